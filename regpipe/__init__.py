@@ -1,0 +1,1 @@
+"""Compare regression models from a study file."""

@@ -1,0 +1,67 @@
+"""The errors that users see. Each says where, what was found and what to do."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from difflib import get_close_matches
+
+
+class RegpipeError(Exception):
+    """The run could not finish, through no fault of the study or the data."""
+
+    exit_code = 1
+
+
+class InputError(RegpipeError):
+    """The study, the data or the command line is wrong. Holds every fault found."""
+
+    exit_code = 2
+
+    def __init__(self, *faults: str) -> None:
+        super().__init__(*dict.fromkeys(faults))
+
+    @property
+    def faults(self) -> tuple[str, ...]:
+        return self.args
+
+    def __str__(self) -> str:
+        return "\n".join(self.faults)
+
+
+class Faults:
+    """Collect faults, so that the user sees all of them in one run."""
+
+    def __init__(self) -> None:
+        self.found: list[str] = []
+
+    def add(self, where: str, message: str) -> None:
+        self.found.append(f"{where}: {message}")
+
+    @contextmanager
+    def at(self, where: str) -> Iterator[None]:
+        """Record an `InputError` from the block under `where`, and carry on after it."""
+        try:
+            yield
+        except InputError as error:
+            for fault in error.faults:
+                self.add(where, fault)
+
+    def raise_any(self) -> None:
+        if self.found:
+            raise InputError(*self.found)
+
+
+def listing(items: Iterable[object], most: int = 8, last: str = "and") -> str:
+    """Write "a, b and c", cut short after `most` items."""
+    words = [str(item) for item in items]
+    if len(words) > most:
+        return f"{', '.join(words[:most])} {last} {len(words) - most:,} more"
+    return f"{', '.join(words[:-1])} {last} {words[-1]}" if len(words) > 1 else "".join(words)
+
+
+def suggestion(word: str, choices: Iterable[str]) -> str:
+    """Offer the nearest choice or, when none is near, the choices themselves."""
+    folded = {choice.casefold(): choice for choice in choices}
+    close = get_close_matches(word.casefold(), folded, n=1)
+    if close:
+        return f"Did you mean '{folded[close[0]]}'?"
+    return f"Choose from {listing(folded.values(), most=20, last='or')}."

@@ -1,0 +1,79 @@
+"""The data as every stage sees it: named columns of one type each."""
+
+import unicodedata
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Literal, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[np.float64]
+Indices: TypeAlias = NDArray[np.intp]
+Mask: TypeAlias = NDArray[np.bool_]
+Kind: TypeAlias = Literal["number", "logical", "date", "factor"]
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Column:
+    """One float per row, with NaN for a gap, whatever the kind.
+
+    A logical holds 0 or 1, a date holds days since 1970-01-01 (as in R), and a factor holds
+    positions in `levels`. The first level is the baseline.
+    """
+
+    values: Array
+    kind: Kind = "number"
+    levels: tuple[str, ...] = ()
+    ordered: bool = False  # As R's `ordered()`, which gets polynomial contrasts.
+
+    def __getitem__(self, rows: slice | Indices | Mask) -> "Column":
+        return replace(self, values=self.values[rows])
+
+    def text(self, row: int) -> str:
+        """Write one cell as R's `as.character` would."""
+        return self.describe(float(self.values[row]))
+
+    def describe(self, value: float) -> str:
+        """Write a value that this column could hold."""
+        if np.isnan(value):
+            return "NA"
+        if self.kind == "factor":
+            return self.levels[int(value)]
+        if self.kind == "logical":
+            return "TRUE" if value else "FALSE"
+        if self.kind == "date":
+            moment = np.datetime64(round(value * 86400), "s")
+            return str(moment).removesuffix("T00:00:00").replace("T", " ")
+        return f"{value + 0.0:.15g}"
+
+
+Frame: TypeAlias = Mapping[str, Column]
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Table:
+    """A data source after reading. Row i of every column is data row i + 1 of the source."""
+
+    name: str  # What the report calls the source: no folders, no credentials.
+    rows: int
+    columns: Frame  # In the source's order.
+    sha256: str  # Of the source's content.
+    row_names: Column | None = None
+    labels: Mapping[str, str] = field(default_factory=dict)  # Variable labels, as in Stata.
+    reading: tuple[str, ...] = ()  # Sentences that say how the source was read.
+    unread: tuple[str, ...] = ()  # Columns of a large source that the study does not use.
+    # The next two are by column, and matter only when the study uses that column.
+    faults: Mapping[str, str] = field(default_factory=dict)
+    warnings: Mapping[str, str] = field(default_factory=dict)
+
+
+def dictionary_order(levels: Iterable[str]) -> tuple[str, ...]:
+    """Sort as R does in an English locale: by letter, then accent, then lower case first."""
+
+    def key(level: str) -> tuple[object, ...]:
+        split = unicodedata.normalize("NFKD", level)
+        bare = "".join(c for c in split if not unicodedata.combining(c)).casefold()
+        return [(c.isalpha(), c.isdigit(), c) for c in bare], split.casefold(), split.swapcase()
+
+    return tuple(sorted(levels, key=key))
