@@ -1,0 +1,51 @@
+"""What a search is given: the models it may visit, and a way to judge them."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from regpipe.table import Array, Indices
+
+Subset: TypeAlias = frozenset[int]
+
+# Returns the score and the rank of each model. The score is inf if it cannot be fitted.
+Scorer: TypeAlias = Callable[[Sequence[Subset]], tuple[Array, Array]]
+
+TIED = 1e-9  # Scores this close, relative to their size, are equal.
+
+
+@dataclass(frozen=True)
+class Space:
+    """The models that are allowed. Terms are numbered in R's order, so margins come first."""
+
+    margins: tuple[Subset, ...]  # The terms that each term needs: `a` and `b` for `a:b`.
+    keep: Subset  # In every model, with their margins.
+    max_terms: int | None = None  # Counts the kept terms too.
+
+    @property
+    def limit(self) -> int:
+        """The most terms that a model can have."""
+        terms = len(self.margins)
+        return terms if self.max_terms is None else min(terms, self.max_terms)
+
+    def deletions(self, model: Subset) -> list[int]:
+        """List the terms that can leave, as R's `drop.scope`."""
+        return sorted(model.difference(self.keep, *(self.margins[term] for term in model)))
+
+    def additions(self, model: Subset) -> list[int]:
+        """List the terms that can enter, as R's `add.scope`."""
+        if len(model) >= self.limit:
+            return []
+        return [t for t, needs in enumerate(self.margins) if t not in model and needs <= model]
+
+
+@dataclass(frozen=True)
+class Problem:
+    """A least-squares search. Columns may be aliased, empty or in any units."""
+
+    factor: Array  # (m, p + 1): any matrix with the cross-product of [X | y].
+    base: Indices  # The columns in every model.
+    columns: tuple[Indices, ...]  # Each term's columns.
+    n: int
+    # From (rss, rank), in arrays of one shape. Lower is better, and it falls with neither.
+    score: Callable[[Array, Array], Array]
