@@ -1,0 +1,75 @@
+"""Running text. A `str` is always shown as typed; styles are records, never markup.
+
+("The slope of ", code("temp"), " is ", strong("0.47"), see("effects"), ".")
+"""
+
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+
+@dataclass(frozen=True, slots=True)
+class Span:
+    """Styled text. Make one with `em`, `strong`, `code`, `sub` or `sup`."""
+
+    style: Literal["em", "strong", "code", "sub", "sup"]
+    content: "Text"
+
+
+@dataclass(frozen=True, slots=True)
+class Link:
+    """A link to a file beside the page, such as "ozone/report.html". The path is not a URL."""
+
+    content: "Text"
+    path: str
+
+
+@dataclass(frozen=True, slots=True)
+class Reference:
+    """A pointer to a numbered part of the report. Make one with `see`."""
+
+    key: str
+
+
+Text: TypeAlias = "str | Span | Link | Reference | tuple[Text, ...]"
+
+
+def em(*parts: Text) -> Span:
+    return Span("em", parts)
+
+
+def strong(*parts: Text) -> Span:
+    return Span("strong", parts)
+
+
+def code(*parts: Text) -> Span:
+    """Mark a formula, a column's name or a line of a study file."""
+    return Span("code", parts)
+
+
+def sub(*parts: Text) -> Span:
+    return Span("sub", parts)
+
+
+def sup(*parts: Text) -> Span:
+    return Span("sup", parts)
+
+
+def see(key: str) -> Reference:
+    """Point to a table, figure or section by its key, as " (Table 2)", leading space included.
+
+    It vanishes when the report has no such key, since authors can leave sections out. Where
+    kinds share a key, a table comes before a figure, and a figure before a section.
+    """
+    return Reference(key)
+
+
+def plain(text: Text) -> str:
+    """Drop the styles. A superscript becomes ^2 and a subscript _2."""
+    if isinstance(text, str):
+        return text
+    if isinstance(text, tuple):
+        return "".join(map(plain, text))
+    if isinstance(text, Reference):
+        return ""
+    mark = {"sup": "^", "sub": "_"}.get(text.style, "") if isinstance(text, Span) else ""
+    return mark + plain(text.content)
