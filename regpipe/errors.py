@@ -27,6 +27,10 @@ class InputError(RegpipeError):
         return "\n".join(self.faults)
 
 
+class Unfittable(RegpipeError):
+    """One candidate cannot be fitted. It is listed with this reason, and the rest go on."""
+
+
 class Faults:
     """Collect faults, so that the user sees all of them in one run."""
 
