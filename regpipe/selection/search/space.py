@@ -13,6 +13,14 @@ Scorer: TypeAlias = Callable[[Sequence[Subset]], tuple[Array, Array]]
 
 TIED = 1e-9  # Scores this close, relative to their size, are equal.
 
+# Work is counted, never timed, so that it is the same in every run. A unit is about a microsecond.
+SCORER_WORK = 1000.0  # What one model is taken to cost a `Scorer`.
+
+
+def tied_with(score: float) -> float:
+    """Return the highest score that counts as equal to this one."""
+    return score + TIED * abs(score)
+
 
 @dataclass(frozen=True)
 class Space:

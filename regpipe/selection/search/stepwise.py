@@ -1,13 +1,17 @@
 """Stepwise search, as `MASS::stepAIC`."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import Literal
 
 import numpy as np
 
 from regpipe.errors import InputError
-from regpipe.selection.search.plain import judged
-from regpipe.selection.search.space import Problem, Scorer, Space, Subset
+from regpipe.progress import track
+from regpipe.selection.search.moves import LeastSquaresMoves, Moves, ScorerMoves
+from regpipe.selection.search.scaled import scale
+from regpipe.selection.search.space import Problem, Scorer, Space, Subset, tied_with
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,24 +40,86 @@ def stepwise(
     start: Subset,
     direction: Literal["both", "backward", "forward"],
 ) -> Walk:
-    """Add or drop the term that helps most, until none helps."""
-    model, steps, work = start, list[Step](), 0.0
-    while True:
-        terms = [None, *space.deletions(model), *space.additions(model)]
-        score, rank, rss = judged(judge, [model if t is None else model ^ {t} for t in terms])
-        work += 100 * len(terms)
-        here, *moves = (
-            Step(t, t is not None and t not in model, int(abs(k - rank[0])), int(k),
-                 None if np.isnan(r) else float(r), float(s))
-            for t, s, k, r in zip(terms, score, rank, rss, strict=True)
-        )  # fmt: skip
-        if not np.isfinite(here.score):
-            raise InputError("the starting model fits perfectly. Use 'direction: forward'.")
-        steps = steps or [here]
-        legal = [m for m in moves if direction != ("backward" if m.added else "forward")]
-        idle = [m for m in legal if not m.added and not m.df]
-        best = idle[-1] if idle else min([here, *(m for m in legal if m.df)], key=lambda m: m.score)
-        if best.term is None:
-            return Walk(model, tuple(steps), tuple(moves), work)
-        steps.append(best)
-        model ^= {best.term}
+    """Add or drop the term that helps most, until none helps. Kept terms join the start."""
+    around = LeastSquaresMoves(scale(judge)) if isinstance(judge, Problem) else ScorerMoves(judge)
+    degree = _degrees(space)
+    model = sorted(start | space.keep)  # As R holds it: by degree, then in order of entry.
+    here, steps, visited, work = frozenset(model), list[Step](), set[Subset](), 50.0
+
+    with track("Stepwise search", None) as advance:
+        while True:
+            visited.add(here)
+            drop = [] if direction == "forward" else sorted(space.deletions(here), key=model.index)
+            add = [] if direction == "backward" else space.additions(here)
+            moves, terms = around(model, drop, add), [None, *drop, *add]
+            work += moves.work + 25
+            if not steps:
+                _check_start(moves, judge)
+                steps += _steps(moves, here, terms, [0])
+            choice = _choose(moves, len(drop))
+            term = terms[choice]
+            # Only a column on the very edge of aliasing could lead back to an earlier model.
+            if term is None or here ^ {term} in visited:
+                break
+            steps += _steps(moves, here, terms, [choice])
+            here ^= {term}
+            model = sorted((t for t in [*model, term] if t in here), key=degree.__getitem__)
+            advance(1)
+
+    drop, add = space.deletions(here), space.additions(here)
+    moves, terms = around(model, drop, add), [None, *drop, *add]
+    neighbours = tuple(_steps(moves, here, terms, list(range(1, len(terms)))))
+    return Walk(here, tuple(steps), neighbours, work + moves.work + 2 * len(terms))
+
+
+def _choose(moves: Moves, deletions: int) -> int:
+    """Pick the entry that stepAIC would, where 0 means to stop."""
+    usable, same_rank = np.isfinite(moves.score), moves.rank == moves.rank[0]
+    idle = (usable & same_rank)[1 : 1 + deletions].nonzero()[0]
+    if idle.size:  # A term that adds no coefficient goes first, the last such term before others.
+        return 1 + int(idle[-1])
+    score = np.where(usable & ~same_rank, moves.score, np.inf)
+    best = score.argmin()
+    if not score[best] < moves.score[0]:
+        return 0
+    # Moves to the same fit differ by rounding alone, so the first of them is taken.
+    equal = (score <= tied_with(score[best])) & (score < moves.score[0])
+    return int((equal & (moves.rank == moves.rank[best])).argmax())
+
+
+def _steps(
+    moves: Moves, model: Subset, terms: list[int | None], wanted: list[int]
+) -> Iterator[Step]:
+    for i in wanted:
+        yield Step(
+            term=terms[i],
+            added=i > 0 and terms[i] not in model,
+            df=int(abs(moves.rank[i] - moves.rank[0])),
+            rank=int(moves.rank[i]),
+            rss=None if moves.rss is None else float(moves.rss[i]),
+            score=float(moves.score[i]),
+        )
+
+
+def _degrees(space: Space) -> list[int]:
+    """Infer each term's order of interaction from its margins and its place in the scope."""
+    depth: list[int] = []
+    for margins in space.margins:
+        depth.append(1 + max((depth[margin] for margin in margins), default=0))
+    return list(accumulate(depth, max))
+
+
+def _check_start(moves: Moves, judge: Problem | Scorer) -> None:
+    if np.isfinite(moves.score[0]):
+        return
+    rank = int(moves.rank[0])
+    if not isinstance(judge, Problem):
+        found = "cannot be fitted or scored"
+    elif rank >= judge.n - 2:
+        found = f"has {rank:,} coefficients for {judge.n:,} rows, which leaves too little to judge"
+    else:
+        found = "fits the response perfectly"
+    raise InputError(
+        f"the search cannot begin, because its starting model {found}. "
+        "Give a smaller 'start', or use 'direction: forward' with few terms in 'keep'."
+    )

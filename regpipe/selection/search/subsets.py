@@ -1,21 +1,22 @@
 """The exact best models of a space."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from regpipe.errors import InputError
-from regpipe.selection.search.plain import judged
-from regpipe.selection.search.space import Problem, Scorer, Space, Subset
+from regpipe.progress import track
+from regpipe.selection.search.branch import Search
+from regpipe.selection.search.leaders import Found, Leaders
+from regpipe.selection.search.scaled import scale
+from regpipe.selection.search.space import SCORER_WORK, Problem, Scorer, Space, Subset
 
-BUDGET = 60e6  # Units of work: about a minute.
+__all__ = ["BUDGET", "Best", "Found", "Size", "best_subsets"]
 
-
-@dataclass(frozen=True, slots=True)
-class Found:
-    terms: Subset
-    score: float
-    rank: int
+BUDGET = 60e6  # Units of work: about a minute, or 60,000 models for a `Scorer`.
+SCORED_AT_ONCE = 64
+ALTERNATIVES = "Use 'stepwise', or narrow the search with 'max_terms', 'keep' or fewer terms."
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,21 +35,63 @@ class Best:
     work: float  # Roughly microseconds, but counted and not timed.
 
 
-def best_subsets(space: Space, judge: Problem | Scorer, top: int, budget: float = BUDGET) -> Best:
-    """Find the `top` best models."""
-    models = [space.keep]
+def best_subsets(
+    space: Space, judge: Problem | Scorer, top: int, budget: float = BUDGET, every_size: bool = True
+) -> Best:
+    """Find exactly the `top` best models, or raise `InputError` once the work passes `budget`.
+
+    `every_size` spends a little more on the sizes that no leading model has. It is for the plot of
+    `by_size`, and does not change `models`.
+    """
+    if len(space.keep) > space.limit:
+        raise InputError(
+            f"'keep' holds {len(space.keep)} terms, counting their margins, but 'max_terms' is "
+            f"{space.max_terms}. Raise 'max_terms' or keep fewer."
+        )
+    leaders, work = Leaders(top, space.limit), 0.0
+    with track("Best subsets", None) as advance:
+
+        def spend(amount: float) -> None:
+            nonlocal work
+            work += amount
+            advance(amount)
+            if work > budget:
+                raise InputError(
+                    f"the exact best subsets of {len(space.margins):,} terms were not settled "
+                    f"within the search's budget, about {budget / 1e6:.2g} seconds of work. "
+                    + ALTERNATIVES
+                )
+
+        if isinstance(judge, Problem):
+            proved = Search(space, scale(judge), leaders, spend).run(every_size)
+        else:
+            _score_all(_all_models(space, int(budget / SCORER_WORK)), judge, leaders, spend)
+            proved = np.ones(space.limit + 1, dtype=bool)
+    by_size = tuple(
+        Size(terms, score, bool(proved[terms]))
+        for terms, score in enumerate(leaders.by_size.tolist())
+        if score < np.inf
+    )
+    return Best(tuple(leaders.models), by_size, float(work))
+
+
+def _all_models(space: Space, most: int) -> list[Subset]:
+    models, limit = [space.keep], space.limit
     for term, needs in enumerate(space.margins):
         if term not in space.keep:
-            models += [m | {term} for m in models if needs <= m and len(m) < space.limit]
-        if 100 * len(models) > budget:
-            raise InputError("too many subsets. Use 'stepwise', 'max_terms' or 'keep'.")
-    score, rank, _ = judged(judge, models)
-    found = [
-        Found(m, float(s), int(k))
-        for m, s, k in zip(models, score, rank, strict=True)
-        if np.isfinite(s)
-    ]
-    found.sort(key=lambda f: (f.score, f.rank, sorted(f.terms)))
-    sizes = {len(f.terms): f.score for f in reversed(found)}
-    by_size = tuple(Size(size, sizes[size], True) for size in sorted(sizes))
-    return Best(tuple(found[:top]), by_size, 100.0 * len(models))
+            models += [model | {term} for model in models if len(model) < limit and needs <= model]
+        if len(models) > most:
+            raise InputError(
+                f"this search must fit every subset in turn, and its {len(space.margins):,} terms "
+                f"give more than the limit of {most:,}. {ALTERNATIVES}"
+            )
+    return models
+
+
+def _score_all(
+    models: list[Subset], scorer: Scorer, leaders: Leaders, spend: Callable[[float], None]
+) -> None:
+    for first in range(0, len(models), SCORED_AT_ONCE):
+        batch = models[first : first + SCORED_AT_ONCE]
+        leaders.offer(*scorer(batch), np.array([len(m) for m in batch]), batch.__getitem__)
+        spend(SCORER_WORK * len(batch))

@@ -1,0 +1,173 @@
+"""Branch and bound for the best least-squares subsets.
+
+A small tree is simply walked in full. For a large one, forward selection puts the terms that matter
+first, where they prune most. A narrow sweep of the most promising nodes finds good models, and a
+full sweep then visits every node whose bound could still match them.
+"""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from regpipe.errors import InputError
+from regpipe.selection.search.bounds import Bounds
+from regpipe.selection.search.leaders import Leaders
+from regpipe.selection.search.moves import LeastSquaresMoves
+from regpipe.selection.search.nodes import Nodes
+from regpipe.selection.search.scaled import Scaled
+from regpipe.selection.search.space import TIED, Space, Subset
+from regpipe.selection.search.tree import Tree
+from regpipe.table import Array, Indices, Mask
+
+# These four count numbers, of eight bytes each.
+SMALL = 500_000  # A tree that takes no more than this to walk is not worth pruning.
+NARROW = 1 << 15  # Per level of a narrow sweep.
+BATCH = 1 << 18  # Per level of the full sweep.
+MEMORY = 40_000_000  # Over all levels.
+
+
+class Search:
+    """Offers `leaders` every model that could be among them, and reports work to `spend`."""
+
+    def __init__(
+        self, space: Space, problem: Scaled, leaders: Leaders, spend: Callable[[float], None]
+    ) -> None:
+        self.space, self.problem, self.leaders, self.spend = space, problem, leaders, spend
+
+    def run(self, every_size: bool) -> Mask:
+        """Search, and mark the numbers of terms whose best score is proved."""
+        terms = [term for term in range(len(self.space.margins)) if term not in self.space.keep]
+        widths = np.array([len(self.problem.columns[term]) for term in terms], dtype=float)
+        numbers = (1 + widths[::-1].cumsum()[::-1]) ** 2  # In one node of each level.
+        if numbers.sum() > MEMORY:
+            raise InputError(
+                f"{len(terms):,} terms with {widths.sum():,.0f} columns are too many for an exact "
+                "search of subsets. Name fewer terms, or use 'stepwise' with 'direction: forward'."
+            )
+        small = len(terms) < 20 and 2 ** np.arange(len(terms)) @ (numbers * (1 + widths)) < SMALL
+        tree = Tree(self.space, self.problem, terms if small else self._forward(terms))
+        self.spend(200 + widths.sum() ** 3 / 3000)
+        proved = np.ones(len(self.leaders.by_size), dtype=bool)
+        if small:
+            self._sweep(tree, None, SMALL, None)
+            return proved
+
+        bounds = Bounds(tree, self.problem)
+        self.spend(bounds.work)
+        overall, missed = partial(self._overall_gap, bounds), list[int]()
+        self._sweep(tree, overall, NARROW, lambda _, level: missed.append(level))
+        if missed:
+            self._sweep(tree, overall, min(BATCH, MEMORY // (4 * len(terms))), None)
+
+        def give_up(nodes: Nodes, level: int) -> None:
+            gaps, sizes = self._size_gaps(bounds, nodes, level)
+            proved[sizes[gaps < 0]] = False
+
+        if every_size:
+            self._sweep(tree, lambda *at: self._size_gaps(bounds, *at)[0].min(0), NARROW, give_up)
+        # Whatever the search for the leaders pruned scores above them all.
+        return (proved & every_size) | (self.leaders.by_size <= self.leaders.cut)
+
+    def _forward(self, terms: list[int]) -> list[int]:
+        """Order the terms by forward selection, offering the models that it meets."""
+        around, order = LeastSquaresMoves(self.problem), list[int]()
+        unlimited = Space(self.space.margins, self.space.keep)
+        while add := unlimited.additions(model := self.space.keep.union(order)):
+            moves = around([*sorted(self.space.keep), *order], [], add)
+            self.spend(moves.work + 40)
+            score, rank = moves.score[1:], moves.rank[1:]
+            if len(model) < self.space.limit:
+                self._offer_additions(score, rank, model, add)
+            useful = np.where(rank > moves.rank[0], score, np.inf)
+            if useful.min() == np.inf:
+                break
+            order.append(add[useful.argmin()])
+        return order + [term for term in terms if term not in order]
+
+    def _sweep(
+        self,
+        tree: Tree,
+        gap: Callable[[Nodes, int], Array] | None,
+        numbers: int,
+        abandon: Callable[[Nodes, int], None] | None,
+    ) -> None:
+        """Go down the tree a level at a time, dropping the nodes whose gap is positive.
+
+        The best nodes that fit in `numbers` go on. The rest are abandoned, or else wait their turn.
+        """
+        waiting = [(tree.root, 0)]
+        while waiting:
+            nodes, level = waiting.pop()
+            last = tree.room(nodes, level) <= 1
+            if last.any():
+                self._finish(tree, nodes.where(last), level)
+                nodes = nodes.where(~last)
+            if not len(nodes):
+                continue
+            nodes = tree.children(nodes, level)
+            f, width, level = tree.undecided[level + 1], int(tree.widths[level]), level + 1
+            self.spend(25 + width * (20 + f + len(nodes) * (f + width / 2 + 3) ** 2 / 1000))
+            if gap is None:
+                waiting.append((nodes, level))
+                continue
+
+            gaps = gap(nodes, level)
+            self.spend(90 + 4 * f + len(nodes) * (f + 10) ** 2 / 400)
+            hopeful = ((gaps <= 0) & (nodes.rss_so_far() > self.problem.perfect)).nonzero()[0]
+            fit = max(1, numbers // (f * f + f + len(tree.order) // 8 + 8))
+            if len(hopeful) > fit:
+                hopeful = hopeful[gaps[hopeful].argsort(kind="stable")]
+                if abandon:
+                    abandon(nodes.take(hopeful[fit:]), level)
+                else:  # Halves, so that no batch is left too small to be worth its overhead.
+                    fit = (len(hopeful) + 1) // 2
+                    waiting.append((nodes.take(hopeful[fit:]), level))
+            waiting.append((nodes.take(hopeful[:fit]), level))
+
+    def _overall_gap(self, bounds: Bounds, nodes: Nodes, level: int) -> Array:
+        """Say by how much each node must miss the leaders."""
+        bound = bounds.overall(nodes, level)
+        # With i idle terms, a model ties with, and loses to, the 2^i - 1 that have fewer of them.
+        bound[nodes.idle >= self.leaders.top.bit_length()] = np.inf
+        return bound - min(self.leaders.cut, _highest(bound))
+
+    def _size_gaps(self, bounds: Bounds, nodes: Nodes, level: int) -> tuple[Array, Indices]:
+        """Say by how much each node must miss the best of each size, and give those sizes."""
+        bound = bounds.by_size(nodes, level)
+        sizes = len(self.space.keep) + nodes.member.sum(0) + np.arange(len(bound))[:, None]
+        best = np.minimum(self.leaders.by_size.take(sizes, mode="clip"), _highest(bound) + 1)
+        self.spend(30 + bound.size / 50)
+        return bound - best + TIED * np.abs(best), sizes
+
+    def _finish(self, tree: Tree, nodes: Nodes, level: int) -> None:
+        """Offer all the models below nodes that have room for one more term at most."""
+        size = len(tree.keep) + nodes.member.sum(0)
+        score = self.problem.score(nodes.rss_so_far(), nodes.rank)
+        self._offer(score, nodes.rank, size, lambda i: tree.terms(nodes.member[:, i]))
+        if not tree.limit:
+            return
+        unready = tree.unready(nodes, level)
+        for levels, rss, rank in tree.last_terms(nodes, level):
+            score = np.where(unready[levels - level], np.inf, self.problem.score(rss, rank))
+
+            def terms(i: int, levels: Indices = levels) -> Subset:
+                row, node = divmod(i, len(nodes))
+                return tree.terms(nodes.member[:, node]) | {tree.order[levels[row]]}
+
+            self._offer(score.ravel(), rank.ravel(), np.tile(size + 1, len(levels)), terms)
+            width = int(tree.widths[levels[0]])
+            self.spend(40 + width * (20 + score.size * width * len(nodes.factor) / 200))
+
+    def _offer_additions(self, score: Array, rank: Array, model: Subset, add: list[int]) -> None:
+        self._offer(score, rank, np.full(len(add), len(model) + 1), lambda i: model | {add[i]})
+
+    def _offer(
+        self, score: Array, rank: Array, size: Indices, terms: Callable[[int], Subset]
+    ) -> None:
+        self.spend(20 + len(score) / 40 + 4 * self.leaders.offer(score, rank, size, terms))
+
+
+def _highest(bound: Array) -> float:
+    """Stand in for a score to beat while there is none, so that gaps stay finite and in order."""
+    return float(bound.max(where=bound < np.inf, initial=0))

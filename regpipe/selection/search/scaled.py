@@ -1,0 +1,72 @@
+"""A least-squares problem in the form that both searches compute with."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from regpipe.fitting.factorisation import ALIASED, independent, triangle
+from regpipe.selection.search.space import Problem
+from regpipe.table import Array
+
+ROUNDING = 1e-13  # The share of the response's norm that rounding alone can leave unexplained.
+
+
+@dataclass(frozen=True, slots=True)
+class Scaled:
+    """Columns of norm one, so that `ALIASED` applies as it stands. Empty ones are left out."""
+
+    matrix: Array  # (m, p + 1), with the response last and in its own units.
+    base: list[int]
+    columns: list[list[int]]
+    n: int
+    perfect: float  # A model with no more rss than this fits perfectly.
+    criterion: Callable[[Array, Array], Array]
+
+    def columns_of(self, terms: Iterable[int]) -> list[int]:
+        return [column for term in terms for column in self.columns[term]]
+
+    def score(self, rss: Array, rank: Array) -> Array:
+        """Score models, with inf for those that are saturated or perfect."""
+        return np.where(rss > self.perfect, self.bound(rss, rank), np.inf)
+
+    def bound(self, rss: Array, rank: Array) -> Array:
+        """Return the best score open to a model with at least this rss and rank."""
+        with np.errstate(all="ignore"):
+            score = self.criterion(np.maximum(rss, 2 * self.perfect), rank)
+        return np.where(rank < self.n, score, np.inf)
+
+
+def scale(problem: Problem) -> Scaled:
+    matrix = problem.factor
+    if len(matrix) > matrix.shape[1]:
+        matrix = triangle(matrix)
+    norms = np.sqrt(squares(matrix))
+    filled, rounding = (norms > 0).tolist(), (ROUNDING * norms[-1]) ** 2
+    norms[norms == 0] = norms[-1] = 1
+    matrix = np.asfortranarray(matrix / norms)
+    base, *columns = (
+        [column for column in group.tolist() if filled[column]]
+        for group in (problem.base, *problem.columns)
+    )
+    kept, factor = reduce(matrix, base, [])
+    perfect = max(rounding, ALIASED**2 * float(squares(factor[len(kept) :, -1])))
+    return Scaled(matrix, base, columns, problem.n, perfect, problem.score)
+
+
+def reduce(matrix: Array, model: list[int], others: list[int]) -> tuple[list[int], Array]:
+    """Return the model's columns that are not aliased, and R of those, `others` and the response.
+
+    The rows after the first `len(kept)` hold what the model leaves unexplained.
+    """
+    factor = triangle(matrix[:, [*model, *others, -1]])
+    if (np.abs(factor.diagonal()[: len(model)]) > ALIASED).sum() == len(model):
+        return model, factor
+    kept = [model[place] for place in independent(matrix[:, model])[0]]
+    return kept, triangle(matrix[:, [*kept, *others, -1]])
+
+
+def squares(array: Array) -> Array:
+    """Sum the squares along the first axis."""
+    total: Array = np.einsum("i...,i...->...", array, array)
+    return total
