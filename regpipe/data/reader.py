@@ -1,15 +1,36 @@
 """Read a data source into a table."""
 
-import hashlib
-from collections.abc import Collection, Mapping
+import os
+import tempfile
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
-from pyarrow import csv
-
-from regpipe.data.frames import text_column
-from regpipe.errors import InputError
-from regpipe.study.source import ColumnSpec, DataSource
+from regpipe.data.assemble import assemble
+from regpipe.data.delimited import open_delimited
+from regpipe.data.digest import existing_files, hash_files, unreadable
+from regpipe.data.scan import ROW_NAMES, Scan, quoted
+from regpipe.errors import InputError, RegpipeError, listing
+from regpipe.study.source import ColumnSpec, DataSource, Format
 from regpipe.table import Table
+
+SMALL_BYTES = 20_000_000  # Up to this size, every column is read, used or not.
+
+# The content outranks the extension: "Excel" exports are often text, and a URL may have none.
+_SIGNATURES = {
+    b"PK\x03\x04": "sheet",
+    b"\xd0\xcf\x11\xe0": "sheet",
+    b"PAR1\x15": "parquet",
+    b"<stata_dta>": "dta",
+    b"$FL2": "sav",
+    b"$FL3": "sav",
+    b"HEADER RECORD*": "xpt",
+}
+_EXTENSIONS = {"rds": "r", "rda": "r", "rdata": "r", "parquet": "parquet"} | {
+    kind: kind for kind in ("dta", "sav", "por", "sas7bdat", "xpt")
+}
 
 
 def read(
@@ -18,16 +39,134 @@ def read(
     specs: Mapping[str, ColumnSpec] = {},
     wanted: Collection[str] | None = None,
 ) -> Table:
-    path = folder / source.path
-    if not path.is_file():
-        raise InputError(f"there is no file '{source.path}'.")
-    content = path.read_bytes()
-    separator = "\t" if b"\t" in content.partition(b"\n")[0] else ","
-    parse = csv.ParseOptions(delimiter=separator)
-    names = csv.open_csv(path, parse_options=parse).schema.names
-    convert = csv.ConvertOptions(column_types=dict.fromkeys(names, "string"))
-    cells = csv.read_csv(path, parse_options=parse, convert_options=convert)
-    columns = {
-        name: text_column(cells[name].to_pylist(), specs.get(name, ColumnSpec())) for name in names
-    }
-    return Table(path.name, cells.num_rows, columns, hashlib.sha256(content).hexdigest())
+    """Read a source. Of a large one, read only the `wanted` columns, if they are given."""
+    if source.remote:
+        return _read_remote(source, folder, specs, wanted)
+    paths = existing_files(source, folder)
+    root = os.path.commonpath([path.absolute().parent for path in paths])
+    files = {path.absolute().relative_to(root).as_posix(): path for path in paths}
+    name = paths[0].name if len(paths) == 1 else Path(source.path).name
+    with _unchanged(files):
+        return _read_files(name, files, source, specs, wanted)
+
+
+def _read_remote(
+    source: DataSource,
+    folder: Path,
+    specs: Mapping[str, ColumnSpec],
+    wanted: Collection[str] | None,
+) -> Table:
+    """Fetch the source into a file, once, and read that like any other."""
+    url = os.environ.get(source.url_env, "").strip() if source.url_env else source.path
+    if not url:
+        # Someone may have put the URL itself here, password and all.
+        named = source.url_env and source.url_env.isidentifier()
+        raise InputError(
+            f"the environment variable {source.url_env} is not set. Set it to the source's URL."
+            if named
+            else "`url_env` must be the name of an environment variable, and not the URL itself."
+        )
+    with tempfile.TemporaryDirectory(prefix="regpipe-") as scratch:
+        copy = Path(scratch, "source")
+        if source.query is None:
+            from regpipe.data.web import download
+
+            name = download(url, copy, source)
+            return _read_files(name, {name: copy}, source, specs, wanted)
+        from regpipe.data.sql import EXPORT_FORMAT, export
+
+        name, how = export(url, source.query, copy, folder, source.timeout)
+        options = EXPORT_FORMAT.model_copy(
+            update={"missing": source.missing, "dates": source.dates}
+        )
+        table = _read_files(name, {name: copy}, options, specs, wanted)
+        return replace(table, reading=(how, *table.reading[1:]))
+
+
+def _read_files(
+    name: str,
+    files: Mapping[str, Path],
+    options: Format,
+    specs: Mapping[str, ColumnSpec],
+    wanted: Collection[str] | None,
+) -> Table:
+    with ThreadPoolExecutor(1) as pool:
+        sha256 = pool.submit(hash_files, list(files.values()))
+        scans = [_open(path, file, options, specs) for file, path in files.items()]
+        names = _shared_names(scans)
+        if wanted is not None and sum(p.stat().st_size for p in files.values()) > SMALL_BYTES:
+            names = [column for column in names if column in wanted or column == ROW_NAMES]
+        table = assemble(name, scans, names, specs, options)
+        joined = (f"Joined {len(files):,} files: {listing(files)}.",) if len(files) > 1 else ()
+        return replace(table, sha256=sha256.result(), reading=(*joined, *table.reading))
+
+
+def _open(path: Path, name: str, options: Format, specs: Mapping[str, ColumnSpec]) -> Scan:
+    try:
+        with path.open("rb") as file:
+            start = file.read(16)
+    except OSError as error:
+        raise unreadable(path, error) from None
+    if not start:
+        raise InputError(
+            f"{name} is empty. If it is still being written, run again when it is done."
+        )
+    kind = next((kind for magic, kind in _SIGNATURES.items() if start.startswith(magic)), None)
+    kind = kind or _EXTENSIONS.get(name.rpartition(".")[2].lower())
+    # Each of these libraries is slow to import, and most runs need none of them.
+    if kind == "sheet":
+        from regpipe.data.sheets import open_sheet
+
+        return open_sheet(path, name, options)
+    if kind == "parquet":
+        from regpipe.data.parquet import open_parquet
+
+        return open_parquet(path, name)
+    if kind == "r":
+        from regpipe.data.rfiles import open_r
+
+        return open_r(path, name, options, specs)
+    if kind:
+        from regpipe.data.packages import open_package
+
+        return open_package(path, name, kind, options, specs)
+    na_is_level = any("NA" in (*(spec.levels or ()), spec.reference) for spec in specs.values())
+    return open_delimited(path, name, options, na_is_gap=not na_is_level)
+
+
+def _shared_names(scans: Sequence[Scan]) -> list[str]:
+    first = scans[0]
+    faults = []
+    for scan in scans[1:]:
+        lacks = [quoted(name) for name in first.names if name and name not in scan.names]
+        extra = [quoted(name) for name in scan.names if name and name not in first.names]
+        found = [f"lacks {listing(lacks)}"] * bool(lacks) + [f"adds {listing(extra)}"] * bool(extra)
+        if found:
+            faults.append(
+                f"{scan.name} does not have the same columns as {first.name}: it "
+                f"{' and '.join(found)}. Correct its header, or narrow the pattern to leave it out."
+            )
+    if faults:
+        raise InputError(*faults[:10])
+    return [name for name in first.names if all(name in scan.names for scan in scans)]
+
+
+@contextmanager
+def _unchanged(files: Mapping[str, Path]) -> Iterator[None]:
+    """Refuse what was read if a file changed meanwhile. That also explains any other fault."""
+
+    def state(path: Path) -> tuple[int, ...]:
+        try:
+            found = path.stat()
+        except OSError:
+            return ()
+        return found.st_ino, found.st_size, found.st_mtime_ns
+
+    before = {name: state(path) for name, path in files.items()}
+    try:
+        yield
+    finally:
+        if changed := [name for name, path in files.items() if state(path) != before[name]]:
+            raise RegpipeError(
+                f"{listing(changed)} changed while being read. Run again when the writing is done."
+            )

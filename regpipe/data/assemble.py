@@ -1,0 +1,145 @@
+"""Run the batches of a source through all the cores, and build its table."""
+
+import os
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack
+
+import numpy as np
+
+from regpipe.data.cells import Piece, convert
+from regpipe.data.columns import Finished, Gatherer
+from regpipe.data.notation import Notation, Rules
+from regpipe.data.scan import ROW_NAMES, Batch, Scan, quoted
+from regpipe.data.spill import Store
+from regpipe.data.totals import refuse_totals
+from regpipe.errors import InputError, listing
+from regpipe.progress import track
+from regpipe.study.source import ColumnSpec, Format
+from regpipe.table import Table
+
+_THREADS = min(os.cpu_count() or 1, 8)
+
+
+def assemble(
+    name: str,
+    scans: Sequence[Scan],
+    names: Sequence[str],
+    specs: Mapping[str, ColumnSpec],
+    options: Format,
+) -> Table:
+    """Read the named columns from every scan in turn. The caller fills in the hash."""
+    with ExitStack() as stack:
+
+        def gatherer(column: str) -> Gatherer:
+            spec = specs.get(column, ColumnSpec())
+            store = Store(len(names))
+            stack.callback(store.close)
+            return Gatherer(column, [_rules(column, spec, scan, options) for scan in scans], store)
+
+        gathered = {column: gatherer(column) for column in names}
+        rows, notes = _gather(name, scans, gathered, {})
+        notations = {column: found.notations() for column, found in gathered.items()}
+        # Each batch was read as its own cells suggested. Where the whole column shows that to be
+        # wrong, as when its first word comes after a million numbers, read that column again.
+        wrong = [column for column in names if not gathered[column].guessed_right()]
+        if wrong:
+            gathered |= {column: gatherer(column) for column in wrong}
+            _gather(name, scans, {column: gathered[column] for column in wrong}, notations)
+        finished = {column: gathered[column].finish(notations[column]) for column in names}
+    table = _table(name, scans, rows, finished, notes)
+    if len(scans) == 1 and scans[0].may_hold_totals:
+        refuse_totals(table)
+    return table
+
+
+def _rules(column: str, spec: ColumnSpec, scan: Scan, options: Format) -> Rules:
+    return Rules(
+        spec=spec,
+        missing=(*options.missing, *spec.missing),
+        decimal=scan.decimal,
+        fixed_mark=options.decimal,
+        fixed_order=options.dates,
+        text=column in scan.text,
+        row_names=column == ROW_NAMES,
+    )
+
+
+def _gather(
+    name: str,
+    scans: Sequence[Scan],
+    gatherers: Mapping[str, Gatherer],
+    notations: Mapping[str, list[Notation]],
+) -> tuple[int, list[str]]:
+    def work(file: int, job: Callable[[], Batch]) -> tuple[int, Batch, list[Piece]]:
+        batch = job()
+        pieces = [
+            convert(
+                batch.cells[column],
+                gatherer.rules[file],
+                notations[column][file] if notations else None,
+            )
+            for column, gatherer in gatherers.items()
+        ]
+        return file, batch, pieces
+
+    def results(pool: ThreadPoolExecutor) -> Iterator[tuple[int, Batch, list[Piece]]]:
+        waiting: deque[Future[tuple[int, Batch, list[Piece]]]] = deque()
+        for file, scan in enumerate(scans):
+            for job in scan.jobs(list(gatherers)):
+                waiting.append(pool.submit(work, file, job))
+                if len(waiting) > _THREADS + 1:  # Reading further ahead would only cost memory.
+                    yield waiting.popleft().result()
+        while waiting:
+            yield waiting.popleft().result()
+
+    rows = 0
+    notes: list[str] = []
+    with ThreadPoolExecutor(_THREADS) as pool, track(f"Reading {name}", len(scans)) as advance:
+        for file, batch, pieces in results(pool):
+            for gatherer, piece in zip(gatherers.values(), pieces, strict=True):
+                gatherer.add(piece, file, scans[file].name, batch, rows)
+            rows += batch.rows
+            notes += batch.reading
+            advance(batch.share)
+    if not rows:
+        raise InputError(f"{name} has column names but no rows of data.")
+    return rows, notes
+
+
+def _table(
+    name: str, scans: Sequence[Scan], rows: int, finished: dict[str, Finished], notes: list[str]
+) -> Table:
+    labels = finished.pop(ROW_NAMES, None)
+    if labels and any(scan.names_guessed for scan in scans[:1]) and len(scans) == 1:
+        head = labels.column.values[:100_000]
+        if len(np.unique(head)) < len(head):
+            raise InputError(
+                f"{name}: the header is one name short, and the first column has repeats, so it "
+                "cannot be row names. Add the missing name to the header."
+            )
+    phrases = defaultdict(list)
+    warnings = defaultdict(list)
+    for column, result in finished.items():
+        for phrase in result.reading:
+            phrases[phrase].append(quoted(column))
+        found = [*(scan.warnings.get(column) for scan in scans), result.warning]
+        warnings[column] = [warning for warning in dict.fromkeys(found) if warning]
+    reading = [
+        *(sentence for scan in scans for sentence in scan.reading),
+        *notes,
+        *(f"{phrase} in {listing(columns)}." for phrase, columns in phrases.items()),
+    ]
+    return Table(
+        name=name,
+        rows=rows,
+        columns={column: result.column for column, result in finished.items()},
+        sha256="",
+        row_names=labels.column if labels and not labels.fault else None,
+        labels={column: label for scan in scans for column, label in scan.labels.items()},
+        reading=tuple(dict.fromkeys(reading)),
+        unread=tuple(c for c in scans[0].names if c not in finished and c != ROW_NAMES),
+        faults={column: result.fault for column, result in finished.items() if result.fault},
+        warnings={column: " ".join(found) for column, found in warnings.items() if found},
+    )

@@ -1,0 +1,162 @@
+"""What to tell the user about a column: faults, warnings, and how it was read."""
+
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from regpipe.data.arrays import texts
+from regpipe.data.cells import Stray
+from regpipe.data.dates import dates
+from regpipe.data.notation import Notation, Rules, Tally, numbers_in
+from regpipe.data.numbers import GAP_WORDS, amounts
+from regpipe.data.scan import quoted
+from regpipe.data.spill import blocks
+from regpipe.errors import listing
+from regpipe.table import Array
+
+_NINES = [10.0**digits - 1 for digits in range(2, 10)]
+_CODES = {-9.0, 99.9, 999.9, -99.9, -999.9, -99.99, -999.25, *_NINES, *(-code for code in _NINES)}
+_MEASURE = re.compile(r"[<>≤≥~=]*\s*[-+−$€£]?[\d.,]*\d(\s?[^\d\s]{1,9}[23]?)?")
+
+
+def _key(name: str, setting: str) -> str:
+    shown = name if re.fullmatch(r"[\w.]+", name) else quoted(name)
+    return f"`columns: {{{shown}: {{{setting}}}}}`"
+
+
+def stray(name: str, where: str, cell: Stray, notation: Notation, count: int, rules: Rules) -> str:
+    found = f"{where}: column {quoted(name)} has {quoted(cell.text)}"
+    word = texts([cell.text])
+    unsettled = not (notation.mark or notation.order)
+    if unsettled and notation.kind == "number" and not np.isnan(amounts(word).values(".")[0]):
+        return (
+            f"{found}, and nothing shows whether that mark is a decimal mark or separates "
+            'thousands. Under `data`, set `decimal: "."` or `decimal: ","`.'
+        )
+    if unsettled and notation.kind == "date" and dates(word, True).shapes["either date"][0]:
+        return (
+            f"{found}, and no date shows whether the day or the month comes first. "
+            "Under `data`, set `dates: dmy` or `dates: mdy`."
+        )
+    if re.fullmatch("<.+[>\\]]>|<binary>", cell.text):
+        return f"{found} values, which cannot be fitted. Convert them to numbers or text."
+    others = f" ({count - 1:,} more cells cannot be read either)" if count > 1 else ""
+    as_gap = f"make it a gap with {_key(name, f'missing: [{quoted(cell.text)}]')}"
+    if notation.kind == "factor":
+        levels = listing(map(quoted, rules.spec.levels or ()))
+        return f"{found}, which is not among its `levels` {levels}{others}. Add it, or {as_gap}."
+    if re.fullmatch(r"[-+]?inf(inity)?", cell.text, re.IGNORECASE):
+        return f"{found}, and no model can fit an infinite value{others}. Correct it, or {as_gap}."
+    expected = {
+        "number": "a number with a decimal comma" if notation.mark == "," else "a number",
+        "date": {"dmy": "a date with the day first", "mdy": "a date with the month first"}.get(
+            notation.order, "a date"
+        ),
+        "logical": "TRUE or FALSE",
+    }[notation.kind]
+    return (
+        f"{found}, which is not {expected}{others}. Correct it, or {as_gap}. "
+        f"If the column holds categories, set {_key(name, 'type: factor')}."
+    )
+
+
+def _styles(tally: Tally, prefix: str) -> list[str]:
+    styles = (style for style in tally if style.startswith(prefix) and style != "gap word")
+    return sorted(style.removeprefix(prefix) for style in styles)
+
+
+def mixed_units(name: str, tally: Tally) -> str | None:
+    units = _styles(tally, "unit ")
+    if units == ["%"] and tally["unit %"] < numbers_in(tally):
+        units.append("no sign")
+    if len(units) < 2:
+        return None
+    return (
+        f"column {quoted(name)} mixes numbers with {listing(units)}. Put them all in one unit or, "
+        f"if they already are, set {_key(name, 'type: number')}."
+    )
+
+
+def numbers_as_text(name: str, levels: Sequence[str], rows: int) -> str | None:
+    """Object to a factor whose many levels are measurements, such as "12 kg" or "<0.5"."""
+    measures = [level for level in levels if _MEASURE.fullmatch(level)]
+    if 2 * len(measures) <= len(levels) or len(measures) <= min(12, max(3, rows // 2)):
+        return None
+    others = [level for level in levels if level.lower() not in GAP_WORDS]
+    unread = np.isnan(amounts(texts(others)).values("."))
+    if unread.any():
+        found = f"numbers mixed with text, such as {quoted(others[int(unread.argmax())])}"
+        fix = f"Remove the text, or list words that mean a gap in {_key(name, 'missing: [...]')}"
+    else:
+        found = f"numbers stored as text, such as {quoted(measures[0])}"
+        fix = f"To use them as numbers, set {_key(name, 'type: number')}"
+    return (
+        f"column {quoted(name)} holds {found}. {fix}. "
+        f"If they are categories, set {_key(name, 'type: factor')}."
+    )
+
+
+def odd_levels(name: str, levels: Sequence[str]) -> str | None:
+    spellings = defaultdict(list)
+    for level in levels:
+        folded = unicodedata.normalize("NFKC", level).casefold()
+        spellings[" ".join(folded.split()).rstrip(".")].append(level)
+    found = []
+    if alike := next((group for group in spellings.values() if len(group) > 1), None):
+        merge = ", ".join(f"{quoted(level)}: {quoted(alike[0])}" for level in alike[1:])
+        found.append(
+            f"Column {quoted(name)} has the levels {listing(map(quoted, alike))}, which differ "
+            "only in case, spacing or a final period, and are fitted as different groups. "
+            f"To merge them, set {_key(name, f'recode: {{{merge}}}')}."
+        )
+    gaps = [level for level in levels if level.lower() in GAP_WORDS and level.lower() != "none"]
+    if gaps:
+        found.append(
+            f"Column {quoted(name)} has the level {quoted(gaps[0])}, which is fitted as a group. "
+            f"If it means a gap, set {_key(name, f'missing: [{quoted(gaps[0])}]')}."
+        )
+    return " ".join(found) or None
+
+
+def _range(values: Array, without: float | None = None) -> tuple[float, float]:
+    low, high = np.inf, -np.inf
+    for block in blocks(values):
+        kept = block if without is None else block[block != without]
+        low, high = np.fmin.reduce(kept, initial=low), np.fmax.reduce(kept, initial=high)
+    return low, high
+
+
+def missing_code(name: str, values: Array) -> str | None:
+    """Point out a run of nines that lies far from all the other values."""
+    for code in _range(values):
+        if code not in _CODES:
+            continue
+        low, high = _range(values, without=code)
+        if low <= high and (code < 0 <= low or max(low - code, code - high) > high - low):
+            return (
+                f"Column {quoted(name)} has the value {code:.15g}, while its other values lie "
+                f"between {low:.6g} and {high:.6g}. If that is a code for a missing value, set "
+                f"{_key(name, f'missing: [{code:.15g}]')}."
+            )
+    return None
+
+
+def reading(notation: Notation, tally: Tally) -> Iterator[str]:
+    """Say what was done beyond reading plain numbers. Each phrase goes before "in x and y"."""
+    needed = notation.needed_for(tally) or notation
+    if needed.mark == ",":
+        yield "The comma is the decimal mark"
+    if needed.mark == "." and tally["either ,"]:
+        yield "Commas separate thousands"
+    if needed.order:
+        yield f"Dates have the {'day' if needed.order == 'dmy' else 'month'} first"
+    if notation.kind == "number":
+        for unit in _styles(tally, "unit "):
+            yield "45% is read as 45" if unit == "%" else f"The sign {unit} is dropped"
+        if tally["brackets"]:
+            yield "Numbers in brackets are negative"
+    for word in _styles(tally, "gap "):
+        yield f"{quoted(word)} is read as missing"

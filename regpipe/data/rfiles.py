@@ -1,0 +1,132 @@
+"""R's .rds and .RData files."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from rdata.parser import RObject, RObjectType, parse_data
+
+from regpipe.data.arrays import Cells
+from regpipe.data.packages import with_value_labels
+from regpipe.data.scan import Scan, load_whole, quoted, tidy, typed_scan
+from regpipe.errors import InputError, listing, suggestion
+from regpipe.study.source import ColumnSpec, Format
+
+MOST_MEGABYTES = 200
+
+
+def open_r(path: Path, name: str, options: Format, specs: Mapping[str, ColumnSpec]) -> Scan:
+    # Only the parser is used. rdata's converter fails on a workspace that holds a function.
+    with load_whole(name, "an R data file", path.stat().st_size, MOST_MEGABYTES):
+        top = parse_data(path.read_bytes(), extension=Path(name).suffix.lower()).object
+        reader = _Reader(options.encoding)
+        is_workspace = top.info.type == RObjectType.LIST
+        objects = dict(reader.pairs(top)) if is_workspace else {"": top}
+        title = _choose(name, [k for k, v in objects.items() if reader.is_table(v)], options)
+        columns, row_names = reader.table(objects[title])
+        labels, cells = {}, []
+        warnings: dict[str, str] = {}
+        for column, vector in columns:
+            attributes = reader.attributes(vector) if isinstance(vector, RObject) else {}
+            values = reader.column(vector) if isinstance(vector, RObject) else vector
+            spec = specs.get(tidy(column), ColumnSpec())
+            if "label" in attributes:
+                labels[tidy(column)] = tidy(" ".join(reader.strings(attributes["label"])))
+            if "haven_labelled" in reader.classes(attributes) and spec.type != "number":
+                codes = reader.named(attributes.get("labels"))
+                missing = {*options.missing, *spec.missing}
+                force = spec.type == "factor"
+                values, warning = with_value_labels(column, values, codes, missing, force)
+                warnings |= {tidy(column): warning} if warning else {}
+            cells.append((column, values))
+    form = f"the R data frame {quoted(title)}" if title else "an R data frame"
+    scan = typed_scan(name, form, cells, row_names)
+    return replace(scan, labels=labels, warnings={**scan.warnings, **warnings})
+
+
+def _choose(name: str, tables: list[str], options: Format) -> str:
+    if not tables:
+        raise InputError(f"{name} holds no data frame. Save one with saveRDS() or save().")
+    if options.object is not None and options.object not in tables and tables != [""]:
+        hint = suggestion(options.object, tables)
+        raise InputError(f"{name} holds no data frame called {quoted(options.object)}. {hint}")
+    if options.object is None and len(tables) > 1:
+        raise InputError(
+            f"{name} holds several data frames: {listing(map(quoted, tables))}. "
+            f"Under `data`, name one, as in `object: {quoted(tables[0])}`."
+        )
+    return options.object if options.object in tables else tables[0]
+
+
+class _Reader:
+    """Takes plain data out of R's parsed objects."""
+
+    def __init__(self, encoding: str | None) -> None:
+        self.encoding = encoding or "utf-8"
+
+    def string(self, item: RObject) -> Any:
+        latin1 = item.info.gp & 4
+        return (
+            item.value
+            if item.value is None
+            else item.value.decode("cp1252" if latin1 else self.encoding)
+        )
+
+    def strings(self, vector: RObject | None) -> list[Any]:
+        is_text = vector is not None and vector.info.type == RObjectType.STR
+        return [self.string(item) for item in vector.value] if vector and is_text else []
+
+    def pairs(self, node: RObject | None) -> Iterator[tuple[str, RObject]]:
+        while node is not None and node.info.type == RObjectType.LIST and node.tag:
+            symbol = node.tag.referenced_object or node.tag
+            yield self.string(symbol.value), node.value[0]
+            node = node.value[1]
+
+    def attributes(self, item: RObject) -> dict[str, RObject]:
+        return dict(self.pairs(item.attributes))
+
+    def classes(self, attributes: Mapping[str, RObject]) -> list[str]:
+        return self.strings(attributes.get("class"))
+
+    def named(self, vector: RObject | None) -> dict[Any, str]:
+        if vector is None:
+            return {}
+        names = self.strings(self.attributes(vector).get("names"))
+        return dict(zip(self.column(vector).to_pylist(), names, strict=True))
+
+    def is_table(self, item: RObject) -> bool:
+        return "data.frame" in self.classes(self.attributes(item))
+
+    def table(self, item: RObject) -> tuple[list[tuple[str, Any]], Cells | None]:
+        attributes = self.attributes(item)
+        rows = self.column(attributes["row.names"])
+        # R stores the default row names as c(NA, -n).
+        count = abs(rows[1].as_py()) if rows.null_count else len(rows)
+        columns: list[tuple[str, Any]] = []
+        for name, vector in zip(self.strings(attributes["names"]), item.value, strict=True):
+            flat = vector.info.type != RObjectType.VEC and len(vector.value) == count
+            columns.append((name or "", vector if flat else pa.array([[]] * count)))
+        return columns, None if rows.null_count else rows
+
+    def column(self, vector: RObject) -> Cells:
+        if vector.info.type == RObjectType.STR:
+            return pa.array(self.strings(vector), pa.string())
+        attributes = self.attributes(vector)
+        classes = self.classes(attributes)
+        values, gaps = np.ma.getdata(vector.value), np.ma.getmaskarray(vector.value)
+        if "factor" in classes:
+            levels = pa.array(self.strings(attributes["levels"]), pa.string())
+            codes = pa.array(values - 1, mask=gaps)
+            return pa.DictionaryArray.from_arrays(codes, levels, ordered="ordered" in classes)
+        if "integer64" in classes:
+            return pa.array(values.view(np.int64), mask=values.view(np.int64) == -(2**63))
+        if "Date" in classes or "POSIXct" in classes:
+            gaps = gaps | ~np.isfinite(values)
+            moments = np.where(gaps, 0, values) * (86400e3 if "Date" in classes else 1e3)
+            return pa.array(moments.round().astype(np.int64), pa.timestamp("ms"), mask=gaps)
+        if np.iscomplexobj(values):
+            return pa.array([[]] * len(values))
+        return pa.array(values, mask=gaps)

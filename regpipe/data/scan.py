@@ -1,0 +1,139 @@
+"""What every format hands on: names, and cells batch by batch, not yet given a type."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Literal, TypeAlias
+
+import pyarrow as pa
+
+from regpipe.data.arrays import Cells
+from regpipe.errors import InputError, RegpipeError
+
+ROW_NAMES = ""  # The name under which a format passes its row labels.
+BATCH_CELLS = 1_000_000
+
+# "unknown" leaves "1,812" open; "doubtful" leaves "1.812" open too.
+Decimal: TypeAlias = Literal[".", ",", "unknown", "doubtful"]
+
+
+@dataclass(frozen=True, slots=True)
+class Batch:
+    rows: int
+    cells: Mapping[str, Cells]
+    lines: Sequence[int] = ()  # The line of the file that each row is on, where there are lines.
+    share: float = 0.0  # Of the file, for the progress bar.
+    reading: tuple[str, ...] = ()
+
+
+# Batches come as jobs, so that several threads can parse at once.
+Jobs: TypeAlias = Iterator[Callable[[], Batch]]
+
+
+@dataclass(frozen=True, slots=True)
+class Scan:
+    """One file, opened. `jobs` takes the names to read, and starts afresh on every call."""
+
+    name: str
+    names: tuple[str, ...]
+    jobs: Callable[[Sequence[str]], Jobs]
+    reading: tuple[str, ...] = ()
+    decimal: Decimal = "unknown"
+    text: frozenset[str] = frozenset()  # Columns that the format itself declares to be text.
+    labels: Mapping[str, str] = field(default_factory=dict)
+    warnings: Mapping[str, str] = field(default_factory=dict)
+    may_hold_totals: bool = False
+    names_guessed: bool = False  # The row labels rest on the header being one name short.
+
+
+def batch_rows(names: Sequence[str]) -> int:
+    return max(1, BATCH_CELLS // max(1, len(names)))
+
+
+def tidy(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFC", re.sub("[\0\ufeff\u200b]", "", text)).split())
+
+
+def name_columns(header: Iterable[object]) -> tuple[tuple[str, ...], dict[str, str]]:
+    """Name blank and repeated headings as R does (V3, x.1), and warn of the repeats."""
+    headings = [tidy(str(cell)) or f"V{number}" for number, cell in enumerate(header, 1)]
+    taken = set(headings)
+    names: dict[str, None] = {}
+    warnings = {}
+    for heading in headings:
+        name, copy = heading, 0
+        while name in names or (copy and name in taken):
+            copy += 1
+            name = f"{heading}.{copy}"
+        if copy:
+            warnings[heading] = warnings[name] = (
+                f"More than one column is headed {quoted(heading)}. The first keeps that name, "
+                f"and a later one is called {quoted(name)}."
+            )
+        names[name] = None
+    return tuple(names), warnings
+
+
+def quoted(text: str) -> str:
+    """Show a piece of the data in a message: short, and with control characters spelled out."""
+    return repr(text if len(text) <= 60 else text[:57] + "...")
+
+
+@contextmanager
+def load_whole(name: str, form: str, size: int, most_megabytes: int) -> Iterator[None]:
+    """Guard a library that reads a whole file into memory."""
+    if size > most_megabytes * 1e6:
+        raise InputError(
+            f"{name} holds {size / 1e6:,.0f} MB, and {form} must be loaded whole, for which the "
+            f"limit is {most_megabytes:,} MB. Export it as CSV or Parquet, which have no limit."
+        )
+    with parsing(name, form):
+        yield
+
+
+@contextmanager
+def parsing(name: str, form: str) -> Iterator[None]:
+    """Parsers raise all manner of errors on a damaged file, and all mean the same to the user."""
+    try:
+        yield
+    except (RegpipeError, MemoryError):
+        raise
+    except Exception as error:
+        raise InputError(
+            f"{name} cannot be read as {form}: {quoted(str(error) or type(error).__name__)}. "
+            "It may be cut short, damaged or protected by a password. Export it again."
+        ) from None
+
+
+def typed_scan(
+    name: str,
+    form: str,
+    columns: Sequence[tuple[object, Cells]],
+    row_names: Cells | None = None,
+) -> Scan:
+    """Wrap columns that are in memory, and whose types their format records."""
+    names, warnings = name_columns(heading for heading, _ in columns)
+    if not names:
+        raise InputError(f"{name} has no columns.")
+    cells = dict(zip(names, (values for _, values in columns), strict=True))
+    text = frozenset(column for column in names if is_text(cells[column].type))
+    rows = len(cells[names[0]])
+    if row_names is not None:
+        cells[ROW_NAMES] = row_names
+
+    def jobs(names: Sequence[str]) -> Jobs:
+        step = batch_rows(names)
+        for start in range(0, rows, step):
+            size = min(step, rows - start)
+            part = {name: cells[name].slice(start, size) for name in names}
+            yield partial(Batch, size, part, share=size / rows)
+
+    reading = (f"Read as {form}.",) if form else ()
+    return Scan(name, tuple(cells), jobs, reading, text=text, warnings=warnings)
+
+
+def is_text(form: object) -> bool:
+    return form in (pa.string(), pa.large_string(), pa.string_view())

@@ -1,0 +1,102 @@
+"""Excel and OpenDocument workbooks. Their cells are judged as a text file's would be."""
+
+import zipfile
+from collections.abc import Sequence
+from datetime import timedelta
+from functools import partial
+from pathlib import Path
+from string import ascii_uppercase, digits
+
+from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+
+from regpipe.data.layout import SAMPLE_ROWS, Row, as_batch, cut_footer, find_layout
+from regpipe.data.scan import Jobs, Scan, load_whole, quoted
+from regpipe.errors import InputError, suggestion
+from regpipe.study.source import Format
+
+MOST_MEGABYTES = 1000  # Unpacked.
+
+
+def open_sheet(path: Path, name: str, options: Format) -> Scan:
+    with load_whole(name, "a workbook", _unpacked_size(path), MOST_MEGABYTES):
+        # calamine would trust a path's extension, and it looks at the content of an open file.
+        with path.open("rb") as file:
+            book = CalamineWorkbook.from_filelike(file)
+        sheet, rows = _choose(book, name, options)
+    name = f"{name} [{sheet}]"
+    layout = find_layout(name, rows[:SAMPLE_ROWS], options)
+    data, notes = cut_footer(rows[layout.start :], layout, options)
+
+    def jobs(names: Sequence[str]) -> Jobs:
+        yield partial(as_batch, data, layout, names, 1.0, notes)
+
+    cells = f", cells {options.range}" if options.range else ""
+    return Scan(
+        name,
+        tuple(layout.columns),
+        jobs,
+        reading=(f"Read from the sheet {quoted(sheet)}{cells}.", *layout.reading),
+        warnings=layout.warnings,
+        may_hold_totals=options.footer is None,
+    )
+
+
+def _unpacked_size(path: Path) -> int:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return sum(entry.file_size for entry in archive.infolist())
+    except zipfile.BadZipFile:
+        return path.stat().st_size
+
+
+def _choose(book: CalamineWorkbook, name: str, options: Format) -> tuple[str, list[Row]]:
+    sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
+    titles = [sheet.name for sheet in sheets]
+    if options.sheet is not None:
+        numbered = {str(number): title for number, title in enumerate(titles, 1)}
+        title = (numbered | {title.strip(): title for title in titles}).get(options.sheet.strip())
+        if title is None:
+            hint = suggestion(options.sheet, titles)
+            raise InputError(f"{name} has no sheet {quoted(options.sheet)}. {hint}")
+        return title, _rows(book, title, options)
+    # A cover page or a list of variables has few numbers, or none.
+    fallback = None
+    for title in (sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible):
+        rows = _rows(book, title, options)
+        wide = [row.cells for row in rows[:SAMPLE_ROWS] if sum(map(bool, row.cells)) > 1]
+        numeric = sum(any(cell.lstrip("-")[:1].isdigit() for cell in cells) for cells in wide)
+        if numeric >= 3 and 2 * numeric > len(wide):
+            return title, rows
+        if any(any(row.cells) for row in rows):
+            fallback = fallback or (title, rows)
+    if fallback is None:
+        raise InputError(f"{name} is empty.")
+    return fallback
+
+
+def _rows(book: CalamineWorkbook, title: str, options: Format) -> list[Row]:
+    grid = book.get_sheet_by_name(title).to_python(skip_empty_area=False)
+    (left, top), (right, bottom) = map(_corner, (options.range or "A:ZZZ").split(":"))
+    top = (top or 1) + (options.skip or 0)
+    mark = options.decimal or "."
+    return [
+        Row(line, [_text(cell, mark) for cell in cells[left - 1 : right]])
+        for line, cells in enumerate(grid[top - 1 : bottom], top)
+    ]
+
+
+def _corner(cell: str) -> tuple[int, int | None]:
+    column = 0
+    for letter in cell.rstrip(digits):
+        column = 26 * column + ascii_uppercase.index(letter) + 1
+    return column, int(cell.lstrip(ascii_uppercase) or 0) or None
+
+
+def _text(cell: object, mark: str) -> str:
+    if isinstance(cell, bool):
+        return str(cell).upper()
+    if isinstance(cell, timedelta):
+        cell = cell / timedelta(days=1)  # The number that the spreadsheet holds.
+    if isinstance(cell, float):
+        return repr(cell).removesuffix(".0").replace(".", mark)
+    return str(cell).strip()

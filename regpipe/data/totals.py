@@ -1,0 +1,96 @@
+"""Keep totals, averages and footnotes out of the data."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from regpipe.errors import InputError, listing
+from regpipe.table import Mask, Table
+
+_MOST_ROWS = 1_100_000  # About what a spreadsheet holds, and totals come from spreadsheets.
+_TOTAL = re.compile(
+    r"(.* )?(sub-?)?tota(ls?|le|al|ux)( .*|:.*)?|sums?|summe|somme|suma|(ins)?gesamt\w*"
+    r"|合計|合计|итого",
+    re.IGNORECASE,
+)
+_SUMMARY = re.compile(
+    r"(grand |overall |sub-?)?(tota(ls?|le|al|ux)( général| general| \(.*\))?|sums?|means?"
+    r"|averages?|avg|median)|overall|(std?|standard)\.? ?dev(iation)?|variance|summe|somme|suma"
+    r"|(ins)?gesamt(summe|ergebnis)?|mittelwert|moyenne|promedio|合計|合计|итого",
+    re.IGNORECASE,
+)
+# These are also names and codes, so they count only beside another row of summaries.
+_MAYBE_SUMMARY = re.compile(r"min(imum)?|max(imum)?|count|n|s\.?d|s\.?e|range", re.IGNORECASE)
+
+
+def is_note(cells: Sequence[str]) -> bool:
+    """Is this a line of prose, or a rule, where a row of several cells would be?"""
+    filled = [cell for cell in cells if cell]
+    return len(filled) == 1 and bool(re.search(r"[^\W\d]{2}.* |^[#*`~=_\x1a]|^---", filled[0]))
+
+
+def footer_start(rows: Sequence[Sequence[str]], width: int) -> int:
+    """Find where the data ends among the last rows of a table, blank rows included."""
+
+    def label(row: int, pattern: re.Pattern[str]) -> bool:
+        column, text = next((i, cell) for i, cell in enumerate(rows[row]) if cell)
+        if not pattern.fullmatch(text.rstrip(":. ")):
+            return False
+        # "Average" is a level like any other if it also stands further up.
+        return not any(above[column : column + 1] == [text] for above in rows[:row])
+
+    end = len(rows)
+    unsure = 0
+    for row in range(len(rows) - 1, 0, -1):
+        cells = rows[row]
+        if not any(cells):
+            # A few scattered cells below a blank row are someone's working.
+            below = [[cell for cell in later if cell] for later in rows[row:end]]
+            if all(2 * len(cells) < width for cells in below):
+                end, unsure = row, 0
+        elif label(row, _SUMMARY) or (width > 1 and not unsure and is_note(cells)):
+            end, unsure = row, 0
+        elif label(row, _MAYBE_SUMMARY):
+            if unsure or (any(map(any, rows[end:])) and not rows[row][0].istitle()):
+                end = row
+            unsure += 1
+        elif 2 * sum(map(bool, cells)) < width:
+            unsure += 1
+        else:
+            break
+    return end
+
+
+def refuse_totals(table: Table) -> None:
+    """Object to rows that add up the others: subtotals, or a total with no label."""
+    numbers = [c.values for c in table.columns.values() if c.kind == "number"]
+    if not numbers or table.rows > _MOST_ROWS:
+        return
+    suspects = [np.arange(table.rows) == row for row in (0, table.rows - 1)]
+    for column in (*table.columns.values(), table.row_names):
+        if column and (codes := [i for i, v in enumerate(column.levels) if _TOTAL.fullmatch(v)]):
+            suspects.append(np.isin(column.values, codes))
+
+    def adds_up(rows: Mask) -> bool:
+        filled = [values for values in numbers if not np.isnan(values[rows]).all()]
+        sums = 0
+        for values in filled:
+            claimed = np.nansum(values[rows])
+            rest = np.nansum(values) - claimed
+            # Subtotals and a grand total together count every row twice.
+            close = any(
+                abs(claimed - rest * times) < 1e-4 * abs(rest) for times in (1, 2)[: rows.sum()]
+            )
+            sums += bool(close and np.count_nonzero(np.nan_to_num(values[~rows])) >= 3)
+        return sums >= 2 or 0 < len(filled) == sums
+
+    for rows in suspects:
+        if adds_up(rows):
+            found = np.flatnonzero(rows) + 1
+            raise InputError(
+                f"{table.name}: data {'rows' if len(found) > 1 else 'row'} {listing(found)} "
+                f"{'add' if len(found) > 1 else 'adds'} up the other rows, and totals must not be "
+                "fitted. Delete them or, under `data`, set `footer: 1` to leave out the last row. "
+                "If they are real observations, set `footer: 0`."
+            )
