@@ -3,8 +3,14 @@
 ("The slope of ", code("temp"), " is ", strong("0.47"), see("effects"), ".")
 """
 
+import re
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
+
+# Control codes are illegal in SVG, and direction overrides would reorder the text around them.
+_UNPRINTABLE = re.compile(
+    r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,3 +79,8 @@ def plain(text: Text) -> str:
         return ""
     mark = {"sup": "^", "sub": "_"}.get(text.style, "") if isinstance(text, Span) else ""
     return mark + plain(text.content)
+
+
+def printable(text: str) -> str:
+    """Show a replacement character for each code that has no place on a page."""
+    return _UNPRINTABLE.sub("\N{REPLACEMENT CHARACTER}", text)

@@ -1,0 +1,181 @@
+"""A table's cells as they are shown, and column widths that fit the page."""
+
+import math
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+
+from regpipe import numbers
+from regpipe.report.kit.document import Column, Table
+from regpipe.report.kit.text import Text, plain
+
+MARK = "●"
+# Widths are in ems of the table's type, which the style sheet sets at 8.3 pt, or 7.3 if dense.
+_PAGE, _DENSE_PAGE = 56.5, 64.0
+_PADDING = 1.1
+_NARROWEST_TEXT = 11.0
+_TALLEST_HEADING = 15.0
+
+
+@dataclass(frozen=True, slots=True)
+class Cell:
+    text: Text
+    order: str  # The raw number to sort by, or "" to sort by the text.
+
+
+@dataclass(frozen=True, slots=True)
+class Head:
+    text: Text
+    style: str  # text, code, mark or number
+    percent: float  # Of the table's width.
+    upright: float  # The height of a heading that is turned, else 0.
+
+
+@dataclass(frozen=True, slots=True)
+class Grid:
+    """Columns that fit across one page."""
+
+    heads: Sequence[Head]
+    groups: Sequence[tuple[str, int]]  # Each heading with its span; empty if there are none.
+    rows: Sequence[Sequence[Cell]]
+    width: float
+    dense: bool
+
+
+@dataclass(frozen=True, slots=True)
+class _Measured:
+    column: Column
+    cells: list[Cell]
+    least: float
+    most: float
+    upright: float
+
+
+def raw(column: Column) -> list[Any]:
+    """List the values as Python's own types, with None for a gap."""
+    values = (value.item() if isinstance(value, np.generic) else value for value in column.values)
+    return [None if isinstance(v, float) and math.isnan(v) else v for v in values]
+
+
+def is_number(value: object) -> bool:
+    return isinstance(value, int | float)
+
+
+def shown(column: Column) -> list[Text]:
+    """Format a column's values for reading."""
+    values = raw(column)
+    figures = iter(_figures(column, [v for v in values if v is None or is_number(v)]))
+    return [next(figures) if value is None or is_number(value) else value for value in values]
+
+
+def style(column: Column) -> str:
+    return column.format if column.format in ("text", "code", "mark") else "number"
+
+
+def groups(columns: Sequence[Column]) -> list[tuple[str, int]]:
+    """List the group headings with their spans, or nothing if no column has one."""
+    runs = [(name, len(list(run))) for name, run in groupby(column.group for column in columns)]
+    return runs if any(name for name, _ in runs) else []
+
+
+def grids(table: Table, *, split: bool) -> list[Grid]:
+    """Lay a table out. If `split`, columns that would overflow the page go into further grids."""
+    measured = [_measure(column, upright=False) for column in table.columns]
+    if sum(part.least for part in measured) > _PAGE:
+        measured = [_measure(column, upright=column.format == "mark") for column in table.columns]
+    dense = sum(part.least for part in measured) > _PAGE
+    page = _DENSE_PAGE if dense else _PAGE
+    if not split or sum(part.least for part in measured) <= page:
+        return [_grid(measured, page, dense)]
+    named = (i for i, part in enumerate(measured[:2]) if style(part.column) in ("text", "code"))
+    stub = measured[: next(named, 0) + 1]
+    room = page - sum(part.least for part in stub)
+    chunks: list[list[_Measured]] = [[]]
+    for name, run in groupby(measured[len(stub) :], key=lambda part: part.column.group):
+        parts = list(run)
+        together = name and sum(part.least for part in parts) <= room
+        for unit in [parts] if together else [[part] for part in parts]:
+            if chunks[-1] and sum(part.least for part in chunks[-1] + unit) > room:
+                chunks.append([])
+            chunks[-1] += unit
+    return [_grid(stub + chunk, page, dense) for chunk in chunks]
+
+
+def _figures(column: Column, values: list[Any]) -> list[str]:
+    match column.format:
+        case "mark":
+            return [MARK if value else "" for value in values]
+        case "p":
+            return [numbers.p_value(value) for value in values]
+        case "count":
+            return [numbers.count(value) for value in values]
+        case "percent":
+            return [numbers.percent(value, column.decimals or 0) for value in values]
+        case "each":
+            return [numbers.number(value, column.digits) for value in values]
+        case "text" | "code":
+            return [numbers.DASH if value is None else str(value) for value in values]
+    if column.decimals is None:
+        return numbers.column(values, column.digits)
+    return [numbers.fixed(value, column.decimals) for value in values]
+
+
+def _width(text: str, *, fixed: bool = False) -> float:
+    """Estimate a width in Arial. The padding absorbs the error."""
+    total = 0.0
+    for letter in text:
+        if unicodedata.east_asian_width(letter) in "WF":
+            total += 1
+        elif fixed:
+            total += 0.57
+        elif letter in " ,.:;[]()'fijlrtI\N{NO-BREAK SPACE}":
+            total += 0.32
+        else:
+            total += 0.9 if letter in "%mwMW" else 0.73 if letter.isupper() else 0.58
+    return total
+
+
+def _measure(column: Column, *, upright: bool) -> _Measured:
+    texts = shown(column)
+    orders = [repr(float(value)) if is_number(value) else "" for value in raw(column)]
+    cells = [Cell(text, order) for text, order in zip(texts, orders, strict=True)]
+    heading = 1.08 * _width(plain(column.heading))  # It is bold.
+    if upright:
+        height = min(heading, _TALLEST_HEADING) + 1
+        across = 0.5 + 1.15 * math.ceil(heading / height * (1.3 if heading > height else 1))
+        return _Measured(column, cells, max(across, 1.6), max(across, 2.4), height)
+    body = max((_width(plain(t), fixed=column.format == "code") for t in texts), default=0)
+    word = 1.08 * max(map(_width, plain(column.heading).split()), default=0)
+    least = min(body, _NARROWEST_TEXT)
+    if style(column) == "number":
+        figures = (_width(plain(cell.text)) for cell in cells if cell.order)
+        least = max(least, max(figures, default=0))
+    least = max(least, min(word, 8), min(heading / 3, 8))
+    return _Measured(column, cells, least + _PADDING, max(least, body, heading) + _PADDING, 0)
+
+
+def _grid(parts: Sequence[_Measured], page: float, dense: bool) -> Grid:
+    least, most = np.array([(part.least, part.most) for part in parts]).T
+    if most.sum() <= page:
+        roomy = min(page, most.sum() + 2.2 * len(parts))
+        widths = most + ((page if roomy > 0.75 * page else roomy) - most.sum()) / len(parts)
+    else:
+        # Wrapped headings cost one line in all, but wrapped text costs a line in every row.
+        widths = least.copy()
+        wordy = np.array([style(part.column) in ("text", "code") for part in parts])
+        for wanted in ((most - least) * wordy, (most - least) * ~wordy):
+            spare = max(0, page - widths.sum())
+            fair = np.minimum(wanted, spare / max(1, np.count_nonzero(wanted)))
+            rest = wanted - fair
+            widths += fair + rest * min(1, (spare - fair.sum()) / (rest.sum() or 1))
+    total = float(widths.sum())
+    heads = [
+        Head(part.column.heading, style(part.column), round(100 * width / total, 2), part.upright)
+        for part, width in zip(parts, widths.tolist(), strict=True)
+    ]
+    rows = list(zip(*(part.cells for part in parts), strict=True))
+    return Grid(heads, groups([part.column for part in parts]), rows, round(total, 1), dense)
