@@ -1,12 +1,19 @@
 """Lower bounds on the scores of all models below a node.
 
-Dropping the columns D from a fit raises its rss by b'V⁻¹b, where b holds their coefficients and V
-is their block of the inverse cross-product. A node's V is never larger than the root's. So given
-a block-diagonal matrix that is no smaller than the root's V, each term has a loss such that
-dropping any set of terms costs at least the sum of their losses. The best that a model of a given
-size can do is then to drop the terms of least loss.
+Let G be the cross-product of a node's undecided columns, b their coefficients, and D a diagonal
+matrix for which G - D is positive semidefinite. Other coefficients c raise the rss by
+(c - b)'G(c - b). The part of that due to G - D is convex, so it lies above its tangent at any
+point, and what remains is a sum over columns. At the point (1 - a)b this gives
 
-The usual bound charges only for the dearest term dropped, and prunes far less.
+    rss(model) >= start - the sum, over the model's columns, of gain
+    start = rss(all in) + (1 - (1 - a)²) b'Gb + (1 - a)² b'Db
+    gain = ((1 - a) Db + a Gb)² / D
+
+so a model of a given size can do no better than to take the largest gains. The blend a = 0 suits
+models that keep most columns and a = 1 those that keep few. Several are tried, and the best holds.
+
+Projecting out fewer columns only enlarges G, so one D serves every node of a level. A term of
+several columns is first whitened, so that its coding does not matter.
 """
 
 import numpy as np
@@ -14,12 +21,13 @@ from scipy.linalg import solve_triangular
 
 from regpipe.fitting.factorisation import ALIASED, triangle
 from regpipe.selection.search.nodes import Nodes
-from regpipe.selection.search.scaled import Scaled, squares
+from regpipe.selection.search.scaled import ROUNDING, Scaled, squares
 from regpipe.selection.search.tree import Tree
 from regpipe.table import Array
 
-MARGIN = 0.995  # Losses are understated by this much, which covers rounding.
-REFRESH = 0.9  # Weights hold at all later levels; tighter ones are found when this share is left.
+BLENDS = np.linspace(0, 1, 5)[:, None]
+MARGIN = 0.995  # D is shrunk by this much, which covers rounding.
+REFRESH = 0.9  # A D holds at all later levels, but a larger one is found when this share is left.
 
 
 class Bounds:
@@ -33,16 +41,18 @@ class Bounds:
         self.df = np.bincount(tree.owner[sure], minlength=len(levels))
 
         inverse = solve_triangular(factor, np.eye(len(factor)))
-        self.whiten = np.diag(1 / np.sqrt(squares(inverse.T)))  # Gives each term's V the identity.
+        self.unwhiten = np.diag(np.sqrt(squares(inverse.T)))  # For Gb, as `whiten` is for b.
+        self.whiten = np.diag(1 / self.unwhiten.diagonal())
+        whitened = self.whiten @ inverse
         for level in levels[tree.widths > 1]:
             own = slice(tree.undecided[level + 1], tree.undecided[level])
-            spanned, block = np.linalg.qr(inverse[own].T)
-            self.whiten[own, own] = solve_triangular(block, np.eye(len(block))).T
-            inverse[own] = spanned.T
-        inverse /= np.sqrt(squares(inverse.T))[:, None]
-        correlation = inverse @ inverse.T
+            whitened.T[:, own], self.unwhiten[own, own] = np.linalg.qr(inverse[own].T)
+            self.whiten[own, own] = solve_triangular(
+                self.unwhiten[own, own], np.eye(tree.widths[level])
+            ).T
+        correlation = whitened @ whitened.T  # The inverse of the least G.
 
-        self.weights: list[Array] = []
+        self.weights: list[Array] = []  # The diagonal of D, by level.
         self.work = 200 + len(factor) ** 3 / 3000
         for columns in tree.undecided:
             if self.weights and columns > REFRESH * len(self.weights[-1]):
@@ -52,41 +62,44 @@ class Bounds:
                 self.work += 30 + columns**2 / 10
 
     def overall(self, nodes: Nodes, level: int) -> Array:
-        """Bound the score below each node. Each column takes an equal share of its term's loss."""
-        rss, losses = self._losses(nodes, level)
+        """Bound the score below each node. Each column takes an equal share of its term's gain."""
+        start, gains = self._gains(nodes, level)
         df = self.df[level:]
-        shares = np.repeat(losses / np.maximum(df, 1)[:, None], df, axis=0)
-        gained = np.arange(len(shares) + 1)[:, None]
-        score = self.problem.bound(rss + _least_lost(shares), nodes.rank + gained)
+        shares = np.repeat(gains / np.maximum(df, 1)[:, None, None], df, axis=0)
+        rss = _least_rss(nodes, start - gains[df == 0].sum(0), shares)
+        gained = np.arange(len(rss))[:, None]
         most = np.append(0, np.sort(df)[::-1].cumsum())[self.tree.room(nodes, level)]
+        score = self.problem.bound(rss, nodes.rank + gained)
         best: Array = score.min(0, where=gained <= most, initial=np.inf)
         return best
 
     def by_size(self, nodes: Nodes, level: int) -> Array:
         """Bound the score for each number of further terms: (undecided terms + 1, nodes)."""
-        rss, losses = self._losses(nodes, level)
+        rss = _least_rss(nodes, *self._gains(nodes, level))
         gained = np.append(0, np.sort(self.df[level:]).cumsum())[:, None]
-        score = self.problem.bound(rss + _least_lost(losses), nodes.rank + gained)
-        return np.where(
-            np.arange(len(score))[:, None] <= self.tree.room(nodes, level), score, np.inf
-        )
+        fits = np.arange(len(rss))[:, None] <= self.tree.room(nodes, level)
+        return np.where(fits, self.problem.bound(rss, nodes.rank + gained), np.inf)
 
-    def _losses(self, nodes: Nodes, level: int) -> tuple[Array, Array]:
-        """Return the least rss below each node, and the loss of each term that is still open."""
-        f = self.tree.undecided[level]
-        whitened = self.whiten[:f, :f] @ nodes.coefficients()
-        losses = self.owns[level:, :f] @ (whitened**2 * self.weights[level][:f, None])
-        if not any(self.tree.has_margins[level:]):
-            return nodes.rss, losses
-        certain = losses * self.tree.barred(nodes, level)
-        return nodes.rss + certain.sum(0), losses - certain
+    def _gains(self, nodes: Nodes, level: int) -> tuple[Array, Array]:
+        """Return the start (blends, nodes) and the gains (undecided terms, blends, nodes)."""
+        f, y = self.tree.undecided[level], nodes.factor[:, 0]
+        root = np.sqrt(self.weights[level][:f, None])
+        beta = self.whiten[:f, :f] @ nodes.coefficients() * root
+        slope = self.unwhiten[:f, :f] @ np.einsum("ijn,in->jn", nodes.factor[:, 1:], y) / root
+        rest = (1 - BLENDS) ** 2
+        start = nodes.rss + (1 - rest) * squares(y) + rest * squares(beta)
+        blended = (1 - BLENDS) * beta[:, None] + BLENDS * slope[:, None]
+        gains = (self.owns[level:, :f] @ blended.transpose(1, 0, 2) ** 2).transpose(1, 0, 2)
+        if any(self.tree.has_margins[level:]):
+            gains *= ~self.tree.barred(nodes, level)[:, None]
+        return start * (1 - ROUNDING), gains
 
 
-def _least_lost(losses: Array) -> Array:
-    """Sum all the losses, then all but the largest, and so on down to none."""
-    total = np.zeros((len(losses) + 1, losses.shape[1]))
-    np.cumsum(np.sort(losses, axis=0), axis=0, out=total[1:])
-    return total[::-1]
+def _least_rss(nodes: Nodes, start: Array, gains: Array) -> Array:
+    """Bound the rss with none of the gains, with the largest, with the largest two, and so on."""
+    rss = np.concatenate([start[None], np.sort(-gains, axis=0)]).cumsum(0)
+    least: Array = np.maximum(rss.max(1), nodes.rss)
+    return least
 
 
 def _weights(correlation: Array) -> Array:

@@ -1,8 +1,9 @@
 """Branch and bound for the best least-squares subsets.
 
 A small tree is simply walked in full. For a large one, forward selection puts the terms that matter
-first, where they prune most. A narrow sweep of the most promising nodes finds good models, and a
-full sweep then visits every node whose bound could still match them.
+first, where they prune most, and a local search finds good models to beat. One sweep then visits
+every node whose bound could still match them. A second, narrow sweep looks for the best model of
+each other size, and proves it where it can.
 """
 
 from collections.abc import Callable
@@ -21,10 +22,12 @@ from regpipe.selection.search.tree import Tree
 from regpipe.table import Array, Indices, Mask
 
 # These four count numbers, of eight bytes each.
-SMALL = 500_000  # A tree that takes no more than this to walk is not worth pruning.
-NARROW = 1 << 15  # Per level of a narrow sweep.
-BATCH = 1 << 18  # Per level of the full sweep.
+SMALL = 2_000_000  # A tree that takes no more than this to walk is not worth pruning.
+NARROW = 1 << 15  # Per level of the narrow sweep.
+BATCH = 1 << 19  # Per level of the full sweep.
 MEMORY = 40_000_000  # Over all levels.
+
+POLISHED = 5  # The local search tries the neighbours of this many leaders.
 
 
 class Search:
@@ -45,7 +48,7 @@ class Search:
                 f"{len(terms):,} terms with {widths.sum():,.0f} columns are too many for an exact "
                 "search of subsets. Name fewer terms, or use 'stepwise' with 'direction: forward'."
             )
-        small = len(terms) < 20 and 2 ** np.arange(len(terms)) @ (numbers * (1 + widths)) < SMALL
+        small = len(terms) <= 16 and 2 ** np.arange(len(terms)) @ (numbers * (1 + widths)) < SMALL
         tree = Tree(self.space, self.problem, terms if small else self._forward(terms))
         self.spend(200 + widths.sum() ** 3 / 3000)
         proved = np.ones(len(self.leaders.by_size), dtype=bool)
@@ -55,10 +58,9 @@ class Search:
 
         bounds = Bounds(tree, self.problem)
         self.spend(bounds.work)
-        overall, missed = partial(self._overall_gap, bounds), list[int]()
-        self._sweep(tree, overall, NARROW, lambda _, level: missed.append(level))
-        if missed:
-            self._sweep(tree, overall, min(BATCH, MEMORY // (4 * len(terms))), None)
+        self._polish()
+        batch = min(BATCH, MEMORY // (2 * len(terms) + 1))
+        self._sweep(tree, partial(self._overall_gap, bounds), batch, None)
 
         def give_up(nodes: Nodes, level: int) -> None:
             gaps, sizes = self._size_gaps(bounds, nodes, level)
@@ -78,7 +80,7 @@ class Search:
             self.spend(moves.work + 40)
             score, rank = moves.score[1:], moves.rank[1:]
             if len(model) < self.space.limit:
-                self._offer_additions(score, rank, model, add)
+                self._offer_moves(score, rank, model, add)
             useful = np.where(rank > moves.rank[0], score, np.inf)
             if useful.min() == np.inf:
                 break
@@ -159,8 +161,20 @@ class Search:
             width = int(tree.widths[levels[0]])
             self.spend(40 + width * (20 + score.size * width * len(nodes.factor) / 200))
 
-    def _offer_additions(self, score: Array, rank: Array, model: Subset, add: list[int]) -> None:
-        self._offer(score, rank, np.full(len(add), len(model) + 1), lambda i: model | {add[i]})
+    def _offer_moves(self, score: Array, rank: Array, model: Subset, terms: list[int]) -> None:
+        size = len(model) + np.array([-1 if term in model else 1 for term in terms], dtype=np.intp)
+        self._offer(score, rank, size, lambda i: model ^ {terms[i]})
+
+    def _polish(self) -> None:
+        """Offer the neighbours of the first few leaders, until those leaders stop changing."""
+        around, done = LeastSquaresMoves(self.problem), set[Subset]()
+        while fresh := [m.terms for m in self.leaders.models[:POLISHED] if m.terms not in done]:
+            model = fresh[0]
+            drop, add = self.space.deletions(model), self.space.additions(model)
+            moves = around(sorted(model), drop, add)
+            self.spend(moves.work + 40)
+            self._offer_moves(moves.score[1:], moves.rank[1:], model, drop + add)
+            done.add(model)
 
     def _offer(
         self, score: Array, rank: Array, size: Indices, terms: Callable[[int], Subset]

@@ -87,8 +87,9 @@ class Nodes:
         """Solve for the undecided columns' coefficients, with all of them in."""
         beta = self.factor[:, 0].copy()
         for j in reversed(range(len(beta))):
-            beta[j] /= self.factor[j, 1 + j]
-            beta[:j] -= self.factor[:j, 1 + j] * beta[j]
+            row, entry = self.factor[j], beta[j]
+            entry -= np.einsum("in,in->n", row[j + 2 :], beta[j + 1 :])
+            entry /= row[j + 1]
         return beta
 
 
@@ -99,12 +100,9 @@ def project_out(column: Array, matrix: Array) -> Array:
     mixes only with those below it, so a triangle stays a triangle.
     """
     sums = matrix[1:] * column[1:, None]
-    tails = column**2
-    for i in reversed(range(len(sums))):
-        tails[i] += tails[i + 1]
-        if i:
-            sums[i - 1] += sums[i]
-    tails = np.sqrt(tails)
+    for i in reversed(range(1, len(sums))):  # On large batches, far quicker than cumsum.
+        sums[i - 1] += sums[i]
+    tails = np.sqrt((column[::-1] ** 2).cumsum(0)[::-1])
     sums *= (-column[:-1] / (tails[:-1] * tails[1:]))[:, None]
     sums += matrix[:-1] * (tails[1:] / tails[:-1])[:, None]
     return sums

@@ -26,8 +26,8 @@ class Tree:
         for level, term in enumerate(order):
             for margin in space.margins[term] - space.keep:
                 self.needs[level, level_of[margin]] = 1
-        self.has_margins: list[bool] = self.needs.any(1).tolist()
-        self.is_margin: list[bool] = self.needs.any(0).tolist()
+        self.has_margins = [bool(count) for count in self.needs.sum(1)]
+        self.is_margin = [bool(count) for count in self.needs.sum(0)]
 
         fixed = problem.base + problem.columns_of(sorted(space.keep))
         kept, factor = reduce(problem.matrix, fixed, problem.columns_of(order)[::-1])
