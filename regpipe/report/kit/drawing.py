@@ -33,7 +33,7 @@ from regpipe.report.kit.scene import Picture, Scene, Shape, Word
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-DPI = 288
+_DPI = 288
 _SETTINGS = {
     **{
         key: matplotlib.rcParamsDefault[key]
@@ -50,7 +50,7 @@ _SETTINGS = {
 def to_image(chart: Chart, format: Literal["svg", "png"] = "svg") -> bytes:
     """Draw a chart as an image file. The same chart always gives the same bytes."""
     scene = lay_out(chart)
-    return svg(scene) if format == "svg" else png(pixels(scene))
+    return svg(scene) if format == "svg" else _png(scene)
 
 
 def to_figure(chart: Chart) -> "Figure":
@@ -74,25 +74,19 @@ def svg(scene: Scene) -> bytes:
             image_dpi=72 * PIXELS_PER_POINT,
             metadata=dict.fromkeys(["Creator", "Date", "Format", "Type"]),
         )
-        _paint(scene, renderer, Affine2D().scale(1, -1).translate(0, scene.height))
+        paint_scene(scene, renderer, Affine2D().scale(1, -1).translate(0, scene.height))
         renderer.finalize()
     return file.getvalue().encode()
 
 
-def pixels(scene: Scene) -> Image.Image:
-    zoom = DPI / 72
+def _png(scene: Scene) -> bytes:
+    zoom, file = _DPI / 72, io.BytesIO()
     size = round(scene.width * zoom), round(scene.height * zoom)
-    with _settings():
-        renderer = RendererAgg(*size, DPI)
-        np.asarray(renderer.buffer_rgba()).fill(255)
-        _paint(scene, renderer, Affine2D().scale(zoom, -zoom).translate(0, size[1]))
-    return Image.frombytes("RGB", size, renderer.buffer_rgba(), "raw", "RGBX")
-
-
-def png(image: Image.Image) -> bytes:
-    """Compress an image. This releases the interpreter's lock, so a thread can do it."""
-    file = io.BytesIO()
-    image.save(file, "png", compress_level=3, dpi=(DPI, DPI))
+    renderer = RendererAgg(*size, _DPI)
+    pixels = np.asarray(renderer.buffer_rgba())
+    pixels.fill(255)
+    paint_scene(scene, renderer, Affine2D().scale(zoom, -zoom).translate(0, size[1]))
+    Image.fromarray(pixels).convert("RGB").save(file, "png", compress_level=3, dpi=(_DPI, _DPI))
     return file.getvalue()
 
 
@@ -109,8 +103,7 @@ class _SceneArtist(Artist):
     def draw(self, renderer: RendererBase) -> None:
         box = self.get_window_extent()
         zoom = min(box.width / self.scene.width, box.height / self.scene.height)
-        with _settings():
-            _paint(self.scene, renderer, Affine2D().scale(zoom, -zoom).translate(box.x0, box.y1))
+        paint_scene(self.scene, renderer, Affine2D().scale(zoom, -zoom).translate(box.x0, box.y1))
 
 
 @contextmanager
@@ -121,16 +114,18 @@ def _settings() -> Iterator[None]:
         yield
 
 
-def _paint(scene: Scene, renderer: RendererBase, page: Affine2D) -> None:
+def paint_scene(scene: Scene, renderer: RendererBase, page: Affine2D) -> None:
+    """Draw a scene, which `page` maps to the renderer's coordinates."""
     zoom = float(page.get_matrix()[0, 0] / renderer.points_to_pixels(1))
-    anchor = Text(transform=IdentityTransform(), rotation_mode="anchor")
-    for mark in scene.marks:
-        if isinstance(mark, Shape):
-            _paint_shape(mark, renderer, page, zoom)
-        elif isinstance(mark, Word):
-            _paint_word(mark, renderer, page, zoom, anchor)
-        else:
-            _paint_picture(mark, renderer, page)
+    with _settings():
+        anchor = Text(transform=IdentityTransform(), rotation_mode="anchor")
+        for mark in scene.marks:
+            if isinstance(mark, Shape):
+                _paint_shape(mark, renderer, page, zoom)
+            elif isinstance(mark, Word):
+                _paint_word(mark, renderer, page, zoom, anchor)
+            else:
+                _paint_picture(mark, renderer, page)
 
 
 def _paint_shape(shape: Shape, renderer: RendererBase, page: Affine2D, zoom: float) -> None:

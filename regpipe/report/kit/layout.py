@@ -86,9 +86,11 @@ def _height(chart: Chart, panel: Panel, y: Scale, cell: float) -> float:
     if chart.matrix:
         return (chart.aspect or 0.72) * cell
     if y.axis.categories:
-        pitch = max(axes.row_height(y, _NAME_SHARE * cell), 6.5 * len(lanes(panel)))
+        pitch = max(axes.row_height(y, _NAME_SHARE * cell), 5.5 * len(lanes(panel)))
         return max(40, pitch * (y.high - y.low))
-    return chart.aspect * (cell - 35) if chart.aspect else min(150, 42 + 0.3 * cell)
+    if chart.aspect:
+        return chart.aspect * (cell - 35)
+    return min(150, 30 + 0.33 * cell) + (18 if len(chart.panels) <= 3 else 0)
 
 
 def _scales(chart: Chart, columns: int) -> list[tuple[Scale, Scale]]:
