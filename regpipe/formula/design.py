@@ -1,0 +1,202 @@
+"""A formula's design matrix, column by column, with R's contrasts and R's names."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import reduce
+from itertools import product
+from math import prod
+from typing import TypeAlias
+
+import numpy as np
+
+from regpipe.errors import InputError, Unfittable
+from regpipe.formula.bases import Orthogonal
+from regpipe.formula.compiler import Compiler
+from regpipe.formula.expression import ONE, Expression
+from regpipe.formula.factors import Levels, present
+from regpipe.formula.operations import apply, lookup
+from regpipe.formula.syntax import Node, deparse
+from regpipe.formula.terms import Formula, Term
+from regpipe.table import Column
+
+MAX_WIDTH = 5_000
+LARGEST = 1e150  # Sums of squares overflow beyond this.
+INTERCEPT = "(Intercept)"
+
+Coding: TypeAlias = tuple[tuple[str, Expression], ...]  # The end of a name, and its column.
+
+
+@dataclass(frozen=True, slots=True)
+class Pick:
+    """One column of a basis."""
+
+    position: int
+
+    def __call__(self, basis: Column) -> Column:
+        return Column(basis.values[:, self.position])
+
+
+@dataclass(frozen=True, slots=True)
+class Indicator:
+    level: int
+
+    def __call__(self, factor: Column) -> Column:
+        return Column((factor.values == self.level).astype(float))
+
+
+@dataclass(frozen=True, slots=True)
+class Contrast:
+    scores: tuple[float, ...]
+
+    def __call__(self, factor: Column) -> Column:
+        return Column(lookup(factor.values, list(self.scores)))
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Variable:
+    """What stands between a formula's operators: x, log(x), poly(x, 2) or a factor."""
+
+    label: str
+    expression: Expression  # NaN in new data where there is a gap or an unseen level.
+    levels: tuple[str, ...]  # Those that occur in the rows used. Empty unless a factor.
+    full: Coding  # For a factor, one indicator per level.
+    contrasts: Coding  # For a factor, one column fewer.
+    largest: float = 1.0
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Design:
+    """The columns of a model matrix. `assign` gives each column's term, and -1 the intercept."""
+
+    formula: Formula
+    variables: Mapping[str, Variable]
+    columns: tuple[Expression, ...]
+    names: tuple[str, ...]
+    assign: tuple[int, ...]
+    offset: Expression | None
+
+    @property
+    def inputs(self) -> list[Expression]:
+        """List what a row must supply for a prediction."""
+        offsets = [] if self.offset is None else [self.offset]
+        return [variable.expression for variable in self.variables.values()] + offsets
+
+
+class Designer:
+    """Builds designs on one set of rows. Each variable and each term is worked out once."""
+
+    def __init__(self, compiler: Compiler) -> None:
+        self.compiler = compiler
+        self._variables: dict[str, Variable] = {}
+        self._terms: dict[tuple[tuple[str, bool], ...], Coding] = {}
+
+    def variable(self, label: str, node: Node) -> Variable:
+        if label not in self._variables:
+            self._variables[label] = self._learn(label, self.compiler.compile(node))
+        return self._variables[label]
+
+    def _learn(self, label: str, expression: Expression) -> Variable:
+        rows = self.compiler.rows
+        largest, column = rows.finite(expression, label), rows.probe(expression)
+        if column.kind in ("number", "date"):
+            ends = enumerate(column.levels)
+            coding = tuple((end, Expression(Pick(j), expression)) for j, end in ends)
+            coding = coding or (("", expression),)
+            return Variable(label, expression, (), coding, coding, largest)
+        levels = ("FALSE", "TRUE") if column.kind == "logical" else present(rows, expression)
+        if len(levels) < 2:
+            raise Unfittable(
+                f"{label} has only the level '{levels[0]}' in the rows used. Leave it out."
+            )
+        if len(levels) > MAX_WIDTH:
+            raise InputError(_too_wide(len(levels)))
+        factor = Expression(Levels(levels, levels, column.ordered), expression)
+        full = tuple((level, Expression(Indicator(j), factor)) for j, level in enumerate(levels))
+        contrasts = (
+            _polynomial_contrasts(label, factor, len(levels)) if column.ordered else full[1:]
+        )
+        return Variable(label, factor, levels, full, contrasts)
+
+    def term(self, formula: Formula, term: Term, in_full: Term) -> Coding:
+        """Return a term's names and columns, with the factors in `in_full` coded by indicators."""
+        key = tuple((label, label in in_full) for label in formula.parts(term))
+        if key not in self._terms:
+            variables = [self.variable(label, formula.variables[label]) for label, _ in key]
+            if prod(variable.largest for variable in variables) > LARGEST:
+                raise Unfittable(f"{formula.label(term)} is too large to compute. Rescale it.")
+            codings = [
+                [(v.label, *column) for column in (v.full if v.label in in_full else v.contrasts)]
+                for v in variables
+            ]
+            # R varies the first variable fastest.
+            cells = (cell[::-1] for cell in product(*reversed(codings)))
+            self._terms[key] = tuple(
+                (":".join(label + end for label, end, _ in cell), _product(cell)) for cell in cells
+            )
+        return self._terms[key]
+
+    def design(self, formula: Formula, in_full: list[Term] | None = None) -> Design:
+        variables = {v: self.variable(v, formula.variables[v]) for v in formula.used}
+        if in_full is None:
+            in_full = _coded_in_full(formula, variables)
+        coded = list(zip(formula.terms, in_full, strict=True))
+        width = sum(
+            prod(len(variables[v].full if v in full else variables[v].contrasts) for v in term)
+            for term, full in coded
+        )
+        if width > MAX_WIDTH:
+            raise InputError(_too_wide(width))
+        columns = [(INTERCEPT, ONE, -1)] if formula.intercept else []
+        for position, (term, full) in enumerate(coded):
+            columns += [(*column, position) for column in self.term(formula, term, full)]
+        offsets = [self.variable(deparse(node), node).expression for node in formula.offsets]
+        return Design(
+            formula=formula,
+            variables=variables,
+            columns=tuple(column for _, column, _ in columns),
+            names=tuple(name for name, _, _ in columns),
+            assign=tuple(position for _, _, position in columns),
+            offset=reduce(lambda a, b: apply("+", a, b), offsets) if offsets else None,
+        )
+
+
+def _coded_in_full(formula: Formula, variables: Mapping[str, Variable]) -> list[Term]:
+    """Apply R's rule: a factor gets contrasts when the rest of its term lies in an earlier term."""
+    in_full, needs_constant = [], not formula.intercept
+    for position, term in enumerate(formula.terms):
+        full = set()
+        for label in formula.parts(term):
+            if variables[label].levels:
+                rest = term - {label}
+                if rest and not any(rest <= earlier for earlier in formula.terms[:position]):
+                    full.add(label)
+                if needs_constant:  # The first factor stands in for a missing intercept.
+                    full.add(label)
+                    needs_constant = False
+        in_full.append(frozenset(full))
+    return in_full
+
+
+def _product(cell: tuple[tuple[str, str, Expression], ...]) -> Expression:
+    # Sorted, so that a:b and b:a are one column of the shared factorisation.
+    factors = [column for _, _, column in sorted(cell, key=lambda part: part[0])]
+    return reduce(lambda a, b: apply("*", a, b), factors)
+
+
+def _polynomial_contrasts(label: str, factor: Expression, count: int) -> Coding:
+    if count > 40:
+        raise Unfittable(f"{label} has too many ordered levels. Use factor(x, ordered = FALSE).")
+    scores = np.arange(count, dtype=float)
+    matrix = Orthogonal.of(scores, count - 1).matrix(scores)
+    ends = [".L", ".Q", ".C", *(f"^{degree}" for degree in range(4, count))]
+    return tuple(
+        (end, Expression(Contrast(tuple(column)), factor))
+        for end, column in zip(ends, matrix.T.tolist(), strict=False)
+    )
+
+
+def _too_wide(width: int) -> str:
+    return (
+        f"the model would have {width:,} columns; the limit is {MAX_WIDTH:,}. "
+        "Drop interactions, or merge the levels of its factors."
+    )

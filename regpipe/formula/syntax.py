@@ -1,0 +1,90 @@
+"""The tree of an R expression, and its text as R's `deparse` writes it."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TypeAlias
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Name:
+    name: str
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Literal:
+    value: float | str
+    integer: bool = False  # Written as 2L, which R keeps in coefficient names.
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Call:
+    """A function call. As in R, operators and parentheses are calls too."""
+
+    function: str
+    arguments: tuple["Node", ...]
+    keywords: tuple[str | None, ...] = ()  # Empty for operators.
+
+    @property
+    def is_named(self) -> bool:
+        return PLAIN_NAME.match(self.function) is not None
+
+
+Node: TypeAlias = Name | Literal | Call
+
+PLAIN_NAME = re.compile(r"(?:[^\W\d_]|\.(?!\d))[\w.]*")
+_UNSPACED = {"^", ":", "/", "%%", "%/%"}
+
+
+def is_call(node: Node, *functions: str) -> bool:
+    return isinstance(node, Call) and node.function in functions
+
+
+def walk(node: Node) -> Iterator[tuple[Node, int]]:
+    """Yield every node with its depth, from left to right. A sum of any length is safe."""
+    pending = [(node, 1)]
+    while pending:
+        node, depth = pending.pop()
+        yield node, depth
+        if isinstance(node, Call):
+            pending.extend((argument, depth + 1) for argument in reversed(node.arguments))
+
+
+def names_in(node: Node) -> list[str]:
+    return list(dict.fromkeys(part.name for part, _ in walk(node) if isinstance(part, Name)))
+
+
+def quote(name: str) -> str:
+    """Write a column's name as a formula must."""
+    if PLAIN_NAME.fullmatch(name):
+        return name
+    return "`" + name.replace("\\", "\\\\").replace("`", "\\`") + "`"
+
+
+def deparse(node: Node) -> str:
+    if isinstance(node, Name):
+        return quote(node.name)
+    if isinstance(node, Literal):
+        if isinstance(node.value, str):
+            return '"' + node.value.replace("\\", "\\\\").replace('"', '\\"') + '"'
+        return f"{node.value:.0f}L" if node.integer else number_text(node.value)
+    parts = [deparse(argument) for argument in node.arguments]
+    if node.function == "(":
+        return f"({parts[0]})"
+    if node.is_named:
+        named = zip(node.keywords or [None] * len(parts), parts, strict=True)
+        inside = ", ".join(f"{key} = {part}" if key else part for key, part in named)
+        return f"{node.function}({inside})"
+    if len(parts) == 1:
+        return node.function + parts[0]
+    return (node.function if node.function in _UNSPACED else f" {node.function} ").join(parts)
+
+
+def number_text(value: float) -> str:
+    """Write 15 significant digits in the shorter of fixed and scientific notation, as R does."""
+    if abs(value) == float("inf"):
+        return "Inf" if value > 0 else "-Inf"
+    mantissa, exponent = f"{value:.14e}".split("e")
+    mantissa = mantissa.rstrip("0").rstrip(".")
+    decimals = max(0, len(mantissa.partition(".")[2]) - int(exponent))
+    return min(f"{value + 0.0:.{decimals}f}", f"{mantissa}e{exponent}", key=len)
