@@ -1,7 +1,8 @@
-"""The errors that users see. Each says where, what was found and what to do."""
+"""The errors and warnings that users see. Each says where, what was found and what to do."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from difflib import get_close_matches
 
 
@@ -29,6 +30,15 @@ class InputError(RegpipeError):
 
 class Unfittable(RegpipeError):
     """One candidate cannot be fitted. It is listed with this reason, and the rest go on."""
+
+
+@dataclass(frozen=True, slots=True)
+class Caution:
+    """A warning. `kind` and `subject` identify it from one run to the next."""
+
+    kind: str
+    text: str
+    subject: str | None = None  # A candidate's name or a column's.
 
 
 class Faults:

@@ -17,7 +17,7 @@ def triangle(matrix: Array) -> Array:
     if size == 0:
         return np.zeros((0, matrix.shape[1]))
     reflected, _, _ = dgeqrt(min(size, 32), matrix)
-    return np.triu(reflected[:size])
+    return np.asarray(np.triu(reflected[:size]))
 
 
 def merge(factors: Iterable[Array]) -> Array:

@@ -1,0 +1,1 @@
+"""The rows that every candidate is fitted on, and passes over them block by block."""

@@ -1,0 +1,257 @@
+"""Generalised linear models, fitted by statsmodels on our design: R's glm() and glm.nb()."""
+
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.special import ndtri, stdtrit
+from statsmodels.genmod import families
+from statsmodels.genmod.generalized_linear_model import GLM
+
+from regpipe.dataset.sample import Block, Sample
+from regpipe.errors import Unfittable, listing
+from regpipe.fitting import distributions
+from regpipe.fitting.factorisation import independent, triangle
+from regpipe.fitting.factors import Factors
+from regpipe.fitting.families import Family
+from regpipe.fitting.fit import Fit, Model
+from regpipe.fitting.least_squares import back_substitute, log_jacobian
+from regpipe.fitting.separation import separated
+from regpipe.formula.expression import Scope
+from regpipe.table import Array, Indices
+
+MAX_CELLS = 100_000_000  # A GLM holds its design in memory, several times over.
+
+_LINKS = {
+    "identity": families.links.Identity, "log": families.links.Log,
+    "inverse": families.links.InversePower, "sqrt": families.links.Sqrt,
+    "logit": families.links.Logit, "probit": families.links.Probit,
+    "cloglog": families.links.CLogLog,
+}  # fmt: skip
+_FAMILIES = {
+    "gaussian": families.Gaussian, "gamma": families.Gamma,
+    "poisson": families.Poisson, "binomial": families.Binomial,
+}  # fmt: skip
+
+
+@dataclass(frozen=True, eq=False)
+class GlmFit(Fit):
+    engine: Any  # The statsmodels family.
+
+    @property
+    def _spread(self) -> float:
+        return self.theta or self.dispersion
+
+    def expected(self, eta: Array) -> Array:
+        family = self.model.family
+        if family.name != "gaussian" and family.link in ("identity", "inverse", "sqrt"):
+            eta = np.maximum(eta, 0)  # Below 0 there is no mean, so stop at the edge.
+        with np.errstate(all="ignore"):
+            return np.asarray(self.engine.fitted(eta))
+
+    def mean(self, eta: Array, scope: Scope) -> Array:
+        if self.model.response.shape != "linear":
+            return np.full(len(eta), np.nan)
+        return self.centre(eta, scope)
+
+    def working(self, eta: Array, block: Block) -> tuple[Array, Array]:
+        mu = self.expected(eta)
+        residuals = (block.values(self.model.response.expression) - mu) * self.engine.link.deriv(mu)
+        return block.weights * self.engine.weights(mu), residuals
+
+    def distribution(self, eta: Array, weights: Array | float = 1.0) -> Any:
+        """Return SciPy's distribution of each row. A binomial one counts successes."""
+        family = self.model.family
+        return distributions.distribution(family, self.expected(eta), self._spread, weights)
+
+    def scores(self, eta: Array, block: Block, seed: int) -> Array:
+        """Give Dunn and Smyth's quantile residuals, randomised where the response is discrete."""
+        y, family = block.values(self.model.response.expression), self.model.family
+        trials = _trials(self.model, block) if family.is_discrete else block.precision
+        law = self.distribution(eta, trials)
+        y = np.rint(y * trials) if family.is_discrete else y
+        step = law.pmf(y) if family.is_discrete else 0.0
+        jitter = step * np.random.default_rng([seed, block.start]).random(block.rows)
+        below, above = law.cdf(y) - jitter, law.sf(y) + jitter
+        # Each tail from its own side, where its digits are.
+        return np.asarray(np.clip(np.where(below < 0.5, ndtri(below), -ndtri(above)), -38, 38))
+
+    def limits(self, eta: Array, se: Array, scope: Scope, level: float) -> tuple[Array, Array]:
+        if self.model.family.name == "binomial":  # A new row is 0 or 1: an interval says nothing.
+            return np.full(len(eta), np.nan), np.full(len(eta), np.nan)
+        # Mix the distribution over the uncertainty in eta, then solve for its quantiles.
+        shifts = stdtrit(self.df_tests, (np.arange(32) + 0.5) / 32)[:, None]
+        law, tails = self.distribution(eta + shifts * se), [(1 - level) / 2, (1 + level) / 2]
+        ends = []
+        for tail in tails:
+            quantiles = law.ppf(tail)
+            low, high = quantiles.min(axis=0) - 1e-9, quantiles.max(axis=0)
+            for _ in range(30):
+                middle = (low + high) / 2
+                short = law.cdf(middle).mean(axis=0) < tail
+                low, high = np.where(short, middle, low), np.where(short, high, middle)
+            end = np.rint(high) if self.model.family.is_discrete else high
+            ends.append(self.model.response.invert(end, scope))
+        return np.minimum(*ends), np.maximum(*ends)
+
+
+def engine_for(family: Family, theta: float | None = None) -> Any:
+    """Return statsmodels' family."""
+    link = _LINKS[family.link]()
+    if family.name == "negative_binomial":
+        alpha = 1 / (theta or distributions.MAX_THETA)
+        return families.NegativeBinomial(link, alpha=alpha, check_link=False)
+    return _FAMILIES[family.name](link, check_link=False)
+
+
+def glm(model: Model, factors: Factors) -> GlmFit:
+    sample, family, design = factors.sample, model.family, model.design
+    if sample.rows * max(len(design.columns), 10) > MAX_CELLS:
+        raise Unfittable(
+            f"a GLM is fitted in memory, and its rows times its columns must be at most "
+            f"{MAX_CELLS:,}. Use fewer rows, or least squares on a transformed response."
+        )
+    block = sample.whole
+    y, trials = block.values(model.response.expression), _trials(model, block)
+    wrong, needs = distributions.outside_range(family, y, trials)
+    if wrong.any():
+        raise Unfittable(
+            f"the {family.name.replace('_', ' ')} family needs {needs}, but {model.response.label} "
+            f"is {y[wrong][0]:g} in {sample.name_rows(np.flatnonzero(wrong))}."
+        )
+    kept, basis = independent(factors.of(design.columns))
+    if len(kept) >= sample.rows and (trials == 1).all():
+        raise Unfittable(f"it is saturated: {len(kept):,} coefficients for {sample.n:,} rows.")
+    matrix = block.matrix([design.columns[j] for j in kept])
+    offset = np.zeros(block.rows) if design.offset is None else block.values(design.offset)
+    # Orthonormal columns keep statsmodels exact whatever the units.
+    rotated = matrix @ np.linalg.inv(basis)
+    with warnings.catch_warnings(), np.errstate(all="ignore"):
+        warnings.simplefilter("ignore")  # Each of its warnings is a case that is judged below.
+        estimates, engine, theta, converged = _iterate(
+            rotated, y, offset, block, family, model.theta
+        )
+        mu = engine.fitted(rotated @ estimates + offset)
+        _refuse_separation(model, sample, matrix, kept, y, mu)
+        if not converged or not _possible(family, mu):
+            other = "logit" if family.name == "binomial" else "log"
+            advice = "Drop terms" if family.link == other else f"Try `link: {other}`"
+            raise Unfittable(f"the fit did not converge to means that the family allows. {advice}.")
+        deviance, n = float(engine.deviance(y, mu, freq_weights=block.weights)), sample.n
+        pearson = block.weights @ ((y - mu) ** 2 / engine.variance(mu))
+        comparable, as_fitted = _likelihoods(family, y, mu, theta or deviance / n, block, trials)
+        null_deviance = _null_deviance(engine, y, offset, block, design.formula.intercept)
+    perfect = family.has_dispersion and np.allclose(y, mu, rtol=1e-9, atol=0)
+    factors.work += (6_000 + matrix.size * 0.5 + 3 * len(y)) * (5 if theta else 1)
+    return GlmFit(
+        model=model,
+        n=n,
+        kept=kept,
+        factor=triangle(matrix * np.sqrt(block.weights * engine.weights(mu))[:, None]),
+        estimates=back_substitute(basis, estimates),
+        deviance=deviance,
+        null_deviance=null_deviance,
+        dispersion=float(pearson / (n - len(kept))) if family.has_dispersion else 1.0,
+        k=len(kept) + (family.has_dispersion or theta is not None),
+        log_likelihood=np.nan if perfect else comparable + log_jacobian(model, factors),
+        log_likelihood_as_fitted=np.nan if perfect else as_fitted,
+        flaw="it fits perfectly, so its likelihood is infinite." if perfect else None,
+        engine=engine,
+        theta=theta,
+    )
+
+
+def _trials(model: Model, block: Block) -> Array:
+    """Give the trials behind each proportion: cbind()'s total, or else the weights, as in R."""
+    trials = model.response.target.trials
+    if trials is not None:
+        return block.values(trials)
+    y = block.values(model.response.expression)
+    shares = model.family.name == "binomial" and ((y > 0) & (y < 1)).any()
+    return block.precision if shares else np.ones(block.rows)
+
+
+def _irls(
+    matrix: Array, y: Array, offset: Array, block: Block, engine: Any, start: Array | None = None
+) -> tuple[Array, bool]:
+    if not matrix.shape[1]:
+        return np.zeros(0), True
+    try:
+        model = GLM(y, matrix, engine, offset=offset, var_weights=block.weights, hasconst=False)
+        # A fixed scale, since statsmodels would judge convergence by deviance over scale.
+        done = model.fit(start, maxiter=100, scale=1.0, atol=1e-300, rtol=1e-13)
+    except (ValueError, np.linalg.LinAlgError):
+        return np.full(matrix.shape[1], np.nan), False
+    before, last = done.fit_history["deviance"][-2:]
+    return done.params, bool(done.converged or np.isclose(before, last, rtol=1e-10, atol=1e-12))
+
+
+def _iterate(
+    matrix: Array, y: Array, offset: Array, block: Block, family: Family, theta: float | None
+) -> tuple[Array, Any, float | None, bool]:
+    """Fit the coefficients and, in turn with them, a negative binomial's unknown θ."""
+    engine = engine_for(family, theta)
+    estimates, converged = _irls(matrix, y, offset, block, engine)
+    if family.name != "negative_binomial" or theta is not None:
+        return estimates, engine, theta, converged
+    for _ in range(50):
+        mu = engine.fitted(matrix @ estimates + offset)
+        if not (_possible(family, mu) and y.any()):
+            break
+        better = distributions.theta(y, mu, block.weights)
+        if theta and abs(better - theta) <= 1e-8 * theta:
+            return estimates, engine, theta, converged
+        theta, engine = better, engine_for(family, better)
+        estimates, converged = _irls(matrix, y, offset, block, engine, estimates)
+    return estimates, engine, theta, False
+
+
+def _possible(family: Family, mu: Array) -> bool:
+    lowest = -np.inf if family.name == "gaussian" else 0.0
+    highest = 1.0 if family.name == "binomial" else np.inf
+    return bool((np.isfinite(mu) & (mu >= lowest) & (mu <= highest)).all())
+
+
+def _refuse_separation(
+    model: Model, sample: Sample, matrix: Array, kept: Indices, y: Array, mu: Array
+) -> None:
+    sides = ((y == 1) & (model.family.name == "binomial")) - (y == 0) * 1.0
+    suspect = (sides != 0) & ~(np.abs(y - mu) > 1e-5)
+    if not (model.family.is_discrete and suspect.any() and len(kept)):
+        return
+    rows, columns = separated(matrix, sides)
+    if rows.size:
+        labels, assign = [*model.design.formula.labels, "the intercept"], model.design.assign
+        terms = dict.fromkeys(labels[assign[kept[j]]] for j in columns)
+        named = [term for term in terms if term != labels[-1]] or list(terms)
+        raise Unfittable(
+            f"there is separation: {listing(named)} can predict {sample.name_rows(rows)} exactly, "
+            "so the coefficients have no finite estimate. Merge rare levels, or drop the term."
+        )
+
+
+def _likelihoods(
+    family: Family, y: Array, mu: Array, spread: float, block: Block, trials: Array
+) -> tuple[float, float]:
+    """Give the log-likelihood that compares with least squares, and the one that R prints."""
+    if family.is_discrete:  # A weight repeats its row.
+        density = distributions.log_density(family, y, mu, spread, trials)
+        return (float(block.weights / trials @ density),) * 2
+    precise = float(
+        block.counts @ distributions.log_density(family, y, mu, spread, block.precision)
+    )
+    if family.name == "gaussian":
+        return precise, precise
+    # R's Gamma alone reads weights as repeats, which lm's likelihood cannot be compared with.
+    spread *= block.counts.sum() / block.weights.sum()
+    return precise, float(block.weights @ distributions.log_density(family, y, mu, spread, trials))
+
+
+def _null_deviance(engine: Any, y: Array, offset: Array, block: Block, intercept: bool) -> float:
+    if intercept and not offset.any():
+        mu = np.full(len(y), np.average(y, weights=block.weights))
+    else:
+        ones = np.ones((len(y), int(intercept)))
+        mu = engine.fitted(ones @ _irls(ones, y, offset, block, engine)[0] + offset)
+    return float(engine.deviance(y, mu, freq_weights=block.weights))

@@ -1,0 +1,159 @@
+"""Predictions for new rows, in original units."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from regpipe.dataset.sample import Block, Sample
+from regpipe.fitting.factorisation import norms
+from regpipe.fitting.factors import Factors
+from regpipe.fitting.fit import Fit
+from regpipe.fitting.least_squares import back_substitute, solve
+from regpipe.formula.expression import Expression, Scope, read
+from regpipe.formula.operations import recode
+from regpipe.inference.coefficients import LEVEL, Uncertainty
+from regpipe.table import Array, Column, Table
+
+
+@dataclass(frozen=True, eq=False)
+class Bands:
+    """One value per row. The confidence interval is for `fit`; NaN where there is none."""
+
+    fit: Array  # The median where the left side is transformed, and otherwise the mean.
+    mean: Array
+    ci_low: Array
+    ci_high: Array
+    pi_low: Array
+    pi_high: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Predictions(Bands):
+    reasons: Sequence[str | None]  # Why a row has no prediction.
+    extrapolations: Sequence[str | None]  # How a row lies outside the fitted data.
+
+
+def inputs(fit: Fit) -> list[str]:
+    """List the file's columns that a prediction needs."""
+    model = fit.model
+    names = [name for expression in model.design.inputs for name in expression.columns]
+    return list(dict.fromkeys([*names, *model.response.inputs]))
+
+
+def bands(errors: Uncertainty, scope: Scope) -> Bands:
+    """Match R's predict() with both kinds of interval, taken back to original units."""
+    fit = errors.fit
+    with np.errstate(all="ignore"):
+        matrix = scope.matrix(fit.columns)
+        eta, se = fit.eta(scope, matrix), errors.se(matrix)
+        low, high = fit.interval(eta, errors.critical * se, scope)
+        return Bands(
+            fit.centre(eta, scope),
+            fit.mean(eta, scope),
+            low,
+            high,
+            *fit.limits(eta, se, scope, LEVEL),
+        )
+
+
+def predict(errors: Uncertainty, new: Table, factors: Factors, reach: float) -> Predictions:
+    """Predict every row of `new`. `reach` is from the fit's diagnostics."""
+    fit, sample = errors.fit, factors.sample
+    rows = Sample(_conformed(new, inputs(fit), sample.table))
+    ranges = {name: _range(sample, name) for name in inputs(fit)}
+    aliases = _aliases(fit, factors)
+
+    def part(block: Block) -> tuple[Array, Array, Array]:
+        matrix, reasons = block.matrix(fit.columns), _reasons(fit, block, aliases)
+        found = bands(errors, block)
+        values = np.array(
+            [found.fit, found.mean, found.ci_low, found.ci_high, found.pi_low, found.pi_high]
+        )
+        with np.errstate(all="ignore"):
+            notes = np.full(block.rows, None, dtype=object)
+            far = norms(fit.inverse_factor.T @ matrix.T) ** 2 > reach * (1 + 1e-6)
+            notes[far] = "this combination of values is unlike any in the data"
+        for name, (low, high) in reversed(ranges.items()):
+            column = block.frame[name]
+            for row in np.flatnonzero((column.values < low) | (column.values > high)):
+                ends = f"{column.describe(low)} to {column.describe(high)}"
+                notes[row] = f"{name} = {column.text(int(row))} is outside the data's {ends}"
+        empty = reasons.astype(bool)
+        values[:, empty], notes[empty] = np.nan, None
+        return values, reasons, notes
+
+    values, reasons, notes = (
+        np.concatenate(p, axis=-1) for p in zip(*rows.map(part, 2 * fit.rank + 64), strict=True)
+    )
+    return Predictions(*[*values, reasons.tolist(), notes.tolist()])
+
+
+def averaged(weighted: Sequence[tuple[float, Predictions]]) -> Array:
+    """Average mean predictions by Akaike weight. Coefficients are never averaged."""
+    weights = np.array([weight for weight, _ in weighted])
+    return np.asarray(weights @ np.array([p.mean for _, p in weighted]) / weights.sum())
+
+
+def _conformed(new: Table, names: list[str], old: Table) -> Table:
+    """Give new columns the fitted levels, then any unseen ones. An absent column is all gaps."""
+    columns = {}
+    for name in names:
+        fitted = old.columns[name]
+        column = new.columns.get(name)
+        if column is None or np.isnan(column.values).all():
+            column = replace(fitted, values=np.full(new.rows, np.nan))
+        elif fitted.kind == "factor":
+            levels = tuple(dict.fromkeys([*fitted.levels, *column.levels]))
+            column = Column(recode(column, levels), "factor", levels, fitted.ordered)
+        else:
+            column = replace(column, kind=fitted.kind)
+        columns[name] = column
+    return replace(new, columns=columns)
+
+
+def _range(sample: Sample, name: str) -> tuple[float, float]:
+    if sample.table.columns[name].kind == "factor":
+        return -np.inf, np.inf
+    values = sample.evaluate(read(name)).values
+    return float(np.nanmin(values)), float(np.nanmax(values))
+
+
+def _aliases(fit: Fit, factors: Factors) -> dict[Expression, tuple[Array, float]]:
+    """Write each aliased column in terms of the kept ones, with its typical size."""
+    aliases = {}
+    for column in set(fit.model.design.columns) - set(fit.columns):
+        matrix = factors.of([*fit.columns, column])
+        _, factor, effects, _ = solve(matrix)
+        aliases[column] = back_substitute(factor, effects), float(norms(matrix)[-1] / fit.n**0.5)
+    return aliases
+
+
+def _reasons(fit: Fit, block: Block, aliases: dict[Expression, tuple[Array, float]]) -> Array:
+    """Explain each row that cannot be predicted. The most basic reason comes last, and wins."""
+    reasons, design = np.full(block.rows, None, dtype=object), fit.model.design
+    matrix = block.matrix(fit.columns)
+    with np.errstate(all="ignore"):
+        for column, (weights, size) in aliases.items():
+            slack = 1e-5 * (np.abs(matrix) @ np.abs(weights) + size)
+            reasons[np.abs(block.values(column) - matrix @ weights) > slack] = (
+                "the data has no such combination of values, so the model cannot estimate it"
+            )
+    labels = [*design.variables, "the offset"]
+    for label, expression in zip(labels, design.inputs, strict=False):
+        names, values = expression.columns, block.values(expression).reshape(block.rows, -1)
+        is_factor = bool(block.column(expression).kind == "factor")
+        for row in np.flatnonzero(~np.isfinite(values).all(axis=1)).tolist():
+            cells = {name: block.frame[name].text(row) for name in names}
+            gaps = [name for name in names if np.isnan(block.frame[name].values[row])]
+            given = ", ".join(f"{name} = {text}" for name, text in cells.items())
+            reasons[row] = (
+                f"{gaps[0]} is missing"
+                if gaps
+                else f"the model has not seen the level {given}"
+                if is_factor
+                else f"{label} is undefined at {given}"
+            )
+    for name in fit.model.response.inputs:
+        reasons[np.isnan(block.frame[name].values)] = f"{name} is missing"
+    return reasons

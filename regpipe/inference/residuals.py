@@ -1,0 +1,148 @@
+"""One pass over a fit's rows: residuals and influence, and the sums behind the usual tests."""
+
+from dataclasses import dataclass, fields
+from itertools import pairwise
+
+import numpy as np
+from scipy.special import chdtrc, fdtrc
+
+from regpipe.dataset.sample import Block, Sample
+from regpipe.fitting.accuracy import left_out_sums, leverage
+from regpipe.fitting.fit import Fit
+from regpipe.inference.normality import shapiro_p
+from regpipe.table import Array, Indices, Mask
+
+KEPT_ROWS = 50_000  # Beyond this, `Rows` holds a random sample and every notable row.
+NOTABLE_COOKS = 0.01
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """Values by row, in the file's order. Those that divide by 1 − h are NaN at leverage 1."""
+
+    positions: Indices  # In the study's sample.
+    typical: Mask  # False for a row that is here only because it is notable.
+    eta: Array
+    fitted: Array  # On the scale of the left side.
+    residual: Array  # Times the root of the weight: R's residuals(type = "pearson").
+    score: Array  # Standard normal under the model: residual over σ, or a quantile residual.
+    standardized: Array  # R's rstandard() for least squares.
+    studentized: Array  # R's rstudent() for least squares.
+    leverage: Array
+    cooks: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Diagnostics:
+    """The tests use every row, even where `rows` is a sample. NaN where one does not apply."""
+
+    rows: Rows
+    sampled: bool
+    shapiro_p: float
+    breusch_pagan_p: float  # As lmtest::bptest; with weights, on the weighted residuals.
+    reset_p: float  # As lmtest::resettest; for a GLM, its score-test analogue.
+    durbin_watson: float
+    loocv_rmse: float
+    pearson: float  # The sum of squared Pearson residuals.
+    reach: float  # The greatest x'(X'WX)⁻¹x. A new row beyond it is unlike any fitted one.
+
+
+@dataclass(frozen=True, eq=False)
+class _Part:
+    rows: Rows
+    sums: tuple[Array, ...]
+    ends: tuple[float, float]  # The first and last scores, for differences across blocks.
+    reach: float
+
+
+def diagnose(fit: Fit, sample: Sample, seed: int, most: int = KEPT_ROWS) -> Diagnostics:
+    """Diagnose a smeared fit that has no flaw, keeping the values of about `most` rows."""
+    few = fit.eta(sample.thinned(1000).whole)
+    # Powers of centred fitted values span the same space, and lose no digits.
+    centre = few.mean() if fit.model.design.formula.intercept else 0.0
+    spread = float(np.abs(few - centre).max())
+    spread = spread if spread > 1e-10 * abs(centre) else np.inf
+    share = most / sample.rows
+    parts = list(
+        sample.map(lambda b: _part(fit, b, seed, centre, spread, share), 3 * fit.rank + 12)
+    )
+    columns = ([getattr(part.rows, f.name) for part in parts] for f in fields(Rows))
+    rows = Rows(*map(np.concatenate, columns))
+    sums = zip(*(part.sums for part in parts), strict=True)
+    gram, variance, curvature, explained, plain = (np.sum(terms, axis=0) for terms in sums)
+    steps, squares, fourths, pearson, left_out, weight = plain
+    steps += sum((b.ends[0] - a.ends[1]) ** 2 for a, b in pairwise(parts))
+    return Diagnostics(
+        rows=rows,
+        sampled=share < 1,
+        shapiro_p=np.nan if share < 1 else shapiro_p(rows.score),
+        breusch_pagan_p=_breusch_pagan(fit, gram, variance, squares, fourths),
+        reset_p=_reset(fit, curvature, explained, pearson),
+        durbin_watson=float(steps / squares),
+        loocv_rmse=float(np.sqrt(left_out / weight)),
+        pearson=float(pearson),
+        reach=max(part.reach for part in parts),
+    )
+
+
+def _part(fit: Fit, block: Block, seed: int, centre: float, spread: float, share: float) -> _Part:
+    matrix = block.matrix(fit.columns)
+    eta = fit.eta(block, matrix)
+    weights, working = fit.working(eta, block)
+    basis = matrix @ fit.inverse_factor
+    hat, score = leverage(basis, weights), fit.scores(eta, block, seed)
+    residual, squares = np.sqrt(weights) * working, score * score
+    studentized = standardized = score / np.sqrt(1 - hat)
+    with np.errstate(all="ignore"):
+        if fit.model.family.is_least_squares:
+            spare = np.maximum(fit.df_resid - standardized**2, 0)
+            studentized = standardized * np.sqrt((fit.df_resid - 1 or np.nan) / spare)
+        cooks = (residual / (1 - hat)) ** 2 * hat / (fit.dispersion * fit.rank)
+    z = (eta - centre) / spread
+    powers = np.array([z * z, z * z * z, working])
+    plain = [np.square(np.diff(score)).sum(), squares.sum(), squares @ squares, residual @ residual]
+    unweighted = fit.model.family.is_least_squares and not block.weighted
+    sums = (
+        np.eye(fit.rank) * (block.start == 0) if unweighted else basis.T @ basis,
+        np.array([squares @ basis, basis.sum(axis=0)]),
+        powers * weights @ powers.T,
+        powers * weights @ basis,
+        np.array([*plain, *left_out_sums(fit, eta, working, hat, block)]),
+    )
+    hat = np.nan_to_num(hat, nan=1.0)
+    typical = np.random.default_rng([seed, block.start, 1]).random(block.rows) < share
+    keep = typical | (cooks > NOTABLE_COOKS)
+    if share < 1:
+        for measure in (cooks, np.abs(studentized), hat):
+            keep[np.argpartition(-np.nan_to_num(measure), min(10, block.rows - 1))[:10]] = True
+    values = (eta, fit.expected(eta), residual, score, standardized, studentized, hat, cooks)
+    at = np.flatnonzero(keep)
+    rows = Rows(block.start + at, typical[at], *(value[at] for value in values))
+    return _Part(rows, sums, (score[0], score[-1]), float((hat / weights).max()))
+
+
+def _breusch_pagan(fit: Fit, gram: Array, sums: Array, squares: float, fourths: float) -> float:
+    """Koenker's form: n times the R² of squared residuals on the design."""
+    total = fourths - squares**2 / fit.n
+    if fit.rank < 2 or total <= 1e-12 * fourths:
+        return np.nan
+    cross = sums[0] - squares / fit.n * sums[1]
+    return float(chdtrc(fit.rank - 1, fit.n * cross @ np.linalg.lstsq(gram, cross)[0] / total))
+
+
+def _reset(fit: Fit, gram: Array, explained: Array, rss: float) -> float:
+    """Test the square and the cube of the fitted values as added terms."""
+    sizes = np.sqrt(gram.diagonal()[:2])
+    if not sizes.all():
+        return np.nan
+    left = gram - explained @ explained.T
+    values, vectors = np.linalg.eigh(left[:2, :2] / np.outer(sizes, sizes))
+    new = values > 1e-11  # With few distinct fitted values, the powers add nothing.
+    df = int(new.sum())
+    if not df or fit.df_resid <= df:
+        return np.nan
+    fall = float((np.square(left[2, :2] / sizes @ vectors[:, new]) / values[new]).sum())
+    if not fit.model.family.has_dispersion:
+        return float(chdtrc(df, fall))
+    rest = max(rss - fall, 1e-300) / (fit.df_resid - df)
+    return float(fdtrc(df, fit.df_resid - df, fall / df / rest))

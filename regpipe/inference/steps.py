@@ -1,0 +1,49 @@
+"""Which pairs of candidates to test against each other, and those tests."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import pairwise
+
+from regpipe.fitting.factors import Factors
+from regpipe.inference.coefficients import Uncertainty
+from regpipe.inference.nested import NestedTest, nested_test, why_not_nested
+from regpipe.selection.candidates import Candidate
+
+
+def nested_tests(
+    requested: Sequence[tuple[str, str]],
+    candidates: Sequence[Candidate],
+    fitted: Mapping[str, Uncertainty],
+    factors: Factors,
+) -> tuple[NestedTest, ...]:
+    """Test the requested pairs, then the steps of each ladder and polynomial."""
+    tests: dict[frozenset[str], NestedTest] = {}
+    for pair in [*requested, *_steps(candidates)]:
+        asked = pair in requested
+        if absent := [name for name in pair if name not in fitted]:
+            test = NestedTest(*pair, None, f"“{absent[0]}” could not be fitted.")
+        else:
+            small, large = sorted(pair, key=lambda name: fitted[name].fit.rank)
+            reason = why_not_nested(fitted[small].fit, fitted[large].fit, factors)
+            found = None if reason else nested_test(fitted[small].fit, fitted[large], factors)
+            test = NestedTest(small, large, found, reason, asked)
+        if asked or test.test:
+            tests.setdefault(frozenset(pair), test)
+    return tuple(tests.values())
+
+
+def _steps(candidates: Sequence[Candidate]) -> Iterator[tuple[str, str]]:
+    """Pair each generated candidate with the one below it. They come in order of size."""
+    for entry, scale in dict.fromkeys((c.entry, c.scale) for c in candidates):
+        own = [c for c in candidates if (c.entry, c.scale) == (entry, scale)]
+        if own[0].kind == "polynomial":
+            yield from pairwise(c.name for c in own)
+        elif own[0].kind == "ladder":
+            # A step that the study also wrote by hand is there under its own entry.
+            peers = [c for c in candidates if c.kind == "formula" and c.scale == scale] + own
+            for step in own:
+                terms = set(step.formula.terms)
+                order = max(map(len, terms), default=0)
+                lower = {term for term in terms if len(term) < order}
+                below = (c for c in reversed(peers) if set(c.formula.terms) == lower)
+                if terms and (smaller := next(below, None)):
+                    yield smaller.name, step.name

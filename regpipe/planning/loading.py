@@ -1,0 +1,129 @@
+"""Reading a study's data, expanding its formulas against it, and choosing its rows."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from regpipe.data.reader import read
+from regpipe.dataset.choice import Dataset, choose_rows
+from regpipe.dataset.sample import Sample
+from regpipe.dataset.variables import Variables
+from regpipe.errors import Caution, Faults, InputError
+from regpipe.formula.syntax import Call, Name, Node, names_in, quote
+from regpipe.formula.terms import Formula, expand
+from regpipe.planning.written import Written, WrittenModel, check_names, halves, parse_study
+from regpipe.study.study import Study
+from regpipe.table import Table
+
+
+@dataclass(frozen=True, eq=False)
+class Entry:
+    """One entry under `models`, with its formula expanded."""
+
+    written: WrittenModel
+    formula: Formula
+    dot: tuple[str, ...]
+
+    def terms_of(self, right: Node) -> Formula:
+        """Expand a `start`, a `keep` or a `try` that goes with this entry."""
+        return expand(self.written.left, right, self.dot)
+
+
+def load(study: Study, table: Table | None = None) -> tuple[Dataset, list[Entry]]:
+    """Use `table` if given, and otherwise read the study's `data`."""
+    faults = Faults()
+    written = parse_study(study, faults)
+    if table is None:
+        with faults.at(study.where("data")):
+            table = read(study.spec.data, study.folder, study.spec.columns, written.wanted(study))
+    check_names(study, written, [*table.columns, *table.unread] if table else None, faults)
+    if table is None:
+        raise InputError(*faults.found)
+    entries = []
+    for model in written.models:
+        with faults.at(model.where):
+            entries.append(_expand(study, written, model, table))
+    used = [node for entry in entries for node in _used(entry)]
+    if cv := study.spec.cv:
+        used += [Name(name) for name in (cv.group, cv.time) if name]
+    read_from = _behind([*used, *filter(None, (written.condition, written.weights))], written)
+    faults.found += [table.faults[name] for name in read_from if name in table.faults]
+    faults.raise_any()
+    variables = Variables(Sample(table))
+    for name, node in written.derived.items():
+        with faults.at(study.where("derive", name)):
+            assert node is not None
+            variables.derive(name, node, study.spec.columns.get(name))
+        faults.raise_any()  # Later columns may rest on this one.
+    labels = variables.sample.evaluate(variables.names[study.spec.id]) if study.spec.id else None
+    variables.sample = replace(variables.sample, labels=labels or table.row_names)
+    dataset = choose_rows(study, variables, used, written.condition, _weights(written))
+    cautions = [Caution("data", table.warnings[n], n) for n in read_from if n in table.warnings]
+    cautions += _counters(entries, table)
+    return replace(dataset, cautions=(*cautions, *dataset.cautions)), entries
+
+
+def _behind(nodes: list[Node], written: Written) -> list[str]:
+    """Trace names back through `derive`, last definition first, to the file's columns."""
+    names = dict.fromkeys(name for node in nodes for name in names_in(node))
+    for name, definition in reversed(written.derived.items()):
+        if name in names and definition is not None:
+            del names[name]
+            names.update(dict.fromkeys(names_in(definition)))
+    return list(names)
+
+
+def _expand(study: Study, written: Written, model: WrittenModel, table: Table) -> Entry:
+    spent = _behind([model.left, *filter(None, [written.weights])], written)
+    dot = tuple(name for name in table.columns if name not in (*spent, study.spec.id))
+    entry = Entry(model, expand(model.left, model.right, dot), dot)
+    for name in _swept_in(entry):
+        column = table.columns[name]
+        if len(column.levels) > max(20, table.rows / 2) and name not in written.derived:
+            raise InputError(
+                f"the dot takes in '{name}', which has {len(column.levels):,} different values in "
+                f"{table.rows:,} rows and looks like an identifier. Write `id: {name}` to label "
+                f"rows with it, or leave it out with `. - {quote(name)}`."
+            )
+    return entry
+
+
+def _swept_in(entry: Entry) -> list[str]:
+    named, used = names_in(entry.written.right), set(entry.formula.used)
+    return [name for name in entry.dot if name not in named and quote(name) in used]
+
+
+def _counters(entries: list[Entry], table: Table) -> list[Caution]:
+    """Point out a column of row numbers that a dot has made a predictor."""
+    cautions = []
+    for name in dict.fromkeys(name for entry in entries for name in _swept_in(entry)):
+        column = table.columns[name]
+        start = column.values[:1000]
+        if (
+            column.kind == "number"
+            and len(start) > 9
+            and start[0] <= 1
+            and (np.diff(start) == 1).all()
+        ):
+            text = (
+                f"The dot makes a predictor of {name}, which just counts the rows. "
+                f"If it is a label, write `id: {name}`."
+            )
+            cautions.append(Caution("identifier", text, name))
+    return cautions
+
+
+def _used(entry: Entry) -> list[Node]:
+    formula = entry.formula
+    tried = [node for _, node in entry.written.tried]
+    variables = [formula.variables[label] for label in formula.used]
+    return [*halves(formula.left), *variables, *formula.offsets, *tried]
+
+
+def _weights(written: Written) -> Node | None:
+    """Give the study's weights, times the number of trials where the response is a cbind()."""
+    parts = halves(written.models[0].left)
+    if len(parts) == 1:
+        return written.weights
+    trials = Call("(", (Call("+", parts),))
+    return trials if written.weights is None else Call("*", (written.weights, trials))

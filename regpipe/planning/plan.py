@@ -1,0 +1,209 @@
+"""The candidates of a study, named and made ready to fit."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from regpipe.dataset.choice import Dataset
+from regpipe.errors import Caution, Faults, InputError, Unfittable
+from regpipe.fitting.families import Family, family
+from regpipe.fitting.fit import Model
+from regpipe.fitting.response import Target
+from regpipe.formula.design import Designer
+from regpipe.formula.parser import parse
+from regpipe.formula.syntax import Name, deparse
+from regpipe.formula.terms import Formula
+from regpipe.planning import generators
+from regpipe.planning.loading import Entry, load
+from regpipe.planning.references import check_folds, check_references
+from regpipe.planning.scopes import coded_in_full, space_and_start
+from regpipe.planning.sides import Sides
+from regpipe.planning.written import SHAPES
+from regpipe.selection.candidates import Candidate, Contest, Search, Splitting
+from regpipe.study.models import AnyEntry, Ladder, Polynomial, Stepwise, Subsets, Transform, kind_of
+from regpipe.study.schema import Folds
+from regpipe.study.study import Study
+from regpipe.table import Table
+
+MAX_CANDIDATES = 5_000
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    study: Study
+    dataset: Dataset
+    target: Target
+    contest: Contest
+    cautions: tuple[Caution, ...]
+
+    @property
+    def names(self) -> list[str]:
+        """List every name that a candidate can have."""
+        return [name for entrant in self.contest.entrants for name in _names(entrant)]
+
+    @property
+    def wants_cv(self) -> bool:
+        return "cv" in self.contest.criteria or self.study.spec.cv is not None
+
+
+def plan(study: Study, table: Table | None = None) -> Plan:
+    """Check a study against its data, and fit nothing."""
+    dataset, entries = load(study, table)
+    faults, families = Faults(), list[Family]()
+    for entry in entries:
+        with faults.at(study.where("models", entry.written.name, "link")):
+            families.append(_family(study, entry.written.spec))
+    faults.raise_any()
+    pairs = list(zip(entries, families, strict=True))
+    sides = Sides(study, dataset, [(entry.written, family) for entry, family in pairs])
+    designer = Designer(sides.compiler)
+    drafts, cautions = _scaled(study, _drafts(pairs, designer, faults), sides.target)
+    if len(drafts) > MAX_CANDIDATES:
+        faults.add(
+            study.where("models"),
+            f"these make {len(drafts):,} candidates; the limit is {MAX_CANDIDATES:,}. "
+            "Use `stepwise` or `subsets` in place of a long ladder.",
+        )
+    faults.raise_any()
+    by_name, entrants = {entry.written.name: entry for entry in entries}, []
+    for draft in drafts:
+        with faults.at(by_name[draft.entry].written.where):
+            entrants.append(_ready(study, draft, by_name[draft.entry], sides, designer, faults))
+    criteria = tuple(dict.fromkeys(study.spec.criteria))
+    contest = Contest(tuple(entrants), criteria, _splitting(study, dataset))
+    cautions += [
+        Caution("formula", f"{entry.written.name}: {text}", entry.written.name)
+        for entry in entries
+        for text in entry.formula.warnings
+    ]
+    made = Plan(study, dataset, sides.target, contest, (*dataset.cautions, *cautions))
+    faults.raise_any()
+    check_references(study, made.names, faults)
+    if made.wants_cv or any(isinstance(e, Search) and e.by == "cv" for e in entrants):
+        check_folds(study, dataset.sample, contest.splitting, faults)
+    faults.raise_any()
+    return made
+
+
+def _family(study: Study, entry: AnyEntry) -> Family:
+    name = entry.family or study.spec.family
+    return family(name, entry.link or (study.spec.link if name == study.spec.family else None))
+
+
+def _drafts(
+    pairs: list[tuple[Entry, Family]], designer: Designer, faults: Faults
+) -> list[Candidate]:
+    """List the candidates before response scales. A ladder repeats none that the study has."""
+    groups = []
+    for entry, family_ in pairs:
+        written = entry.written
+        whole = Candidate(
+            written.name,
+            written.name,
+            kind_of(written.spec),
+            entry.formula,
+            written.right_text,
+            family_,
+        )
+        with faults.at(written.where):
+            made = _generate(entry, designer)
+            steps = [replace(whole, stem=n, formula=f, right=f.right) for n, f in made.items()]
+            groups.append(steps or [whole])
+    taken = {c.stem: c.identity for group in groups for c in group if c.kind != "ladder"}
+    drafts = []
+    for candidate in (c for group in groups for c in group):
+        if candidate.kind == "ladder":
+            if taken.get(candidate.stem) == candidate.identity:
+                continue
+            if candidate.stem in taken:
+                candidate = replace(candidate, stem=f"{candidate.entry} {candidate.stem}")
+            taken[candidate.stem] = candidate.identity
+        drafts.append(candidate)
+    return drafts
+
+
+def _generate(entry: Entry, designer: Designer) -> dict[str, Formula]:
+    spec, formula = entry.written.spec, entry.formula
+
+    def is_binary(label: str) -> bool | None:
+        try:
+            variable = designer.variable(label, formula.variables[label])
+        except Unfittable:
+            return None
+        count = len(designer.compiler.rows.distinct(variable.expression))
+        return None if variable.levels and count > 2 else count == 2
+
+    if isinstance(spec, Ladder):
+        return generators.ladder(formula, is_binary)
+    made = {}
+    if isinstance(spec, Polynomial):
+        made = generators.polynomial(formula, spec.degrees)
+    elif isinstance(spec, Transform):
+        made = generators.transform(formula, spec.tried)
+    return {f"{entry.written.name} {name}": formula for name, formula in made.items()}
+
+
+def _scaled(
+    study: Study, drafts: list[Candidate], target: Target
+) -> tuple[list[Candidate], list[Caution]]:
+    """Repeat the least-squares models of the bare response on each scale."""
+    bare = [c for c in drafts if c.family.is_least_squares and isinstance(c.formula.left, Name)]
+    own = {c for c in bare if deparse(c.formula.left).strip("`") == target.label.strip("`")}
+    varied = own or set(bare)  # Where all model a derived column, that is what the user means.
+    scales = list(dict.fromkeys(study.spec.responses))
+    candidates = []
+    for scale in scales:
+        for draft in drafts:
+            if draft in varied:
+                # Box-Cox starts from the log, and finds its power when it is fitted.
+                shape = SHAPES["log" if scale == "boxcox" else scale]
+                left = parse(shape.format(deparse(draft.formula.left)))
+                candidates.append(
+                    replace(draft, scale=scale, formula=replace(draft.formula, left=left))
+                )
+            elif scale == scales[0]:
+                candidates.append(draft)
+    if varied or scales == ["identity"]:
+        return candidates, []
+    text = "`responses` had no effect: it applies to least-squares models of the bare response."
+    return candidates, [Caution("responses", text)]
+
+
+def _ready(
+    study: Study, draft: Candidate, entry: Entry, sides: Sides, designer: Designer, faults: Faults
+) -> Candidate | Search:
+    spec = entry.written.spec
+    try:
+        formula = draft.formula
+        design = designer.design(formula, coded_in_full(formula) if draft.was_searched else None)
+        model = Model(design, sides.response(draft.formula.left, draft.family), draft.family)
+    except Unfittable as error:
+        return replace(draft, obstacle=str(error))
+    target, leak = sides.target, None
+    if any(target.expression in expression for expression in design.inputs):
+        leak = (
+            f"its right side is computed from the response {target.label}, so it predicts nothing. "
+            "If the response is really a derived column, name it with the `response` key."
+        )
+    candidate = replace(draft, model=model, disqualified=leak)
+    if not isinstance(spec, Stepwise | Subsets):
+        return candidate
+    by = spec.by or study.spec.criteria[0]
+    if by == "adj_r2" and draft.family.is_discrete:
+        raise InputError("adjusted R² has no meaning for this family. Search with `by: aic`.")
+    space, start = space_and_start(entry, spec, faults)
+    return Search(candidate, spec, by, space, start, designer, entry.written.where)
+
+
+def _splitting(study: Study, dataset: Dataset) -> Splitting:
+    spec = study.spec.cv or Folds()
+    group, time = (dataset.originals[name] if name else None for name in (spec.group, spec.time))
+    return Splitting(spec, study.spec.seed, group, time)
+
+
+def _names(entrant: Candidate | Search) -> Iterator[str]:
+    if isinstance(entrant, Candidate):
+        yield entrant.name
+        return
+    yield entrant.scope.name
+    for place in range(2, 1 + (entrant.spec.top if isinstance(entrant.spec, Subsets) else 1)):
+        yield replace(entrant.scope, stem=f"{entrant.scope.stem}-{place}").name

@@ -1,0 +1,42 @@
+"""Checks on the keys that refer to candidates or rows, once those are known."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from regpipe.dataset.sample import Sample
+from regpipe.errors import Faults, suggestion
+from regpipe.selection.candidates import Splitting
+from regpipe.selection.validation import units
+from regpipe.study.study import Study
+
+
+def check_references(study: Study, names: Sequence[str], faults: Faults) -> None:
+    for name, count in Counter(names).items():
+        if count > 1:
+            message = f"two candidates would be called '{name}'. Rename one of the models."
+            faults.add(study.where("models", name), message)
+    references = [(study.where("choose"), study.spec.choose)] + [
+        (study.where("nested_tests", i, j), name)
+        for i, pair in enumerate(study.spec.nested_tests)
+        for j, name in enumerate(pair)
+    ]
+    for where, given in references:
+        if given is not None and given not in names:
+            faults.add(where, f"there is no candidate '{given}'. {suggestion(given, names)}")
+
+
+def check_folds(study: Study, sample: Sample, splitting: Splitting, faults: Faults) -> None:
+    spec = splitting.spec
+    if spec.group and spec.time:
+        faults.add(study.where("cv", "time"), "folds can follow `group` or `time`, but not both.")
+    elif splitting.time and (time := sample.probe(splitting.time)).levels and not time.ordered:
+        faults.add(study.where("cv", "time"), f"'{spec.time}' is text, not a date or a number.")
+    count = int(units(sample, splitting).max()) + 1
+    most = count - bool(spec.time)
+    if spec.folds > most:
+        what = f"values of {spec.time or spec.group}" if spec.time or spec.group else "rows"
+        fix = f"Write `cv: {{folds: {most}}}`, or use" if most > 1 else "Use"
+        faults.add(
+            study.where("cv", "folds") if study.spec.cv else study.where("criteria"),
+            f"{count:,} {what} are too few for {spec.folds} folds. {fix} the criterion `loocv`.",
+        )

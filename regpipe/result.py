@@ -1,0 +1,95 @@
+"""Everything that running a study found. Reports, history and the API read only this."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+import numpy as np
+
+from regpipe.dataset.choice import Dataset
+from regpipe.errors import Caution
+from regpipe.fitting.factors import Factors
+from regpipe.fitting.fit import Fit
+from regpipe.formula.terms import Term
+from regpipe.inference.anova import AnovaRow
+from regpipe.inference.coefficients import Coefficient, Uncertainty
+from regpipe.inference.collinearity import Inflation
+from regpipe.inference.nested import NestedTest, Test
+from regpipe.inference.predictions import Predictions
+from regpipe.inference.residuals import Diagnostics
+from regpipe.planning.plan import Plan
+from regpipe.selection.ranking import Standing
+from regpipe.selection.searching import Searched
+from regpipe.selection.stability import Stability
+from regpipe.study.study import Study
+from regpipe.table import Array, Table
+
+
+@dataclass(frozen=True, eq=False)
+class Detail:
+    """What is worked out only for the leading candidates and the chosen one."""
+
+    anova: tuple[AnovaRow, ...]  # Sequential.
+    diagnostics: Diagnostics
+    vif: tuple[Inflation, ...]
+    predictions: Predictions | None
+
+
+@dataclass(frozen=True, eq=False)
+class ModelResult:
+    """One candidate. All but `standing` is absent where it could not be fitted."""
+
+    standing: Standing
+    errors: Uncertainty | None = None
+    coefficients: tuple[Coefficient, ...] = ()
+    overall: Test | None = None  # Classical, as in R's summary().
+    robust_overall: Test | None = None
+    detail: Detail | None = None
+
+    @property
+    def name(self) -> str:
+        return self.standing.name
+
+    @property
+    def fit(self) -> Fit | None:
+        return self.standing.fit
+
+
+@dataclass(frozen=True, eq=False)
+class StudyResult:
+    plan: Plan
+    factors: Factors  # For further fits on the same rows.
+    models: tuple[ModelResult, ...]  # The ranked, best first, then the unranked.
+    chosen: ModelResult | None  # The study's `choose`, or else the best.
+    searches: tuple[Searched, ...]
+    stability: Stability
+    nested_tests: tuple[NestedTest, ...]
+    new_rows: Table | None  # The study's `predict`.
+    averaged: Array | None  # Mean predictions for those rows, averaged by Akaike weight.
+    cautions: tuple[Caution, ...]
+
+    @property
+    def study(self) -> Study:
+        return self.plan.study
+
+    @property
+    def dataset(self) -> Dataset:
+        return self.plan.dataset
+
+    @property
+    def ranked(self) -> list[ModelResult]:
+        return [model for model in self.models if model.standing.rank]
+
+    @property
+    def best(self) -> ModelResult | None:
+        return next(iter(self.ranked), None)
+
+    @property
+    def term_weights(self) -> dict[str, float]:
+        """Add up, for each term, the Akaike weights of the candidates that have it."""
+        weights, labels = defaultdict[Term, float](float), dict[Term, str]()
+        for model in self.ranked:
+            formula = model.standing.candidate.formula
+            for term in formula.terms:
+                weights[term] += float(np.nan_to_num(model.standing.weight))
+                labels.setdefault(term, formula.label(term))
+        return {labels[term]: min(weight, 1.0) for term, weight in weights.items()}

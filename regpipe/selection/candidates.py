@@ -1,0 +1,93 @@
+"""The competitors of a study: fixed candidates, and searches that each put forward their own."""
+
+from dataclasses import dataclass, field, replace
+
+from regpipe.fitting.families import Family
+from regpipe.fitting.fit import Model
+from regpipe.formula.design import Designer
+from regpipe.formula.expression import Expression
+from regpipe.formula.syntax import deparse
+from regpipe.formula.terms import Formula
+from regpipe.selection.search.space import Space, Subset
+from regpipe.study.models import CriterionName, Scale, Stepwise, Subsets
+from regpipe.study.schema import Folds
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    """A model to be ranked. It has either a `model` or an `obstacle`."""
+
+    stem: str  # The name without its response scale.
+    entry: str  # The key under `models` that it came from.
+    kind: str  # That entry's kind: formula, ladder, polynomial, transform, stepwise or subsets.
+    formula: Formula
+    right: str  # The right side as shown: as written, where the user wrote it.
+    family: Family
+    scale: Scale = "identity"
+    model: Model | None = None
+    obstacle: str | None = None  # Why it cannot be fitted.
+    disqualified: str | None = None  # Why it can be fitted but not ranked.
+
+    @property
+    def name(self) -> str:
+        return self.stem if self.scale == "identity" else f"{self.stem} [{self.scale}]"
+
+    @property
+    def text(self) -> str:
+        left = self.model.response.label if self.model else deparse(self.formula.left)
+        return f"{left} ~ {self.right}"
+
+    @property
+    def was_searched(self) -> bool:
+        return self.kind in ("stepwise", "subsets")
+
+    @property
+    def identity(self) -> object:
+        """What makes it the same candidate in a resample, where λ and names may differ."""
+        formula = self.formula
+        left = self.scale if self.scale == "boxcox" else deparse(formula.left)
+        offsets = tuple(map(deparse, formula.offsets))
+        return left, frozenset(formula.terms), formula.intercept, offsets, self.family
+
+
+@dataclass(frozen=True, eq=False)
+class Search:
+    """A search on one response scale. Terms are numbered as in the scope's formula."""
+
+    scope: Candidate  # The largest model. Each term is coded as it is beside its margins.
+    spec: Stepwise | Subsets
+    by: CriterionName
+    space: Space
+    start: Subset
+    designer: Designer
+    where: str
+    _made: dict[Subset, Candidate] = field(default_factory=dict)
+
+    def candidate(self, terms: Subset) -> Candidate:
+        """Make the candidate that has these terms, coded as R would code them."""
+        if terms not in self._made:
+            scope = self.scope
+            assert scope.model is not None
+            formula = scope.formula.keeping(scope.formula.terms[t] for t in sorted(terms))
+            model = replace(scope.model, design=self.designer.design(formula))
+            self._made[terms] = replace(scope, formula=formula, right=formula.right, model=model)
+        return self._made[terms]
+
+
+@dataclass(frozen=True, eq=False)
+class Splitting:
+    """How rows may be split into folds and drawn into resamples."""
+
+    spec: Folds
+    seed: int
+    group: Expression | None = None
+    time: Expression | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Contest:
+    """The whole selection, ready to be run on the study's rows or on a resample of them."""
+
+    entrants: tuple[Candidate | Search, ...]  # In the order that breaks ties.
+    criteria: tuple[CriterionName, ...]  # The first one ranks.
+    splitting: Splitting

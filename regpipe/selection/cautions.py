@@ -1,0 +1,119 @@
+"""What a reader must be told about a comparison."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from regpipe.dataset.sample import Sample
+from regpipe.errors import Caution, listing
+from regpipe.fitting.criteria import CRITERIA
+from regpipe.fitting.factorisation import ALIASED_IN_R, norms
+from regpipe.fitting.fit import Fit
+from regpipe.formula.syntax import Call, Literal, Node, deparse
+from regpipe.numbers import brief, number
+from regpipe.selection.ranking import Standing, comparable, in_order
+from regpipe.selection.stability import Stability, Validation
+from regpipe.study.models import CriterionName
+
+
+def preferences(
+    standings: Sequence[Standing], criteria: Sequence[CriterionName]
+) -> dict[CriterionName, str]:
+    """Name the candidate that each criterion puts first."""
+    ranked = [s for s in standings if s.rank]
+    orders = {name: in_order(comparable(ranked, name), name) for name in criteria}
+    return {name: order[0].same_as or order[0].name for name, order in orders.items() if order}
+
+
+def disagreement(standings: Sequence[Standing], criteria: Sequence[CriterionName]) -> str | None:
+    """Say plainly where the criteria disagree."""
+    backers: dict[str, list[str]] = {}
+    for criterion, name in preferences(standings, criteria).items():
+        backers.setdefault(name, []).append(CRITERIA[criterion].label)
+    if len(backers) < 2:
+        return None
+    views = [f"{listing(by)} prefer{'s' * (len(by) == 1)} “{name}”" for name, by in backers.items()]
+    return f"The criteria disagree: {'; '.join(views)}."
+
+
+def cautions(standings: Sequence[Standing], stability: Stability, sample: Sample) -> list[Caution]:
+    found = [
+        Caution("unranked", f"“{s.name}” is not ranked: {s.reason}", s.name)
+        for s in standings
+        if s.reason
+    ]
+    for standing in standings:
+        if standing.fit and not standing.fit.flaw:
+            notes = _on_fit(standing, standing.fit)
+            found += [
+                Caution(kind, f"In “{standing.name}”, {text}", standing.name)
+                for kind, text in notes
+            ]
+    responses = {
+        s.fit.model.response.label: s.fit.model.response for s in standings if s.fit and s.rank
+    }
+    for label, response in responses.items():
+        y = response.target
+        shifted = response.shape != "linear" and len(responses) > 1
+        if shifted and sample.mask(lambda block: block.values(y.expression) == 0).any():  # noqa: B023
+            text = (
+                f"{y.label} has zeros, which {label} lets through. Its likelihood then depends on "
+                "the shift and on the units, so its place against other scales is not firm."
+            )
+            found.append(Caution("shift", text, label))
+    checked, best = stability.validation, standings[0]
+    if isinstance(checked, Validation) and not checked.beats_null and best.candidate.formula.terms:
+        text = (
+            "The selection predicts no better than the null model. Repeated on held-out rows, its "
+            f"error is {number(checked.honest.rmse)}, against {number(checked.null.rmse)} for the "
+            "mean alone. The winner's fit and p-values may be chance."
+        )
+        found.append(Caution("no better than null", text))
+    return found
+
+
+def _on_fit(standing: Standing, fit: Fit) -> Iterator[tuple[str, str]]:
+    design = fit.model.design
+    if aliased := [design.names[j] for j in np.setdiff1d(np.arange(len(design.names)), fit.kept)]:
+        yield (
+            "aliased",
+            (
+                f"{listing(aliased)} cannot be told apart from earlier columns, and "
+                f"{'is' if len(aliased) == 1 else 'are'} left out, as in R."
+            ),
+        )
+    faint = fit.kept[np.abs(fit.factor.diagonal()) < ALIASED_IN_R * norms(fit.factor)]
+    if faint.size and fit.model.family.is_least_squares:
+        yield (
+            "nearly aliased",
+            (
+                f"{listing(design.names[j] for j in faint)} is nearly a combination of earlier "
+                "columns. It is kept, though R's lm() would drop it."
+            ),
+        )
+    if standing.candidate.was_searched:
+        for label in design.formula.used:
+            base = _base_of_power(design.formula.variables[label])
+            if base is not None and base not in design.formula.used:
+                yield (
+                    "power without base",
+                    (
+                        f"the search kept {label} without {base}, which fixes the curve's "
+                        f"turning point at zero. To prevent that, use poly() or `keep: [{base}]`."
+                    ),
+                )
+    if standing.profile and abs(standing.profile.power) >= 2:
+        yield (
+            "boxcox",
+            f"the Box-Cox power is {brief(standing.profile.power)}, the end of the range tried.",
+        )
+    if fit.theta and fit.theta > 1e6:
+        yield "theta", "the counts are not overdispersed, so the fit is that of a Poisson model."
+
+
+def _base_of_power(node: Node) -> str | None:
+    """Find the x of I(x^2) or I(x^3)."""
+    match node:
+        case Call("I", (Call("^", (base, Literal(float(power)))),)) if power in range(2, 51):
+            return deparse(base)
+    return None

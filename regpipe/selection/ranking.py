@@ -1,0 +1,159 @@
+"""Putting scored candidates in order."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from regpipe.dataset.sample import Sample
+from regpipe.fitting.boxcox import Profile
+from regpipe.fitting.criteria import CRITERIA
+from regpipe.fitting.fit import Fit
+from regpipe.selection.candidates import Candidate
+from regpipe.selection.scoring import why_undefined
+from regpipe.selection.search.space import TIED
+from regpipe.study.models import CriterionName
+
+ABOUT_AS_GOOD = 2.0  # In AIC, AICc or BIC.
+
+
+@dataclass(frozen=True, eq=False)
+class Standing:
+    """Where a candidate came. It has a `rank` or a `reason` for having none."""
+
+    candidate: Candidate
+    fit: Fit | None = None
+    values: dict[CriterionName, float] = field(default_factory=dict)  # NaN where undefined.
+    rmse: float = np.nan  # In original units, on the rows fitted.
+    cv_se: float = np.nan
+    profile: Profile | None = None  # For a Box-Cox response.
+    rank: int | None = None
+    reason: str | None = None
+    delta: float = np.nan  # How far behind the best it is, by the ranking criterion.
+    weight: float = np.nan  # Its Akaike weight. Copies of one model share theirs equally.
+    same_as: str | None = None  # A better-placed candidate that is the same model.
+    about_as_good: bool = False  # As the best, which it is not a copy of.
+
+    @property
+    def name(self) -> str:
+        return self.candidate.name
+
+
+def rank(standings: Sequence[Standing], criterion: CriterionName) -> list[Standing]:
+    """Put the ranked first, best to worst, and then the unranked in their given order."""
+    fits = [s.fit for s in standings if s.fit and not _reason(s, criterion, None)]
+    judged = [
+        replace(s, reason=_reason(s, criterion, fits[0] if fits else None)) for s in standings
+    ]
+    ranked = in_order([s for s in judged if s.reason is None], criterion)
+    for place, standing in enumerate(ranked):
+        value, best = standing.values[criterion], ranked[0].values[criterion]
+        delta = 0.0 if _tied(value, best, criterion) else abs(value - best)
+        ranked[place] = replace(standing, rank=place + 1, delta=delta)
+    return ranked + [s for s in judged if s.reason is not None]
+
+
+def in_order(standings: Sequence[Standing], criterion: CriterionName) -> list[Standing]:
+    """Sort by a criterion. Ties go to fewer parameters, then to the given order."""
+    values = [CRITERIA[criterion].sign * s.values[criterion] for s in standings]
+    keys, leader = {}, None
+    for i in sorted(range(len(values)), key=values.__getitem__):
+        if leader is None or not _tied(values[i], leader, criterion):
+            leader = values[i]
+        fit = standings[i].fit
+        keys[i] = (leader, fit.k if fit else 0, i)
+    return [standings[i] for i in sorted(keys, key=keys.__getitem__)]
+
+
+def weighing_criterion(criteria: Sequence[CriterionName]) -> CriterionName:
+    """Name the criterion behind the Akaike weights: the first that is a likelihood."""
+    return next((name for name in criteria if CRITERIA[name].penalty), "aic")
+
+
+def comparable(ranked: Sequence[Standing], criterion: CriterionName) -> list[Standing]:
+    """Keep the ranked candidates that can be set against the best by another criterion."""
+    discrete = ranked[0].candidate.family.is_discrete if ranked else False
+    return [
+        s
+        for s in ranked
+        if np.isfinite(s.values.get(criterion, np.nan))
+        and not (CRITERIA[criterion].penalty and s.candidate.family.is_discrete != discrete)
+    ]
+
+
+def weigh(
+    standings: Sequence[Standing], criteria: Sequence[CriterionName], sample: Sample
+) -> list[Standing]:
+    """Add Akaike weights, find copies of one model, and mark those about as good as the best."""
+    ranked, by = [s for s in standings if s.rank], weighing_criterion(criteria)
+    originals: dict[Standing, Standing] = {}
+    few = sample.thinned(500)
+    for standing in ranked:
+        distinct = dict.fromkeys(originals.values())
+        originals[standing] = next((s for s in distinct if _same(s, standing, few)), standing)
+    weighed = comparable(ranked, by)
+    values = np.array([s.values[by] for s in weighed])
+    copies = Counter(originals.values())
+    shares = np.exp((values.min(initial=np.inf) - values) / 2) / [
+        copies[originals[s]] for s in weighed
+    ]
+    weights = dict(zip(weighed, shares / shares.sum(), strict=True))
+    return [
+        replace(
+            s,
+            weight=float(weights.get(s, np.nan)),
+            same_as=None if originals[s] is s else originals[s].name,
+            about_as_good=originals[s] is s
+            and s is not ranked[0]
+            and _near(s, ranked[0], criteria[0]),
+        )
+        if s.rank
+        else s
+        for s in standings
+    ]
+
+
+def _reason(standing: Standing, criterion: CriterionName, first: Fit | None) -> str | None:
+    fit = standing.fit
+    if fit is None:
+        return standing.reason
+    if fit.flaw or standing.candidate.disqualified:
+        return standing.candidate.disqualified or fit.flaw
+    if np.isnan(standing.values[criterion]):
+        return why_undefined(criterion, fit)
+    discrete = fit.model.family.is_discrete
+    if first and CRITERIA[criterion].penalty and discrete != first.model.family.is_discrete:
+        kinds = ("a density", "a probability")
+        return (
+            f"its likelihood is {kinds[discrete]} and the first candidate's is "
+            f"{kinds[not discrete]}, so {CRITERIA[criterion].label} cannot compare them. "
+            "To rank them together by cross-validated error, write `criteria: [cv]`."
+        )
+    return None
+
+
+def _tied(a: float, b: float, criterion: CriterionName) -> bool:
+    # An error has units, so it has no floor. The others can be zero but for rounding.
+    floor = 0.0 if criterion in ("loocv", "cv") else 1e-2
+    return abs(a - b) <= TIED * max(abs(a), abs(b), floor)
+
+
+def _near(standing: Standing, best: Standing, criterion: CriterionName) -> bool:
+    if CRITERIA[criterion].penalty:
+        return standing.delta <= ABOUT_AS_GOOD
+    return standing.delta <= (best.cv_se if criterion == "cv" else 0.0)
+
+
+def _same(a: Standing, b: Standing, rows: Sample) -> bool:
+    """Tell whether two candidates are one model. Equal likelihoods alone may be coincidence."""
+    one, other, block = a.fit, b.fit, rows.whole
+    if not (
+        one and other and one.k == other.k and one.model.family.name == other.model.family.name
+    ):
+        return False
+    if not _tied(one.log_likelihood, other.log_likelihood, "aic"):
+        return False
+    first, second = (fit.centre(fit.eta(block), block) for fit in (one, other))
+    spread = np.ptp(block.values(one.model.response.target.expression))
+    return bool(np.allclose(first, second, rtol=1e-9, atol=1e-6 * spread))

@@ -1,0 +1,116 @@
+"""Running a study's search on some rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from regpipe.errors import InputError, Unfittable
+from regpipe.fitting.boxcox import boxcox
+from regpipe.fitting.criteria import CRITERIA
+from regpipe.fitting.factors import Factors
+from regpipe.fitting.fit import Fit, Model
+from regpipe.fitting.fitter import fit_all
+from regpipe.fitting.least_squares import log_jacobian, log_likelihood, solve
+from regpipe.selection.candidates import Candidate, Search, Splitting
+from regpipe.selection.scoring import score
+from regpipe.selection.search.space import Problem, Scorer, Subset
+from regpipe.selection.search.stepwise import Walk, stepwise
+from regpipe.selection.search.subsets import Best, best_subsets
+from regpipe.study.models import Stepwise
+from regpipe.table import Array
+
+
+@dataclass(frozen=True, eq=False)
+class Searched:
+    """How a search went. Each score is its criterion, negated where higher is better.
+
+    Scores are on the original scale, except least squares' adjusted R², which is as fitted.
+    """
+
+    search: Search
+    trace: Walk | Best
+
+
+def run_search(
+    search: Search, factors: Factors, splitting: Splitting, thorough: bool
+) -> tuple[list[Candidate], Searched | None]:
+    """Return the search's candidates. `thorough` adds what only the report needs."""
+    try:
+        model = _scope(search, factors)
+    except Unfittable as error:
+        return [replace(search.scope, model=None, obstacle=str(error))], None
+    quick = model.family.is_least_squares and search.by not in ("loocv", "cv")
+    judge = (
+        _problem(search, model, factors) if quick else _scorer(search, model, factors, splitting)
+    )
+    trace: Walk | Best
+    try:
+        if isinstance(search.spec, Stepwise):
+            trace = stepwise(search.space, judge, search.start, search.spec.direction)
+            winners = [trace.terms]
+        else:
+            trace = best_subsets(search.space, judge, search.spec.top, every_size=thorough)
+            winners = [found.terms for found in trace.models]
+    except InputError as error:
+        raise InputError(f"{search.where}: in '{search.scope.name}', {error}") from None
+    factors.work += trace.work if quick else 0  # A scorer counts its own fits.
+    stem = search.scope.stem
+    candidates = [
+        replace(search.candidate(terms), stem=f"{stem}-{place}" if place > 1 else stem)
+        for place, terms in enumerate(winners or [search.space.keep], 1)
+    ]
+    return candidates, Searched(search, trace)
+
+
+def _scope(search: Search, factors: Factors) -> Model:
+    """Give the largest model, with any Box-Cox power held fixed for the search."""
+    model = search.scope.model
+    assert model is not None
+    if search.scope.scale != "boxcox":
+        return model
+    guide = model
+    if 2 * len(model.design.columns) > factors.sample.rows:  # Too wide to say much about λ.
+        mains = {t for t, margins in enumerate(search.space.margins) if not margins}
+        fits = 2 * len(mains) < factors.sample.rows
+        guide = search.candidate(frozenset(mains) if fits else search.space.keep).model or model
+    return replace(model, response=boxcox(guide, factors)[0].response, estimated=1)
+
+
+def _problem(search: Search, model: Model, factors: Factors) -> Problem:
+    matrix, n = factors.of(model.columns), factors.sample.n
+    assign, criterion = np.array(model.design.assign), CRITERIA[search.by]
+    base = np.flatnonzero(assign < 0)
+    at_unit_rss = float(log_likelihood(1.0, n, factors)) + log_jacobian(model, factors)
+    variance = solve(matrix[:, [*base, -1]])[3] / max(n - len(base), 1)
+
+    def judge(rss: Array, rank: Array) -> Array:
+        with np.errstate(all="ignore"):
+            if criterion.penalty:
+                likelihood = at_unit_rss - n / 2 * np.log(rss)
+                values = criterion.of(likelihood, rank + 1 + model.estimated, n)
+            else:
+                values = rss / np.maximum(n - rank, 0) / variance - 1
+        return np.where(np.isnan(values), np.inf, values)
+
+    columns = tuple(np.flatnonzero(assign == t) for t in range(len(search.space.margins)))
+    return Problem(matrix, base, columns, n, judge)
+
+
+def _scorer(search: Search, scope: Model, factors: Factors, splitting: Splitting) -> Scorer:
+    known: dict[Subset, tuple[float, int]] = {}
+
+    def judge(subsets: Sequence[Subset]) -> tuple[Array, Array]:
+        new = [terms for terms in subsets if terms not in known]
+        models = [replace(scope, design=(search.candidate(t).model or scope).design) for t in new]
+        known.update((t, (np.inf, len(m.design.columns))) for t, m in zip(new, models, strict=True))
+        pairs = zip(new, fit_all(models, factors), strict=True)
+        fitted = {terms: fit for terms, fit in pairs if isinstance(fit, Fit) and not fit.flaw}
+        scores = score(list(fitted.values()), [search.by], factors, splitting)
+        for terms, scored in zip(fitted, scores, strict=True):
+            value = CRITERIA[search.by].sign * scored.values[search.by]
+            known[terms] = (np.inf if np.isnan(value) else value, scored.fit.rank)
+        values, ranks = np.array([known[terms] for terms in subsets]).reshape(-1, 2).T
+        return values, ranks
+
+    return judge

@@ -1,0 +1,184 @@
+"""How firm the choice is: the whole selection, searches included, repeated on resamples."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+
+from regpipe import progress
+from regpipe.dataset.sample import Sample
+from regpipe.errors import InputError
+from regpipe.fitting.factors import Factors, pass_work
+from regpipe.formula.expression import Expression
+from regpipe.selection import validation
+from regpipe.selection.candidates import Contest
+from regpipe.selection.comparison import Comparison, compare
+from regpipe.selection.ranking import Standing
+from regpipe.selection.search.space import TIED
+from regpipe.selection.validation import Error
+from regpipe.study.schema import Stability as Settings
+from regpipe.table import Array
+
+# Work is counted from the size of each step, in rough microseconds, and never read from a clock.
+BOOTSTRAP_BUDGET = 600_000
+VALIDATION_BUDGET = 400_000
+FEWEST_RESAMPLES = 30
+FEWEST_UNITS = 10
+
+
+@dataclass(frozen=True, slots=True)
+class Win:
+    name: str | None  # None for a model that a search found only in resamples.
+    formula: str
+    share: float
+
+
+@dataclass(frozen=True, slots=True)
+class Bootstrap:
+    resamples: int
+    wins: tuple[Win, ...]  # Most frequent first.
+    terms: dict[str, float]  # How often each term is in the winner.
+
+    def share(self, standing: Standing) -> float:
+        name = standing.same_as or standing.name
+        return next((win.share for win in self.wins if win.name == name), 0.0)
+
+
+@dataclass(frozen=True, slots=True)
+class Validation:
+    """The error of choosing on some rows and predicting the others, in original units."""
+
+    folds: int
+    repeats: int
+    honest: Error
+    apparent: float  # The winner's error on the rows that it was chosen and fitted on.
+    null: Error  # Of predicting the mean of the training rows.
+    beats_null: bool  # By more than one standard error of the difference.
+
+
+@dataclass(frozen=True, slots=True)
+class Stability:
+    """Each check, or the reason why it was skipped, as the end of a sentence."""
+
+    bootstrap: Bootstrap | str
+    validation: Validation | str
+
+
+def stability(
+    contest: Contest, comparison: Comparison, sample: Sample, settings: Settings
+) -> Stability:
+    winner, reason = comparison.winner, None
+    if not settings.budget:
+        reason = "the study switches it off."
+    elif winner is None or not (
+        comparison.searches or sum(bool(s.rank) for s in comparison.standings) > 1
+    ):
+        reason = "there was no choice to make."
+    elif sample.rows < FEWEST_UNITS or (
+        (contest.splitting.group or contest.splitting.time)
+        and validation.units(sample, contest.splitting).max() + 1 < FEWEST_UNITS
+    ):
+        reason = f"it needs at least {FEWEST_UNITS} independent rows or groups."
+    if reason or winner is None:
+        return Stability(str(reason), str(reason))
+    return Stability(
+        _bootstrap(contest, comparison, sample, settings),
+        _validate(contest, comparison, winner, sample, settings),
+    )
+
+
+def _over_budget(needed: float) -> str:
+    enough = float(f"{1.25 * needed + 0.5:.2g}")
+    return f"it is over the work budget. To run it, write `stability: {{budget: {enough:.0f}}}`."
+
+
+def _winner(contest: Contest, factors: Factors) -> Standing | None:
+    try:
+        return compare(contest, factors).winner
+    except InputError:  # A resample can be too small for a search's start.
+        return None
+
+
+def _bootstrap(
+    contest: Contest, comparison: Comparison, sample: Sample, settings: Settings
+) -> Bootstrap | str:
+    fewest, budget = min(FEWEST_RESAMPLES, settings.resamples), BOOTSTRAP_BUDGET * settings.budget
+    if not fewest:
+        return "the study switches it off."
+    if fewest * comparison.work > budget:
+        return _over_budget(fewest * comparison.work / BOOTSTRAP_BUDGET)
+    unit = validation.units(sample, contest.splitting)
+    if contest.splitting.time:  # Neighbours in time are drawn together, in blocks.
+        unit = unit // max(1, round((unit.max() + 1) ** (1 / 3)))
+    count, rng = int(unit.max()) + 1, np.random.default_rng([contest.splitting.seed, 1 << 20])
+    winners, spent = list[Standing](), 0.0
+    with progress.track("Repeating the selection", settings.resamples) as advance:
+        for drawn in range(settings.resamples):
+            if drawn >= fewest and spent > budget:
+                break
+            counts = np.bincount(rng.integers(count, size=count), minlength=count)[unit]
+            factors = Factors(sample.take(np.flatnonzero(counts), counts[counts > 0].astype(float)))
+            if winner := _winner(contest, factors):
+                winners.append(winner)
+            spent += factors.work
+            advance(1)
+    if 2 * len(winners) <= drawn:
+        return "most resamples had too few different rows to repeat the selection."
+    return _tally(winners, comparison)
+
+
+def _tally(winners: list[Standing], comparison: Comparison) -> Bootstrap:
+    ranked = [s for s in comparison.standings if s.rank]
+    by_name = {s.name: s.candidate for s in ranked}
+    own = {s.candidate.identity: by_name[s.same_as or s.name] for s in reversed(ranked)}
+    others = {w.candidate.identity: w.candidate for w in winners}
+    tally = Counter(own.get(key, others[key]) for key in (w.candidate.identity for w in winners))
+    wins = tuple(
+        Win(c.name if c.identity in own else None, c.text, count / len(winners))
+        for c, count in tally.most_common()
+    )
+    formulas = [c.formula for c in (*by_name.values(), *others.values())]
+    labels = {term: f.label(term) for f in reversed(formulas) for term in f.terms}
+    kept = Counter(dict.fromkeys((term for f in formulas for term in f.terms), 0))
+    kept.update(term for winner in winners for term in winner.candidate.formula.terms)
+    terms = {labels[term]: count / len(winners) for term, count in kept.most_common()}
+    return Bootstrap(len(winners), wins, terms)
+
+
+def _validate(
+    contest: Contest, comparison: Comparison, winner: Standing, sample: Sample, settings: Settings
+) -> Validation | str:
+    assert winner.fit is not None
+    splitting, budget = contest.splitting, VALIDATION_BUDGET * settings.budget
+    once = splitting.spec.folds * (comparison.work + pass_work(sample.rows, 8))
+    if once > budget:
+        return _over_budget(once / VALIDATION_BUDGET)
+    repeated = min(validation.repeats(splitting), int(budget / once))
+    y, rows = winner.fit.model.response.target.expression, []
+    with progress.track("Validating the selection", repeated * splitting.spec.folds) as advance:
+        for repeat in range(repeated):
+            for training, test in validation.splits(Factors(sample), splitting, repeat):
+                chosen = _winner(contest, training)
+                if chosen is None or chosen.fit is None:
+                    return "some folds had too few rows to repeat the selection."
+                error = validation.held_out([chosen.fit], training, test)[0]
+                rows.append((error, *_null_error(y, training.sample, test)))
+                advance(1)
+    honest, null, weights = np.array(rows).T
+    if not np.isfinite(honest).all():
+        return "the winner of some folds has no mean predictions in original units."
+    gain = (null * (1 - TIED) - honest).sum() / weights.sum()
+    return Validation(
+        folds=len(rows) // repeated,
+        repeats=repeated,
+        honest=validation.summarise(honest, weights, repeated),
+        apparent=winner.rmse,
+        null=validation.summarise(null, weights, repeated),
+        beats_null=bool(gain > validation.fold_se(null - honest, weights, repeated)),
+    )
+
+
+def _null_error(y: Expression, training: Sample, test: Sample) -> Array:
+    """Give the squared error of the training mean on the test rows, and their total weight."""
+    mean = sum(training.map(lambda b: b.weights @ b.values(y))) / validation.total_weight(training)
+    return test.total(lambda b: np.array([b.weights @ (b.values(y) - mean) ** 2, b.weights.sum()]))

@@ -1,0 +1,104 @@
+"""YAML as text, lists and mappings, with the line of every entry.
+
+No value is converted here: `null` is our commonest model name, and `no` may be a level.
+"""
+
+import unicodedata
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import yaml
+from charset_normalizer import from_bytes
+
+from regpipe.errors import InputError
+
+MAX_BYTES = 2_000_000
+MAX_ENTRIES = 200_000
+MAX_DEPTH = 20
+
+Place: TypeAlias = tuple[str | int, ...]
+
+
+@dataclass(frozen=True)
+class Document:
+    """Settings as written, and where."""
+
+    label: str  # How messages name the file.
+    content: Mapping[str, Any]
+    text: str = ""
+    places: Mapping[Place, str] = field(default_factory=dict)  # To "file:line".
+    faults: tuple[str, ...] = ()  # Found while reading; reported with the schema's.
+
+    def where(self, *place: str | int) -> str:
+        """Give `file:line` for an entry, or for the nearest one that holds it."""
+        while place and place not in self.places:
+            place = place[:-1]
+        return self.places.get(place, self.label)
+
+
+def read_text(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            raw = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read ({error.strerror}).") from None
+    if len(raw) > MAX_BYTES:
+        raise InputError(f"{path}: is larger than the limit of {MAX_BYTES:,} bytes.")
+    decoded = from_bytes(raw, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+    if decoded is None:
+        raise InputError(f"{path}: is not text. Save it as UTF-8.")
+    return unicodedata.normalize("NFC", str(decoded)).replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_document(path: Path) -> Document:
+    text = read_text(path)
+    try:
+        root = yaml.compose(text, yaml.BaseLoader)
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        raise InputError(f"{path}:{line}: this is not valid YAML: {error.problem}.") from None
+    except (yaml.YAMLError, RecursionError) as error:
+        raise InputError(f"{path}: this is not valid YAML: {error}") from None
+    if not isinstance(root, yaml.MappingNode):
+        raise InputError(f"{path}:1: expected keys such as `data:` and `models:`, one to a line.")
+    reader = _Reader(str(path))
+    content = reader.convert(root, (), root)
+    return Document(str(path), content, text, reader.places, tuple(reader.faults))
+
+
+class _Reader:
+    def __init__(self, label: str) -> None:
+        self.label = label
+        self.places: dict[Place, str] = {}
+        self.faults: list[str] = []
+
+    def line(self, node: yaml.Node) -> str:
+        return f"{self.label}:{node.start_mark.line + 1}"
+
+    def convert(self, node: yaml.Node, place: Place, start: yaml.Node) -> Any:
+        self.places[place] = self.line(start)
+        if len(self.places) > MAX_ENTRIES or len(place) > MAX_DEPTH:  # Aliases can explode.
+            raise InputError(
+                f"{self.line(start)}: the file expands to more than {MAX_ENTRIES:,} entries, "
+                f"or is nested more than {MAX_DEPTH} deep."
+            )
+        if isinstance(node, yaml.ScalarNode):
+            return node.value.strip()
+        if isinstance(node, yaml.SequenceNode):
+            return [self.convert(item, (*place, i), item) for i, item in enumerate(node.value)]
+        content: dict[str, Any] = {}
+        for key, value in node.value:
+            name = str(key.value).strip()
+            if not isinstance(key, yaml.ScalarNode):
+                self.faults.append(f"{self.line(key)}: a key must be a plain name.")
+            elif (*place, name) in self.places:
+                first = self.places[*place, name].rpartition(":")[2]
+                self.faults.append(
+                    f"{self.line(key)}: '{name}' is already given on line {first}. "
+                    "Rename or remove one of them."
+                )
+            else:
+                content[name] = self.convert(value, (*place, name), key)
+        return content

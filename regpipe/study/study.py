@@ -1,0 +1,62 @@
+"""A study: its settings, and where they came from."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from regpipe.errors import InputError
+from regpipe.study.document import Document, read_document
+from regpipe.study.schema import StudySpec
+from regpipe.study.validation import SchemaError, validate
+
+
+@dataclass(frozen=True)
+class Study:
+    name: str  # The name of its output folder.
+    spec: StudySpec
+    document: Document
+    folder: Path  # Paths in the study are relative to this.
+
+    def where(self, *place: str | int) -> str:
+        return self.document.where(*place)
+
+
+class InvalidStudy(InputError):
+    """Faults in a study's keys. `rest` is the study without them, which may have more."""
+
+    def __init__(self, *faults: str, rest: Study | None = None) -> None:
+        super().__init__(*faults)
+        self.rest = rest
+
+
+def load_study(path: str | Path, defaults: Document | None = None) -> Study:
+    """Read and validate a study file. `defaults` fill the keys that it leaves out."""
+    path = Path(path)
+    document = read_document(path)
+    if defaults is not None:
+        document = _with_defaults(document, defaults)
+    return study_from(document, path.stem, path.parent)
+
+
+def study_from(document: Document, name: str, folder: Path) -> Study:
+    try:
+        return Study(name, validate(StudySpec, document), document, folder)
+    except SchemaError as error:
+        rest = error.rest
+        partial = Study(name, rest, document, folder) if isinstance(rest, StudySpec) else None
+        raise InvalidStudy(*error.faults, rest=partial) from None
+
+
+def with_data(study: Study, path: Path) -> Study:
+    """Point a study at another data file. Its reading options still apply."""
+    given = study.spec.data.model_dump(exclude_unset=True, exclude={"sql", "connection"})
+    source = type(study.spec.data).model_validate({**given, "path": str(path.absolute())})
+    return replace(study, spec=study.spec.model_copy(update={"data": source}))
+
+
+def _with_defaults(document: Document, defaults: Document) -> Document:
+    content = {**defaults.content, **document.content}
+    shared, own = defaults.content.get("report"), document.content.get("report")
+    if isinstance(shared, Mapping) and isinstance(own, Mapping):
+        content["report"] = {**shared, **own}
+    return replace(document, content=content, places={**defaults.places, **document.places})
