@@ -1,0 +1,16 @@
+# `regpipe run` with no argument runs these. Each gets a folder under `out`.
+studies:
+  - studies/ozone.yaml
+  - studies/test_scores.yaml
+  - studies/stopping.yaml
+  - studies/house_values.yaml
+  - studies/fuel.yaml
+  - studies/iris.yaml
+  - studies/house_search.yaml
+  - studies/sulphur.yaml
+  - studies/absences.yaml
+  - studies/birth_weight.yaml
+out: reports
+formats: [html, pdf]
+defaults:                            # for every study that does not say otherwise
+  report: {paper: a4}

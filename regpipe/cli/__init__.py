@@ -1,0 +1,17 @@
+"""The command line: arguments, messages and exit codes."""
+
+import sys
+
+from regpipe import progress
+from regpipe.cli.app import app
+from regpipe.cli.terminal import complain
+from regpipe.errors import RegpipeError
+
+
+def main() -> None:
+    try:
+        with progress.shown(sys.stderr.isatty()):
+            app(prog_name="regpipe")
+    except RegpipeError as error:
+        complain(error)
+        sys.exit(error.exit_code)

@@ -1,0 +1,60 @@
+"""A result as the files of its output folder."""
+
+from collections.abc import Collection
+from typing import TYPE_CHECKING
+
+from regpipe.errors import RegpipeError
+from regpipe.report import results
+from regpipe.result import StudyResult
+from regpipe.study.pipeline import Format
+
+if TYPE_CHECKING:
+    from regpipe.report.kit.document import Report, Section
+
+_TABLES: tuple[Format, ...] = ("csv", "md", "tex")
+
+
+def render(
+    result: StudyResult, formats: Collection[Format], changes: "Section | None" = None
+) -> tuple[dict[str, bytes], RegpipeError | None]:
+    """Return the files by relative path, and why the PDF is not among them if it could not be made."""
+    files, failure = {"results.json": results.as_json(result)}, None
+    if "r" in formats:
+        from regpipe.report.r_script import r_script
+
+        files["reproduce.R"] = r_script(result).encode()
+    if set(formats) <= {"json", "r"}:
+        return files, None
+    from regpipe.report import outline
+    from regpipe.report.kit.render import to_html, to_pdf
+
+    report, own = outline.report(result, changes), result.study.spec.report.template
+    template = result.study.folder / own if own else None
+    context = {"results": results.as_data(result)} if template else {}
+    if "pdf" in formats:
+        try:
+            files["report.pdf"] = to_pdf(report, template, context)
+        except RegpipeError as error:
+            if type(error) is not RegpipeError:  # A faulty template would fail the page too.
+                raise
+            failure = error
+    if "html" in formats or failure:
+        files["report.html"] = to_html(report, template, context).encode()
+    return files | _exports(report, formats), failure
+
+
+def _exports(report: "Report", formats: Collection[Format]) -> dict[str, bytes]:
+    from regpipe.report.kit import exports
+
+    files = {}
+    writers = (exports.to_csv, exports.to_markdown, exports.to_latex)
+    for kind, write in zip(_TABLES, writers, strict=True):
+        if kind in formats:
+            files |= {f"tables/{n}.{kind}": write(t).encode() for n, t in report.tables().items()}
+    if "figures" in formats:
+        from regpipe.report.kit.drawing import to_image
+
+        for name, figure in report.figures().items():
+            files[f"figures/{name}.svg"] = to_image(figure.chart, "svg")
+            files[f"figures/{name}.png"] = to_image(figure.chart, "png")
+    return files

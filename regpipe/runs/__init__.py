@@ -1,0 +1,1 @@
+"""Running studies into an output folder: safe writing, history and checks."""

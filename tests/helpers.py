@@ -1,0 +1,42 @@
+"""Shortcuts for tests: a study written to a folder, and run."""
+
+import json
+from functools import cache
+from pathlib import Path
+
+import pandas as pd
+
+from regpipe.report.results import as_data
+from regpipe.runner import run
+from regpipe.study.study import load_study
+
+ROOT = Path(__file__).parent.parent
+STUDIES = ROOT / "studies"
+EXAMPLES = sorted(path.stem for path in STUDIES.glob("*.yaml"))
+
+
+def write_study(folder, data, **keys):
+    """`data` is a DataFrame, a dict of columns, a path, or the name of an example's data."""
+    if isinstance(data, str):
+        data = STUDIES / "data" / f"{data}.csv"
+    elif not isinstance(data, Path):
+        pd.DataFrame(data).to_csv(folder / "data.csv", index=False)
+        data = "data.csv"
+    path = folder / "study.yaml"
+    settings = {"data": str(data), "stability": "off", **keys}
+    path.write_text(json.dumps(settings, indent=1, ensure_ascii=False), encoding="utf-8")
+    return path
+
+
+def result_of(folder, data, **keys):
+    return run(load_study(write_study(folder, data, **keys)))
+
+
+def models_of(result):
+    """Give each candidate as results.json has it, by name."""
+    return {model["name"]: model for model in as_data(result)["models"]}
+
+
+@cache
+def example(name):
+    return run(load_study(STUDIES / f"{name}.yaml"))
