@@ -98,7 +98,7 @@ class Bounds:
 def _least_rss(nodes: Nodes, start: Array, gains: Array) -> Array:
     """Bound the rss with none of the gains, with the largest, with the largest two, and so on."""
     rss = np.concatenate([start[None], np.sort(-gains, axis=0)]).cumsum(0)
-    least: Array = np.maximum(rss.max(1), nodes.rss)
+    least: Array = np.fmax(rss.max(1), nodes.rss)
     return least
 
 

@@ -50,7 +50,7 @@ class Search:
             )
         small = len(terms) <= 16 and 2 ** np.arange(len(terms)) @ (numbers * (1 + widths)) < SMALL
         tree = Tree(self.space, self.problem, terms if small else self._forward(terms))
-        self.spend(200 + widths.sum() ** 3 / 3000)
+        self.spend(350 + widths.sum() ** 3 / 3000)
         proved = np.ones(len(self.leaders.by_size), dtype=bool)
         if small:
             self._sweep(tree, None, SMALL, None)
@@ -74,17 +74,22 @@ class Search:
     def _forward(self, terms: list[int]) -> list[int]:
         """Order the terms by forward selection, offering the models that it meets."""
         around, order = LeastSquaresMoves(self.problem), list[int]()
-        unlimited = Space(self.space.margins, self.space.keep)
-        while add := unlimited.additions(model := self.space.keep.union(order)):
-            moves = around([*sorted(self.space.keep), *order], [], add)
+        unlimited, model = Space(self.space.margins, self.space.keep), self.space.keep
+        while add := sorted(set(unlimited.additions(model)).difference(order)):
+            moves = around(sorted(model), [], add)
             self.spend(moves.work + 40)
             score, rank = moves.score[1:], moves.rank[1:]
             if len(model) < self.space.limit:
                 self._offer_moves(score, rank, model, add)
-            useful = np.where(rank > moves.rank[0], score, np.inf)
-            if useful.min() == np.inf:
+            assert moves.rss is not None
+            merit = np.where(rank > moves.rank[0], self.problem.bound(moves.rss[1:], rank), np.inf)
+            best = merit.argmin()
+            if merit[best] == np.inf:
                 break
-            order.append(add[useful.argmin()])
+            order.append(add[best])
+            # A term that makes the fit perfect is decided early too, but would hide all the rest.
+            if score[best] < np.inf:
+                model |= {add[best]}
         return order + [term for term in terms if term not in order]
 
     def _sweep(
@@ -109,13 +114,13 @@ class Search:
                 continue
             nodes = tree.children(nodes, level)
             f, width, level = tree.undecided[level + 1], int(tree.widths[level]), level + 1
-            self.spend(25 + width * (20 + f + len(nodes) * (f + width / 2 + 3) ** 2 / 1000))
+            self.spend(40 + width * (30 + f + len(nodes) * (f + width / 2 + 3) ** 2 / 700))
             if gap is None:
                 waiting.append((nodes, level))
                 continue
 
             gaps = gap(nodes, level)
-            self.spend(90 + 4 * f + len(nodes) * (f + 10) ** 2 / 400)
+            self.spend(150 + 5 * f + len(nodes) * (f + 15) ** 2 / 370)
             hopeful = ((gaps <= 0) & (nodes.rss_so_far() > self.problem.perfect)).nonzero()[0]
             fit = max(1, numbers // (f * f + f + len(tree.order) // 8 + 8))
             if len(hopeful) > fit:

@@ -29,7 +29,7 @@ class Leaders:
         self, score: Array, rank: Array, size: Indices, terms: Callable[[int], Subset]
     ) -> int:
         """Consider a batch of models. Return how many were close enough to ask for their terms."""
-        np.minimum.at(self.by_size, size, score)
+        np.fmin.at(self.by_size, size, score)
         close = ((score <= self.cut) & (score < np.inf)).nonzero()[0]
         if len(close) > self.top:
             last = np.partition(score[close], self.top - 1)[self.top - 1]

@@ -46,7 +46,7 @@ class LeastSquaresMoves:
         self.work = 0.0
 
     def __call__(self, model: Sequence[int], drop: list[int], add: list[int]) -> Moves:
-        problem, self.work = self.problem, 50.0 + len(model) + len(add)
+        problem, self.work = self.problem, 90.0 + len(model) + len(add)
         columns = problem.base + problem.columns_of(model)
         kept, factor = self._reduce(columns, problem.columns_of(add))
         residuals = factor[len(kept) :, len(kept) :]
@@ -63,7 +63,7 @@ class LeastSquaresMoves:
 
     def _reduce(self, model: list[int], others: list[int]) -> tuple[list[int], Array]:
         kept, factor = reduce(self.problem.matrix, model, others)
-        passes = 1 if kept == model else 4
+        passes = 1 if kept == model else 6
         self.work += passes * _qr_work(len(self.problem.matrix), factor.shape[1])
         return kept, factor
 
@@ -85,7 +85,7 @@ class LeastSquaresMoves:
             whole[0, 1:-1] = np.sqrt(np.abs(1 - squares(block[:, :-1])))
             kept, factor = reduce(whole, list(range(widths[i] + 1)), [])
             rss[i], df[i] = squares(factor[len(kept) :, -1]), len(kept) - 1
-            self.work += 25 + _qr_work(*whole.shape)
+            self.work += 50 + _qr_work(*whole.shape)
         return rss, df
 
     def _deletions(
@@ -105,6 +105,7 @@ class LeastSquaresMoves:
         alone = (own @ effects) ** 2
         aliased = [column for column in columns if column not in place]
         spare = self._reduce(kept, aliased)[1][:rank, rank:-1] if aliased else factor[:rank, :0]
+        self.work += len(drop) * len(aliased)
 
         for i, term in enumerate(drop):
             mine = self.problem.columns[term]
@@ -125,4 +126,4 @@ class LeastSquaresMoves:
 
 
 def _qr_work(rows: int, columns: int) -> float:
-    return 15 + rows * columns * (0.01 + min(rows, columns) * 4e-5)
+    return 25 + rows * columns * (0.012 + min(rows, columns) * 5e-5)

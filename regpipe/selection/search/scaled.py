@@ -34,7 +34,7 @@ class Scaled:
         """Return the best score open to a model with at least this rss and rank."""
         with np.errstate(all="ignore"):
             score = self.criterion(np.maximum(rss, 2 * self.perfect), rank)
-        return np.where(rank < self.n, score, np.inf)
+        return np.where((rank < self.n) & ~np.isnan(score), score, np.inf)
 
 
 def scale(problem: Problem) -> Scaled:

@@ -44,7 +44,7 @@ def stepwise(
     around = LeastSquaresMoves(scale(judge)) if isinstance(judge, Problem) else ScorerMoves(judge)
     degree = _degrees(space)
     model = sorted(start | space.keep)  # As R holds it: by degree, then in order of entry.
-    here, steps, visited, work = frozenset(model), list[Step](), set[Subset](), 50.0
+    here, steps, visited, work = frozenset(model), list[Step](), set[Subset](), 100.0
 
     with track("Stepwise search", None) as advance:
         while True:

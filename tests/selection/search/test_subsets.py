@@ -12,7 +12,7 @@ from regpipe.selection.search.subsets import best_subsets
 LIMITS = {
     "walked in full": {},
     "pruned": {"SMALL": 0},
-    "pruned in tiny batches": {"SMALL": 0, "NARROW": 100, "BATCH": 300},
+    "pruned in tiny batches": {"SMALL": 0, "NARROW": 100, "BATCH": 300, "POLISHED": 0},
 }
 
 
@@ -122,6 +122,13 @@ def test_thirty_constant_columns_do_not_drown_the_search_in_ties(Case):
     winner = brute_force(plain)[0]
     best = best_subsets(case.space, case.problem, 3, budget=500_000)
     assert [found.terms for found in best.models] == [winner, winner | {4}, winner | {5}]
+
+
+def test_a_response_that_is_a_sum_of_predictors_does_not_stall_the_search(Case):
+    blocks, _ = correlated(300, 40)
+    case = Case(blocks, blocks[0] + blocks[1] + blocks[7])
+    best = best_subsets(case.space, case.problem, 5, budget=1e6)
+    assert [len(found.terms & {0, 1, 7}) for found in best.models] == [2] * 5
 
 
 def test_a_scope_with_no_terms_has_one_model(Case):
