@@ -1,0 +1,17 @@
+"""The names of the checks on the chosen model, as a study and results.json spell them."""
+
+from typing import Literal
+
+AssumptionName = Literal[
+    "linearity",
+    "constant_variance",
+    "normality",
+    "independence",
+    "outliers",
+    "influence",
+    "collinearity",
+    "sample_size",
+    "overdispersion",
+    "zeros",
+    "calibration",
+]
