@@ -4,11 +4,14 @@ One routine paints a laid-out scene on any of matplotlib's renderers. It needs n
 the user's matplotlibrc neither affects it nor is changed by it.
 """
 
+# matplotlib's renderers carry no type hints.
+# mypy: allow-untyped-calls
+
 import io
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partial
 from typing import TYPE_CHECKING, Literal
 
 import matplotlib
@@ -54,13 +57,20 @@ def to_image(chart: Chart, format: Literal["svg", "png"] = "svg") -> bytes:
 
 
 def to_figure(chart: Chart) -> "Figure":
-    """Draw a chart on a Figure, to show in a notebook or save in any format. It has no Axes."""
+    """Draw a chart on a Figure, to show in a notebook or save in any format.
+
+    The chart is one artist on one hidden Axes, so its parts cannot be restyled.
+    """
     from matplotlib.figure import Figure
 
     scene = lay_out(chart)
-    figure = Figure((scene.width / 72, scene.height / 72), dpi=144, facecolor="white")
-    figure.set_layout_engine("none")
-    figure.add_artist(_SceneArtist(scene))
+    size = scene.width / 72, scene.height / 72
+    figure = Figure(size, dpi=144, facecolor="white", layout="none")
+    axes = figure.add_axes((0, 0, 1, 1))
+    axes.set_axis_off()
+    axes.add_artist(_SceneArtist(scene)).set_transform(axes.transAxes)
+    # A notebook knows how to show a Figure only once pyplot has been used.
+    vars(figure)["_repr_png_"] = partial(_png, scene)
     return figure
 
 
@@ -137,7 +147,7 @@ def _paint_shape(shape: Shape, renderer: RendererBase, page: Affine2D, zoom: flo
     if not drawn.any():
         return
     path = Path(points[drawn], np.where(starts[drawn], Path.MOVETO, Path.LINETO))
-    path.should_simplify = shape.cap == "butt" and len(path.vertices) > 500
+    path.should_simplify = shape.cap == "butt" and len(path) > 500
     pen = renderer.new_gc()
     pen.set_snap(False)
     pen.set_linewidth(zoom * shape.width if shape.stroke else 0)

@@ -17,8 +17,8 @@ from regpipe.report.kit.scene import QUIET, TEXT_WIDTH, Box, Mark, Scene, Shape,
 
 _TITLE_SIZE = 8.2
 _SUBTITLE_SIZE = 7.0
-_TALLEST = 540.0  # Of all rows together, so that a chart and its caption fit on one page.
-_NAME_SHARE = 0.42  # Of a panel's cell, for the names of categories on y.
+_TALLEST = 360.0  # Of one panel. A taller chart could leave half a page empty before it.
+_NAME_SHARE = 0.48  # Of a panel's cell, for the names of categories on y.
 
 
 def lay_out(chart: Chart) -> Scene:
@@ -33,7 +33,7 @@ def lay_out(chart: Chart) -> Scene:
 
     # Heights come first: they settle the y ticks, whose labels settle the panels' widths.
     heights = [
-        min(max(_height(chart, panels[i], scales[i][1], cell) for i in row), _TALLEST / len(rows))
+        min(max(_height(chart, panels[i], scales[i][1], cell) for i in row), _TALLEST)
         for row in rows
     ]
     lefts = [

@@ -112,7 +112,8 @@ def draw_layers(panel: chart.Panel, frame: Frame, levels: Sequence[float]) -> It
             case chart.Histogram():
                 edges = np.asarray(layer.edges, dtype=float)
                 bars = frame.along(rectangles(edges[:-1], 0, edges[1:], layer.heights))
-                yield Shape(bars, "#ffffff", paint(layer.colour, 0.5), 0.4, clip=frame.box)
+                parting = "#ffffff" if frame.box.width > 4 * len(edges) else None
+                yield Shape(bars, parting, paint(layer.colour, 0.5), 0.4, clip=frame.box)
             case chart.Bars():
                 at, half = _positions(layer) + shift, 0.47 * breadth
                 base = 10**frame.x.low if frame.x.axis.scale == "log" else 0

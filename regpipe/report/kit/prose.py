@@ -1,5 +1,6 @@
 """Running text and the author's Markdown, as HTML in which their words are only words."""
 
+import re
 from collections.abc import Mapping
 from urllib.parse import quote
 
@@ -7,6 +8,7 @@ from markupsafe import Markup, escape
 
 from regpipe.report.kit.text import Link, Reference, Span, Text, printable
 
+_LONG_WORD = re.compile(r"\w{25,}")
 _SPANS = {tag: Markup(f"<{tag}>{{}}</{tag}>") for tag in ("em", "strong", "code", "sub", "sup")}
 
 
@@ -25,7 +27,9 @@ def inline(text: Text, targets: Mapping[str, tuple[str, str]]) -> Markup:
             return Markup(' (<a href="#{}">{}</a>)').format(*targets[text.key])
         case Reference():
             return Markup()
-    return escape(printable(str(text)))
+    # A long name that must be broken reads best when broken after an underscore.
+    safe = str(escape(printable(str(text))))
+    return Markup(_LONG_WORD.sub(lambda word: word[0].replace("_", "_<wbr>"), safe))
 
 
 def markdown(source: str) -> Markup:

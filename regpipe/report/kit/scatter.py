@@ -6,7 +6,7 @@ import numpy as np
 
 from regpipe.report.kit import lettering
 from regpipe.report.kit.chart import Colour, Labels, Points
-from regpipe.report.kit.scene import Box, Mark, Picture, Shape, Word, dots, paint
+from regpipe.report.kit.scene import Box, Mark, Picture, Shape, Word, dots, paint, rectangles
 from regpipe.table import Array, Indices, Mask
 
 MOST_DOTS = 2000
@@ -59,12 +59,13 @@ def label_points(
             free = inside.all(axis=1) & (_overlaps(spots, taken) == 0)
             if not text or not free.any():
                 continue
-            cost = gaps / 3 + _overlaps(spots, np.hstack([cloud - 1.5, cloud + 1.5]))
-            best = np.where(free, cost, np.inf).argmin()
+            hidden = _overlaps(spots, np.hstack([cloud - 1.5, cloud + 1.5]))
+            best = np.where(free, gaps / 3 + hidden, np.inf).argmin()
             taken = np.vstack([taken, spots[best]])
             if gaps[best] > gaps[0]:
                 edge = points[row].clip(spots[best, :2], spots[best, 2:])
                 yield Shape(np.array([points[row], edge]), colour, width=0.35)
+            yield Shape(rectangles(*spots[best]), fill="#ffffff90")
             x, y = centres[best]
             yield Word(text, x, y + 0.35 * _LABEL_SIZE, _LABEL_SIZE, "center", colour)
 

@@ -42,7 +42,8 @@ class Grid:
     heads: Sequence[Head]
     groups: Sequence[tuple[str, int]]  # Each heading with its span; empty if there are none.
     rows: Sequence[Sequence[Cell]]
-    width: float
+    percent: float  # Of the text's width.
+    snug: float  # The width, in ems, below which a small screen scrolls it.
     dense: bool
 
 
@@ -169,7 +170,7 @@ def _grid(parts: Sequence[_Measured], page: float, dense: bool) -> Grid:
         wordy = np.array([style(part.column) in ("text", "code") for part in parts])
         for wanted in ((most - least) * wordy, (most - least) * ~wordy):
             spare = max(0, page - widths.sum())
-            fair = np.minimum(wanted, spare / max(1, np.count_nonzero(wanted)))
+            fair = np.minimum(wanted, spare / max(1, int(np.count_nonzero(wanted))))
             rest = wanted - fair
             widths += fair + rest * min(1, (spare - fair.sum()) / (rest.sum() or 1))
     total = float(widths.sum())
@@ -178,4 +179,6 @@ def _grid(parts: Sequence[_Measured], page: float, dense: bool) -> Grid:
         for part, width in zip(parts, widths.tolist(), strict=True)
     ]
     rows = list(zip(*(part.cells for part in parts), strict=True))
-    return Grid(heads, groups([part.column for part in parts]), rows, round(total, 1), dense)
+    snug = round(float(np.minimum(most, widths).sum()), 1)
+    spans = groups([part.column for part in parts])
+    return Grid(heads, spans, rows, round(min(100, 100 * total / page), 1), snug, dense)

@@ -36,7 +36,7 @@ class Reference:
     key: str
 
 
-Text: TypeAlias = "str | Span | Link | Reference | tuple[Text, ...]"
+Text: TypeAlias = str | Span | Link | Reference | tuple["Text", ...]
 
 
 def em(*parts: Text) -> Span:

@@ -7,7 +7,7 @@ uses. Words become outlines, each stored once however many charts show it.
 from typing import Any
 
 import numpy as np
-import pydyf
+import pydyf  # type: ignore[import-untyped]
 from matplotlib.backend_bases import GraphicsContextBase, RendererBase
 from matplotlib.font_manager import FontProperties
 from matplotlib.path import Path

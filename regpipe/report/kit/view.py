@@ -86,8 +86,10 @@ def view(report: Report, draw: Callable[[Chart], Image], *, paged: bool) -> View
                 target = f"table-{name}", f"Table\N{NO-BREAK SPACE}{number}"
                 table_targets.setdefault(block.key, target)
                 grids = tables.grids(block, split=paged)
-                extras = block.highlight, block.footnote, block.sortable and not paged
-                return Table(*target, block.caption, grids, *extras)
+                sortable = block.sortable and not paged
+                return Table(
+                    *target, block.caption, grids, block.highlight, block.footnote, sortable
+                )
             case document.Figure():
                 number, name = next(figure_names)
                 target = f"figure-{name}", f"Figure\N{NO-BREAK SPACE}{number}"
