@@ -3,8 +3,10 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from regpipe.errors import InputError
+from regpipe.study.code import document_of
 from regpipe.study.document import Document, read_document
 from regpipe.study.schema import StudySpec
 from regpipe.study.validation import SchemaError, validate
@@ -38,6 +40,11 @@ def load_study(path: str | Path, defaults: Document | None = None) -> Study:
     return study_from(document, path.stem, path.parent)
 
 
+def study_of(content: Mapping[str, Any], name: str = "study", folder: Path = Path()) -> Study:
+    """Validate a study built in code. Its faults name the key where a file's name the line."""
+    return study_from(document_of(content, name), name, folder)
+
+
 def study_from(document: Document, name: str, folder: Path) -> Study:
     try:
         return Study(name, validate(StudySpec, document), document, folder)
@@ -49,7 +56,7 @@ def study_from(document: Document, name: str, folder: Path) -> Study:
 
 def with_data(study: Study, path: Path) -> Study:
     """Point a study at another data file. Its reading options still apply."""
-    given = study.spec.data.model_dump(exclude_unset=True, exclude={"sql", "connection"})
+    given = study.spec.data.model_dump(exclude_unset=True, exclude={"query", "url_env"})
     source = type(study.spec.data).model_validate({**given, "path": str(path.absolute())})
     return replace(study, spec=study.spec.model_copy(update={"data": source}))
 
