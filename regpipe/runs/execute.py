@@ -4,10 +4,13 @@ import json
 from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from regpipe.study.pipeline import Format
 from regpipe.study.study import Study
+
+if TYPE_CHECKING:
+    from regpipe.result import StudyResult
 
 
 @dataclass(frozen=True)
@@ -19,11 +22,18 @@ class Outcome:
     problems: tuple[str, ...] = ()  # Why the exit code is not 0.
 
 
-def execute(study: Study, folder: Path, formats: Collection[Format]) -> Outcome:
-    from regpipe.report.files import render
+def execute(
+    study: Study, folder: Path, formats: Collection[Format], force: bool = False
+) -> Outcome:
     from regpipe.runner import run
 
-    files, failure = render(run(study), formats)
+    return save(run(study), folder, formats)
+
+
+def save(result: "StudyResult", folder: Path, formats: Collection[Format]) -> Outcome:
+    from regpipe.report.files import render
+
+    files, failure = render(result, formats)
     for name, content in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(content)

@@ -8,6 +8,7 @@ from regpipe.study.base import Section, Several
 from regpipe.study.models import Criterion, Family, LinkName, Model, Scale
 from regpipe.study.reporting import ReportSpec
 from regpipe.study.source import ColumnSpec, DataSource
+from regpipe.study.unattended import Checks, History
 
 Source = Annotated[
     DataSource,
@@ -96,3 +97,7 @@ class StudySpec(Section):
     seed: Annotated[int, Field(ge=0)] = 1
     """Fixes folds, resamples and quantile residuals."""
     report: ReportSpec = Field(default_factory=ReportSpec)
+    checks: Checks = Field(default_factory=Checks)
+    """Conditions for unattended reruns. A failed one gives exit code 3."""
+    history: History = Field(default_factory=History)
+    """How many past runs to keep."""
