@@ -65,7 +65,8 @@ def to_figure(chart: Chart) -> "Figure":
 
     scene = lay_out(chart)
     size = scene.width / 72, scene.height / 72
-    figure = Figure(size, dpi=144, facecolor="white", layout="none")
+    figure = Figure(size, dpi=144, facecolor="white")
+    figure.set_layout_engine("none")
     axes = figure.add_axes((0, 0, 1, 1))
     axes.set_axis_off()
     axes.add_artist(_SceneArtist(scene)).set_transform(axes.transAxes)
@@ -197,7 +198,7 @@ def _paint_picture(picture: Picture, renderer: RendererBase, page: Affine2D) -> 
 
 @cache
 def _font(families: tuple[str, ...], size: float, bold: bool) -> FontProperties:
-    return FontProperties(list(families), size=size, weight="bold" if bold else "normal")
+    return FontProperties(family=list(families), size=size, weight="bold" if bold else "normal")
 
 
 @cache

@@ -90,7 +90,7 @@ def _height(chart: Chart, panel: Panel, y: Scale, cell: float) -> float:
         return max(40, pitch * (y.high - y.low))
     if chart.aspect:
         return chart.aspect * (cell - 35)
-    return min(150, 30 + 0.33 * cell) + (18 if len(chart.panels) <= 3 else 0)
+    return min(150, 28 + 0.31 * cell) + (24 if len(chart.panels) <= 3 else 0)
 
 
 def _scales(chart: Chart, columns: int) -> list[tuple[Scale, Scale]]:

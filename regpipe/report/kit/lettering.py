@@ -13,7 +13,7 @@ from regpipe.report.kit.text import printable
 
 _FACES = ("Arial", "Liberation Sans", "Helvetica")
 _BUNDLED = "DejaVu Sans"
-_PIECES = re.compile(r"[^\s_:./]*[\s_:./]*")
+_BREAKS = re.compile(r"[\s_:/]+|\.(?!\d)")
 BROWSER_FONTS = (*_FACES, "sans-serif")
 BOLD = 1.12  # How much wider bold letters are.
 
@@ -42,7 +42,7 @@ def wrap(text: str, room: float, size: float, most: int = 2) -> list[str]:
     rest, lines = " ".join(printable(text).split()), list[str]()
     while len(lines) < most - 1 and width(rest, size) > room:
         end = max(1, _fitting(rest, room, size))
-        breaks = (piece.end() for piece in _PIECES.finditer(rest[: end + 2]))
+        breaks = (piece.end() for piece in _BREAKS.finditer(rest[: end + 2]))
         end = max((at for at in breaks if end / 2 <= len(rest[:at].rstrip()) <= end), default=end)
         lines.append(rest[:end].rstrip())
         rest = rest[end:].lstrip()

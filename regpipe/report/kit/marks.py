@@ -218,7 +218,9 @@ def _contours(layer: chart.Contours, frame: Frame, levels: Sequence[float]) -> I
 
 def _note(layer: chart.Note, box: Box) -> Iterator[Mark]:
     size = 9 * layer.scale
-    longest = max((lettering.width(word, size) for word in layer.text.split()), default=1)
+    # A short note shrinks to stay on one line, and a sentence only until its words fit.
+    pieces = [layer.text] if len(layer.text) <= 12 else layer.text.split()
+    longest = max((lettering.width(piece, size) for piece in pieces), default=1)
     size = max(6, size * min(1, (box.width - 5) / max(longest, 1)))
     lines = lettering.wrap(layer.text, box.width - 4, size, max(1, int(box.height / size / 1.3)))
     for place, line in enumerate(lines):

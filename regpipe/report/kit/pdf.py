@@ -48,8 +48,9 @@ class Press:
     def print(self, page: str) -> bytes:
         fetcher = self._weasyprint.URLFetcher(allowed_protocols={"data"})
         document = self._weasyprint.HTML(string=page, url_fetcher=fetcher)
+        finisher = self._swap if self._scenes else None
         with _stopped_clock():
-            return bytes(document.write_pdf(pdf_variant="pdf/ua-1", finisher=self._swap))
+            return bytes(document.write_pdf(pdf_variant="pdf/ua-1", finisher=finisher))
 
     def _swap(self, _document: object, file: Any) -> None:
         from regpipe.report.kit.vector import Library

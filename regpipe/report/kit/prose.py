@@ -12,13 +12,13 @@ _LONG_WORD = re.compile(r"\w{25,}")
 _SPANS = {tag: Markup(f"<{tag}>{{}}</{tag}>") for tag in ("em", "strong", "code", "sub", "sup")}
 
 
-def inline(text: Text, targets: Mapping[str, tuple[str, str]]) -> Markup:
+def inline(text: Text, targets: Mapping[str, tuple[str, str]], *, styled: bool = False) -> Markup:
     """Set running text. `targets` gives the anchor and the label for each key of the report."""
     match text:
         case tuple():
-            return Markup().join(inline(part, targets) for part in text)
+            return Markup().join(inline(part, targets, styled=styled) for part in text)
         case Span():
-            return _SPANS[text.style].format(inline(text.content, targets))
+            return _SPANS[text.style].format(inline(text.content, targets, styled=True))
         case Link():
             # Quoting turns "javascript:" and its kin into the names of files.
             path = quote(text.path).lstrip("/")
@@ -27,8 +27,10 @@ def inline(text: Text, targets: Mapping[str, tuple[str, str]]) -> Markup:
             return Markup(' (<a href="#{}">{}</a>)').format(*targets[text.key])
         case Reference():
             return Markup()
-    # A long name that must be broken reads best when broken after an underscore.
     safe = str(escape(printable(str(text))))
+    if styled:  # Inside a style, a <wbr> makes WeasyPrint break the following word anywhere.
+        return Markup(safe)
+    # A long name that must be broken reads best when broken after an underscore.
     return Markup(_LONG_WORD.sub(lambda word: word[0].replace("_", "_<wbr>"), safe))
 
 
