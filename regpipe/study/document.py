@@ -13,6 +13,7 @@ import yaml
 from charset_normalizer import from_bytes
 
 from regpipe.errors import InputError
+from regpipe.study.mending import compose
 
 MAX_BYTES = 2_000_000
 MAX_ENTRIES = 200_000
@@ -54,18 +55,15 @@ def read_text(path: Path) -> str:
 
 def read_document(path: Path) -> Document:
     text = read_text(path)
-    try:
-        root = yaml.compose(text, yaml.BaseLoader)
-    except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise InputError(f"{path}:{line}: this is not valid YAML: {error.problem}.") from None
-    except (yaml.YAMLError, RecursionError) as error:
-        raise InputError(f"{path}: this is not valid YAML: {error}") from None
+    root, faults = compose(text, str(path))
     if not isinstance(root, yaml.MappingNode):
-        raise InputError(f"{path}:1: expected keys such as `data:` and `models:`, one to a line.")
+        raise InputError(
+            f"{path}:1: expected keys such as `data:` and `models:`, one to a line, each with a "
+            "space after its colon. To start a study from a data file, use `regpipe init`."
+        )
     reader = _Reader(str(path))
     content = reader.convert(root, (), root)
-    return Document(str(path), content, text, reader.places, tuple(reader.faults))
+    return Document(str(path), content, text, reader.places, (*faults, *reader.faults))
 
 
 class _Reader:
@@ -73,27 +71,32 @@ class _Reader:
         self.label = label
         self.places: dict[Place, str] = {}
         self.faults: list[str] = []
+        self.entries = 0
 
     def line(self, node: yaml.Node) -> str:
         return f"{self.label}:{node.start_mark.line + 1}"
 
     def convert(self, node: yaml.Node, place: Place, start: yaml.Node) -> Any:
         self.places[place] = self.line(start)
-        if len(self.places) > MAX_ENTRIES or len(place) > MAX_DEPTH:  # Aliases can explode.
+        self.entries += 1
+        if self.entries > MAX_ENTRIES or len(place) > MAX_DEPTH:  # Aliases can explode.
             raise InputError(
                 f"{self.line(start)}: the file expands to more than {MAX_ENTRIES:,} entries, "
                 f"or is nested more than {MAX_DEPTH} deep."
             )
         if isinstance(node, yaml.ScalarNode):
-            return node.value.strip()
+            return node.value.strip() or node.value.strip("\n")  # A separator may be a tab.
         if isinstance(node, yaml.SequenceNode):
             return [self.convert(item, (*place, i), item) for i, item in enumerate(node.value)]
         content: dict[str, Any] = {}
+        shared = [value for key, value in node.value if key.value == "<<"]
         for key, value in node.value:
             name = str(key.value).strip()
             if not isinstance(key, yaml.ScalarNode):
                 self.faults.append(f"{self.line(key)}: a key must be a plain name.")
-            elif (*place, name) in self.places:
+            elif name == "<<":
+                continue
+            elif name in content:
                 first = self.places[*place, name].rpartition(":")[2]
                 self.faults.append(
                     f"{self.line(key)}: '{name}' is already given on line {first}. "
@@ -101,4 +104,11 @@ class _Reader:
                 )
             else:
                 content[name] = self.convert(value, (*place, name), key)
+        for value in shared:  # YAML's merge key. A mapping's own entries come first.
+            merged = self.convert(value, (*place, "<<"), value)
+            for part in merged if isinstance(merged, list) else [merged]:
+                if isinstance(part, dict):
+                    content |= {name: part[name] for name in part if name not in content}
+                else:
+                    self.faults.append(f"{self.line(value)}: `<<` needs a mapping, as in *name.")
         return content

@@ -8,6 +8,7 @@ from typing import Any
 from regpipe.errors import InputError
 from regpipe.study.code import document_of
 from regpipe.study.document import Document, read_document
+from regpipe.study.models import KINDS, kind_of
 from regpipe.study.schema import StudySpec
 from regpipe.study.validation import SchemaError, validate
 
@@ -46,6 +47,7 @@ def study_of(content: Mapping[str, Any], name: str = "study", folder: Path = Pat
 
 
 def study_from(document: Document, name: str, folder: Path) -> Study:
+    document = _with_named_models(document)
     try:
         return Study(name, validate(StudySpec, document), document, folder)
     except SchemaError as error:
@@ -67,3 +69,27 @@ def _with_defaults(document: Document, defaults: Document) -> Document:
     if isinstance(shared, Mapping) and isinstance(own, Mapping):
         content["report"] = {**shared, **own}
     return replace(document, content=content, places={**defaults.places, **document.places})
+
+
+def _with_named_models(document: Document) -> Document:
+    """Turn a list of models into a mapping. A bare formula is its own name."""
+    listed = document.content.get("models")
+    listed = [listed] if isinstance(listed, str) and "~" in listed else listed
+    if not isinstance(listed, list):
+        return document
+    models, places, faults = dict[str, Any](), dict(document.places), list(document.faults)
+    for position, item in enumerate(listed):
+        where = document.where("models", position)
+        if isinstance(item, Mapping) and len(item) == 1 and not item.keys() & KINDS:
+            ((name, entry),) = item.items()
+        elif isinstance(item, Mapping):
+            entry = {key: value for key, value in item.items() if key != "name"}
+            kind = kind_of(entry)
+            name = str(item.get("name") or (entry.get(kind) if kind == "formula" else kind))
+        else:
+            name, entry = " ".join(str(item).split()), item
+        if name in models:
+            faults.append(f"{where}: the model '{name}' is listed twice. Rename or remove one.")
+        models[name], places["models", name] = entry, where
+    content = {**document.content, "models": models}
+    return replace(document, content=content, places=places, faults=tuple(faults))

@@ -1,28 +1,20 @@
 """Checking a document against a schema, with each fault in a user's words and on its line."""
 
-from collections.abc import Iterator, Mapping
-from typing import Any, TypeVar, get_args
+from collections.abc import Mapping
+from difflib import get_close_matches
+from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from regpipe.errors import InputError, listing, suggestion
+from regpipe.errors import InputError
 from regpipe.study.document import Document, Place
-from regpipe.study.models import ENTRIES, KINDS
+from regpipe.study.explaining import explain
 
 S = TypeVar("S", bound=BaseModel)
 
-_WANTED = {
-    "string_type": "one line of text",
-    "tuple_type": "a list, such as [a, b]",
-    "dict_type": "indented `name: value` lines",
-    "model_type": "indented `key: value` lines",
-    "int_parsing": "a whole number",
-    "int_type": "a whole number",
-    "float_parsing": "a number",
-    "float_type": "a number",
-    "bool_parsing": "true or false",
-}
+# Below these keys, `null` is a name or a level. Elsewhere it means "not set".
+_NULL_IS_A_NAME = {"choose", "reference", "missing", "levels", "recode", "predict", "defaults"}
 
 
 class SchemaError(InputError):
@@ -43,9 +35,10 @@ def validate(schema: type[S], document: Document) -> S:
         if document.faults:
             raise SchemaError(*document.faults, rest=spec)
         return spec
+    order = {place: position for position, place in enumerate(document.places)}
     faults = [
-        f"{document.where(*place)}: {_explain(schema, place, detail)}"
-        for place, detail in found.items()
+        f"{document.where(*place)}: {explain(schema, place, found[place])}"
+        for place in sorted(found, key=lambda p: order.get(p, order.get(p[:-1], 0)))
     ]
     faulty = {place[: 2 if place[0] in ("models", "columns") else 1] for place in found if place}
     try:
@@ -63,12 +56,14 @@ def _without(content: Any, places: set[Place], at: Place = ()) -> Any:
     return {
         key: _without(value, places, (*at, key))
         for key, value in content.items()
-        if (*at, key) not in places and (named_by_user or not _blank(value))
+        if (*at, key) not in places and (named_by_user or not _blank(value, (*at, key)))
     }
 
 
-def _blank(value: object) -> bool:
-    return isinstance(value, str) and not value
+def _blank(value: object, place: Place) -> bool:
+    if value in ("null", "~"):
+        return place == ("predict",) or not _NULL_IS_A_NAME.intersection(place)
+    return value == ""
 
 
 def _most_telling(details: list[ErrorDetails], content: Any) -> dict[Place, ErrorDetails]:
@@ -84,66 +79,29 @@ def _most_telling(details: list[ErrorDetails], content: Any) -> dict[Place, Erro
                 inner = inner[step]
         if detail["type"] == "missing" and isinstance(detail["loc"][-1], str):
             place.append(detail["loc"][-1])
+        if place[:1] == ["predict"] and _is_one_row(content["predict"]):
+            place, detail = ["predict"], {**detail, "type": "one_row", "input": content["predict"]}
         found.setdefault(tuple(place), detail)
     # A misspelt key explains a missing one beside it, and a bad item explains a short list.
-    misspelt = {place[:-1] for place, d in found.items() if d["type"] == "extra_forbidden"}
+    unknown = [place for place, d in found.items() if d["type"] == "extra_forbidden"]
+
+    def is_misspelt(place: Place) -> bool:
+        beside = [str(other[-1]).lower() for other in unknown if other[:-1] == place[:-1]]
+        return bool(beside and (len(place) > 1 or get_close_matches(str(place[0]), beside)))
+
+    outer = {place[:depth] for place in found for depth in range(len(place))}
     return {
         place: detail
         for place, detail in found.items()
-        if not (detail["type"] == "missing" and place[:-1] in misspelt)
-        and not any(other != place and other[: len(place)] == place for other in found)
+        if place not in outer and not (detail["type"] == "missing" and is_misspelt(place))
     }
+
+
+def _is_one_row(value: object) -> bool:
+    return isinstance(value, Mapping) and not value.keys() & {"path", "url_env"}
 
 
 def _steps(content: object) -> range | list[str]:
     if isinstance(content, list | tuple):
         return range(len(content))
     return list(content) if isinstance(content, Mapping) else []
-
-
-def _explain(schema: type[BaseModel], place: Place, detail: ErrorDetails) -> str:
-    key = next((step for step in reversed(place) if isinstance(step, str)), "the file")
-    kind, given = detail["type"], detail["input"]
-    if kind == "extra_forbidden":
-        return f"unknown key '{key}'. {suggestion(key, _keys(schema, place, detail))}"
-    if kind == "missing":
-        if place[:1] == ("models",) and len(place) > 1:
-            return f"model '{place[1]}' needs one of the keys {listing(KINDS, last='or')}."
-        if isinstance(detail["loc"][-1], int):
-            return f"each entry of '{key}' needs two names, as in [[null, additive]]."
-        return f"the key '{key}' is missing."
-    if kind == "literal_error" and isinstance(given, str):
-        choices = detail["ctx"]["expected"].replace(" or ", ", ").replace("'", "").split(", ")
-        return f"'{given}' is not allowed for '{key}'. {suggestion(given, choices)}"
-    if kind == "too_short":
-        return f"'{key}' is empty."
-    if kind == "value_error":
-        return str(detail["ctx"]["error"])
-    shown = "a mapping" if isinstance(given, Mapping) else f"'{given}'"
-    shown = "a list" if isinstance(given, list | tuple) else shown
-    if place[:1] == ("models",) and len(place) == 2:
-        return f"model '{key}' must be a formula such as y ~ x, or a mapping; found {shown}."
-    wanted = _WANTED.get(kind) or detail["msg"].removeprefix("Input should be ")
-    return f"'{key}' must be {wanted}; found {shown}."
-
-
-def _keys(schema: type[BaseModel], place: Place, detail: ErrorDetails) -> list[str]:
-    """List the keys that are allowed beside the one at `place`."""
-    if place[0] == "models" and len(place) == 3:
-        kind = str(detail["loc"][2])
-        return _names(ENTRIES[kind]) + (list(KINDS) if kind == "formula" else [])
-    for step in place[:-1]:
-        field = schema.model_fields.get(str(step))
-        schema = next(_sections(field.annotation), schema) if field else schema
-    return _names(schema)
-
-
-def _names(schema: type[BaseModel]) -> list[str]:
-    return [field.alias or name for name, field in schema.model_fields.items()]
-
-
-def _sections(annotation: object) -> Iterator[type[BaseModel]]:
-    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
-        yield annotation
-    for argument in get_args(annotation):
-        yield from _sections(argument)
