@@ -1,6 +1,6 @@
 """Some rows of a table, visited block by block."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TypeVar
@@ -9,7 +9,7 @@ import numpy as np
 
 from regpipe import progress
 from regpipe.data.spill import release
-from regpipe.dataset.workers import in_order
+from regpipe.dataset.workers import in_order, remote
 from regpipe.errors import Unfittable, listing
 from regpipe.formula.expression import Expression, Scope
 from regpipe.table import Array, Column, Frame, Indices, Mask, Table
@@ -44,9 +44,20 @@ class Block(Scope):
         rows = slice(start, stop) if sample.index is None else sample.index[start:stop]
         super().__init__(_Rows(sample.table.columns, rows), stop - start)
         self.start = start
-        self.counts = np.ones(self.rows) if sample.counts is None else sample.counts[start:stop]
         self.weighted = sample.weights is not None or sample.counts is not None
         self._weights = sample.weights
+        self._counts = None if sample.counts is None else sample.counts[start:stop]
+
+    def packed(self, expressions: Iterable[Expression]) -> "Block":
+        """Hold just the file's columns behind these, so that the block is cheap to send."""
+        needed = [*expressions, *([self._weights] if self._weights else [])]
+        names = dict.fromkeys(name for expression in needed for name in expression.columns)
+        self.frame = {name: self.frame[name] for name in names}
+        return self
+
+    @cached_property
+    def counts(self) -> Array:
+        return np.ones(self.rows) if self._counts is None else self._counts
 
     @cached_property
     def precision(self) -> Array:
@@ -113,16 +124,23 @@ class Sample:
         """All the rows as one block. For samples known to be small: see `thinned`."""
         return Block(self, 0, self.rows)
 
-    def map(self, function: Callable[[Block], T], width: int = 1) -> Iterator[T]:
-        """Make one pass. `width` is about how many columns `function` holds at once."""
+    def map(
+        self, function: Callable[[Block], T], width: int = 1, uses: Sequence[Expression] = ()
+    ) -> Iterator[T]:
+        """Make one pass. `width` is about how many columns `function` holds at once.
+
+        Saying all that it `uses` lets the pass go to a cluster.
+        """
         if self.rows <= SMALL:
             yield function(self.whole)
             return
         size = max(CELLS // max(width, 8), 4 * width)
         starts = range(0, self.rows, size)
         blocks = (Block(self, start, min(start + size, self.rows)) for start in starts)
+        if pool := remote.get() if uses else None:
+            blocks = (block.packed(uses) for block in blocks)
         with progress.track("Passing over the rows", len(starts)) as advance:
-            for result in in_order(function, blocks):
+            for result in in_order(function, blocks, pool):
                 yield result
                 advance(1)
                 for column in self.table.columns.values():

@@ -1,9 +1,11 @@
-"""Where the blocks of a pass are worked on: this machine's cores, unless a cluster is set."""
+"""Where the blocks of a pass are worked on: this machine's cores, or a cluster's."""
 
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from contextvars import ContextVar
+from dataclasses import dataclass
 from typing import TypeVar
 
 A = TypeVar("A")
@@ -12,23 +14,28 @@ T = TypeVar("T")
 THREADS = min(os.cpu_count() or 1, 8)
 
 
-def in_order(function: Callable[[A], T], items: Iterable[A]) -> Iterator[T]:
+@dataclass(frozen=True, slots=True)
+class Pool:
+    executor: Executor
+    threads: int
+
+
+# Set by `cluster.connect`. Only factorising goes there: other passes cost less than their sending.
+remote: ContextVar[Pool | None] = ContextVar("remote", default=None)
+
+
+def in_order(function: Callable[[A], T], items: Iterable[A], pool: Pool | None) -> Iterator[T]:
     """Map in parallel. Results come in order, so that sums do not depend on timing."""
-    with ThreadPoolExecutor(THREADS) as pool:
-        yield from _bounded(pool, 2 * THREADS, function, items)
-
-
-def _bounded(
-    pool: Executor, ahead: int, function: Callable[[A], T], items: Iterable[A]
-) -> Iterator[T]:
     pending: deque[Future[T]] = deque()
-    try:
-        for item in items:
-            pending.append(pool.submit(function, item))
-            if len(pending) > ahead:
+    with ThreadPoolExecutor(THREADS) as threads:
+        pool = pool or Pool(threads, THREADS)
+        try:
+            for item in items:
+                pending.append(pool.executor.submit(function, item))
+                if len(pending) > 2 * pool.threads:  # Holds only a few blocks in memory.
+                    yield pending.popleft().result()
+            while pending:
                 yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
-    finally:
-        for future in pending:
-            future.cancel()
+        finally:
+            for future in pending:
+                future.cancel()
