@@ -1,0 +1,75 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from regpipe.fitting.factors import Factors
+from regpipe.selection.comparison import compare
+from regpipe.selection.stability import Bootstrap
+from tests.helpers import models_of, result_of
+
+ONLY_VALIDATE = {"resamples": 0}
+
+
+def noise(seed, rows=100, columns=30):
+    values = np.random.default_rng(seed).normal(size=(rows, columns + 1))
+    return pd.DataFrame(values, columns=["y", *(f"x{i}" for i in range(columns))])
+
+
+def test_stepwise_finds_significance_in_pure_noise_and_the_report_is_not_fooled(tmp_path):
+    significant = exposed = 0
+    for seed in range(12):
+        models = {"step": {"stepwise": "y ~ ."}}
+        result = result_of(tmp_path, noise(seed), models=models, stability=ONLY_VALIDATE)
+        significant += models_of(result)["step"]["f_p"] < 0.05
+        exposed += any("no better than the null model" in c.text for c in result.cautions)
+        assert result.stability.validation.honest.rmse > result.stability.validation.apparent
+    assert significant >= 11
+    assert exposed == 12
+
+
+def test_a_strong_signal_is_always_kept_and_beats_the_null_model(tmp_path):
+    data = noise(0, columns=5).eval("y = y + 2 * x0")
+    result = result_of(
+        tmp_path, data, models={"s": {"subsets": "y ~ ."}}, stability={"resamples": 50}
+    )
+    drawn = result.stability.bootstrap
+    assert drawn.terms["x0"] == 1
+    assert 0 < drawn.terms["x1"] < 1
+    assert sum(win.share for win in drawn.wins) == pytest.approx(1)
+    assert any(win.name is None for win in drawn.wins)  # The search really was repeated.
+    assert result.stability.validation.beats_null
+
+
+@pytest.mark.parametrize("family", ["gaussian", "gamma"])
+def test_a_resample_by_counts_equals_a_file_with_the_rows_repeated(tmp_path, family):
+    data = noise(3, 40, 3).eval("y = exp(y / 3 + x0 / 2)").eval("w = 1 + abs(x2)")
+    keys = {
+        "models": {"a": "y ~ x0", "b": {"stepwise": "y ~ x0 * x1"}},
+        "responses": ["identity", "log", "boxcox"],
+        "weights": "w",
+        "family": family,
+        "link": "identity" if family == "gaussian" else "log",
+    }
+    counts = np.random.default_rng(0).multinomial(40, np.full(40, 1 / 40))
+    result = result_of(tmp_path, data, **keys)
+    drawn = result.dataset.sample.take(np.flatnonzero(counts), counts[counts > 0].astype(float))
+    found = compare(result.plan.contest, Factors(drawn)).standings
+    repeated = models_of(result_of(tmp_path, data.loc[data.index.repeat(counts)], **keys))
+    assert {s.name: s.values["aic"] for s in found} == pytest.approx(
+        {name: model["aic"] for name, model in repeated.items()}
+    )
+
+
+def test_copies_of_one_model_share_their_wins(tmp_path):
+    data = noise(1, columns=2).eval("y = y + x0")
+    models = {"null": "y ~ 1", "one": "y ~ x0", "same": "y ~ I(2 * x0)"}
+    result = result_of(tmp_path, data, models=models, stability={"resamples": 30})
+    assert [(win.name, win.share) for win in result.stability.bootstrap.wins] == [("one", 1)]
+
+
+def test_a_skipped_bootstrap_names_a_budget_that_runs_it(tmp_path):
+    keys = {"models": {"a": "y ~ x0", "b": "y ~ ."}}
+    skipped = result_of(tmp_path, noise(2), stability={"budget": 0.001}, **keys).stability.bootstrap
+    budget = skipped.rpartition("budget: ")[2].rstrip("}`.")
+    again = result_of(tmp_path, noise(2), stability={"budget": budget}, **keys)
+    assert isinstance(again.stability.bootstrap, Bootstrap)
