@@ -10,7 +10,7 @@ columns:
   age: {label: Homes built before 1940, unit: "%"}
   river: {label: Borders the river}
 models:
-  lstat:
+  shape:
     transform: medv ~ lstat
     try: [identity, sqrt, log, "lstat^(1/3)"]
   river: medv ~ log(lstat) + river

@@ -11,7 +11,7 @@ standardize: [Solar.R, Temp, Wind]
 models:
   all:
     ladder: Ozone ~ Solar.R * Temp * Wind
-  gamma: {formula: Ozone ~ Solar.R + Temp * Wind, family: gamma, link: log}
+  gamma: {formula: Ozone ~ Solar.R + Temp + Wind, family: gamma, link: log}
 responses: [identity, log]
 predict:                             # in the file's own units
   - {Solar.R: 200, Temp: 70, Wind: 12}
