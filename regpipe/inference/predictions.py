@@ -62,7 +62,7 @@ def predict(errors: Uncertainty, new: Table, factors: Factors, reach: float) -> 
     fit, sample = errors.fit, factors.sample
     rows = Sample(_conformed(new, inputs(fit), sample.table))
     ranges = {name: _range(sample, name) for name in inputs(fit)}
-    aliases = _aliases(fit, factors)
+    aliases = aliased_columns(fit, factors)
 
     def part(block: Block) -> tuple[Array, Array, Array]:
         matrix, reasons = block.matrix(fit.columns), _reasons(fit, block, aliases)
@@ -119,7 +119,7 @@ def _range(sample: Sample, name: str) -> tuple[float, float]:
     return float(np.nanmin(values)), float(np.nanmax(values))
 
 
-def _aliases(fit: Fit, factors: Factors) -> dict[Expression, tuple[Array, float]]:
+def aliased_columns(fit: Fit, factors: Factors) -> dict[Expression, tuple[Array, float]]:
     """Write each aliased column in terms of the kept ones, with its typical size."""
     aliases = {}
     for column in set(fit.model.design.columns) - set(fit.columns):
