@@ -5,6 +5,7 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
+from itertools import accumulate
 
 import numpy as np
 
@@ -17,7 +18,7 @@ from regpipe.data.totals import refuse_totals
 from regpipe.errors import InputError, listing
 from regpipe.progress import track
 from regpipe.study.source import ColumnSpec, Format
-from regpipe.table import Table
+from regpipe.table import Column, Table
 
 _THREADS = min(os.cpu_count() or 1, 8)
 
@@ -39,7 +40,7 @@ def assemble(
             return Gatherer(column, [_rules(column, spec, scan, options) for scan in scans], store)
 
         gathered = {column: gatherer(column) for column in names}
-        rows, notes = _gather(name, scans, gathered, {})
+        sizes, notes = _gather(name, scans, gathered, {})
         notations = {column: found.notations() for column, found in gathered.items()}
         # Each batch was read as its own cells suggested. Where the whole column shows that to be
         # wrong, as when its first word comes after a million numbers, read that column again.
@@ -48,10 +49,22 @@ def assemble(
             gathered |= {column: gatherer(column) for column in wrong}
             _gather(name, scans, {column: gathered[column] for column in wrong}, notations)
         finished = {column: gathered[column].finish(notations[column]) for column in names}
-    table = _table(name, scans, rows, finished, notes)
-    if len(scans) == 1 and scans[0].may_hold_totals:
-        refuse_totals(table)
-    return table
+    for scan, size, end in zip(scans, sizes, accumulate(sizes), strict=True):
+        part = {column: result.column[end - size : end] for column, result in finished.items()}
+        if scan.names_guessed and ROW_NAMES in part:
+            _refuse_repeats(scan.name, part[ROW_NAMES])
+        if scan.may_hold_totals:
+            refuse_totals(scan.name, part)
+    return _table(name, scans, sum(sizes), finished, notes)
+
+
+def _refuse_repeats(name: str, row_names: Column) -> None:
+    head = np.sort(row_names.values[:100_000])
+    if (head[1:] == head[:-1]).any():
+        raise InputError(
+            f"{name}: the header is one name short, and the first column has repeats, so it "
+            "cannot be row names. Add the missing name to the header."
+        )
 
 
 def _rules(column: str, spec: ColumnSpec, scan: Scan, options: Format) -> Rules:
@@ -71,7 +84,9 @@ def _gather(
     scans: Sequence[Scan],
     gatherers: Mapping[str, Gatherer],
     notations: Mapping[str, list[Notation]],
-) -> tuple[int, list[str]]:
+) -> tuple[list[int], list[str]]:
+    """Feed the gatherers. Give the number of rows in each file, and notes on the reading."""
+
     def work(file: int, job: Callable[[], Batch]) -> tuple[int, Batch, list[Piece]]:
         batch = job()
         pieces = [
@@ -94,31 +109,25 @@ def _gather(
         while waiting:
             yield waiting.popleft().result()
 
-    rows = 0
+    rows, sizes = 0, [0] * len(scans)
     notes: list[str] = []
     with ThreadPoolExecutor(_THREADS) as pool, track(f"Reading {name}", len(scans)) as advance:
         for file, batch, pieces in results(pool):
             for gatherer, piece in zip(gatherers.values(), pieces, strict=True):
                 gatherer.add(piece, file, scans[file].name, batch, rows)
             rows += batch.rows
+            sizes[file] += batch.rows
             notes += batch.reading
             advance(batch.share)
     if not rows:
         raise InputError(f"{name} has column names but no rows of data.")
-    return rows, notes
+    return sizes, notes
 
 
 def _table(
     name: str, scans: Sequence[Scan], rows: int, finished: dict[str, Finished], notes: list[str]
 ) -> Table:
     labels = finished.pop(ROW_NAMES, None)
-    if labels and any(scan.names_guessed for scan in scans[:1]) and len(scans) == 1:
-        head = labels.column.values[:100_000]
-        if len(np.unique(head)) < len(head):
-            raise InputError(
-                f"{name}: the header is one name short, and the first column has repeats, so it "
-                "cannot be row names. Add the missing name to the header."
-            )
     phrases = defaultdict(list)
     warnings = defaultdict(list)
     for column, result in finished.items():

@@ -191,7 +191,7 @@ def find_level(word: str, levels: Sequence[str]) -> int | None:
 
 def number(word: str) -> float | None:
     """Read a level or a code as a number, with either decimal mark."""
-    if not word[-1:].isdigit() or "_" in word:
+    if not (word[-1:].isdigit() or word.endswith(("Inf", "inf"))) or "_" in word:
         return None
     try:
         return float(word.replace(",", "."))

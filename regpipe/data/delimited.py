@@ -43,20 +43,22 @@ def open_delimited(path: Path, name: str, options: Format, na_is_gap: bool) -> S
             "Export the data as CSV, Excel or Parquet."
         )
 
+    first = 1 + (options.skip or 0)
+
     def sample(separator: str) -> list[Row]:
         rows: list[Row] = []
         with suppress(InputError):  # The sample may end inside quotes. Parsing reports real faults.
-            rows.extend(split(head, 1 + (options.skip or 0), separator, options.unwrap, name))
+            rows.extend(split(head, first, separator, options.unwrap, name))
         return rows
 
     hint = re.match(r'"?sep=([\t!-~])"?[\r\n]', head)
     separator = options.separator or (hint and hint[1])
     separator = separator or _choose(name, {s: sample(s) for s in _SEPARATORS}, options)
-    rows = sample(separator)
+    rows = sample(separator) or list(split(head, first, separator, options.unwrap, name))
     layout = find_layout(name, rows, options, prose=separator == " ")
-    first = rows[layout.start].line if layout.start < len(rows) else rows[-1].line + 1
+    start = rows[layout.start].line if layout.start < len(rows) else rows[-1].line + 1
     cells = (cell for row in rows[layout.start :] for cell in row.cells)
-    parser = _Parser(file, separator, layout, first, options, na_is_gap)
+    parser = _Parser(file, separator, layout, start, options, na_is_gap)
     how = (
         f"Read as {_ENCODINGS.get(file.encoding, file.encoding.upper())} text, with fields "
         f"separated by {_SEPARATORS.get(separator, quoted(separator))}."
@@ -184,7 +186,7 @@ class _Parser:
         return Batch(block.lines, cells, range(block.line, block.line + block.lines), block.share)
 
     def _has_blank_row(self, content: bytes) -> bool:
-        blank = rb'\n[" %s]+[\r\n]' % re.escape(self.separator.encode())
+        blank = rb'[\r\n][" %s]+[\r\n]' % re.escape(self.separator.encode())
         return bool(re.search(blank, b"\n" + content))
 
     def _check_end(self, rows: list[Row], text: str) -> None:

@@ -57,9 +57,11 @@ def stray(name: str, where: str, cell: Stray, notation: Notation, count: int, ru
         ),
         "logical": "TRUE or FALSE",
     }[notation.kind]
+    units = " If that row holds units, set `header: 2` under `data`."
     return (
         f"{found}, which is not {expected}{others}. Correct it, or {as_gap}. "
         f"If the column holds categories, set {_key(name, 'type: factor')}."
+        + (units if re.search(r":\d+ \(row 1\)$", where) else "")
     )
 
 

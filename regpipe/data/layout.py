@@ -17,8 +17,13 @@ from regpipe.study.source import Format
 SAMPLE_ROWS = 300
 
 _VALUE = re.compile(r"[-+−(<>~$€£¥ ]*[.,]?\d[-+\d.,/: '’\u00a0\u202feETZ]*[%)$€£]?")
-_FIGURE = re.compile(r"(?<![\w^/.-])\d+(?![\d/])")  # Unlike the digits in m2, s^-1 and 1/s.
-_UNIT = re.compile(r"[(\[].*[)\]]|.*[%$€£°µ²³/].*|-|[kmc]?[gm]|[sh]|pp[mb]|mph|years?|days?")
+# A number, unlike the digits in m2, s^-1 and 1/s.
+_FIGURE = re.compile(r"(?<![\w^/-])\d(?!/[^\W\d])|^[-+]\d")
+_UNIT = re.compile(
+    r"[(\[].*[)\]]|.*[%$€£°µ²³/].*|[kmc]?[gml][23]?|[sh]|pp[mb]|mph|usd|eur|ft|feet|in|inches|lbs?"
+    r"|sec|min|(second|minute|hour|day|week|month|year|met(er|re)|mile|dollar|unit)s|percent",
+    re.IGNORECASE,
+)
 
 
 class Row(NamedTuple):
@@ -129,8 +134,13 @@ class _Sample:
         return len(cells) == self.width and 2 * values > len(self.numeric)
 
     def is_units(self, cells: list[str]) -> bool:
-        numeric = [cell for i, cell in enumerate(cells) if i in self.numeric]
-        if all(map(_is_gap, numeric)) or any(map(_FIGURE.search, numeric)):
+        if re.fullmatch(r"[-=:+]+", "".join(cells)):  # A rule, or a dash for each unit.
+            return True
+        words = {cell for i, cell in enumerate(cells) if i in self.numeric and not _is_gap(cell)}
+        # One word could be a slip in the first row of data, which must be reported and not skipped.
+        if any(map(_FIGURE.search, words)) or not (
+            len(words) > 1 or any(map(_UNIT.fullmatch, words))
+        ):
             return False
         pairs = enumerate(zip(cells, self.body, strict=False))
         return not any(c and column.count(c) > 1 for i, (c, column) in pairs if not _is_gap(c))
@@ -154,12 +164,13 @@ class _Sample:
             headings = headings if data else [first] * bool(headings)
         if not headings:
             return self.first_full()
-        if self.prose or len(self.used) < 3:  # A title can then fill a row, so prefer the last.
+        # A sentence, or a pair such as "Author,Ann", can fill a row too, so then prefer the last.
+        if self.prose or len(self.used) == len(self.numeric) == 2:
             headings.reverse()
 
         def merit(index: int) -> tuple[bool, int]:
             cells = [cell for cell in self.rows[index].cells if cell]
-            units = 2 * sum(bool(_UNIT.fullmatch(cell)) for cell in cells) > len(cells)
+            units = 2 * sum(bool(_UNIT.fullmatch(cell)) for cell in cells) >= len(cells)
             names = 0 if self.prose else self._names(self.rows[index].cells)
             return not units or index == min(headings), names
 

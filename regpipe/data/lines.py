@@ -6,6 +6,7 @@ import csv
 import gzip
 import io
 import lzma
+import re
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -23,7 +24,7 @@ LAST_BYTES = 1 << 15  # The last block is at least this long, so that it holds a
 LAST_LINES = 120
 _SAMPLE_BYTES = 1 << 22
 _LONGEST_LINE = 1 << 26
-_COMPRESSED: dict[bytes, Any] = {b"\x1f\x8b": gzip, b"BZh91AY": bz2, b"\xfd7zXZ": lzma}
+_COMPRESSED: dict[bytes, Any] = {b"\x1f\x8b": gzip, rb"BZh\d1AY": bz2, b"\xfd7zXZ": lzma}
 _ENCODING_FIX = "Save the file as UTF-8 or, under `data`, name its encoding: `encoding: cp1252`."
 
 
@@ -109,7 +110,7 @@ def _read(path: Path, name: str, size: int) -> Iterator[tuple[bytes, float]]:
     total, done = max(path.stat().st_size, 1), 0
     with path.open("rb") as file:
         start = file.peek(8)
-        packer = next((v for magic, v in _COMPRESSED.items() if start.startswith(magic)), None)
+        packer = next((v for magic, v in _COMPRESSED.items() if re.match(magic, start)), None)
         stream: IO[bytes] = packer.open(file) if packer else file
         chunk = b"\n"
         while chunk:

@@ -1,6 +1,7 @@
 """Read a data source into a table."""
 
 import os
+import re
 import tempfile
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -80,7 +81,9 @@ def _read_remote(
             update={"missing": source.missing, "dates": source.dates}
         )
         table = _read_files(name, {name: copy}, options, specs, wanted)
-        return replace(table, reading=(how, *table.reading[1:]))
+        # The copy's line numbers would mean nothing to the user.
+        faults = {key: re.sub(rf"^{name}:\d+", name, text) for key, text in table.faults.items()}
+        return replace(table, reading=(how, *table.reading[1:]), faults=faults)
 
 
 def _read_files(

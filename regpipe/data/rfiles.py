@@ -129,4 +129,5 @@ class _Reader:
             return pa.array(moments.round().astype(np.int64), pa.timestamp("ms"), mask=gaps)
         if np.iscomplexobj(values):
             return pa.array([[]] * len(values))
-        return pa.array(values, mask=gaps)
+        # R's NA is a signalling NaN, about which NumPy would warn at every turn.
+        return pa.array(values, mask=gaps | np.isnan(values))

@@ -7,7 +7,12 @@ from functools import partial
 from pathlib import Path
 from string import ascii_uppercase, digits
 
-from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import (
+    CalamineWorkbook,
+    MergedCellsNotSupported,
+    SheetTypeEnum,
+    SheetVisibleEnum,
+)
 
 from regpipe.data.layout import SAMPLE_ROWS, Row, as_batch, cut_footer, find_layout
 from regpipe.data.scan import Jobs, Scan, load_whole, quoted
@@ -75,7 +80,16 @@ def _choose(book: CalamineWorkbook, name: str, options: Format) -> tuple[str, li
 
 
 def _rows(book: CalamineWorkbook, title: str, options: Format) -> list[Row]:
-    grid = book.get_sheet_by_name(title).to_python(skip_empty_area=False)
+    try:
+        sheet = book.get_sheet_by_name(title, load_merged_cells=True)
+        merged = sheet.merged_cell_ranges
+    except MergedCellsNotSupported:
+        sheet, merged = book.get_sheet_by_name(title, load_merged_cells=False), []
+    grid = sheet.to_python(skip_empty_area=False)
+    # A cell merged down a column, such as a group's name, belongs to each of those rows.
+    for (first, column), (last, last_column) in merged:
+        for cells in grid[first + 1 : last + 1] if column == last_column else ():
+            cells[column : column + 1] = grid[first][column : column + 1]
     (left, top), (right, bottom) = map(_corner, (options.range or "A:ZZZ").split(":"))
     top = (top or 1) + (options.skip or 0)
     mark = options.decimal or "."

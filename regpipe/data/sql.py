@@ -39,7 +39,9 @@ def export(
     query = _one_select(query)
     address = _address(url)
     system = _SYSTEMS[address.get_backend_name()]
-    with _connection(address, url, folder, limit or TIMEOUT) as connection:
+    limit = limit or TIMEOUT
+    deadline = time.monotonic() + limit
+    with _connection(address, url, folder, limit) as connection:
         options = {"stream_results": True, "no_parameters": True}  # A % or a : is only text.
         result = connection.exec_driver_sql(query, execution_options=options)
         try:
@@ -53,9 +55,18 @@ def export(
                     # Written as blanks, a row of nulls would be skipped as an empty line.
                     writer.writerows(["NA" if v is None else v for v in row] for row in rows)
                     advance(len(rows))
+                    if time.monotonic() > deadline:  # The server times each batch on its own.
+                        result.close()
+                        raise _too_slow(limit)
         except OSError as error:
             raise no_room(error) from None
     return "query", f"Read from {system} with a read-only query."
+
+
+def _too_slow(limit: float) -> RegpipeError:
+    return RegpipeError(
+        f"the query took more than {limit:g} seconds. Raise `timeout` under `data`."
+    )
 
 
 def _one_select(query: str) -> str:
@@ -88,6 +99,8 @@ def _address(url: str) -> "URL":
             "postgresql://user:password@host/database. Other databases are not supported, "
             "because a query could not be kept read-only."
         )
+    if "@" in (address.host or ""):  # The rest of the password would go out as a host's name.
+        raise InputError("in the password of the database's URL, write @ as %40.")
     if address.drivername == "postgresql":  # SQLAlchemy's default driver varies by version.
         return address.set(drivername="postgresql+psycopg")
     return address
@@ -127,9 +140,7 @@ def _connection(address: "URL", url: str, folder: Path, limit: float) -> Iterato
         if not connected:
             raise RegpipeError(f"could not connect to the database: {said}") from None
         if time.monotonic() >= deadline:
-            raise RegpipeError(
-                f"the query took more than {limit:g} seconds. Raise `timeout` under `data`."
-            ) from None
+            raise _too_slow(limit) from None
         # These classes of error are the server's own: connection, resources, shutdown, system.
         state = getattr(cause, "sqlstate", None) or ""
         lost = getattr(error, "connection_invalidated", False) or "is locked" in said

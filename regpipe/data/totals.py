@@ -5,10 +5,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from regpipe.data.scan import ROW_NAMES
 from regpipe.errors import InputError, listing
-from regpipe.table import Mask, Table
+from regpipe.table import Frame, Indices
 
 _MOST_ROWS = 1_100_000  # About what a spreadsheet holds, and totals come from spreadsheets.
+_MOST_LEVELS = 50_000
 _TOTAL = re.compile(
     r"(.* )?(sub-?)?tota(ls?|le|al|ux)( .*|:.*)?|sums?|summe|somme|suma|(ins)?gesamt\w*"
     r"|合計|合计|итого",
@@ -62,35 +64,32 @@ def footer_start(rows: Sequence[Sequence[str]], width: int) -> int:
     return end
 
 
-def refuse_totals(table: Table) -> None:
+def refuse_totals(name: str, columns: Frame) -> None:
     """Object to rows that add up the others: subtotals, or a total with no label."""
-    numbers = [c.values for c in table.columns.values() if c.kind == "number"]
-    if not numbers or table.rows > _MOST_ROWS:
+    numbers = [c.values for key, c in columns.items() if c.kind == "number" and key != ROW_NAMES]
+    if not numbers or not 3 < len(numbers[0]) <= _MOST_ROWS:
         return
-    suspects = [np.arange(table.rows) == row for row in (0, table.rows - 1)]
-    for column in (*table.columns.values(), table.row_names):
-        if column and (codes := [i for i, v in enumerate(column.levels) if _TOTAL.fullmatch(v)]):
-            suspects.append(np.isin(column.values, codes))
+    sums = [np.nansum(values) for values in numbers]
+    suspects = [np.array([0]), np.array([len(numbers[0]) - 1])]
+    for column in columns.values():
+        if codes := [i for i, v in enumerate(column.levels[:_MOST_LEVELS]) if _TOTAL.fullmatch(v)]:
+            suspects.append(np.flatnonzero(np.isin(column.values, codes)))
 
-    def adds_up(rows: Mask) -> bool:
-        filled = [values for values in numbers if not np.isnan(values[rows]).all()]
-        sums = 0
-        for values in filled:
+    def adds_up(rows: Indices) -> bool:
+        filled = matched = 0
+        for values, whole in zip(numbers, sums, strict=True):
+            filled += not np.isnan(values[rows]).all()
             claimed = np.nansum(values[rows])
-            rest = np.nansum(values) - claimed
+            rest = whole - claimed
             # Subtotals and a grand total together count every row twice.
-            close = any(
-                abs(claimed - rest * times) < 1e-4 * abs(rest) for times in (1, 2)[: rows.sum()]
-            )
-            sums += bool(close and np.count_nonzero(np.nan_to_num(values[~rows])) >= 3)
-        return sums >= 2 or 0 < len(filled) == sums
+            if any(abs(claimed - rest * times) < 1e-4 * abs(rest) for times in (1, 2)[: len(rows)]):
+                matched += bool(np.count_nonzero(np.nan_to_num(np.delete(values, rows))) >= 3)
+        return matched >= 2 or 0 < filled == matched
 
-    for rows in suspects:
-        if adds_up(rows):
-            found = np.flatnonzero(rows) + 1
-            raise InputError(
-                f"{table.name}: data {'rows' if len(found) > 1 else 'row'} {listing(found)} "
-                f"{'add' if len(found) > 1 else 'adds'} up the other rows, and totals must not be "
-                "fitted. Delete them or, under `data`, set `footer: 1` to leave out the last row. "
-                "If they are real observations, set `footer: 0`."
-            )
+    for rows in filter(adds_up, suspects):
+        found = f"rows {listing(rows + 1)} add" if len(rows) > 1 else f"row {rows[0] + 1} adds"
+        raise InputError(
+            f"{name}: data {found} up the other rows, and totals must not be fitted. Delete them "
+            "or, under `data`, set `footer: 1` to leave out the last row. If they are real "
+            "observations, set `footer: 0`."
+        )
