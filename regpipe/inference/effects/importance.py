@@ -1,0 +1,45 @@
+"""Standardised effects, which put predictors of any kind and unit on one scale."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from regpipe.inference.effects.predictors import Predictor
+from regpipe.inference.effects.surface import Surface
+
+
+@dataclass(frozen=True, slots=True)
+class Importance:
+    """The standard deviation of a predictor's part of eta, with the others at typical values.
+
+    For least squares it is in standard deviations of the left side, so that for a straight line
+    it is the standardised coefficient. Only a predictor with one direction has a sign and an
+    interval. NaN where it is not estimable.
+    """
+
+    predictor: Predictor
+    value: float
+    low: float = np.nan
+    high: float = np.nan
+
+
+def importance(surface: Surface, predictor: Predictor) -> Importance:
+    columns, fit = surface.columns[predictor], surface.fit
+    order = np.argsort(predictor.values, kind="stable")
+    matrix = surface.part(columns, surface.typical.at({predictor: predictor.values[order]}))
+    matrix = matrix - matrix[0]
+    if not matrix.any() or not surface.estimable(matrix, columns).all():
+        return Importance(predictor, np.nan)
+    unit = 1.0
+    if fit.model.family.is_least_squares:
+        unit = float(np.std(surface.rows.values(fit.model.response.expression), ddof=1)) or np.nan
+    # With one direction, every row is a growing multiple of the last one.
+    last = matrix[-1]
+    share = matrix @ last / (last @ last)
+    straight = np.allclose(np.outer(share, last), matrix, rtol=1e-6, atol=1e-9 * np.abs(last))
+    unordered = predictor.is_categorical and len(predictor.marks) > 2
+    if unordered or not (straight and (np.diff(share) >= -1e-12).all()):
+        return Importance(predictor, np.std(matrix @ surface.estimates[columns], ddof=1) / unit)
+    contrast = surface.widen(columns, last[None] * np.std(share, ddof=1))
+    (value,), (reach,) = surface.estimate(contrast)
+    return Importance(predictor, value / unit, (value - reach) / unit, (value + reach) / unit)

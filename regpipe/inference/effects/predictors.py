@@ -1,0 +1,199 @@
+"""The quantities behind a model that can vary one at a time, and made-up rows of them.
+
+x, I(x^2) and a derived `x > 5` are one predictor, x, since none can change without the others.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from regpipe.dataset.choice import Dataset
+from regpipe.dataset.sample import Block
+from regpipe.fitting.fit import Model
+from regpipe.formula.calculus import rough_part
+from regpipe.formula.expression import Expression, Read, Scope, read
+from regpipe.formula.factors import Levels
+from regpipe.formula.syntax import Call, Name, Node, deparse, is_call
+from regpipe.table import Array, Column
+
+ROWS = 5_000  # Typical values, spreads and plotted points come from at most this many rows.
+_GROUPING = ("factor", "as.factor", "ordered", "as.ordered", "as.character", "relevel", "cut")
+
+
+@dataclass(frozen=True, eq=False)
+class Predictor:
+    """A quantity in its own units, before any centring."""
+
+    name: str  # A column's name, or else an expression as written.
+    expression: Expression
+    column: Column  # On the rows looked at.
+    marks: tuple[float, ...]  # Its levels, baseline first; or a low, a middle and a high value.
+    typical: float  # The commonest level, or the median.
+    is_categorical: bool
+    in_terms: bool  # False where only an offset or the left side uses it.
+
+    @property
+    def values(self) -> Array:
+        return self.column.values
+
+    @property
+    def ends(self) -> tuple[float, float]:
+        if self.is_categorical:
+            return min(self.marks), max(self.marks)
+        return float(np.nanmin(self.values)), float(np.nanmax(self.values))
+
+    @property
+    def positions(self) -> Array:
+        """Give each row's place among a categorical predictor's levels."""
+        return np.searchsorted(self.marks, self.values).astype(float)
+
+    def rounded(self, value: float) -> float:
+        return _rounded(value, self.column)
+
+
+class Setting(Scope):
+    """Made-up rows, given by the values of predictors. A single value serves every row."""
+
+    def __init__(self, known: Mapping[Expression, Column], rows: int) -> None:
+        super().__init__({}, rows)
+        self._given = known
+        self._known.update(known)
+
+    def assume(self, expression: Expression, values: Array) -> "Setting":
+        return Setting({**self._given, expression: Column(values)}, self.rows)
+
+    def at(self, changes: Mapping[Predictor, Array | float]) -> "Setting":
+        columns = {
+            p.expression: replace(p.column, values=np.atleast_1d(np.asarray(values, dtype=float)))
+            for p, values in changes.items()
+        }
+        rows = max([self.rows, *(len(column.values) for column in columns.values())])
+        return Setting({**self._given, **columns}, rows)
+
+
+def typical_row(predictors: Sequence[Predictor]) -> Setting:
+    return Setting({}, 1).at({predictor: predictor.typical for predictor in predictors})
+
+
+def leaves(expression: Expression, stops: Collection[Expression]) -> Iterator[Expression]:
+    """Yield the `stops` and the file's columns that an expression is built from."""
+    pending = [expression]
+    while pending:
+        part = pending.pop()
+        if part in stops or isinstance(part.operation, Read):
+            yield part
+        else:
+            pending.extend(reversed(part.arguments))
+
+
+def find_predictors(
+    models: Sequence[Model], dataset: Dataset, rows: Block, described: Collection[str]
+) -> list[Predictor]:
+    """List what these models depend on. `described` are the columns that the study labels."""
+    variables = {
+        variable.expression: _name(model.design.formula.variables[label])
+        for model in models
+        for label, variable in model.design.variables.items()
+    }
+    roots = [*variables]
+    for model in models:
+        roots += [model.design.offset] if model.design.offset else []
+        roots += map(read, model.response.inputs)
+    names = _wholes(variables, roots, dataset, rows, described)
+    in_terms = {leaf for variable in variables for leaf in leaves(variable, names)}
+    grouped = {
+        part.arguments[0]
+        for root in roots
+        for part in root.walk()
+        if isinstance(part.operation, Levels)
+    }
+    found = []
+    for leaf in dict.fromkeys(leaf for root in roots for leaf in leaves(root, names)):
+        column = rows.column(leaf)
+        marks, typical, categorical = _marks(leaf, column, dataset, leaf in grouped)
+        name = names.get(leaf) or leaf.columns[0]
+        found.append(Predictor(name, leaf, column, marks, typical, categorical, leaf in in_terms))
+    return found
+
+
+def _name(node: Node) -> str:
+    if isinstance(node, Call) and node.arguments:
+        inner = node.arguments[0]
+        if is_call(node, "I") or (is_call(node, *_GROUPING) and isinstance(inner, Name)):
+            node = inner
+    return node.name if isinstance(node, Name) else deparse(node)
+
+
+def _wholes(
+    variables: Mapping[Expression, str],
+    roots: Sequence[Expression],
+    dataset: Dataset,
+    rows: Block,
+    described: Collection[str],
+) -> dict[Expression, str]:
+    """Find the expressions to speak of as they stand, and not by the file's columns behind them.
+
+    Such are a factor made from codes and a ratio of two columns, if nothing else in the model
+    uses those columns. A column whose gaps are filled has no value to speak of in any case.
+    """
+    users = defaultdict[str, list[Expression]](list)
+    for root in roots:
+        for name in root.columns:
+            users[name].append(root)
+    gappy = {name for name in users if np.isnan(rows.values(read(name))).any()}
+    used = {part for root in roots for part in root.walk()}
+    derived = {e: name for name, e in dataset.originals.items() if e.arguments and e in used}
+    single = {e: name for e, name in variables.items() if e.arguments and rows.values(e).ndim == 1}
+    own = {*described, *dataset.table.columns}
+    offers = [
+        *(e for e in single if rows.column(e).kind == "factor"),
+        *(e for e in reversed(derived) if derived[e] in own),
+        *(e for e in derived if len(e.columns) != 1 or rough_part(e, read(e.columns[0]))),
+        *(e for e in single if len(e.columns) > 1 or gappy.intersection(e.columns)),
+        *(e for e in single if _few(rows.values(e)) and not _few(rows.values(read(e.columns[0])))),
+    ]
+    wholes: dict[Expression, str] = {}
+    for offer in offers:
+        behind, stops = set(leaves(offer, wholes)), {offer, *wholes}
+        reached = {
+            leaf for name in offer.columns for root in users[name] for leaf in leaves(root, stops)
+        }
+        free = offer in reached and behind.isdisjoint(wholes)
+        if free and (behind.isdisjoint(reached) or gappy.intersection(offer.columns)):
+            wholes[offer] = derived.get(offer) or single[offer]
+    return wholes
+
+
+def _few(values: Array) -> bool:
+    """Tell whether there are at most two different values."""
+    return not ((values > np.nanmin(values)) & (values < np.nanmax(values))).any()
+
+
+def _marks(
+    expression: Expression, column: Column, dataset: Dataset, grouped: bool
+) -> tuple[tuple[float, ...], float, bool]:
+    values = column.values[np.isfinite(column.values)]
+    if column.kind == "factor" or grouped or not values.size or _few(values):
+        levels = dataset.sample.distinct(expression)  # A rare level may not be among the rows.
+        if column.kind == "factor" or grouped or len(levels) <= 2:
+            levels = levels if len(levels) else np.zeros(1)
+            counts = np.bincount(np.searchsorted(levels, values), minlength=len(levels))
+            return tuple(levels.tolist()), float(levels[counts.argmax()]), True
+    low, middle, high = (
+        _rounded(value, column) for value in np.quantile(values, [0.1, 0.5, 0.9], method="nearest")
+    )
+    if low == high:  # Nearly every row has one value.
+        low, high = float(values.min()), float(values.max())
+    return tuple(dict.fromkeys([low, middle, high])), middle, False
+
+
+def _rounded(value: float, column: Column) -> float:
+    """Drop the digits that are small beside the spread, so that a sentence can quote it exactly."""
+    spread = float(np.nanstd(column.values))
+    if value == 0 or not spread > 0:
+        return float(value)
+    decimals = 1 - int(np.floor(np.log10(min(abs(value), 2 * spread))))
+    short = round(float(value), max(decimals, 0) if abs(value) < 1e5 else decimals)
+    return short if np.nanmin(column.values) <= short <= np.nanmax(column.values) else float(value)

@@ -1,0 +1,59 @@
+"""All that is worked out to explain one fit."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+import numpy as np
+
+from regpipe.dataset.choice import Dataset
+from regpipe.fitting.factors import Factors
+from regpipe.inference.coefficients import Uncertainty
+from regpipe.inference.effects.comparisons import Effect, effect_of
+from regpipe.inference.effects.importance import Importance, importance
+from regpipe.inference.effects.lines import Feature, GroupLines, group_lines, regrouped
+from regpipe.inference.effects.predictors import ROWS, find_predictors
+from regpipe.inference.effects.reversal import Reversal, reversals
+from regpipe.inference.effects.surface import Surface
+
+MOST_EFFECTS = 30
+
+
+@dataclass(frozen=True, eq=False)
+class Reading:
+    surface: Surface
+    importances: tuple[Importance, ...]  # Of every predictor in the terms, largest first.
+    effects: tuple[Effect, ...]  # Of the first `MOST_EFFECTS` of those.
+    slopes: dict[Effect, list[tuple[float, tuple[Feature, ...]]]]  # See `regrouped`.
+    lines: GroupLines | None
+    reversals: tuple[Reversal, ...]
+
+
+def read_fit(
+    errors: Uncertainty,
+    dataset: Dataset,
+    factors: Factors,
+    described: Collection[str],
+    standard_errors: str,
+) -> Reading:
+    """Read a fit that has no flaw. `described` are the columns that the study labels."""
+    sample = dataset.sample.thinned(ROWS)
+    # A made-up row may lie where a term is undefined. That gives NaN, which is reported as such.
+    with np.errstate(all="ignore"):
+        predictors = find_predictors([errors.fit.model], dataset, sample.whole, described)
+        surface = Surface(errors, factors, predictors, sample.whole)
+        sizes = [importance(surface, p) for p in predictors if p.in_terms]
+        sizes.sort(key=lambda size: -np.nan_to_num(abs(size.value), nan=-1))
+        effects = [effect_of(surface, size.predictor) for size in sizes[:MOST_EFFECTS]]
+        numeric = [effect for effect in effects if effect.form != "levels"]
+        lines = None
+        if len(numeric) == 1:
+            centring = dataset.centring.get(numeric[0].predictor.name)
+            lines = group_lines(surface, numeric[0], centring.centre if centring else None)
+        return Reading(
+            surface=surface,
+            importances=tuple(sizes),
+            effects=tuple(effects),
+            slopes={effect: regrouped(surface, effect) for effect in numeric},
+            lines=lines,
+            reversals=tuple(reversals(surface, effects, dataset, sample, standard_errors)),
+        )

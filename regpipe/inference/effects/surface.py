@@ -1,0 +1,125 @@
+"""A fit as a function of its predictors: design rows, their differences and their uncertainty."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import fields
+
+import numpy as np
+
+from regpipe.dataset.sample import Block
+from regpipe.fitting.factors import Factors
+from regpipe.formula.calculus import name_of
+from regpipe.formula.expression import Expression, constant
+from regpipe.inference.coefficients import Uncertainty
+from regpipe.inference.effects.predictors import Predictor, Setting, leaves, typical_row
+from regpipe.inference.effects.scales import scale_of
+from regpipe.inference.nested import judge_fall
+from regpipe.inference.predictions import Bands, aliased_columns, bands
+from regpipe.table import Array, Mask
+
+
+class Surface:
+    """A row here is the whole design row, aliased columns included, and then the offset."""
+
+    def __init__(
+        self, errors: Uncertainty, factors: Factors, predictors: Sequence[Predictor], rows: Block
+    ) -> None:
+        fit, design = errors.fit, errors.fit.model.design
+        self.errors, self.fit, self.predictors, self.rows = errors, fit, predictors, rows
+        self.scale = scale_of(fit, rows)
+        self.typical = typical_row(predictors)
+        self.observed = self.typical.at({p: p.values for p in predictors})
+        self.expressions = [*design.columns, design.offset or constant(0)]
+        self.estimates = np.zeros(len(self.expressions))
+        self.estimates[fit.kept], self.estimates[-1] = fit.estimates, 1
+        # The columns that each predictor is part of, and the sets that it acts together with.
+        self.columns = defaultdict[Predictor, list[int]](list)
+        self.partners = defaultdict[Predictor, set[frozenset[Predictor]]](set)
+        known = {predictor.expression: predictor for predictor in predictors}
+        for j, column in enumerate(self.expressions):
+            parts = _addends(column, known)
+            sets = [frozenset(known[leaf] for leaf in leaves(part, known)) for part in parts]
+            for predictor in frozenset().union(*sets):
+                self.columns[predictor].append(j)
+                self.partners[predictor].update(s - {predictor} for s in sets if predictor in s)
+        self._null, self._slack = self._null_space(factors)
+
+    def _null_space(self, factors: Factors) -> tuple[Array, Array]:
+        """Find the combinations of columns that are zero in every row, and their rounding error."""
+        aliases = aliased_columns(self.fit, factors)
+        dropped = np.setdiff1d(np.arange(len(self.expressions) - 1), self.fit.kept)
+        null, slack = np.zeros((len(self.expressions), len(dropped))), np.zeros(len(dropped))
+        for i, j in enumerate(dropped):
+            column = self.expressions[j]
+            if column in aliases:
+                weights, size = aliases[column]
+                null[self.fit.kept, i] = weights
+                slack[i] = 1e-7 * np.ptp(self.rows.values(column)) + 1e-12 * size
+            else:  # The very same expression is among the kept columns.
+                null[self.expressions.index(column), i] = 1
+            null[j, i] = -1
+        return null, slack
+
+    def moderators(self, predictor: Predictor) -> list[Predictor]:
+        together = frozenset().union(*self.partners[predictor])
+        return [other for other in self.predictors if other in together]
+
+    def part(self, columns: Sequence[int], setting: Setting) -> Array:
+        return setting.matrix([self.expressions[j] for j in columns])
+
+    def widen(self, columns: Sequence[int], part: Array) -> Array:
+        """Fill a contrast in some columns out with zeros."""
+        whole = np.zeros((len(part), len(self.expressions)))
+        whole[:, columns] = part
+        return whole
+
+    def estimable(self, rows: Array, columns: Sequence[int] | None = None) -> Mask:
+        """Tell which rows or contrasts do not depend on which aliased columns were dropped."""
+        null = self._null if columns is None else self._null[list(columns)]
+        slack = 1e-6 * (np.abs(rows) @ np.abs(null)) + self._slack
+        return np.asarray((np.abs(rows @ null) <= slack).all(1) & np.isfinite(rows).all(1))
+
+    def estimate(self, contrasts: Array) -> tuple[Array, Array]:
+        """Give each contrast's value and the reach of its interval; NaN if it is not estimable."""
+        known = np.where(self.estimable(contrasts), 1.0, np.nan)
+        se = self.errors.se(contrasts[:, self.fit.kept])
+        return known * (contrasts @ self.estimates), known * self.errors.critical * se
+
+    def joint_p(self, contrasts: Array) -> float:
+        """Test that all the estimable contrasts are zero, by Wald's test."""
+        contrasts = contrasts[self.estimable(contrasts)]
+        root = self.fit.inverse_factor.T @ contrasts[:, self.fit.kept].T
+        if self.errors.meat is not None:
+            root = self.errors.meat @ root / np.sqrt(self.fit.dispersion)
+        if not root.any():
+            return np.nan
+        scores, _, df, _ = np.linalg.lstsq(root.T, contrasts @ self.estimates, rcond=1e-9)
+        return judge_fall(float(scores @ scores), int(df), self.fit, wald=True).p
+
+    def predicted(self, setting: Setting) -> tuple[Array, Array, Array]:
+        """Give the design rows, their predictions in original units, and those slopes in eta."""
+        rows = setting.matrix(self.expressions)
+        with np.errstate(all="ignore"):
+            eta = np.where(self.estimable(rows), rows @ self.estimates, np.nan)
+            step = 1e-4 * self.errors.se(rows[:, self.fit.kept]) + 1e-9 * np.abs(eta) + 1e-300
+            below, centre, above = (self.fit.centre(eta + h, setting) for h in (-step, 0, step))
+            return rows, centre, (above - below) / (2 * step)
+
+    def bands(self, changes: Mapping[Predictor, Array | float]) -> Bands:
+        """Predict with the other predictors at their typical values."""
+        setting = self.typical.at(changes)
+        with np.errstate(all="ignore"):
+            known = self.estimable(setting.matrix(self.expressions))
+        found = bands(self.errors, setting)
+        return Bands(*(np.where(known, getattr(found, f.name), np.nan) for f in fields(Bands)))
+
+
+def _addends(expression: Expression, stops: Mapping[Expression, Predictor]) -> Iterator[Expression]:
+    """Split a sum, since the predictors in I(a - b) do not interact."""
+    name, parts = name_of(expression), expression.arguments
+    scaled = (name == "*" and parts[0].is_constant) or (name in ("*", "/") and parts[1].is_constant)
+    if expression not in stops and (scaled or name in ("+", "-", "as.numeric")):
+        for part in parts:
+            yield from _addends(part, stops)
+    else:
+        yield expression

@@ -1,0 +1,1 @@
+"""The sentences, tables and figures that say what a fitted model means."""

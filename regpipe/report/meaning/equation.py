@@ -1,0 +1,101 @@
+"""The fitted equation, and what its symbols stand for."""
+
+from regpipe import numbers
+from regpipe.formula.design import Design, Indicator
+from regpipe.formula.syntax import deparse, names_in
+from regpipe.report.kit.document import Equation
+from regpipe.report.kit.text import Text, code, em
+from regpipe.report.meaning.sentences import signed_term
+from regpipe.report.meaning.words import Words, series
+
+MOST_TERMS = 30
+_LINKED = {"identity": "{}", "inverse": "1 / {}"}
+
+
+def equation(words: Words) -> Equation:
+    fit, design = words.fit, words.fit.model.design
+    shown = zip(fit.kept[:MOST_TERMS], fit.estimates, strict=False)
+    terms: list[Text] = [
+        (signed_term(estimate, not i, 4), *((" × ", part) for part in _parts(design, j)))
+        for i, (j, estimate) in enumerate(shown)
+    ]
+    if fit.rank > MOST_TERMS:
+        terms.append(f"+ {numbers.counted(fit.rank - MOST_TERMS, 'more term')}")
+    for offset in design.formula.offsets:
+        terms.append(("+ " * bool(terms), em(deparse(offset))))
+    link, left = fit.model.family.link, em(fit.model.response.label)
+    before, after = _LINKED.get(link, link + "({})").split("{}")
+    inner: Text = em("p") if words.event and link != "identity" else ("E[", left, "]")
+    return Equation((before, inner, after), terms or ["0"])
+
+
+def _parts(design: Design, j: int) -> list[Text]:
+    """Write the factors of one column, with an indicator as [Species = virginica]."""
+    if design.assign[j] < 0:
+        return []
+    parts: list[Text] = []
+    rest = design.names[j] + ":"
+    for label in design.formula.parts(design.formula.terms[design.assign[j]]):
+        variable = design.variables[label]
+        codings = (*variable.contrasts, *variable.full)
+        end, column = next(
+            (end, column)
+            for end, column in codings
+            if rest.startswith(f"{label}{end}:") and column in design.columns[j]
+        )
+        rest = rest.removeprefix(f"{label}{end}:")
+        indicator = isinstance(column.operation, Indicator)
+        parts.append(("[", em(label), f" = {end}]") if indicator else em(label + end))
+    return parts
+
+
+def symbols(words: Words) -> Text:
+    """Explain the left side, the baselines and the centring."""
+    design = words.fit.model.design
+    if words.event and words.fit.model.family.link != "identity":
+        notes: list[Text] = [("Here ", em("p"), " is ", words.subject(), ".")]
+    else:
+        notes = ["E[ ] is the mean for given values of the predictors."]
+    factors = [variable for variable in design.variables.values() if variable.levels]
+    used = {part for column in design.columns for part in column.walk()}
+    if any(column in used for factor in factors for _, column in factor.full):
+        notes.append("A condition in square brackets is 1 if it holds and 0 if not.")
+    columns = set(design.columns)
+    baselines = [
+        (factor.levels[0], " for ", code(factor.label))
+        for factor in factors
+        if factor.full[1][1] in used and factor.full[0][1] not in columns
+        if factor.full[0][1] not in used or factor.full[1][1] in columns
+    ]
+    if baselines:
+        notes.append(
+            ("The baselines are " if baselines[1:] else "The baseline is ", series(baselines), ".")
+        )
+    ordered = [
+        code(f.label) for f in factors if f.contrasts != f.full[1:] and f.contrasts[0][1] in used
+    ]
+    if ordered:
+        notes.append(
+            (
+                "The ordered levels of ",
+                series(ordered),
+                " are coded by polynomial trends: .L is linear and .Q quadratic.",
+            )
+        )
+    if centred := centring(words):
+        notes.append(centred)
+    return tuple((" " * bool(i), note) for i, note in enumerate(notes))
+
+
+def centring(words: Words) -> Text:
+    formula, moved = words.fit.model.design.formula, words.result.dataset.centring
+    nodes = [formula.left, *(formula.variables[label] for label in formula.used), *formula.offsets]
+    items: list[Text] = []
+    for name in dict.fromkeys(name for node in nodes for name in names_in(node) if name in moved):
+        centre, scale = moved[name].centre, moved[name].scale
+        shifted = f"{name} {signed_term(-centre, False, 4)}"
+        meaning = f"({shifted}) / {numbers.number(scale, 4)}" if scale else shifted
+        items.append((code(name), f" stands for {meaning}"))
+    if not items:
+        return ""
+    return "After centring at the mean, ", series(items), "."

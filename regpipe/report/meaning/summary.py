@@ -1,0 +1,149 @@
+"""One fit as R's summary() prints it: the coefficients, and the figures under them."""
+
+import numpy as np
+
+from regpipe import numbers
+from regpipe.fitting.criteria import CRITERIA
+from regpipe.fitting.fit import Fit
+from regpipe.fitting.least_squares import r_squared
+from regpipe.inference.nested import Test
+from regpipe.report import naming
+from regpipe.report.kit.document import Column, Facts, Table
+from regpipe.report.kit.text import Text, code, em, sup
+from regpipe.report.meaning.words import CONFIDENCE, Words, series
+from regpipe.result import ModelResult
+
+MOST_ROWS = 100
+
+
+def coefficient_table(words: Words, model: ModelResult) -> Table:
+    fit, rows = words.fit, model.coefficients[:MOST_ROWS]
+    family, interval = fit.model.family, f"{CONFIDENCE} CI"
+    estimates = np.array([row.estimate for row in rows])
+    columns = [
+        Column("Term", [row.term for row in rows], "code"),
+        Column("Estimate", ["aliased" if np.isnan(e) else e for e in estimates], "each", 4),
+        Column("Std. error", [row.se for row in rows], "each"),
+        Column("Low", [row.ci_low for row in rows], "each", group=interval),
+        Column("High", [row.ci_high for row in rows], "each", group=interval),
+        Column(em("t" if family.has_dispersion else "z"), [row.t for row in rows], decimals=2),
+        Column(em("p"), [row.p for row in rows], "p"),
+    ]
+    if words.ratio:
+        with np.errstate(over="ignore"):
+            columns.append(Column("exp(Estimate)", np.exp(estimates), "each"))
+    scale = f", on the {words.eta_scale}" if words.eta_scale else ""
+    chosen = model is words.result.chosen
+    return Table(
+        "coefficients" if chosen else f"coefficients-{model.name}",
+        ("Coefficients of ", naming.named(model.name), f"{scale}."),
+        columns,
+        footnote=tuple((" " * bool(i), note) for i, note in enumerate(_notes(words, model))),
+    )
+
+
+def _notes(words: Words, model: ModelResult) -> list[Text]:
+    spec, notes = words.result.study.spec, list[Text]()
+    if model.standing.candidate.was_searched:
+        notes.append(
+            "A search chose these terms on the same data, so the p-values are optimistic and the "
+            "intervals too narrow."
+        )
+    if model.errors and model.errors.meat is not None:
+        notes.append(f"Standard errors are robust ({spec.standard_errors.upper()}).")
+    if spec.weights:
+        notes.append(("Rows are weighted by ", code(spec.weights), "."))
+    if not words.fit.model.family.is_least_squares:
+        notes.append(("Intervals are Wald's, as from R's ", code("confint.default"), "."))
+    if aliased := [code(row.term) for row in model.coefficients if np.isnan(row.estimate)]:
+        notes.append(("Aliased with earlier columns, and so not estimated: ", series(aliased), "."))
+    if (extra := len(model.coefficients) - MOST_ROWS) > 0:
+        notes.append(
+            (
+                f"The last {numbers.counted(extra, 'row')} can be found in ",
+                code("results.json"),
+                ".",
+            )
+        )
+    return notes
+
+
+def facts(words: Words, model: ModelResult) -> Facts:
+    fit, items = words.fit, list[tuple[Text, Text]]()
+    family, freedom = fit.model.family, _freedom(fit.df_resid)
+    if family.is_least_squares:
+        if model.detail:
+            items.append(_residuals(words, model))
+        r2, adjusted = (numbers.fixed(value, 3) for value in r_squared(fit))
+        origin = (
+            ""
+            if fit.model.design.formula.intercept
+            else ", measured from zero as there is no intercept"
+        )
+        scale = f", on the {words.eta_scale}" if words.eta_scale else ""
+        items += [
+            ("Residual standard error", f"{numbers.number(np.sqrt(fit.dispersion), 4)} {freedom}"),
+            ((em("R"), sup("2")), f"{r2}, adjusted {adjusted}{scale}{origin}"),
+        ]
+    else:
+        null = _freedom(fit.n - fit.model.design.formula.intercept)
+        items += [
+            ("Null deviance", f"{numbers.number(fit.null_deviance, 5)} {null}"),
+            ("Residual deviance", f"{numbers.number(fit.deviance, 5)} {freedom}"),
+            ("θ", f"{numbers.number(fit.theta, 4)}; the variance is μ + μ²/θ")
+            if fit.theta
+            else (
+                "Dispersion",
+                numbers.number(fit.dispersion, 4) if family.has_dispersion else "taken to be 1",
+            ),
+        ]
+    for name, test in (("All terms", model.overall), ("All terms, robust", model.robust_overall)):
+        if test and not np.isnan(test.p):
+            items.append((name, _test(test, fit)))
+    if not fit.flaw:
+        items.append(("AIC", _aic(words)))
+    return Facts(items)
+
+
+def _freedom(df: int) -> str:
+    return f"on {numbers.counted(df, 'degree')} of freedom"
+
+
+def _residuals(words: Words, model: ModelResult) -> tuple[Text, Text]:
+    assert model.detail is not None
+    diagnostics = model.detail.diagnostics
+    residuals = diagnostics.rows.residual
+    quartiles = np.quantile(residuals[diagnostics.rows.typical], [0.25, 0.5, 0.75])
+    values = numbers.column([residuals.min(), *quartiles, residuals.max()])
+    names = ("min", "Q1", "median", "Q3", "max")
+    text = ", ".join(f"{name} {value}" for name, value in zip(names, values, strict=True))
+    weighted = words.result.dataset.sample.weights is not None
+    sampled = " (from a sample of the rows)" if diagnostics.sampled else ""
+    return "Weighted residuals" if weighted else "Residuals", text + sampled
+
+
+def _test(test: Test, fit: Fit) -> str:
+    df = (
+        f"{test.df:,} and {_freedom(fit.df_resid)[3:]}"
+        if "F" in test.kind
+        else _freedom(test.df)[3:]
+    )
+    return f"{test.kind} = {numbers.number(test.statistic, 4)} on {df}, {numbers.p_clause(test.p)}"
+
+
+def _aic(words: Words) -> Text:
+    fit = words.fit
+    shared, own = (
+        numbers.fixed(float(CRITERIA["aic"].of(likelihood, k, fit.n)), 1)
+        for likelihood, k in (
+            (fit.log_likelihood, fit.k),
+            (fit.log_likelihood_as_fitted, fit.k - fit.model.estimated),
+        )
+    )
+    if shared == own:
+        return f"{shared}, both for comparing candidates and as R prints it"
+    return (
+        f"{shared} on the scale of ",
+        em(words.response),
+        f", for comparing candidates; {own} as R prints it",
+    )
