@@ -56,7 +56,7 @@ def _run(planned: Plan) -> StudyResult:
     with progress.track("Diagnosing", len(standings)) as advance:
         for standing in standings:
             leading = standing.rank is not None and (limit == "all" or standing.rank <= limit)
-            models.append(_infer(study, standing, factors, new, leading or standing is chosen))
+            models.append(infer(study, standing, factors, new, leading or standing is chosen))
             advance(1)
     firmness = stability(
         contest, replace(comparison, standings=tuple(standings)), sample, study.spec.stability
@@ -97,7 +97,7 @@ def _choose(study: Study, standings: Sequence[Standing]) -> tuple[Standing | Non
     raise InputError(f"{study.where('choose')}: '{name}' cannot be the final model: {reason}")
 
 
-def _infer(
+def infer(
     study: Study, standing: Standing, factors: Factors, new: Table | None, detailed: bool
 ) -> ModelResult:
     fit = standing.fit

@@ -95,7 +95,7 @@ def _read_files(
 ) -> Table:
     with ThreadPoolExecutor(1) as pool:
         sha256 = pool.submit(hash_files, list(files.values()))
-        scans = [_open(path, file, options, specs) for file, path in files.items()]
+        scans = [open_file(path, file, options, specs) for file, path in files.items()]
         names = _shared_names(scans)
         if wanted is not None and sum(p.stat().st_size for p in files.values()) > SMALL_BYTES:
             names = [column for column in names if column in wanted or column == ROW_NAMES]
@@ -104,7 +104,7 @@ def _read_files(
         return replace(table, sha256=sha256.result(), reading=(*joined, *table.reading))
 
 
-def _open(path: Path, name: str, options: Format, specs: Mapping[str, ColumnSpec]) -> Scan:
+def open_file(path: Path, name: str, options: Format, specs: Mapping[str, ColumnSpec]) -> Scan:
     try:
         with path.open("rb") as file:
             start = file.read(16)
