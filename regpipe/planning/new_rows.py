@@ -1,7 +1,6 @@
 """Reading the rows to predict, with the types that the study's own data has."""
 
 from collections.abc import Collection, Mapping, Sequence
-from pathlib import Path
 
 from regpipe.data.frames import from_records
 from regpipe.data.reader import read
@@ -12,17 +11,26 @@ from regpipe.study.study import Study
 from regpipe.table import Table
 
 
-def types_of(fitted: Table) -> dict[str, ColumnSpec]:
-    """Force each column's type: in a few new rows, a factor's levels may look like numbers."""
-    return {
-        name: ColumnSpec(type=column.kind)
-        for name, column in fitted.columns.items()
-        if column.kind != "logical"
-    }
+def types_of(study: Study, fitted: Table) -> dict[str, ColumnSpec]:
+    """Force each column's type: in a few new rows, a factor's levels may look like numbers.
+
+    The study's codes for missing and its new names for levels hold for new rows too.
+    """
+    specs = {}
+    for name, column in fitted.columns.items():
+        own = study.spec.columns.get(name, ColumnSpec())
+        specs[name] = ColumnSpec(
+            type=own.type if column.kind == "logical" else column.kind,
+            missing=(*study.spec.data.missing, *own.missing),
+            recode=own.recode,
+        )
+    return specs
 
 
-def read_new(source: DataSource, folder: Path, fitted: Table) -> Table:
-    return read(source, folder, types_of(fitted))
+def like_the_data(study: Study, source: DataSource) -> DataSource:
+    """Give a file of new rows the notation that the study states for its own data."""
+    stated = study.spec.data.model_dump(include={"decimal", "dates"}, exclude_none=True)
+    return source.model_copy(update=stated | source.model_dump(exclude_unset=True))
 
 
 def new_rows(study: Study, fitted: Table) -> Table | None:
@@ -32,9 +40,9 @@ def new_rows(study: Study, fitted: Table) -> Table | None:
         _check_keys(study, wanted, fitted, faults)
     with faults.at(study.where("predict")):
         if isinstance(wanted, DataSource):
-            table = read_new(wanted, study.folder, fitted)
+            table = read(like_the_data(study, wanted), study.folder, types_of(study, fitted))
         elif wanted:
-            table = from_records(wanted, types_of(fitted), "predict")
+            table = from_records(wanted, types_of(study, fitted), "predict")
     faults.raise_any()
     return table
 
