@@ -19,14 +19,15 @@ _TIME = (
 )
 _YEAR = r"(?P<year>\d{4}|\d\d)"
 _NAME = r"(?P<name>[A-Za-z]{3,9})\.?"
+_WEEKDAY = r"(?:(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)[a-z]*,? )?"
 _DAY = r"(?P<day>\d\d?)"
 # Day and month may be the other way round in these two.
 _SLASHED = rf"{_DAY}[-/](?P<month>\d\d?)[-/]{_YEAR}"
 _DOTTED = rf"{_DAY}\. ?(?P<month>\d\d?)\. ?{_YEAR}"
 FORMS = (
     rf"(?P<year>\d{{4}})[-/.](?P<month>\d\d?)[-/.]{_DAY}",
-    rf"{_DAY}(?:st|nd|rd|th|\.)?[- /]?{_NAME}[- /]?{_YEAR}",
-    rf"{_NAME} {_DAY}(?:st|nd|rd|th)?,? {_YEAR}",
+    rf"{_WEEKDAY}{_DAY}(?:st|nd|rd|th|\.)?[- /]?{_NAME}[- /]?{_YEAR}",
+    rf"{_WEEKDAY}{_NAME}[- /]{_DAY}(?:st|nd|rd|th)?,?[- /]{_YEAR}",
     _SLASHED,
     _DOTTED,
 )

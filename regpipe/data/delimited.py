@@ -168,7 +168,7 @@ class _Parser:
                     block_size=len(content) + 1,
                     column_names=[str(field) for field in range(layout.width)],
                 ),
-                csv.ParseOptions(delimiter=self.separator, newlines_in_values=True),
+                csv.ParseOptions(delimiter=self.separator),
                 csv.ConvertOptions(
                     column_types=dict.fromkeys(fields, pa.string()),
                     include_columns=fields,
@@ -205,7 +205,7 @@ class _Parser:
         """Tell rows from blank lines and comments, and refuse a row of the wrong length."""
         cells, width = row.cells, self.layout.width
         needed = max(self.layout.columns.values()) + 1
-        if not any(cells) or (len(cells) != width and cells[0].startswith("# ")):
+        if not any(cells) or (len(cells) != width and re.match(r"#(\W|$)", cells[0])):
             return False
         if len(cells) < min(needed, width) and not self.options.fill:
             fix = "Correct the line or, if only its last values are missing, set `fill: true`"

@@ -19,7 +19,7 @@ from regpipe.table import Array
 
 _NINES = [10.0**digits - 1 for digits in range(2, 10)]
 _CODES = {-9.0, 99.9, 999.9, -99.9, -999.9, -99.99, -999.25, *_NINES, *(-code for code in _NINES)}
-_MEASURE = re.compile(r"[<>≤≥~=]*\s*[-+−$€£]?[\d.,]*\d(\s?[^\d\s]{1,9}[23]?)?")
+_MEASURE = re.compile(r"[<>≤≥~=]*\s*[-+−$€£]?[\d.,]*\d(\s?[^\d\s]{1,9}|\s?[ck]?m[23])?")
 
 
 def _key(name: str, setting: str) -> str:

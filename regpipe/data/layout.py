@@ -4,10 +4,11 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import groupby, pairwise
 from typing import NamedTuple
 
 from regpipe.data.arrays import texts
+from regpipe.data.cells import number
 from regpipe.data.numbers import GAP_WORDS
 from regpipe.data.scan import ROW_NAMES, Batch, name_columns, quoted
 from regpipe.data.totals import footer_start
@@ -64,7 +65,7 @@ def find_layout(name: str, rows: Sequence[Row], options: Format, prose: bool = F
             units = below[: options.header - 1]
         else:
             units = [row for row in below[:1] if sample.is_units(row.cells)]
-            if sample.is_data(header) and any(re.fullmatch(r"-?\d*[.,]\d+", c) for c in header):
+            if sample.is_data(header) and not _could_be_names(header):
                 raise InputError(
                     f"{name}:{line}: found data, with no row of {sample.width} column names above "
                     "it. Add a header or, under `data`, set `header: 0` to call the columns V1, "
@@ -77,8 +78,10 @@ def find_layout(name: str, rows: Sequence[Row], options: Format, prose: bool = F
     header += [""] * (sample.width - len(header))
     kept, beside = sample.columns(header, top)
     row_names = kept[:1] if options.header != 0 and not header[kept[0]] and len(kept) > 1 else []
-    names, warnings = name_columns(header[i] for i in kept)
-    columns = {ROW_NAMES if i in row_names else n: i for n, i in zip(names, kept, strict=True)}
+    kept = kept[len(row_names) :]
+    names, warnings = name_columns(re.sub("^'(.*)'$", r"\1", header[i]) for i in kept)
+    columns = {ROW_NAMES: row_names[0]} if row_names else {}
+    columns |= zip(names, kept, strict=True)
 
     reading = [f"The header is on line {line}."] if top and options.header != 0 else []
     reading += ["The first column has no name, and labels the rows."] if row_names else []
@@ -195,6 +198,12 @@ class _Sample:
             for i in island
         ] or real
         return kept, [header[i] for i in real if i not in kept and header[i]]
+
+
+def _could_be_names(cells: list[str]) -> bool:
+    """Numbers make a header only if they are whole and rising, as years are."""
+    figures = [cell for cell in cells if number(cell) is not None]
+    return all(map(str.isdecimal, figures)) and all(int(a) < int(b) for a, b in pairwise(figures))
 
 
 def _is_value(cell: str) -> bool:

@@ -19,10 +19,11 @@ GAP_WORDS = (
     *("#div/0!", "#value!", "#num!", "#ref!", "#name?"),
 )
 
+_SHAPES = ("whole", ".", ",", "either .", "either ,")  # As in 1.812 and 1,812.
 _SPACE = "[ \u00a0\u202f\u2009]"
 _MONEY = r"(?:US|CA?|AU?|NZ|HK|R)?\$|[€£¥₹₩₽₺₪]"
 _DIGITS = f"[0-9.,]*[0-9](?:[0-9.,'’]|{_SPACE}[0-9])*(?:[eE][-+]?[0-9]+)?"
-AMOUNT = (
+_AMOUNT = (
     rf"(?P<sign>[-+−–(]?)(?:(?P<before>{_MONEY}){_SPACE}*)?(?P<inner>[-−(]?)(?P<digits>{_DIGITS})"
     rf"(?:{_SPACE}*(?P<after>{_MONEY}|%|EUR|USD|GBP|CHF))?(?P<close>\)?)"
 )
@@ -38,7 +39,7 @@ class Amounts:
 
     digits: Cells
     negative: Mask
-    shapes: dict[str, Mask]  # "whole", ".", ",", "either ." (1.812) and "either ," (1,812).
+    shapes: dict[str, Mask]
     styles: dict[str, Mask]  # "brackets", and "unit $" and the like.
 
     def values(self, mark: str) -> Array:
@@ -52,7 +53,10 @@ class Amounts:
 
 
 def amounts(words: Cells) -> Amounts:
-    parts = groups(words, AMOUNT)
+    if not matches(words, r".*\d.*").any():  # Compiling the patterns would be most of the work.
+        nothing = np.zeros(len(words), np.bool_)
+        return Amounts(words, nothing, dict.fromkeys(_SHAPES, nothing), {})
+    parts = groups(words, _AMOUNT)
     digits = parts["digits"]
     signs = pc.binary_join_element_wise(
         parts["sign"], parts["inner"], parts["close"], texts([""])[0]

@@ -42,14 +42,20 @@ def footer_start(rows: Sequence[Sequence[str]], width: int) -> int:
         # "Average" is a level like any other if it also stands further up.
         return not any(above[column : column + 1] == [text] for above in rows[:row])
 
+    def has_numbers(cells: Sequence[str]) -> bool:
+        return any(re.match(r"\W*\d", cell) for cell in cells)
+
+    def thin(cells: Sequence[str]) -> bool:
+        return 2 * sum(map(bool, cells)) < width or (numeric and not has_numbers(cells))
+
+    numeric = any(map(has_numbers, rows))
     end = len(rows)
     unsure = 0
     for row in range(len(rows) - 1, 0, -1):
         cells = rows[row]
         if not any(cells):
-            # A few scattered cells below a blank row are someone's working.
-            below = [[cell for cell in later if cell] for later in rows[row:end]]
-            if all(2 * len(cells) < width for cells in below):
+            # Notes, or someone's working, stand apart from rows that themselves stand together.
+            if all(map(any, rows[max(row - 2, 0) : row])) and all(map(thin, rows[row:end])):
                 end, unsure = row, 0
         elif label(row, _SUMMARY) or (width > 1 and not unsure and is_note(cells)):
             end, unsure = row, 0
@@ -57,7 +63,7 @@ def footer_start(rows: Sequence[Sequence[str]], width: int) -> int:
             if unsure or (any(map(any, rows[end:])) and not rows[row][0].istitle()):
                 end = row
             unsure += 1
-        elif 2 * sum(map(bool, cells)) < width:
+        elif thin(cells):
             unsure += 1
         else:
             break

@@ -7,6 +7,8 @@ from pydantic import ValidationError
 
 from regpipe.study.source import ColumnSpec, DataSource
 
+QUARTERS = [f"{year}Q{quarter}" for year in range(1990, 2000) for quarter in (1, 2, 3)]
+
 
 @pytest.fixture
 def column(load):
@@ -42,6 +44,8 @@ def column(load):
         (["(1)", "(2)"], "factor", ["(1)", "(2)"]),
         (["18-24", "25-34", "65+"], "factor", ["18-24", "25-34", "65+"]),
         (["1.2.10", "1.3.11", "10-11-12"], "factor", ["1.2.10", "1.3.11", "10-11-12"]),
+        (["Jan-1-1995", "Friday, January 5, 2024"], "date", ["1995-01-01", "2024-01-05"]),
+        (QUARTERS, "factor", QUARTERS),
         (["F", "M"], "factor", ["F", "M"]),
         (["T", "false", "True", "?"], "logical", ["TRUE", "FALSE", "TRUE", "NA"]),
         (["2024-01-05", "2024/2/29", "-"], "date", ["2024-01-05", "2024-02-29", "NA"]),

@@ -69,6 +69,8 @@ TWINS = {
     "summaries": CLEAN + "\nMean,4306.9,0.2,7.3\nSD,1,2,3\nMin,12.5,-1.5,3\nMax,15000.75,2,12\n",
     "extremes": CLEAN + "Min,12.5,-1.5,3\nMax,15000.75,2,12\n",
     "a footnote": CLEAN + "Source: the shops\n",
+    "notes below": CLEAN + '\n"Prices as found"\n\nINFO,Some cells are rounded\n\n(c) The shops',
+    "single quotes": "'site','price','rate','n'\n" + BODY,
     "working below": CLEAN + ",,,\n,4306.9,,\n",
     "empty rows": CLEAN.replace("\nÅ", "\n,,,\n  \n\nÅ") + ",,,\n\n",
     "a comment": CLEAN.replace("\nÅ", "\n# second visit\nÅ"),
@@ -156,6 +158,7 @@ def test_an_unusual_but_sound_file_is_read_as_it_stands(load, cells, content, ex
         (CLEAN.replace("Åre", "Åre, Sweden"), "data.csv:4: found 5 fields"),
         ('"Prices, as found\n' + CLEAN, "data.csv:1: a quotation mark opens"),
         (BODY, "`header: 0`"),
+        ("1700 5\n1701 11\n1702 16\n", "`header: 0`"),
         ("y,x\n1,2,3\n1,5,6\n2,1,1\n", "one name short"),
         ('"y,x"\n"1,2"\n"3,4"\n', "`unwrap: true`"),
         (CLEAN + ",17227.75,0.875,22\n", "data row 5 adds up the other rows"),
@@ -190,6 +193,10 @@ def test_a_file_with_no_header_gets_the_names_that_r_gives(load, cells):
     assert cells(load(BODY, header=0)) == dict(
         zip(["V1", "V2", "V3", "V4"], EXPECTED.values(), strict=True)
     )
+
+
+def test_row_names_do_not_take_the_name_v1(load):
+    assert list(load('"","V1","V2"\n"a",1,5\n"b",2,7\n').columns) == ["V1", "V2"]
 
 
 def test_a_footer_of_zero_keeps_a_row_that_looks_like_a_total(load):
