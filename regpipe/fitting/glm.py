@@ -16,7 +16,7 @@ from regpipe.fitting.factorisation import independent, triangle
 from regpipe.fitting.factors import Factors
 from regpipe.fitting.families import Family
 from regpipe.fitting.fit import Fit, Model
-from regpipe.fitting.least_squares import back_substitute, log_jacobian
+from regpipe.fitting.least_squares import back_substitute, log_jacobian, saturation
 from regpipe.fitting.separation import separated
 from regpipe.formula.expression import Scope
 from regpipe.table import Array, Indices
@@ -68,7 +68,7 @@ class GlmFit(Fit):
     def scores(self, eta: Array, block: Block, seed: int) -> Array:
         """Give Dunn and Smyth's quantile residuals, randomised where the response is discrete."""
         y, family = block.values(self.model.response.expression), self.model.family
-        trials = _trials(self.model, block) if family.is_discrete else block.precision
+        trials = trials_of(self.model, block) if family.is_discrete else block.precision
         law = self.distribution(eta, trials)
         y = np.rint(y * trials) if family.is_discrete else y
         step = law.pmf(y) if family.is_discrete else 0.0
@@ -113,7 +113,7 @@ def glm(model: Model, factors: Factors) -> GlmFit:
             f"{MAX_CELLS:,}. Use fewer rows, or least squares on a transformed response."
         )
     block = sample.whole
-    y, trials = block.values(model.response.expression), _trials(model, block)
+    y, trials = block.values(model.response.expression), trials_of(model, block)
     wrong, needs = distributions.outside_range(family, y, trials)
     if wrong.any():
         raise Unfittable(
@@ -121,8 +121,9 @@ def glm(model: Model, factors: Factors) -> GlmFit:
             f"is {y[wrong][0]:g} in {sample.name_rows(np.flatnonzero(wrong))}."
         )
     kept, basis = independent(factors.of(design.columns))
-    if len(kept) >= sample.rows and (trials == 1).all():
-        raise Unfittable(f"it is saturated: {len(kept):,} coefficients for {sample.n:,} rows.")
+    flaw = saturation(len(kept), sample)
+    if flaw and family.name == "binomial" and (trials == 1).all():  # No estimate is finite.
+        raise Unfittable(flaw)
     matrix = block.matrix([design.columns[j] for j in kept])
     offset = np.zeros(block.rows) if design.offset is None else block.values(design.offset)
     # Orthonormal columns keep statsmodels exact whatever the units.
@@ -142,27 +143,33 @@ def glm(model: Model, factors: Factors) -> GlmFit:
         pearson = block.weights @ ((y - mu) ** 2 / engine.variance(mu))
         comparable, as_fitted = _likelihoods(family, y, mu, theta or deviance / n, block, trials)
         null_deviance = _null_deviance(engine, y, offset, block, design.formula.intercept)
-    perfect = family.has_dispersion and np.allclose(y, mu, rtol=1e-9, atol=0)
+        dispersion = pearson / (n - len(kept) or np.nan) if family.has_dispersion else 1.0
+        factor = triangle(matrix * np.sqrt(block.weights * engine.weights(mu))[:, None])
+    if not (np.isfinite(factor).all() and factor.diagonal().all()):
+        raise Unfittable("some fitted means are at the edge of the family's range. Drop terms.")
+    if family.has_dispersion and (flaw or np.allclose(y, mu, rtol=1e-9, atol=0)):
+        flaw = flaw or "it fits perfectly, so its likelihood is infinite."
+        comparable = as_fitted = np.nan
     factors.work += (6_000 + matrix.size * 0.5 + 3 * len(y)) * (5 if theta else 1)
     return GlmFit(
         model=model,
         n=n,
         kept=kept,
-        factor=triangle(matrix * np.sqrt(block.weights * engine.weights(mu))[:, None]),
+        factor=factor,
         estimates=back_substitute(basis, estimates),
         deviance=deviance,
         null_deviance=null_deviance,
-        dispersion=float(pearson / (n - len(kept))) if family.has_dispersion else 1.0,
+        dispersion=float(dispersion),
         k=len(kept) + (family.has_dispersion or theta is not None),
-        log_likelihood=np.nan if perfect else comparable + log_jacobian(model, factors),
-        log_likelihood_as_fitted=np.nan if perfect else as_fitted,
-        flaw="it fits perfectly, so its likelihood is infinite." if perfect else None,
+        log_likelihood=comparable + log_jacobian(model, factors),
+        log_likelihood_as_fitted=as_fitted,
+        flaw=flaw,
         engine=engine,
         theta=theta,
     )
 
 
-def _trials(model: Model, block: Block) -> Array:
+def trials_of(model: Model, block: Block) -> Array:
     """Give the trials behind each proportion: cbind()'s total, or else the weights, as in R."""
     trials = model.response.target.trials
     if trials is not None:
