@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -9,8 +10,11 @@ from regpipe.dataset.choice import Dataset
 from regpipe.errors import Caution
 from regpipe.fitting.factors import Factors
 from regpipe.fitting.fit import Fit
+from regpipe.formula.expression import Expression
+from regpipe.formula.syntax import names_in
 from regpipe.formula.terms import Term
 from regpipe.inference.anova import AnovaRow
+from regpipe.inference.checks import Check
 from regpipe.inference.coefficients import Coefficient, Uncertainty
 from regpipe.inference.collinearity import Inflation
 from regpipe.inference.nested import NestedTest, Test
@@ -66,6 +70,7 @@ class StudyResult:
     new_rows: Table | None  # The study's `predict`.
     averaged: Array | None  # Mean predictions for those rows, averaged by Akaike weight.
     cautions: tuple[Caution, ...]
+    checks: tuple[Check, ...] = ()  # Of the chosen model's assumptions.
 
     @property
     def study(self) -> Study:
@@ -82,6 +87,23 @@ class StudyResult:
     @property
     def best(self) -> ModelResult | None:
         return next(iter(self.ranked), None)
+
+    def weight_of(self, standing: Standing) -> float:
+        """Give a candidate's Akaike weight together with its copies'."""
+        name, all_ = standing.same_as or standing.name, (model.standing for model in self.models)
+        return sum(s.weight for s in all_ if (s.same_as or s.name) == name)
+
+    @cached_property
+    def variables(self) -> dict[str, Expression]:
+        """List the response, then the predictors in their own units, the chosen ones first."""
+        target, originals = self.plan.target, self.dataset.originals
+        candidates = [m.standing.candidate for m in filter(None, [self.chosen, *self.models])]
+        found = {target.label: originals.get(target.label, target.expression)}
+        for candidate in [*candidates, *(searched.search.scope for searched in self.searches)]:
+            formula = candidate.formula
+            for node in [*(formula.variables[label] for label in formula.used), *formula.offsets]:
+                found |= {name: originals[name] for name in names_in(node) if name in originals}
+        return found
 
     @property
     def term_weights(self) -> dict[str, float]:

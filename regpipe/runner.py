@@ -9,6 +9,7 @@ from regpipe import progress
 from regpipe.errors import Caution, Faults, InputError, RegpipeError
 from regpipe.fitting.factors import Factors
 from regpipe.inference import anova
+from regpipe.inference.checks import Check, Evidence, check_model
 from regpipe.inference.coefficients import coefficients, uncertainty
 from regpipe.inference.collinearity import inflation
 from regpipe.inference.predictions import averaged, inputs, predict
@@ -19,7 +20,7 @@ from regpipe.planning.plan import Plan, plan
 from regpipe.result import Detail, ModelResult, StudyResult
 from regpipe.selection.candidates import Candidate
 from regpipe.selection.cautions import cautions
-from regpipe.selection.comparison import compare
+from regpipe.selection.comparison import Comparison, compare
 from regpipe.selection.ranking import Standing, weigh
 from regpipe.selection.stability import stability
 from regpipe.study.models import CriterionName
@@ -72,18 +73,39 @@ def _run(planned: Plan) -> StudyResult:
         for test in tests
         if test.reason
     ]
+    final = next((model for model in models if model.standing is chosen), None)
+    checks = _check(planned, comparison, final)
+    notes += [check.caution() for check in checks if check.level == "problem"]
     return StudyResult(
         plan=planned,
         factors=factors,
         models=tuple(models),
-        chosen=next((model for model in models if model.standing is chosen), None),
+        chosen=final,
         searches=comparison.searches,
         stability=firmness,
         nested_tests=tests,
         new_rows=new,
         averaged=None if new is None else average(models, new, factors),
         cautions=(*planned.cautions, *notes, *cautions(standings, firmness, sample)),
+        checks=checks,
     )
+
+
+def _check(planned: Plan, comparison: Comparison, model: ModelResult | None) -> tuple[Check, ...]:
+    if not (model and model.fit and model.detail):
+        return ()
+    evidence = Evidence(
+        spec=planned.study.spec,
+        dataset=planned.dataset,
+        contest=planned.contest,
+        comparison=comparison,
+        candidate=model.standing.candidate,
+        fit=model.fit,
+        coefficients=model.coefficients,
+        diagnostics=model.detail.diagnostics,
+        vif=model.detail.vif,
+    )
+    return check_model(evidence)
 
 
 def _choose(study: Study, standings: Sequence[Standing]) -> tuple[Standing | None, list[Caution]]:

@@ -3,10 +3,12 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.linalg.lapack import dtrtri
 
 from regpipe.fitting.factorisation import triangle
 from regpipe.fitting.fit import Fit
-from regpipe.table import Array
+from regpipe.formula.terms import Formula
+from regpipe.table import Array, Indices
 
 
 @dataclass(frozen=True, slots=True)
@@ -15,23 +17,31 @@ class Inflation:
     gvif: float
     df: int
 
+    @property
+    def vif(self) -> float:
+        """The inflation per column, on which terms of any width share one limit."""
+        return float(self.gvif ** (1 / self.df))
+
 
 def inflation(fit: Fit) -> tuple[Inflation, ...]:
     """Give each term's GVIF. Aliased columns are left out, and one term alone has none."""
     design = fit.model.design
-    assign = np.array(design.assign, dtype=int)[fit.kept]
-    terms, slopes = np.unique(assign[assign >= 0]), assign >= 0
+    return inflation_of(fit.factor, np.array(design.assign, dtype=int)[fit.kept], design.formula)
+
+
+def inflation_of(factor: Array, assign: Indices, formula: Formula) -> tuple[Inflation, ...]:
+    """`assign` gives the term of each column of the triangular `factor`, and -1 the intercept."""
+    slopes = assign >= 0
+    terms = np.unique(assign[slopes])
     if len(terms) < 2:
         return ()
-    rows = []
+    inverse, centred, rows = dtrtri(factor)[0], factor[slopes], []
     for term in terms:
         own = assign == term
         # det(V₁₁) det((V⁻¹)₁₁), where V is the covariance of the slopes.
-        log = _log_det(fit.inverse_factor[own].T) + _log_det(fit.factor[slopes][:, own])
+        log = _log_det(inverse[own].T) + _log_det(centred[:, own])
         gvif = float(np.exp(min(log, 700)))
-        rows.append(
-            Inflation(design.formula.label(design.formula.terms[term]), gvif, int(own.sum()))
-        )
+        rows.append(Inflation(formula.label(formula.terms[term]), gvif, int(own.sum())))
     return tuple(rows)
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from regpipe.fitting.criteria import CRITERIA
+from regpipe.fitting.criteria import CRITERIA, as_fitted
 from regpipe.fitting.fit import Fit
 from regpipe.fitting.least_squares import r_squared
 from regpipe.inference.nested import Test
@@ -43,6 +43,11 @@ def as_data(result: StudyResult) -> dict[str, Any]:
             "chosen": result.chosen and result.chosen.name,
             "disagreement": disagreement([model.standing for model in result.models], criteria),
             "warnings": [asdict(caution) for caution in result.cautions],
+            "assumptions": [
+                {"name": c.name, "level": c.level, "reason": c.reason, "remedy": c.remedy}
+                | dict(c.measures)
+                for c in result.checks
+            ],
             "data": _data(result),
             "models": [_model(model, result) for model in result.models],
             "nested_tests": [
@@ -122,7 +127,6 @@ def _model(model: ModelResult, result: StudyResult) -> dict[str, Any]:
 def _fit(model: ModelResult, fit: Fit) -> dict[str, Any]:
     standing, plain = model.standing, fit.model.family.is_least_squares
     r2, adjusted = r_squared(fit) if plain else (None, None)
-    k = fit.k - fit.model.estimated  # R does not know that λ came from the data.
     row: dict[str, Any] = {
         "n": fit.n,
         "k": fit.k,
@@ -130,8 +134,8 @@ def _fit(model: ModelResult, fit: Fit) -> dict[str, Any]:
         "sigma": np.sqrt(fit.dispersion) if plain else None,
         "log_likelihood": fit.log_likelihood,
         **{CRITERIA[name].key: value for name, value in standing.values.items()},
-        "aic_as_fitted": CRITERIA["aic"].of(fit.log_likelihood_as_fitted, k, fit.n),
-        "bic_as_fitted": CRITERIA["bic"].of(fit.log_likelihood_as_fitted, k, fit.n),
+        "aic_as_fitted": as_fitted("aic", fit),
+        "bic_as_fitted": as_fitted("bic", fit),
         "r2": r2,
         "adj_r2": adjusted,
         "rmse": standing.rmse,

@@ -1,0 +1,201 @@
+"""Checks of the design, whatever the residuals: overlapping predictors, and enough rows."""
+
+import numpy as np
+
+from regpipe.errors import listing
+from regpipe.fitting.factorisation import independent
+from regpipe.fitting.fit import Fit
+from regpipe.formula.syntax import names_in, quote
+from regpipe.inference.checks import remedies
+from regpipe.inference.checks.evidence import Evidence
+from regpipe.inference.checks.verdict import FEW, FEWEST, Check, Level, Limits
+from regpipe.inference.collinearity import Inflation, inflation_of
+from regpipe.numbers import brief, counted, fixed, number
+from regpipe.selection.candidates import Search
+
+VIF = Limits(5, 10)
+ROWS_EACH = Limits(10, 5)  # Per coefficient. Here less is worse.
+
+
+def collinearity(evidence: Evidence) -> Check:
+    fit, real = evidence.fit, _real_inflation(evidence)
+    design = fit.model.design
+    raised = sorted((row for row in real if row.vif >= VIF.look), key=lambda row: -row.vif)
+    named = {row.term for row in raised}
+    structural = [row for row in evidence.vif if row.vif >= VIF.look and row.term not in named]
+    aliased = [design.names[j] for j in np.setdiff1d(np.arange(len(design.names)), fit.kept)]
+    measures = {
+        "real": {row.term: row.vif for row in real},
+        "structural": [row.term for row in structural],
+        "aliased": aliased,
+    }
+    level: Level = "fine"
+    sentences, remedy = [], ""
+    if raised:
+        top, unsure = raised[0], _unsure(evidence, raised)
+        level = "problem" if any(row.vif >= VIF.problem for row in unsure) else "look"
+        sizes = listing([f"{row.term} ({_vif(row.vif)})" for row in raised], most=4)
+        sentences.append(
+            f"Predictors overlap: the variance inflation factor (VIF) is above {brief(VIF.look)} "
+            f"for {sizes}. So standard errors are up to {number(np.sqrt(top.vif), 2)} times what "
+            "they would be with unrelated predictors"
+            + ("." if unsure else ", though each of these terms is still significant.")
+        )
+        dropped = (unsure or raised)[0].term
+        remedy = (
+            f"Predictions are not harmed. To read the coefficients, {_drop(evidence, dropped)}."
+        )
+    elif real:
+        top = max(real, key=lambda row: row.vif)
+        among = "Among the predictors themselves, the" if len(real) < len(evidence.vif) else "The"
+        sentences.append(
+            f"{among} largest variance inflation factor (VIF) is {_vif(top.vif)}, for {top.term}, "
+            f"under the limit of {brief(VIF.look)}."
+        )
+    elif not aliased:
+        sentences.append("The model has no separate predictors that could overlap.")
+    if structural:
+        top = max(structural, key=lambda row: row.vif)
+        cause = "terms are built from the same columns"
+        cause = cause if design.formula.intercept else f"there is no intercept, or {cause}"
+        sentences.append(
+            f"The VIF of {top.term} is {_vif(top.vif)} only because {cause}. "
+            "That is structural, and harms neither the fit nor its predictions."
+        )
+        remedy = remedy or _centre(evidence, structural)
+    if aliased:
+        level = "look" if level == "fine" else level
+        sentences.append(f"The data cannot tell {listing(aliased, most=4)} from other columns.")
+        remedy = (
+            remedy if raised else "Drop the redundant term, or merge the levels that are empty."
+        )
+    return Check("collinearity", level, " ".join(sentences), remedy, measures)
+
+
+def _vif(value: float) -> str:
+    return fixed(value, 1) if value < 100 else number(value)
+
+
+def _own_terms(fit: Fit) -> list[int]:
+    """List the terms that bring in a column, unlike x:z after x, or I(x^2) after x."""
+    design, seen, own = fit.model.design, set[str](), []
+    for position, term in enumerate(design.formula.terms):
+        columns = {name for label in term for name in design.variables[label].expression.columns}
+        if seen.isdisjoint(columns) or (len(term) == 1 and not columns <= seen):
+            own.append(position)
+        seen |= columns
+    return own
+
+
+def _real_inflation(evidence: Evidence) -> tuple[Inflation, ...]:
+    """Give the inflation that no centring could remove: that among the predictors themselves."""
+    fit = evidence.fit
+    formula, assign = fit.model.design.formula, np.array(fit.model.design.assign, int)[fit.kept]
+    own, matrix = np.isin(assign, [-1, *_own_terms(fit)]), fit.factor
+    if own.all() and formula.intercept:
+        return evidence.vif
+    if not formula.intercept:  # Without one, columns overlap just by being far from zero.
+        matrix = np.column_stack([evidence.excerpt.root, evidence.excerpt.matrix])
+        own, assign = np.append(True, own), np.append(-1, assign)
+    kept, factor = independent(matrix[:, own])
+    return inflation_of(factor, assign[own][kept], formula)
+
+
+def _unsure(evidence: Evidence, raised: list[Inflation]) -> list[Inflation]:
+    """Keep the terms with no significant coefficient, where the inflation costs an answer."""
+    design = evidence.fit.model.design
+    pairs, labels = zip(design.assign, evidence.coefficients, strict=True), design.formula.labels
+    sure = {labels[term] for term, row in pairs if term >= 0 and row.p < 0.05}
+    return [row for row in raised if row.term not in sure]
+
+
+def _drop(evidence: Evidence, label: str) -> str:
+    formula = evidence.candidate.formula
+    gone = formula.terms[formula.labels.index(label)]
+    right = formula.keeping(term for term in formula.terms if not gone <= term).right
+    entry = remedies.candidate(evidence, "fewer", right)
+    return f"add {entry} under `models`" if entry else f"try this model without {label}"
+
+
+def _centre(evidence: Evidence, structural: list[Inflation]) -> str:
+    """Offer to centre the numbers in these terms, where that leaves the model what it is."""
+    formula, dataset = evidence.candidate.formula, evidence.dataset
+    terms = [formula.terms[formula.labels.index(row.term)] for row in structural]
+    others = [
+        entrant.scope if isinstance(entrant, Search) else entrant
+        for entrant in evidence.contest.entrants
+    ]
+    if not all(other.formula.intercept for other in others):
+        return ""
+    bent = {  # Centring a column would spoil its log or its root.
+        name
+        for other in others
+        for label, node in other.formula.variables.items()
+        for name in names_in(node)
+        if label != quote(name) and not label.startswith((f"I({quote(name)}^", "poly("))
+    }
+    wanted = [
+        c.name
+        for c in evidence.covariates
+        if any(quote(c.name) in term for term in terms)
+        and c.name not in (*dataset.centring, *bent)
+        and dataset.sample.probe(c.expression).kind == "number"
+    ]
+    if not 0 < len(wanted) <= 8:
+        return ""
+    line = remedies.names("center", [*evidence.spec.center, *wanted])
+    return f"Nothing is needed. For main effects that are easier to read, write {line}."
+
+
+def sample_size(evidence: Evidence) -> Check:
+    return _size(evidence, evidence.fit.n, counted(evidence.fit.n, "row"))
+
+
+def events(evidence: Evidence) -> Check:
+    """Judge a yes-or-no response by its rarer outcome, which is what limits the precision."""
+    y = evidence.fit.model.response.expression
+    yes, total = evidence.sample.total(
+        lambda block: np.array([block.weights @ block.values(y), block.weights.sum()])
+    )
+    rarer = round(min(yes, total - yes))
+    return _size(evidence, rarer, f"{counted(rarer, 'case')} of the rarer outcome")
+
+
+def _size(evidence: Evidence, units: int, described: str) -> Check:
+    fit = evidence.fit
+    each = units / max(fit.rank, 1)
+    reason = f"The model has {described} for {counted(fit.rank, 'coefficient')}"
+    # Rounded down, so that 9.96 is not shown as the 10 that it falls short of.
+    reason += f": {brief(np.floor(10 * each) / 10 if each < 10 else np.floor(each))} each" * (
+        fit.rank > 1
+    )
+    level: Level = "fine"
+    remedy = "Prefer a smaller model, or get more data."
+    if evidence.contest.criteria[0] == "aic":
+        remedy = "Rank with `criteria: [aicc, bic]`, which allows for few rows, or get more data."
+    if each < ROWS_EACH.look:
+        level = "problem" if each < ROWS_EACH.problem else "look"
+        reason += (
+            f", under the usual minimum of {brief(ROWS_EACH.look)}. The fit may be overstated."
+        )
+    else:
+        reason += f", where {brief(ROWS_EACH.look)} is the usual minimum."
+    if fit.df_resid < FEW:
+        level = "problem" if fit.df_resid < FEWEST or level == "problem" else "look"
+        left = counted(fit.df_resid, "residual degree")
+        reason += f" With {left} of freedom, the other checks can find only gross faults."
+    scopes = [s.search.scope for s in evidence.comparison.searches]
+    offered = max(
+        (
+            len(s.model.design.columns)
+            for s in scopes
+            if s.model and s.entry == evidence.candidate.entry
+        ),
+        default=0,
+    )
+    if offered > fit.rank and units / offered < ROWS_EACH.problem:
+        level = "look" if level == "fine" else level
+        reason += f" But the search chose from {offered:,} columns, so some may be in by chance."
+        remedy = "Offer the search fewer terms, or make it stricter with `by: bic`."
+    measures = {"per_coefficient": each, "df_resid": fit.df_resid}
+    return Check("sample_size", level, reason, "" if level == "fine" else remedy, measures)

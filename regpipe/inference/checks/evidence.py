@@ -1,0 +1,117 @@
+"""What the checks look at: the chosen model, and a bounded excerpt of its rows."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from regpipe.data.spill import release
+from regpipe.dataset.choice import Dataset
+from regpipe.dataset.sample import Block, Sample
+from regpipe.fitting.fit import Fit
+from regpipe.formula.expression import Expression, read
+from regpipe.inference.checks.covariates import Covariate, covariates
+from regpipe.inference.coefficients import Coefficient
+from regpipe.inference.collinearity import Inflation
+from regpipe.inference.residuals import Diagnostics
+from regpipe.selection.candidates import Candidate, Contest
+from regpipe.selection.comparison import Comparison
+from regpipe.study.schema import StudySpec
+from regpipe.table import Array, Indices
+
+EXCERPT = 5_000  # Enough rows to measure any effect that is large enough to matter.
+ROWS_PER_COLUMN = 4  # A very wide model needs more.
+
+
+@dataclass(frozen=True, eq=False)
+class Excerpt:
+    """Some of a fit's rows, in the file's order, as a weighted least-squares problem."""
+
+    block: Block
+    eta: Array
+    root: Array  # Of the working weights.
+    residual: Array  # The working residuals, times `root`.
+    matrix: Array  # The design, times `root`.
+    basis: Array  # Orthonormal columns that span `matrix`.
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    spec: StudySpec
+    dataset: Dataset
+    contest: Contest
+    comparison: Comparison
+    candidate: Candidate
+    fit: Fit
+    coefficients: tuple[Coefficient, ...]
+    diagnostics: Diagnostics
+    vif: tuple[Inflation, ...]
+
+    @property
+    def sample(self) -> Sample:
+        return self.dataset.sample
+
+    @property
+    def most_rows(self) -> int:
+        return max(EXCERPT, ROWS_PER_COLUMN * self.fit.rank)
+
+    @property
+    def is_robust(self) -> bool:
+        return self.spec.standard_errors != "classical"
+
+    @cached_property
+    def covariates(self) -> list[Covariate]:
+        return covariates(self.fit, self.dataset, self.spec.id)
+
+    @cached_property
+    def picked(self) -> Indices:
+        """Choose the excerpt, as places in the diagnostics' rows."""
+        typical = np.flatnonzero(self.diagnostics.rows.typical)
+        if len(typical) <= self.most_rows:
+            return typical
+        rng = np.random.default_rng([self.spec.seed, 2 << 20])
+        return np.sort(rng.choice(typical, self.most_rows, replace=False))
+
+    @cached_property
+    def excerpt(self) -> Excerpt:
+        return self.excerpt_at(self.diagnostics.rows.positions[self.picked])
+
+    @property
+    def sampling(self) -> str:
+        """Give the sentence that ends a reason which rests on the excerpt."""
+        rows = len(self.picked)
+        return f" This rests on a sample of {rows:,} rows." if rows < self.sample.rows else ""
+
+    def excerpt_at(self, positions: Indices) -> Excerpt:
+        fit, others = self.fit, [covariate.expression for covariate in self.covariates]
+        block = gather(self.sample, positions, [*fit.model.columns, *others])
+        matrix = block.matrix(fit.columns)
+        eta = fit.eta(block, matrix)
+        weights, working = fit.working(eta, block)
+        root = np.sqrt(weights)
+        matrix *= root[:, None]
+        basis = orthonormal(matrix @ fit.inverse_factor)
+        return Excerpt(block, eta, root, root * working, matrix, basis)
+
+
+def gather(sample: Sample, positions: Indices, wanted: Iterable[Expression]) -> Block:
+    """Read scattered rows one column at a time, so that a spilled table is never all in memory."""
+    block = sample.take(positions).whole
+    for name in dict.fromkeys(name for expression in wanted for name in expression.columns):
+        block.column(read(name))
+        release(sample.table.columns[name].values)
+    return block
+
+
+def orthonormal(columns: Array) -> Array:
+    """Span columns of length about 1 or less, leaving out directions that are rounding error."""
+    values, vectors = np.linalg.eigh(columns.T @ columns)
+    real = values > 1e-10
+    return np.asarray(columns @ (vectors[:, real] / np.sqrt(values[real])))
+
+
+def beyond(basis: Array, columns: Array) -> Array:
+    """Give orthonormal columns for what `columns` add to an orthonormal `basis`."""
+    scaled = columns / np.linalg.norm(columns, axis=0).clip(1e-300)
+    return orthonormal(scaled - basis @ (basis.T @ scaled))

@@ -1,0 +1,1 @@
+"""Figures that show whether a model's assumptions hold."""
