@@ -90,6 +90,7 @@ def parse_study(study: Study, faults: Faults) -> Written:
         (("response",), spec.response),
         (("cv", "group"), spec.cv.group if spec.cv else None),
         (("cv", "time"), spec.cv.time if spec.cv else None),
+        (("checks", "max_age", "column"), age.column if (age := spec.checks.max_age) else None),
         *((("columns", name), name) for name in spec.columns),
         *((("center", i), name) for i, name in enumerate(spec.center)),
         *((("standardize", i), name) for i, name in enumerate(spec.standardize)),
@@ -104,11 +105,11 @@ def _parse_model(
     text = " ".join(getattr(entry, kind_of(entry)).splitlines())
     left, right = sides(text)
 
-    def parts(key: str, texts: Collection[str]) -> tuple[tuple[str, Node], ...]:
+    def parts(key: str, texts: Collection[str], whole: bool = False) -> tuple[tuple[str, Node], ...]:
         found = []
         for position, part in enumerate(texts):
             with faults.at(at := study.where("models", name, key, position)):
-                found.append((at, parse(part)))
+                found.append((at, shallow(parse(part)) if whole else parse(part)))
         return tuple(found)
 
     start = entry.start if isinstance(entry, Stepwise) else None
@@ -122,7 +123,7 @@ def _parse_model(
         right_text=text.split("~", deparse(left).count("~") + 1)[-1].strip(),
         start=parts("start", [start.rpartition("~")[2]] if start else []),
         keep=parts("keep", entry.keep if isinstance(entry, Searching) else ()),
-        tried=parts("try", [part for part in tried if part not in SHAPES]),
+        tried=parts("try", [part for part in tried if part not in SHAPES], whole=True),
     )
 
 
