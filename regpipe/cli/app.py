@@ -4,10 +4,17 @@ from typing import Annotated
 
 import typer
 
+from regpipe.cli.authoring import check, init, schema
+from regpipe.cli.predict import predict
 from regpipe.cli.run import run
+from regpipe.cli.unattended import diff, history, schedule, watch
 from regpipe.version import __version__
 
-app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False)
+app = typer.Typer(
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["--help", "-h"]},
+)
 
 
 def _version(wanted: bool) -> None:
@@ -22,7 +29,21 @@ def _options(
         bool, typer.Option("--version", callback=_version, is_eager=True, help="Show the version.")
     ] = False,
 ) -> None:
-    """Compare regression models, and write a report that explains the result."""
+    """Compare regression models, and write a report that explains the result.
+
+    \b
+    To begin:
+      regpipe init --example ozone         (or: regpipe init my_data.csv)
+      regpipe run ozone.yaml --open
+    """
 
 
+app.command()(init)
+app.command()(check)
 app.command()(run)
+app.command()(predict)
+app.command()(schema)
+app.command()(history)
+app.command()(diff)
+app.command()(watch)
+app.command()(schedule)

@@ -1,45 +1,187 @@
 """`regpipe run`."""
 
+import sys
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, get_args
 
 import typer
 
+from regpipe import progress
 from regpipe.cli.terminal import complain, say, show_results
-from regpipe.errors import InputError, RegpipeError, suggestion
-from regpipe.runs.execute import execute
-from regpipe.study.pipeline import Format, load_pipeline
-from regpipe.study.study import with_data
+from regpipe.errors import InputError, RegpipeError, listing, suggestion
+from regpipe.runs.batch import Result, exit_code, run_pipeline, workers
+from regpipe.runs.execute import Outcome
+from regpipe.runs.index import front_page
+from regpipe.study.pipeline import Format, Job, Pipeline, load_pipeline
+
+PIPELINE = Path("pipeline.yaml")
+INTERRUPTED = 130
+
+Out = Annotated[
+    Path | None,
+    typer.Option(metavar="DIR", help="The output folder. Default: the pipeline's, or reports."),
+]
+Formats = Annotated[
+    str | None,
+    typer.Option(
+        "--format",
+        metavar="LIST",
+        help=f"Any of {', '.join(get_args(Format))}. Default: html,pdf. JSON is always written.",
+    ),
+]
+Data = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Use this data file, and not the study's.")
+]
 
 
 def run(
-    files: Annotated[list[Path] | None, typer.Argument(help="Studies or pipelines.")] = None,
-    out: Annotated[Path | None, typer.Option(help="The output folder.")] = None,
-    format: Annotated[str | None, typer.Option(help="Such as html,pdf.")] = None,
-    data: Annotated[Path | None, typer.Option(help="Use this data file instead.")] = None,
+    files: Annotated[
+        list[Path] | None,
+        typer.Argument(help="Studies or pipelines, or data for --model. Default: pipeline.yaml."),
+    ] = None,
+    out: Out = None,
+    formats: Formats = None,
+    data: Data = None,
+    models: Annotated[
+        list[str] | None,
+        typer.Option("--model", "-m", metavar="FORMULA", help="A candidate, with no study file."),
+    ] = None,
+    force: Annotated[bool, typer.Option("--force", help="Run even if nothing changed.")] = False,
+    quiet: Annotated[
+        bool, typer.Option("--quiet", "-q", help="Print nothing unless something fails.")
+    ] = False,
+    show: Annotated[bool, typer.Option("--open", help="Open the report when done.")] = False,
 ) -> None:
-    """Fit, rank and report."""
-    code = 0
-    for file in files or [Path("pipeline.yaml")]:
-        pipeline = load_pipeline(file)
-        for job in pipeline.jobs:
-            try:
-                study = with_data(job.load(), data) if data else job.load()
-                formats = _formats(format) if format else pipeline.formats
-                outcome = execute(study, (out or pipeline.out) / study.name, formats)
-            except RegpipeError as error:
-                complain(error)
-                code = max(code, error.exit_code)
-                continue
-            show_results(outcome.results)
-            say(f"Wrote {outcome.folder}")
-    raise typer.Exit(code)
+    """Fit and rank the candidates, and write the report.
+
+    \b
+    regpipe run
+    regpipe run ozone.yaml --format pdf --open
+    regpipe run ozone.yaml --data march.csv --out march
+    regpipe run air.csv --model "ozone ~ temp" --model "log(ozone) ~ temp + wind"
+
+    \b
+    Exit code 0: done.
+    Exit code 1: could not finish.
+    Exit code 2: the study, the data or the command is wrong.
+    Exit code 3: done, and one of the study's checks failed.
+    """
+    chosen, results = parse_formats(formats), list[Result]()
+    pipelines = list[Pipeline]()
+    for file in files or ([data] if data and models else [default_file()]):
+        try:
+            found = _of_models(file, models) if models else _load(file)
+            pipelines.append(overridden(found, out, chosen, data))
+        except InputError as error:
+            complain(error)
+            results.append(error)
+    try:
+        for pipeline in _merged(pipelines):
+            results += _run(pipeline, force, quiet, show)
+    except KeyboardInterrupt:
+        complain("Stopped. Each study's outputs are those of its last finished run.")
+        raise typer.Exit(INTERRUPTED) from None
+    raise typer.Exit(exit_code(results))
 
 
-def _formats(text: str) -> list[Format]:
+def default_file() -> Path:
+    if PIPELINE.exists():
+        return PIPELINE
+    near = sorted(str(path) for pattern in ("*.yaml", "*.yml") for path in Path().glob(pattern))
+    advice = (
+        f"Name a study, such as {listing(near[:3], last='or')}."
+        if near
+        else "Name a study file, or make one from your data: regpipe init DATA.csv"
+    )
+    raise InputError(f"there is no {PIPELINE} in this folder. {advice}")
+
+
+def parse_formats(text: str | None) -> tuple[Format, ...] | None:
+    if text is None:
+        return None
     known: dict[str, Format] = {name: name for name in get_args(Format)}
     names = [name.strip().lower() for name in text.split(",")]
     for name in names:
         if name not in known:
             raise InputError(f"--format: there is no format '{name}'. {suggestion(name, known)}")
-    return [known[name] for name in names]
+    return tuple(known[name] for name in names)
+
+
+def overridden(
+    pipeline: Pipeline, out: Path | None, formats: tuple[Format, ...] | None, data: Path | None
+) -> Pipeline:
+    jobs = tuple(replace(job, data=data, part=None) if data else job for job in pipeline.jobs)
+    return Pipeline(jobs, out or pipeline.out, formats or pipeline.formats).distinct()
+
+
+def report(result: Result, quiet: bool = False) -> None:
+    if isinstance(result, RegpipeError):
+        complain(result)
+        return
+    if not quiet:
+        show_results(result.results)
+    if not quiet or result.exit_code:
+        for note in result.notes:
+            say(f"note: {note}", "yellow", stderr=True)
+        for flag in result.flags:
+            say(f"changed: {flag}", "yellow", stderr=True)
+    for problem in result.problems:
+        complain(problem)
+    if not quiet or result.exit_code:
+        done = f"Unchanged since run {result.run}:" if result.skipped else "Wrote"
+        say(f"{done} {result.page}", stderr=quiet)
+
+
+def _load(file: Path) -> Pipeline:
+    tables = (".csv", ".tsv", ".xlsx", ".xls", ".parquet", ".dta", ".sav", ".rds", ".rdata")
+    if file.suffix.lower() in tables:
+        raise InputError(
+            f'{file} is data, and not a study. Add candidates, as in --model "y ~ x", or make a '
+            f"study from it: regpipe init {file}"
+        )
+    return load_pipeline(file)
+
+
+def _of_models(data: Path, formulas: Sequence[str]) -> Pipeline:
+    if data.suffix.lower() in (".yaml", ".yml"):
+        raise InputError(f"--model goes with a data file. Add the formula to `models` in {data}.")
+    models = {f"model {place}": formula for place, formula in enumerate(formulas, 1)}
+    return Pipeline((Job(data.parent / data.stem, content={"data": data.name, "models": models}),))
+
+
+def _merged(pipelines: Sequence[Pipeline]) -> Iterator[Pipeline]:
+    """Join those that write the same formats to one folder, to share workers and an index."""
+    for out, formats in dict.fromkeys((p.out, p.formats) for p in pipelines):
+        same = (p for p in pipelines if (p.out, p.formats) == (out, formats))
+        yield Pipeline(tuple(job for p in same for job in p.jobs), out, formats).distinct()
+
+
+def _run(pipeline: Pipeline, force: bool, quiet: bool, show: bool) -> list[Result]:
+    results = list[Result]()
+    with workers(len(pipeline.jobs)) as pool, progress.shown(not quiet and sys.stderr.isatty()):
+        try:
+            for job, result in run_pipeline(pipeline, force, pool):
+                if job.part and (result.exit_code or not quiet):
+                    say(f"\n{job.label}", "dim", stderr=bool(result.exit_code))
+                report(result, quiet)
+                results.append(result)
+        except RegpipeError as error:
+            complain(error)
+            return [*results, error]
+    pages = [result.page for result in results if isinstance(result, Outcome)]
+    if (index := front_page(pipeline)) and "html" in pipeline.formats:
+        pages = [index]
+        if not quiet:
+            say(f"\nAll reports: {index}")
+    if show and pages:
+        _open(pages[0])
+    return results
+
+
+def _open(page: Path) -> None:
+    import webbrowser
+
+    if not webbrowser.open(page.resolve().as_uri()):
+        say(f"There is no browser to open {page} with.", "yellow", stderr=True)

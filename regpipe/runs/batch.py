@@ -1,19 +1,164 @@
 """Running a pipeline's jobs, so that one that fails does not stop the others."""
 
-from collections.abc import Iterator
-from concurrent.futures import Executor
+import os
+import traceback
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import BrokenExecutor, Executor, Future
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TypeAlias
 
-from regpipe.errors import RegpipeError
-from regpipe.runs.execute import Outcome, execute
-from regpipe.study.pipeline import Job, Pipeline
+from regpipe import progress
+from regpipe.errors import InputError, RegpipeError
+from regpipe.planning.diagnosis import checked
+from regpipe.runs.execute import CHECK_FAILED, Outcome, execute, explain
+from regpipe.runs.folder import locate
+from regpipe.runs.history import HISTORY
+from regpipe.runs.index import write_indexes
+from regpipe.study.pipeline import Format, Job, Pipeline
+
+Result: TypeAlias = Outcome | RegpipeError
+
+MOST_WORKERS = 8  # Each holds its own data in memory.
 
 
 def run_pipeline(
     pipeline: Pipeline, force: bool = False, executor: Executor | None = None
-) -> Iterator[tuple[Job, Outcome | RegpipeError]]:
-    """Yield each job with its outcome or its error, in the pipeline's order."""
-    for job in pipeline.jobs:
+) -> Iterator[tuple[Job, Result]]:
+    """Yield each job with its outcome or error, in the pipeline's order, then write the indexes.
+
+    With no `executor`, the jobs run one by one in this process.
+    """
+    tasks = [(job, folder, pipeline.formats, force) for job, folder in folders(pipeline)]
+    futures = [_submit(executor, task) for task in tasks] if executor else []
+    done = []
+    try:
+        for position, task in enumerate(tasks):
+            result = _collect(futures[position], task) if futures else run_job(*task)
+            done.append((task[0], task[1], result))
+            yield task[0], result
+    finally:
+        for future in futures:
+            future.cancel()
+    try:
+        write_indexes(pipeline, done)
+    except OSError as error:
+        raise explain(error, pipeline.out) from error
+
+
+def run_job(job: Job, folder: Path, formats: Sequence[Format], force: bool) -> Result:
+    """Run one job. Both its arguments and what it returns can be pickled."""
+    try:
+        return execute(checked(job), folder, formats, force)
+    except InputError as error:
+        return InputError(*error.faults)
+    except RegpipeError as error:
+        return RegpipeError(str(error))
+    except MemoryError as error:
+        return RegpipeError(f"{job.label}: there is not enough memory. {error}".strip())
+    except Exception as error:
+        frame = traceback.extract_tb(error.__traceback__)[-1]
+        return RegpipeError(
+            f"{job.label}: this is a fault in regpipe, and not in the study. Please report it: "
+            f"{type(error).__name__}: {error} (at {Path(frame.filename).name}:{frame.lineno})"
+        )
+
+
+def exit_code(results: Iterable[Result]) -> int:
+    """Put first what needs the most attention: a mistake, then a failure, then a check."""
+    codes = {result.exit_code for result in results}
+    return next((code for code in (2, 1, CHECK_FAILED) if code in codes), 0)
+
+
+def folders(pipeline: Pipeline) -> list[tuple[Job, Path]]:
+    """Give each job its folder. Namesakes are told apart here, before they can race for one."""
+    wanted = [pipeline.out / _safe(job.name) / _safe(job.part) for job in pipeline.jobs]
+    # Some file systems ignore case.
+    counts, given = Counter(str(folder).lower() for folder in wanted), list[Path]()
+    for job, folder in zip(pipeline.jobs, wanted, strict=True):
+        if counts[str(folder).lower()] > 1:
+            taken = [*given, *(other for other in wanted if counts[str(other).lower()] == 1)]
+            folder = locate(folder, job.path, taken={str(path).lower() for path in taken})
+        given.append(folder)
+    return list(zip(pipeline.jobs, given, strict=True))
+
+
+def _safe(name: str | None) -> str:
+    """Keep a folder clear of what its parent may hold besides."""
+    reserved = (HISTORY, "index.html", ".", "..")
+    return f"{name}_" if name and name.lower() in reserved else name or ""
+
+
+@contextmanager
+def workers(jobs: int) -> Iterator[Executor | None]:
+    """Start a process for each core, unless there is no work to share. Leaving stops them."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    if (count := min(jobs, cores or 1, MOST_WORKERS)) < 2:
+        yield None
+        return
+    with _processes(count) as pool:
+        yield pool
+
+
+@contextmanager
+def _processes(count: int) -> Iterator[Executor]:
+    from concurrent.futures import ProcessPoolExecutor
+    from multiprocessing import active_children
+
+    others = set(active_children())
+    with ProcessPoolExecutor(count, initializer=_start_worker) as pool:
         try:
-            yield job, execute(job.load(), pipeline.out / job.path.stem, pipeline.formats, force)
-        except RegpipeError as error:
-            yield job, error
+            yield pool
+        except BaseException:
+            for child in set(active_children()) - others:
+                child.kill()  # A run is safe to kill at any point.
+            raise
+
+
+def _start_worker() -> None:
+    """Leave Ctrl-C to the parent, and never outlive it."""
+    import signal
+    import threading
+    from multiprocessing import parent_process
+
+    def follow(wait: Callable[[], None]) -> None:
+        wait()
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    if parent := parent_process():
+        threading.Thread(target=follow, args=[parent.join], daemon=True).start()
+
+
+_Task: TypeAlias = tuple[Job, Path, Sequence[Format], bool]
+
+
+def _work(task: _Task) -> Result:
+    with progress.shown(False):  # Bars from several workers would write over one another.
+        return run_job(*task)
+
+
+def _submit(executor: Executor, task: _Task) -> Future[Result]:
+    try:
+        return executor.submit(_work, task)
+    except BrokenExecutor as error:
+        lost = Future[Result]()
+        lost.set_exception(error)
+        return lost
+
+
+def _collect(future: Future[Result], task: _Task) -> Result:
+    try:
+        return future.result()
+    except RegpipeError as error:
+        return error
+    except BrokenExecutor:
+        pass  # One dead worker breaks the pool for all, so each job gets a try of its own.
+    try:
+        with _processes(1) as alone:
+            return alone.submit(_work, task).result()
+    except BrokenExecutor:
+        return RegpipeError(
+            f"{task[0].label}: its process was killed, most likely for lack of memory."
+        )

@@ -1,41 +1,183 @@
-"""Running one study into its output folder."""
+"""Running one study into its output folder. A run that is skipped imports nothing slow."""
 
+import errno
 import json
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from regpipe.errors import RegpipeError
+from regpipe.runs.checks import too_old
+from regpipe.runs.folder import OWNER, claimed, locate, owns
+from regpipe.runs.history import History, Run
+from regpipe.runs.inputs import inputs_now, inputs_of
+from regpipe.runs.publish import is_published, publish
+from regpipe.runs.record import Inputs
 from regpipe.study.pipeline import Format
 from regpipe.study.study import Study
 
 if TYPE_CHECKING:
     from regpipe.result import StudyResult
 
+CHECK_FAILED = 3
+
 
 @dataclass(frozen=True)
 class Outcome:
-    folder: Path
+    folder: Path  # Not the one asked for, if that is another study's.
     files: tuple[str, ...]
     results: dict[str, Any]  # What results.json holds.
     exit_code: int = 0
     problems: tuple[str, ...] = ()  # Why the exit code is not 0.
+    run: int = 1  # Its number in the history.
+    skipped: bool = False  # Nothing had changed, so this is an earlier run.
+    flags: tuple[str, ...] = ()  # What "Since the last run" says to look at.
+    notes: tuple[str, ...] = ()  # What was found amiss in the folder, and done about it.
+
+    @property
+    def page(self) -> Path:
+        """The file that a reader would open first."""
+        names = ("report.html", "report.pdf", "results.json")
+        return self.folder / next(name for name in names if name in self.files)
 
 
 def execute(
     study: Study, folder: Path, formats: Collection[Format], force: bool = False
 ) -> Outcome:
-    from regpipe.runner import run
-
-    return save(run(study), folder, formats)
+    """Run a study and publish the result, unless the last run already did just that."""
+    with _explained(folder):
+        place = locate(folder, origin(study))
+        if not owns(origin(study), place):  # A faulty study then leaves nothing behind.
+            return _save(_run(study), folder, formats, force)
+        inputs = inputs_now(study)
+        last, damage = History(place).latest()
+        if not force and last and _serves(last, inputs, formats):  # noqa: SIM102
+            if is_published(place, last.record.outputs):
+                return _outcome(study, place, last, damage, skipped=True)
+        with claimed(place, origin(study), inputs) as place:
+            if not force and (reused := _reuse(study, place, inputs, formats)):
+                return reused
+            if not study.spec.data.remote:
+                result = _run(study)
+                return _keep(result, inputs_of(result), place, formats, force)
+            return _fetch_first(study, inputs, place, formats, force)
 
 
 def save(result: "StudyResult", folder: Path, formats: Collection[Format]) -> Outcome:
-    from regpipe.report.files import render
+    """Publish a result that is already computed, with its history and its checks."""
+    with _explained(folder):
+        return _save(result, folder, formats, force=False)
 
-    files, failure = render(result, formats)
-    for name, content in files.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_bytes(content)
-    problems = (str(failure),) if failure else ()
-    return Outcome(folder, tuple(files), json.loads(files["results.json"]), len(problems), problems)
+
+def origin(study: Study) -> Path:
+    """Give what tells a study from its namesakes: its file, or its name if built in code."""
+    return study.folder / Path(study.document.label).name
+
+
+def _run(study: Study) -> "StudyResult":
+    from regpipe.runner import run
+
+    return run(study)
+
+
+def _fetch_first(
+    study: Study, inputs: Inputs, folder: Path, formats: Collection[Format], force: bool
+) -> Outcome:
+    """Only fetching a remote source tells whether it has changed."""
+    from regpipe.planning.loading import load
+    from regpipe.runner import run
+
+    table = load(study)[0].table
+    fetched = inputs.model_copy(update={"data": table.sha256})
+    if not force and (reused := _reuse(study, folder, fetched, formats)):
+        return reused
+    result = run(study, table)
+    return _keep(result, inputs_of(result), folder, formats, force)
+
+
+def _save(result: "StudyResult", folder: Path, formats: Collection[Format], force: bool) -> Outcome:
+    inputs = inputs_of(result)
+    with claimed(folder, origin(result.study), inputs) as place:
+        outcome = _keep(result, inputs, place, formats, force)
+    if place == folder or outcome.run > 1 or outcome.skipped:
+        return outcome
+    note = (
+        f"{folder} belongs to another study of the same name, so this one has {place}. If it is "
+        f"the same study, moved, delete {place} and {folder / OWNER}."
+    )
+    return replace(outcome, notes=(*outcome.notes, note))
+
+
+def _keep(
+    result: "StudyResult", inputs: Inputs, folder: Path, formats: Collection[Format], force: bool
+) -> Outcome:
+    """Add a run to the history and then publish it, so that a kill in between loses nothing."""
+    from regpipe.runs.recording import record
+
+    study, history = result.study, History(folder)
+    if not force and (reused := _reuse(study, folder, inputs, formats)):
+        return reused
+    made = record(result, inputs, history, formats, force)
+    run = history.add(made.record, made.outputs | made.state)
+    notes = [*made.notes, *publish(folder, made.outputs)]
+    if keep := study.spec.history.keep:
+        history.prune(keep, spare=[run.record.baseline])
+    outcome = _outcome(study, folder, run, notes, skipped=False)
+    if made.failure:
+        return replace(outcome, exit_code=1, problems=(str(made.failure), *outcome.problems))
+    return outcome
+
+
+def _serves(run: Run, inputs: Inputs, formats: Collection[Format]) -> bool:
+    return run.record.inputs == inputs and {*formats} <= {*run.record.formats}
+
+
+def _reuse(
+    study: Study, folder: Path, inputs: Inputs, formats: Collection[Format]
+) -> Outcome | None:
+    last, notes = History(folder).latest()
+    if last is None or not _serves(last, inputs, formats):
+        return None
+    if not is_published(folder, last.record.outputs):
+        notes += publish(folder, {name: last.read(name) for name in last.record.outputs})
+        notes.append(f"The outputs were put back from run {last.record.run} in the history.")
+    return _outcome(study, folder, last, notes, skipped=True)
+
+
+def _outcome(study: Study, folder: Path, run: Run, notes: Sequence[str], skipped: bool) -> Outcome:
+    record = run.record
+    failed = record.failed | too_old(study.spec.checks, record.newest)
+    return Outcome(
+        folder=folder,
+        files=tuple(record.outputs),
+        results=json.loads(run.read("results.json")),
+        exit_code=CHECK_FAILED if failed else 0,
+        problems=tuple(
+            f"{study.where('checks', key)}: check failed: {key}: {reason}"
+            for key, reason in failed.items()
+        ),
+        run=record.run,
+        skipped=skipped,
+        flags=tuple(record.flags),
+        notes=tuple(notes),
+    )
+
+
+def explain(error: OSError, folder: Path) -> RegpipeError:
+    advice = {
+        errno.ENOSPC: "Free some space and run again.",
+        errno.EDQUOT: "Free some space and run again.",
+        errno.EACCES: "Close it if a program has it open, or choose another --out.",
+    }.get(error.errno or 0, "")
+    cause = f"{error.filename or folder}: {error.strerror or error}. {advice}"
+    return RegpipeError(cause.strip())
+
+
+@contextmanager
+def _explained(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise explain(error, folder) from error

@@ -1,6 +1,8 @@
 """A pipeline file: several studies, one output folder and shared defaults."""
 
 import glob
+import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeAlias
@@ -10,7 +12,7 @@ from pydantic import BeforeValidator, Field
 from regpipe.errors import Faults, InputError
 from regpipe.study.base import Section, Several
 from regpipe.study.document import Document, read_document
-from regpipe.study.study import Study, load_study, with_data
+from regpipe.study.study import Study, load_study, study_of, with_data
 from regpipe.study.validation import validate
 
 Format: TypeAlias = Literal["html", "pdf", "json", "csv", "md", "tex", "figures", "r"]
@@ -54,11 +56,23 @@ class Job:
 
     path: Path
     data: Path | None = None  # Replaces the study's data.
-    one_of_many: bool = False  # Its reports then go in a folder named after the data file.
+    part: str | None = None  # For one of many data files: the name of its folder in the study's.
     defaults: Document | None = None
+    content: Mapping[str, Any] | None = None  # Stands in for the file, and `path` only names it.
+
+    @property
+    def name(self) -> str:
+        return self.path.stem if self.content is None else self.path.name
+
+    @property
+    def label(self) -> str:
+        return str(self.path) + (f" on {self.data}" if self.part else "")
 
     def load(self) -> Study:
-        study = load_study(self.path, self.defaults)
+        if self.content is None:
+            study = load_study(self.path, self.defaults)
+        else:
+            study = study_of(self.content, self.name, self.path.parent)
         return study if self.data is None else with_data(study, self.data)
 
 
@@ -67,6 +81,11 @@ class Pipeline:
     jobs: tuple[Job, ...]
     out: Path = Path(DEFAULT_OUT)
     formats: tuple[Format, ...] = DEFAULT_FORMATS
+
+    def distinct(self) -> "Pipeline":
+        """Keep one of each job that is listed twice."""
+        unique = {(job.path.resolve(), job.data): job for job in self.jobs}
+        return Pipeline(tuple(unique.values()), self.out, self.formats)
 
 
 def load_pipeline(path: Path) -> Pipeline:
@@ -82,15 +101,22 @@ def load_pipeline(path: Path) -> Pipeline:
     defaults = Document(document.label, spec.defaults, places=places)
     for position, listed in enumerate(spec.studies):
         with faults.at(document.where("studies", position)):
-            files: list[Path | None] = (
-                [*_matches(listed.data, path.parent)] if listed.data else [None]
-            )
+            parts = _parts(listed.data, path.parent) if listed.data else [(None, None)]
             for study in _matches(listed.study, path.parent):
                 if not (study.exists() and study.samefile(path)):
-                    jobs += [Job(study, file, file is not None, defaults) for file in files]
+                    jobs += [Job(study, file, part, defaults) for file, part in parts]
     faults.raise_any()
-    unique = {(job.path.resolve(), job.data): job for job in jobs}
-    return Pipeline(tuple(unique.values()), path.parent / spec.out, spec.formats)
+    return Pipeline(tuple(jobs), path.parent / spec.out, spec.formats).distinct()
+
+
+def _parts(pattern: str, folder: Path) -> list[tuple[Path, str]]:
+    """Name each data file by its path from the first wildcard on, so new files rename none."""
+    steps = Path(pattern).parts
+    fixed = next((i for i, step in enumerate(steps) if re.search(r"[*?\[]", step)), len(steps) - 1)
+    root = folder.joinpath(*steps[:fixed])
+    # Excel leaves ~$book.xlsx beside a workbook that is open.
+    files = [file for file in _matches(pattern, folder) if not file.name.startswith("~$")]
+    return [(file, "-".join((*file.parent.relative_to(root).parts, file.stem))) for file in files]
 
 
 def _matches(pattern: str, folder: Path) -> list[Path]:

@@ -1,0 +1,43 @@
+"""When a difference between two runs is more than chance."""
+
+import math
+from dataclasses import dataclass
+
+from scipy.special import stdtr
+
+# For each kind of test, shared among the columns or coefficients that it is made on. A weekly
+# report that cried wolf once in twenty tests would soon go unread.
+FALSE_ALARMS = 0.002
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    topic: str
+    text: str
+    flagged: bool = False  # Worth a look, and not only for the record.
+
+
+@dataclass(frozen=True, slots=True)
+class Overlap:
+    """The numbers of rows in two runs, and of those that are in both."""
+
+    before: int
+    after: int
+    shared: int
+
+    @property
+    def turnover(self) -> float:
+        """The share of the rows that is not common to both."""
+        return 1 - self.shared / max(self.before, self.after)
+
+    def is_surprising(self, change: float, se: tuple[float, float], df: float, tests: int) -> bool:
+        """Test a change in an estimate. Runs that share rows should differ less than two samples.
+
+        For appended rows, the variance of the change is Hausman's: the old less the new.
+        """
+        old, new = se[0] ** 2, se[1] ** 2
+        covariance = self.shared * min(new / self.before, old / self.after)
+        spread = math.sqrt(max(old + new - 2 * covariance, 0))
+        if not spread:
+            return change != 0
+        return bool(2 * stdtr(max(df, 1), -abs(change) / spread) < FALSE_ALARMS / tests)

@@ -1,0 +1,86 @@
+"""Which output folder is a study's, and keeping two runs out of it at once."""
+
+import json
+import os
+import re
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from itertools import count
+from pathlib import Path
+
+from regpipe.errors import RegpipeError
+from regpipe.runs.history import HISTORY, History, write_whole
+from regpipe.runs.record import Inputs, hash_bytes
+
+OWNER = f"{HISTORY}/owner.json"
+PATIENCE = 3600  # Seconds to wait for another run. Scheduled runs must not pile up for ever.
+
+
+def locate(
+    folder: Path, study: Path, inputs: Inputs | None = None, taken: Collection[str] = ()
+) -> Path:
+    """Give `folder` or, if another study has that, `folder`-2 and so on.
+
+    A folder whose last run had these very `inputs` is that of this study, before it was moved.
+    `taken` lists folders to pass over, in lower case.
+    """
+    if owns(study, folder) and str(folder).lower() not in taken:
+        return folder
+    names = os.listdir(folder.parent) if folder.parent.is_dir() else []
+    numbered = re.compile(rf"{re.escape(folder.name)}-[0-9]+")
+    for sibling in (folder.parent / name for name in sorted(names) if numbered.fullmatch(name)):
+        if owns(study, sibling) and str(sibling).lower() not in taken:
+            return sibling
+    places = (folder if n == 1 else folder.parent / f"{folder.name}-{n}" for n in count(1))
+    free = (place for place in places if str(place).lower() not in taken)
+    return next(place for place in free if not _owner(place) or _ran(place, inputs))
+
+
+def owns(study: Path, folder: Path) -> bool:
+    return _owner(folder) == _identity(folder, study)
+
+
+@contextmanager
+def claimed(folder: Path, study: Path, inputs: Inputs) -> Iterator[Path]:
+    """Hold the study's folder. The system frees the lock however the process ends."""
+    from filelock import FileLock, Timeout
+
+    while True:
+        place = locate(folder, study, inputs)
+        (place / HISTORY).mkdir(parents=True, exist_ok=True)
+        try:
+            held = FileLock(place / HISTORY / ".lock").acquire(PATIENCE)
+        except Timeout:
+            raise RegpipeError(
+                f"{place}: another regpipe has been running this study for over "
+                f"{PATIENCE / 60:g} minutes. Let it finish or stop it, and run again."
+            ) from None
+        with held:
+            if locate(folder, study, inputs) == place:  # Or else a namesake got there first.
+                if not owns(study, place):
+                    write_whole(place / OWNER, json.dumps(_identity(place, study)).encode())
+                yield place
+                return
+
+
+def _identity(folder: Path, study: Path) -> str:
+    """Hash the way from the folder to the study, which stays the same when a project moves."""
+    path = study.parent.resolve() / study.name
+    if path.drive == folder.resolve().drive:
+        path = Path(os.path.relpath(path, folder.resolve()))
+    return hash_bytes(os.fsencode(path.as_posix()))[:32]
+
+
+def _owner(folder: Path) -> object:
+    try:
+        return json.loads((folder / OWNER).read_bytes())
+    except (OSError, ValueError):
+        return None
+
+
+def _ran(folder: Path, inputs: Inputs | None) -> bool:
+    last = History(folder).latest()[0] if inputs else None
+    if not (last and inputs):
+        return False
+    then = last.record.inputs
+    return (then.data, then.settings) == (inputs.data, inputs.settings)

@@ -1,0 +1,99 @@
+"""Hashing what a run depends on: by content, never by modification time."""
+
+import json
+import re
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from regpipe.data.digest import digest, files
+from regpipe.errors import InputError
+from regpipe.runs.record import Inputs, hash_bytes, hash_file
+from regpipe.study.source import DataSource
+from regpipe.study.study import Study
+from regpipe.study.texts import text_files
+from regpipe.versions import versions
+
+if TYPE_CHECKING:
+    from regpipe.result import StudyResult
+
+
+def inputs_now(study: Study) -> Inputs:
+    """Hash the files as they are. A source that cannot be hashed unread matches no past run."""
+    wanted = study.spec.predict
+    predict = _digest(wanted, study) if isinstance(wanted, DataSource) else ""
+    return _inputs(study, _digest(study.spec.data, study), predict)
+
+
+def inputs_of(result: "StudyResult") -> Inputs:
+    """Use the hashes of what was read, since the files may have changed since."""
+    study, new = result.study, result.new_rows
+    predict = new.sha256 if new and isinstance(study.spec.predict, DataSource) else ""
+    return _inputs(study, result.dataset.table.sha256, predict)
+
+
+def sources(study: Study) -> list[Path]:
+    """List the local files of data and of rows to predict."""
+    named = [study.spec.data, study.spec.predict]
+    return [p for s in named if isinstance(s, DataSource) for p in files(s, study.folder)]
+
+
+def wording_files(study: Study) -> list[Path]:
+    """List the study's text files and templates."""
+    own = study.spec.report.template
+    return [*text_files(study).values(), *(_templates(study.folder / own) if own else ())]
+
+
+def _digest(source: DataSource, study: Study) -> str | None:
+    try:
+        return digest(source, study.folder)
+    except InputError:
+        return None  # The run reports it, with its line and the study's other faults.
+
+
+def _inputs(study: Study, data: str | None, predict: str | None) -> Inputs:
+    # Where the data is may be an absolute path or a secret. Only its content matters.
+    settings = study.spec.model_dump(exclude_defaults=True, exclude={"data": {"path"}})
+    wording = [
+        study.name,
+        study.document.text,
+        study.document.content,  # With the pipeline's defaults.
+        [path.name for path in sources(study)],
+        [hash_file(path) for path in wording_files(study)],
+    ]
+    return Inputs(
+        data=data,
+        predict=predict,
+        settings={key: _hash(value) for key, value in settings.items()},
+        wording=_hash(wording),
+        versions=versions(),
+        program=program(),
+    )
+
+
+def _hash(value: object) -> str:
+    return hash_bytes(json.dumps(value).encode())[:32]
+
+
+def _templates(given: Path) -> list[Path]:
+    """Take the .j2 files beside the main template, and every file that one of them names."""
+    folder = given if given.is_dir() else given.parent
+    found = [*([] if given.is_dir() else [given]), *sorted(folder.glob("*.j2"))]
+    for template in found:
+        with suppress(OSError):
+            text = template.read_text("utf-8", "replace")
+            names = re.findall(r"""["']([^"'\n\0]{1,200})(?=["'])""", text)
+            paths = (folder / name.lstrip("/") for name in names if ".." not in name)
+            found += [path for path in dict.fromkeys(paths) if path not in found and path.is_file()]
+    return found
+
+
+@cache
+def program() -> str:
+    """Hash regpipe's own code and templates."""
+    package = Path(__file__).parent.parent
+    home = package if (package / "templates").is_dir() else package.parent
+    paths = [*package.glob("*.py"), *package.glob("*/*.py"), *package.glob("*/*/*.py")]
+    paths += (home / "templates").glob("*.*")
+    return hash_bytes(b"".join(path.read_bytes() for path in sorted(paths, key=str)))[:32]

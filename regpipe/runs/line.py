@@ -1,0 +1,21 @@
+"""One line of an index page, as plain data: unchanged lines need no new page."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Line:
+    """What a page says of one job, or of one study's many."""
+
+    name: str
+    link: str | None
+    status: str
+    problems: tuple[str, ...] = ()
+    flags: tuple[str, ...] = ()
+    title: str | None = None
+    rows: int | None = None
+    model: str | None = None  # The chosen one.
+    formula: str | None = None
+    adj_r2: float | None = None
+    # For each candidate that is ranked: the estimate and interval of each coefficient.
+    estimates: tuple[tuple[str, dict[str, list[float | None]]], ...] = ()

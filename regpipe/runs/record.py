@@ -1,0 +1,67 @@
+"""run.json: what a run was made from and what it wrote. Every later release must read this."""
+
+import hashlib
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict
+
+FORMAT = 1
+
+
+def _inside(name: str) -> str:
+    if any(part in ("", ".", "..") for part in name.split("/")) or set(name) & set("\\:\0"):
+        raise ValueError("not a path inside the folder")
+    return name
+
+
+FileName = Annotated[str, AfterValidator(_inside)]
+
+
+class Stored(BaseModel):
+    """Unknown fields are ignored, so that a release can add one without a new format."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+
+class Inputs(Stored):
+    """All that the outputs depend on, as hashes."""
+
+    data: str | None  # None for a remote source that has not been fetched.
+    predict: str | None
+    settings: dict[str, str]  # By key of the study, for the keys that it sets.
+    wording: str  # The study's text, the data files' names, templates and text files.
+    versions: dict[str, str]
+    program: str  # Tells apart two states of one version, as in a checkout.
+
+    def same_analysis(self, other: "Inputs") -> bool:
+        """Tell whether the two can differ only in how the report looks."""
+        return self.model_copy(update={"wording": other.wording}) == other
+
+
+class Record(Stored):
+    format: int = FORMAT
+    run: int
+    time: AwareDatetime
+    baseline: int | None  # The run that this one was compared with.
+    inputs: Inputs
+    formats: list[str]
+    outputs: dict[FileName, str]  # To their SHA-256.
+    state: dict[FileName, str]  # The same, for the files that only later runs read.
+    rows_used: int
+    best: str | None
+    newest: AwareDatetime | None  # In the column of `max_age`.
+    failed: dict[str, str]  # The reason for each check that failed.
+    flags: list[str]
+
+
+def hash_bytes(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def hash_file(path: Path) -> str | None:
+    try:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError:
+        return None

@@ -1,0 +1,137 @@
+"""Turning a result into a run: compared with the last, checked and rendered. Writes nothing."""
+
+import json
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime, timedelta
+
+import numpy as np
+
+from regpipe.data.digest import files
+from regpipe.errors import InputError, RegpipeError, listing
+from regpipe.formula.expression import read
+from regpipe.report.files import render
+from regpipe.report.results import as_json
+from regpipe.result import StudyResult
+from regpipe.runs import checks, rows
+from regpipe.runs.changes import Side, compare, match_rows, side_of
+from regpipe.runs.history import History, Run
+from regpipe.runs.record import Inputs, Record, hash_bytes
+from regpipe.runs.scoring import Score, score
+from regpipe.runs.snapshot import ROWS, SNAPSHOT, Snapshot, identify, take
+from regpipe.runs.stored_model import MAX_COEFFICIENTS, from_data
+from regpipe.study.pipeline import Format
+
+
+@dataclass(frozen=True)
+class Recording:
+    record: Record
+    outputs: dict[str, bytes]
+    state: dict[str, bytes]
+    failure: RegpipeError | None  # Why there is no PDF.
+    notes: list[str]
+
+
+def record(
+    result: StudyResult, inputs: Inputs, history: History, formats: Collection[Format], force: bool
+) -> Recording:
+    baseline, redrawn, notes = _baseline(history, inputs)
+    before, newest = side_of(baseline) if baseline else None, _newest(result)
+    snapshot, changes = take(result, before.snapshot.chosen if before else None), None
+    identities, outputs = identify(result, snapshot), {"results.json": as_json(result)}
+    results, failure = json.loads(outputs["results.json"]), None
+    if baseline and before:
+        after = Side(inputs, results, snapshot, identities)
+        matched = match_rows(before, after)
+        if not force and not redrawn:
+            _refuse_torn(result, matched, before.snapshot)
+        snapshot = replace(snapshot, score=_score(result, before, snapshot, matched))
+        changes = compare(baseline.record, before, replace(after, snapshot=snapshot), matched)
+    wanted, number = result.study.spec.checks, max(history.numbers(), default=0) + 1
+    failed = checks.failures(wanted, results, changes) | checks.too_old(wanted, newest)
+    if set(formats) - {"json"}:
+        from regpipe.runs.section import section
+
+        told = section(changes, failed, notes, history, number, snapshot)
+        outputs, failure = render(result, formats, told)
+    state = {SNAPSHOT: snapshot.to_bytes()} | ({ROWS: identities.to_bytes()} if identities else {})
+    made = Record(
+        run=number,
+        time=checks.now(),
+        baseline=baseline.record.run if baseline else None,
+        inputs=inputs,
+        formats=sorted({"json", *formats} - ({"pdf"} if failure else set())),
+        outputs={name: hash_bytes(content) for name, content in outputs.items()},
+        state={name: hash_bytes(content) for name, content in state.items()},
+        rows_used=snapshot.rows_used,
+        best=results["best"],
+        newest=newest,
+        failed=failed,
+        flags=[finding.text for finding in changes.flags] if changes else [],
+    )
+    return Recording(made, outputs, state, failure, notes)
+
+
+def _baseline(history: History, inputs: Inputs) -> tuple[Run | None, bool, list[str]]:
+    """Find the run to compare with, and tell whether this one only redraws the last.
+
+    Such a run is compared as the last one was. Otherwise --force, or
+    asking for a PDF, would wipe out what had changed and turn a failed check into a pass.
+    """
+    last, notes = history.latest()
+    if last is None or not last.record.inputs.same_analysis(inputs):
+        return last, False, notes
+    baseline, more = history.latest(up_to=last.record.baseline or 0)
+    return baseline, True, notes + more
+
+
+def _score(
+    result: StudyResult, before: Side, now: Snapshot, matched: rows.Match | str
+) -> Score | str | None:
+    if isinstance(matched, str):
+        return matched
+    sample, then = result.dataset.sample, before.snapshot
+    new = sample.where(np.isin(sample.table_rows(np.arange(sample.rows)), matched.added))
+    if not new.rows:
+        return None
+    if then.chosen is None or then.usual is None:
+        return f"that run chose no model, or one with over {MAX_COEFFICIENTS} coefficients."
+    model = from_data(then.models[then.chosen])
+    if retyped := [n for n in model.inputs if now.columns[n].kind != then.columns[n].kind]:
+        return f"the type of {listing(retyped)} has changed."
+    return score(model, then.usual, new)
+
+
+def _refuse_torn(result: StudyResult, matched: rows.Match | str, before: Snapshot) -> None:
+    """Refuse a text file that stops in the middle of a line that the last run read whole."""
+    study, table = result.study, result.dataset.table
+    paths = files(study.spec.data, study.folder)
+    if isinstance(matched, str) or not matched.torn or not paths or not paths[-1].is_file():
+        return
+    with paths[-1].open("rb") as file:
+        binary = b"\0" in file.read(4096)
+        file.seek(-1, 2)
+        if binary or file.read(1) in b"\r\n":
+            return
+    raise InputError(
+        f"{study.where('data')}: {paths[-1].name} looks truncated: it stops partway through row "
+        f"{table.rows:,}, and the last run read {before.rows:,} rows. Run again when it is "
+        "whole, or use --force if it is right."
+    )
+
+
+def _newest(result: StudyResult) -> datetime | None:
+    """Give the newest date among the rows used: new rows that are all gaps are no fresh data."""
+    study, dataset = result.study, result.dataset
+    if (limit := study.spec.checks.max_age) is None:
+        return None
+    column = dataset.sample.evaluate(dataset.originals.get(limit.column, read(limit.column)))
+    if column.kind != "date":
+        found = dataset.table.faults.get(limit.column, f"'{limit.column}' is a {column.kind}.")
+        raise InputError(
+            f"{study.where('checks', 'max_age', 'column')}: max_age needs a column of dates, "
+            f"such as 2024-03-01, but {found}"
+        )
+    days = column.values[np.isfinite(column.values)]
+    epoch = datetime(1970, 1, 1, tzinfo=UTC)
+    return epoch + timedelta(seconds=round(days.max() * 86400)) if len(days) else None

@@ -1,0 +1,77 @@
+"""Looking back: a study's runs, and what changed between any two. Changes nothing on disk."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from regpipe.errors import InputError, listing
+from regpipe.runs.batch import folders
+from regpipe.runs.folder import locate
+from regpipe.runs.history import Damaged, History, Run
+from regpipe.runs.record import Record
+from regpipe.study.pipeline import load_pipeline
+
+if TYPE_CHECKING:
+    from regpipe.runs.changes import Changes
+
+
+def output_folders(target: Path, out: Path | None = None) -> list[Path]:
+    """List the folders with a history, for a study, a pipeline or an output folder."""
+    if target.is_dir():
+        found = [target]
+        if not History(target).numbers():
+            found = sorted(p.parent for d in ("*", "*/*") for p in target.glob(f"{d}/history"))
+    elif target.exists():
+        pipeline = load_pipeline(target)
+        pipeline = replace(pipeline, out=out or pipeline.out)
+        found = [locate(folder, job.path) for job, folder in folders(pipeline)]
+    else:
+        raise InputError(f"there is no {target}. Name a study, a pipeline or an output folder.")
+    if not (ran := [folder for folder in found if History(folder).numbers()]):
+        raise InputError(
+            f"there are no runs in {listing(found or [target], most=3)}. Run the study first, or "
+            "give the --out that it was run with."
+        )
+    return ran
+
+
+def runs(folder: Path) -> list[Record | Damaged]:
+    """List a study's runs, oldest first, checking every file of each."""
+    history, found = History(folder), list[Record | Damaged]()
+    for number in history.numbers():
+        try:
+            found.append(history.run(number).verified().record)
+        except Damaged as error:
+            found.append(error)
+    return found
+
+
+def diff(folder: Path, before: int | None = None, after: int | None = None) -> "Changes | None":
+    """Compare two runs: by default the latest, with the one that its report compares it with.
+
+    Gives None when there is only one run.
+    """
+    from regpipe.runs.changes import compare, match_rows, side_of
+
+    history = History(folder)
+    later = history.latest()[0] if after is None else _run(history, after)
+    if later is None:
+        raise InputError(f"{folder} has no run that is whole. Run the study again.")
+    usual = history.latest(up_to=later.record.baseline or later.record.run - 1)[0]
+    earlier = usual if before is None else _run(history, before)
+    if earlier is None:
+        return None
+    old, new = side_of(earlier), side_of(later)
+    matched = match_rows(old, new)
+    if earlier.record.run != later.record.baseline:
+        arrived = isinstance(matched, str) or len(matched.added)
+        why = "that needs the data, so it is done only between one run and the next."
+        new = replace(new, snapshot=replace(new.snapshot, score=why if arrived else None))
+    return compare(earlier.record, old, new, matched)
+
+
+def _run(history: History, number: int) -> Run:
+    if number not in (known := history.numbers()):
+        span = f"{known[0]} to {known[-1]}" if known else "none"
+        raise InputError(f"{history.path.parent} has no run {number}. Its runs are {span}.")
+    return history.run(number)
