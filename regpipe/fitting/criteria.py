@@ -6,6 +6,7 @@ from typing import TypeAlias
 
 import numpy as np
 
+from regpipe.fitting.fit import Fit
 from regpipe.study.models import CriterionName
 from regpipe.table import Array
 
@@ -38,3 +39,10 @@ CRITERIA: dict[CriterionName, Criterion] = {
     "loocv": Criterion("leave-one-out error", "loocv_rmse"),
     "cv": Criterion("cross-validated error", "cv_rmse"),
 }
+
+
+def as_fitted(name: CriterionName, fit: Fit) -> float:
+    """Give what R prints for the fit, which knows of no Jacobian and no estimated λ."""
+    return float(
+        CRITERIA[name].of(fit.log_likelihood_as_fitted, fit.k - fit.model.estimated, fit.n)
+    )

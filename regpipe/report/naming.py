@@ -1,6 +1,7 @@
 """What the report calls columns and candidates."""
 
-from regpipe.report.kit.text import Text, em
+from regpipe.numbers import DASH, number
+from regpipe.report.kit.text import Text, code, em
 from regpipe.result import StudyResult
 
 
@@ -24,3 +25,19 @@ def with_unit(result: StudyResult, name: str) -> str:
 def named(candidate: str) -> Text:
     """Set a candidate's name apart from the sentence around it."""
     return em(candidate)
+
+
+def amount(result: StudyResult, value: float) -> str:
+    """Write a quantity in the response's units: "19.7 ppb"."""
+    text, measure = number(value), unit(result, result.plan.target.label)
+    if text == DASH or not measure:
+        return text
+    return f"{text} {measure}" if measure[0].isalpha() else f"{text} ({measure})"
+
+
+def inline(message: str) -> Text:
+    """Set what a message has between backticks as code."""
+    parts = message.split("`")
+    if len(parts) % 2 == 0:
+        return message
+    return tuple(code(part) if position % 2 else part for position, part in enumerate(parts))

@@ -1,0 +1,45 @@
+"""What a variable looks like in the rows used."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from regpipe.dataset.sample import Sample
+from regpipe.formula.expression import Expression
+from regpipe.table import Column
+
+
+@dataclass(frozen=True, eq=False)
+class Summary:
+    """A factor has `counts`, and a number has the rest."""
+
+    name: str
+    kind: Column  # No rows, but the kind and the levels.
+    counts: dict[str, int] = field(default_factory=dict)
+    mean: float = np.nan
+    sd: float = np.nan
+    least: float = np.nan
+    median: float = np.nan
+    most: float = np.nan
+
+
+def describe(name: str, expression: Expression, sample: Sample) -> Summary:
+    kind, values = sample.probe(expression), sample.evaluate(expression).values
+    if not (finite := np.isfinite(values)).all():
+        values = values[finite]
+    if kind.kind in ("factor", "logical"):
+        codes, rows = np.unique(values, return_counts=True)
+        return Summary(
+            name, kind, {kind.describe(c): int(n) for c, n in zip(codes, rows, strict=True)}
+        )
+    if len(values) < 2:
+        return Summary(name, kind)
+    with np.errstate(all="ignore"):
+        mean, sd, least, most = values.mean(), values.std(ddof=1), values.min(), values.max()
+    median = np.median(values, overwrite_input=True)
+    return Summary(
+        name,
+        kind,
+        {},
+        *map(float, (0 if abs(mean) < 1e-12 * sd else mean, sd, least, median, most)),
+    )

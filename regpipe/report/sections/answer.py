@@ -1,0 +1,105 @@
+"""The first page: the chosen model, what it says, how firm the choice is, and the main caveat."""
+
+from regpipe import numbers
+from regpipe.errors import Caution
+from regpipe.fitting.criteria import CRITERIA
+from regpipe.report.kit.document import Block, Bullets, Callout, Facts, Paragraph, Section
+from regpipe.report.kit.text import Text, code, see, strong
+from regpipe.report.meaning.headline import headline
+from regpipe.report.naming import amount, inline, label, named
+from regpipe.report.sections.firmness import how_firm
+from regpipe.result import ModelResult, StudyResult
+
+SHOWN = 4  # Warnings on the first page. Any more go in an appendix.
+
+_GRAVEST = ("no better than null", "shift")
+
+
+def section(result: StudyResult) -> Section:
+    spec, chosen = result.study.spec, result.chosen
+    response = label(result, result.plan.target.label)
+    question = spec.question or f"Which of these models describes {response} best?"
+    blocks: list[Block] = [Paragraph(question, "lead")]
+    if chosen is None:
+        blocks.append(Callout("answer", ["No candidate could be ranked. The reasons follow."]))
+    else:
+        blocks += [
+            Callout("answer", [_choice(result, chosen), *headline(result)]),
+            Facts(_figures(result, chosen), strip=True),
+            Paragraph((strong("How firm is the choice? "), how_firm(result), see("ranking"), ".")),
+        ]
+    warnings = _by_gravity(result)[:SHOWN]
+    caveat = _caveat(result, warnings)
+    blocks.append(Paragraph((strong("Main caveat. "), inline(caveat))))
+    if others := [inline(warning.text) for warning in warnings if warning.text != caveat]:
+        more = len(result.cautions) - len(warnings)
+        rest = [(f"{numbers.counted(more, 'more warning')} follow", see("warnings"), ".")]
+        blocks.append(Callout("warning", [*others, *(rest if more else [])]))
+    return Section("answer", "The answer", blocks)
+
+
+def all_warnings(result: StudyResult, answered: bool) -> Section | None:
+    """List every warning, unless the first page is there and has room for them."""
+    if len(result.cautions) <= SHOWN * answered:
+        return None
+    texts = [inline(warning.text) for warning in _by_gravity(result)]
+    return Section("warnings", "Warnings", [Bullets(texts)], appendix=True)
+
+
+def _choice(result: StudyResult, chosen: ModelResult) -> Text:
+    candidate, best = chosen.standing.candidate, result.best
+    criterion = CRITERIA[result.plan.contest.criteria[0]].label
+    family = "" if candidate.family.is_least_squares else f" ({candidate.family})"
+    model = (strong(named(chosen.name)), ": ", code(candidate.text), f"{family}.")
+    if chosen is best and len(result.ranked) == 1:
+        return ("The only ranked candidate is ", model)
+    if chosen is best:
+        return (f"The best of {len(result.ranked):,} candidates by {criterion} is ", model)
+    if best is None or chosen.standing.rank is None:
+        return ("The author chose the unranked candidate ", model)
+    place = f" It is number {chosen.standing.rank} by {criterion}, which prefers "
+    return ("The author chose ", model, place, named(best.name), ".")
+
+
+def _figures(result: StudyResult, chosen: ModelResult) -> list[tuple[Text, Text]]:
+    standing, fit, dataset = chosen.standing, chosen.fit, result.dataset
+    used = numbers.count(dataset.sample.rows)
+    if dataset.sample.rows < dataset.table.rows:
+        used += f" of {numbers.count(dataset.table.rows)}"
+    figures: list[tuple[Text, Text]] = [("Rows used", used)]
+    if fit and fit.model.family.is_discrete and fit.null_deviance:
+        figures.append(
+            ("Deviance explained", numbers.percent(1 - fit.deviance / fit.null_deviance))
+        )
+    else:
+        figures.append(("Adjusted R²", numbers.fixed(standing.values["adj_r2"])))
+    if chosen.detail and not result.plan.target.levels:
+        figures.append(
+            ("Leave-one-out error", amount(result, chosen.detail.diagnostics.loocv_rmse))
+        )
+    if len(result.ranked) > 1:
+        figures.append(("Akaike weight", numbers.fixed(result.weight_of(standing))))
+    return [(name, value) for name, value in figures if value != numbers.DASH]
+
+
+def _by_gravity(result: StudyResult) -> list[Caution]:
+    """Put first what bears on the chosen model, and last what is about other candidates."""
+    others = {model.name for model in result.models if model is not result.chosen}
+    return sorted(result.cautions, key=lambda c: (c.kind not in _GRAVEST, c.subject in others))
+
+
+def _caveat(result: StudyResult, warnings: list[Caution]) -> str:
+    if warnings and (warnings[0].kind in _GRAVEST or result.chosen is None):
+        return warnings[0].text
+    for level in ("problem", "look"):
+        for check in result.checks:
+            if check.level == level:
+                repeated = (warning.text for warning in warnings if check.reason in warning.text)
+                subject = check.name.replace("_", " ").capitalize()
+                return next(repeated, f"{subject}: {check.reason}")
+    if result.chosen and result.chosen.standing.candidate.was_searched:
+        return "A search picked these terms, so their p-values and intervals are optimistic."
+    return (
+        "No check found a fault. Even so, the model describes associations within the range of "
+        "these rows; it does not show what would happen if a predictor were changed."
+    )

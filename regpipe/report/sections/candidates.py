@@ -1,0 +1,59 @@
+"""The appendix of candidates other than the chosen one."""
+
+from regpipe.report.diagnostics.panels import diagnostic_figure
+from regpipe.report.kit.document import Block, Column, Paragraph, Section, Subsection, Table
+from regpipe.report.kit.text import code
+from regpipe.report.naming import inline
+from regpipe.report.sections import ranking
+from regpipe.report.sections.model import summary
+from regpipe.result import ModelResult, StudyResult
+
+MOST_UNRANKED = 12
+
+
+def section(result: StudyResult) -> Section | None:
+    others = [model for model in result.models if model is not result.chosen]
+    if not others:
+        return None
+    blocks: list[Block] = [_formulas(result)]
+    if len(result.ranked) > ranking.MOST_ROWS:
+        blocks.append(ranking.table(result, result.ranked, "full-ranking"))
+    unranked = [model for model in others if model.fit and not model.standing.rank]
+    noted = [model for model in others if _has_note(result, model) and model.fit]
+    for model in others:
+        if model.detail or model in noted or model in unranked[:MOST_UNRANKED]:
+            blocks.append(_one(result, model))
+    if any(model.standing.rank and not model.detail for model in others):
+        rest = "results.json has every candidate's coefficients. For all their diagnostics, write "
+        blocks.append(Paragraph((rest, code("report: {detail: all}"), "."), "small"))
+    return Section("candidates", "The other candidates", blocks, appendix=True)
+
+
+def _has_note(result: StudyResult, model: ModelResult) -> bool:
+    """Tell whether it is the best-placed candidate of an entry on which the author wrote."""
+    entry = model.standing.candidate.entry
+    if not result.study.spec.models[entry].note:
+        return False
+    return model is next(m for m in result.models if m.standing.candidate.entry == entry)
+
+
+def _formulas(result: StudyResult) -> Table:
+    standings = [model.standing for model in result.models]
+    columns = [
+        Column("Rank", [standing.rank for standing in standings], "count"),
+        Column("Candidate", [standing.name for standing in standings], "text"),
+        Column("Formula", [standing.candidate.text for standing in standings], "code"),
+    ]
+    if not all(standing.candidate.family.is_least_squares for standing in standings):
+        columns.append(Column("Fitted by", [str(s.candidate.family) for s in standings], "text"))
+    return Table("formulas", "Every candidate.", columns)
+
+
+def _one(result: StudyResult, model: ModelResult) -> Subsection:
+    standing, blocks = model.standing, summary(result, model)
+    if standing.reason:
+        blocks.insert(0, Paragraph(("It is not ranked: ", inline(standing.reason))))
+    if model.detail:
+        blocks.append(diagnostic_figure(result, model))
+    place = f"rank {standing.rank}" if standing.rank else "unranked"
+    return Subsection(f"{model.name} ({place})", blocks, folded=True)

@@ -1,0 +1,126 @@
+"""The data: where it came from, which rows were used, and what the variables look like."""
+
+from regpipe import numbers
+from regpipe.errors import listing
+from regpipe.inference.description import Summary, describe
+from regpipe.report.kit.document import Block, Bullets, Column, Paragraph, Section, Table
+from regpipe.report.kit.text import Text, code, see
+from regpipe.report.naming import inline, label, unit
+from regpipe.report.overview import overview
+from regpipe.result import StudyResult
+
+MOST_VARIABLES = 30
+
+
+def section(result: StudyResult) -> Section:
+    variables = result.variables
+    shown = [
+        describe(name, variables[name], result.dataset.sample)
+        for name in list(variables)[:MOST_VARIABLES]
+    ]
+    blocks: list[Block] = [Paragraph(_rows(result))]
+    if len(result.dataset.gaps) > 3:
+        blocks.append(_gaps(result))
+    if steps := _preparation(result):
+        blocks.append(Bullets(steps))
+    omitted = numbers.counted(len(variables) - len(shown), "more variable")
+    note = f"{omitted} are not shown." if len(variables) > len(shown) else ""
+    if numeric := [summary for summary in shown if not summary.counts]:
+        blocks.append(_numeric(result, numeric, note))
+    if factors := [summary for summary in shown if summary.counts]:
+        blocks.append(_factors(result, factors))
+    return Section("data", "The data", [*blocks, *overview(result)])
+
+
+def _rows(result: StudyResult) -> Text:
+    dataset, table = result.dataset, result.dataset.table
+    parts: list[Text] = [
+        "The data is ",
+        code(table.name),
+        f", with {numbers.counted(table.rows, 'row')}. ",
+    ]
+    parts += [(inline(sentence), " ") for sentence in table.reading]
+    if dataset.filtered_out:
+        gone = numbers.counted(dataset.filtered_out, "row")
+        parts += ["The filter ", code(result.study.spec.filter or ""), f" left out {gone}. "]
+    if dataset.incomplete:
+        costs = listing(f"{gap.rows:,} in {gap.column}" for gap in dataset.gaps)
+        detail = see("gaps") if len(dataset.gaps) > 3 else f" ({costs})"
+        verb = "was" if dataset.incomplete == 1 else "were"
+        parts += [
+            f"{numbers.counted(dataset.incomplete, 'row')} {verb} dropped for gaps",
+            detail,
+            ". ",
+        ]
+    if dataset.weightless:
+        parts.append(f"{numbers.counted(dataset.weightless, 'row')} had a weight of zero. ")
+    if dataset.sample.rows == table.rows:
+        return (*parts, "Every candidate was fitted on all of them.")
+    same = numbers.counted(dataset.sample.rows, "row")
+    return (*parts, f"Every candidate was fitted on the same {same}, so that they can be compared.")
+
+
+def _gaps(result: StudyResult) -> Table:
+    gaps = sorted(result.dataset.gaps, key=lambda gap: -gap.rows)
+    return Table(
+        "gaps",
+        "Rows that each column cost.",
+        [
+            Column("Column", [gap.column for gap in gaps], "code"),
+            Column("Rows with a gap", [gap.rows for gap in gaps], "count"),
+            Column("With no other gap", [gap.alone for gap in gaps], "count"),
+        ],
+        footnote="The last column is what leaving that column out of every model would win back.",
+    )
+
+
+def _preparation(result: StudyResult) -> list[Text]:
+    spec = result.study.spec
+    steps: list[Text] = [
+        (code(name), " is derived as ", code(text), ".") for name, text in spec.derive.items()
+    ]
+    for scaled in (False, True):
+        moved = [n for n, m in result.dataset.centring.items() if (m.scale is not None) == scaled]
+        if moved:
+            how = "centred on the mean" + " and divided by the standard deviation" * scaled
+            verb = "is" if len(moved) == 1 else "are"
+            steps.append(f"In the models, {listing(moved, most=12)} {verb} {how}.")
+    if spec.weights:
+        steps.append(("Rows are weighted by ", code(spec.weights), ". The summaries here are not."))
+    return steps
+
+
+def _names(result: StudyResult, summaries: list[Summary]) -> list[Column]:
+    names = [summary.name for summary in summaries]
+    labels = [label(result, name) for name in names]
+    columns = [Column("Variable", names, "code")]
+    if labels != names:
+        columns.append(
+            Column("Meaning", [b * (a != b) for a, b in zip(names, labels, strict=True)], "text")
+        )
+    if any(units := [unit(result, name) for name in names]):
+        columns.append(Column("Unit", units, "text"))
+    return columns
+
+
+def _numeric(result: StudyResult, summaries: list[Summary], note: str) -> Table:
+    def values(statistic: str) -> list[float | str]:
+        cells = [(s, getattr(s, statistic)) for s in summaries]
+        dated = statistic != "sd"
+        return [
+            s.kind.describe(round(v)) if dated and s.kind.kind == "date" else v for s, v in cells
+        ]
+
+    headings = {"mean": "Mean", "sd": "SD", "least": "Min", "median": "Median", "most": "Max"}
+    statistics = [Column(heading, values(key), "each") for key, heading in headings.items()]
+    caption = "Numeric variables in the rows used, in their own units."
+    return Table("variables", caption, [*_names(result, summaries), *statistics], footnote=note)
+
+
+def _factors(result: StudyResult, summaries: list[Summary]) -> Table:
+    counts = [
+        listing((f"{level} ({rows:,})" for level, rows in summary.counts.items()), most=10)
+        for summary in summaries
+    ]
+    columns = [*_names(result, summaries), Column("Levels (rows)", counts, "text")]
+    return Table("factors", "Factors in the rows used. The first level is the baseline.", columns)
