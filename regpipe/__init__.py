@@ -1,1 +1,50 @@
-"""Compare regression models from a study file."""
+"""Compare regression models, from a study file or from Python.
+
+result = regpipe.compare(frame, ["y ~ a", "log(y) ~ a * b"])
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from regpipe.version import __version__
+
+if TYPE_CHECKING:
+    from regpipe.api.model import Model
+    from regpipe.api.result import Result
+    from regpipe.api.starting import example, init
+    from regpipe.api.studies import check, compare, define, load, predict, run
+    from regpipe.api.unattended import diff, history, run_pipeline, schedule, watch
+    from regpipe.errors import InputError, RegpipeError
+    from regpipe.runs.execute import Outcome
+    from regpipe.study.json_schema import json_schema
+    from regpipe.study.study import Study
+
+__all__ = [
+    "InputError", "Model", "Outcome", "RegpipeError", "Result", "Study", "__version__", "check",
+    "compare", "define", "diff", "example", "history", "init", "json_schema", "load", "predict",
+    "run", "run_pipeline", "schedule", "watch",
+]  # fmt: skip
+
+# Each name is imported on first use: the command line cannot afford pandas.
+_HOMES = {
+    "api.model": ("Model",),
+    "api.result": ("Result",),
+    "api.starting": ("example", "init"),
+    "api.studies": ("check", "compare", "define", "load", "predict", "run"),
+    "api.unattended": ("diff", "history", "run_pipeline", "schedule", "watch"),
+    "errors": ("InputError", "RegpipeError"),
+    "runs.execute": ("Outcome",),
+    "study.json_schema": ("json_schema",),
+    "study.study": ("Study",),
+}
+
+if not TYPE_CHECKING:  # A type checker should still catch a misspelt name.
+
+    def __getattr__(name):
+        for module, names in _HOMES.items():
+            if name in names:
+                return getattr(import_module(f"regpipe.{module}"), name)
+        raise AttributeError(f"module 'regpipe' has no attribute '{name}'")
+
+    def __dir__():
+        return __all__

@@ -1,5 +1,6 @@
 """The command line: arguments, messages and exit codes."""
 
+import io
 import sys
 
 from regpipe import progress
@@ -9,6 +10,8 @@ from regpipe.errors import RegpipeError
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A Windows log file has no Δ.
+        sys.stdout.reconfigure(errors="replace")
     try:
         with progress.shown(sys.stderr.isatty()):
             app(prog_name="regpipe")

@@ -1,23 +1,19 @@
-"""What the terminal shows. Text from a study or its data can never act as markup or a control code."""
+"""What the terminal shows. Text from a study or its data never acts as markup or a control code."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Collection, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
 from regpipe import numbers
+from regpipe.api import digest
 from regpipe.errors import InputError
 from regpipe.report.kit.text import printable
 
-MOST_ROWS = 25
-
-_COLUMNS = {
-    "aic": ("AIC", "aic"), "aicc": ("AICc", "aicc"), "bic": ("BIC", "bic"),
-    "adj_r2": ("adj R²", "adj_r2_original"), "loocv": ("LOO error", "loocv_rmse"),
-    "cv": ("CV error", "cv_rmse"),
-}  # fmt: skip
+if TYPE_CHECKING:
+    from regpipe.planning.plan import Plan
 
 
 def say(message: str, style: str = "", stderr: bool = False) -> None:
@@ -31,57 +27,55 @@ def complain(error: Exception | str) -> None:
 
 def show_results(results: Mapping[str, Any]) -> None:
     """Print the ranking on standard output, and the warnings on standard error."""
-    ranked = [model for model in results["models"] if model["rank"]]
-    shown, data = ranked[:MOST_ROWS], results["data"]
-    rows = f"{data['rows_used']:,} of {data['rows_read']:,} rows"
-    say(f"\n{results['title'] or results['study']} ({rows})", "bold")
-    if shown:
-        console = Console()
-        Console(width=console.width if console.is_terminal else 400).print(_table(shown, results))
-    if len(ranked) > len(shown):
-        say(f"… and {len(ranked) - len(shown):,} more in results.json")
-    for model in results["models"]:
-        if not model["rank"]:
-            say(f"unranked: {model['name']}")
-        if model["name"] in (results["best"], results["chosen"]):
-            role = "Best" if model["name"] == results["best"] else "Chosen"
-            say(f"{role}: {model['name']}: {model['formula']}")
-    if len({model["formula"].split("~")[0] for model in ranked}) > 1:
-        say(
-            f"Criteria are on the scale of {results['response']}; the report shows R's as well.",
-            "dim",
-        )
-    if results["disagreement"]:
-        say(results["disagreement"])
+    say(f"\n{digest.heading(results)}", "bold")
+    if results["best"]:
+        _grid(digest.ranking(results), left={"model"}, bold_first=True)
+    for line in digest.verdict(results):
+        say(line, "bold" if line.startswith(("Best:", "Chosen:")) else "")
     for warning in results["warnings"]:
         say(f"warning: {warning['text']}", "yellow", stderr=True)
 
 
-def _table(models: list[dict[str, Any]], results: Mapping[str, Any]) -> Table:
-    columns = {
-        "rank": [str(model["rank"]) for model in models],
-        "model": [printable(model["name"]) for model in models],
-        "k": [str(model["k"]) for model in models],
-    }
-    for position, criterion in enumerate(results["criteria"]):
-        heading, key = _COLUMNS[criterion]
-        for title, field in [(heading, key), *([("Δ", "delta")] if position == 0 else [])]:
-            values, decimals = [model[field] for model in models], 3 if criterion == "adj_r2" else 1
-            errors = criterion in ("loocv", "cv")
-            columns[title] = (
-                numbers.column(values, 4)
-                if errors
-                else [numbers.fixed(v, decimals) for v in values]
-            )
-    columns["weight"] = [numbers.fixed(model["weight"], 3) for model in models]
+def show_candidates(planned: "Plan", candidates: Sequence[Mapping[str, str | None]]) -> None:
+    """Print what a study would fit."""
+    dataset = planned.dataset
+    rows = digest.row_count(dataset.sample.rows, dataset.table.rows)
+    say(f"\n{planned.study.document.label} ({rows})", "bold")
+    for sentence in dataset.table.reading:
+        say(sentence, "dim")
+    for gaps in dataset.gaps:
+        say(f"{gaps.column} is missing in {numbers.counted(gaps.rows, 'row')}.", "dim")
+    notes = (
+        [f"{c['search']} search within"] * bool(c["search"])
+        + [str(c["formula"])]
+        + [f"({c['family']})"] * (c["family"] != "least squares")
+        for c in candidates
+    )
+    columns = {"model": [str(c["name"]) for c in candidates], "formula": [*map(" ".join, notes)]}
+    _grid(columns, left=columns.keys(), bold_first=False)
+    for candidate in candidates:
+        if problem := candidate["problem"]:
+            say(f"warning: {candidate['name']} will be unranked: {problem}", "yellow", stderr=True)
+    for caution in planned.cautions:
+        say(f"warning: {caution.text}", "yellow", stderr=True)
+    say(f"OK: {numbers.counted(len(candidates), 'candidate')} for {planned.target.label}.", "bold")
+
+
+def _grid(columns: Mapping[str, list[str]], left: Collection[str], bold_first: bool) -> None:
+    """Print columns. In a narrow terminal text wraps, and a number is never cut."""
+    console = Console()
+    figures = sum(2 + max(map(len, [h, *cells])) for h, cells in columns.items() if h not in left)
     table = Table(box=None, pad_edge=False)
     for heading in columns:
+        is_text = heading in left
         table.add_column(
-            heading,
-            justify="left" if heading == "model" else "right",
-            overflow="fold",
-            no_wrap=heading != "model",
+            heading, justify="left" if is_text else "right", overflow="fold", no_wrap=not is_text
         )
     for place, row in enumerate(zip(*columns.values(), strict=True)):
-        table.add_row(*map(Text, row), style="" if place else "bold")
-    return table
+        cells = (Text(printable(cell)) for cell in row)
+        table.add_row(*cells, style="bold" if bold_first and not place else "")
+    console.width = max(console.width, figures + 16) if console.is_terminal else 10_000
+    for line in console.render_lines(table, pad=False):
+        text = Text.assemble(*((part.text, part.style or "") for part in line))
+        text.rstrip()
+        console.print(text)

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 # Nothing else in a study can become wrong because one of these was left out.
 _INERT = {
     "title", "author", "course", "date", "question", "choose", "nested_tests", "standard_errors",
-    "predict", "stability", "seed", "report", "checks", "center", "standardize",
+    "predict", "stability", "seed", "report", "checks", "history", "center", "standardize",
 }  # fmt: skip
 
 

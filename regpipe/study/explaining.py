@@ -52,8 +52,9 @@ def explain(schema: type[BaseModel], place: Place, detail: ErrorDetails) -> str:
     if kind == "extra_forbidden":
         return f"unknown key '{key}'. {_remedy(schema, place, detail)}"
     if kind == "value_error":
-        found = f" Found {_shown(given)}." if isinstance(given, str) else ""
-        return f"'{key}': {context['error']}.{found}"
+        problem = str(context["error"]).rstrip(".")
+        is_named = not isinstance(given, str) or given in problem.partition("found")[2]
+        return f"'{key}': {problem}." if is_named else f"'{key}': {problem}; found {_shown(given)}."
     if top == "nested_tests":
         return f"each test needs a pair of names; found {_shown(given)}.{example}"
     if kind == "one_row":

@@ -1,0 +1,31 @@
+"""What a study would fit, found without fitting."""
+
+from regpipe.planning.new_rows import new_rows
+from regpipe.planning.plan import Plan, plan
+from regpipe.selection.candidates import Candidate
+from regpipe.study.study import Study
+from regpipe.table import Table
+
+
+def examine(study: Study, table: Table | None = None) -> Plan:
+    """Check a study against its data, and against the rows that it is to predict."""
+    planned = plan(study, table)
+    new_rows(study, planned.dataset.table)
+    return planned
+
+
+def candidates(planned: Plan) -> list[dict[str, str | None]]:
+    """Describe each candidate. A search is described by the largest model that it may reach."""
+    rows = []
+    for entrant in planned.contest.entrants:
+        candidate = entrant if isinstance(entrant, Candidate) else entrant.scope
+        rows.append(
+            {
+                "name": candidate.name,
+                "formula": candidate.text,
+                "family": str(candidate.family),
+                "search": candidate.kind if candidate.was_searched else None,
+                "problem": candidate.obstacle or candidate.disqualified,
+            }
+        )
+    return rows

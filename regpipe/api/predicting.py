@@ -1,0 +1,80 @@
+"""Predicting new rows from any candidate. This needs no pandas, so that the command is quick."""
+
+from collections.abc import Sequence
+from dataclasses import fields, replace
+from typing import TypeAlias
+
+from threadpoolctl import threadpool_limits
+
+from regpipe import runner
+from regpipe.errors import InputError, suggestion
+from regpipe.inference.predictions import Bands, inputs, predict
+from regpipe.planning.new_rows import require
+from regpipe.result import ModelResult, StudyResult
+from regpipe.study.reporting import ReportSpec
+from regpipe.study.schema import Stability
+from regpipe.study.study import Study
+from regpipe.table import Array, Table
+
+Columns: TypeAlias = dict[str, Array | Sequence[str | None]]
+
+
+def selection_only(study: Study) -> Study:
+    """Leave out the work that has no bearing on which model is chosen, or on its estimates."""
+    less = {
+        "stability": Stability(budget=0),
+        "report": ReportSpec(detail=0),
+        "nested_tests": (),
+        "predict": None,
+    }
+    return replace(study, spec=study.spec.model_copy(update=less))
+
+
+def find(result: StudyResult, name: str | None) -> ModelResult:
+    """Find a candidate by its name or its formula. With no name, take the chosen one."""
+    names = [model.name for model in result.models]
+    if name is None:
+        if result.chosen is None:
+            first = result.models[0]
+            raise InputError(f"no candidate is ranked. {first.name}: {first.standing.reason}")
+        return result.chosen
+    if name in names:
+        return result.models[names.index(name)]
+    for model in result.models:
+        if model.standing.candidate.text.replace(" ", "") == name.replace(" ", ""):
+            return model
+    raise InputError(f"there is no candidate '{name}'. {suggestion(name, names)}")
+
+
+def in_detail(result: StudyResult, model: ModelResult) -> ModelResult:
+    """Add the diagnostics that only the leading candidates get during a run."""
+    if model.detail:
+        return model
+    if model.fit is None or model.fit.flaw:
+        raise InputError(f"'{model.name}' has no usable fit: {model.standing.reason}")
+    with threadpool_limits(1, "blas"):
+        return runner.infer(result.study, model.standing, result.factors, None, detailed=True)
+
+
+def needed(result: StudyResult, model: ModelResult, average: bool) -> list[str]:
+    """List the columns that new rows must have."""
+    others = [m for m in result.models if average and m.standing.weight > runner.NEGLIGIBLE]
+    return list(dict.fromkeys(name for m in (model, *others) if m.fit for name in inputs(m.fit)))
+
+
+def predictions(result: StudyResult, model: ModelResult, new: Table, average: bool) -> Columns:
+    """Give one value per row under each heading. A row that has no prediction has a reason."""
+    model = in_detail(result, model)
+    assert model.errors is not None
+    assert model.detail is not None
+    require(new, needed(result, model, average), result.dataset.table)
+    with threadpool_limits(1, "blas"):
+        found = predict(model.errors, new, result.factors, model.detail.diagnostics.reach)
+        averaged = runner.average(result.models, new, result.factors) if average else None
+    if average and averaged is None:
+        raise InputError("no candidate has an Akaike weight, so there is nothing to average.")
+    is_mean = model.errors.fit.model.response.shape == "linear"
+    columns: Columns = {"fit": found.fit, "fit_is": ["mean" if is_mean else "median"] * new.rows}
+    columns |= {field.name: getattr(found, field.name) for field in fields(Bands)}
+    columns |= {} if averaged is None else {"averaged_mean": averaged}
+    return columns | {"extrapolation": found.extrapolations, "reason": found.reasons}

@@ -1,0 +1,102 @@
+"""Making, checking and running a study in Python."""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import pandas as pd
+
+from regpipe import runner
+from regpipe.api import checking
+from regpipe.api.predicting import selection_only
+from regpipe.api.result import Result
+from regpipe.api.sources import Data, table_of
+from regpipe.errors import InputError
+from regpipe.planning.diagnosis import checked
+from regpipe.study.pipeline import Job
+from regpipe.study.study import Study, study_of, with_data
+from regpipe.table import Table
+
+Models: TypeAlias = str | Sequence[str | Mapping[str, Any]] | Mapping[str, Any]
+StudyOrPath: TypeAlias = Study | str | os.PathLike[str]
+
+_FRAME = "(a data frame)"  # Stands for `data` in a study that is given its rows when it is run.
+
+
+def compare(data: Data, models: Models, **keys: Any) -> Result:
+    """Fit and rank `models` on a DataFrame or a data file.
+
+    `models` is a list of R formulas, or a mapping as under a study file's `models`. `keys` are
+    any other keys of a study file, such as `responses=["identity", "log"]`.
+    """
+    if isinstance(data, pd.DataFrame):
+        return run(define(models, **keys), data)
+    return run(define(models, data=_path(data), **keys))
+
+
+def define(models: Models, *, name: str = "study", **keys: Any) -> Study:
+    """Build a study from a study file's keys. `data` may be left for `run` to supply."""
+    if isinstance(rows := keys.get("predict"), pd.DataFrame):
+        records = rows.to_dict("records")
+        keys["predict"] = [{k: "" if pd.isna(v) else v for k, v in row.items()} for row in records]
+    if isinstance(keys.get("data"), pd.DataFrame):
+        raise InputError("data: a study names a file. Give a DataFrame to run(study, frame).")
+    for key, value in keys.items():
+        if isinstance(value, pd.Series):
+            raise InputError(f"{key}: found a Series. Add it to the data, and give its name.")
+    return study_of({"data": _FRAME, "models": models, **keys}, name, Path.cwd())
+
+
+def load(path: str | os.PathLike[str]) -> Study:
+    """Read and validate a study file."""
+    return checked(Job(Path(path)))
+
+
+def run(study: StudyOrPath, data: Data | None = None) -> Result:
+    """Run a study on its own data, or on `data`. This writes nothing."""
+    found = runner.run(*_with_rows(study, data))
+    return Result(found, data.index if isinstance(data, pd.DataFrame) else None)
+
+
+def check(study: StudyOrPath, data: Data | None = None) -> pd.DataFrame:
+    """Check a study against its data, and list its candidates without fitting them."""
+    rows = checking.candidates(checking.examine(*_with_rows(study, data)))
+    return pd.DataFrame(rows).set_index("name")
+
+
+def predict(
+    study: StudyOrPath, new: Data, model: str | None = None, average: bool = False
+) -> pd.DataFrame:
+    """Run only as much of a study as predicting needs. See `Result.predict`."""
+    return run(selection_only(_loaded(study))).predict(new, model, average)
+
+
+def _loaded(study: StudyOrPath) -> Study:
+    if isinstance(study, Study):
+        return study
+    if not isinstance(study, str | os.PathLike):
+        raise InputError(
+            f"expected a study or its path, and found a {type(study).__name__}. "
+            "To compare formulas on a DataFrame, use compare(frame, formulas)."
+        )
+    return load(study)
+
+
+def _with_rows(study: StudyOrPath, data: Data | None) -> tuple[Study, Table | None]:
+    study = _loaded(study)
+    if isinstance(data, pd.DataFrame):
+        return study, table_of(data, study.spec.columns, study.spec.data.missing)
+    if data is not None:
+        return with_data(study, Path(_path(data))), None
+    if study.spec.data.path == _FRAME:
+        raise InputError("data: this study names no file. Give its rows, as in run(study, frame).")
+    return study, None
+
+
+def _path(data: object) -> str:
+    if not isinstance(data, str | os.PathLike):
+        raise InputError(
+            f"data: expected a pandas DataFrame or a file's path, and found a {type(data).__name__}."
+        )
+    return str(os.fspath(data))

@@ -1,0 +1,112 @@
+"""What the commands `run`, `history`, `diff`, `watch` and `schedule` do, for Python."""
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, replace
+from pathlib import Path
+from threading import Event
+from typing import TypeAlias, get_args
+
+import pandas as pd
+
+from regpipe.errors import InputError, RegpipeError, suggestion
+from regpipe.runs import batch, review, scheduling, watching
+from regpipe.runs.execute import Outcome
+from regpipe.runs.history import Damaged
+from regpipe.study.pipeline import Format, Pipeline, load_pipeline
+
+AnyPath: TypeAlias = str | os.PathLike[str]
+
+
+def run_pipeline(
+    file: AnyPath = "pipeline.yaml",
+    out: AnyPath | None = None,
+    formats: Sequence[Format] | None = None,
+    data: AnyPath | None = None,
+    force: bool = False,
+) -> dict[str, Outcome | RegpipeError]:
+    """Run a pipeline or a study file and write its reports, as `regpipe run` does.
+
+    One study's error does not stop the others, so it is returned in place of an outcome.
+    """
+    done = batch.run_pipeline(_pipeline(file, out, formats, data), force)
+    return {job.label: outcome for job, outcome in done}
+
+
+def watch(
+    file: AnyPath = "pipeline.yaml",
+    out: AnyPath | None = None,
+    formats: Sequence[Format] | None = None,
+    data: AnyPath | None = None,
+    stop: Event | None = None,
+) -> Iterator[list[Outcome | RegpipeError]]:
+    """Run now, and again after each change to a file. Yield each round's outcomes."""
+    return watching.watch(Path(file), lambda: _pipeline(file, out, formats, data), stop)
+
+
+def history(target: AnyPath, out: AnyPath | None = None) -> pd.DataFrame:
+    """List the past runs of a study file, a pipeline file or an output folder."""
+    rows = [
+        {"folder": str(folder), "run": run.run, "damage": run.what}
+        if isinstance(run, Damaged)
+        else {"folder": str(folder), **run.model_dump()}
+        for folder in _folders(target, out)
+        for run in review.runs(folder)
+    ]
+    columns = ["folder", "run", "time", "rows_used", "best", "failed", "flags", "damage"]
+    return pd.DataFrame(rows, columns=columns)
+
+
+def diff(
+    target: AnyPath, before: int | None = None, after: int | None = None, out: AnyPath | None = None
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Compare two runs, by default the last two. Return the findings, and the coefficients' moves."""
+    findings, moves = [], []
+    for folder in _folders(target, out):
+        if changes := review.diff(folder, before, after):
+            findings += [{"folder": str(folder), **asdict(row)} for row in changes.findings]
+            moves += [
+                (str(folder), move.term, move.before, move.after, move.shift, move.flagged)
+                for move in changes.moves
+            ]
+    return (
+        pd.DataFrame(findings, columns=["folder", "topic", "text", "flagged"]),
+        pd.DataFrame(moves, columns=["folder", "term", "before", "after", "shift", "flagged"]),
+    )
+
+
+def schedule(
+    file: AnyPath = "pipeline.yaml",
+    scheduler: scheduling.Scheduler = "cron",
+    every: str = "week",
+    at: str = "06:00",
+    out: AnyPath | None = None,
+) -> str:
+    """Write a crontab line, a systemd timer or a GitHub Actions workflow. This installs nothing."""
+    _require(scheduler, get_args(scheduling.Scheduler), "scheduler")
+    return scheduling.schedule(Path(file), scheduler, every, at, Path(out) if out else None)
+
+
+def formats_of(formats: Sequence[Format]) -> tuple[Format, ...]:
+    names = (formats,) if isinstance(formats, str) else tuple(formats)
+    for name in names:
+        _require(name, get_args(Format), "format")
+    return names
+
+
+def _require(name: str, known: Sequence[str], what: str) -> None:
+    if name not in known:
+        raise InputError(f"there is no {what} '{name}'. {suggestion(name, known)}")
+
+
+def _pipeline(
+    file: AnyPath, out: AnyPath | None, formats: Sequence[Format] | None, data: AnyPath | None
+) -> Pipeline:
+    found = load_pipeline(Path(file))
+    jobs = tuple(replace(job, data=Path(data), part=None) if data else job for job in found.jobs)
+    chosen = found.formats if formats is None else formats_of(formats)
+    return Pipeline(jobs, Path(out or found.out), chosen).distinct()
+
+
+def _folders(target: AnyPath, out: AnyPath | None) -> list[Path]:
+    return review.output_folders(Path(target), Path(out) if out else None)

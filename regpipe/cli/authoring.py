@@ -1,0 +1,107 @@
+"""The commands that help to write a study: `init`, `check` and `schema`."""
+
+import json
+import shlex
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from regpipe.api import starting
+from regpipe.cli.terminal import complain, say, show_candidates
+from regpipe.errors import InputError, RegpipeError
+from regpipe.planning.diagnosis import checked
+from regpipe.study.json_schema import json_schema
+from regpipe.study.pipeline import load_pipeline
+
+
+def init(
+    data: Annotated[str | None, typer.Argument(help="A data file.", show_default=False)] = None,
+    response: Annotated[
+        str | None, typer.Option(help="The column to explain. Default: a guess.", metavar="COLUMN")
+    ] = None,
+    example: Annotated[
+        str | None,
+        typer.Option(
+            help="Copy an example and its data instead.",
+            metavar="NAME",
+            autocompletion=starting.example_names,
+        ),
+    ] = None,
+    out: Annotated[
+        Path | None, typer.Option(help="The study file to write, or a folder for it.")
+    ] = None,
+) -> None:
+    """Write a first study for a data file. It overwrites nothing.
+
+    \b
+    Examples:
+      regpipe init homes.xlsx --response price
+      regpipe init --example ozone
+    """
+    if example is not None and data is None and response is None:
+        file = starting.example(example, out)
+    elif data and example is None:
+        file = starting.init(data, response, out)
+    else:
+        raise InputError(
+            "give either a data file, as in `regpipe init data.csv --response y`, or an example, "
+            f"as in `regpipe init --example ozone`.\nExamples: {', '.join(starting.example_names())}."
+        )
+    say(file.read_text("utf-8"))
+    say(f"Wrote {file}", "bold")
+    if data and response is None:
+        say("The response is a guess. To choose it, remove the file and add --response COLUMN.")
+    say(f"Next: regpipe run {shlex.quote(str(file))} --open")
+
+
+def check(
+    files: Annotated[
+        list[Path] | None,
+        typer.Argument(help="Studies or pipelines. Default: pipeline.yaml.", show_default=False),
+    ] = None,
+    data: Annotated[Path | None, typer.Option(help="Use this data file instead.")] = None,
+) -> None:
+    """Check studies and their data, and list the candidates without fitting.
+
+    \b
+    Examples:
+      regpipe check ozone.yaml
+      regpipe check ozone.yaml --data next_year.csv
+    """
+    from regpipe.api.checking import candidates, examine
+
+    if not files and not Path("pipeline.yaml").exists():
+        raise InputError(
+            "there is no pipeline.yaml here. Name a study: `regpipe check study.yaml`."
+        )
+    errors: list[RegpipeError] = []
+    for file in files or [Path("pipeline.yaml")]:
+        try:
+            jobs = load_pipeline(file).jobs
+        except RegpipeError as error:
+            complain(error)
+            errors.append(error)
+            continue
+        for job in jobs:
+            try:
+                planned = examine(checked(replace(job, data=data or job.data)))
+            except RegpipeError as error:
+                complain(error)
+                errors.append(error)
+            else:
+                show_candidates(planned, candidates(planned))
+    raise typer.Exit(max((error.exit_code for error in errors), default=0))
+
+
+def schema(
+    pipeline: Annotated[bool, typer.Option("--pipeline", help="For a pipeline file.")] = False,
+) -> None:
+    """Print the JSON Schema with which editors complete and check a study file.
+
+    \b
+    Example:
+      regpipe schema > study.schema.json
+    """
+    print(json.dumps(json_schema("pipeline" if pipeline else "study"), indent=1))
