@@ -26,8 +26,11 @@ def overall(fit: Fit) -> Test:
     return judge_fall(fit.null_deviance - fit.deviance, df, fit)
 
 
-def robust_overall(errors: Uncertainty, factors: Factors) -> Test:
-    return nested_test(_with_terms(errors.fit, (), factors), errors, factors)
+def robust_overall(errors: Uncertainty, factors: Factors) -> Test | None:
+    try:
+        return nested_test(_with_terms(errors.fit, (), factors), errors, factors)
+    except Unfittable:  # With no intercept and an inverse link, no terms give no mean.
+        return None
 
 
 def sequential(fit: Fit, factors: Factors) -> tuple[AnovaRow, ...]:
