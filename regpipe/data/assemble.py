@@ -109,7 +109,7 @@ def _gather(
         while waiting:
             yield waiting.popleft().result()
 
-    rows, sizes = 0, [0] * len(scans)
+    rows, done, sizes = 0, 0.0, [0] * len(scans)
     notes: list[str] = []
     with ThreadPoolExecutor(_THREADS) as pool, track(f"Reading {name}", len(scans)) as advance:
         for file, batch, pieces in results(pool):
@@ -118,6 +118,9 @@ def _gather(
             rows += batch.rows
             sizes[file] += batch.rows
             notes += batch.reading
+            done += batch.share / len(scans)
+            for gatherer in gatherers.values() if done else ():
+                gatherer.store.expect(rows / done)
             advance(batch.share)
     if not rows:
         raise InputError(f"{name} has column names but no rows of data.")

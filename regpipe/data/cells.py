@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from regpipe.data.arrays import Cells, among, floats, mask, only, positions
 from regpipe.data.dates import dates
-from regpipe.data.notation import Notation, Rules, Tally, decide
+from regpipe.data.notation import Notation, Rules, Tally, decide, numbers_in
 from regpipe.data.numbers import GAP_WORDS, amounts, plain
 from regpipe.table import Array, Indices, Mask
 
@@ -110,12 +110,26 @@ def _written(cells: Cells, rules: Rules, notation: Notation | None) -> Piece:
     kind = notation.kind if notation else rules.kind
     if kind == "number" or (kind is None and not rules.text):
         mark = rules.fixed_mark or (notation and notation.mark) or rules.decimal
-        values = plain(cells, mark)
-        if values is None and plain(pc.ascii_trim_whitespace(cells[:20]), mark) is not None:
-            values = plain(pc.ascii_trim_whitespace(cells), mark)
-        if values is not None and not np.isnan(values).all():
-            return _numbers(values, "," if mark == "," else ".")
+        # Arrow is slow to fail, so try a few cells first.
+        piece = _plain(cells[:20], rules, mark) and _plain(cells, rules, mark)
+        if piece and numbers_in(piece.tally):
+            return piece
     return _words(cells.dictionary_encode(), rules, notation, stored=False)
+
+
+def _plain(cells: Cells, rules: Rules, mark: str) -> Piece | None:
+    """Read cells that are all bare numbers or gaps, as nearly all of a large file's are."""
+    gaps: Tally = Counter()
+    if (values := plain(cells, mark)) is None:
+        cells = pc.ascii_trim_whitespace(cells)
+        cells = only(cells, ~among(cells, ["", "NA", *rules.missing]))
+        gap = among(pc.ascii_lower(cells), GAP_WORDS)
+        if (values := plain(only(cells, ~gap), mark)) is None:
+            return None
+        gaps.update(f"gap {word}" for word in only(cells, gap).drop_null().unique().to_pylist())
+    piece = _numbers(values, "," if mark == "," else ".")
+    piece.tally.update(gaps)
+    return piece
 
 
 def _words(cells: Cells, rules: Rules, notation: Notation | None, stored: bool) -> Piece:

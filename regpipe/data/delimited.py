@@ -41,6 +41,7 @@ def open_delimited(path: Path, name: str, options: Format, na_is_gap: bool) -> S
         raise InputError(
             f"{name} is not a table of text: it starts with {quoted(head[:40])}. "
             "Export the data as CSV, Excel or Parquet."
+            + (" If it is UTF-16, set `encoding: utf-16-le` under `data`." if "\0" in head else "")
         )
 
     first = 1 + (options.skip or 0)
@@ -57,6 +58,8 @@ def open_delimited(path: Path, name: str, options: Format, na_is_gap: bool) -> S
     rows = sample(separator) or list(split(head, first, separator, options.unwrap, name))
     layout = find_layout(name, rows, options, prose=separator == " ")
     start = rows[layout.start].line if layout.start < len(rows) else rows[-1].line + 1
+    if layout.names_guessed and separator == ",":
+        _refuse_split_numbers(name, head, rows[layout.start :])
     cells = (cell for row in rows[layout.start :] for cell in row.cells)
     parser = _Parser(file, separator, layout, start, options, na_is_gap)
     how = (
@@ -73,6 +76,21 @@ def open_delimited(path: Path, name: str, options: Format, na_is_gap: bool) -> S
         may_hold_totals=options.footer is None,
         names_guessed=layout.names_guessed,
     )
+
+
+def _refuse_split_numbers(name: str, head: str, rows: list[Row]) -> None:
+    """A bare 1,5 or 1,200 also makes the header one name short. R quotes its row names."""
+    firsts = [row.cells[0] for row in rows if any(row.cells)]
+    counting = firsts == [str(number) for number in range(1, len(firsts) + 1)]
+    if (
+        not counting
+        and not re.search(r'[\r\n]"', head)
+        and all(c.lstrip("-$").isdigit() for c in firsts)
+    ):
+        raise InputError(
+            f"{name}:{rows[0].line}: the header is one name short. Add the missing name or, if a "
+            "number holds a comma, put quotes around it."
+        )
 
 
 def _head(file: TextFile, skip: int) -> str:
@@ -115,6 +133,15 @@ def _choose(name: str, samples: dict[str, list[Row]], options: Format) -> str:
     return min(left_out, key=left_out.__getitem__, default=",")
 
 
+def _single_spaced(content: bytes) -> bytes:
+    content = content.replace(b"\t", b" ")
+    while b"  " in content:
+        content = content.replace(b"  ", b" ")
+    for end in (b"\n", b"\r"):
+        content = content.replace(b" " + end, end).replace(end + b" ", end)
+    return content.removeprefix(b" ")
+
+
 @dataclass(frozen=True, slots=True)
 class _Parser:
     file: TextFile
@@ -154,7 +181,8 @@ class _Parser:
         if self.options.unwrap or max(layout.columns.values()) >= layout.width:
             return None
         if self.separator == " ":
-            if content.startswith(b" ") or any(s in content for s in (b"  ", b"\t", b"\n ")):
+            content = _single_spaced(content)
+            if b'"' in content and content != block.content:  # Spaces in quotes must stay.
                 return None
         elif b'"' in content and f'{self.separator} "'.encode() in content:
             return None

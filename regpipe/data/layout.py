@@ -156,6 +156,8 @@ class _Sample:
         headings: list[int] = []
         data = 0
         for index, (line, cells) in enumerate(self.rows):
+            if headings and data and cells == self.rows[headings[-1]].cells:
+                break  # Two files were joined, and the repeat is reported as a stray.
             if self._is_heading(cells):
                 apart = headings and line - self.rows[headings[-1]].line > 1
                 headings, data = [index] if apart else [*headings, index], 0

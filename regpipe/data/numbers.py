@@ -1,7 +1,6 @@
 """Numbers as people write them: 1,234.5 and 1.234,5 and $12 and 45% and (3.5)."""
 
 from collections.abc import Iterable
-from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -91,15 +90,10 @@ def decimal_of(cells: Iterable[str], separator: str = ",") -> Decimal:
 
 
 def plain(cells: Cells, decimal: str) -> Array | None:
-    """Convert cells that Arrow can cast as they stand, as nearly all of a large file's are."""
-    if (
-        decimal in (",", "doubtful")
-        and b"." in (cells.buffers()[2] or pa.py_buffer(b"")).to_pybytes()
-    ):
+    """Convert cells if all are numbers with no more than a sign, a decimal mark and an exponent."""
+    if decimal in (",", "doubtful") and b"." in bytes(cells.buffers()[2] or b""):
         return None
-    if decimal == ",":
-        cells = pc.replace_substring(cells, ",", ".")
-    with suppress(pa.ArrowInvalid):
-        floats(cells[:20])  # Arrow is slow to fail, so try a few cells first.
-        return floats(cells)
-    return None
+    try:
+        return floats(pc.replace_substring(cells, ",", ".") if decimal == "," else cells)
+    except pa.ArrowInvalid:
+        return None

@@ -1,7 +1,6 @@
 """R's .rds and .RData files."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,8 +9,8 @@ import pyarrow as pa
 from rdata.parser import RObject, RObjectType, parse_data
 
 from regpipe.data.arrays import Cells
-from regpipe.data.packages import with_value_labels
-from regpipe.data.scan import Scan, load_whole, quoted, tidy, typed_scan
+from regpipe.data.labels import Variable, labelled_scan
+from regpipe.data.scan import Scan, load_whole, quoted
 from regpipe.errors import InputError, listing, suggestion
 from regpipe.study.source import ColumnSpec, Format
 
@@ -26,25 +25,9 @@ def open_r(path: Path, name: str, options: Format, specs: Mapping[str, ColumnSpe
         is_workspace = top.info.type == RObjectType.LIST
         objects = dict(reader.pairs(top)) if is_workspace else {"": top}
         title = _choose(name, [k for k, v in objects.items() if reader.is_table(v)], options)
-        columns, row_names = reader.table(objects[title])
-        labels, cells = {}, []
-        warnings: dict[str, str] = {}
-        for column, vector in columns:
-            attributes = reader.attributes(vector) if isinstance(vector, RObject) else {}
-            values = reader.column(vector) if isinstance(vector, RObject) else vector
-            spec = specs.get(tidy(column), ColumnSpec())
-            if "label" in attributes:
-                labels[tidy(column)] = tidy(" ".join(reader.strings(attributes["label"])))
-            if "haven_labelled" in reader.classes(attributes) and spec.type != "number":
-                codes = reader.named(attributes.get("labels"))
-                missing = {*options.missing, *spec.missing}
-                force = spec.type == "factor"
-                values, warning = with_value_labels(column, values, codes, missing, force)
-                warnings |= {tidy(column): warning} if warning else {}
-            cells.append((column, values))
+        variables, row_names = reader.table(objects[title])
     form = f"the R data frame {quoted(title)}" if title else "an R data frame"
-    scan = typed_scan(name, form, cells, row_names)
-    return replace(scan, labels=labels, warnings={**scan.warnings, **warnings})
+    return labelled_scan(name, form, variables, specs, options.missing, row_names)
 
 
 def _choose(name: str, tables: list[str], options: Format) -> str:
@@ -95,21 +78,26 @@ class _Reader:
         if vector is None:
             return {}
         names = self.strings(self.attributes(vector).get("names"))
-        return dict(zip(self.column(vector).to_pylist(), names, strict=True))
+        return dict(zip(self.column(vector).to_pylist(), names, strict=False))
 
     def is_table(self, item: RObject) -> bool:
         return "data.frame" in self.classes(self.attributes(item))
 
-    def table(self, item: RObject) -> tuple[list[tuple[str, Any]], Cells | None]:
+    def table(self, item: RObject) -> tuple[list[Variable], Cells | None]:
         attributes = self.attributes(item)
-        rows = self.column(attributes["row.names"])
+        row_names = self.column(attributes["row.names"])
         # R stores the default row names as c(NA, -n).
-        count = abs(rows[1].as_py()) if rows.null_count else len(rows)
-        columns: list[tuple[str, Any]] = []
-        for name, vector in zip(self.strings(attributes["names"]), item.value, strict=True):
-            flat = vector.info.type != RObjectType.VEC and len(vector.value) == count
-            columns.append((name or "", vector if flat else pa.array([[]] * count)))
-        return columns, None if rows.null_count else rows
+        rows = abs(row_names[1].as_py()) if row_names.null_count else len(row_names)
+        pairs = zip(self.strings(attributes["names"]), item.value, strict=True)
+        variables = [self.variable(name or "", vector, rows) for name, vector in pairs]
+        return variables, None if row_names.null_count else row_names
+
+    def variable(self, name: str, vector: RObject, rows: int) -> Variable:
+        if vector.info.type in (RObjectType.VEC, RObjectType.CPLX) or len(vector.value) != rows:
+            return Variable(name, pa.array([[]] * rows), None, {})  # Reported if it is used.
+        attributes = self.attributes(vector)
+        label = " ".join(filter(None, self.strings(attributes.get("label"))))
+        return Variable(name, self.column(vector), label, self.named(attributes.get("labels")))
 
     def column(self, vector: RObject) -> Cells:
         if vector.info.type == RObjectType.STR:
@@ -127,7 +115,5 @@ class _Reader:
             gaps = gaps | ~np.isfinite(values)
             moments = np.where(gaps, 0, values) * (86400e3 if "Date" in classes else 1e3)
             return pa.array(moments.round().astype(np.int64), pa.timestamp("ms"), mask=gaps)
-        if np.iscomplexobj(values):
-            return pa.array([[]] * len(values))
         # R's NA is a signalling NaN, about which NumPy would warn at every turn.
         return pa.array(values, mask=gaps | np.isnan(values))

@@ -35,6 +35,11 @@ class Store:
             self._write(values)
         self.rows = end
 
+    def expect(self, rows: float) -> None:
+        """Spill at once if the column will clearly outgrow its memory."""
+        if self.file is None and self.rows and rows > 1.25 * len(self.memory):
+            self._write(np.empty(0))
+
     def _write(self, values: Array) -> None:
         try:
             if self.file is None:

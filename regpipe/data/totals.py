@@ -29,7 +29,9 @@ _MAYBE_SUMMARY = re.compile(r"min(imum)?|max(imum)?|count|n|s\.?d|s\.?e|range", 
 def is_note(cells: Sequence[str]) -> bool:
     """Is this a line of prose, or a rule, where a row of several cells would be?"""
     filled = [cell for cell in cells if cell]
-    return len(filled) == 1 and bool(re.search(r"[^\W\d]{2}.* |^[#*`~=_\x1a]|^---", filled[0]))
+    return len(filled) == 1 and bool(
+        re.search(r"[^\W\d]{2}.* |^[#*`~=_\x1a]|^---|^\(\d+ r", filled[0])
+    )
 
 
 def footer_start(rows: Sequence[Sequence[str]], width: int) -> int:

@@ -70,6 +70,7 @@ TWINS = {
     "extremes": CLEAN + "Min,12.5,-1.5,3\nMax,15000.75,2,12\n",
     "a footnote": CLEAN + "Source: the shops\n",
     "notes below": CLEAN + '\n"Prices as found"\n\nINFO,Some cells are rounded\n\n(c) The shops',
+    "a count of rows": CLEAN + "(4 rows)\n",
     "single quotes": "'site','price','rate','n'\n" + BODY,
     "working below": CLEAN + ",,,\n,4306.9,,\n",
     "empty rows": CLEAN.replace("\nÅ", "\n,,,\n  \n\nÅ") + ",,,\n\n",
@@ -159,7 +160,9 @@ def test_an_unusual_but_sound_file_is_read_as_it_stands(load, cells, content, ex
         ('"Prices, as found\n' + CLEAN, "data.csv:1: a quotation mark opens"),
         (BODY, "`header: 0`"),
         ("1700 5\n1701 11\n1702 16\n", "`header: 0`"),
-        ("y,x\n1,2,3\n1,5,6\n2,1,1\n", "one name short"),
+        ("y x\n1 2 3\n1 5 6\n2 1 1\n", "one name short"),
+        ("y,x\n1,5,2\n3,5,5\n4,2,7\n", "one name short"),
+        (CLEAN.encode("utf-16-le").replace(b"\xfc", b"u").replace(b"\xc5", b"A"), "utf-16-le"),
         ('"y,x"\n"1,2"\n"3,4"\n', "`unwrap: true`"),
         (CLEAN + ",17227.75,0.875,22\n", "data row 5 adds up the other rows"),
         ("g,y\na,1\na,2\na Total,3\nb,4\nb,6\nb Total,10\nGrand Total,13\n", "rows 3 and 6 add up"),
@@ -197,6 +200,12 @@ def test_a_file_with_no_header_gets_the_names_that_r_gives(load, cells):
 
 def test_row_names_do_not_take_the_name_v1(load):
     assert list(load('"","V1","V2"\n"a",1,5\n"b",2,7\n').columns) == ["V1", "V2"]
+
+
+def test_a_repeated_header_is_reported_and_costs_no_rows(load):
+    table = load("y,x\n1,2\n3,4\ny,x\n5,6\n7,8\n")
+    assert table.rows == 5
+    assert table.faults["y"].startswith("data.csv:4 (row 3): column 'y' has 'y'")
 
 
 def test_a_footer_of_zero_keeps_a_row_that_looks_like_a_total(load):
