@@ -73,7 +73,7 @@ def match_rows(before: Side, after: Side) -> rows.Match | str:
     if old.columns.keys() != new.columns.keys():
         return "the study uses other columns than it did, so its rows cannot be recognised."
     found = rows.match(before.identities, after.identities, old.id == new.id)
-    if readings[0] != readings[1] and found.removed:
+    if readings[0] != readings[1] and not isinstance(found, str) and found.removed:
         return "the data is read differently than it was, so its rows cannot be recognised."
     return found
 
@@ -130,7 +130,7 @@ def _rows(matched: rows.Match | str, old: Snapshot, new: Snapshot) -> Iterator[F
         yield Finding(
             "Rows", f"{counts}, {matched.edited:,} edited: {total}. {matched.method}".strip()
         )
-    if not isinstance(matched, str) and (matched.cut_short or matched.torn):
+    if not isinstance(matched, str) and matched.cut_short:
         lost = counted(old.rows - new.rows, "row")
         text = f"The data is the earlier data less its last {lost}. It may have been truncated."
         yield Finding("Rows", text, True)
@@ -218,7 +218,10 @@ def _new_rows(score: Score | str | None) -> Iterator[Finding]:
 
 
 def _warnings(before: Mapping[str, Any], after: Mapping[str, Any]) -> Iterator[Finding]:
-    old, new = ({(w["kind"], w["subject"]): w for w in r["warnings"]} for r in (before, after))
+    old, new = (
+        {(w["kind"], w["subject"]): w for w in results["warnings"] if w["kind"] != "assumption"}
+        for results in (before, after)
+    )
     leading = {r[role] for r in (before, after) for role in ("best", "chosen")}
     others = {model["name"] for model in after["models"]} - leading
     appeared = [warning for key, warning in new.items() if key not in old]
@@ -233,8 +236,8 @@ def _warnings(before: Mapping[str, Any], after: Mapping[str, Any]) -> Iterator[F
 
 
 def _assumptions(before: Mapping[str, Any], after: Mapping[str, Any]) -> Iterator[Finding]:
-    old = {check["name"]: check["level"] for check in before.get("assumptions") or ()}
-    for check in after.get("assumptions") or ():
+    old = {check["name"]: check["level"] for check in before["assumptions"]}
+    for check in after["assumptions"]:
         was, name = old.get(check["name"], check["level"]), check["name"].replace("_", " ")
         if check["level"] == "problem" != was:
             # From "look" to "problem" is a small step, which chance often takes.

@@ -71,7 +71,7 @@ def _on_model(checks: Checks, results: Mapping[str, Any]) -> Iterator[tuple[str,
         elif estimate is None or not (estimate > 0 if sign == "positive" else estimate < 0):
             value = "aliased" if estimate is None else number(estimate)
             yield "signs", f"{term} should be {sign}, but in {name} it is {value}"
-    verdicts = {verdict["name"]: verdict for verdict in results.get("assumptions", ())}
+    verdicts = {verdict["name"]: verdict for verdict in results["assumptions"]}
     for assumption in checks.assumptions:
         if assumption not in verdicts:
             yield "assumptions", f"{assumption} is not checked for a model such as {name}"

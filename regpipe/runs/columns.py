@@ -122,7 +122,7 @@ def _values(name: str, old: Profile, new: Profile, rows: Overlap, tests: int) ->
     beyond = max(old.low - new.low, new.high - old.high) / (old.high - old.low)
     change, spread = new.mean - old.mean, max(old.sd, new.sd)
     se = spread / math.sqrt(counts[0]), spread / math.sqrt(counts[1])
-    text = f"{name} now runs from {ranges[0]}, and ran from {ranges[1]}."
+    text = f"The range of {name} is {ranges[0]}, and was {ranges[1]}."
     large = abs(change) > SHIFTED * old.sd * rows.turnover + 1e-9 * abs(old.mean)
     if large and rows.is_surprising(change, se, counts[0] - 1, tests):
         moved = f"The mean of {name} moved from {number(old.mean, 4)} to {number(new.mean, 4)}."

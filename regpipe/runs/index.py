@@ -9,7 +9,7 @@ from dataclasses import astuple
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from regpipe.errors import RegpipeError
+from regpipe.errors import RegpipeError, listing
 from regpipe.runs.execute import Outcome
 from regpipe.runs.history import write_whole
 from regpipe.runs.inputs import program
@@ -48,9 +48,9 @@ def write_indexes(pipeline: Pipeline, done: Done) -> None:
 
 def _line(job: Job, asked: Path, result: Outcome | RegpipeError, home: Path) -> Line:
     if isinstance(result, RegpipeError):
-        return Line(
-            asked.name, None, "Failed", tuple(_shareable(job, str(result).splitlines()[:5]))
-        )
+        first, *rest = str(result).splitlines()
+        faults = [first, f"(And {len(rest):,} more.)"] if rest else [first]
+        return Line(asked.name, None, "Failed", tuple(_shareable(job, faults)))
     found = result.results
     chosen: dict[str, Any] = next((m for m in found["models"] if m["name"] == found["chosen"]), {})
     status = {1: "Incomplete", 3: "Check failed"}.get(result.exit_code)
@@ -92,7 +92,11 @@ def _group(name: str, link: str, parts: Sequence[Line]) -> Line:
     counts = Counter(line.status for line in parts)
     status = ", ".join(f"{count:,} {status.lower()}" for status, count in counts.items())
     title = next((line.title for line in parts if line.title), None)
-    return Line(name, link, status, title=title)
+    troubled = [line.name for line in parts if line.problems]
+    changed = [line.name for line in parts if line.flags]
+    problems = (f"There are problems with {listing(troubled)}.",) if troubled else ()
+    flags = (f"There are changes in {listing(changed)}.",) if changed else ()
+    return Line(name, link, status, problems, flags, title)
 
 
 def _write(page: Path, study: str | None, lines: Sequence[Line], wanted: bool) -> None:

@@ -1,7 +1,7 @@
 """Telling which rows are new without keeping the data: eight bytes of hash for each row."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 import numpy as np
@@ -13,6 +13,8 @@ from regpipe.table import Column, Indices, Mask, Table
 Hashes: TypeAlias = NDArray[np.uint64]
 
 MAX_ROWS = 20_000_000  # Every run stores its hashes, and matching sorts them in memory.
+STAYED = 0.9  # With this share of rows in their old places, that is no coincidence.
+REPETITIVE = 0.25  # With this share of rows repeated, their values cannot identify them.
 
 # These constants and steps are part of the stored format.
 _ODD = np.uint64(0x9E3779B97F4A7C15)
@@ -46,8 +48,8 @@ class Match:
     edited: int
     unchanged: int
     method: str = ""  # Why edits could not be told from additions, where that matters.
-    cut_short: bool = False  # The later rows are the start of the earlier ones.
-    torn: bool = False  # So they are but for the last, which differs.
+    cut_short: bool = False  # The later rows, their last aside, are the start of the earlier ones.
+    torn: bool = False  # And that last row differs.
 
 
 def identities(table: Table, names: Sequence[str], key: Column | None) -> Identities:
@@ -57,38 +59,51 @@ def identities(table: Table, names: Sequence[str], key: Column | None) -> Identi
     return Identities(contents, _hash_rows(Table("", table.rows, {"": key}, ""), [""]))
 
 
-def match(before: Identities, after: Identities, by_key: bool) -> Match:
+def match(before: Identities, after: Identities, by_key: bool) -> Match | str:
+    """Match two runs' rows, or say why that cannot be done."""
     old, new = before.contents, after.contents
+    if not by_key or before.keys is None or after.keys is None:
+        found = _by_content(old, new, "no `id` column identifies the rows")
+    elif _repeated(before.keys) or _repeated(after.keys):
+        found = _by_content(old, new, "the `id` column has repeats")
+    else:
+        _, was, now = np.intersect1d(before.keys, after.keys, True, return_indices=True)
+        fresh, edited = np.ones(len(new), dtype=bool), int((old[was] != new[now]).sum())
+        fresh[now] = False
+        found = Match(np.flatnonzero(fresh), len(old) - len(was), edited, len(was) - edited)
+    last = len(new) - 1
+    if isinstance(found, str) or not (0 < last < len(old) - 1 and (old[:last] == new[:last]).all()):
+        return found
+    return replace(found, cut_short=True, torn=bool(old[last] != new[last]))
+
+
+def _by_content(old: Hashes, new: Hashes, lack: str) -> Match | str:
     both = min(len(old), len(new))
     in_place = old[:both] == new[:both]
-    shorter = 1 < len(new) < len(old) and bool(in_place[:-1].all())
-    ending = shorter and bool(in_place[-1]), shorter and not in_place[-1]
-    if by_key and before.keys is not None and after.keys is not None:
-        if _distinct(before.keys) and _distinct(after.keys):
-            _, was, now = np.intersect1d(before.keys, after.keys, True, return_indices=True)
-            fresh = np.ones(len(new), dtype=bool)
-            fresh[now] = False
-            edited = int((old[was] != new[now]).sum())
-            counts = len(old) - len(was), edited, len(was) - edited
-            return Match(np.flatnonzero(fresh), *counts, "", *ending)
-        advice = "The `id` column has repeats, so it cannot identify rows"
-    else:
-        advice = "No `id` column identifies the rows"
     gone, fresh = np.ones(len(old), dtype=bool), np.ones(len(new), dtype=bool)
     gone[:both] = fresh[:both] = ~in_place
     gone[gone], fresh[fresh] = _unmatched(old[gone], new[fresh])
-    unchanged, edited = len(new) - int(fresh.sum()), 0
-    if 2 * in_place.sum() > len(old):  # Most rows stayed put, so a row's number identifies it.
+    equal, edits = len(new) - int(fresh.sum()), np.zeros(0, dtype=np.intp)
+    if in_place.mean() < STAYED and (gone.any() or fresh.any()):
+        # A new row equals an old one by chance about as often as an old row equals another.
+        chance = _repeated(old)
+        if chance > REPETITIVE:
+            return f"many rows are equal in the columns used, and {lack}."
+        expected = chance * len(new)
+        if equal <= min(expected + 3 * expected**0.5 + 2, both / 2):
+            return Match(np.arange(len(new)), len(old), 0, 0)
+    if in_place.mean() > 0.5:  # Most rows stayed put, so a row's number identifies it.
         edits = np.flatnonzero(gone[:both] & fresh[:both])
         gone[edits] = fresh[edits] = False
-        edited = len(edits)
-    doubt = f"{advice}, and an edited row may count as one removed and one added."
-    method = doubt if gone.any() and fresh.any() and unchanged else ""
-    return Match(np.flatnonzero(fresh), int(gone.sum()), edited, unchanged, method, *ending)
+    doubt = f"Since {lack}, an edited row may count as one removed and one added."
+    method = doubt if gone.any() and fresh.any() else ""
+    return Match(np.flatnonzero(fresh), int(gone.sum()), len(edits), equal, method)
 
 
-def _distinct(keys: Hashes) -> bool:
-    return bool(np.diff(np.sort(keys)).all())
+def _repeated(hashes: Hashes) -> float:
+    """Give the share of rows that have an equal."""
+    counts = np.unique(hashes, return_counts=True)[1]
+    return float(1 - (counts == 1).sum() / len(hashes))
 
 
 def _unmatched(old: Hashes, new: Hashes) -> tuple[Mask, Mask]:

@@ -28,6 +28,7 @@ MAX_COEFFICIENTS = 300  # The covariance grows with the square.
 OPERATIONS: dict[str, type[Any]] = {
     "read": Read, "constant": Constant, "builtin": Builtin,
     "levels": factors.Levels, "intervals": factors.Intervals, "parse": factors.Parse,
+    "cells": factors.Cells, "surface": bases.Surface,
     "powers": bases.Powers, "orthogonal": bases.Orthogonal, "spline": bases.Spline,
     "pick": design.Pick, "indicator": design.Indicator, "contrast": design.Contrast,
 }  # fmt: skip

@@ -1,0 +1,101 @@
+"""What keeping a history costs, and how often it cries wolf: python -m benchmarks.reruns [PART ...]
+
+Times are the least of several tries, by the clock and in CPU time.
+"""
+
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from regpipe.report.results import as_json
+from regpipe.runner import run
+from regpipe.runs.execute import save
+from regpipe.study.study import load_study, study_of
+from regpipe.table import Column, Table
+from tests.runs.weekly import Project, week
+
+
+def cpu():
+    own, children = map(resource.getrusage, (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
+    return own.ru_utime + own.ru_stime + children.ru_utime + children.ru_stime
+
+
+def timed(label, work, tries=7):
+    times = []
+    for attempt in range(tries):
+        clock, used = time.perf_counter(), cpu()
+        work(attempt)
+        times.append((time.perf_counter() - clock, cpu() - used))
+    print("{:52} {:7.3f} s {:7.3f} s CPU".format(label, *np.min(times, axis=0)), flush=True)
+
+
+def reruns(folder):
+    project, made = Project(folder), 0
+
+    def command(*arguments):
+        subprocess.run(
+            [sys.executable, "-m", "regpipe", *arguments],
+            cwd=folder,
+            check=True,
+            capture_output=True,
+        )
+
+    def rerun(formats, data=None):
+        project.write(data)
+        command("run", "sales.yaml", "--quiet", "--format", formats)
+
+    project.write(week(0))
+    timed("regpipe --version", lambda _: command("--version"))
+    for past in (10, 1000):
+        while made < past:
+            made = project.run(week(made)).run
+        timed(f"{past} past runs: new data, to JSON", lambda i: rerun("json", week(5000 + i)), 3)
+        timed(f"{past} past runs: new data, to HTML", lambda i: rerun("html", week(6000 + i)), 3)
+        timed(f"{past} past runs: unchanged", lambda _: rerun("html"))
+
+
+def first_runs(folder):
+    small = run(load_study(Project(folder).write(week(1)).study))
+    random, rows = np.random.default_rng(1), 2_000_000
+    columns = {name: Column(random.normal(size=rows)) for name in "abcdefghijklmnopqrstuy"}
+    study = study_of({"data": "big.csv", "models": {"all": "y ~ ."}, "stability": "off"})
+    large = run(study, Table("big.csv", rows, columns, "0" * 64))
+    for label, result in {"60 rows": small, "2,000,000 x 22": large}.items():
+        timed(f"{label}: results.json alone", lambda _, result=result: as_json(result))
+        timed(
+            f"{label}: with history and safe writing",
+            lambda i, label=label, result=result: save(result, folder / f"{label} {i}", ["json"]),
+        )
+
+
+def alarms(folder, series=100):
+    """Play six weeks of 60 rows, with a slope that steepens from −2 to −2.6 in the sixth."""
+    for growing in (True, False):
+        quiet, caught, topics = 0, 0, Counter()
+        for seed in range(series):
+            project = Project(folder / f"{growing}-{seed}")
+            data = [week(n, slope=-2 if n < 6 else -2.6, seed=seed) for n in range(1, 7)]
+            for n in range(6):
+                flags = project.run(pd.concat(data[: n + 1]) if growing else data[n]).flags
+                if 0 < n < 5 and flags:
+                    topics.update({finding.topic for finding in project.changes().flags})
+                quiet += 0 < n < 5 and not flags
+            caught += bool(flags)
+        print(
+            f"{'growing' if growing else 'replaced'} file: {4 * series - quiet} false alarms in "
+            f"{4 * series} quiet weeks {dict(topics)}; {caught} of {series} changes flagged"
+        )
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (reruns, first_runs, alarms)}
+    for name in sys.argv[1:] or parts:
+        with tempfile.TemporaryDirectory() as scratch:
+            parts[name](Path(scratch))
