@@ -1,1 +1,1 @@
-"""What `import regpipe` offers. The commands rest on the same code, so this file imports nothing."""
+"""What `import regpipe` offers. The commands use this package too, so it imports nothing."""

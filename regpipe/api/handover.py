@@ -6,7 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from statsmodels.genmod.generalized_linear_model import GLM
-from statsmodels.regression.linear_model import OLS, WLS
+from statsmodels.regression.linear_model import (
+    OLS,
+    WLS,
+    OLSResults,
+    RegressionResults,
+    RegressionResultsWrapper,
+)
 
 from regpipe.dataset.sample import Block
 from regpipe.errors import InputError
@@ -31,13 +37,20 @@ def to_statsmodels(result: StudyResult, model: ModelResult, index: "pd.Index[Any
     linear = (
         WLS(endog, exog, block.weights, **stated) if block.weighted else OLS(endog, exog, **stated)
     )
-    # Its own pseudo-inverse drops columns whose units are small beside the others'.
+    # Its fit() would drop columns whose units are small beside the others'.
     sizes = np.linalg.norm(linear.wexog, axis=0)
     linear.pinv_wexog = np.linalg.pinv(linear.wexog / sizes, rcond=0) / sizes[:, None]
     linear.normalized_cov_params = fit.inverse_factor @ fit.inverse_factor.T
     linear.wexog_singular_values = np.linalg.svd(fit.factor, compute_uv=False)
     linear.rank = fit.rank
-    return linear.fit(cov_type="nonrobust" if model.errors.meat is None else kind, use_t=True)
+    done = (RegressionResults if block.weighted else OLSResults)(
+        linear,
+        fit.estimates.copy(),
+        linear.normalized_cov_params,
+        cov_type="nonrobust" if model.errors.meat is None else kind,
+        use_t=True,
+    )
+    return RegressionResultsWrapper(done)
 
 
 def _glm(fit: GlmFit, errors: Uncertainty, block: Block, exog: pd.DataFrame, kind: str) -> Any:
@@ -57,7 +70,7 @@ def _glm(fit: GlmFit, errors: Uncertainty, block: Block, exog: pd.DataFrame, kin
     glm.df_model, glm.df_resid = fit.rank - 1, fit.df_resid
     # No iterations: the fit has converged already, on columns that were scaled for it.
     done = glm.fit(
-        fit.estimates, maxiter=0, scale=fit.dispersion, use_t=fit.model.family.has_dispersion
+        fit.estimates.copy(), maxiter=0, scale=fit.dispersion, use_t=fit.model.family.has_dispersion
     )
     inner, root = done._results, fit.inverse_factor
     inner.converged, inner.normalized_cov_params = True, root @ root.T

@@ -38,7 +38,7 @@ class Result:
     def best(self) -> Model:
         """The top-ranked candidate."""
         best = self._found.best
-        return self._find(best and best.name)
+        return self._find(best.name if best else None)
 
     @property
     def chosen(self) -> Model:

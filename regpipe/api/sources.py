@@ -53,7 +53,7 @@ def row_index(labels: Column | None, rows: int) -> "pd.Index[Any]":
 
 
 def frame_of(
-    rows: Sequence[Mapping[str, Any]], index: str | list[str], columns: Sequence[str] | None = None
+    rows: Sequence[Mapping[str, Any]], index: str | list[str], columns: list[str] | None = None
 ) -> pd.DataFrame:
     """Make a frame from records, with NaN where they have None."""
     keys = [index] if isinstance(index, str) else index

@@ -97,6 +97,6 @@ def _with_rows(study: StudyOrPath, data: Data | None) -> tuple[Study, Table | No
 def _path(data: object) -> str:
     if not isinstance(data, str | os.PathLike):
         raise InputError(
-            f"data: expected a pandas DataFrame or a file's path, and found a {type(data).__name__}."
+            f"data: expected a pandas DataFrame or a file's path; found a {type(data).__name__}."
         )
     return str(os.fspath(data))

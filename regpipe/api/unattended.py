@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 from threading import Event
-from typing import TypeAlias, get_args
+from typing import TypeAlias, cast, get_args
 
 import pandas as pd
 
@@ -60,7 +60,7 @@ def history(target: AnyPath, out: AnyPath | None = None) -> pd.DataFrame:
 def diff(
     target: AnyPath, before: int | None = None, after: int | None = None, out: AnyPath | None = None
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Compare two runs, by default the last two. Return the findings, and the coefficients' moves."""
+    """Compare two runs, by default the last two. Return the findings and coefficients' moves."""
     findings, moves = [], []
     for folder in _folders(target, out):
         if changes := review.diff(folder, before, after):
@@ -88,7 +88,7 @@ def schedule(
 
 
 def formats_of(formats: Sequence[Format]) -> tuple[Format, ...]:
-    names = (formats,) if isinstance(formats, str) else tuple(formats)
+    names = cast(tuple[Format, ...], (formats,) if isinstance(formats, str) else tuple(formats))
     for name in names:
         _require(name, get_args(Format), "format")
     return names

@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from regpipe.api import starting
+from regpipe.cli.run import default_file
 from regpipe.cli.terminal import complain, say, show_candidates
 from regpipe.errors import InputError, RegpipeError
 from regpipe.planning.diagnosis import checked
@@ -47,7 +48,8 @@ def init(
     else:
         raise InputError(
             "give either a data file, as in `regpipe init data.csv --response y`, or an example, "
-            f"as in `regpipe init --example ozone`.\nExamples: {', '.join(starting.example_names())}."
+            "as in `regpipe init --example ozone`.\n"
+            f"Examples: {', '.join(starting.example_names())}."
         )
     say(file.read_text("utf-8"))
     say(f"Wrote {file}", "bold")
@@ -72,12 +74,8 @@ def check(
     """
     from regpipe.api.checking import candidates, examine
 
-    if not files and not Path("pipeline.yaml").exists():
-        raise InputError(
-            "there is no pipeline.yaml here. Name a study: `regpipe check study.yaml`."
-        )
     errors: list[RegpipeError] = []
-    for file in files or [Path("pipeline.yaml")]:
+    for file in files or [default_file()]:
         try:
             jobs = load_pipeline(file).jobs
         except RegpipeError as error:

@@ -74,7 +74,7 @@ def _grid(columns: Mapping[str, list[str]], left: Collection[str], bold_first: b
     for place, row in enumerate(zip(*columns.values(), strict=True)):
         cells = (Text(printable(cell)) for cell in row)
         table.add_row(*cells, style="bold" if bold_first and not place else "")
-    console.width = max(console.width, figures + 16) if console.is_terminal else 10_000
+    console.width = max(console.width, figures + 12) if console.is_terminal else 10_000
     for line in console.render_lines(table, pad=False):
         text = Text.assemble(*((part.text, part.style or "") for part in line))
         text.rstrip()

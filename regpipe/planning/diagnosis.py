@@ -76,5 +76,6 @@ def _check_names(rest: Study, table: "Table | None") -> None:
         if isinstance(value, Mapping) and key not in rest.spec.model_fields_set
         for name in value
     ]
-    check_names(rest, written, table and [*table.columns, *table.unread, *perhaps], faults)
+    known = None if table is None else [*table.columns, *table.unread, *perhaps]
+    check_names(rest, written, known, faults)
     faults.raise_any()

@@ -6,8 +6,8 @@ from math import prod
 import numpy as np
 
 from regpipe.formula.syntax import quote
-from regpipe.planning.roles import Roles, assign_roles, distinct
-from regpipe.study.spelling import spelt
+from regpipe.planning.roles import FEW_VALUES, Roles, assign_roles, distinct
+from regpipe.study.spelling import quoted, spelt
 from regpipe.table import Table
 
 LADDER_PREDICTORS = 3  # With more, there are too many steps to read.
@@ -21,7 +21,8 @@ def draft(table: Table, path: str, response: str | None = None) -> str:
     roles = assign_roles(table, response)
     y = table.columns[roles.response]
     values = y.values[roles.rows]
-    is_binary = y.kind in ("factor", "logical") or bool(np.isin(values, (0, 1)).all())
+    is_plainly_binary = y.kind in ("factor", "logical") or bool(np.isin(values, (0, 1)).all())
+    is_binary = is_plainly_binary or (distinct(y) == 2 and len(values) > FEW_VALUES)
     lines = [
         *_comment(f"A first study of {table.name}. Edit it freely; `regpipe check` finds faults."),
         f"title: {spelt(f'What goes with {table.labels.get(roles.response, roles.response)}?')}",
@@ -29,6 +30,8 @@ def draft(table: Table, path: str, response: str | None = None) -> str:
     ]
     if roles.id:
         lines.append(_noted(f"id: {spelt(roles.id)}", "names the rows in plots and warnings"))
+    if is_binary and not is_plainly_binary:
+        lines += ["columns:", f"  {quoted(roles.response)}: {{type: factor}}"]
     if is_binary:
         lines.append(_noted("family: binomial", "two outcomes, so logistic regression"))
     lines.append("")

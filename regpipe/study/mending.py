@@ -8,6 +8,8 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import pairwise
+from typing import cast
 
 import yaml
 
@@ -15,6 +17,12 @@ from regpipe.errors import InputError
 from regpipe.study.spelling import quoted, spelt
 
 MOST_ROUNDS = 30
+
+_BACKSLASH = "between double quotes, a backslash changes the next letter. Use single quotes"
+_COMMA = "a comma ends a value between braces. Put the value in quotes"
+_COMMENT = "YAML takes ' #' for the start of a comment. Put the value in quotes"
+_NO_SPACE = "a key needs a colon and then a space"
+_TAG = "YAML drops a word that starts with '!'. Put the value in quotes"
 
 _PATH_KEYS = {"data", "path", "predict", "template", "out", "study", "studies"}
 _QUOTED = r"""`[^`]*`|"[^"]*"|(?<!\w)'[^']*'"""
@@ -36,7 +44,7 @@ class Mend:
 
 def compose(text: str, label: str) -> tuple[yaml.Node | None, list[str]]:
     """Parse YAML. Also return a fault, with the corrected line, for each line that needs one."""
-    lines, reasons = [_ordinary_spaces(line) for line in text.split("\n")], dict[int, str]()
+    lines, reasons = [_as_typed(line) for line in text.split("\n")], dict[int, str]()
 
     def faults() -> list[str]:
         return [f"{label}:{n + 1}: {reasons[n]}:\n{lines[n]}" for n in sorted(reasons)]
@@ -64,10 +72,11 @@ def compose(text: str, label: str) -> tuple[yaml.Node | None, list[str]]:
     raise InputError(*faults(), f"{label}: there may be more faults below these.")
 
 
-def _ordinary_spaces(line: str) -> str:
-    """Undo what web pages and word processors do to indents, and to the quotes around a value."""
-    line = re.sub(r"^[ \xa0]+|(?<=[:,-])\xa0+", lambda run: " " * len(run[0]), line)
-    line = re.sub("[\x85\u2028\u2029]", " ", line)  # YAML would count these as ends of lines.
+def _as_typed(line: str) -> str:
+    """Undo what copying from a web page or a word processor does to spaces and quotes."""
+    if re.fullmatch(r"```(ya?ml)?\s*", line):
+        return ""
+    line = re.sub("[\xa0\x85\u2028\u2029]", " ", line)  # YAML counts the last three as line ends.
     curly = r"(?:(?<=: )|(?<=- )|(?<=, )|(?<=\[))[“„‘]([^“„‘”]*)[”“’](?=\s*(?:$|[,\]}]| #))"
     is_prose = re.match(r"[^:]*: +[^\s\[{“„‘]", line) or not re.match(r"[^:]*: |\s*- ", line)
     return line if is_prose else re.sub(curly, lambda found: quoted(found[1]), line)
@@ -79,42 +88,49 @@ def _misread(text: str, lines: list[str]) -> Iterator[Mend]:
     with suppress(yaml.MarkedYAMLError):
         tokens.extend(yaml.scan(text, yaml.BaseLoader))
     depth, key = 0, ""
-    for i, token in enumerate(tokens):
+    for previous, token in pairwise(tokens):
         depth += isinstance(token, yaml.FlowMappingStartToken | yaml.FlowSequenceStartToken)
         depth -= isinstance(token, yaml.FlowMappingEndToken | yaml.FlowSequenceEndToken)
         start, end = token.start_mark, token.end_mark
-        line = lines[start.line]
+        assert start is not None
+        assert end is not None
+        line, is_one_line = lines[start.line], start.line == end.line
         before, rest, after = line[: start.column], line[start.column :], line[end.column :]
         if isinstance(token, yaml.TagToken) and not rest.startswith("!!str "):
-            found = _ITEM.match(rest) if depth else _BEFORE_COMMENT.match(rest)
-            reason = "YAML drops a word that starts with '!'. Put the value in quotes"
-            yield Mend(start.line, before + _quote_start(rest, found), reason)
+            found = (_ITEM if depth else _BEFORE_COMMENT).match(rest)
+            yield Mend(start.line, before + _quote_start(rest, found), _TAG)
         if not isinstance(token, yaml.ScalarToken):
             continue
-        if isinstance(tokens[i - 1], yaml.KeyToken):
-            key = token.value
-        if token.style == '"' and start.line == end.line:
-            inside = line[start.column + 1 : end.column - 1]
-            if _is_escaped_by_mistake(inside, key):
-                yield Mend(start.line, before + _literally(inside) + after, _BACKSLASH)
+        key = token.value if isinstance(previous, yaml.KeyToken) else key
+        inside = line[start.column + 1 : end.column - 1]
+        if token.style == '"' and is_one_line and _is_escaped_by_mistake(inside, key):
+            yield Mend(start.line, before + _literally(inside) + after, _BACKSLASH)
         elif token.plain and _is_cut(token.value, lines[end.line][end.column :]):
-            yield _uncut(token, lines, depth)
-        elif token.plain and depth and start.line == end.line:
-            item = _ITEM.match(rest)
-            if item and after.startswith(",") and item.end() > len(token.value) + 1:
-                yield Mend(start.line, before + _quote_start(rest, item), None)
-            elif isinstance(tokens[i - 1], yaml.ValueToken):
-                if stray := re.match(r"(?:,[^,:{}\[\]]*[^\s,:{}\[\]])+(?= *[,}])", after):
-                    whole = quoted(token.value + stray[0]) + after[stray.end() :]
-                    reason = "a comma ends a value between braces. Put the value in quotes"
-                    yield Mend(start.line, before + whole, reason)
-            elif before.rstrip().endswith(("{", ",")) and before.rfind("{") > before.rfind("["):
-                if not isinstance(tokens[i - 1], yaml.KeyToken) and ":" in token.value.strip(":"):
-                    yield Mend(start.line, before + rest.replace(":", ": ", 1), _NO_SPACE)
+            if not is_one_line:
+                problem = f"{_COMMENT}, on one line"
+                raise yaml.MarkedYAMLError(problem=problem, problem_mark=cast(yaml.Mark, end))
+            letter = r"[^,}\]]" if depth else "."
+            found = re.match(rf"(?:{_QUOTED}|(?!\s+#\s){letter})*", rest)
+            yield Mend(start.line, before + _quote_start(rest, found), _COMMENT)
+        elif token.plain and depth and is_one_line:
+            for text, reason in _split_wrongly(previous, before, token.value, after):
+                yield Mend(start.line, before + text, reason)
 
 
-_BACKSLASH = "between double quotes, a backslash changes the next letter. Use single quotes"
-_NO_SPACE = "a key needs a colon and then a space"
+def _split_wrongly(
+    previous: yaml.Token, before: str, value: str, after: str
+) -> Iterator[tuple[str, str | None]]:
+    """Rewrite a line from an unquoted value on, if that value is not the whole of its item."""
+    item = _ITEM.match(value + after)
+    stray = re.match(r"(?:,[^,:{}\[\]]*[^\s,:{}\[\]])+(?= *[,}])", after)
+    in_braces = before.rfind("{") > before.rfind("[")
+    starts_item = isinstance(previous, yaml.FlowMappingStartToken | yaml.FlowEntryToken)
+    if item and after.lstrip().startswith(",") and len(item[0].rstrip()) > len(value):
+        yield _quote_start(value + after, item), None  # The comma of poly(x, 2).
+    elif stray and isinstance(previous, yaml.ValueToken):
+        yield quoted(value + stray[0]) + after[stray.end() :], _COMMA
+    elif in_braces and starts_item and ":" in value.strip(":"):
+        yield value.replace(":", ": ", 1) + after, _NO_SPACE
 
 
 def _quote_start(text: str, found: re.Match[str] | None) -> str:
@@ -142,20 +158,6 @@ def _is_cut(value: str, after: str) -> bool:
     if "~" in value and re.match(r" #\w+ *[+*:]", after):
         return True
     return bool(re.match(r" #\d", after) and re.search(r"[^\d.]", value))
-
-
-def _uncut(token: yaml.ScalarToken, lines: list[str], depth: int) -> Mend:
-    start, end = token.start_mark, token.end_mark
-    reason = "YAML takes ' #' for the start of a comment. Put the value in quotes"
-    if start.line < end.line:
-        reason = (
-            "YAML takes ' #' for the start of a comment. Write the value on one line, in quotes"
-        )
-        raise yaml.MarkedYAMLError(problem=reason, problem_mark=end)
-    before, rest = lines[start.line][: start.column], lines[start.line][start.column :]
-    letter = r"[^,}\]]" if depth else "."
-    whole = rf"(?:{_QUOTED}|(?!\s+#\s){letter})*"
-    return Mend(start.line, before + _quote_start(rest, re.match(whole, rest)), reason)
 
 
 def _unreadable(error: yaml.MarkedYAMLError, lines: list[str]) -> list[Mend]:
@@ -210,8 +212,8 @@ def _corrections(line: str) -> Iterator[tuple[str, str]]:
     elif text[:1] in "\"'" and text.count(text[:1]) == 1:
         yield indent + key + text + text[:1] + comment, "a quote is never closed"
     elif not re.fullmatch(r"\{.*|\[[^\]]*|\[[\[{].*", text):
-        sign = f"start with {text[:1]}" if re.match(r"[^\w(.]", text) else "hold ': '"
-        reason = f"in YAML, a value needs quotes to {sign}"
+        sign = f"starts with {text[:1]}" if re.match(r"[^\w(.]", text) else "holds ': '"
+        reason = f"a value that {sign} needs quotes. Write"
         yield indent + key + quoted(text) + comment, reason
 
 

@@ -1,0 +1,105 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import regpipe
+from regpipe.api.predicting import selection_only
+from regpipe.api.starting import example_names
+from tests.helpers import EXAMPLES, STUDIES
+
+N = 60
+
+
+def noise(seed):
+    return np.random.default_rng(seed).normal(size=N).round(3)
+
+
+def started(folder, columns, response=None):
+    pd.DataFrame(columns).to_csv(folder / "my data.csv", index=False)
+    path = regpipe.init(folder / "my data.csv", response, folder)
+    return path.read_text("utf-8"), regpipe.run(selection_only(regpipe.load(path)))
+
+
+@pytest.mark.parametrize("data", sorted((STUDIES / "data").glob("*.csv")), ids=lambda p: p.stem)
+def test_the_study_for_each_example_file_runs_as_it_stands(data, tmp_path):
+    result = regpipe.run(selection_only(regpipe.load(regpipe.init(data, out=tmp_path))))
+    assert result.ranking["rank"].notna().all()
+    usual = {"airquality": "Ozone", "boston": "medv", "cars": "dist", "mtcars": "mpg"}
+    assert usual.get(data.stem, "") in result.best.formula.partition("~")[0]
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["a: b", "Item #", "a #2", "it's", 'say "x"', "`x`", "a\\n", "null", "NA", "TRUE", "pi", "1",
+     "- x", "[x]", "{x}, y", "!x", "%", "größe", ".", "...", "~", "in", "*x", "T", "log(x)", "a|b"],
+)  # fmt: skip
+def test_any_name_works_as_response_predictor_and_id(name, tmp_path):
+    for place, columns in enumerate(
+        [
+            {name: noise(1) + 9, "u": noise(2)},
+            {"resp": noise(1), name: noise(2)},
+            {"resp": noise(1), "u": noise(2), name: [f"r{n}x" for n in range(N)]},
+        ]
+    ):
+        (folder := tmp_path / str(place)).mkdir()
+        _, result = started(folder, columns, next(iter(columns)))
+        slope = np.polyfit(noise(2), noise(1), 1)[0]
+        assert result.coefficients.estimate.round(9).isin([round(slope, 9)]).any()
+
+
+def test_labels_and_useless_columns_are_left_out_with_a_reason(tmp_path):
+    columns = {
+        "ID": np.arange(N) + 100,
+        "person": [f"p{n // 2}x" for n in range(N)],
+        "remark": [1.5, 2.5, *[None] * (N - 2)],
+        "unit": ["kg"] * N,
+        "when": pd.date_range("2020-01-01", periods=N),
+        "log_y": np.log(noise(1) + 9),
+        "x": noise(2),
+        "y": noise(1) + 9,
+    }
+    text, result = started(tmp_path, columns)
+    assert "\nid: ID " in text
+    assert all(f"# {name} is left out: it" in text for name in list(columns)[1:6])
+    assert set(result.ranking.formula) == {"y ~ 1", "y ~ x", "log(y) ~ 1", "log(y) ~ x"}
+
+
+def test_a_response_that_is_not_positive_gets_no_log(tmp_path):
+    assert "log" not in started(tmp_path, {"x": noise(1), "y": noise(2)})[0]
+
+
+@pytest.mark.parametrize("levels", [("no", "yes"), (0, 1), (False, True), (1, 2)])
+def test_a_response_with_two_values_is_binomial(levels, tmp_path):
+    outcome = np.where(noise(1) + noise(2) > 0, levels[1], levels[0])
+    _, result = started(tmp_path, {"age": noise(1), "dose": noise(3), "ill": outcome}, "ill")
+    assert set(result.ranking.family) == {"binomial"}
+    assert result.best.coefficients.estimate["age"] > 0
+
+
+def test_more_predictors_than_rows_are_searched_forward(tmp_path):
+    columns = {f"v{n}": noise(n) for n in range(70)}
+    text, result = started(tmp_path, columns | {"y": 5 * noise(3) + noise(99)})
+    assert "direction: forward" in text
+    assert "v3" in result.best.coefficients.index
+
+
+def test_nothing_is_overwritten(tmp_path):
+    (tmp_path / "cars.yaml").write_text("mine")
+    with pytest.raises(regpipe.InputError, match="already exists"):
+        regpipe.init(STUDIES / "data" / "cars.csv", out=tmp_path)
+    (tmp_path / "data").mkdir()
+    (tmp_path / "data" / "cars.csv").write_text("mine")
+    with pytest.raises(regpipe.InputError, match="already exists"):
+        regpipe.example("stopping", tmp_path)
+    assert [path.read_text() for path in tmp_path.rglob("*.*")] == ["mine", "mine"]
+
+
+def test_all_examples_can_share_a_folder(tmp_path):
+    assert example_names() == EXAMPLES
+    for name in EXAMPLES:
+        assert len(regpipe.check(regpipe.example(name, tmp_path))) > 1
+
+
+def test_a_response_of_text_is_refused(tmp_path):
+    with pytest.raises(regpipe.InputError, match="numbers, or two levels"):
+        regpipe.init(STUDIES / "data" / "iris.csv", "Species", tmp_path)
