@@ -1,13 +1,13 @@
 """What goes with a difference in one predictor, with the others held fixed."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from itertools import product
 from typing import Literal, TypeAlias
 
 import numpy as np
 
-from regpipe.inference.effects.predictors import Predictor
+from regpipe.inference.effects.predictors import Predictor, Setting
 from regpipe.inference.effects.scales import PREDICTED, Scale
 from regpipe.inference.effects.surface import Surface
 from regpipe.table import Array
@@ -29,6 +29,12 @@ class Comparison:
     after: float = np.nan
 
 
+@dataclass(frozen=True, slots=True)
+class Course:
+    rises: bool  # At first.
+    turns: tuple[float, ...]  # Where it changes direction.
+
+
 @dataclass(frozen=True, eq=False)
 class Effect:
     predictor: Predictor
@@ -36,10 +42,10 @@ class Effect:
     scale: Scale
     step: float | None  # Where every equal step is alike: its size or, for a log, its ratio.
     moderators: tuple[Predictor, ...]  # What it interacts with. Only the first, strongest, varies.
-    comparisons: tuple[Comparison, ...]
-    interaction_p: float  # For the hypothesis that the first moderator makes no difference.
-    turns: tuple[float, ...]  # Where a curve with no moderator changes direction.
-    rises: bool | None  # Whether that curve starts upwards.
+    comparisons: tuple[Comparison, ...] = ()
+    apart: bool = False  # Whether the levels compared share next to no range of that moderator.
+    interaction_p: float = np.nan  # For the hypothesis that that moderator makes no difference.
+    course: Course | None = None  # Of a curve with no moderator.
 
     @property
     def known(self) -> list[Comparison]:
@@ -90,40 +96,60 @@ def effect_of(surface: Surface, predictor: Predictor) -> Effect:
         form = form if predictor.is_categorical else "curved"
     step = _step(predictor, form) if form in ("linear", "log") and scale != PREDICTED else None
     pairs = _pairs(predictor, form, step)
-    places = moderators[0].marks if moderators else (None,)
+    if not pairs:
+        return Effect(predictor, form, scale, None, moderators)
+    places, apart = _places(predictor, moderators[0]) if moderators else ([None], False)
     cells = list(product(pairs, places))
-    if not cells:
-        return Effect(predictor, form, scale, None, moderators, (), np.nan, (), None)
-    starts, ends = np.array([pair for pair, _ in cells]).T
     at = {moderators[0]: np.array([place for _, place in cells])} if moderators else {}
+    starts, ends = np.array([pair for pair, _ in cells]).T
     before, after = (surface.typical.at({**at, predictor: values}) for values in (starts, ends))
     columns = surface.columns[predictor]
     if step is None:
         change = surface.part(columns, after) - surface.part(columns, before)
-    else:
-        change = slope_rows(surface, predictor, form, at) * (
-            np.log(step) if form == "log" else step
-        )
+    else:  # A step from the middle may end beyond the data, where the line need not go on.
+        change = slope_rows(surface, predictor, form, at) * step_length(form, step)
     contrasts = surface.widen(columns, change)
-    if scale == PREDICTED:  # The delta method.
-        (a, first, slope_a), (b, last, slope_b) = map(surface.predicted, (before, after))
-        gradient = slope_b[:, None] * b - slope_a[:, None] * a
-        reach = surface.errors.critical * surface.errors.se(gradient[:, surface.fit.kept])
-        found = (*scale.express(last - first, reach), first, last)
-    else:
-        found = (*scale.express(*surface.estimate(contrasts)), *np.full((2, len(cells)), np.nan))
-    comparisons = tuple(
-        Comparison(*pair, place, *numbers)
-        for (pair, place), numbers in zip(cells, np.transpose(found).tolist(), strict=True)
+    found = (
+        _predicted_differences(surface, before, after)
+        if scale == PREDICTED
+        else np.array(scale.express(*surface.estimate(contrasts)))
     )
-    p = np.nan
+    comparisons = tuple(
+        Comparison(pair[0], pair[1], place, *numbers)
+        for (pair, place), numbers in zip(cells, found.T.tolist(), strict=True)
+    )
+    effect = Effect(predictor, form, scale, step, moderators, comparisons, apart)
     if moderators:
         grid = contrasts.reshape(len(pairs), len(places), -1)
-        p = surface.joint_p((grid[:, 1:] - grid[:, :1]).reshape(-1, grid.shape[2]))
-    turns, rises = (
-        _course(surface, predictor) if form == "curved" and not moderators else ((), None)
-    )
-    return Effect(predictor, form, scale, step, moderators, comparisons, p, turns, rises)
+        changes = grid[:, 1:] - grid[:, :1]
+        changes[np.abs(changes) <= 1e-10 * np.abs(grid[:, :1])] = 0  # Never test rounding error.
+        return replace(effect, interaction_p=surface.joint_p(changes.reshape(-1, grid.shape[2])))
+    return replace(effect, course=_course(surface, predictor)) if form == "curved" else effect
+
+
+def step_length(form: Form, step: float) -> float:
+    """Give a step in the units that a slope is per."""
+    return float(np.log(step)) if form == "log" else step
+
+
+def _predicted_differences(surface: Surface, before: Setting, after: Setting) -> Array:
+    """Give the differences, their intervals by the delta method, and the two predictions."""
+    (a, first, slope_a), (b, last, slope_b) = map(surface.predicted, (before, after))
+    gradient = slope_b[:, None] * b - slope_a[:, None] * a
+    reach = surface.errors.critical * surface.errors.se(gradient[:, surface.fit.kept])
+    return np.array([*PREDICTED.express(last - first, reach), first, last])
+
+
+def _places(predictor: Predictor, moderator: Predictor) -> tuple[Sequence[float | None], bool]:
+    """Choose a moderator's values. Levels are compared where all have data, if there is room."""
+    if moderator.is_categorical or not predictor.is_categorical:
+        return moderator.marks, False
+    groups = [moderator.values[predictor.values == level] for level in np.unique(predictor.values)]
+    low, high = max(group.min() for group in groups), min(group.max() for group in groups)
+    shared = np.unique(np.clip(moderator.marks, low, high))
+    if low >= high or len(shared) < 2:
+        return moderator.marks, True
+    return list(dict.fromkeys(map(moderator.rounded, shared))), False
 
 
 def _step(predictor: Predictor, form: Form) -> float:
@@ -162,13 +188,13 @@ def _by_strength(surface: Surface, predictor: Predictor) -> tuple[Predictor, ...
     return tuple(sorted(moderators, key=strength, reverse=True) if moderators[1:] else moderators)
 
 
-def _course(surface: Surface, predictor: Predictor) -> tuple[tuple[float, ...], bool | None]:
+def _course(surface: Surface, predictor: Predictor) -> Course | None:
     grid = np.linspace(*predictor.ends, 401)
     curve = surface.predicted(surface.typical.at({predictor: grid}))[1]
     changes = np.diff(curve)
     moving = np.flatnonzero(np.abs(changes) > 1e-12 * np.abs(curve[1:]))
     if not (np.isfinite(curve).all() and moving.size):
-        return (), None
+        return None
     upwards = changes[moving] > 0
     turns = grid[moving[1:][upwards[1:] != upwards[:-1]]]
-    return tuple(map(predictor.rounded, turns)), bool(upwards[0])
+    return Course(bool(upwards[0]), tuple(map(predictor.rounded, turns)))

@@ -77,6 +77,18 @@ def typical_row(predictors: Sequence[Predictor]) -> Setting:
     return Setting({}, 1).at({predictor: predictor.typical for predictor in predictors})
 
 
+def at_a_real_row(predictors: Sequence[Predictor]) -> list[Predictor]:
+    """Take the typical values from the row that is nearest to them."""
+    distances = sum(
+        p.values != p.typical
+        if p.is_categorical
+        else np.abs(p.values - p.typical) / np.std(p.values)
+        for p in predictors
+    )
+    row = np.argmin(np.nan_to_num(distances, nan=np.inf))
+    return [replace(p, typical=float(p.values[row])) for p in predictors]
+
+
 def leaves(expression: Expression, stops: Collection[Expression]) -> Iterator[Expression]:
     """Yield the `stops` and the file's columns that an expression is built from."""
     pending = [expression]
@@ -103,8 +115,9 @@ def find_predictors(
         roots += map(read, model.response.inputs)
     names = _wholes(variables, roots, dataset, rows, described)
     in_terms = {leaf for variable in variables for leaf in leaves(variable, names)}
+    uncentred = {dataset.names[name]: dataset.originals[name] for name in dataset.centring}
     grouped = {
-        part.arguments[0]
+        uncentred.get(part.arguments[0], part.arguments[0])
         for root in roots
         for part in root.walk()
         if isinstance(part.operation, Levels)
@@ -145,7 +158,12 @@ def _wholes(
     gappy = {name for name in users if np.isnan(rows.values(read(name))).any()}
     used = {part for root in roots for part in root.walk()}
     derived = {e: name for name, e in dataset.originals.items() if e.arguments and e in used}
-    single = {e: name for e, name in variables.items() if e.arguments and rows.values(e).ndim == 1}
+    centred = {dataset.names[name] for name in dataset.centring}  # These are in the wrong units.
+    single = {
+        e: name
+        for e, name in variables.items()
+        if e.arguments and rows.values(e).ndim == 1 and centred.isdisjoint(e.walk())
+    }
     own = {*described, *dataset.table.columns}
     offers = [
         *(e for e in single if rows.column(e).kind == "factor"),

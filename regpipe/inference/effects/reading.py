@@ -11,7 +11,7 @@ from regpipe.inference.coefficients import Uncertainty
 from regpipe.inference.effects.comparisons import Effect, effect_of
 from regpipe.inference.effects.importance import Importance, importance
 from regpipe.inference.effects.lines import Feature, GroupLines, group_lines, regrouped
-from regpipe.inference.effects.predictors import ROWS, find_predictors
+from regpipe.inference.effects.predictors import ROWS, at_a_real_row, find_predictors
 from regpipe.inference.effects.reversal import Reversal, reversals
 from regpipe.inference.effects.surface import Surface
 
@@ -21,6 +21,7 @@ MOST_EFFECTS = 30
 @dataclass(frozen=True, eq=False)
 class Reading:
     surface: Surface
+    real_row: bool  # Whether typical values are one row's, as the medians cannot occur together.
     importances: tuple[Importance, ...]  # Of every predictor in the terms, largest first.
     effects: tuple[Effect, ...]  # Of the first `MOST_EFFECTS` of those.
     slopes: dict[Effect, list[tuple[float, tuple[Feature, ...]]]]  # See `regrouped`.
@@ -41,6 +42,10 @@ def read_fit(
     with np.errstate(all="ignore"):
         predictors = find_predictors([errors.fit.model], dataset, sample.whole, described)
         surface = Surface(errors, factors, predictors, sample.whole)
+        real_row = not surface.estimable(surface.typical.matrix(surface.expressions))[0]
+        if real_row:
+            predictors = at_a_real_row(predictors)
+            surface = Surface(errors, factors, predictors, sample.whole)
         sizes = [importance(surface, p) for p in predictors if p.in_terms]
         sizes.sort(key=lambda size: -np.nan_to_num(abs(size.value), nan=-1))
         effects = [effect_of(surface, size.predictor) for size in sizes[:MOST_EFFECTS]]
@@ -51,6 +56,7 @@ def read_fit(
             lines = group_lines(surface, numeric[0], centring.centre if centring else None)
         return Reading(
             surface=surface,
+            real_row=real_row,
             importances=tuple(sizes),
             effects=tuple(effects),
             slopes={effect: regrouped(surface, effect) for effect in numeric},

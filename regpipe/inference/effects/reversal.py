@@ -15,7 +15,7 @@ from regpipe.formula.design import Indicator
 from regpipe.formula.expression import ONE, Expression
 from regpipe.formula.factors import Levels, present
 from regpipe.inference.coefficients import LEVEL, Uncertainty, uncertainty
-from regpipe.inference.effects.comparisons import Comparison, Effect, slope_rows
+from regpipe.inference.effects.comparisons import Comparison, Effect, slope_rows, step_length
 from regpipe.inference.effects.predictors import Predictor
 from regpipe.inference.effects.surface import Surface
 from regpipe.table import Array
@@ -134,8 +134,6 @@ def _slope(surface: Surface, effect: Effect, errors: Uncertainty) -> tuple[float
 def _comparison(effect: Effect, slope: float, reach: float) -> Comparison | None:
     if effect.step is None:
         return None
-    step, like = np.log(effect.step) if effect.form == "log" else effect.step, effect.comparisons[0]
-    estimate, low, high = map(
-        float, effect.scale.express(step * np.array(slope), step * np.array(reach))
-    )
-    return Comparison(like.start, like.end, None, estimate, low, high)
+    change = step_length(effect.form, effect.step) * np.array([slope, reach])
+    estimate, low, high = map(float, effect.scale.express(change[0], change[1]))
+    return replace(effect.comparisons[0], at=None, estimate=estimate, low=low, high=high)

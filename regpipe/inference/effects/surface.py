@@ -1,7 +1,7 @@
 """A fit as a function of its predictors: design rows, their differences and their uncertainty."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import fields
 
 import numpy as np
@@ -105,21 +105,42 @@ class Surface:
             below, centre, above = (self.fit.centre(eta + h, setting) for h in (-step, 0, step))
             return rows, centre, (above - below) / (2 * step)
 
-    def bands(self, changes: Mapping[Predictor, Array | float]) -> Bands:
-        """Predict with the other predictors at their typical values."""
+    def bands(self, runs: Sequence[Mapping[Predictor, Array | float]]) -> list[Bands]:
+        """Predict along each run of values, with the other predictors at their typical values.
+
+        The runs are joined, since a GLM's prediction limits cost as much for one row as for many.
+        """
+        lengths = [max(map(np.size, run.values()), default=1) for run in runs]
+        changes = {
+            p: np.concatenate(
+                [np.resize(run.get(p, p.typical), n) for run, n in zip(runs, lengths, strict=True)]
+            )
+            for p in dict.fromkeys(p for run in runs for p in run)
+        }
         setting = self.typical.at(changes)
         with np.errstate(all="ignore"):
             known = self.estimable(setting.matrix(self.expressions))
         found = bands(self.errors, setting)
-        return Bands(*(np.where(known, getattr(found, f.name), np.nan) for f in fields(Bands)))
+        values = np.where(known, [getattr(found, field.name) for field in fields(Bands)], np.nan)
+        return [Bands(*part) for part in np.split(values, np.cumsum(lengths)[:-1], axis=1)]
 
 
-def _addends(expression: Expression, stops: Mapping[Expression, Predictor]) -> Iterator[Expression]:
-    """Split a sum, since the predictors in I(a - b) do not interact."""
+def _addends(expression: Expression, stops: Container[Expression]) -> Iterator[Expression]:
+    """Split a sum, since the predictors in I(a - b) or log(a / b) do not interact."""
     name, parts = name_of(expression), expression.arguments
     scaled = (name == "*" and parts[0].is_constant) or (name in ("*", "/") and parts[1].is_constant)
     if expression not in stops and (scaled or name in ("+", "-", "as.numeric")):
         for part in parts:
             yield from _addends(part, stops)
+    elif expression not in stops and name in ("log", "log2", "log10"):
+        yield from _multiplicands(parts[0], stops)
+    else:
+        yield expression
+
+
+def _multiplicands(expression: Expression, stops: Container[Expression]) -> Iterator[Expression]:
+    if expression not in stops and name_of(expression) in ("*", "/"):
+        for part in expression.arguments:
+            yield from _multiplicands(part, stops)
     else:
         yield expression

@@ -4,7 +4,7 @@ import numpy as np
 
 from regpipe.inference.effects.predictors import ROWS, Predictor, find_predictors
 from regpipe.inference.effects.surface import Surface
-from regpipe.report.kit.chart import Axis, Chart, Layer, Line, Panel
+from regpipe.report.kit.chart import Axis, Layer, Line, Panel
 from regpipe.report.kit.document import Figure
 from regpipe.report.kit.text import Text
 from regpipe.report.meaning import plots
@@ -38,7 +38,7 @@ def candidate_curves(result: StudyResult) -> Figure | None:
     data, across, up = plots.points(words, first, x, by), plots.axis(words, x), Axis(words.axis)
     if by is None:
         curves = [_line(s, x, None, 0, name, i) for i, (name, s) in enumerate(surfaces.items())]
-        panels = [Panel([data, *reversed(curves)], across, up)]
+        panels = [Panel([data, *curves], across, up)]
     else:
         panels = [
             Panel([data, *_group_lines(words, surface, x, by)], across, up, title=name)
@@ -52,14 +52,8 @@ def candidate_curves(result: StudyResult) -> Figure | None:
         " A model of a transformed response is drawn at its median." * bent,
         plots.sampled(words),
     )
-    chart = Chart(
-        plots.framed(panels, plots.response_values(first)),
-        columns=2 if len(panels) == 4 else None,
-        aspect=0.5 if len(panels) == 1 else None,
-        share_y=True,
-    )
     alt = f"{words.axis} against {words.label(x)}, with the curves of {len(fitted)} candidates."
-    return Figure("candidate-curves", caption, alt, chart)
+    return Figure("candidate-curves", caption, alt, plots.chart(panels, first))
 
 
 def _line(
@@ -74,5 +68,5 @@ def _group_lines(words: Words, surface: Surface, x: Predictor, by: Predictor) ->
     if not surface.columns[by]:
         line = _line(surface, x, None, 0, "", 0)
         return [Line(line.x, line.y, "All groups", "ink")]
-    names = plots.level_names(words, by)
+    names = plots.legend_names(words, by)
     return [_line(surface, x, by, level, names[i], i) for i, level in enumerate(by.marks)]

@@ -1,14 +1,18 @@
 """The fitted equation, and what its symbols stand for."""
 
+import re
+from itertools import accumulate
+
 from regpipe import numbers
 from regpipe.formula.design import Design, Indicator
 from regpipe.formula.syntax import deparse, names_in
 from regpipe.report.kit.document import Equation
-from regpipe.report.kit.text import Text, code, em
+from regpipe.report.kit.text import Text, code, em, plain, sup
 from regpipe.report.meaning.sentences import signed_term
-from regpipe.report.meaning.words import Words, series
+from regpipe.report.meaning.words import SPACE, Words, quote, series, spaced
 
 MOST_TERMS = 30
+MOST_LETTERS = 600
 _LINKED = {"identity": "{}", "inverse": "1 / {}"}
 
 
@@ -19,8 +23,10 @@ def equation(words: Words) -> Equation:
         (signed_term(estimate, not i, 4), *((" × ", part) for part in _parts(design, j)))
         for i, (j, estimate) in enumerate(shown)
     ]
-    if fit.rank > MOST_TERMS:
-        terms.append(f"+ {numbers.counted(fit.rank - MOST_TERMS, 'more term')}")
+    lengths = accumulate(len(plain(term)) for term in terms)
+    terms = terms[: 1 + sum(length < MOST_LETTERS for length in lengths)]
+    if fit.rank > len(terms):
+        terms.append(f"+ {numbers.counted(fit.rank - len(terms), 'more term')}")
     for offset in design.formula.offsets:
         terms.append(("+ " * bool(terms), em(deparse(offset))))
     link, left = fit.model.family.link, em(fit.model.response.label)
@@ -45,8 +51,15 @@ def _parts(design: Design, j: int) -> list[Text]:
         )
         rest = rest.removeprefix(f"{label}{end}:")
         indicator = isinstance(column.operation, Indicator)
-        parts.append(("[", em(label), f" = {end}]") if indicator else em(label + end))
+        parts.append(("[", em(label), f" = {end}]") if indicator else _written(label + end))
     return parts
+
+
+def _written(name: str) -> Text:
+    """Write I(x^2) as x², and I(a - b) as (a - b)."""
+    if power := re.fullmatch(r"I\(([\w.]+)\^(\d+)\)", name):
+        return em(power[1]), sup(power[2])
+    return em(name[1:] if name.startswith("I(") else name)
 
 
 def symbols(words: Words) -> Text:
@@ -62,7 +75,7 @@ def symbols(words: Words) -> Text:
         notes.append("A condition in square brackets is 1 if it holds and 0 if not.")
     columns = set(design.columns)
     baselines = [
-        (factor.levels[0], " for ", code(factor.label))
+        (quote(factor.levels[0]), " for ", code(factor.label))
         for factor in factors
         if factor.full[1][1] in used and factor.full[0][1] not in columns
         if factor.full[0][1] not in used or factor.full[1][1] in columns
@@ -82,20 +95,24 @@ def symbols(words: Words) -> Text:
                 " are coded by polynomial trends: .L is linear and .Q quadratic.",
             )
         )
+    if bases := [code(v.label) for v in design.variables.values() if v.full[1:] and not v.levels]:
+        notes.append(("The numbered columns of ", series(bases), " have meaning only together."))
     if centred := centring(words):
         notes.append(centred)
-    return tuple((" " * bool(i), note) for i, note in enumerate(notes))
+    return spaced(notes)
 
 
 def centring(words: Words) -> Text:
     formula, moved = words.fit.model.design.formula, words.result.dataset.centring
     nodes = [formula.left, *(formula.variables[label] for label in formula.used), *formula.offsets]
     items: list[Text] = []
-    for name in dict.fromkeys(name for node in nodes for name in names_in(node) if name in moved):
+    names = dict.fromkeys(name for node in nodes for name in names_in(node) if name in moved)
+    for name in names:
         centre, scale = moved[name].centre, moved[name].scale
         shifted = f"{name} {signed_term(-centre, False, 4)}"
         meaning = f"({shifted}) / {numbers.number(scale, 4)}" if scale else shifted
-        items.append((code(name), f" stands for {meaning}"))
+        items.append((code(name), " stands for ", meaning.replace(" ", SPACE)))
     if not items:
         return ""
-    return "After centring at the mean, ", series(items), "."
+    how = "standardised" if all(moved[name].scale for name in names) else "centred"
+    return f"In the model, {how} columns have mean zero: ", series(items), "."

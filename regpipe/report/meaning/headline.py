@@ -25,11 +25,15 @@ def headline(result: StudyResult) -> list[Text]:
     if turned:
         effects.sort(key=lambda effect: effect is not reading.reversals[0].effect)
     quoted = effects[: MOST_FINDINGS - len(turned)]
-    found = [sentences.compare(words, effect, brief=True) for effect in quoted]
+    found = [sentences.compare(words, effect, alone=True) for effect in quoted]
     found[1:1] = turned
     if len(reading.surface.predictors) > 1:
         rest = len(reading.importances) - len(quoted)
-        more = f"; the model has {numbers.count(rest)} more" if rest else ""
+        more = (
+            f"; {numbers.counted(rest, 'predictor is', 'predictors are')} not mentioned here"
+            if rest
+            else ""
+        )
         found.append(
             (f"Each comparison holds the other predictors fixed{more}", see("meaning"), ".")
         )

@@ -9,7 +9,7 @@ from regpipe import numbers
 from regpipe.inference.effects.predictors import ROWS, Predictor
 from regpipe.inference.effects.surface import Surface
 from regpipe.report import naming
-from regpipe.report.kit.chart import Axis, Band, Intervals, Line, Panel, Points
+from regpipe.report.kit.chart import Axis, Band, Chart, Intervals, Line, Panel, Points
 from regpipe.report.meaning.words import Words
 from regpipe.table import Array
 
@@ -29,11 +29,19 @@ def level_names(words: Words, predictor: Predictor) -> list[str]:
     return [words.value(predictor, mark) for mark in predictor.marks]
 
 
+def legend_names(words: Words, predictor: Predictor) -> list[str]:
+    """Name the values in a legend, where "F" or "9.7" alone would not say of what."""
+    names = level_names(words, predictor)
+    if all(len(name) > 3 and name[0].isalpha() and not name.isupper() for name in names):
+        return names
+    return [f"{words.label(predictor)}: {name}" for name in names]
+
+
 def points(words: Words, surface: Surface, x: Predictor, by: Predictor | None = None) -> Points:
     y = response_values(surface)
     if by is None:
         return Points(x.values, y, colour="grey")
-    return Points(x.values, y, groups=by.positions, levels=level_names(words, by))
+    return Points(x.values, y, groups=by.positions, levels=legend_names(words, by))
 
 
 def grid(x: Predictor, count: int, by: Predictor | None = None, level: float = 0) -> Array:
@@ -45,7 +53,17 @@ def grid(x: Predictor, count: int, by: Predictor | None = None, level: float = 0
     return np.unique(np.r_[even, np.nanquantile(own, shares) if len(own) else even])
 
 
-def framed(panels: Sequence[Panel], y: Array) -> list[Panel]:
+def chart(panels: Sequence[Panel], surface: Surface) -> Chart:
+    """Set panels of the response side by side."""
+    return Chart(
+        _framed(panels, response_values(surface)),
+        columns=2 if len(panels) == 4 else None,
+        aspect={1: 0.5, 4: 0.55}.get(len(panels)),
+        share_y=True,
+    )
+
+
+def _framed(panels: Sequence[Panel], y: Array) -> list[Panel]:
     """Keep a curve or a band that runs far from the data from flattening everything else."""
     drawn = [
         np.asarray(getattr(layer, name), dtype=float)

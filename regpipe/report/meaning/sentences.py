@@ -5,101 +5,121 @@ from collections.abc import Sequence
 import numpy as np
 
 from regpipe import numbers
+from regpipe.inference.coefficients import LEVEL
 from regpipe.inference.effects.comparisons import Comparison, Effect
 from regpipe.inference.effects.lines import Feature
-from regpipe.inference.effects.predictors import Predictor
+from regpipe.inference.effects.predictors import ROWS, Predictor
 from regpipe.inference.effects.reading import Reading
 from regpipe.inference.effects.reversal import Reversal
 from regpipe.report import naming
 from regpipe.report.kit.text import Text, em, see
-from regpipe.report.meaning.words import CONFIDENCE, SPACE, Words, series
+from regpipe.report.meaning.words import CONFIDENCE, SPACE, Words, series, spaced
 
-MOST_QUOTED = 4  # More comparisons than this go in a table, and the sentence gives the extremes.
+MOST_QUOTED = 3  # More comparisons than this go in a table, and the sentence gives the extremes.
+
+
+def _is_several(effect: Effect) -> bool:
+    """Tell whether several values are each compared with one baseline."""
+    return len({found.end for found in effect.comparisons}) > 1
+
+
+def _is_too_many(effect: Effect) -> bool:
+    return len(effect.comparisons) > MOST_QUOTED
+
+
+def _is_graded(effect: Effect) -> bool:
+    return bool(effect.moderators) and not effect.moderators[0].is_categorical
 
 
 def needs_table(effect: Effect) -> bool:
-    crossed = effect.moderators and len({c.end for c in effect.comparisons}) > 1
-    return bool(effect.known) and (len(effect.comparisons) > MOST_QUOTED or bool(crossed))
+    return bool(effect.known) and (_is_too_many(effect) or _is_graded(effect))
 
 
 def describe(words: Words, reading: Reading, effect: Effect) -> Text:
     """Say all that the section says about one predictor."""
-    name = words.name(effect.predictor)
     if not effect.known:
         return (
-            "The data cannot tell a difference in ",
-            name,
-            " from differences in the other terms, so there is no estimate for it.",
+            ("There is no estimate for ", words.name(effect.predictor), ": "),
+            "the data cannot show what goes with a difference in it alone.",
         )
-    parts = [
-        _course(words, effect),
-        compare(words, effect),
-        _elasticity(effect),
-        _dependence(words, effect),
-        _regrouped(words, reading, effect),
-    ]
-    if missing := len(effect.comparisons) - len(effect.known):
-        parts.append(
-            f"The data allow no estimate for {numbers.counted(missing, 'other comparison')}."
-        )
-    return tuple((" " * bool(i), part) for i, part in enumerate(filter(None, parts)))
+    missing = numbers.counted(len(effect.comparisons) - len(effect.known), "other comparison")
+    return spaced(
+        [
+            _course(words, effect),
+            compare(words, effect),
+            _elasticity(effect),
+            f"The data allow no estimate for {missing}."
+            * (len(effect.known) < len(effect.comparisons)),
+            _dependence(words, effect),
+            _regrouped(words, reading, effect),
+        ]
+    )
 
 
-def compare(words: Words, effect: Effect, brief: bool = False) -> Text:
-    """Give an effect in one sentence. A `brief` one leaves out a moderator's middle value."""
-    found, moderators = effect.known, effect.moderators
-    if needs_table(effect):
+def compare(words: Words, effect: Effect, alone: bool = False) -> Text:
+    """Give an effect in one sentence. One that stands `alone` has no paragraph to lean on."""
+    found, moderators, several = effect.known, effect.moderators, _is_several(effect)
+    if _is_too_many(effect):
         found = sorted(found, key=lambda c: c.estimate)
+    if needs_table(effect):
         found = found[:1] + found[1:][-1:]
-    elif brief and moderators and not moderators[0].is_categorical:
-        found = found[:1] + found[1:][-1:]
-    several = len({c.end for c in effect.comparisons}) > 1
     items = [
         (_amount(words, effect, c), _place(words, effect, c, several, named=not i))
         for i, c in enumerate(found)
     ]
-    body = series(items)
-    if needs_table(effect) and len(found) > 1:
-        body = ("between ", items[0], ", and ", items[1])
+    body = words.subject_is(effect.scale), series(items)
+    if _is_too_many(effect) and len(found) > 1:
+        body = (
+            words.subject_is(effect.scale, "ranges", "range"),
+            ("from ", items[0], ", to ", items[1]),
+        )
     held: Text = ""
     if moderators[1:]:
         others = series([words.name(m) for m in moderators[1:]], 3)
         held = (", at ", "typical values" if moderators[2:] else "a typical value", " of ", others)
-    elif brief and effect.scale.kind == "predicted" and len(words.fit.model.design.inputs) > 1:
+    if alone and effect.scale.kind == "predicted" and len(words.fit.model.design.inputs) > 1:
         held = ", at typical values of any other predictors"
+    apart: Text = ""
+    if effect.apart:
+        apart = (
+            "; this extrapolates, as the levels have different ranges of ",
+            words.name(moderators[0]),
+        )
     opening = _opening(words, effect, found[0], several)
-    table = see("comparisons") if needs_table(effect) else ""
-    return opening, ", ", words.subject_is(effect.scale), body, held, table, "."
+    table = see("comparisons") if needs_table(effect) and not alone else ""
+    return opening, ", ", body, held, apart, table, "."
 
 
 def _opening(words: Words, effect: Effect, found: Comparison, several: bool) -> Text:
     predictor, name = effect.predictor, words.name(effect.predictor)
+    if effect.form == "log" and effect.step and "%" in naming.unit(words.result, predictor.name):
+        return "Where ", name, f" is {effect.step} times as high"  # "10% higher" could mean points.
     if effect.step is not None:
         way = "later" if predictor.column.kind == "date" else "higher"
         return "Where ", name, f" is {words.step(effect)} {way}"
-    start = words.value(predictor, found.start)
+    start = words.quoted(predictor, found.start)
     if several:
-        return "Compared with where ", name, f" is {start}"
-    return "Where ", name, f" is {words.value(predictor, found.end)} rather than {start}"
+        return "Compared with rows where ", name, f" is {start}"
+    return "Where ", name, f" is {words.quoted(predictor, found.end)} rather than {start}"
 
 
 def _amount(words: Words, effect: Effect, found: Comparison) -> str:
     amount = words.amount(effect.scale, found)
     if effect.scale.kind != "predicted" or len(effect.comparisons) > 1:
         return amount
-    return f"{amount}: {words.level(found.after)} against {words.level(found.before)}"
+    return f"{amount}: {' against '.join(words.levels(found.after, found.before))}"
 
 
 def _place(words: Words, effect: Effect, found: Comparison, several: bool, named: bool) -> Text:
     """Say which comparison this is: " at 20 mph", or " when Wind is 5 mph"."""
     predictor, which = effect.predictor, ""
     if several:
-        which = f" {_preposition(predictor)} {words.value(predictor, found.end)}"
+        which = f" {_preposition(predictor)} {words.quoted(predictor, found.end)}"
     if found.at is None:
         return which
     moderator = effect.moderators[0]
     name = words.name(moderator) if named or several else "it"
-    return which, " when ", name, f" is {words.value(moderator, found.at)}"
+    return which, " when ", name, f" is {words.quoted(moderator, found.at)}"
 
 
 def _preposition(predictor: Predictor) -> str:
@@ -109,17 +129,19 @@ def _preposition(predictor: Predictor) -> str:
 def _course(words: Words, effect: Effect) -> Text:
     if effect.form != "curved":
         return ""
-    name, turns = words.name(effect.predictor), effect.turns
-    if effect.rises is None:
-        return name, " has no single slope."
-    first, then = ("rises", "falls") if effect.rises else ("falls", "rises")
-    if not turns:
-        course = f"never {then} within the data"
-    elif len(turns) == 1:
-        course = f"{first} until about {words.value(effect.predictor, turns[0])} and then {then}"
+    opening, course = ("No single slope describes ", words.name(effect.predictor)), effect.course
+    if course is None:
+        return opening, "."
+    first, then = ("rises", "falls") if course.rises else ("falls", "rises")
+    if not course.turns:
+        shape = f"{first} over the range of the data"
+    elif len(course.turns) == 1:
+        shape = (
+            f"{first} until about {words.value(effect.predictor, course.turns[0])} and then {then}"
+        )
     else:
-        course = f"changes direction {len(turns)} times"
-    return name, f" has no single slope: the fitted curve {course}."
+        shape = f"changes direction {'twice' if len(course.turns) == 2 else 'several times'}"
+    return opening, f": the fitted curve {shape}."
 
 
 def _elasticity(effect: Effect) -> Text:
@@ -138,9 +160,14 @@ def _dependence(words: Words, effect: Effect) -> Text:
     what = "slope" if effect.form in ("linear", "log") else "contrast"
     if effect.scale.kind == "predicted" and words.eta_scale:
         what += f", on the {words.eta_scale},"
-    verdict = "The data show" if p < 0.05 else "The data do not clearly show"
-    moderator = words.name(effect.moderators[0])
-    return f"{verdict} that this {what} varies with ", moderator, f" ({numbers.p_clause(p)})."
+    count = len(effect.moderators)  # The strongest of many would often look clear by chance.
+    verdict = "The data show" if p * count < 1 - LEVEL else "The data do not clearly show"
+    moderator = (
+        words.name(effect.moderators[0]),
+        f", the strongest of its {count} interactions" * (count > 1),
+    )
+    test = "" if words.fit.model.family.is_least_squares else "Wald "
+    return f"{verdict} that this {what} varies with ", moderator, f" ({test}{numbers.p_clause(p)})."
 
 
 def feature(words: Words, part: Feature) -> Text:
@@ -155,11 +182,10 @@ def _regrouped(words: Words, reading: Reading, effect: Effect) -> Text:
     parts = reading.slopes.get(effect)
     if not parts or all(moderator.is_categorical for moderator in effect.moderators):
         return ""
-    terms = [
-        (" " * bool(i), signed_term(weight, not i), [(" × ", feature(words, f)) for f in features])
+    formula: Text = tuple(
+        (" " * bool(i), signed_term(weight, not i), *((" × ", feature(words, f)) for f in features))
         for i, (weight, features) in enumerate(parts)
-    ]
-    formula = tuple((space, number, *factors) for space, number, factors in terms)
+    )
     opening = f"On the {words.eta_scale}, the" if words.eta_scale else "The"
     slope = feature(words, Feature(effect.predictor, effect.form == "log"))
     moved = {p.name for p in (effect.predictor, *effect.moderators)} & {
@@ -178,10 +204,10 @@ def signed_term(value: float, first: bool, digits: int = 3) -> str:
 def reversal(words: Words, found: Reversal, brief: bool = False) -> Text:
     effect, group = found.effect, em(naming.label(words.result, found.group))
     within, pooled = ("positive", "negative") if found.rises_within else ("negative", "positive")
-    aside = "" if found.in_model else ", which the model leaves out,"
+    aside = "" if found.in_model else " as it is in this model,"
     sentence: Text = (
-        ("The slope of ", words.name(effect.predictor), f" is {pooled} when ", group, aside),
-        (f" is ignored, but {within} among rows with the same ", group, "."),
+        ("The slope of ", words.name(effect.predictor), f" is {pooled} when ", group),
+        (f" is ignored,{aside} but {within} among rows with the same ", group, "."),
     )
     if brief or not (found.pooled and found.within):
         return sentence
@@ -190,14 +216,15 @@ def reversal(words: Words, found: Reversal, brief: bool = False) -> Text:
         (words.subject_is(effect.scale), words.amount(effect.scale, found.pooled)),
         f" across the groups, and {words.amount(effect.scale, found.within)} with one slope",
         " fitted within them.",
+        f" These fits use a sample of {ROWS:,} rows." * (words.result.dataset.sample.rows > ROWS),
     )
 
 
 def constant(words: Words, reading: Reading) -> Text:
     """Describe a model that has no predictors in its terms."""
     surface = reading.surface
-    found = surface.bands({})
-    fit, low, high = (words.level(float(v[0])) for v in (found.fit, found.ci_low, found.ci_high))
+    found = surface.bands([{}])[0]
+    fit, low, high = words.levels(found.fit[0], found.ci_low[0], found.ci_high[0])
     interval = f" ({CONFIDENCE} CI {low} to {high})" if surface.fit.rank else ""
     where = (" where ", held(words, surface.predictors)) if surface.predictors else " in every row"
     return "The model has no predictors: ", words.subject(), f" is {fit}{interval}", where, "."
@@ -205,4 +232,4 @@ def constant(words: Words, reading: Reading) -> Text:
 
 def held(words: Words, predictors: Sequence[Predictor]) -> Text:
     """Write "Wind is 9.7 mph and Smoker is no"."""
-    return series([(words.name(p), f" is {words.value(p, p.typical)}") for p in predictors], 12)
+    return series([(words.name(p), f" is {words.quoted(p, p.typical)}") for p in predictors], 12)

@@ -64,7 +64,7 @@ def _tests(words: Words, terms: list[str], rows: tuple[AnovaRow, ...], group: st
     kind = next((test.kind for test in tests if test.df), tests[0].kind)
     columns = [
         Column("df", [*(test.df for test in tests), fit.df_resid], "count", group=group),
-        Column(fall, [*(test.ss for test in tests), fit.deviance], group=group),
+        Column(fall, [*(test.ss for test in tests), fit.deviance], digits=4, group=group),
         Column(kind, [*(test.statistic for test in tests), ""], decimals=2, group=group),
         Column(em("p"), [*(test.p for test in tests), ""], "p", group=group),
     ]

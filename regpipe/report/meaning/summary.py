@@ -10,7 +10,7 @@ from regpipe.inference.nested import Test
 from regpipe.report import naming
 from regpipe.report.kit.document import Column, Facts, Table
 from regpipe.report.kit.text import Text, code, em, sup
-from regpipe.report.meaning.words import CONFIDENCE, Words, series
+from regpipe.report.meaning.words import CONFIDENCE, Words, series, spaced
 from regpipe.result import ModelResult
 
 MOST_ROWS = 100
@@ -23,9 +23,9 @@ def coefficient_table(words: Words, model: ModelResult) -> Table:
     columns = [
         Column("Term", [row.term for row in rows], "code"),
         Column("Estimate", ["aliased" if np.isnan(e) else e for e in estimates], "each", 4),
-        Column("Std. error", [row.se for row in rows], "each"),
-        Column("Low", [row.ci_low for row in rows], "each", group=interval),
-        Column("High", [row.ci_high for row in rows], "each", group=interval),
+        Column("Std. error", [row.se for row in rows], "each", 4),
+        Column("Low", [row.ci_low for row in rows], "each", 4, group=interval),
+        Column("High", [row.ci_high for row in rows], "each", 4, group=interval),
         Column(em("t" if family.has_dispersion else "z"), [row.t for row in rows], decimals=2),
         Column(em("p"), [row.p for row in rows], "p"),
     ]
@@ -38,7 +38,7 @@ def coefficient_table(words: Words, model: ModelResult) -> Table:
         "coefficients" if chosen else f"coefficients-{model.name}",
         ("Coefficients of ", naming.named(model.name), f"{scale}."),
         columns,
-        footnote=tuple((" " * bool(i), note) for i, note in enumerate(_notes(words, model))),
+        footnote=spaced(_notes(words, model)),
     )
 
 
@@ -49,12 +49,18 @@ def _notes(words: Words, model: ModelResult) -> list[Text]:
             "A search chose these terms on the same data, so the p-values are optimistic and the "
             "intervals too narrow."
         )
+    terms = words.fit.model.design.formula.terms
+    if any(frozenset([label]) in terms for term in terms if len(term) > 1 for label in term):
+        notes.append(
+            "The coefficient of a term that is also in an interaction holds only where the other "
+            "terms there are zero or at their baselines."
+        )
     if model.errors and model.errors.meat is not None:
         notes.append(f"Standard errors are robust ({spec.standard_errors.upper()}).")
     if spec.weights:
         notes.append(("Rows are weighted by ", code(spec.weights), "."))
     if not words.fit.model.family.is_least_squares:
-        notes.append(("Intervals are Wald's, as from R's ", code("confint.default"), "."))
+        notes.append(("Intervals are Wald's; R's ", code("confint"), " profiles the likelihood."))
     if aliased := [code(row.term) for row in model.coefficients if np.isnan(row.estimate)]:
         notes.append(("Aliased with earlier columns, and so not estimated: ", series(aliased), "."))
     if (extra := len(model.coefficients) - MOST_ROWS) > 0:
@@ -71,7 +77,9 @@ def _notes(words: Words, model: ModelResult) -> list[Text]:
 def facts(words: Words, model: ModelResult) -> Facts:
     fit, items = words.fit, list[tuple[Text, Text]]()
     family, freedom = fit.model.family, _freedom(fit.df_resid)
-    if family.is_least_squares:
+    if not fit.df_resid and family.has_dispersion:
+        items.append(("Residuals", "none, since no degrees of freedom are left"))
+    elif family.is_least_squares:
         if model.detail:
             items.append(_residuals(words, model))
         r2, adjusted = (numbers.fixed(value, 3) for value in r_squared(fit))
@@ -86,9 +94,12 @@ def facts(words: Words, model: ModelResult) -> Facts:
             ((em("R"), sup("2")), f"{r2}, adjusted {adjusted}{scale}{origin}"),
         ]
     else:
-        null = _freedom(fit.n - fit.model.design.formula.intercept)
+        null = "undefined, as this link has no model without an intercept or terms"
+        if np.isfinite(fit.null_deviance):
+            df = fit.n - fit.model.design.formula.intercept
+            null = f"{numbers.number(fit.null_deviance, 5)} {_freedom(df)}"
         items += [
-            ("Null deviance", f"{numbers.number(fit.null_deviance, 5)} {null}"),
+            ("Null deviance", null),
             ("Residual deviance", f"{numbers.number(fit.deviance, 5)} {freedom}"),
             ("θ", f"{numbers.number(fit.theta, 4)}; the variance is μ + μ²/θ")
             if fit.theta
@@ -98,10 +109,10 @@ def facts(words: Words, model: ModelResult) -> Facts:
             ),
         ]
     for name, test in (("All terms", model.overall), ("All terms, robust", model.robust_overall)):
-        if test and not np.isnan(test.p):
+        if test and np.isfinite(test.statistic):
             items.append((name, _test(test, fit)))
     if not fit.flaw:
-        items.append(("AIC", _aic(words)))
+        items.append(("AIC", _aic(fit)))
     return Facts(items)
 
 
@@ -114,7 +125,7 @@ def _residuals(words: Words, model: ModelResult) -> tuple[Text, Text]:
     diagnostics = model.detail.diagnostics
     residuals = diagnostics.rows.residual
     quartiles = np.quantile(residuals[diagnostics.rows.typical], [0.25, 0.5, 0.75])
-    values = numbers.column([residuals.min(), *quartiles, residuals.max()])
+    values = map(numbers.number, [residuals.min(), *quartiles, residuals.max()])
     names = ("min", "Q1", "median", "Q3", "max")
     text = ", ".join(f"{name} {value}" for name, value in zip(names, values, strict=True))
     weighted = words.result.dataset.sample.weights is not None
@@ -131,8 +142,7 @@ def _test(test: Test, fit: Fit) -> str:
     return f"{test.kind} = {numbers.number(test.statistic, 4)} on {df}, {numbers.p_clause(test.p)}"
 
 
-def _aic(words: Words) -> Text:
-    fit = words.fit
+def _aic(fit: Fit) -> str:
     shared, own = (
         numbers.fixed(float(CRITERIA["aic"].of(likelihood, k, fit.n)), 1)
         for likelihood, k in (
@@ -142,8 +152,4 @@ def _aic(words: Words) -> Text:
     )
     if shared == own:
         return f"{shared}, both for comparing candidates and as R prints it"
-    return (
-        f"{shared} on the scale of ",
-        em(words.response),
-        f", for comparing candidates; {own} as R prints it",
-    )
+    return f"{shared} for comparing candidates, in original units; {own} as R prints it"

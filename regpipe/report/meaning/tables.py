@@ -10,16 +10,19 @@ from regpipe.inference.effects.lines import Estimate, GroupLines
 from regpipe.report.kit.document import Column, Table
 from regpipe.report.kit.text import Text
 from regpipe.report.meaning import sentences
-from regpipe.report.meaning.words import CONFIDENCE, Words, capital, difference_unit
+from regpipe.report.meaning.words import CONFIDENCE, Words, capital, difference_unit, figures_needed
 
-MOST_ROWS = 60
+MOST_ROWS = 36
 
 
 def comparisons(words: Words, effects: Sequence[Effect]) -> Table:
-    every = [(effect, found) for effect in effects for found in effect.comparisons]
-    rows, scale = every[:MOST_ROWS], effects[0].scale
+    each, scale = max(4, MOST_ROWS // len(effects)), effects[0].scale
+    rows = [(effect, found) for effect in effects for found in effect.comparisons[:each]][
+        :MOST_ROWS
+    ]
+    left_out = sum(len(effect.comparisons) for effect in effects) - len(rows)
     values = [(found.estimate, found.low, found.high) for _, found in rows]
-    unit = difference_unit(words.unit)
+    unit = "in probability" if words.event else difference_unit(words.unit)
     difference = f"Difference ({unit})" if unit else "Difference"
     ratio = capital(words.ratio or "ratio")
     kinds = [ratio if effect.scale.is_ratio else difference for effect, _ in rows]
@@ -39,8 +42,8 @@ def comparisons(words: Words, effects: Sequence[Effect]) -> Table:
         notes.append("The other predictors are at their typical values.")
     if np.isnan(values).any():
         notes.append("A dash marks a comparison that the data cannot estimate.")
-    if len(every) > len(rows):
-        notes.append(f"{numbers.count(len(every) - len(rows))} more comparisons are left out.")
+    if left_out:
+        notes.append(f"The table leaves out {numbers.counted(left_out, 'more comparison')}.")
     return Table(
         "comparisons",
         ("Comparisons of ", words.subject(None if mixed else scale), ", one predictor at a time."),
@@ -51,7 +54,7 @@ def comparisons(words: Words, effects: Sequence[Effect]) -> Table:
 
 def _change(words: Words, effect: Effect, found: Comparison) -> str:
     if effect.step is not None:
-        return f"+{words.step(effect)}"
+        return f"× {effect.step}" if effect.form == "log" else f"+{words.step(effect)}"
     return " vs ".join(words.value(effect.predictor, value) for value in (found.end, found.start))
 
 
@@ -62,13 +65,13 @@ def _when(words: Words, effect: Effect, found: Comparison) -> str:
 
 
 def _estimates(heading: Text, values: Sequence[Estimate]) -> list[Column]:
-    """Give a column of estimates and one of intervals, all with the same decimals."""
-    estimate, low, high = zip(*values, strict=True)
-    interval = f"{CONFIDENCE} CI"
+    """Give estimates and their intervals, with enough figures to tell the ends apart."""
+    estimate, low, high = np.array(values).T
+    digits, interval = figures_needed(estimate, high - low), f"{CONFIDENCE} CI"
     return [
-        Column(heading, estimate, "each"),
-        Column("Low", low, "each", group=interval),
-        Column("High", high, "each", group=interval),
+        Column(heading, estimate, "each", digits),
+        Column("Low", low, "each", digits, group=interval),
+        Column("High", high, "each", digits, group=interval),
     ]
 
 
@@ -93,6 +96,8 @@ def lines(words: Words, found: GroupLines) -> Table:
         footnote=(
             "An intercept is the line's height where ",
             words.name(predictor),
-            f" is {origin}{outside}.",
+            f" is {origin}{outside}. A slope is per unit of ",
+            sentences.feature(words, found.along),
+            ".",
         ),
     )

@@ -1,7 +1,7 @@
 """The phrases that sentences are made of: the response, predictors, values and amounts."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -39,6 +39,15 @@ def series(items: Sequence[Text], most: int = 8) -> Text:
     return tuple((joint, item) for joint, item in zip(joints, items, strict=False))
 
 
+def quote(level: str) -> str:
+    return f"“{level}”" if level[:1].isalpha() and level not in ("TRUE", "FALSE") else level
+
+
+def spaced(sentences: Iterable[Text]) -> Text:
+    """Join sentences, leaving out the empty ones."""
+    return tuple((" " * bool(i), text) for i, text in enumerate(filter(None, sentences)))
+
+
 def capital(text: str) -> str:
     return text[:1].upper() + text[1:]
 
@@ -47,6 +56,8 @@ def measured(value: str, unit: str) -> str:
     """Attach a unit. One that would not read as a word, such as $1000s, goes in brackets."""
     if unit in ("", "%"):
         return value + unit
+    if unit in ("$", "€", "£", "¥") and value[0].isdigit():
+        return unit + value
     if not (unit[0].isalpha() or unit[0] == "°") or re.match(r"(thousand|[mb]illion)s", unit):
         return f"{value}{SPACE}({unit})"
     if value == "1":
@@ -82,6 +93,11 @@ class Words:
         text = f"{value:.0f}" if year else numbers.brief(value, _digits(predictor, value))
         return measured(text, naming.unit(self.result, predictor.name) if unit else "")
 
+    def quoted(self, predictor: Predictor, value: float) -> str:
+        """Write a value for a sentence, in which a level such as “no” must stand apart."""
+        text = self.value(predictor, value)
+        return quote(text) if predictor.column.kind == "factor" else text
+
     def step(self, effect: Effect) -> str:
         """Write the size of an effect's step: "10 mph", or "10%" for a log."""
         assert effect.step is not None
@@ -96,7 +112,7 @@ class Words:
         """For a probability, the words before and after the response's name that say of what."""
         target = self.result.plan.target
         if target.levels:
-            return "that ", f" is {target.levels[1]}"
+            return "that ", f" is {quote(target.levels[1])}"
         if self.fit.model.family.name != "binomial":
             return None
         y = self.result.dataset.sample.thinned(ROWS).whole.values(target.expression)
@@ -127,8 +143,8 @@ class Words:
         noun = "odds" if scale and scale.kind == "odds" else "probability"
         return f"the {noun} {self.event[0]}", em(self.response), self.event[1]
 
-    def subject_is(self, scale: Scale) -> Text:
-        return self.subject(scale), " are " if scale.kind == "odds" else " is "
+    def subject_is(self, scale: Scale, singular: str = "is", plural: str = "are") -> Text:
+        return self.subject(scale), f" {plural if scale.kind == 'odds' else singular} "
 
     @property
     def axis(self) -> str:
@@ -150,11 +166,12 @@ class Words:
             left = f"scale of {response.label} after centring"
         return left if link == "identity" else f"{LINKS.get(link, link)} {left or 'scale'}"
 
-    def level(self, value: float) -> str:
-        """Write a predicted value."""
+    def levels(self, *values: float) -> list[str]:
+        """Write predicted values, with enough figures to tell them apart."""
+        digits = figures_needed(np.max(np.abs(values)), np.ptp(values))
         if self.event:
-            return numbers.percent(value, int(not 0.1 <= value <= 0.9))
-        return measured(numbers.number(value), self.unit)
+            return [numbers.percent(value, digits - 2) for value in values]
+        return [measured(numbers.number(value, digits), self.unit) for value in values]
 
     def amount(self, scale: Scale, found: Comparison) -> str:
         """Write "4.2% higher (95% CI 3.1% to 5.3%)"."""
@@ -187,6 +204,13 @@ class Words:
         return f"{main} ({CONFIDENCE} CI {ends}{doubt})"
 
 
+def figures_needed(sizes: Array, gaps: Array) -> int:
+    """Count the significant figures, from 3 to 8, that show gaps between numbers of such sizes."""
+    with np.errstate(all="ignore"):
+        needed = np.atleast_1d(np.log10(np.abs(sizes) / gaps) + 2)
+    return int(min(needed[np.isfinite(needed)].max(initial=3), 8))
+
+
 def _digits(predictor: Predictor, value: float) -> int:
     """Find the fewest significant figures that give a value exactly, or closely enough."""
     slack = 0.0 if predictor.is_categorical else 1e-3 * float(np.nanstd(predictor.values))
@@ -198,7 +222,10 @@ def _sizes(values: Array) -> list[str]:
     margin, sizes = abs(values[2] - values[1]) / 2, np.abs(values)
     if not 1e-5 < margin < 1e9 or sizes.max() > 1e6 * margin:
         return [numbers.number(size, 3 if sizes.max() < 100 * margin else 6) for size in sizes]
-    decimals = max(0, 1 - int(np.floor(np.log10(margin))))
+    decimals = 1 - int(np.floor(np.log10(margin)))
+    decimals = max(
+        0, decimals - int(sizes[0] * 10.0**decimals >= 1000)
+    )  # One does for four figures.
     return [
         numbers.fixed(size, decimals) if round(size, decimals) else numbers.number(size, 1)
         for size in sizes

@@ -32,12 +32,20 @@ def section(result: StudyResult) -> Section | None:
         blocks.append(Callout("note", turned, "A slope reverses within groups"))
     if rest:
         blocks.append(Paragraph(_the_rest(reading)))
+    plotted = figures(words, reading)
+    if plotted:
+        pointers = [see(figure.key) for figure in plotted]
+        lines = (" Each group has its own line", see("group-lines"), ".") if reading.lines else ""
+        together = (", and then its clearest interaction", pointers[1]) if pointers[1:] else ""
+        blocks.append(
+            Paragraph(("The model is drawn over the data", pointers[0], together, ".", lines))
+        )
     tabled = [*filter(sentences.needs_table, told), *(e for e in rest if e.comparisons)]
     if tabled:
         blocks.append(tables.comparisons(words, tabled))
     if reading.lines:
         blocks.append(tables.lines(words, reading.lines))
-    return Section("meaning", "What it means", [*blocks, *figures(words, reading)])
+    return Section("meaning", "What it means", [*blocks, *plotted])
 
 
 def _how_to_read(words: Words, reading: Reading) -> Text:
@@ -68,9 +76,10 @@ def _how_to_read(words: Words, reading: Reading) -> Text:
         kinds = dict.fromkeys(
             "commonest levels" if p.is_categorical else "rounded medians" for p in predictors
         )
+        source = "those of a central row" if reading.real_row else " and ".join(kinds)
         notes.append(
             (
-                f" At typical values ({' and '.join(kinds)}{sample}), ",
+                f" At typical values ({source}{sample}), ",
                 sentences.held(words, predictors),
                 ".",
             )
@@ -79,13 +88,9 @@ def _how_to_read(words: Words, reading: Reading) -> Text:
 
 
 def _the_rest(reading: Reading) -> Text:
-    total, tabled = len(reading.importances), len(reading.effects) - MOST_DESCRIBED
-    text = f"Those are the {MOST_DESCRIBED} largest of {total:,} predictors."
-    if total == len(reading.effects):
-        return text, " The table has the rest", see("comparisons"), "."
-    return (
-        text,
-        f" The table has the next {tabled}",
-        see("comparisons"),
-        ", and the rest are left out.",
+    total = numbers.count(len(reading.importances))
+    text = (
+        f"Those are the {MOST_DESCRIBED} largest of {total} predictors. The next follow in a table"
     )
+    beyond = len(reading.importances) - len(reading.effects)
+    return text, see("comparisons"), f", and the last {beyond:,} are left out." if beyond else "."

@@ -2,12 +2,12 @@
 
 from regpipe.report import naming
 from regpipe.report.kit.document import Block, Markdown, Paragraph, Section
-from regpipe.report.kit.text import code
+from regpipe.report.kit.text import Text, code, see
 from regpipe.report.meaning.equation import centring, equation, symbols
 from regpipe.report.meaning.reading import reading_of
 from regpipe.report.meaning.shares import anova_table, importance_figure
 from regpipe.report.meaning.summary import coefficient_table, facts
-from regpipe.report.meaning.words import Words
+from regpipe.report.meaning.words import Words, spaced
 from regpipe.result import ModelResult, StudyResult
 
 
@@ -20,14 +20,22 @@ def section(result: StudyResult) -> Section | None:
         ("The chosen model is ", naming.named(chosen.name), f" ({candidate.family}): "),
         (code(candidate.text), ". Its fitted equation is"),
     )
+    table, figure = anova_table(words, chosen), importance_figure(words, reading)
+    pointers: list[Text] = [("Each term has its own test", see("anova"), ".")] if table else []
+    if figure:
+        largest = words.name(reading.importances[0].predictor)
+        pointers.append(
+            ("The largest standardised effect is that of ", largest, see("importance"), ".")
+        )
     blocks = [
         Paragraph(opening),
         equation(words),
         Paragraph(symbols(words)),
         *_note(result, chosen),
         *_estimates(words, chosen),
-        anova_table(words, chosen),
-        importance_figure(words, reading),
+        Paragraph(spaced(pointers)) if pointers else None,
+        table,
+        figure,
     ]
     return Section("model", "The chosen model", [block for block in blocks if block])
 
