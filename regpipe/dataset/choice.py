@@ -52,17 +52,20 @@ class Dataset:
 def choose_rows(
     study: Study,
     variables: Variables,
-    used: Iterable[Node],
+    used: Mapping[str, Iterable[Node]],
     condition: Node | None,
     weights: Node | None,
 ) -> Dataset:
-    """Keep the rows that meet `condition` and are complete in all that is `used`."""
+    """Keep the rows that meet `condition` and are complete in all that is `used`, by place."""
     faults, cautions = Faults(), list[Caution]()
     sample = passed = variables.sample
     with faults.at(study.where("filter")):
         if condition is not None:
             sample = passed = _filter(variables, condition, cautions)
-    needs = variables.needs([*used, *([weights] if weights else [])])
+    needs: dict[str, Expression] = {}
+    for where, nodes in [*used.items(), (study.where("weights"), [weights] if weights else [])]:
+        with faults.at(where):
+            needs |= variables.needs(nodes)
     with faults.at(study.where("data")):
         sample, gaps = _complete(sample, needs)
     faults.raise_any()
@@ -105,7 +108,8 @@ def _filter(variables: Variables, condition: Node, cautions: list[Caution]) -> S
         raise InputError(f"'{deparse(condition)}' is not a condition. Write one such as x > 0.")
     kept = sample.where(sample.mask(lambda block: block.values(test) == 1))
     if kept.rows == 0:
-        raise InputError(f"no row meets '{deparse(condition)}'.")
+        hints = [caution.text for caution in variables.cautions]
+        raise InputError(" ".join([f"no row meets '{deparse(condition)}'.", *hints]))
     if unknown := int(sample.mask(lambda block: np.isnan(block.values(test))).sum()):
         text = (
             f"The filter could not be judged for {counted(unknown, 'row')} with gaps. "

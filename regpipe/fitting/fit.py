@@ -65,6 +65,11 @@ class Fit(ABC):
         """Degrees of freedom for tests and intervals: infinite where the dispersion is known."""
         return self.df_resid if self.model.family.has_dispersion else np.inf
 
+    @property
+    def is_testable(self) -> bool:
+        """Tell whether there is a dispersion to test against. Saturated counts still have one."""
+        return not (self.flaw and self.model.family.has_dispersion)
+
     @cached_property
     def columns(self) -> list[Expression]:
         return [self.model.design.columns[j] for j in self.kept]

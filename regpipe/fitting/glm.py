@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy.optimize.elementwise import find_root
 from scipy.special import ndtri, stdtrit
 from statsmodels.genmod import families
 from statsmodels.genmod.generalized_linear_model import GLM
@@ -82,18 +83,27 @@ class GlmFit(Fit):
             return np.full(len(eta), np.nan), np.full(len(eta), np.nan)
         # Mix the distribution over the uncertainty in eta, then solve for its quantiles.
         shifts = stdtrit(self.df_tests, (np.arange(32) + 0.5) / 32)[:, None]
-        law, tails = self.distribution(eta + shifts * se), [(1 - level) / 2, (1 + level) / 2]
-        ends = []
-        for tail in tails:
-            quantiles = law.ppf(tail)
-            low, high = quantiles.min(axis=0) - 1e-9, quantiles.max(axis=0)
-            for _ in range(30):
-                middle = (low + high) / 2
-                short = law.cdf(middle).mean(axis=0) < tail
-                low, high = np.where(short, middle, low), np.where(short, high, middle)
-            end = np.rint(high) if self.model.family.is_discrete else high
-            ends.append(self.model.response.invert(end, scope))
+        etas, tails = eta + shifts * se, [(1 - level) / 2, (1 + level) / 2]
+        ends = [self.model.response.invert(self._quantile(etas, tail), scope) for tail in tails]
         return np.minimum(*ends), np.maximum(*ends)
+
+    def _quantile(self, etas: Array, p: float) -> Array:
+        """Solve for a quantile of each column's mixture, working only on the rows still open."""
+        # It lies between the quantiles of the outermost parts.
+        low, high = np.sort(self.distribution(etas[[0, -1]]).ppf(p), axis=0)
+
+        def excess(x: Array, rows: Indices) -> Array:
+            return np.asarray(self.distribution(etas[:, rows]).cdf(x).mean(axis=0) - p)
+
+        if not self.model.family.is_discrete:
+            every = np.arange(len(low))
+            root = find_root(excess, (low, high), args=(every,), tolerances={"xrtol": 1e-9}).x
+            return np.where(low == high, low, root)
+        while (rows := np.flatnonzero(high - low > 1e-12 * high)).size:
+            middle = np.floor((low[rows] + high[rows]) / 2)
+            short = excess(middle, rows) < 0
+            low[rows[short]], high[rows[~short]] = middle[short] + 1, middle[~short]
+        return np.asarray(high)
 
 
 def engine_for(family: Family, theta: float | None = None) -> Any:
@@ -139,7 +149,7 @@ def glm(model: Model, factors: Factors) -> GlmFit:
             other = "logit" if family.name == "binomial" else "log"
             advice = "Drop terms" if family.link == other else f"Try `link: {other}`"
             raise Unfittable(f"the fit did not converge to means that the family allows. {advice}.")
-        deviance, n = float(engine.deviance(y, mu, freq_weights=block.weights)), sample.n
+        deviance, n = engine.deviance(y, mu, freq_weights=block.weights), sample.n
         pearson = block.weights @ ((y - mu) ** 2 / engine.variance(mu))
         comparable, as_fitted = _likelihoods(family, y, mu, theta or deviance / n, block, trials)
         null_deviance = _null_deviance(engine, y, offset, block, design.formula.intercept)
@@ -157,7 +167,7 @@ def glm(model: Model, factors: Factors) -> GlmFit:
         kept=kept,
         factor=factor,
         estimates=back_substitute(basis, estimates),
-        deviance=deviance,
+        deviance=float(deviance),
         null_deviance=null_deviance,
         dispersion=float(dispersion),
         k=len(kept) + (family.has_dispersion or theta is not None),

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.linalg.lapack import dtrtrs
 from scipy.special import stdtrit
 
-from regpipe.dataset.sample import Block
+from regpipe.dataset.sample import Block, Sample
 from regpipe.fitting.factorisation import independent, norms, triangle
 from regpipe.fitting.factors import Factors
 from regpipe.fitting.fit import Fit, Model
@@ -89,15 +89,19 @@ def log_jacobian(model: Model, factors: Factors) -> float:
     return 0.0 if model.response.is_plain else factors.sum(model.response.log_slope)
 
 
+def saturation(rank: int, sample: Sample) -> str | None:
+    if rank < sample.rows:
+        return None
+    return f"it is saturated: {rank:,} coefficients for {sample.n:,} rows fit any data. Drop terms."
+
+
 def least_squares(model: Model, factors: Factors) -> LeastSquaresFit:
     matrix, n = factors.of(model.columns), factors.sample.n
     kept, factor, effects, rss = solve(matrix)
     estimates, rank = back_substitute(factor, effects), len(kept)
     sizes = norms(matrix)
-    flaw = None
-    if rank >= factors.sample.rows:
-        flaw = f"it is saturated: {rank:,} coefficients for {n:,} rows fit any data. Drop terms."
-    elif np.sqrt(rss) <= ROUNDING * (sizes[-1] + np.abs(estimates) @ sizes[kept]):
+    flaw = saturation(rank, factors.sample)
+    if not flaw and np.sqrt(rss) <= ROUNDING * (sizes[-1] + np.abs(estimates) @ sizes[kept]):
         flaw = (
             "it fits perfectly, so its likelihood is infinite. Check whether the response is "
             "constant, or computed from these predictors."

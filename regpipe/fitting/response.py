@@ -7,8 +7,8 @@ import numpy as np
 
 from regpipe.dataset.sample import Block, Sample
 from regpipe.errors import Unfittable
+from regpipe.formula.bases import LARGEST
 from regpipe.formula.calculus import derivative, name_of, path, rough_part, undo
-from regpipe.formula.design import LARGEST
 from regpipe.formula.expression import ONE, Expression, Scope, read
 from regpipe.formula.operations import apply, value_of
 from regpipe.table import Array, Mask

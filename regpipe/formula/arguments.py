@@ -34,14 +34,16 @@ def call(
                 raise InputError(f"{name}() does not take '{keyword}' here. {hint}")
             named[matches[0]] = value
     unnamed = [value for keyword, value in arguments if keyword is None]
-    if not any(p.kind == p.VAR_POSITIONAL for p in parameters):
+    if any(p.kind == p.VAR_POSITIONAL for p in parameters):
+        unnamed = [named.pop("x"), *unnamed] if "x" in named else unnamed
+    else:
         free = [p.name for p in parameters if p.kind != p.KEYWORD_ONLY and p.name not in named]
         named.update(zip(free, unnamed, strict=False))
         unnamed = unnamed[len(free) :]
     try:
         bound = signature.bind(rows, *unnamed, **named)
     except TypeError:
-        usage = ", ".join(p.name.replace("_", ".") for p in parameters)
+        usage = ", ".join(p.name.replace("_", ".").rstrip(".") for p in parameters)
         raise InputError(f"wrong number of arguments for {name}({usage}).") from None
     return function(*bound.args, **bound.kwargs)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from math import comb
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from regpipe.table import Array, Column
 
 MAX_DEGREE = 50
 MAX_DF = 500
+LARGEST = 1e150  # Sums of squares overflow beyond this.
 
 _CUBIC = constant(3)
 
@@ -64,6 +66,20 @@ class Orthogonal:
 
 
 @dataclass(frozen=True, slots=True)
+class Surface:
+    """Products of several variables' polynomials, one column for each tuple of degrees."""
+
+    degrees: tuple[tuple[int, ...], ...]
+
+    def __call__(self, *bases: Column) -> Column:
+        matrix = np.ones((1, 1))
+        for basis, degrees in zip(bases, zip(*self.degrees, strict=True), strict=True):
+            powers = np.column_stack([np.ones(len(basis.values)), basis.values])
+            matrix = matrix * powers[:, degrees]
+        return Column(matrix, levels=tuple(".".join(map(str, row)) for row in self.degrees))
+
+
+@dataclass(frozen=True, slots=True)
 class Spline:
     inner: tuple[float, ...]
     boundary: tuple[float, ...]
@@ -89,15 +105,37 @@ class Spline:
 
 def _values(rows: Rows, x: Expression, user: str) -> Array:
     numbers(rows.probe(x), user)
-    rows.finite(x, f"the argument of {user}()")
+    if rows.finite(x, f"the argument of {user}()") > LARGEST:
+        raise Unfittable(f"the argument of {user}() is too large to compute. Rescale it.")
     return rows.evaluate(x).values
 
 
 def poly(
-    rows: Rows, x: Expression, degree: Expression = ONE, *, raw: Expression = FALSE
+    rows: Rows,
+    x: Expression,
+    *more: Expression,
+    degree: Expression = ONE,
+    raw: Expression = FALSE,
+    simple: Expression = FALSE,
 ) -> Expression:
+    if len(more) == 1 and more[0].is_constant:  # As in R, poly(x, 2) gives the degree.
+        degree, more = more[0], ()
+    if any(part.is_constant for part in (x, *more)):
+        raise InputError(
+            "poly() takes columns, then named options: poly(x, degree = 2, raw = TRUE)."
+        )
     order = count(degree, "degree", MAX_DEGREE)
-    if flag(raw, "raw"):
+    if comb(order + 1 + len(more), order) - 1 > MAX_DF:
+        raise InputError(f"this polynomial has more than {MAX_DF} columns. Lower the degree.")
+    bases = [_polynomial(rows, part, order, flag(raw, "raw")) for part in (x, *more)]
+    degrees: list[tuple[int, ...]] = [()]
+    for _ in bases:
+        degrees = [(*row, d) for d in range(order + 1) for row in degrees if sum(row) + d <= order]
+    return Expression(Surface(tuple(degrees[1:])), *bases) if more else bases[0]
+
+
+def _polynomial(rows: Rows, x: Expression, order: int, raw: bool) -> Expression:
+    if raw:
         return Expression(Powers(order), x)
     values = _values(rows, x, "poly")
     # The first rows nearly always settle this, without sorting a long column.
@@ -165,4 +203,4 @@ def ns(
     return Expression(Spline(inner, ends, 3, level, natural=True), x)
 
 
-FUNCTIONS: dict[str, Callable[..., Expression]] = {"poly": poly, "bs": bs, "ns": ns}
+FUNCTIONS: dict[str, Callable[..., Expression]] = {"poly": poly, "polym": poly, "bs": bs, "ns": ns}

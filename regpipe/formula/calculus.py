@@ -10,6 +10,11 @@ from regpipe.formula.operations import apply as f
 
 Rule = Callable[[Expression], Expression]
 
+
+def _normal_density(z: Expression) -> Expression:
+    return f("/", f("exp", f("*", -0.5, f("*", z, z))), float(np.sqrt(2 * np.pi)))
+
+
 _SLOPES: dict[str, Rule] = {
     "as.numeric": lambda u: ONE,
     "abs": lambda u: f("sign", u),
@@ -32,6 +37,8 @@ _SLOPES: dict[str, Rule] = {
     "asinh": lambda u: f("^", f("+", f("*", u, u), 1), -0.5),
     "acosh": lambda u: f("^", f("-", f("*", u, u), 1), -0.5),
     "atanh": lambda u: f("/", 1, f("-", 1, f("*", u, u))),
+    "pnorm": _normal_density,
+    "qnorm": lambda u: f("/", 1, _normal_density(f("qnorm", u))),
 }
 _INVERSES: dict[str, Rule] = {
     "as.numeric": lambda v: v,
@@ -44,6 +51,7 @@ _INVERSES: dict[str, Rule] = {
     "sqrt": lambda v: f("*", v, v),
     "asinh": lambda v: f("sinh", v),
     "atanh": lambda v: f("tanh", v),
+    "qnorm": lambda v: f("pnorm", v),
 }
 SMOOTH = {*_SLOPES, "+", "-", "*", "/", "^"}
 

@@ -9,7 +9,7 @@ from regpipe.errors import InputError, suggestion
 from regpipe.formula import bases, factors, summaries
 from regpipe.formula.arguments import FALSE, TRUE, call
 from regpipe.formula.expression import Expression, Rows, constant
-from regpipe.formula.operations import MATHS, apply, value_of
+from regpipe.formula.operations import MATHS, apply, numbers, value_of
 from regpipe.formula.syntax import (
     Call,
     Literal,
@@ -36,7 +36,25 @@ def _elementwise(name: str) -> Callable[..., Expression]:
 
 
 def _log(rows: Rows, x: Expression, base: Expression | None = None) -> Expression:
-    return apply("log", x) if base is None else apply("/", apply("log", x), apply("log", base))
+    if base is None:
+        return apply("log", x)
+    exact = {constant(2): "log2", constant(10): "log10"}.get(base)  # log(1000, 10) is 3, as in R.
+    return apply(exact, x) if exact else apply("/", apply("log", x), apply("log", base))
+
+
+def _offset(rows: Rows, x: Expression) -> Expression:
+    numbers(rows.probe(x), "offset")
+    return apply("as.numeric", x)
+
+
+def _ifelse(rows: Rows, test: Expression, yes: Expression, no: Expression) -> Expression:
+    kinds = [rows.probe(part).kind for part in (yes, no)]
+    if "factor" in kinds:  # Numbers among text become levels, which every block must agree on.
+        yes, no = (
+            part if kind == "factor" or part.is_constant else factors.as_character(rows, part)
+            for part, kind in zip((yes, no), kinds, strict=True)
+        )
+    return apply("ifelse", test, yes, no)
 
 
 def _as_numeric(rows: Rows, x: Expression) -> Expression:
@@ -54,14 +72,17 @@ FUNCTIONS: dict[str, Callable[..., Expression]] = {
     **{name: _elementwise(name) for name in (*MATHS, "is.na", "as.Date")},
     "log": _log,
     "I": lambda rows, x: x,
-    "offset": lambda rows, x: apply("+", x, 0),
+    "offset": _offset,
+    "factorial": lambda rows, x: apply("gamma", apply("+", x, 1)),
+    "atan2": lambda rows, y, x: apply("atan2", y, x),
+    "xor": lambda rows, x, y: apply("!=", apply("!", x), apply("!", y)),
     "round": lambda rows, x, digits=_ZERO: apply("round", x, digits),
     "signif": lambda rows, x, digits=_SIX: apply("signif", x, digits),
     "pmin": _parallel("pmin"),
     "pmax": _parallel("pmax"),
     "qlogis": lambda rows, p: apply("log", apply("/", p, apply("-", 1, p))),
     "plogis": lambda rows, q: apply("/", 1, apply("+", 1, apply("exp", apply("*", -1, q)))),
-    "ifelse": lambda rows, test, yes, no: apply("ifelse", test, yes, no),
+    "ifelse": _ifelse,
     "as.numeric": _as_numeric,
     "as.double": _as_numeric,
     "as.integer": lambda rows, x: apply("trunc", _as_numeric(rows, x)),
@@ -70,7 +91,19 @@ FUNCTIONS: dict[str, Callable[..., Expression]] = {
     **factors.FUNCTIONS,
     **bases.FUNCTIONS,
 }
-_OTHER_DIALECTS = {"C": "factor", "ln": "log", "np.log": "log", "np.sqrt": "sqrt", "np.exp": "exp"}
+_INSTEAD = {
+    **{f"np.{name}": f"Write {name}()." for name in MATHS},
+    **dict.fromkeys(("lm", "glm", "formula"), "Write the formula alone, as in y ~ x."),
+    **dict.fromkeys(("s", "te", "lo", "rcs"), "For a smooth curve, write ns(x, df = 4)."),
+    **dict.fromkeys(
+        ("lag", "lead", "cumsum", "rank", "ave"),
+        "It looks across rows, so store its result in the data file.",
+    ),
+    "C": "Write factor().",
+    "ln": "Write log().",
+    "logit": "Write qlogis().",
+    "cbind": "It belongs only on the left side, as cbind(successes, failures).",
+}
 
 
 def check(node: Node, columns: Collection[str] | None) -> None:
@@ -80,14 +113,29 @@ def check(node: Node, columns: Collection[str] | None) -> None:
         if isinstance(part, Call) and part.function == "~":
             faults.append("~ belongs only between a model's response and its terms.")
         elif isinstance(part, Call) and part.is_named and part.function not in FUNCTIONS:
-            known = _OTHER_DIALECTS.get(part.function)
-            hint = f"Write {known}()." if known else suggestion(part.function, sorted(FUNCTIONS))
+            named = sorted(FUNCTIONS.keys() - {":"}, key=str.lower)
+            hint = _INSTEAD.get(part.function) or suggestion(part.function, named)
             faults.append(f"a formula cannot call '{part.function}'. {hint}")
     if columns is not None:
         unknown = [name for name in names_in(node) if name not in columns and name not in CONSTANTS]
-        faults += [no_column(name, columns) for name in unknown[:20]]
+        faults += [_unknown(name, node, columns) for name in unknown[:20]]
     if faults:
         raise InputError(*faults)
+
+
+def _unknown(name: str, node: Node, columns: Collection[str]) -> str:
+    if name == ".":
+        return "the dot stands for all other columns, and only among a formula's terms."
+    if name.upper() in ("TRUE", "FALSE", "NA"):
+        return f"write {name} as {name.upper()}."
+    values = (
+        value
+        for part, _ in walk(node)
+        if isinstance(part, Call) and part.function in ("==", "!=", "c", "relevel")
+        for value in part.arguments[part.function != "c" :]
+    )
+    is_value = any(isinstance(value, Name) and value.name == name for value in values)
+    return no_column(name, columns) + f' If it is text, put it in quotes: "{name}".' * is_value
 
 
 def no_column(name: str, columns: Collection[str]) -> str:
@@ -105,7 +153,8 @@ class Compiler:
         """Compile something that has one value in each row."""
         check(node, self.names)
         try:
-            expression = self._compile(node)
+            with np.errstate(all="ignore"):  # What is undefined is reported when it is used.
+                expression = self._compile(node)
             if expression.is_constant and len(value_of(expression).values) != 1:
                 raise InputError("this is a fixed vector, not a value for each row.")
             self.rows.probe(expression)
@@ -122,11 +171,11 @@ class Compiler:
         keywords = node.keywords or [None] * len(node.arguments)
         arguments = [self._argument(*pair) for pair in zip(keywords, node.arguments, strict=True)]
         if (
-            node.function == "as.numeric"
+            node.function in ("as.numeric", "as.double", "as.integer")
             and arguments
             and is_call(node.arguments[0], "as.character")
         ):
-            return Expression(factors.Parse(), arguments[0])
+            arguments[0] = Expression(factors.Parse(), arguments[0])
         if node.function in FUNCTIONS:
             named = list(zip(keywords, arguments, strict=True))
             return call(node.function, FUNCTIONS[node.function], self.rows, named)

@@ -10,17 +10,16 @@ from typing import TypeAlias
 import numpy as np
 
 from regpipe.errors import InputError, Unfittable
-from regpipe.formula.bases import Orthogonal
+from regpipe.formula.bases import LARGEST, Orthogonal
 from regpipe.formula.compiler import Compiler
 from regpipe.formula.expression import ONE, Expression
 from regpipe.formula.factors import Levels, present
 from regpipe.formula.operations import apply, lookup
-from regpipe.formula.syntax import Node, deparse
+from regpipe.formula.syntax import Node, deparse, is_call
 from regpipe.formula.terms import Formula, Term
 from regpipe.table import Column
 
 MAX_WIDTH = 5_000
-LARGEST = 1e150  # Sums of squares overflow beyond this.
 INTERCEPT = "(Intercept)"
 
 Coding: TypeAlias = tuple[tuple[str, Expression], ...]  # The end of a name, and its column.
@@ -92,7 +91,13 @@ class Designer:
 
     def variable(self, label: str, node: Node) -> Variable:
         if label not in self._variables:
-            self._variables[label] = self._learn(label, self.compiler.compile(node))
+            expression = self.compiler.compile(node)
+            if not (expression.columns or label in self.compiler.names or is_call(node, "offset")):
+                raise InputError(
+                    f"{label} is the same in every row, so it cannot be a term. Check the column's "
+                    "name, and for a maximum or minimum row by row use pmax() or pmin()."
+                )
+            self._variables[label] = self._learn(label, expression)
         return self._variables[label]
 
     def _learn(self, label: str, expression: Expression) -> Variable:
@@ -104,7 +109,7 @@ class Designer:
             coding = coding or (("", expression),)
             return Variable(label, expression, (), coding, coding, largest)
         levels = ("FALSE", "TRUE") if column.kind == "logical" else present(rows, expression)
-        if len(levels) < 2:
+        if len(levels) == 1:
             raise Unfittable(
                 f"{label} has only the level '{levels[0]}' in the rows used. Leave it out."
             )
@@ -135,6 +140,12 @@ class Designer:
             )
         return self._terms[key]
 
+    def _offset(self, node: Node) -> Expression:
+        variable = self.variable(deparse(node), node)
+        if variable.largest > LARGEST:
+            raise Unfittable(f"{variable.label} is too large to compute. Rescale it.")
+        return variable.expression
+
     def design(self, formula: Formula, in_full: list[Term] | None = None) -> Design:
         variables = {v: self.variable(v, formula.variables[v]) for v in formula.used}
         if in_full is None:
@@ -149,7 +160,7 @@ class Designer:
         columns = [(INTERCEPT, ONE, -1)] if formula.intercept else []
         for position, (term, full) in enumerate(coded):
             columns += [(*column, position) for column in self.term(formula, term, full)]
-        offsets = [self.variable(deparse(node), node).expression for node in formula.offsets]
+        offsets = [self._offset(node) for node in formula.offsets]
         return Design(
             formula=formula,
             variables=variables,

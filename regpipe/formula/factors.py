@@ -1,18 +1,20 @@
-"""Functions that make factors: factor, relevel and cut."""
+"""Functions that make factors: factor, relevel, interaction and cut."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import product
+from math import prod
 
 import numpy as np
 
-from regpipe.errors import InputError, Unfittable, suggestion
+from regpipe.errors import InputError, Unfittable, listing, suggestion
 from regpipe.formula.arguments import FALSE, TRUE, count, flag, vector
 from regpipe.formula.expression import Expression, Rows, constant
 from regpipe.formula.operations import apply, lookup, numbers, recode, texts, value_of
-from regpipe.formula.summaries import MAX_VECTOR, observed
+from regpipe.formula.summaries import MAX_VECTOR, observed, words
 from regpipe.table import Array, Column, dictionary_order
 
-_THREE = constant(3)
+_THREE, _DOT, _SPACE = constant(3), words(["."]), words([" "])
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,19 +49,35 @@ class Intervals:
 
 
 @dataclass(frozen=True, slots=True)
+class Cells:
+    """One level for each combination of some factors' levels. The first varies fastest."""
+
+    labels: tuple[str, ...]
+
+    def __call__(self, *columns: Column) -> Column:
+        codes = np.zeros(1)
+        for column in reversed(columns):
+            codes = codes * len(column.levels) + column.values
+        return Column(codes, "factor", self.labels)
+
+
+@dataclass(frozen=True, slots=True)
 class Parse:
     """Read a factor's levels as numbers: R's as.numeric(as.character(f))."""
 
     def __call__(self, column: Column) -> Column:
         try:
             return Column(lookup(column.values, [float(level) for level in column.levels]))
-        except ValueError as error:
-            raise InputError(f"as.numeric() {error}.") from None
+        except ValueError:
+            found = listing(column.levels, most=3)
+            raise InputError(f"as.numeric() needs levels that are numbers: {found}.") from None
 
 
 def present(rows: Rows, x: Expression) -> tuple[str, ...]:
     """List the levels that occur, in the order that R's factor() gives them."""
     kind = rows.probe(x)
+    if x.is_constant and len(value_of(x).values) > 1:
+        raise InputError("a factor needs a column, not a fixed vector.")
     if kind.values.ndim > 1:
         raise InputError("a basis of several columns cannot be a factor.")
     distinct = rows.distinct(x)
@@ -72,6 +90,8 @@ def present(rows: Rows, x: Expression) -> tuple[str, ...]:
 
 def _labels(labels: Expression, wanted: int) -> tuple[str, ...]:
     given = texts(value_of(labels))
+    if len(given) == 1 < wanted:
+        return tuple(f"{given[0]}{i + 1}" for i in range(wanted))
     if len(given) != wanted:
         raise InputError(f"there are {wanted} levels but {len(given)} labels.")
     return tuple(given)
@@ -85,7 +105,10 @@ def factor(
     *,
     ordered: Expression | None = None,
 ) -> Expression:
-    found = present(rows, x) if levels is None else tuple(texts(value_of(levels)))
+    found = present(rows, x)
+    found = found if levels is None else tuple(texts(value_of(levels)))
+    if len(set(found)) < len(found):
+        raise InputError("`levels` names a level twice.")
     in_order = rows.probe(x).ordered if ordered is None else flag(ordered, "ordered")
     shown = found if labels is None else _labels(labels, len(found))
     return Expression(Levels(found, shown, in_order), x)
@@ -102,10 +125,30 @@ def as_character(rows: Rows, x: Expression) -> Expression:
     return Expression(Levels(levels, levels), x)
 
 
+def interaction(
+    rows: Rows, x: Expression, *more: Expression, drop: Expression = FALSE, sep: Expression = _DOT
+) -> Expression:
+    parts = [factor(rows, part) for part in (x, *more)]
+    levels = [rows.probe(part).levels for part in parts]
+    if (size := prod(map(len, levels))) > MAX_VECTOR:
+        raise InputError(f"there would be {size:,} combinations; the limit is {MAX_VECTOR:,}.")
+    labels = (texts(value_of(sep))[0].join(cell[::-1]) for cell in product(*reversed(levels)))
+    return factor(rows, Expression(Cells(tuple(labels)), *parts))
+
+
+def paste(rows: Rows, x: Expression, *more: Expression, sep: Expression = _SPACE) -> Expression:
+    return as_character(rows, interaction(rows, x, *more, sep=sep))
+
+
+def find_interval(rows: Rows, x: Expression, vec: Expression) -> Expression:
+    edges = constant(Column(np.array([-np.inf, *vector(vec, "vec"), np.inf])))
+    return apply("-", cut(rows, x, edges, FALSE, right=FALSE), 1)
+
+
 def relevel(rows: Rows, x: Expression, ref: Expression) -> Expression:
     levels, given = present(rows, x), value_of(ref)
     baseline = texts(given)[0]
-    if given.kind == "number":  # R reads a number as a position, not as a level's name.
+    if given.kind == "number" and levels:  # R reads a number as a position, not as a level's name.
         baseline = levels[count(ref, "ref, as a position (quote a level's name),", len(levels)) - 1]
     if baseline not in levels:
         raise InputError(f"there is no level '{baseline}'. {suggestion(baseline, levels)}")
@@ -128,7 +171,7 @@ def cut(
         values = observed(rows, x, "cut").values
         edges = np.linspace(values.min(), values.max(), count(breaks, "breaks", MAX_VECTOR, 2) + 1)
         edges[[0, -1]] += np.array([-1, 1]) * np.ptp(values) / 1000
-    if not (np.diff(edges) > 0).all():
+    if not (edges[1:] > edges[:-1]).all():
         raise Unfittable("the breaks of cut() are not all different. Use fewer intervals.")
     closed, lowest = flag(right, "right"), flag(include_lowest, "include.lowest")
     names = _interval_names(edges, closed, lowest, count(dig_lab, "dig.lab", 15))
@@ -159,6 +202,11 @@ FUNCTIONS: dict[str, Callable[..., Expression]] = {
     "ordered": ordered,
     "as.ordered": ordered,
     "as.character": as_character,
+    "droplevels": lambda rows, x: factor(rows, x),
     "relevel": relevel,
+    "interaction": interaction,
+    "paste": paste,
+    "paste0": lambda rows, x, *more: paste(rows, x, *more, sep=words([""])),
+    "findInterval": find_interval,
     "cut": cut,
 }

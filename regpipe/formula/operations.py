@@ -2,9 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from datetime import datetime
 from functools import reduce
 
 import numpy as np
+from scipy import special
 
 from regpipe.errors import InputError, listing
 from regpipe.formula.expression import Expression, constant
@@ -38,10 +40,12 @@ MATHS: dict[str, Callable[[Array], Array]] = {
     "asin": np.arcsin, "acos": np.arccos, "atan": np.arctan,
     "sinh": np.sinh, "cosh": np.cosh, "tanh": np.tanh,
     "asinh": np.arcsinh, "acosh": np.arccosh, "atanh": np.arctanh,
+    "pnorm": special.ndtr, "qnorm": special.ndtri,
+    "gamma": special.gamma, "lgamma": special.gammaln,
 }  # fmt: skip
 ARITHMETIC: dict[str, Callable[[Array, Array], Array]] = {
     "+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide, "^": _power,
-    "%%": np.mod, "%/%": np.floor_divide,
+    "%%": np.mod, "%/%": np.floor_divide, "atan2": np.arctan2,
     "pmin": np.minimum, "pmax": np.maximum, "round": _round, "signif": _signif,
 }  # fmt: skip
 COMPARISONS: dict[str, Callable[[Array, Array], Mask]] = {
@@ -65,10 +69,16 @@ def logical(truth: Mask, unknown: Mask) -> Column:
 
 
 def texts(column: Column) -> list[str]:
-    """Write each value as R's `as.character` does."""
-    if column.kind == "number":
-        return ["NA" if np.isnan(value) else number_text(value) for value in column.values]
-    return [column.describe(value) for value in column.values]
+    """Write each value as R's `as.character` does.
+
+    Whole numbers count as R's integers, which is how it reads them: 100000, not 1e+05.
+    """
+    return [
+        number_text(value)
+        if column.kind == "number" and (abs(value) >= 2**31 or value % 1 > 0)
+        else column.describe(value)
+        for value in column.values.tolist()
+    ]
 
 
 def lookup(codes: Array, table: Array | list[float]) -> Array:
@@ -101,16 +111,24 @@ def _all_levels(*columns: Column) -> tuple[str, ...]:
 
 def as_date(column: Column) -> Column:
     if column.kind != "factor":
-        return Column(column.values, "date")
+        return Column(numbers(column, "as.Date"), "date")
+    return Column(lookup(column.values, [_days(level) for level in column.levels]), "date")
+
+
+def _days(text: str) -> float:
     try:
-        seconds = np.array(column.levels, dtype="datetime64[s]").astype(float)
+        moment = datetime.fromisoformat(text.replace("/", "-")).replace(tzinfo=None)
     except ValueError:
-        found = listing(column.levels, most=3)
-        raise InputError(f'write dates as "2024-01-31"; found {found}.') from None
-    return Column(lookup(column.values, seconds / 86400), "date")
+        raise InputError(f"write dates as \"2024-01-31\"; found '{text}'.") from None
+    return (moment - datetime(1970, 1, 1)).total_seconds() / 86400
 
 
 def _comparable(a: Column, b: Column, user: str) -> tuple[Array, Array]:
+    for column in (a, b):
+        if column.kind != "factor":
+            numbers(column, user)
+    if {a.kind, b.kind} == {"date", "number"}:  # Without quotes, 2024-01-31 is a subtraction.
+        raise InputError('a date is compared with a number. Put dates in quotes: "2024-01-31".')
     if "date" in (a.kind, b.kind):
         return as_date(a).values, as_date(b).values
     if "factor" not in (a.kind, b.kind):
@@ -158,20 +176,22 @@ class Builtin:
         if name == "ifelse":
             return _ifelse(*columns)
         if name == "is.na":
-            return Column(np.isnan(columns[0].values).astype(float), "logical")
+            values = columns[0].values if columns[0].kind == "factor" else numbers(columns[0], name)
+            return Column(np.isnan(values).astype(float), "logical")
         if name == "as.Date":
             return as_date(columns[0])
         if name == "as.numeric":
-            return Column(columns[0].values + (columns[0].kind == "factor"))
-        values = [numbers(column, name) for column in columns]
+            codes = columns[0].kind == "factor"
+            return Column(columns[0].values + 1 if codes else numbers(columns[0], name))
+        parts = [numbers(column, name) for column in columns]
         if name == "!":
-            return logical(values[0] == 0, np.isnan(values[0]))
+            return logical(parts[0] == 0, np.isnan(parts[0]))
         if name in ("&", "|"):
-            return _connective(name, *values)
+            return _connective(name, *parts)
         if name in MATHS:
-            return Column(MATHS[name](values[0]))
+            return Column(MATHS[name](parts[0]))
         dated = name in ("+", "-") and sum(column.kind == "date" for column in columns) == 1
-        return Column(reduce(ARITHMETIC[name], values), "date" if dated else "number")
+        return Column(reduce(ARITHMETIC[name], parts), "date" if dated else "number")
 
 
 def apply(name: str, *arguments: Expression | float) -> Expression:

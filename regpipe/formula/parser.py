@@ -13,7 +13,7 @@ MAX_DEPTH = 100
 _TOKEN = re.compile(
     rf"""\s*(?:
     (?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?L?)
-    |(?:(?:base|stats|splines)::)?(?P<name>{PLAIN_NAME.pattern})
+    |(?P<name>(?:(?:base|stats|splines)::)?{PLAIN_NAME.pattern})
     |(?P<quoted>`(?:[^`\\]|\\.)+`)
     |(?P<text>"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')
     |(?P<operator>%in%|%/%|%%|\*\*|<=|>=|==|!=|&&|\|\||[-+*/^:~<>!&|(),=])
@@ -28,13 +28,18 @@ _INFIX = {
     "<": 5, ">": 5, "<=": 5, ">=": 5, "==": 5, "!=": 5,
     "+": 6, "-": 6, "*": 7, "/": 7, "%in%": 8, "%%": 8, "%/%": 8, ":": 9, "^": 11,
 }  # fmt: skip
+_COMPARISON = _INFIX["<"]
 _PREFIX = {"!": 4, "-": 10, "+": 10}
 _HINTS = {
     "=": "Write == to compare, and ~ between the response and the predictors.",
+    "~": "Write the response, one ~, then the terms.",
+    ",": "Join terms with +, and write decimals with a point.",
+    "%": "Write 5% as 0.05, and the remainder as %%.",
     "$": "Write the column's name alone, without the data frame's.",
     "[": "To keep some rows only, use the `filter` key.",
     "and": "Write & for 'and'.",
     "or": "Write | for 'or'.",
+    "not": "Write ! for 'not'.",
     "in": "Write x %in% c(1, 2).",
     "−": "Write the minus sign as -.",
     "–": "Write the minus sign as -.",
@@ -95,6 +100,8 @@ class _Parser:
             operator = self.take().text
             right = self.expression(power - (operator == "^"), depth + 1)  # ^ groups rightwards.
             left = Call(operator, (left, right))
+            if power == _COMPARISON == _INFIX.get(self.next.text):
+                raise InputError("comparisons cannot be chained. Write 1 < x & x < 5.")
         return left
 
     def operand(self, depth: int) -> Node:
@@ -103,7 +110,7 @@ class _Parser:
             raise self.unexpected()
         self.take()
         if token.kind == "number":
-            return Literal(float(token.text.rstrip("L")), token.text.endswith("L"))
+            return Literal(float(token.text.rstrip("L")))
         if token.kind in ("text", "quoted"):
             inside = re.sub(r"\\(.)", r"\1", token.text[1:-1])
             return Literal(inside) if token.kind == "text" else Name(inside)
@@ -124,7 +131,8 @@ class _Parser:
             self.position += 2 * named
             arguments.append(self.expression(0, depth + 1))
         self.close()
-        return Call(function, tuple(arguments), tuple(keywords))
+        package, colons, function = function.rpartition("::")
+        return Call(function, tuple(arguments), tuple(keywords), package + colons)
 
     def unexpected(self) -> InputError:
         token = self.next

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from regpipe.errors import InputError
-from regpipe.formula.arguments import TRUE, count, flag, number, vector
+from regpipe.formula.arguments import FALSE, TRUE, count, flag, number, vector
 from regpipe.formula.expression import Expression, Rows, constant
 from regpipe.formula.operations import apply, numbers, texts, value_of
 from regpipe.table import Array, Column, dictionary_order
@@ -13,10 +13,8 @@ from regpipe.table import Array, Column, dictionary_order
 MAX_VECTOR = 10_000
 
 _STATISTICS: dict[str, Callable[[Array], float | np.floating]] = {
-    "mean": np.mean,
     "median": np.median,
-    "min": np.min,
-    "max": np.max,
+    "mad": lambda x: 1.4826 * np.median(np.abs(x - np.median(x))),
     "sum": np.sum,
     "sd": lambda x: np.std(x, ddof=1) if len(x) > 1 else np.nan,
     "var": lambda x: np.var(x, ddof=1) if len(x) > 1 else np.nan,
@@ -34,24 +32,68 @@ def observed(rows: Rows, x: Expression, user: str) -> Column:
     return column[~gaps] if gaps.any() else column
 
 
+def _like(column: Column, *values: float | np.floating) -> Expression:
+    """Give values in the column's units: a typical date is a date."""
+    return constant(Column(np.array(values), "date" if column.kind == "date" else "number"))
+
+
 def _summary(name: str) -> Callable[..., Expression]:
     def summarise(rows: Rows, x: Expression, *, na_rm: Expression = TRUE) -> Expression:
         column = observed(rows, x, name)
-        dated = column.kind == "date" and name in ("mean", "median", "min", "max")
-        with np.errstate(all="ignore"):
-            value = np.array([_STATISTICS[name](column.values)])
-        return constant(Column(value, "date" if dated else "number"))
+        value = _STATISTICS[name](column.values)
+        return _like(column, value) if name == "median" else constant(float(value))
 
     return summarise
 
 
+def _extremes(name: str, *ends: Callable[[Array], np.floating]) -> Callable[..., Expression]:
+    def find(rows: Rows, x: Expression, *more: Expression, na_rm: Expression = TRUE) -> Expression:
+        columns = [observed(rows, part, name) for part in (x, *more)]
+        return _like(columns[0], *(end(np.array([end(c.values) for c in columns])) for end in ends))
+
+    return find
+
+
+def mean(
+    rows: Rows, x: Expression, *, trim: Expression = FALSE, na_rm: Expression = TRUE
+) -> Expression:
+    column, share = observed(rows, x, "mean"), number(trim, "trim")
+    size = len(column.values)
+    cut = min(int(size * np.clip(share, 0, 0.5)), (size - 1) // 2)
+    return _like(column, (np.sort(column.values)[cut:-cut] if cut else column.values).mean())
+
+
+def weighted_mean(
+    rows: Rows, x: Expression, w: Expression, *, na_rm: Expression = TRUE
+) -> Expression:
+    products = apply("*", x, w)
+    totals = [products, apply("ifelse", apply("is.na", products), 0, w)]
+    return apply("/", *(float(observed(rows, t, "weighted.mean").values.sum()) for t in totals))
+
+
+def length(rows: Rows, x: Expression) -> Expression:
+    return constant(len((value_of(x) if x.is_constant else rows.evaluate(x)).values))
+
+
+def diff(rows: Rows, x: Expression) -> Expression:
+    """Serve diff(range(x)). Differences between rows would depend on which rows are kept."""
+    if not x.is_constant or len(values := vector(x, "diff")) < 2:
+        raise InputError("diff() cannot look across rows. Store the differences in the data file.")
+    return constant(Column(np.diff(values)))
+
+
 def quantile(
-    rows: Rows, x: Expression, probs: Expression = _QUARTILES, na_rm: Expression = TRUE
+    rows: Rows,
+    x: Expression,
+    probs: Expression = _QUARTILES,
+    na_rm: Expression = TRUE,
+    names: Expression = TRUE,
 ) -> Expression:
     shares = vector(probs, "probs")
     if ((shares < 0) | (shares > 1)).any():
         raise InputError("quantile() needs probabilities from 0 to 1.")
-    return constant(Column(quantiles(observed(rows, x, "quantile").values, shares)))
+    column = observed(rows, x, "quantile")
+    return _like(column, *quantiles(column.values, shares))
 
 
 def quantiles(values: Array, shares: Array) -> Array:
@@ -60,25 +102,23 @@ def quantiles(values: Array, shares: Array) -> Array:
     below, above = np.floor(place).astype(np.intp) - 1, np.ceil(place).astype(np.intp) - 1
     ordered = np.partition(values, np.union1d(below, above))
     low, high, part = ordered[below], ordered[above], place - (below + 1)
-    with np.errstate(all="ignore"):
-        return np.where(low == high, low, (1 - part) * low + part * high)
+    return np.where(low == high, low, (1 - part) * low + part * high)
 
 
 def scale(
     rows: Rows, x: Expression, center: Expression = TRUE, scale: Expression = TRUE
 ) -> Expression:
     values = observed(rows, x, "scale").values
-    with np.errstate(all="ignore"):
-        if value_of(center).kind != "logical":
-            centre = number(center, "center")
-        else:
-            centre = float(values.mean()) if flag(center, "center") else 0.0
-        if value_of(scale).kind != "logical":
-            spread = number(scale, "scale")
-        elif flag(scale, "scale"):
-            spread = float(np.sqrt(np.square(values - centre).sum() / max(1, len(values) - 1)))
-        else:
-            spread = 1.0
+    if value_of(center).kind != "logical":
+        centre = number(center, "center")
+    else:
+        centre = float(values.mean()) if flag(center, "center") else 0.0
+    if value_of(scale).kind != "logical":
+        spread = number(scale, "scale")
+    elif flag(scale, "scale"):
+        spread = float(np.sqrt(np.square(values - centre).sum() / max(1, len(values) - 1)))
+    else:
+        spread = 1.0
     return apply("/", apply("-", apply("as.numeric", x), centre), spread)
 
 
@@ -94,23 +134,24 @@ def combine(rows: Rows, *values: Expression) -> Expression:
 
 
 def words(items: list[str]) -> Expression:
-    levels = dictionary_order(set(items))
-    return constant(
-        Column(np.array([levels.index(item) for item in items], float), "factor", levels)
-    )
+    code = {level: float(i) for i, level in enumerate(dictionary_order(set(items)))}
+    return constant(Column(np.array([code[item] for item in items]), "factor", tuple(code)))
 
 
 def seq(
     rows: Rows,
     from_: Expression,
-    to: Expression,
+    to: Expression | None = None,
     by: Expression | None = None,
     length_out: Expression | None = None,
 ) -> Expression:
-    first, last = number(from_, "from"), number(to, "to")
+    first = number(from_, "from")
     if length_out is not None:
-        length = count(length_out, "length.out", MAX_VECTOR)
-        return constant(Column(np.linspace(first, last, length)))
+        size = count(length_out, "length.out", MAX_VECTOR)
+        if to is not None:
+            return constant(Column(np.linspace(first, number(to, "to"), size)))
+        return constant(Column(first + np.arange(size) * (1.0 if by is None else number(by, "by"))))
+    first, last = (1.0, first) if to is None else (first, number(to, "to"))
     step = number(by, "by") if by is not None else 1.0 if last >= first else -1.0
     if step == 0 or not 0 <= (last - first) / step < MAX_VECTOR:
         raise InputError(f"a sequence must reach its end within {MAX_VECTOR:,} steps.")
@@ -120,6 +161,13 @@ def seq(
 
 FUNCTIONS: dict[str, Callable[..., Expression]] = {
     **{name: _summary(name) for name in _STATISTICS},
+    "min": _extremes("min", np.min),
+    "max": _extremes("max", np.max),
+    "range": _extremes("range", np.min, np.max),
+    "mean": mean,
+    "weighted.mean": weighted_mean,
+    "length": length,
+    "diff": diff,
     "quantile": quantile,
     "scale": scale,
     "c": combine,

@@ -14,7 +14,6 @@ class Name:
 @dataclass(frozen=True, slots=True, eq=False)
 class Literal:
     value: float | str
-    integer: bool = False  # Written as 2L, which R keeps in coefficient names.
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -24,6 +23,7 @@ class Call:
     function: str
     arguments: tuple["Node", ...]
     keywords: tuple[str | None, ...] = ()  # Empty for operators.
+    package: str = ""  # As in splines::ns, which R keeps in coefficient names.
 
     @property
     def is_named(self) -> bool:
@@ -32,7 +32,9 @@ class Call:
 
 Node: TypeAlias = Name | Literal | Call
 
-PLAIN_NAME = re.compile(r"(?:[^\W\d_]|\.(?!\d))[\w.]*")
+# To `re`, the vowel signs of Arabic, Hebrew, Indic scripts and Thai are not part of a word.
+_SIGNS = r"\u0300-\u036f\u05b0-\u05bd\u064b-\u0652\u0900-\u0e4e"
+PLAIN_NAME = re.compile(rf"(?:[^\W\d_]|\.(?!\d))[\w.{_SIGNS}]*")
 _UNSPACED = {"^", ":", "/", "%%", "%/%"}
 
 
@@ -67,14 +69,14 @@ def deparse(node: Node) -> str:
     if isinstance(node, Literal):
         if isinstance(node.value, str):
             return '"' + node.value.replace("\\", "\\\\").replace('"', '\\"') + '"'
-        return f"{node.value:.0f}L" if node.integer else number_text(node.value)
+        return number_text(node.value)
     parts = [deparse(argument) for argument in node.arguments]
     if node.function == "(":
         return f"({parts[0]})"
     if node.is_named:
         named = zip(node.keywords or [None] * len(parts), parts, strict=True)
         inside = ", ".join(f"{key} = {part}" if key else part for key, part in named)
-        return f"{node.function}({inside})"
+        return f"{node.package}{node.function}({inside})"
     if len(parts) == 1:
         return node.function + parts[0]
     return (node.function if node.function in _UNSPACED else f" {node.function} ").join(parts)

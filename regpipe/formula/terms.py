@@ -9,6 +9,7 @@ from regpipe.formula.parser import MAX_DEPTH, parse
 from regpipe.formula.syntax import Call, Literal, Name, Node, deparse, is_call, quote, walk
 
 MAX_TERMS = 5_000
+MAX_PRODUCTS = 2_000_000  # Most of them may be repeats, which the limit on terms never sees.
 
 Term: TypeAlias = frozenset[str]  # The labels of the variables that it multiplies.
 
@@ -99,16 +100,13 @@ def _unique(terms: Iterable[Term]) -> list[Term]:
     return list(found)
 
 
-def _products(left: list[Term], right: list[Term]) -> list[Term]:
-    return _unique(a | b for a in left for b in right)
-
-
 class _Algebra:
     def __init__(self, dot: Sequence[str]) -> None:
         self.dot = dot
         self.variables: dict[str, Node] = {}
         self.intercept = True
         self.warnings: list[str] = []
+        self.multiplied = 0
 
     def terms(self, node: Node, adding: bool) -> list[Term]:
         # A long sum leans left, so it is unrolled in a loop.
@@ -163,16 +161,25 @@ class _Algebra:
         self.variables.setdefault(label, node)
         return frozenset([label])
 
+    def products(self, left: list[Term], right: list[Term]) -> list[Term]:
+        self.multiplied += len(left) * len(right)
+        if self.multiplied > MAX_PRODUCTS:
+            raise InputError(
+                f"the formula multiplies more than {MAX_PRODUCTS:,} pairs of terms. "
+                "Lower the order of the interactions."
+            )
+        return _unique(a | b for a in left for b in right)
+
     def combine(self, operator: str, left: list[Term], right: list[Term]) -> list[Term]:
         if not left:
             return []
         if operator == ":":
-            return _products(left, right)
+            return self.products(left, right)
         if operator == "*":
-            return _unique([*left, *right, *_products(left, right)])
+            return _unique([*left, *right, *self.products(left, right)])
         if operator == "/":
-            return _unique([*left, *_products([frozenset().union(*left)], right)])
-        return _products(left, [frozenset().union(*right)])
+            return _unique([*left, *self.products([frozenset().union(*left)], right)])
+        return self.products(left, [frozenset().union(*right)])
 
     def power(self, node: Call, adding: bool) -> list[Term]:
         base, exponent = node.arguments
@@ -188,5 +195,5 @@ class _Algebra:
                 f"For the power, write I({deparse(node)})."
             )
         for _ in range(min(int(order), len(terms)) - 1):
-            crossed = _products(terms, crossed)
+            crossed = self.products(terms, crossed)
         return crossed

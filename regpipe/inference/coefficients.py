@@ -50,7 +50,7 @@ class Uncertainty:
         """Estimate and test linear combinations of the kept coefficients."""
         estimates, se = contrasts @ self.fit.estimates, self.se(contrasts)
         with np.errstate(all="ignore"):
-            t = np.full(len(se), np.nan) if self.fit.flaw else estimates / se
+            t = estimates / se if self.fit.is_testable else np.full(len(se), np.nan)
         p, reach = 2 * stdtr(self.fit.df_tests, -np.abs(t)), self.critical * se
         rows = np.array([estimates, se, t, p, estimates - reach, estimates + reach]).T.tolist()
         return [Coefficient(label, *row) for label, row in zip(labels, rows, strict=True)]

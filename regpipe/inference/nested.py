@@ -45,7 +45,7 @@ class NestedTest:
 def judge_fall(fall: float, df: int, full: Fit, wald: bool = False) -> Test:
     """Test a fall in deviance against the dispersion of `full`."""
     fall, by_f = max(fall, 0.0), full.model.family.has_dispersion
-    if not df or full.flaw:
+    if not (df and full.is_testable):
         return Test(df, fall, "F" if by_f else "χ²", np.nan, np.nan)
     if not by_f:
         return Test(df, fall, "Wald χ²" if wald else "χ²", fall, float(chdtrc(df, fall)))
@@ -59,7 +59,7 @@ def why_not_nested(small: Fit, large: Fit, factors: Factors) -> str | None:
         return "they have different families or links. Compare them by AIC instead."
     if small.model.response.expression != large.model.response.expression:
         return "their left sides differ. Compare them by AIC instead."
-    if large.flaw:
+    if not large.is_testable:
         return "the larger one leaves no residual variation to test against."
     offsets = [fit.model.design.offset or constant(0) for fit in (small, large)]
     shift = [] if offsets[0] == offsets[1] else [apply("-", *offsets)]

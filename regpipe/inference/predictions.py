@@ -76,9 +76,12 @@ def predict(errors: Uncertainty, new: Table, factors: Factors, reach: float) -> 
             notes[far] = "this combination of values is unlike any in the data"
         for name, (low, high) in reversed(ranges.items()):
             column = block.frame[name]
-            for row in np.flatnonzero((column.values < low) | (column.values > high)):
-                ends = f"{column.describe(low)} to {column.describe(high)}"
-                notes[row] = f"{name} = {column.text(int(row))} is outside the data's {ends}"
+            outside = (column.values < low) | (column.values > high)
+            if outside.any():
+                ends = f"is outside the data's {column.describe(low)} to {column.describe(high)}"
+                found_at, which = np.unique(column.values[outside], return_inverse=True)
+                texts = [f"{name} = {column.describe(value)} {ends}" for value in found_at.tolist()]
+                notes[outside] = np.array(texts, dtype=object)[which]
         empty = reasons.astype(bool)
         values[:, empty], notes[empty] = np.nan, None
         return values, reasons, notes
@@ -122,7 +125,8 @@ def _range(sample: Sample, name: str) -> tuple[float, float]:
 def aliased_columns(fit: Fit, factors: Factors) -> dict[Expression, tuple[Array, float]]:
     """Write each aliased column in terms of the kept ones, with its typical size."""
     aliases = {}
-    for column in set(fit.model.design.columns) - set(fit.columns):
+    kept = set(fit.columns)
+    for column in (column for column in fit.model.design.columns if column not in kept):
         matrix = factors.of([*fit.columns, column])
         _, factor, effects, _ = solve(matrix)
         aliases[column] = back_substitute(factor, effects), float(norms(matrix)[-1] / fit.n**0.5)

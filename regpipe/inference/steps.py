@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
 
 from regpipe.fitting.factors import Factors
+from regpipe.formula.syntax import deparse
 from regpipe.inference.coefficients import Uncertainty
 from regpipe.inference.nested import NestedTest, nested_test, why_not_nested
 from regpipe.selection.candidates import Candidate
@@ -33,17 +34,21 @@ def nested_tests(
 
 def _steps(candidates: Sequence[Candidate]) -> Iterator[tuple[str, str]]:
     """Pair each generated candidate with the one below it. They come in order of size."""
-    for entry, scale in dict.fromkeys((c.entry, c.scale) for c in candidates):
+    generated = (c for c in candidates if c.kind in ("polynomial", "ladder"))
+    for entry, scale in dict.fromkeys((c.entry, c.scale) for c in generated):
         own = [c for c in candidates if (c.entry, c.scale) == (entry, scale)]
         if own[0].kind == "polynomial":
             yield from pairwise(c.name for c in own)
-        elif own[0].kind == "ladder":
+        else:
             # A step that the study also wrote by hand is there under its own entry.
             peers = [c for c in candidates if c.kind == "formula" and c.scale == scale] + own
+            by_terms = {frozenset(c.formula.terms): c for c in peers if _akin(c, own[0])}
             for step in own:
-                terms = set(step.formula.terms)
-                order = max(map(len, terms), default=0)
-                lower = {term for term in terms if len(term) < order}
-                below = (c for c in reversed(peers) if set(c.formula.terms) == lower)
-                if terms and (smaller := next(below, None)):
-                    yield smaller.name, step.name
+                terms = step.formula.terms
+                lower = frozenset(term for term in terms if len(term) < len(terms[-1]))
+                if terms and lower in by_terms:
+                    yield by_terms[lower].name, step.name
+
+
+def _akin(a: Candidate, b: Candidate) -> bool:
+    return a.family == b.family and deparse(a.formula.left) == deparse(b.formula.left)

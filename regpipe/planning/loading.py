@@ -1,6 +1,8 @@
 """Reading a study's data, expanding its formulas against it, and choosing its rows."""
 
+from collections import defaultdict
 from dataclasses import dataclass, replace
+from itertools import chain
 
 import numpy as np
 
@@ -43,10 +45,13 @@ def load(study: Study, table: Table | None = None) -> tuple[Dataset, list[Entry]
     for model in written.models:
         with faults.at(model.where):
             entries.append(_expand(study, written, model, table))
-    used = [node for entry in entries for node in _used(entry)]
+    used = defaultdict[str, list[Node]](list)
+    for entry in entries:
+        used[entry.written.where] += _used(entry)
     if cv := study.spec.cv:
-        used += [Name(name) for name in (cv.group, cv.time) if name]
-    read_from = _behind([*used, *filter(None, (written.condition, written.weights))], written)
+        used[study.where("cv")] += [Name(name) for name in (cv.group, cv.time) if name]
+    others = filter(None, (written.condition, written.weights))
+    read_from = _behind([*chain(*used.values()), *others], written)
     faults.found += [table.faults[name] for name in read_from if name in table.faults]
     faults.raise_any()
     variables = Variables(Sample(table))
@@ -59,7 +64,7 @@ def load(study: Study, table: Table | None = None) -> tuple[Dataset, list[Entry]
     variables.sample = replace(variables.sample, labels=labels or table.row_names)
     dataset = choose_rows(study, variables, used, written.condition, _weights(written))
     cautions = [Caution("data", table.warnings[n], n) for n in read_from if n in table.warnings]
-    cautions += _counters(entries, table)
+    cautions += [*_counters(entries, table), *variables.cautions]
     return replace(dataset, cautions=(*cautions, *dataset.cautions)), entries
 
 
@@ -74,8 +79,9 @@ def _behind(nodes: list[Node], written: Written) -> list[str]:
 
 
 def _expand(study: Study, written: Written, model: WrittenModel, table: Table) -> Entry:
-    spent = _behind([model.left, *filter(None, [written.weights])], written)
-    dot = tuple(name for name in table.columns if name not in (*spent, study.spec.id))
+    labels = Name(study.spec.id) if study.spec.id else None
+    spent = set(_behind([model.left, *filter(None, [written.weights, labels])], written))
+    dot = tuple(name for name in table.columns if name not in spent)
     entry = Entry(model, expand(model.left, model.right, dot), dot)
     for name in _swept_in(entry):
         column = table.columns[name]

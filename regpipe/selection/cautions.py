@@ -54,8 +54,7 @@ def cautions(standings: Sequence[Standing], stability: Stability, sample: Sample
     }
     for label, response in responses.items():
         y = response.target
-        shifted = response.shape != "linear" and len(responses) > 1
-        if shifted and sample.mask(lambda block: block.values(y.expression) == 0).any():  # noqa: B023
+        if response.shape != "linear" and not sample.evaluate(y.expression).values.all():
             text = (
                 f"{y.label} has zeros, which {label} lets through. Its likelihood then depends on "
                 "the shift and on the units, so its place against other scales is not firm."

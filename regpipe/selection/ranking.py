@@ -87,11 +87,7 @@ def weigh(
 ) -> list[Standing]:
     """Add Akaike weights, find copies of one model, and mark those about as good as the best."""
     ranked, by = [s for s in standings if s.rank], weighing_criterion(criteria)
-    originals: dict[Standing, Standing] = {}
-    few = sample.thinned(500)
-    for standing in ranked:
-        distinct = dict.fromkeys(originals.values())
-        originals[standing] = next((s for s in distinct if _same(s, standing, few)), standing)
+    originals = _originals(ranked, sample.thinned(500))
     weighed = comparable(ranked, by)
     values = np.array([s.values[by] for s in weighed])
     copies = Counter(originals.values())
@@ -145,14 +141,23 @@ def _near(standing: Standing, best: Standing, criterion: CriterionName) -> bool:
     return standing.delta <= (best.cv_se if criterion == "cv" else 0.0)
 
 
+def _originals(ranked: Sequence[Standing], rows: Sample) -> dict[Standing, Standing]:
+    """Give, for each candidate, the best-placed one that is the same model."""
+    heights = np.array([s.fit.log_likelihood if s.fit else np.nan for s in ranked])
+    originals: dict[Standing, Standing] = {}
+    for place, (standing, height) in enumerate(zip(ranked, heights, strict=True)):
+        level = np.abs(heights[:place] - height) <= TIED * max(abs(height), rows.rows)
+        rivals = dict.fromkeys(originals[ranked[i]] for i in np.flatnonzero(level))
+        originals[standing] = next((s for s in rivals if _same(s, standing, rows)), standing)
+    return originals
+
+
 def _same(a: Standing, b: Standing, rows: Sample) -> bool:
     """Tell whether two candidates are one model. Equal likelihoods alone may be coincidence."""
     one, other, block = a.fit, b.fit, rows.whole
     if not (
         one and other and one.k == other.k and one.model.family.name == other.model.family.name
     ):
-        return False
-    if not _tied(one.log_likelihood, other.log_likelihood, "aic"):
         return False
     first, second = (fit.centre(fit.eta(block), block) for fit in (one, other))
     spread = np.ptp(block.values(one.model.response.target.expression))

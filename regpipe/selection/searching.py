@@ -12,6 +12,7 @@ from regpipe.fitting.factors import Factors
 from regpipe.fitting.fit import Fit, Model
 from regpipe.fitting.fitter import fit_all
 from regpipe.fitting.least_squares import log_jacobian, log_likelihood, solve
+from regpipe.formula.design import Design
 from regpipe.selection.candidates import Candidate, Search, Splitting
 from regpipe.selection.scoring import score
 from regpipe.selection.search.space import Problem, Scorer, Subset
@@ -40,7 +41,8 @@ def run_search(
         model = _scope(search, factors)
     except Unfittable as error:
         return [replace(search.scope, model=None, obstacle=str(error))], None
-    quick = model.family.is_least_squares and search.by not in ("loocv", "cv")
+    by_sums = model.family.is_least_squares and search.by not in ("loocv", "cv")
+    quick = by_sums and _coded_alike(model.design)
     judge = (
         _problem(search, model, factors) if quick else _scorer(search, model, factors, splitting)
     )
@@ -75,6 +77,22 @@ def _scope(search: Search, factors: Factors) -> Model:
         fits = 2 * len(mains) < factors.sample.rows
         guide = search.candidate(frozenset(mains) if fits else search.space.keep).model or model
     return replace(model, response=boxcox(guide, factors)[0].response, estimated=1)
+
+
+def _coded_alike(scope: Design) -> bool:
+    """Tell whether each term spans the same space in every model, so that its columns can serve.
+
+    After a:b, R codes a:f by contrasts as if `a` were there, though a numeric b does not span it.
+    """
+    terms = scope.formula.terms
+    factors = {label for label, variable in scope.variables.items() if variable.levels}
+    sure = {*terms, frozenset()}
+    return not any(
+        rest < earlier and not earlier - rest <= factors
+        for t, term in enumerate(terms)
+        for rest in {term - {factor} for factor in term & factors} - sure
+        for earlier in terms[:t]
+    )
 
 
 def _problem(search: Search, model: Model, factors: Factors) -> Problem:
