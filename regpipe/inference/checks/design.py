@@ -20,7 +20,9 @@ ROWS_EACH = Limits(10, 5)  # Per coefficient. Here less is worse.
 def collinearity(evidence: Evidence) -> Check:
     fit, real = evidence.fit, _real_inflation(evidence)
     design = fit.model.design
-    raised = sorted((row for row in real if row.vif >= VIF.look), key=lambda row: -row.vif)
+    raised = sorted(
+        (row for row in real if row.vif >= VIF.look), key=lambda row: -round(row.vif, 6)
+    )
     named = {row.term for row in raised}
     structural = [row for row in evidence.vif if row.vif >= VIF.look and row.term not in named]
     aliased = [design.names[j] for j in np.setdiff1d(np.arange(len(design.names)), fit.kept)]
@@ -39,14 +41,15 @@ def collinearity(evidence: Evidence) -> Check:
             f"Predictors overlap: the variance inflation factor (VIF) is above {brief(VIF.look)} "
             f"for {sizes}. So standard errors are up to {number(np.sqrt(top.vif), 2)} times what "
             "they would be with unrelated predictors"
-            + ("." if unsure else ", though each of these terms is still significant.")
+            + ("." if unsure else ", though the estimates are still significant.")
         )
-        dropped = (unsure or raised)[0].term
-        remedy = (
-            f"Predictions are not harmed. To read the coefficients, {_drop(evidence, dropped)}."
-        )
+        remedy = "Keep them, but read each coefficient only with the others held fixed."
+        if unsure:
+            drop = _drop(evidence, unsure[0].term)
+            remedy = f"Predictions are not harmed. For coefficients that can be read, {drop}."
+
     elif real:
-        top = max(real, key=lambda row: row.vif)
+        top = max(real, key=lambda row: round(row.vif, 6))  # Two terms alone always tie.
         among = "Among the predictors themselves, the" if len(real) < len(evidence.vif) else "The"
         sentences.append(
             f"{among} largest variance inflation factor (VIF) is {_vif(top.vif)}, for {top.term}, "
@@ -59,8 +62,8 @@ def collinearity(evidence: Evidence) -> Check:
         cause = "terms are built from the same columns"
         cause = cause if design.formula.intercept else f"there is no intercept, or {cause}"
         sentences.append(
-            f"The VIF of {top.term} is {_vif(top.vif)} only because {cause}. "
-            "That is structural, and harms neither the fit nor its predictions."
+            f"With all terms in, the VIF of {top.term} is {_vif(top.vif)}, but only because "
+            f"{cause}. That is structural, and harms neither the fit nor its predictions."
         )
         remedy = remedy or _centre(evidence, structural)
     if aliased:
@@ -144,7 +147,7 @@ def _centre(evidence: Evidence, structural: list[Inflation]) -> str:
     if not 0 < len(wanted) <= 8:
         return ""
     line = remedies.names("center", [*evidence.spec.center, *wanted])
-    return f"Nothing is needed. For main effects that are easier to read, write {line}."
+    return f"For main effects that are easier to read, write {line}."
 
 
 def sample_size(evidence: Evidence) -> Check:
@@ -179,7 +182,7 @@ def _size(evidence: Evidence, units: int, described: str) -> Check:
             f", under the usual minimum of {brief(ROWS_EACH.look)}. The fit may be overstated."
         )
     else:
-        reason += f", where {brief(ROWS_EACH.look)} is the usual minimum."
+        reason += f" ({brief(ROWS_EACH.look)} is the usual minimum)."
     if fit.df_resid < FEW:
         level = "problem" if fit.df_resid < FEWEST or level == "problem" else "look"
         left = counted(fit.df_resid, "residual degree")
@@ -195,7 +198,7 @@ def _size(evidence: Evidence, units: int, described: str) -> Check:
     )
     if offered > fit.rank and units / offered < ROWS_EACH.problem:
         level = "look" if level == "fine" else level
-        reason += f" But the search chose from {offered:,} columns, so some may be in by chance."
+        reason += f" The search chose from {offered:,} columns, so some may be in by chance."
         remedy = "Offer the search fewer terms, or make it stricter with `by: bic`."
     measures = {"per_coefficient": each, "df_resid": fit.df_resid}
     return Check("sample_size", level, reason, "" if level == "fine" else remedy, measures)

@@ -113,7 +113,7 @@ def zeros(evidence: Evidence) -> Check:
         "write `family: negative_binomial`" * (fit.theta is None),
         f"model {split} in a study of its own, with `family: binomial`",
     )
-    if seen < expected:
+    if not seen:
         reason += " Perhaps zeros could not be recorded."
         remedy = f"If so, model {remedies.line(f'I({y} - 1)')} instead."
     return Check("zeros", level, reason + note, remedy, measures)
@@ -143,7 +143,7 @@ def calibrate(rows: Outcomes) -> Calibration:
     due = np.bincount(tied, rows.weights * rows.fitted)
     tenths = (GROUPS * (np.cumsum(sizes) - sizes / 2) / sizes.sum()).astype(int)
     group = np.unique(tenths, return_inverse=True)[1]
-    totals = np.bincount(group, sizes)
+    totals = np.bincount(group, sizes).astype(float)
     false, true = (np.append(0, np.cumsum(part[::-1])) for part in (sizes - yes, yes))
     return Calibration(
         expected=np.bincount(group, due) / totals,

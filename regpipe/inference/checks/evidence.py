@@ -21,7 +21,7 @@ from regpipe.study.schema import StudySpec
 from regpipe.table import Array, Indices
 
 EXCERPT = 5_000  # Enough rows to measure any effect that is large enough to matter.
-ROWS_PER_COLUMN = 4  # A very wide model needs more.
+ROWS_PER_COLUMN = 2  # A very wide model needs more.
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +33,8 @@ class Excerpt:
     root: Array  # Of the working weights.
     residual: Array  # The working residuals, times `root`.
     matrix: Array  # The design, times `root`.
-    basis: Array  # Orthonormal columns that span `matrix`.
+    basis: Array  # Orthonormal columns that span `matrix` and a constant.
+    constant: Array  # The last of them, if the design cannot make a constant. Else no column.
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,8 +92,13 @@ class Evidence:
         weights, working = fit.working(eta, block)
         root = np.sqrt(weights)
         matrix *= root[:, None]
-        basis = orthonormal(matrix @ fit.inverse_factor)
-        return Excerpt(block, eta, root, root * working, matrix, basis)
+        basis = matrix @ fit.inverse_factor  # Orthonormal over all the rows, but not over some.
+        basis = basis if block.rows == self.sample.rows else orthonormal(basis)
+        # A missing intercept shifts every residual, which would show in each column tested.
+        constant = beyond(basis, root[:, None])
+        return Excerpt(
+            block, eta, root, root * working, matrix, np.hstack([basis, constant]), constant
+        )
 
 
 def gather(sample: Sample, positions: Indices, wanted: Iterable[Expression]) -> Block:

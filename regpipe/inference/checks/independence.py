@@ -62,7 +62,7 @@ def independence(evidence: Evidence) -> Check:
 def durbin_watson(scores: Array, basis: Array) -> tuple[float, float, float]:
     """Give the statistic, the lag-one correlation, and p as lmtest::dwtest(exact = FALSE)."""
     residuals = scores - basis @ (basis.T @ scores)
-    total, (n, rank) = max(residuals @ residuals, 1e-300), basis.shape
+    total, (n, rank) = max(float(residuals @ residuals), 1e-300), basis.shape
     statistic = np.square(np.diff(residuals)).sum() / total
     steps = np.diff(basis, axis=0)
     bends = np.diff(steps, axis=0, prepend=0, append=0)
@@ -93,6 +93,11 @@ def _changes(values: Array) -> Mask | None:
     return changes if 0 < count < len(changes) and count + 1 == len(np.unique(values)) else None
 
 
+def _drift(steps: Array) -> float:
+    """Give the share of the steps that go in the commoner direction."""
+    return float(max((steps > 0).sum(), (steps < 0).sum()) / max(len(steps), 1))
+
+
 def _sorted_by_response(evidence: Evidence, rows: Excerpt) -> str | None:
     """Name the sort keys, if the last of them is the response."""
     target, block = evidence.fit.model.response.target, rows.block
@@ -102,23 +107,22 @@ def _sorted_by_response(evidence: Evidence, rows: Excerpt) -> str | None:
         np.diff(c.values) for key, c in columns.items() if not key.left_out or c.kind == "date"
     ]
 
-    def is_sorted(within: Mask) -> bool:
+    def is_sorted(within: Mask, strictness: float) -> bool:
+        moves = steps[within & (steps != 0)]
         # A response that simply grows with time is in order too, but nobody sorted it.
-        timed = any(clock[within].all() and _one_way(clock[within]) for clock in clocks)
-        return _one_way(steps[within]) and not timed
+        return _drift(moves) >= strictness and not any(_drift(c[within]) >= 0.9 for c in clocks)
 
-    if is_sorted(np.ones(len(steps), dtype=bool)):
+    if is_sorted(np.ones(len(steps), dtype=bool), 0.99):
         return target.label
     keys = {key.name: _changes(column.values) for key, column in columns.items()}
     cells = [c.values for key, c in columns.items() if not key.left_out and is_grouping(c)]
     if len(cells) > 1:
-        keys["its groups"] = _changes(
-            np.unique(cells, axis=1, return_inverse=True)[1].ravel() * 1.0
-        )
+        keys["its groups"] = np.count_nonzero(np.diff(cells), axis=0) > 0
     for name, changes in keys.items():
-        if changes is not None and is_sorted(~changes):
-            # A few steps in short groups can all go one way by chance.
-            if np.count_nonzero(steps[~changes]) >= 8 or changes.mean() < 0.1:
+        if changes is not None:
+            # A few steps can all go one way by chance. Among many, a few strays are forgiven.
+            moves = np.count_nonzero(steps[~changes])
+            if (moves >= 12 or changes.mean() < 0.1) and is_sorted(~changes, 0.9):
                 return f"{name} and then by {target.label}"
     return None
 
@@ -129,11 +133,11 @@ def _remedy(evidence: Evidence, rows: Excerpt) -> str:
         return f"{model}. The study's `cv` keeps validation honest, but not standard errors."
     for covariate in evidence.covariates:
         column, key = rows.block.column(covariate.expression), None
-        if column.kind != "factor" and _one_way(np.diff(column.values)):
+        if not is_grouping(column) and _one_way(np.diff(column.values)):
             key = "time"
         elif (changes := _changes(column.values)) is not None and changes.sum() >= 9:
             key = "group"
         if key:
             name = remedies.scalar(covariate.name, in_brackets=True)
             return f"{model}, and validate with {remedies.line(f'cv: {{{key}: {name}}}')}."
-    return f"{model}. If a column holds it, name it in `cv: {{time: …}}` or `cv: {{group: …}}`."
+    return f"{model}. To validate honestly, name its column in `cv: {{group: …}}`."

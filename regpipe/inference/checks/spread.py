@@ -13,6 +13,7 @@ from regpipe.inference.checks.verdict import (
     CLEAR,
     FEWEST,
     LEVELS,
+    LIKELY,
     Check,
     Level,
     Limits,
@@ -25,7 +26,7 @@ from regpipe.inference.normality import MOST, shapiro_p
 from regpipe.numbers import brief, fixed, p_clause
 from regpipe.table import Array, Column, Indices
 
-RATIO = Limits(1.5, 2.0)  # Of the widest group's spread to the narrowest's.
+RATIO = Limits(1.5, 2.0, LIKELY)  # Of the widest group's spread to the narrowest's.
 SKEWNESS = Limits(0.5, 1.5)
 KURTOSIS = Limits(1.0, 3.0)  # Less the normal's 3.
 SMALLEST_GROUP = 4

@@ -3,7 +3,7 @@
 from dataclasses import asdict, dataclass
 
 import numpy as np
-from scipy.special import fdtri, stdtr, stdtrit
+from scipy.special import stdtr, stdtrit
 
 from regpipe.dataset.sample import Sample
 from regpipe.errors import InputError, Unfittable, listing
@@ -13,8 +13,8 @@ from regpipe.fitting.fit import Fit
 from regpipe.formula.syntax import Call, Literal, Name, deparse
 from regpipe.inference.checks import remedies
 from regpipe.inference.checks.evidence import Evidence
-from regpipe.inference.checks.verdict import CLEAR, Check, Level, Limits, untestable
-from regpipe.inference.coefficients import Uncertainty, coefficients
+from regpipe.inference.checks.verdict import CLEAR, LEVELS, Check, Limits, untestable
+from regpipe.inference.coefficients import Coefficient, Uncertainty, coefficients
 from regpipe.inference.residuals import Rows
 from regpipe.numbers import brief, counted, fixed, number, p_clause, percent
 from regpipe.selection.comparison import compare
@@ -22,6 +22,7 @@ from regpipe.selection.ranking import weigh
 from regpipe.table import Array, Indices
 
 SHARE = Limits(0.01, 0.25)  # The outliers' part of the residual sum of squares.
+COOKS = Limits(1, 10)  # At 1, a row moves the estimates to about their 50% confidence limit.
 MOST_NAMED = 20
 # Counted work, in rough microseconds: for influential rows, and for a row that is only the first.
 REFIT_BUDGET = 100_000
@@ -38,11 +39,6 @@ def outlier_limit(fit: Fit) -> float:
     return float(-stdtrit(_df(fit), CLEAR / (2 * fit.n)))
 
 
-def cooks_limit(fit: Fit) -> float:
-    """Give the distance that moves the estimates to the edge of their 50% confidence region."""
-    return round(float(fdtri(max(fit.rank, 1), fit.df_resid, 0.5)), 2)
-
-
 def largest(values: Array, above: float = 0.0) -> Indices:
     """List the places where `values` exceed a limit, from the largest down."""
     places = np.flatnonzero(values > above)
@@ -53,8 +49,8 @@ def outlying(fit: Fit, rows: Rows) -> Indices:
     return largest(np.abs(rows.studentized), outlier_limit(fit))
 
 
-def influential(fit: Fit, rows: Rows) -> Indices:
-    return largest(rows.cooks, cooks_limit(fit))
+def influential(rows: Rows) -> Indices:
+    return largest(rows.cooks, COOKS.look)
 
 
 def outliers(evidence: Evidence) -> Check:
@@ -72,8 +68,9 @@ def outliers(evidence: Evidence) -> Check:
     level, positions = SHARE.level(share, p), rows.positions[found]
     named = _labels(sample, positions)
     measures = {"limit": limit, "largest": size, "p": p, "share": share, "rows": named}
-    value = fixed(size, 1) if abs(size) < 1e4 else "too large to measure"
-    figures, edge = f"Bonferroni {p_clause(p)}", f"±{fixed(limit, 1)}"
+    value = fixed(size) if abs(size) < 1e4 else "too large to measure"
+    portion = percent(share, int(share < 0.02))
+    figures, edge = f"Bonferroni {p_clause(p)}", f"±{fixed(limit)}"
     top = f"row {sample.label(int(rows.positions[first]))}"
     if not found.size:
         reason = (
@@ -84,13 +81,13 @@ def outliers(evidence: Evidence) -> Check:
     if len(found) == 1:
         reason = (
             f"The studentized residual of {top} is {value}, beyond the limit of {edge} "
-            f"({figures}). It makes up {percent(share)} of the residual sum of squares"
+            f"({figures}). It makes up {portion} of the residual sum of squares"
         )
     else:
         many = "At least " * evidence.diagnostics.sampled + counted(len(found), "row")
         reason = (
             f"{many} have a studentized residual beyond the limit of {edge}, most of all {top} "
-            f"({value}, {figures}). They make up {percent(share)} of the residual sum of squares"
+            f"({value}, {figures}). They make up {portion} of the residual sum of squares"
         )
     if level == "fine":
         reason += f", under the {percent(SHARE.look)} that would matter."
@@ -110,7 +107,7 @@ class Refit:
 
 def influence(evidence: Evidence) -> Check:
     fit, rows, sample = evidence.fit, evidence.diagnostics.rows, evidence.sample
-    limit, found = cooks_limit(fit), influential(fit, rows)
+    limit, found = COOKS.look, influential(rows)
     pinned = rows.positions[rows.leverage == 1]
     if not (rows.cooks > 0).any():
         reason = "The model has no coefficients that a row could move."
@@ -128,8 +125,8 @@ def influence(evidence: Evidence) -> Check:
         )
     budget = (REFIT_BUDGET if found.size else COURTESY_BUDGET) * _allowance(evidence)
     refit, outcome, serious = _without(evidence, positions, budget, explain=bool(found.size))
-    level: Level = "fine" if not found.size else "problem" if serious else "look"
-    reason, remedy = reason + outcome, _remedy(evidence, positions) if found.size else ""
+    level = LEVELS[bool(found.size) + bool(serious or rows.cooks[first] >= COOKS.problem)]
+    reason, remedy = reason + outcome, "" if level == "fine" else _remedy(evidence, positions)
     if pinned.size:
         level = "look" if level == "fine" else level
         reason += (
@@ -157,31 +154,43 @@ def _without(
     """Refit without some rows. Give what changes, in words too, and whether a conclusion does."""
     fit, sample, before = evidence.fit, evidence.sample, evidence.comparison
     labels, them = _labels(sample, positions), "it" if len(positions) == 1 else "them"
-    needed = before.work + pass_work(sample.rows, fit.rank + 1)
-    alone = pass_work(sample.rows, fit.rank + 1) if fit.model.family.is_least_squares else needed
+    alone = pass_work(sample.rows, fit.rank + 1)
+    needed = before.work + alone
+    if not fit.model.family.is_least_squares:  # It is fitted by iterating, not from one pass.
+        alone += before.work / len(before.standings)
     more = f"`stability: {{budget: {np.ceil(1.25 * needed / REFIT_BUDGET):.0f}}}`"
-    skipped = f" {{}} without {them} is over the work budget" + (f" (write {more})" * explain) + "."
+    skipped = f"without {them} is over the work budget: to run it, write {more}."
     if alone > budget:
-        return Refit(labels, None, None, None), skipped.replace("{}", "A refit"), False
+        return Refit(labels, None, None, None), f" A refit {skipped}" * explain, False
     keep = np.ones(sample.rows, dtype=bool)
     keep[positions] = False
     factors, choice = Factors(sample.where(keep)), len(before.standings) > 1 or before.searches
     winner, changes, decisive, findings = None, None, False, []
     try:
+        if factors.sample.rows <= fit.rank:
+            raise Unfittable("too few rows are left.")
         if choice and before.winner and needed <= budget:
             winner, changes, decisive = _winner(evidence, factors)
-            findings.append(f"“{winner}” {'wins instead' if changes else 'still wins'}")
-            findings[0] += ", narrowly" * (changes and not decisive)
-        flipped, clear = _signs(evidence, fitter.fit(fit.model, factors))
+            wins = "wins instead" if decisive else "narrowly wins" if changes else "still wins"
+            findings.append(f"“{winner}” {wins}")
+        slopes = _slopes(evidence, fitter.fit(fit.model, factors))
     except (InputError, Unfittable):
         outcome = f" Without {them}, the model cannot be fitted."
         return Refit(labels, winner, changes, None), outcome, True
+    turned = [(old, new) for old, new in slopes if np.sign(old.estimate) != np.sign(new.estimate)]
+    flipped, clear = [old.term for old, _ in turned], any(min(o.p, n.p) < 0.05 for o, n in turned)
     verb = "changes" if len(flipped) < 2 else "change"
     findings.append(f"{listing(flipped, most=4) or 'no coefficient'} {verb} sign")
     findings[-1] += ", within the margin of error" * bool(flipped and not clear)
     outcome = f" Without {them}, {' and '.join(findings)}."
+    if explain and slopes:
+        old, new = max(
+            slopes, key=lambda pair: abs(pair[1].estimate - pair[0].estimate) / pair[0].se
+        )
+        move = f"from {number(old.estimate)} to {number(new.estimate)}"
+        outcome += f" The largest move is in {old.term}, {move}."
     if choice and needed > budget:
-        outcome += skipped.replace("{}", "Repeating the selection")
+        outcome += f" Repeating the selection {skipped}" * explain
     return Refit(labels, winner, changes, flipped), outcome, decisive or clear
 
 
@@ -200,15 +209,14 @@ def _winner(evidence: Evidence, factors: Factors) -> tuple[str, bool, bool]:
     return name, True, same is not None and not same.about_as_good
 
 
-def _signs(evidence: Evidence, refitted: Fit) -> tuple[list[str], bool]:
-    """List the slopes that change sign, and tell whether any was or becomes significant."""
+def _slopes(evidence: Evidence, refitted: Fit) -> list[tuple[Coefficient, Coefficient]]:
+    """Pair each coefficient but the intercept with its new self, where both fits have it."""
     pairs = zip(evidence.coefficients, coefficients(Uncertainty(refitted)), strict=True)
-    flipped = [
+    return [
         (old, new)
         for (old, new), term in zip(pairs, evidence.fit.model.design.assign, strict=True)
-        if term >= 0 and np.sign(old.estimate) * np.sign(new.estimate) < 0
+        if term >= 0 and old.se > 0 and not np.isnan(new.estimate)
     ]
-    return [old.term for old, _ in flipped], any(o.p < 0.05 or n.p < 0.05 for o, n in flipped)
 
 
 def _labels(sample: Sample, positions: Indices) -> list[int | str]:

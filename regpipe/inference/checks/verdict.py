@@ -12,6 +12,8 @@ Level: TypeAlias = Literal["fine", "look", "problem"]
 LEVELS: tuple[Level, ...] = ("fine", "look", "problem")
 CLEAR = 0.01  # Stricter than 0.05, since a model faces up to ten checks.
 VERY_CLEAR = 0.001
+LIKELY = 0.05  # For the cautious tests that look along many columns.
+HINT = 0.1
 FEW = 30  # With fewer residual degrees of freedom, a test misses all but gross faults.
 FEWEST = 5  # With fewer, the residuals show the design and not the errors.
 
@@ -54,12 +56,14 @@ class Limits:
 
     look: float
     problem: float
+    if_large: float = CLEAR  # The p that earns a look for a departure of a problem's size.
 
     def level(self, size: float, p: float) -> Level:
         """A departure counts only if it is both large enough to matter and beyond chance."""
         if size >= self.problem and p < VERY_CLEAR:
             return "problem"
-        return "look" if size >= self.look and p < CLEAR else "fine"
+        needed = self.if_large if size >= self.problem else CLEAR
+        return "look" if size >= self.look and p < needed else "fine"
 
 
 def worst(*levels: Level) -> Level:
@@ -76,7 +80,7 @@ def why_fine(p: float, df_resid: int, limit: str) -> str:
         return f" That is beyond chance, but under the {limit} that would matter."
     if df_resid < FEW:
         return " There are too few rows to rule out a moderate departure."
-    return ""
+    return " That is a hint, but could be chance." * (p < HINT)
 
 
 def untestable(name: AssumptionName) -> Check:

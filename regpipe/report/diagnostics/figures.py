@@ -4,14 +4,16 @@ from dataclasses import replace
 
 import numpy as np
 
+from regpipe.errors import listing
 from regpipe.fitting.fit import Fit
+from regpipe.formula.syntax import deparse
 from regpipe.inference.checks import Check
 from regpipe.inference.checks.covariates import Covariate, covariates, group_codes, is_grouping
 from regpipe.inference.checks.design import VIF
 from regpipe.inference.checks.discrete import GROUPS, Outcomes, calibrate, outcomes
 from regpipe.inference.checks.evidence import gather
 from regpipe.inference.residuals import diagnose
-from regpipe.numbers import brief, counted, fixed, percent
+from regpipe.numbers import brief, fixed, percent
 from regpipe.report.diagnostics.panels import Plots
 from regpipe.report.kit.chart import (
     Axis,
@@ -20,6 +22,7 @@ from regpipe.report.kit.chart import (
     Chart,
     Histogram,
     Intervals,
+    Layer,
     Line,
     Panel,
     Points,
@@ -30,54 +33,69 @@ from regpipe.report.naming import label, named, with_unit
 from regpipe.result import ModelResult, StudyResult
 from regpipe.table import Column
 
-MOST_PANELS = 6
 MOST_BOXES = 10
-MOST_BARS = 8
+MOST_BARS = 6
+LETTERS_ACROSS = 20  # Longer names of levels go down the side of a panel.
 ONE_PANEL = 0.36  # Of the text's width.
 
 
-def _chart(panels: list[Panel], *, share_y: bool = False) -> Chart:
-    """Keep panels about the size of the six residual plots, however many there are."""
-    columns = 4 if len(panels) == 4 else min(len(panels), 3)
-    return Chart(panels, columns, min(1.0, ONE_PANEL * columns + 0.06), share_y=share_y)
-
-
-def column_figure(result: StudyResult, plots: Plots, checks: dict[str, Check]) -> Figure | None:
-    """Set the residuals against the columns that a check names, then predictors, then the rest."""
-    patterns = {p["column"]: p for p in checks["linearity"].measures.get("patterns", [])}
-    flagged = {name for name, pattern in patterns.items() if pattern["level"] != "fine"}
-    if (spread := checks.get("constant_variance")) and spread.level != "fine":
-        flagged.add(spread.measures.get("column"))
-    strength = {name: place for place, name in enumerate(patterns)}
-    every = covariates(plots.fit, result.dataset, result.study.spec.id)
-    usable = [c for c in every if not c.left_out or c.name in patterns]
-    usable.sort(key=lambda c: (c.name not in flagged, c.left_out, strength.get(c.name, np.inf)))
-    shown = [c for c in every if c in usable[:MOST_PANELS]]
-    if not shown:
-        return None
+def check_figure(result: StudyResult, plots: Plots, checks: dict[str, Check]) -> Figure | None:
+    """Draw what the six residual plots do not show, in two rows of three if that is enough."""
+    others, ranked = _other_panels(plots, checks), _telling(result, plots, checks)
+    needed = sum(not c.left_out or c.name in _flagged(checks) for c in ranked)
+    room = (6 if needed + len(others) <= 6 else 9) - len(others)
+    shown = sorted(ranked[:room], key=lambda covariate: covariate.left_out)
     block = gather(plots.sample, plots.rows.positions, [c.expression for c in shown])
-    panels = []
+    panels, sentences = [], []
     for covariate in shown:
         panel = _against(result, plots, covariate, block.column(covariate.expression))
-        role = "Left out" if covariate.left_out else "In the model"
-        if covariate.name in flagged and covariate.name in patterns:
-            role += f"; pattern of {percent(patterns[covariate.name]['share'])}"
-        panels.append(replace(panel, subtitle=role))
-    left_out = any(c.left_out for c in shown)
-    what = "predictors, and columns that the model leaves out" if left_out else "each predictor"
-    what = what if not all(c.left_out for c in shown) else "columns that the model leaves out"
-    caption = f"Residuals against {what}. A curve, a slope or a step is a pattern that it misses."
-    if len(shown) < len(usable):
-        caption += f" The {len(shown)} most telling of {counted(len(every), 'column')} are shown."
-    alt = f"Plots of the residuals against {', '.join(c.name for c in shown)}."
-    return Figure("residuals-by-column", caption + plots.sampling, alt, _chart(panels))
+        title = "Column left out" if covariate.left_out else "Predictor"
+        subtitle = _flagged(checks).get(covariate.name, "Should be flat")
+        panels.append(replace(panel, title=title, subtitle=subtitle))
+    if shown:
+        names = listing([covariate.name for covariate in shown])
+        rest = ", the most telling columns" * (len(shown) < len(ranked))
+        sentences.append(f"Residuals against {names}{rest}.")
+    if others:
+        subjects = listing(p.title if "ROC" in p.title else p.title.lower() for p in others)
+        sentences.append(f"{'Also shown:' if shown else 'Plots of'} {subjects}.")
+    if not sentences:
+        return None
+    panels += others
+    columns = 4 if len(panels) == 4 else min(len(panels), 3)
+    chart = Chart(panels, columns, min(1.0, ONE_PANEL * columns + 0.06))
+    return Figure(
+        "further-checks", " ".join(sentences) + plots.sampling, " ".join(sentences), chart
+    )
+
+
+def _flagged(checks: dict[str, Check]) -> dict[str, str]:
+    """Give the columns that a verdict names, and what it says of each."""
+    flagged, spread = {}, checks.get("constant_variance")
+    if spread and spread.level != "fine" and spread.measures.get("column"):
+        flagged[spread.measures["column"]] = "The spread is uneven"
+    for pattern in checks["linearity"].measures.get("patterns", []):
+        if pattern["level"] != "fine":
+            flagged[pattern["column"]] = f"Accounts for {percent(pattern['share'])}"
+    return flagged
+
+
+def _telling(result: StudyResult, plots: Plots, checks: dict[str, Check]) -> list[Covariate]:
+    """Put first the columns that a verdict names, then the predictors, then the rest."""
+    patterns, flagged = checks["linearity"].measures.get("patterns", []), _flagged(checks)
+    strength = {pattern["column"]: place for place, pattern in enumerate(patterns)}
+    every = covariates(plots.fit, result.dataset, result.study.spec.id)
+    return sorted(
+        (c for c in every if not c.left_out or c.name in strength),
+        key=lambda c: (c.name not in flagged, c.left_out, strength.get(c.name, np.inf)),
+    )
 
 
 def _against(result: StudyResult, plots: Plots, covariate: Covariate, column: Column) -> Panel:
     (residuals, name), title = plots.residuals, with_unit(result, covariate.name)
     if not is_grouping(column):
         x = Axis(title, "date" if column.kind == "date" else "linear")
-        return Panel([Rule(y=0), *plots.cloud(column.values, residuals)], x, Axis(name))
+        return Panel([Rule(y=0), *plots.cloud(column.values, residuals, few=True)], x, Axis(name))
     values, residuals = column.values[plots.rows.typical], residuals[plots.rows.typical]
     codes, title = group_codes(values), label(result, covariate.name)
     levels = [column.describe(value) for value in np.unique(values)]
@@ -86,40 +104,38 @@ def _against(result: StudyResult, plots: Plots, covariate: Covariate, column: Co
         place = np.argsort(np.argsort(means, kind="stable"))[codes] + 1
         x = Axis(f"{title}: levels, by mean residual", "count")
         return Panel([Rule(y=0), Points(place, residuals)], x, Axis(name))
-    return Panel([Rule(y=0), Boxes(residuals, codes)], Axis(title, categories=levels), Axis(name))
+    boxes, groups = Boxes(residuals, codes), Axis(title, categories=levels)
+    if len(levels) * max(map(len, levels)) > LETTERS_ACROSS:
+        return Panel([Rule(x=0), boxes], Axis(name), groups)
+    return Panel([Rule(y=0), boxes], groups, Axis(name))
 
 
-def check_figure(plots: Plots, checks: dict[str, Check]) -> Figure | None:
-    """Draw the checks that the six residual plots do not show."""
+def _other_panels(plots: Plots, checks: dict[str, Check]) -> list[Panel]:
     panels = []
     if checks.keys() & {"overdispersion", "zeros", "calibration"}:
         rows = outcomes(plots.fit, plots.sample, plots.rows)
         panels += _calibration(rows) if "calibration" in checks else []
         panels += [_dispersion(rows)] if "overdispersion" in checks else []
         panels += [_frequencies(rows)] if "zeros" in checks else []
-    if "correlation" in checks["independence"].measures and not plots.diagnostics.sampled:
+    order = checks["independence"]
+    if order.level != "fine" and order.measures and not plots.diagnostics.sampled:
         panels.append(_neighbours(plots))
     if inflation := checks["collinearity"].measures["real"]:
         panels.append(_inflation(inflation))
-    if not panels:
-        return None
-    titles = [panel.title for panel in panels]
-    subjects = ", ".join(title if title.startswith("ROC") else title.lower() for title in titles)
-    caption = f"Further checks: {subjects}."
-    return Figure("further-checks", caption, f"Plots of {subjects}.", _chart(panels))
+    return panels
 
 
 def _neighbours(plots: Plots) -> Panel:
     values = plots.rows.standardized
-    layers = [Rule(y=0), Rule(x=0), Points(values[:-1], values[1:])]
-    axes = Axis("Residual of the row before"), Axis("Standardised residual")
+    layers: list[Layer] = [Rule(y=0), Rule(x=0), Points(values[:-1], values[1:])]
+    axes = Axis("Residual of the row before"), Axis("Std. residual")
     return Panel(layers, *axes, "Neighbouring rows", "Should show no tilt")
 
 
 def _inflation(factors: dict[str, float]) -> Panel:
     terms = sorted(factors, key=lambda term: -factors[term])[:MOST_BARS]
     values = [factors[term] for term in terms]
-    layers = [Bars(values), Rule(x=VIF.look, colour="alert")]
+    layers: list[Layer] = [Bars(values), Rule(x=VIF.look, colour="alert")]
     x = Axis("VIF" if len(terms) == len(factors) else f"VIF: the {MOST_BARS} largest")
     subtitle = f"Should be under {brief(VIF.look)}"
     return Panel(layers, x, Axis(categories=terms), "Variance inflation", subtitle)
@@ -159,8 +175,8 @@ def _dispersion(rows: Outcomes) -> Panel:
     groups = np.array_split(np.argsort(mean, kind="stable"), np.clip(len(mean) // 15, 1, GROUPS))
     columns = np.array([mean, variance, np.square(rows.observed - mean)])
     x, allowed, seen = np.array([columns[:, group].mean(axis=1) for group in groups]).T
-    layers = [Line(x, allowed, "What the model expects"), Points(x, seen, "Observed")]
-    axes = Axis("Fitted count, in groups of rows"), Axis("Variance", limits=(0, None))
+    layers: list[Layer] = [Line(x, allowed, "What the model expects"), Points(x, seen, "Observed")]
+    axes = Axis("Fitted count, by group"), Axis("Variance", limits=(0, None))
     return Panel(layers, *axes, "Dispersion", "Should follow the line")
 
 
@@ -169,9 +185,9 @@ def _frequencies(rows: Outcomes) -> Panel:
     seen = [(rows.observed == value).sum() for value in values]
     expected = rows.law.pmf(values[:, None]).sum(axis=1)
     bars = Histogram(np.append(values, len(values)) - 0.5, seen)
-    layers = [bars, Line(values, expected, "What the model expects")]
+    layers: list[Layer] = [bars, Line(values, expected, "What the model expects")]
     axes = Axis("Count", "count"), Axis("Rows", limits=(0, None))
-    return Panel(layers, *axes, "Zeros and small counts", "Should follow the line")
+    return Panel(layers, *axes, "Zeros", "Should follow the line")
 
 
 def scale_figure(result: StudyResult, chosen: ModelResult) -> Figure | None:
@@ -198,14 +214,19 @@ def scale_figure(result: StudyResult, chosen: ModelResult) -> Figure | None:
     return Figure("raw-and-log", caption, alt, Chart(panels, aspect=0.68))
 
 
+def _right_side(model: ModelResult) -> object:
+    formula = model.standing.candidate.formula
+    return set(formula.terms), formula.intercept, set(map(deparse, formula.offsets))
+
+
 def _twins(result: StudyResult, chosen: ModelResult) -> dict[str, tuple[ModelResult, Fit]]:
-    formula, twins = chosen.standing.candidate.formula, dict[str, tuple[ModelResult, Fit]]()
+    right, twins = _right_side(chosen), dict[str, tuple[ModelResult, Fit]]()
     for model in [chosen, *result.models]:
-        fit, other = model.fit, model.standing.candidate.formula
+        fit = model.fit
         if fit is None or fit.flaw or not fit.model.family.is_least_squares:
             continue
         response = fit.model.response
         scale = "Raw" if response.is_plain else "Log" if response.shape == "log" else ""
-        if scale and (set(other.terms), other.intercept) == (set(formula.terms), formula.intercept):
+        if scale and _right_side(model) == right:
             twins.setdefault(scale, (model, fit))
     return twins

@@ -8,7 +8,7 @@ from scipy.special import betaincinv, ndtri
 
 from regpipe.dataset.sample import Sample
 from regpipe.fitting.fit import Fit
-from regpipe.inference.checks.unusual import cooks_limit, largest, outlier_limit, outlying
+from regpipe.inference.checks.unusual import COOKS, influential, largest, outlier_limit, outlying
 from regpipe.inference.residuals import Diagnostics, Rows
 from regpipe.numbers import brief, count, fixed
 from regpipe.report.diagnostics.lowess import lowess
@@ -52,7 +52,7 @@ class Plots:
         """Give the residuals to plot and their name. A GLM's raw ones show only its family."""
         if not self.fit.model.family.is_least_squares:
             return self.rows.score, "Quantile residual"
-        return self.rows.residual, "Weighted residual" if self.sample.weights else "Residual"
+        return self.rows.residual, "Wtd. residual" if self.sample.weights else "Residual"
 
     @cached_property
     def extreme(self) -> Indices:
@@ -64,26 +64,28 @@ class Plots:
         """`x` and `y` are for those places only."""
         return Labels(x, y, [str(self.sample.label(int(p))) for p in self.rows.positions[places]])
 
-    def cloud(self, x: Array, y: Array, *, trend: bool = True) -> list[Layer]:
+    def cloud(self, x: Array, y: Array, *, trend: bool = True, few: bool = False) -> list[Layer]:
+        """With `few` labels, only true outliers get one."""
         shown = self.rows.typical & np.isfinite(x) & np.isfinite(y)
         layers: list[Layer] = [Points(x[shown], y[shown])]
         if trend and shown.sum() >= FEWEST_TO_SMOOTH and np.ptp(x[shown]) > 0:
-            few = np.flatnonzero(shown)
-            if len(few) > SMOOTHED_ROWS:  # At random, since every k-th row could follow a cycle.
-                few = np.random.default_rng(0).choice(few, SMOOTHED_ROWS, replace=False)
-            layers.append(Line(*lowess(x[few], y[few]), "Trend (lowess)"))
-        return [*layers, self.labels(x[self.extreme], y[self.extreme], self.extreme)]
+            used = np.flatnonzero(shown)
+            if len(used) > SMOOTHED_ROWS:  # At random, since every k-th row could follow a cycle.
+                used = np.random.default_rng(0).choice(used, SMOOTHED_ROWS, replace=False)
+            layers.append(Line(*lowess(x[used], y[used]), "Trend (lowess)"))
+        marked = outlying(self.fit, self.rows)[:MOST_MARKED] if few else self.extreme
+        return [*layers, self.labels(x[marked], y[marked], marked)]
 
     def against_fitted(self) -> Panel:
         values, name = self.residuals
-        layers = [Rule(y=0), *self.cloud(self._fitted, values)]
+        layers: list[Layer] = [Rule(y=0), *self.cloud(self._fitted, values)]
         return Panel(
             layers, self._fitted_axis, Axis(name), "Residuals against fitted", "Should be flat"
         )
 
     def scale_location(self) -> Panel:
         layers = self.cloud(self._fitted, np.sqrt(np.abs(self.rows.standardized)))
-        y = Axis("√|Standardised residual|", limits=(0, None))
+        y = Axis("√|Std. residual|", limits=(0, None))
         return Panel(layers, self._fitted_axis, y, "Scale–location", "Should be level")
 
     def quantiles(self) -> Panel:
@@ -102,51 +104,54 @@ class Plots:
                 Points(normal, ordered),
                 self._extreme_quantiles(),
             ]
-        axes = Axis("Normal quantile"), Axis("Standardised residual")
+        axes = Axis("Normal quantile"), Axis("Std. residual")
         return Panel(layers, *axes, "Normal Q–Q", "Should follow the line")
 
     def leverage(self) -> Panel:
-        rows, fit, limit = self.rows, self.fit, cooks_limit(self.fit)
+        rows, fit, limit = self.rows, self.fit, COOKS.look
         with np.errstate(all="ignore"):  # Cook's distance is a function of this and the leverage.
             pearson = rows.residual / np.sqrt(fit.dispersion * (1 - rows.leverage))
         pearson[rows.leverage == 1] = 0
         top, grid = rows.leverage.max(), np.linspace(0.005, 1.1, 80)
         hat = (grid * top)[grid * top < 1] if top else grid[:0]
         contour = np.sqrt(limit * fit.rank * (1 - hat) / hat)
-        over = largest(rows.cooks, limit)
+        over = influential(rows)
         marked = over if len(over) >= NAMED else _top(rows.cooks)
         marked = np.append(marked, np.flatnonzero(rows.leverage == 1))[:MOST_MARKED]
         # The legend names the contour only where it comes into view.
         seen = contour.min(initial=np.inf) < 1.1 * np.abs(pearson).max()
-        layers = [
+        layers: list[Layer] = [
             Rule(y=0),
             Line(hat, contour, f"Cook's distance {brief(limit)}" * bool(seen), "alert", True, True),
             Line(hat, -contour, "", "alert", dashed=True, guide=True),
             Points(rows.leverage, pearson),
             self.labels(rows.leverage[marked], pearson[marked], marked),
         ]
-        name = "Standardised" if fit.model.family.is_least_squares else "Std. Pearson"
+        name = "Std." if fit.model.family.is_least_squares else "Pearson"
         axes = Axis("Leverage", limits=(0, None)), Axis(f"{name} residual")
-        return Panel(layers, *axes, "Leverage", f"Cook's distance should be under {brief(limit)}")
+        return Panel(layers, *axes, "Leverage", f"Limit: Cook's distance {brief(limit)}")
 
     def in_order(self) -> Panel:
-        row, limit = self.sample.table_rows(self.rows.positions) + 1.0, outlier_limit(self.fit)
+        row, limit = (
+            self.sample.table_rows(self.rows.positions).astype(float) + 1,
+            outlier_limit(self.fit),
+        )
         values, layers = self.rows.studentized, list[Layer]([Rule(y=0)])
         subtitle = "Should show no runs"
         if self.fit.df_resid < 3:  # Too few to estimate the variance without each row.
             values = self.rows.standardized
         elif limit < 10:
             layers += [Rule(y=side * limit, colour="alert") for side in (-1, 1)]
-            subtitle = f"No runs, and no outliers beyond ±{fixed(limit, 1)}"
+            subtitle = f"No runs; outliers past ±{fixed(limit)}"
         layers += self.cloud(row, values, trend=False)
-        y = Axis("Standardised residual" if self.fit.df_resid < 3 else "Studentized residual")
+        y = Axis("Std. residual" if self.fit.df_resid < 3 else "Studentized")
         return Panel(layers, Axis("Row of the data", "count"), y, "Row order", subtitle)
 
     def distribution(self) -> Panel:
         bars = histogram(self.rows.standardized[self.rows.typical], density=True)
         z = np.linspace(-3.5, 3.5, 57)
         normal = Line(z, np.exp(-z * z / 2) / np.sqrt(2 * np.pi), "Normal curve", "ink")
-        axes = Axis("Standardised residual"), Axis("Density", limits=(0, None))
+        axes = Axis("Std. residual"), Axis("Density", limits=(0, None))
         return Panel([bars, normal], *axes, "Histogram", "Should follow the curve")
 
     @property
@@ -202,13 +207,13 @@ def diagnostic_figure(result: StudyResult, model: ModelResult) -> Figure:
         plots.in_order(),
         plots.distribution(),
     ]
-    rows = "name" if result.dataset.sample.labels is not None else "are the data's row numbers of"
+    rows = "name" if result.dataset.sample.labels is not None else "number"
     return Figure(
         f"diagnostics-{model.name}",
         (
             "Residuals of ",
             named(model.name),
-            f". Labels {rows} the most extreme rows.{plots.sampling}",
+            f". Labels {rows} the most extreme rows of the data.{plots.sampling}",
         ),
         f"Six plots of the residuals of {model.name}: against fitted values, normal Q–Q, "
         "scale–location, against leverage, in row order, and a histogram.",

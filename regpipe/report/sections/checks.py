@@ -4,14 +4,14 @@ import re
 
 from regpipe.errors import listing
 from regpipe.inference.checks import Check
-from regpipe.inference.checks.verdict import CLEAR
+from regpipe.inference.checks.verdict import CLEAR, LIKELY
 from regpipe.numbers import brief
-from regpipe.report.diagnostics.figures import check_figure, column_figure, scale_figure
+from regpipe.report.diagnostics.figures import check_figure, scale_figure
 from regpipe.report.diagnostics.panels import Plots, diagnostic_figure
-from regpipe.report.kit.document import Block, Paragraph, Section, Verdict
+from regpipe.report.kit.document import Block, Figure, Paragraph, Section, Verdict
 from regpipe.report.kit.text import Text, code, see
 from regpipe.report.naming import named
-from regpipe.result import StudyResult
+from regpipe.result import ModelResult, StudyResult
 
 _LINE = re.compile(r"`` (.+?) ``|`([^`]+)`")
 
@@ -22,20 +22,13 @@ def section(result: StudyResult) -> Section | None:
         return None
     checks: dict[str, Check] = {check.name: check for check in result.checks}
     plots = Plots(chosen.fit, chosen.detail.diagnostics, result.dataset.sample)
-    six = diagnostic_figure(result, chosen)
-    columns, further = column_figure(result, plots, checks), check_figure(plots, checks)
-    shown_in = {
-        "linearity": columns or six,
-        "collinearity": further if checks["collinearity"].measures["real"] else None,
-        "sample_size": None,
-        **dict.fromkeys(("overdispersion", "zeros", "calibration"), further),
-    }
-    blocks: list[Block] = [Paragraph(_opening(result, chosen.name))]
+    six, further = diagnostic_figure(result, chosen), check_figure(result, plots, checks)
+    blocks: list[Block] = [Paragraph(_opening(result, chosen))]
     for check in result.checks:
-        figure = shown_in.get(check.name, six)
+        figure = _shown_in(check, six, further)
         subject = (check.title, see(figure.key) if figure else "", ".")
         blocks.append(Verdict(check.level, subject, styled(check.reason), styled(check.remedy)))
-    blocks += filter(None, [six, columns, further, scale_figure(result, chosen)])
+    blocks += filter(None, [six, further, scale_figure(result, chosen)])
     return Section("checks", "Checking the model", blocks)
 
 
@@ -49,28 +42,38 @@ def styled(sentences: str) -> Text:
     return (*parts, sentences[start:]) if parts else sentences
 
 
-def _opening(result: StudyResult, name: str) -> Text:
+def _shown_in(check: Check, six: Figure, further: Figure | None) -> Figure | None:
+    match check.name:
+        case "linearity":
+            strongest = check.measures.get("patterns") or [{"column": None}]
+            return further if strongest[0]["column"] else six
+        case "constant_variance":
+            return further if check.level != "fine" and check.measures.get("column") else six
+        case "collinearity":
+            return further if check.measures["real"] else None
+        case "overdispersion" | "zeros" | "calibration":
+            return further
+        case "sample_size":
+            return None
+    return six
+
+
+def _opening(result: StudyResult, chosen: ModelResult) -> Text:
     problems, looks = (
         [check.title.lower() for check in result.checks if check.level == level]
         for level in ("problem", "look")
     )
-    passed, findings = len(result.checks) - len(problems) - len(looks), []
+    total, findings = len(result.checks), []
+    passed = f"{total - len(problems) - len(looks)} of" if problems or looks else "all"
     if problems:
-        findings.append(f"there is a problem with {listing(problems)}")
+        findings.append(f"; there is a problem with {listing(problems)}")
     if looks:
-        findings.append(f"{listing(looks)} deserve{'s' * (len(looks) == 1)} a look")
-    tally = f"{passed} of {len(result.checks)}" if findings else f"all {passed}"
-    quantile = result.chosen and not result.chosen.standing.candidate.family.is_least_squares
+        findings.append(f"; {listing(looks)} deserve{'s' * (len(looks) == 1)} a look")
+    quantile = " The plots show quantile residuals, which are normal if the model is right."
     return (
-        (
-            "The chosen model, ",
-            named(name),
-            f", passes {'; '.join([f'{tally} checks', *findings])}.",
-        ),
-        f" A departure counts only if it is both beyond chance (p\N{NO-BREAK SPACE}<\N{NO-BREAK SPACE}"
-        f"{brief(CLEAR)}, corrected for the number of columns or rows tested) and large enough "
-        "to matter.",
-        " The plots show quantile residuals, which are normal if the model is right."
-        if quantile
-        else "",
+        ("The chosen model, ", named(chosen.name), f", passes {passed} {total} checks"),
+        f"{''.join(findings)}. A departure counts only if it is both large enough to matter and "
+        f"beyond chance (p below {brief(CLEAR)}, or {brief(LIKELY)} for a large curve or change in "
+        "spread). Each p is corrected for the number of columns or rows tested.",
+        "" if chosen.standing.candidate.family.is_least_squares else quantile,
     )
