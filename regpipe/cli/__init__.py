@@ -1,15 +1,21 @@
 """The command line: arguments, messages and exit codes."""
 
+import gc
 import io
 import sys
 
 from regpipe import progress
-from regpipe.cli.app import app
 from regpipe.cli.terminal import complain
 from regpipe.errors import RegpipeError
 
 
 def main() -> None:
+    # Imports make many objects and no garbage. Searching them costs a tenth of a short run.
+    gc.disable()
+    from regpipe.cli.app import app
+
+    gc.freeze()
+    gc.enable()
     if isinstance(sys.stdout, io.TextIOWrapper):  # A Windows log file has no Δ.
         sys.stdout.reconfigure(errors="replace")
     try:

@@ -3,10 +3,6 @@
 from collections.abc import Collection, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from rich.console import Console
-from rich.table import Table
-from rich.text import Text
-
 from regpipe import numbers
 from regpipe.api import digest
 from regpipe.errors import InputError
@@ -17,6 +13,9 @@ if TYPE_CHECKING:
 
 
 def say(message: str, style: str = "", stderr: bool = False) -> None:
+    from rich.console import Console  # A quiet run prints nothing, and need not wait for these.
+    from rich.text import Text
+
     Console(stderr=stderr, soft_wrap=True).print(Text(printable(message), style))
 
 
@@ -63,6 +62,10 @@ def show_candidates(planned: "Plan", candidates: Sequence[Mapping[str, str | Non
 
 def _grid(columns: Mapping[str, list[str]], left: Collection[str], bold_first: bool) -> None:
     """Print columns. In a narrow terminal text wraps, and a number is never cut."""
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
     console = Console()
     figures = sum(2 + max(map(len, [h, *cells])) for h, cells in columns.items() if h not in left)
     table = Table(box=None, pad_edge=False)
