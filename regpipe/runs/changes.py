@@ -16,7 +16,7 @@ from regpipe.runs.drift import Move, moves
 from regpipe.runs.evidence import Finding, Overlap
 from regpipe.runs.history import Run
 from regpipe.runs.record import Inputs, Record
-from regpipe.runs.scoring import Score
+from regpipe.runs.scoring import WORSE, Score
 from regpipe.runs.snapshot import Snapshot, read_identities, read_snapshot
 from regpipe.runs.stored_model import from_data
 
@@ -157,7 +157,7 @@ def _winner(before: Mapping[str, Any], after: Mapping[str, Any]) -> Winner:
         names = [f"{name} ({m['formula']})" for name, m in zip(names, (was, now), strict=True)]
     text = f"The winner changed from {names[0]} to {names[1]}."
     if not twins:
-        return Winner(True, False, f"{text} The earlier one is no longer ranked.")
+        return Winner(True, False, f"{text} The earlier one is not among those ranked now.")
     close = twins[0]["about_as_good"] or twins[0]["same_as"] == now["name"]
     margin = f"The earlier one is now {number(twins[0]['delta'])} behind by {label}"
     return Winner(True, close, f"{text} {margin}{', which is about as good' * close}.")
@@ -207,8 +207,10 @@ def _new_rows(score: Score | str | None) -> Iterator[Finding]:
     if score.coverage is not None:
         parts.append(f"its 95% prediction intervals cover {percent(score.coverage)}")
     faults = ["less accurate"] * score.worse + ["biased"] * score.biased
-    verdict = f"It is {listing(faults)} on them." if faults else "That is no cause for alarm."
-    yield Finding("New rows", f"{'; '.join(parts)}. {verdict}", bool(faults))
+    verdict = f" It is {listing(faults)} on them." if faults else ""
+    if not faults and score.expected and score.rmse > WORSE * score.expected:
+        verdict = " The rows are too few, or too far from the old ones, to rule out chance."
+    yield Finding("New rows", f"{'; '.join(parts)}.{verdict}", bool(faults))
     if score.unpredictable:
         text = (
             f"It cannot predict {counted(score.unpredictable, 'new row')}, for a level that it has "

@@ -26,7 +26,9 @@ def locate(
     """
     if owns(study, folder) and str(folder).lower() not in taken:
         return folder
-    names = os.listdir(folder.parent) if folder.parent.is_dir() else []
+    # Under any other name, week-2 may be this study's folder for another data file.
+    displaced = _owner(folder) or folder.name.lower() in (study.stem.lower(), study.name.lower())
+    names = os.listdir(folder.parent) if displaced and folder.parent.is_dir() else []
     numbered = re.compile(rf"{re.escape(folder.name)}-[0-9]+")
     for sibling in (folder.parent / name for name in sorted(names) if numbered.fullmatch(name)):
         if owns(study, sibling) and str(sibling).lower() not in taken:

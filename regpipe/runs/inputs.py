@@ -1,6 +1,8 @@
 """Hashing what a run depends on: by content, never by modification time."""
 
+import hashlib
 import json
+import os
 import re
 from contextlib import suppress
 from functools import cache
@@ -17,6 +19,9 @@ from regpipe.versions import versions
 
 if TYPE_CHECKING:
     from regpipe.result import StudyResult
+
+_CODE = (".py", ".j2", ".css", ".js", ".R")
+_NOT_CODE = ("__pycache__", "studies", "templates")
 
 
 def inputs_now(study: Study) -> Inputs:
@@ -94,6 +99,11 @@ def program() -> str:
     """Hash regpipe's own code and templates."""
     package = Path(__file__).parent.parent
     home = package if (package / "templates").is_dir() else package.parent
-    paths = [*package.glob("*.py"), *package.glob("*/*.py"), *package.glob("*/*/*.py")]
-    paths += (home / "templates").glob("*.*")
-    return hash_bytes(b"".join(path.read_bytes() for path in sorted(paths, key=str)))[:32]
+    total = hashlib.sha256()
+    for top in (package, home / "templates"):
+        for folder, inner, names in os.walk(top):  # Several times as fast as pathlib.
+            inner[:] = sorted(name for name in inner if name not in _NOT_CODE)
+            for name in sorted(name for name in names if name.endswith(_CODE)):
+                with open(os.path.join(folder, name), "rb", buffering=0) as file:
+                    total.update(file.read())
+    return total.hexdigest()[:32]

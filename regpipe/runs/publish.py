@@ -13,10 +13,8 @@ from collections.abc import Collection, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from pydantic import RootModel
-
 from regpipe.runs.history import HISTORY, write_all, write_whole
-from regpipe.runs.record import FileName, hash_bytes, hash_file
+from regpipe.runs.record import hash_bytes, hash_file, inside
 
 WORK = f"{HISTORY}/.publishing"
 LEDGER = f"{HISTORY}/published.json"  # The names and hashes of files that are ours to replace.
@@ -60,9 +58,9 @@ def publish(folder: Path, files: Mapping[str, bytes]) -> list[str]:
 
 def _ledger(folder: Path) -> set[tuple[str, str]]:
     try:
-        content = (folder / LEDGER).read_bytes()
-        return set(RootModel[list[tuple[FileName, str]]].model_validate_json(content).root)
-    except (OSError, ValueError):
+        entries = json.loads((folder / LEDGER).read_bytes())
+        return {(inside(str(name)), str(sha256)) for name, sha256 in entries}
+    except (OSError, ValueError, TypeError):
         return set()
 
 

@@ -9,13 +9,14 @@ from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict
 FORMAT = 1
 
 
-def _inside(name: str) -> str:
+def inside(name: str) -> str:
+    """Refuse a stored name that would lead out of its folder."""
     if any(part in ("", ".", "..") for part in name.split("/")) or set(name) & set("\\:\0"):
         raise ValueError("not a path inside the folder")
     return name
 
 
-FileName = Annotated[str, AfterValidator(_inside)]
+FileName = Annotated[str, AfterValidator(inside)]
 
 
 class Stored(BaseModel):

@@ -109,3 +109,15 @@ def test_one_study_on_many_files_gets_a_folder_for_each_and_a_summary(three):
     for words in ('href="b-sales/report.html"', "is empty", "for 2 of 3 files", "regionnorth"):
         assert words in summary
     assert 'href="sales/index.html"' in (three / "reports" / "index.html").read_text()
+
+
+def test_data_files_with_like_names_keep_folders_of_their_own(three):
+    listed = "[{study: a/sales.yaml, data: 'week*'}]"
+    for names in (["week-2.csv"], ["week.csv", "week.txt"]):
+        for name in names:
+            week(1, rows=30 + len(name) + name.count("t")).to_csv(three / name, index=False)
+        results = results_of(pipeline_of(three, listed))
+    for found in (results, results_of(pipeline_of(three, listed))):
+        folders = {result.results["data"]["source"]: result.folder.name for result in found}
+        assert folders == {"week-2.csv": "week-2", "week.csv": "week", "week.txt": "week-3"}
+        assert [result.run for result in found] == [1, 1, 1]
