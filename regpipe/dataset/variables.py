@@ -49,7 +49,7 @@ class Variables:
     def derive(self, name: str, node: Node, spec: ColumnSpec | None = None) -> None:
         # A name that the file has too got its type and levels when it was read.
         expression = self.compile(
-            node if spec is None or name in self.names else _typed(node, spec)
+            node if spec is None or name in self.names else typed(node, spec)
         )
         self._needs[name] = {name: expression} if self._minds_gaps(node) else self.needs([node])
         self._about_gaps[name] = self._mentions_gaps(node)
@@ -81,7 +81,7 @@ class Variables:
         )
 
 
-def _typed(node: Node, spec: ColumnSpec) -> Node:
+def typed(node: Node, spec: ColumnSpec) -> Node:
     """Apply what `columns` says about a derived column."""
     if spec.recode or spec.missing:
         raise InputError(

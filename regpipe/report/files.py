@@ -20,9 +20,9 @@ def render(
     """Return the files by relative path, and why the PDF is not among them if it could not be made."""
     files, failure = {"results.json": results.as_json(result)}, None
     if "r" in formats:
-        from regpipe.report.r_script import r_script
+        from regpipe.report.r_script import r_files
 
-        files["reproduce.R"] = r_script(result).encode()
+        files |= r_files(result)
     if set(formats) <= {"json", "r"}:
         return files, None
     from regpipe.report import outline
