@@ -3,6 +3,8 @@
 statsmodels has it too, but importing that loads pandas, which a report does not otherwise need.
 """
 
+from functools import reduce
+
 import numpy as np
 
 from regpipe.table import Array
@@ -17,9 +19,11 @@ def lowess(x: Array, y: Array) -> tuple[Array, Array]:
     x, y, width = x[order], y[order], np.ptp(x) or 1.0
     corners = _corners(x, 0.01 * width)
     gaps = (x - x[corners, None]) / width
-    near, neighbours = np.abs(gaps), min(len(x), max(2, int(SPAN * len(x) + 1e-7)))
-    reach = np.partition(near, neighbours - 1, axis=1)[:, neighbours - 1, None]
-    kernel = _taper(near, reach, 3)
+    k, at = min(len(x), max(2, int(SPAN * len(x) + 1e-7))), x[corners]
+    # The k nearest points are a window, which slides right for as long as that brings it nearer.
+    left = np.searchsorted(x[: len(x) - k] / 2 + x[k:] / 2, at)
+    reach = np.maximum(at - x[left], x[left + k - 1] - at) / width
+    kernel = _taper(np.abs(gaps), reach[:, None], 3)
     tilted = kernel * gaps
     curved, trust = tilted * gaps, np.ones(len(x))
     for _ in range(ROBUST_STEPS + 1):
@@ -49,6 +53,8 @@ def _corners(x: Array, delta: float) -> list[int]:
 def _taper(distance: Array, reach: Array, power: int) -> Array:
     """Give the bisquare or the tricube weight, cut off at both ends as R does."""
     scaled = distance / np.maximum(reach, 1e-300)
-    scaled = np.where(scaled <= 0.001, 0, np.where(scaled <= 0.999, scaled, 1))
-    rest = 1 - scaled * scaled * (scaled if power == 3 else 1)
-    return np.asarray(rest * rest * (rest if power == 3 else 1))
+    scaled[scaled <= 0.001] = 0
+    scaled[scaled > 0.999] = 1
+    # Products, since a cube by `**` takes many times as long.
+    rest = 1 - reduce(np.multiply, [scaled] * power)
+    return np.asarray(reduce(np.multiply, [rest] * power))

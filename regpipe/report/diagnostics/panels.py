@@ -31,7 +31,7 @@ from regpipe.table import Array, Indices
 
 NAMED = 3  # As in R's plot.lm(), this many of the most extreme rows are always labelled.
 MOST_MARKED = 1_000
-SMOOTHED_ROWS = 1_500
+SMOOTHED_ROWS = 1_000
 FEWEST_TO_SMOOTH = 10
 
 

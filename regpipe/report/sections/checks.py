@@ -68,7 +68,7 @@ def _opening(result: StudyResult, chosen: ModelResult) -> Text:
     if problems:
         findings.append(f"; there is a problem with {listing(problems)}")
     if looks:
-        findings.append(f"; {listing(looks)} deserve{'s' * (len(looks) == 1)} a look")
+        findings.append(f"; look {'also ' * bool(problems)}at {listing(looks)}")
     quantile = " The plots show quantile residuals, which are normal if the model is right."
     return (
         ("The chosen model, ", named(chosen.name), f", passes {passed} {total} checks"),
