@@ -19,6 +19,7 @@ from regpipe.fitting.families import Family
 from regpipe.fitting.fit import Fit, Model
 from regpipe.fitting.least_squares import back_substitute, log_jacobian, saturation
 from regpipe.fitting.separation import separated
+from regpipe.fitting.start import possible, starting_values
 from regpipe.formula.expression import Scope
 from regpipe.table import Array, Indices
 
@@ -98,7 +99,7 @@ class GlmFit(Fit):
         if not self.model.family.is_discrete:
             every = np.arange(len(low))
             root = find_root(excess, (low, high), args=(every,), tolerances={"xrtol": 1e-9}).x
-            return np.where(low == high, low, root)
+            return np.where(np.isnan(root), high, root)  # Equal or infinite ends give no root.
         while (rows := np.flatnonzero(high - low > 1e-12 * high)).size:
             middle = np.floor((low[rows] + high[rows]) / 2)
             short = excess(middle, rows) < 0
@@ -145,7 +146,7 @@ def glm(model: Model, factors: Factors) -> GlmFit:
         )
         mu = engine.fitted(rotated @ estimates + offset)
         _refuse_separation(model, sample, matrix, kept, y, mu)
-        if not converged or not _possible(family, mu):
+        if not (converged and possible(family, y, mu)):
             other = "logit" if family.name == "binomial" else "log"
             advice = "Drop terms" if family.link == other else f"Try `link: {other}`"
             raise Unfittable(f"the fit did not converge to means that the family allows. {advice}.")
@@ -209,12 +210,13 @@ def _iterate(
 ) -> tuple[Array, Any, float | None, bool]:
     """Fit the coefficients and, in turn with them, a negative binomial's unknown θ."""
     engine = engine_for(family, theta)
-    estimates, converged = _irls(matrix, y, offset, block, engine)
+    start = starting_values(matrix, y, offset, block.weights, family, engine)
+    estimates, converged = _irls(matrix, y, offset, block, engine, start)
     if family.name != "negative_binomial" or theta is not None:
         return estimates, engine, theta, converged
     for _ in range(50):
         mu = engine.fitted(matrix @ estimates + offset)
-        if not (_possible(family, mu) and y.any()):
+        if not (possible(family, y, mu) and y.any()):
             break
         better = distributions.theta(y, mu, block.weights)
         if theta and abs(better - theta) <= 1e-8 * theta:
@@ -222,12 +224,6 @@ def _iterate(
         theta, engine = better, engine_for(family, better)
         estimates, converged = _irls(matrix, y, offset, block, engine, estimates)
     return estimates, engine, theta, False
-
-
-def _possible(family: Family, mu: Array) -> bool:
-    lowest = -np.inf if family.name == "gaussian" else 0.0
-    highest = 1.0 if family.name == "binomial" else np.inf
-    return bool((np.isfinite(mu) & (mu >= lowest) & (mu <= highest)).all())
 
 
 def _refuse_separation(
