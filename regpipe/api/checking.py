@@ -2,15 +2,21 @@
 
 from regpipe.planning.new_rows import new_rows
 from regpipe.planning.plan import Plan, plan
+from regpipe.report.kit.templating import check_template
 from regpipe.selection.candidates import Candidate
 from regpipe.study.study import Study
+from regpipe.study.texts import text_files, text_of
 from regpipe.table import Table
 
 
 def examine(study: Study, table: Table | None = None) -> Plan:
-    """Check a study against its data, and against the rows that it is to predict."""
+    """Check a study against its data, and the other files that it names."""
     planned = plan(study, table)
     new_rows(study, planned.dataset.table)
+    for key in text_files(study):
+        text_of(study, key)
+    if template := study.spec.report.template:
+        check_template(study.folder / template)
     return planned
 
 

@@ -7,7 +7,6 @@ from regpipe import numbers
 from regpipe.errors import listing
 
 MOST_ROWS = 15
-MOST_UNRANKED = 5
 
 _COLUMNS = {
     "aic": ("AIC", "aic"), "aicc": ("AICc", "aicc"), "bic": ("BIC", "bic"),
@@ -62,9 +61,8 @@ def verdict(results: Mapping[str, Any]) -> list[str]:
     for model in models:
         if model["name"] == results["chosen"] != results["best"]:
             lines.append(f"Chosen: {_described(model)}")
-    lines += [f"Unranked: {m['name']}: {m['reason']}" for m in unranked[:MOST_UNRANKED]]
-    if len(unranked) > MOST_UNRANKED:
-        lines.append(f"({len(unranked) - MOST_UNRANKED:,} more are unranked.)")
+    if unranked:  # The warnings give the reasons.
+        lines.append(f"Unranked: {listing(model['name'] for model in unranked)}")
     if results["disagreement"]:
         lines.append(results["disagreement"])
     if any(map(_differs_from_r, shown)):

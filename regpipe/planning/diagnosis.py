@@ -2,15 +2,11 @@
 
 from collections.abc import Mapping
 from difflib import get_close_matches
-from typing import TYPE_CHECKING
 
 from regpipe.errors import Faults, InputError, RegpipeError
 from regpipe.study.pipeline import Job
 from regpipe.study.schema import StudySpec
 from regpipe.study.study import InvalidStudy, Study, with_data
-
-if TYPE_CHECKING:
-    from regpipe.table import Table
 
 # Nothing else in a study can become wrong because one of these was left out.
 _INERT = {
@@ -25,10 +21,10 @@ def checked(job: Job) -> Study:
         return job.load()
     except InvalidStudy as error:
         rest = error.rest and (with_data(error.rest, job.data) if job.data else error.rest)
-        raise InputError(*error.faults, *further_faults(rest)) from None
+        raise InputError(*error.faults, *_further_faults(rest)) from None
 
 
-def further_faults(rest: Study | None, table: "Table | None" = None) -> tuple[str, ...]:
+def _further_faults(rest: Study | None) -> tuple[str, ...]:
     """List the faults of a study that has lost its faulty entries, but none that the loss made."""
     if rest is None:
         return ()
@@ -36,9 +32,9 @@ def further_faults(rest: Study | None, table: "Table | None" = None) -> tuple[st
         if _lost(rest) <= _INERT:
             from regpipe.planning.plan import plan
 
-            plan(rest, table)
+            plan(rest)
         else:
-            _check_names(rest, table)
+            _check_names(rest)
     except InputError as error:
         return error.faults
     except RegpipeError:
@@ -59,16 +55,15 @@ def _lost(rest: Study) -> set[str]:
     return lost
 
 
-def _check_names(rest: Study, table: "Table | None") -> None:
+def _check_names(rest: Study) -> None:
     """Check only what no other key bears on: syntax, functions and the names of columns."""
     from regpipe.data.reader import read
     from regpipe.planning.written import check_names, parse_study
 
-    faults = Faults()
+    faults, table = Faults(), None
     written = parse_study(rest, faults)
-    if table is None:
-        with faults.at(rest.where("data")):
-            table = read(rest.spec.data, rest.folder, {}, written.wanted(rest))
+    with faults.at(rest.where("data")):
+        table = read(rest.spec.data, rest.folder, {}, written.wanted(rest))
     # A lost mapping may have been meant to derive columns.
     perhaps = [
         name

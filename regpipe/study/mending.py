@@ -74,7 +74,7 @@ def compose(text: str, label: str) -> tuple[yaml.Node | None, list[str]]:
 
 def _as_typed(line: str) -> str:
     """Undo what copying from a web page or a word processor does to spaces and quotes."""
-    if re.fullmatch(r"```(ya?ml)?\s*", line):
+    if re.fullmatch(r"```[^`]*", line):
         return ""
     line = re.sub("[\xa0\x85\u2028\u2029]", " ", line)  # YAML counts the last three as line ends.
     curly = r"(?:(?<=: )|(?<=- )|(?<=, )|(?<=\[))[“„‘]([^“„‘”]*)[”“’](?=\s*(?:$|[,\]}]| #))"

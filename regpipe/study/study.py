@@ -1,7 +1,7 @@
 """A study: its settings, and where they came from."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -16,8 +16,8 @@ from regpipe.study.validation import SchemaError, validate
 @dataclass(frozen=True)
 class Study:
     name: str  # The name of its output folder.
-    spec: StudySpec
-    document: Document
+    spec: StudySpec = field(repr=False)
+    document: Document = field(repr=False)
     folder: Path  # Paths in the study are relative to this.
 
     def where(self, *place: str | int) -> str:

@@ -165,3 +165,12 @@ def test_checking_lists_candidates_and_foresees_problems(air):
     found = regpipe.check(study, air)
     assert found.search["s"] == "stepwise"
     assert "undefined" in found.problem["bad"]
+
+
+@pytest.mark.parametrize("family", ["gamma", "poisson", "negative_binomial"])
+def test_a_glms_prediction_interval_holds_most_of_its_own_rows(air, family):
+    rows = air.dropna()
+    model = regpipe.compare(rows, ["Temp ~ Wind"], family=family, link="log", stability="off").best
+    found = model.predict(rows)
+    assert rows.Temp.between(found.pi_low, found.pi_high).mean() > 0.92
+    assert (found.pi_high - found.pi_low).max() < 45

@@ -50,6 +50,13 @@ def test_check_finds_a_fault_in_the_rows_to_predict(tmp_path):
     assert "Did you mean 'speed'?" in invoke("check", study).stderr
 
 
+@pytest.mark.parametrize("report", [{"text": {"introduction": "gone.md"}}, {"template": "gone"}])
+def test_check_finds_a_missing_file_of_the_report(tmp_path, report):
+    done = invoke("check", write_study(tmp_path, "cars", models=["dist ~ speed"], report=report))
+    assert done.exit_code == 2
+    assert "gone" in done.stderr
+
+
 def test_a_wrong_command_exits_with_2_and_no_traceback():
     done = process("init", "--example", "ozon")
     assert (done.returncode, done.stdout) == (2, "")
