@@ -99,7 +99,7 @@ class GlmFit(Fit):
         if not self.model.family.is_discrete:
             every = np.arange(len(low))
             root = find_root(excess, (low, high), args=(every,), tolerances={"xrtol": 1e-9}).x
-            return np.where(np.isnan(root), high, root)  # Equal or infinite ends give no root.
+            return np.asarray(np.where(np.isnan(root), high, root))  # Equal ends give no root.
         while (rows := np.flatnonzero(high - low > 1e-12 * high)).size:
             middle = np.floor((low[rows] + high[rows]) / 2)
             short = excess(middle, rows) < 0
