@@ -48,9 +48,7 @@ class Variables:
 
     def derive(self, name: str, node: Node, spec: ColumnSpec | None = None) -> None:
         # A name that the file has too got its type and levels when it was read.
-        expression = self.compile(
-            node if spec is None or name in self.names else typed(node, spec)
-        )
+        expression = self.compile(node if spec is None or name in self.names else typed(node, spec))
         self._needs[name] = {name: expression} if self._minds_gaps(node) else self.needs([node])
         self._about_gaps[name] = self._mentions_gaps(node)
         self.names[name] = expression

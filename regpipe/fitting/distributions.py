@@ -9,6 +9,7 @@ from regpipe.fitting.families import Family
 from regpipe.table import Array, Mask
 
 MAX_THETA = 1e7  # Beyond this a negative binomial cannot be told from a Poisson.
+MAX_COUNT = 1e12  # Far beyond this mean, SciPy's search for a quantile never ends.
 
 
 def outside_range(family: Family, y: Array, trials: Array) -> tuple[Mask, str]:
@@ -33,6 +34,7 @@ def distribution(family: Family, mu: Array, spread: float, weights: Array | floa
         return stats.norm(mu, np.sqrt(spread / weights))
     if family.name == "gamma":
         return stats.gamma(weights / spread, scale=mu * spread / weights)
+    mu = np.where(mu > MAX_COUNT, np.nan, mu)
     if family.name == "poisson":
         return stats.poisson(mu)
     if family.name == "binomial":

@@ -7,9 +7,8 @@ import numpy as np
 
 from regpipe.dataset.sample import Block, Sample
 from regpipe.errors import Unfittable
-from regpipe.formula.bases import LARGEST
 from regpipe.formula.calculus import derivative, name_of, path, rough_part, undo
-from regpipe.formula.expression import ONE, Expression, Scope, read
+from regpipe.formula.expression import ONE, Expression, Scope, read, require_computable
 from regpipe.formula.operations import apply, value_of
 from regpipe.table import Array, Mask
 
@@ -108,8 +107,7 @@ class Response:
 def response(label: str, expression: Expression, target: Target, sample: Sample) -> Response:
     """Work out a left side. Raises `Unfittable` if its likelihood cannot be put on one scale."""
     y = target.expression
-    if sample.finite(expression, label) > LARGEST:
-        raise Unfittable(f"{label} is too large to compute. Rescale it.")
+    require_computable(sample.finite(expression, label), label)
     if expression == y:
         return Response(label, y, target, ONE, _VALUE, "linear", 0.0, 0.0)
     if rough_part(expression, y):

@@ -8,14 +8,13 @@ import numpy as np
 
 from regpipe.errors import InputError, Unfittable
 from regpipe.formula.arguments import FALSE, count, flag, vector
-from regpipe.formula.expression import ONE, Expression, Rows, constant
+from regpipe.formula.expression import ONE, Expression, Rows, constant, require_computable
 from regpipe.formula.operations import numbers
 from regpipe.formula.summaries import quantiles
 from regpipe.table import Array, Column
 
 MAX_DEGREE = 50
 MAX_DF = 500
-LARGEST = 1e150  # Sums of squares overflow beyond this.
 
 _CUBIC = constant(3)
 
@@ -105,8 +104,8 @@ class Spline:
 
 def _values(rows: Rows, x: Expression, user: str) -> Array:
     numbers(rows.probe(x), user)
-    if rows.finite(x, f"the argument of {user}()") > LARGEST:
-        raise Unfittable(f"the argument of {user}() is too large to compute. Rescale it.")
+    label = f"the argument of {user}()"
+    require_computable(rows.finite(x, label), label)
     return rows.evaluate(x).values
 
 

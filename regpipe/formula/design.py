@@ -10,9 +10,9 @@ from typing import TypeAlias
 import numpy as np
 
 from regpipe.errors import InputError, Unfittable
-from regpipe.formula.bases import LARGEST, Orthogonal
+from regpipe.formula.bases import Orthogonal
 from regpipe.formula.compiler import Compiler
-from regpipe.formula.expression import ONE, Expression
+from regpipe.formula.expression import ONE, Expression, require_computable
 from regpipe.formula.factors import Levels, present
 from regpipe.formula.operations import apply, lookup
 from regpipe.formula.syntax import Node, deparse, is_call
@@ -127,8 +127,7 @@ class Designer:
         key = tuple((label, label in in_full) for label in formula.parts(term))
         if key not in self._terms:
             variables = [self.variable(label, formula.variables[label]) for label, _ in key]
-            if prod(variable.largest for variable in variables) > LARGEST:
-                raise Unfittable(f"{formula.label(term)} is too large to compute. Rescale it.")
+            require_computable(prod(v.largest for v in variables), formula.label(term))
             codings = [
                 [(v.label, *column) for column in (v.full if v.label in in_full else v.contrasts)]
                 for v in variables
@@ -142,8 +141,7 @@ class Designer:
 
     def _offset(self, node: Node) -> Expression:
         variable = self.variable(deparse(node), node)
-        if variable.largest > LARGEST:
-            raise Unfittable(f"{variable.label} is too large to compute. Rescale it.")
+        require_computable(variable.largest, variable.label)
         return variable.expression
 
     def design(self, formula: Formula, in_full: list[Term] | None = None) -> Design:

@@ -10,7 +10,7 @@ from typing import Protocol, TypeAlias
 
 import numpy as np
 
-from regpipe.errors import InputError
+from regpipe.errors import InputError, Unfittable
 from regpipe.table import Array, Column, Frame, Kind
 
 MAX_SIZE = 20_000
@@ -99,6 +99,13 @@ def constant(value: float | Column) -> Expression:
 
 
 ONE = constant(1)
+
+
+def require_computable(largest: float, label: str) -> None:
+    """Refuse a column whose sum of squares would overflow, or vanish."""
+    if largest and not 1e-140 <= largest <= 1e150:
+        size = "large" if largest > 1 else "small"
+        raise Unfittable(f"{label} is too {size} to compute. Rescale it.")
 
 
 class Scope:

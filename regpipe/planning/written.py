@@ -105,7 +105,9 @@ def _parse_model(
     text = " ".join(getattr(entry, kind_of(entry)).splitlines())
     left, right = sides(text)
 
-    def parts(key: str, texts: Collection[str], whole: bool = False) -> tuple[tuple[str, Node], ...]:
+    def parts(
+        key: str, texts: Collection[str], whole: bool = False
+    ) -> tuple[tuple[str, Node], ...]:
         found = []
         for position, part in enumerate(texts):
             with faults.at(at := study.where("models", name, key, position)):

@@ -147,7 +147,7 @@ def _originals(ranked: Sequence[Standing], rows: Sample) -> dict[Standing, Stand
     originals: dict[Standing, Standing] = {}
     for place, (standing, height) in enumerate(zip(ranked, heights, strict=True)):
         level = np.abs(heights[:place] - height) <= TIED * max(abs(height), rows.rows)
-        rivals = dict.fromkeys(originals[ranked[i]] for i in np.flatnonzero(level))
+        rivals = dict.fromkeys(originals[ranked[i]] for i in np.flatnonzero(level).tolist())
         originals[standing] = next((s for s in rivals if _same(s, standing, rows)), standing)
     return originals
 

@@ -46,7 +46,9 @@ def differences(want, got, tolerance, at=""):
     else:
         # A small p-value magnifies the error of its statistic.
         slack = tolerance * (30 if at.endswith(".p") else 1)
-        same = got == (pytest.approx(want, rel=slack, abs=slack) if type(want) in (int, float) else want)
+        same = got == (
+            pytest.approx(want, rel=slack, abs=slack) if type(want) in (int, float) else want
+        )
         return [] if same else [f"{at}: want {want}, got {got}"]
     return [found for a, b, place in pairs for found in differences(a, b, tolerance, place)]
 

@@ -77,7 +77,8 @@ def test_r_prints_our_numbers(case, tmp_path):
         result = hostile(tmp_path) if case == "hostile" else example(case)
     for path, content in r_files(result).items():
         (tmp_path / path).write_bytes(content)
-    export = """source("reproduce.R"); ranking$estimates <- lapply(fits, function(f) unname(coef(f)))
+    export = """source("reproduce.R")
+        ranking$estimates <- lapply(fits, function(fit) I(unname(coef(fit))))
         jsonlite::write_json(ranking, "r.json", digits = NA, na = "null")"""
     done = subprocess.run(["Rscript", "-e", export], cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
