@@ -2,6 +2,7 @@
 
 import gc
 import io
+import os
 import sys
 
 from regpipe import progress
@@ -10,6 +11,7 @@ from regpipe.errors import RegpipeError
 
 
 def main() -> None:
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # Or it searches every package for one.
     # Imports make many objects and no garbage. Searching them costs a tenth of a short run.
     gc.disable()
     from regpipe.cli.app import app

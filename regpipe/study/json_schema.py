@@ -4,8 +4,13 @@ Those models read every value as text, and an editor does not: to it `2024` is a
 may be a Boolean and `null` is nothing. So the schema is widened to what the same file becomes.
 """
 
+import ast
+import inspect
+from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any, Literal
 
+from regpipe.study.base import Section
 from regpipe.study.pipeline import PipelineSpec
 from regpipe.study.schema import StudySpec
 
@@ -16,13 +21,34 @@ _NOTES = ("title", "description", "default")
 def json_schema(kind: Literal["study", "pipeline"] = "study") -> dict[str, Any]:
     """Give the JSON Schema of a study file or of a pipeline file."""
     model = StudySpec if kind == "study" else PipelineSpec
-    schema = _widened(model.model_json_schema())
+    schema = model.model_json_schema()
+    _describe({model.__name__: schema, **schema["$defs"]})
+    schema = _widened(schema)
     schema["$defs"] = {name: _widened(part) for name, part in schema["$defs"].items()}
     if kind == "study":
         named = schema["properties"]["models"]
         listed = {"type": ["array", "string"], "items": {"type": ["string", "object"]}}
         schema["properties"]["models"] = _either(named, listed)
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema, "title": kind}
+
+
+def _describe(parts: dict[str, Any]) -> None:
+    """Describe each key by its docstring. Pydantic can, but does so whenever regpipe starts."""
+    for section in _subclasses(Section):
+        keys = parts.get(section.__name__, {}).get("properties", {})
+        for owner in section.__mro__[: section.__mro__.index(Section)]:
+            (tree,) = ast.parse(inspect.getsource(owner)).body
+            for pair in pairwise(ast.iter_child_nodes(tree)):
+                match pair:
+                    case ast.AnnAssign(ast.Name(name)), ast.Expr(ast.Constant(str(text))):
+                        key = keys.get(section.model_fields[name].alias or name, {})
+                        key.setdefault("description", inspect.cleandoc(text))
+
+
+def _subclasses(section: type[Section]) -> Iterator[type[Section]]:
+    for child in section.__subclasses__():
+        yield child
+        yield from _subclasses(child)
 
 
 def _widened(schema: dict[str, Any]) -> dict[str, Any]:
