@@ -11,8 +11,8 @@ starts empty. A fenced block is treated according to the words after its opening
     LANGUAGE NAME       Is saved as the file NAME. With `continued` after NAME, it is appended.
     text output         Its lines must be among those that the block above it printed.
 
-To keep this quick and unattended, only the tutorial's PDFs are typeset, no browser opens, and
-`watch` stops after its first round.
+To keep this quick and unattended, no PDF is typeset, no browser opens, and `watch` stops after
+its first round.
 """
 
 import re
@@ -52,9 +52,9 @@ def folder(page, tmp_path, monkeypatch):
         shutil.copytree(STUDIES, tmp_path, dirs_exist_ok=True)
         shutil.copytree(STUDIES, tmp_path / "studies")
         (tmp_path / "pipeline.yaml").write_text("studies: [studies/iris.yaml]\n")
-        monkeypatch.setattr(render, "to_pdf", lambda *_: b"%PDF")
     watch = watching.watch
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(render, "to_pdf", lambda *_: b"%PDF")
     monkeypatch.setattr(webbrowser, "open", lambda _: True)
     monkeypatch.setattr(watching, "watch", lambda *arguments: islice(watch(*arguments), 1))
     return tmp_path

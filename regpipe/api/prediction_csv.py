@@ -12,6 +12,7 @@ from regpipe.api.predicting import Columns, find, needed, predictions, selection
 from regpipe.data.arrays import Cells, only, texts
 from regpipe.data.digest import existing_files
 from regpipe.data.reader import open_file, read
+from regpipe.data.scan import ROW_NAMES
 from regpipe.errors import Faults, InputError
 from regpipe.planning.new_rows import like_the_data, types_of
 from regpipe.result import ModelResult
@@ -47,6 +48,7 @@ def prediction_csv(
 def _lines(paths: Sequence[Path], source: DataSource, columns: Columns) -> Iterator[bytes]:
     scans = [open_file(path, path.name, source, {}) for path in paths]
     names = [name for name in scans[0].names if all(name in scan.names for scan in scans)]
+    names.sort(key=lambda name: name != ROW_NAMES)  # Row names go first, as R writes them.
     added = list(columns)
     while set(added) & set(names):
         added = [f"predicted_{heading}" for heading in added]
@@ -73,6 +75,10 @@ def _written(cells: Cells) -> Cells:
     words = cells.cast(pa.string()).fill_null(_NOTHING)
     if pa.types.is_floating(cells.type) or pa.types.is_integer(cells.type):
         return words
+    if pa.types.is_boolean(cells.type):
+        return pc.utf8_upper(words)
+    if pa.types.is_timestamp(cells.type):
+        return pc.replace_substring_regex(words, r"( 00:00:00)?(\.0+)?$", "")
     if not pc.any(
         pc.match_substring_regex(words, f'{_FORMULA}|{_CONTROL_CODES}|[,;"\r\n\t]')
     ).as_py():

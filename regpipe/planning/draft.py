@@ -70,11 +70,12 @@ def _models(table: Table, roles: Roles, is_binary: bool) -> list[str]:
     formula, width = spelt(f"{y} ~ {right}"), 1 + sum(widths)
     lines = [null, f"  full: {formula}"] if 2 * width <= rows else [null]
     lines += [
-        _noted("  search:", "adds and drops terms, as R's stepAIC"),
+        _noted("  search:", "one term at a time, as R's stepAIC"),
         f"    stepwise: {formula}",
     ]
-    if 2 * width > rows or width > BACKWARD_COLUMNS:
-        lines.append(_noted("    direction: forward", "there are many terms, so start from none"))
+    # A full logistic model may separate the outcomes, and a search cannot start from that.
+    if is_binary or 2 * width > rows or width > BACKWARD_COLUMNS:
+        lines.append(_noted("    direction: forward", "starts from the null model"))
     return lines
 
 

@@ -81,6 +81,10 @@ def _labels_rows(table: Table, name: str) -> bool:
     return bool((counts and is_first) or (is_named and (column.values % 1 == 0).all()))
 
 
+def _identifies(table: Table, name: str) -> bool:
+    return _words(name)[-1:] == ["id"] or _labels_rows(table, name)
+
+
 def _why_unusable(table: Table, name: str) -> str | None:
     column = table.columns[name]
     gaps, values = int(np.isnan(column.values).sum()), distinct(column)
@@ -101,7 +105,7 @@ def _why_doubtful(table: Table, name: str, y: Array) -> str | None:
     column = table.columns[name]
     if column.kind == "date":
         return "it is a date. Add it to fit a trend."
-    if column.kind == "number" and (_labels_rows(table, name) or _words(name)[-1:] == ["id"]):
+    if column.kind == "number" and _identifies(table, name):
         return "it looks like an identifier."
     both = ~np.isnan(column.values + y)
     with np.errstate(all="ignore"):
@@ -130,14 +134,17 @@ def _guess_response(table: Table, usable: list[str]) -> str:
             f"no column of {table.name} can be a response: that needs numbers, or two levels. "
             f"The columns are {listing(columns)}.{reasons}"
         )
-    possible = [name for name in possible if not _labels_rows(table, name)] or possible
+    possible = [name for name in possible if not _identifies(table, name)] or possible
     for words in _RESPONSE_WORDS:
         whole = [name for name in possible if name.lower() in words]
         if named := whole or [n for n in possible if words.intersection(_words(n)[-1:]) - {"y"}]:
             return named[-1]
+    answers = [name for name in possible if _is_yes_or_no(columns[name])]
+    if answers == usable[-1:]:  # One such column, at the end, is how outcomes are usually filed.
+        return answers[0]
     possible = [n for n in possible if not _BACKGROUND_WORDS & {*_words(n)}] or possible
     measured = [name for name in possible if distinct(columns[name]) > FEW_VALUES]
-    in_order = [name for name in usable if not _labels_rows(table, name)] or usable
+    in_order = [name for name in usable if not _identifies(table, name)] or usable
     ends = [name for name in (in_order[-1], in_order[0]) if name in possible]
     choices = (
         [name for name in ends if name in measured]
@@ -149,6 +156,10 @@ def _guess_response(table: Table, usable: list[str]) -> str:
         return last
     gain = _explained(table, last, in_order) - _explained(table, first, in_order)
     return last if gain > CLEARLY_BETTER else first
+
+
+def _is_yes_or_no(column: Column) -> bool:
+    return column.kind == "logical" or {level.lower() for level in column.levels} == {"yes", "no"}
 
 
 def _explained(table: Table, name: str, usable: list[str]) -> float:

@@ -19,6 +19,7 @@ from regpipe.study.spelling import quoted, spelt
 MOST_ROUNDS = 30
 
 _BACKSLASH = "between double quotes, a backslash changes the next letter. Use single quotes"
+_COLON = "YAML takes ': ' in a formula for the end of a key. Put the formula in quotes"
 _COMMA = "a comma ends a value between braces. Put the value in quotes"
 _COMMENT = "YAML takes ' #' for the start of a comment. Put the value in quotes"
 _NO_SPACE = "a key needs a colon and then a space"
@@ -112,6 +113,9 @@ def _misread(text: str, lines: list[str]) -> Iterator[Mend]:
             letter = r"[^,}\]]" if depth else "."
             found = re.match(rf"(?:{_QUOTED}|(?!\s+#\s){letter})*", rest)
             yield Mend(start.line, before + _quote_start(rest, found), _COMMENT)
+        elif token.plain and "~" in token.value and re.match(r" *: +[\w(][^~,\]]*([,\]]|$)", after):
+            found = (_ITEM if depth else _BEFORE_COMMENT).match(rest)
+            yield Mend(start.line, before + _quote_start(rest, found), _COLON)
         elif token.plain and depth and is_one_line:
             for text, reason in _split_wrongly(previous, before, token.value, after):
                 yield Mend(start.line, before + text, reason)

@@ -76,6 +76,13 @@ def test_a_response_with_two_values_is_binomial(levels, tmp_path):
     assert result.best.coefficients.estimate["age"] > 0
 
 
+def test_a_predictor_that_separates_the_outcomes_does_not_stop_the_search(tmp_path):
+    columns = {"patient_id": np.arange(N) // 2 + 700} | {f"v{n}": noise(n) for n in range(4)}
+    _, result = started(tmp_path, columns | {"ill": np.where(noise(0) > 0, "yes", "no")})
+    assert result.best.formula.startswith("ill ~")
+    assert "separation" in result["full"].reason
+
+
 def test_more_predictors_than_rows_are_searched_forward(tmp_path):
     columns = {f"v{n}": noise(n) for n in range(70)}
     text, result = started(tmp_path, columns | {"y": 5 * noise(3) + noise(99)})

@@ -59,6 +59,7 @@ def test_an_input_column_keeps_a_name_that_a_prediction_would_take(tmp_path):
 @pytest.mark.parametrize("kind", ["parquet", "xlsx"])
 def test_other_formats_give_the_same_predictions(tmp_path, kind):
     frame = pd.DataFrame({"speed": [10.5, None], "road": pd.Categorical(["wet", "dry"])})
+    frame["day"] = pd.to_datetime(["2020-01-02", "2020-01-03"])
     write = frame.to_parquet if kind == "parquet" else frame.to_excel
     write(tmp_path / f"new.{kind}", index=False)
     expected = predict(STOPPING, saved(tmp_path, frame.to_csv(index=False)))

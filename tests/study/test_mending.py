@@ -60,6 +60,11 @@ def test_a_fault_shows_a_corrected_line_that_works(load, line, corrected):
     assert load(f"{START}{corrected}\n") != load(START)
 
 
+def test_a_colon_in_a_listed_formula_does_not_make_it_a_name(load):
+    with pytest.raises(InputError, match=r'models: \["y ~ a: b", y ~ c\]'):
+        load("data: d.csv\nmodels: [y ~ a: b, y ~ c]")
+
+
 @pytest.mark.parametrize(
     ("written", "meant"),
     [
