@@ -103,6 +103,8 @@ def _parse_model(
     study: Study, name: str, entry: AnyEntry, where: str, faults: Faults
 ) -> WrittenModel:
     text = " ".join(getattr(entry, kind_of(entry)).splitlines())
+    if not text.strip():
+        raise InputError(f"model '{name}' has no formula. Write one, or indent its keys below it.")
     left, right = sides(text)
 
     def parts(
