@@ -23,6 +23,7 @@ _COLON = "YAML takes ': ' in a formula for the end of a key. Put the formula in 
 _COMMA = "a comma ends a value between braces. Put the value in quotes"
 _COMMENT = "YAML takes ' #' for the start of a comment. Put the value in quotes"
 _NO_SPACE = "a key needs a colon and then a space"
+_TAB = "YAML does not allow a tab in an indent. Use spaces"
 _TAG = "YAML drops a word that starts with '!'. Put the value in quotes"
 
 _PATH_KEYS = {"data", "path", "predict", "template", "out", "study", "studies"}
@@ -70,6 +71,8 @@ def compose(text: str, label: str) -> tuple[yaml.Node | None, list[str]]:
             lines[mend.line] = mend.text
             if mend.reason:
                 reasons.setdefault(mend.line, mend.reason)
+        if _TAB in reasons.values():  # Any further fault could come from a wrong guess at a width.
+            raise InputError(*faults())
     raise InputError(*faults(), f"{label}: there may be more faults below these.")
 
 
@@ -180,18 +183,19 @@ def _unreadable(error: yaml.MarkedYAMLError, lines: list[str]) -> list[Mend]:
 
 
 def _without_tabs(lines: list[str], first: int) -> Iterator[Mend]:
-    # Beside indents of spaces, a tab has no certain width.
-    widths = [len(found[1]) for line in lines if (found := re.match(r"( +)[^\s#]", line))]
-    reason = "YAML does not allow a tab in an indent. Use spaces"
-    for n, line in enumerate(lines[first:], first):
-        if "\t" in line:
-            body = line.lstrip()
-            indent = line[: len(line) - len(body)]
+    """Beside indents of spaces a tab has no certain width, so the line above suggests one."""
+    is_mixed, fitting = any(re.match(r" +[^\s#]", line) for line in lines), 0
+    for n, line in enumerate(lines):
+        body = line.lstrip()
+        indent, content = line[: len(line) - len(body)], body.partition("#")[0].rstrip()
+        doubtful = is_mixed and "\t" in indent and content
+        indent = " " * (fitting or 2) if doubtful else indent.expandtabs(2)
+        if n >= first and "\t" in line:
             spaced = re.sub(rf"({_QUOTED})|\t", lambda found: found[1] or " ", body)
             spaced = body.replace("\t", " ") if n == first and spaced == line else spaced
-            doubtful = widths and "\t" in indent and body and not body.startswith("#")
-            text = indent.expandtabs(min(widths, default=2)) + spaced
-            yield Mend(n, text, reason if doubtful else None)
+            yield Mend(n, indent + spaced, _TAB if doubtful else None)
+        if content:
+            fitting = len(indent) + 2 * content.endswith(":")
 
 
 def _corrections(line: str) -> Iterator[tuple[str, str]]:

@@ -60,6 +60,11 @@ def test_a_fault_shows_a_corrected_line_that_works(load, line, corrected):
     assert load(f"{START}{corrected}\n") != load(START)
 
 
+def test_a_tab_below_an_indented_key_is_corrected_to_lie_within_it(load):
+    with pytest.raises(InputError, match=r"Use spaces:\n    ladder: y ~ z$"):
+        load(f"{START}  b:\n\tladder: y ~ z")
+
+
 def test_a_colon_in_a_listed_formula_does_not_make_it_a_name(load):
     with pytest.raises(InputError, match=r'models: \["y ~ a: b", y ~ c\]'):
         load("data: d.csv\nmodels: [y ~ a: b, y ~ c]")
