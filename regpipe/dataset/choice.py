@@ -148,6 +148,8 @@ def _weigh(sample: Sample, weights: Expression, label: str) -> Sample:
         )
     if not values.any():
         raise InputError(f"every weight in {label} is zero.")
+    if not 1e-100 <= values.max() <= 1e100:
+        raise InputError(f"the weights in {label} reach {values.max():g}. Rescale them towards 1.")
     return replace(sample.where(values > 0), weights=weights)
 
 

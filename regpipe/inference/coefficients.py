@@ -70,7 +70,7 @@ def uncertainty(fit: Fit, sample: Sample, kind: str) -> Uncertainty:
         variances *= fit.n / fit.df_resid if kind == "hc1" else 1
         # A row of leverage 1 has no residual. R gives NaN; we use the pooled variance there.
         variances = np.where(np.isnan(variances), fit.dispersion, variances)
-        return triangle(orthonormal * np.sqrt(weights * variances)[:, None])
+        return triangle(orthonormal * (np.sqrt(weights) * np.sqrt(variances))[:, None])
 
     return Uncertainty(fit, merge(sample.map(reduce, 2 * fit.rank)))
 

@@ -100,6 +100,7 @@ def test_a_ladder_of_a_number_and_two_groups_is_the_textbook_set(tmp_path):
         ([], {"filter": "day > '13.1.2024'"}, "write dates as"),
         ([], {"filter": "x"}, "not a condition"),
         ([], {"weights": "1 / x"}, "row 1"),
+        ([], {"weights": "1e300"}, "Rescale them"),
         ([], {"center": ["f"]}, "has no mean"),
     ],
     ids=lambda value: str(value)[:30],
