@@ -100,3 +100,8 @@ def test_the_ranking_mentions_r_only_where_r_would_differ(capsys):
     assert "R's AIC" not in capsys.readouterr().out
     show_results(as_data(example("ozone")))
     assert "R's AIC" in capsys.readouterr().out
+
+
+def test_a_model_left_blank_is_named(tmp_path):
+    study = write_study(tmp_path, "cars", models={"a": "dist ~ speed", "b": ""})
+    assert "model 'b' has no formula" in invoke("check", study).stderr

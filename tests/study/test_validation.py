@@ -30,7 +30,6 @@ def faults_of(folder, text):
         ("  a: Sepal.Width ~ 1", "already given on line 3"),
         ("  b: {formula: Sepal.Width ~ 1, top: 2}", "It goes with subsets"),
         ("  b: {family: gamma}", "needs one of the keys formula, ladder"),
-        ("  b:", "has no formula"),
         ("sheet: 2", "It belongs under `data`"),
         ("family: logistic", "Did you mean 'binomial'?"),
         ("seed: -1", "must be at least 0; found '-1'"),
