@@ -68,12 +68,16 @@ class Table:
     warnings: Mapping[str, str] = field(default_factory=dict)
 
 
+_MARKS = " _-,;:!?.'\"()[]{}@*/\\&#%`^+<=>|~$"  # In Unicode's collation order, which R follows.
+
+
 def dictionary_order(levels: Iterable[str]) -> tuple[str, ...]:
     """Sort as R does in an English locale: by letter, then accent, then lower case first."""
 
     def key(level: str) -> tuple[object, ...]:
         split = unicodedata.normalize("NFKD", level)
         bare = "".join(c for c in split if not unicodedata.combining(c)).casefold()
-        return [(c.isalpha(), c.isdigit(), c) for c in bare], split.casefold(), split.swapcase()
+        letters = [(c.isalpha(), c.isdigit(), c not in _MARKS, _MARKS.find(c), c) for c in bare]
+        return letters, split.casefold(), split.swapcase()
 
     return tuple(sorted(levels, key=key))

@@ -24,13 +24,18 @@ def run_pipeline(
     formats: Sequence[Format] | None = None,
     data: AnyPath | None = None,
     force: bool = False,
+    cluster: str | None = None,
 ) -> dict[str, Outcome | RegpipeError]:
     """Run a pipeline or a study file and write its reports, as `regpipe run` does.
 
     One study's error does not stop the others, so it is returned in place of an outcome.
     """
-    done = batch.run_pipeline(_pipeline(file, out, formats, data), force)
-    return {job.label: outcome for job, outcome in done}
+    pipeline = _pipeline(file, out, formats, data)
+    if cluster is None:  # Starting processes here would rerun a script that has no main guard.
+        return {job.label: outcome for job, outcome in batch.run_pipeline(pipeline, force)}
+    with batch.workers(len(pipeline.jobs), cluster) as pool:
+        done = list(batch.run_pipeline(pipeline.absolute(), force, pool))
+    return {job.label: outcome for job, (_, outcome) in zip(pipeline.jobs, done, strict=True)}
 
 
 def watch(

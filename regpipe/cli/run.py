@@ -53,6 +53,9 @@ def run(
         bool, typer.Option("--quiet", "-q", help="Print nothing unless something fails.")
     ] = False,
     show: Annotated[bool, typer.Option("--open", help="Open the report when done.")] = False,
+    cluster: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Work on this Dask scheduler's cluster.")
+    ] = None,
 ) -> None:
     """Fit and rank the candidates, and write the report.
 
@@ -79,7 +82,9 @@ def run(
             results.append(error)
     try:
         for pipeline in _merged(pipelines):
-            results += _run(pipeline, force, quiet, show)
+            results += _run(
+                pipeline.absolute() if cluster else pipeline, force, quiet, show, cluster
+            )
     except KeyboardInterrupt:
         complain("Stopped. Each study's outputs are those of its last finished run.")
         raise typer.Exit(INTERRUPTED) from None
@@ -158,9 +163,14 @@ def _merged(pipelines: Sequence[Pipeline]) -> Iterator[Pipeline]:
         yield Pipeline(tuple(job for p in same for job in p.jobs), out, formats).distinct()
 
 
-def _run(pipeline: Pipeline, force: bool, quiet: bool, show: bool) -> list[Result]:
+def _run(
+    pipeline: Pipeline, force: bool, quiet: bool, show: bool, cluster: str | None
+) -> list[Result]:
     results = list[Result]()
-    with workers(len(pipeline.jobs)) as pool, progress.shown(not quiet and sys.stderr.isatty()):
+    with (
+        workers(len(pipeline.jobs), cluster) as pool,
+        progress.shown(not quiet and sys.stderr.isatty()),
+    ):
         try:
             for job, result in run_pipeline(pipeline, force, pool):
                 if job.part and (result.exit_code or not quiet):

@@ -30,6 +30,7 @@ _SQLITE_READS = {
     sqlite3.SQLITE_FUNCTION,
     sqlite3.SQLITE_RECURSIVE,
 }
+_INSTALL = "In regpipe's folder, run: pip install '.[sql]'"
 
 
 def export(
@@ -88,7 +89,7 @@ def _address(url: str) -> "URL":
         from sqlalchemy import make_url
         from sqlalchemy.exc import ArgumentError
     except ImportError:
-        raise RegpipeError("a `query` needs SQLAlchemy: pip install 'regpipe[sql]'.") from None
+        raise RegpipeError(f"a `query` needs SQLAlchemy. {_INSTALL}") from None
     try:
         address = make_url(re.sub("^postgres://", "postgresql://", url))
     except (ArgumentError, ValueError):
@@ -133,7 +134,7 @@ def _connection(address: "URL", url: str, folder: Path, limit: float) -> Iterato
                 connection.exec_driver_sql(f"SET LOCAL statement_timeout = {limit * 1000:.0f}")
             yield connection
     except ImportError:
-        raise RegpipeError("PostgreSQL needs a driver: pip install 'regpipe[sql]'.") from None
+        raise RegpipeError(f"PostgreSQL needs a driver. {_INSTALL}") from None
     except (SQLAlchemyError, TypeError, UnicodeError) as error:
         cause = error.orig if isinstance(error, DBAPIError) else error
         said = _scrubbed(str(cause), url, address, connected)

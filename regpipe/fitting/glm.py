@@ -25,6 +25,8 @@ from regpipe.table import Array, Indices
 
 MAX_CELLS = 100_000_000  # A GLM holds its design in memory, several times over.
 
+_Estimate = tuple[Array, Any, float | None, bool]  # Coefficients, family, θ, and convergence.
+
 _LINKS = {
     "identity": families.links.Identity, "log": families.links.Log,
     "inverse": families.links.InversePower, "sqrt": families.links.Sqrt,
@@ -59,8 +61,9 @@ class GlmFit(Fit):
 
     def working(self, eta: Array, block: Block) -> tuple[Array, Array]:
         mu = self.expected(eta)
-        residuals = (block.values(self.model.response.expression) - mu) * self.engine.link.deriv(mu)
-        return block.weights * self.engine.weights(mu), residuals
+        errors = block.values(self.model.response.expression) - mu
+        with np.errstate(all="ignore"):
+            return block.weights * self.engine.weights(mu), errors * self.engine.link.deriv(mu)
 
     def distribution(self, eta: Array, weights: Array | float = 1.0) -> Any:
         """Return SciPy's distribution of each row. A binomial one counts successes."""
@@ -207,13 +210,39 @@ def _irls(
 
 def _iterate(
     matrix: Array, y: Array, offset: Array, block: Block, family: Family, theta: float | None
-) -> tuple[Array, Any, float | None, bool]:
+) -> _Estimate:
     """Fit the coefficients and, in turn with them, a negative binomial's unknown θ."""
     engine = engine_for(family, theta)
     start = starting_values(matrix, y, offset, block.weights, family, engine)
     estimates, converged = _irls(matrix, y, offset, block, engine, start)
     if family.name != "negative_binomial" or theta is not None:
         return estimates, engine, theta, converged
+    found = _alternate(matrix, y, offset, block, family, estimates)
+    if found[2] != distributions.MAX_THETA:
+        return found
+    # The Poisson limit can be a lesser peak of the likelihood, so climb from the other side too.
+    other = _alternate(
+        matrix,
+        y,
+        offset,
+        block,
+        family,
+        _irls(matrix, y, offset, block, engine_for(family, 1.0), estimates)[0],
+    )
+
+    def height(fit: _Estimate) -> float:
+        mu = fit[1].fitted(matrix @ fit[0] + offset)
+        return _likelihoods(family, y, mu, fit[2] or 1.0, block, np.ones(len(y)))[0]
+
+    return other if other[3] and height(other) > height(found) + 1e-6 else found
+
+
+def _alternate(
+    matrix: Array, y: Array, offset: Array, block: Block, family: Family, estimates: Array
+) -> _Estimate:
+    """Fit θ and the coefficients in turn, as glm.nb() does."""
+    theta: float | None = None
+    engine, converged = engine_for(family), False
     for _ in range(50):
         mu = engine.fitted(matrix @ estimates + offset)
         if not (possible(family, y, mu) and y.any()):

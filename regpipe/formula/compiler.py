@@ -139,7 +139,7 @@ def _unknown(name: str, node: Node, columns: Collection[str]) -> str:
 
 
 def no_column(name: str, columns: Collection[str]) -> str:
-    return f"the data has no column '{name}'. {suggestion(name, map(quote, columns))}"
+    return f"the data has no column '{name}'. {suggestion(name, (quote(c) for c in columns if c != '.'))}"
 
 
 class Compiler:

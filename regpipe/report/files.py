@@ -46,7 +46,7 @@ def render(
 def _exports(report: "Report", formats: Collection[Format]) -> dict[str, bytes]:
     from regpipe.report.kit import exports
 
-    files = {}
+    files: dict[str, bytes] = {}
     writers = (exports.to_csv, exports.to_markdown, exports.to_latex)
     for kind, write in zip(_TABLES, writers, strict=True):
         if kind in formats:

@@ -1,6 +1,7 @@
 """Running a pipeline's jobs, so that one that fails does not stop the others."""
 
 import os
+import threading
 import traceback
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -21,6 +22,9 @@ from regpipe.study.pipeline import Format, Job, Pipeline
 Result: TypeAlias = Outcome | RegpipeError
 
 MOST_WORKERS = 8  # Each holds its own data in memory.
+
+# A Dask worker may have several threads, but rendering sets matplotlib's global options.
+_ONE_AT_A_TIME = threading.Lock()
 
 
 def run_pipeline(
@@ -91,8 +95,17 @@ def _safe(name: str | None) -> str:
 
 
 @contextmanager
-def workers(jobs: int) -> Iterator[Executor | None]:
-    """Start a process for each core, unless there is no work to share. Leaving stops them."""
+def workers(jobs: int, cluster: str | None = None) -> Iterator[Executor | None]:
+    """Start a process for each core, unless there is no work to share. Leaving stops them.
+
+    A cluster takes whole jobs if there are several, and otherwise the one job's blocks of rows.
+    """
+    if cluster is not None:
+        from regpipe.dataset.cluster import connect
+
+        with connect(cluster) as remote:
+            yield remote.executor if jobs > 1 else None
+        return
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     if (count := min(jobs, cores or 1, MOST_WORKERS)) < 2:
         yield None
@@ -119,7 +132,6 @@ def _processes(count: int) -> Iterator[Executor]:
 def _start_worker() -> None:
     """Leave Ctrl-C to the parent, and never outlive it."""
     import signal
-    import threading
     from multiprocessing import parent_process
 
     def follow(wait: Callable[[], None]) -> None:
@@ -135,7 +147,7 @@ _Task: TypeAlias = tuple[Job, Path, Sequence[Format], bool]
 
 
 def _work(task: _Task) -> Result:
-    with progress.shown(False):  # Bars from several workers would write over one another.
+    with _ONE_AT_A_TIME, progress.shown(False):  # Workers' bars would overwrite one another.
         return run_job(*task)
 
 

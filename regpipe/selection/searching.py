@@ -10,14 +10,15 @@ from regpipe.fitting.boxcox import boxcox
 from regpipe.fitting.criteria import CRITERIA
 from regpipe.fitting.factors import Factors
 from regpipe.fitting.fit import Fit, Model
-from regpipe.fitting.fitter import fit_all
+from regpipe.fitting.fitter import fit, fit_all
 from regpipe.fitting.least_squares import log_jacobian, log_likelihood, solve
 from regpipe.formula.design import Design
 from regpipe.selection.candidates import Candidate, Search, Splitting
 from regpipe.selection.scoring import score
-from regpipe.selection.search.space import Problem, Scorer, Subset
+from regpipe.selection.search.space import SCORER_WORK, Problem, Scorer, Subset
 from regpipe.selection.search.stepwise import Walk, stepwise
-from regpipe.selection.search.subsets import Best, best_subsets
+from regpipe.selection.search.subsets import BUDGET, Best, best_subsets
+from regpipe.selection.validation import repeats
 from regpipe.study.models import Stepwise
 from regpipe.table import Array
 
@@ -39,8 +40,12 @@ def run_search(
     """Return the search's candidates. `thorough` adds what only the report needs."""
     try:
         model = _scope(search, factors)
+        if not model.family.is_least_squares:  # Separation, say, leaves nowhere to start from.
+            fit(search.candidate(search.start).model or model, factors)
     except Unfittable as error:
-        return [replace(search.scope, model=None, obstacle=str(error))], None
+        return [
+            replace(search.scope, model=None, obstacle=f"the search cannot start: {error}")
+        ], None
     by_sums = model.family.is_least_squares and search.by not in ("loocv", "cv")
     quick = by_sums and _coded_alike(model.design)
     judge = (
@@ -52,7 +57,8 @@ def run_search(
             trace = stepwise(search.space, judge, search.start, search.spec.direction)
             winners = [trace.terms]
         else:
-            trace = best_subsets(search.space, judge, search.spec.top, every_size=thorough)
+            budget = BUDGET if quick else BUDGET * SCORER_WORK / _cost(search, factors, splitting)
+            trace = best_subsets(search.space, judge, search.spec.top, budget, thorough)
             winners = [found.terms for found in trace.models]
     except InputError as error:
         raise InputError(f"{search.where}: in '{search.scope.name}', {error}") from None
@@ -63,6 +69,13 @@ def run_search(
         for place, terms in enumerate(winners or [search.space.keep], 1)
     ]
     return candidates, Searched(search, trace)
+
+
+def _cost(search: Search, factors: Factors, splitting: Splitting) -> float:
+    """Estimate the work of scoring one model by fitting it."""
+    fits = splitting.spec.folds * repeats(splitting) if search.by == "cv" else 1
+    each = 300 if search.scope.family.is_least_squares else 6_000 + 5 * factors.sample.rows
+    return max(SCORER_WORK, fits * each)
 
 
 def _scope(search: Search, factors: Factors) -> Model:
@@ -123,7 +136,7 @@ def _scorer(search: Search, scope: Model, factors: Factors, splitting: Splitting
         models = [replace(scope, design=(search.candidate(t).model or scope).design) for t in new]
         known.update((t, (np.inf, len(m.design.columns))) for t, m in zip(new, models, strict=True))
         pairs = zip(new, fit_all(models, factors), strict=True)
-        fitted = {terms: fit for terms, fit in pairs if isinstance(fit, Fit) and not fit.flaw}
+        fitted = {terms: made for terms, made in pairs if isinstance(made, Fit) and not made.flaw}
         scores = score(list(fitted.values()), [search.by], factors, splitting)
         for terms, scored in zip(fitted, scores, strict=True):
             value = CRITERIA[search.by].sign * scored.values[search.by]

@@ -3,7 +3,7 @@
 import glob
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeAlias
 
@@ -86,6 +86,13 @@ class Pipeline:
         """Keep one of each job that is listed twice."""
         unique = {(job.path.resolve(), job.data): job for job in self.jobs}
         return Pipeline(tuple(unique.values()), self.out, self.formats)
+
+    def absolute(self) -> "Pipeline":
+        """Spell out every path, for workers that started in another folder."""
+        jobs = (
+            replace(j, path=j.path.absolute(), data=j.data and j.data.absolute()) for j in self.jobs
+        )
+        return Pipeline(tuple(jobs), self.out.absolute(), self.formats)
 
 
 def load_pipeline(path: Path) -> Pipeline:

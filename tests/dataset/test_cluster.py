@@ -9,7 +9,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from distributed import Client, LocalCluster
+from typer.testing import CliRunner
 
+from regpipe.cli.app import app
 from regpipe.dataset import cluster
 from regpipe.errors import RegpipeError
 from regpipe.report.results import as_json
@@ -73,3 +75,16 @@ def test_an_unreachable_scheduler_is_named(monkeypatch):
             pass
     assert caught.value.exit_code == 1
     assert address in str(caught.value)
+
+
+def test_several_studies_spread_over_workers_that_started_elsewhere(tmp_path, monkeypatch):
+    for name, formula in {"line": "dist ~ speed", "curve": "dist ~ poly(speed, 2)"}.items():
+        write_study(tmp_path, "cars", models={"m": formula}).rename(tmp_path / f"{name}.yaml")
+    with start(2) as local:
+        monkeypatch.chdir(tmp_path)
+        arguments = ["run", "line.yaml", "curve.yaml", "--format", "json", "--out"]
+        shared = CliRunner().invoke(app, [*arguments, "far", "--cluster", local.scheduler_address])
+    assert shared.exit_code == CliRunner().invoke(app, [*arguments, "near"]).exit_code == 0
+    for name in ("line", "curve"):
+        far, near = (tmp_path / out / name / "results.json" for out in ("far", "near"))
+        assert far.read_bytes() == near.read_bytes()

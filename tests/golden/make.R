@@ -20,7 +20,7 @@ made <- data.frame(
   x = round(runif(n, 1, 9), 2), a = round(rnorm(n), 3), b = round(rnorm(n), 3),
   k = sample(1:5, n, TRUE), f = sample(c("p", "Q", "r"), n, TRUE), g = sample(c("no", "yes"), n, TRUE),
   h = sample(c("u", "v", "w"), n, TRUE), flag = runif(n) > 0.5,
-  odd = sample(c("b", "B", "a b", "a-b", "a c", "ab", "10", "9", "é", "e", "Z", "<5", ">5", "ß", "a.b", "(c)", "E", "z"), n, TRUE),
+  odd = sample(c("b", "B", "a b", "a-b", "a c", "ab", "10", "9", "é", "e", "Z", "<5", ">5", "ß", "a.b", "(c)", "E", "z", "a_b", "+", "$1"), n, TRUE),
   big = sample(c(100000L, 200000L, 1500000L), n, TRUE), `body mass` = round(runif(n, 40, 90)),
   größe = round(runif(n, 1.5, 2), 2), w = sample(c(0, 0.5, 1, 2, 3), n, TRUE),
   repeats = sample(0:4, n, TRUE), trials = sample(3:12, n, TRUE), check.names = FALSE

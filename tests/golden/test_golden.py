@@ -79,6 +79,12 @@ def test_the_study_has_rs_numbers(case, tmp_path):
             got["models"][model.name]["marginal"] = [
                 {"term": row.term, "df": row.test.df, "p": row.test.p} for row in rows
             ]
+    for name, model in case["models"].items():
+        if "standard_errors" in study and model.get("coefficients", [{}])[0].get("se", 0) is None:
+            # At leverage 1 R's robust errors are NaN. Ours use the pooled variance for that row.
+            assert got["models"][name]["diagnostics"]["max_leverage"] == 1
+            assert got["models"][name]["coefficients"][0]["se"] > 0
+            model["coefficients"] = [{"estimate": row["estimate"]} for row in model["coefficients"]]
     # Iteration stops on the deviance, which leaves the estimates half as many digits.
     iterated = "family" in study["models"]["m1"] or "boxcox" in study.get("responses", ())
     want = {key: case[key] for key in ("rows_used", "models", "nested_tests")}

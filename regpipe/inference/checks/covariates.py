@@ -59,7 +59,7 @@ def _is_label(start: Column, rows: int) -> bool:
     if start.kind == "factor":
         return len(start.levels) > rows / 2
     values = start.values
-    if start.kind != "number" or (values != np.rint(values)).any():
+    if start.kind != "number" or not (np.isfinite(values) & (values == np.rint(values))).all():
         return False
     steps = np.diff(values)
     if (steps > 0).all() or (steps < 0).all():

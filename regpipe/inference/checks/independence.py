@@ -88,7 +88,7 @@ def _one_way(steps: Array) -> bool:
 
 def _changes(values: Array) -> Mask | None:
     """Mark where a column changes, if the file keeps each of its values together."""
-    changes: Mask = np.diff(values) != 0
+    changes: Mask = values[1:] != values[:-1]
     count = int(changes.sum())
     return changes if 0 < count < len(changes) and count + 1 == len(np.unique(values)) else None
 
