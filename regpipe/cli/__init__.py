@@ -1,5 +1,6 @@
 """The command line: arguments, messages and exit codes."""
 
+import atexit
 import gc
 import io
 import os
@@ -12,12 +13,13 @@ from regpipe.errors import RegpipeError
 
 def main() -> None:
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # Or it searches every package for one.
-    # Imports make many objects and no garbage. Searching them costs a tenth of a short run.
-    gc.disable()
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Blocks of rows share out the cores.
+    # Imports make many objects and no garbage. Searching them costs a tenth of a short run, both
+    # on the way and at exit.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     from regpipe.cli.app import app
 
-    gc.freeze()
-    gc.enable()
     if isinstance(sys.stdout, io.TextIOWrapper):  # A Windows log file has no Δ.
         sys.stdout.reconfigure(errors="replace")
     try:

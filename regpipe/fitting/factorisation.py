@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 import numpy as np
-from scipy.linalg.lapack import dgeqrt
+from scipy.linalg.lapack import dgeqrf
 
 from regpipe.table import Array, Indices
 
@@ -16,7 +16,8 @@ def triangle(matrix: Array) -> Array:
     size = min(matrix.shape)
     if size == 0:
         return np.zeros((0, matrix.shape[1]))
-    reflected, _, _ = dgeqrt(min(size, 32), matrix)
+    # Unlike dgeqrt, this lets other threads run. The workspace lets it work in panels.
+    reflected = dgeqrf(matrix, lwork=64 * matrix.shape[1])[0]
     return np.asarray(np.triu(reflected[:size]))
 
 
