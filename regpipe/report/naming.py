@@ -1,8 +1,13 @@
 """What the report calls columns and candidates."""
 
+import re
+
 from regpipe.numbers import DASH, number
-from regpipe.report.kit.text import Text, code, em
+from regpipe.report.kit.text import Text, code
 from regpipe.result import StudyResult
+
+SPACE = "\N{NO-BREAK SPACE}"
+_CODE = re.compile(r"`` (.+?) ``|`([^`]+)`")
 
 
 def label(result: StudyResult, name: str) -> str:
@@ -22,22 +27,37 @@ def with_unit(result: StudyResult, name: str) -> str:
     return f"{label(result, name)} ({measure})" if measure else label(result, name)
 
 
-def named(candidate: str) -> Text:
-    """Set a candidate's name apart from the sentence around it."""
-    return em(candidate)
+def named(candidate: str) -> str:
+    """Set a candidate's name apart as warnings do. Italics are for variables."""
+    return f"“{candidate}”"
+
+
+def measured(value: str, unit: str) -> str:
+    """Attach a unit. One that would not read as a word, such as $1000s, goes in brackets."""
+    if unit in ("", "%"):
+        return value + unit
+    if unit in ("$", "€", "£", "¥") and value[0].isdigit():
+        return unit + value
+    if not (unit[0].isalpha() or unit[0] == "°") or re.match(r"(thousand|[mb]illion)s", unit):
+        return f"{value}{SPACE}({unit})"
+    if value == "1":
+        unit = (
+            re.sub(r"(?<=ch)es$|(?<=[a-z]{2}[^sui ])s$", "", unit) if " per " not in unit else unit
+        )
+    return f"{value}{SPACE}{unit}"
 
 
 def amount(result: StudyResult, value: float) -> str:
     """Write a quantity in the response's units: "19.7 ppb"."""
-    text, measure = number(value), unit(result, result.plan.target.label)
-    if text == DASH or not measure:
-        return text
-    return f"{text} {measure}" if measure[0].isalpha() else f"{text} ({measure})"
+    text = number(value)
+    return text if text == DASH else measured(text, unit(result, result.plan.target.label))
 
 
 def inline(message: str) -> Text:
     """Set what a message has between backticks as code."""
-    parts = message.split("`")
-    if len(parts) % 2 == 0:
-        return message
-    return tuple(code(part) if position % 2 else part for position, part in enumerate(parts))
+    parts: list[Text] = []
+    start = 0
+    for match in _CODE.finditer(message):
+        parts += [message[start : match.start()], code(match[1] or match[2])]
+        start = match.end()
+    return (*parts, message[start:]) if parts else message

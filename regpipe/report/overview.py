@@ -3,24 +3,35 @@
 import numpy as np
 
 from regpipe import numbers
+from regpipe.formula.expression import Expression
 from regpipe.report.kit.chart import Axis, Bars, Boxes, Chart, Note, Panel, Points, histogram
 from regpipe.report.kit.document import Figure
+from regpipe.report.meaning.reading import reading_of
 from regpipe.report.naming import label, with_unit
 from regpipe.result import StudyResult
 from regpipe.table import Array, Column
 
 MOST_ROWS = 50_000
+MOST_READ = 200
 MOST_NUMERIC = 5
 MOST_FACTORS = 4
 MOST_LEVELS = 30
+
+
+def leading_variables(result: StudyResult) -> list[tuple[str, Expression]]:
+    """List the response, then the chosen model's predictors by their effects, then the rest."""
+    reading = reading_of(result)
+    places = {s.predictor.name: i for i, s in enumerate(reading.importances if reading else ())}
+    response, *others = result.variables.items()
+    return [response, *sorted(others, key=lambda item: places.get(item[0], len(places)))]
 
 
 def overview(result: StudyResult) -> list[Figure]:
     sample = result.dataset.sample
     block = sample.thinned(MOST_ROWS).whole
     note = f" Drawn from {MOST_ROWS:,} evenly spaced rows." if sample.rows > MOST_ROWS else ""
-    variables = list(result.variables.items())
-    columns = {name: block.column(expression) for name, expression in variables[:200]}
+    variables = leading_variables(result)
+    columns = {name: block.column(expression) for name, expression in variables[:MOST_READ]}
     response, y = variables[0][0], block.values(result.plan.target.expression)
     numeric = {n: c for n, c in columns.items() if c.kind in ("number", "date")}
     factors = {n: c for n, c in columns.items() if n not in numeric and n != response}
@@ -37,12 +48,14 @@ def _axis(result: StudyResult, name: str, column: Column) -> Axis:
 
 
 def _left_out(count: int, most: int, noun: str) -> str:
-    shown = f" The first {most} of {count:,} {noun} are shown, the chosen model's first."
+    shown = f" Only {most} {noun} are shown, those with the largest effects first."
     return shown if count > most else ""
 
 
 def _matrix(result: StudyResult, numeric: dict[str, Column], note: str) -> Figure:
     shown = list(numeric.items())[:MOST_NUMERIC]
+    if len(shown) > 2:  # The bottom row then shows the response against each predictor.
+        shown.append(shown.pop(0))
     axes = [_axis(result, name, column) for name, column in shown]
     values = [column.values for _, column in shown]
     names = ", ".join(label(result, name) for name, _ in shown)
@@ -54,23 +67,23 @@ def _matrix(result: StudyResult, numeric: dict[str, Column], note: str) -> Figur
         caption = "The distribution of the response."
         if len(shown) == 2:
             panels.append(Panel([Points(values[1], values[0])], axes[1], axes[0]))
-            caption = "Each numeric variable, and one against the other"
+            caption = "The distribution of each numeric variable, and one against the other"
             caption += f" (correlation {numbers.fixed(_correlation(*values))})."
         chart = Chart(panels, width=0.45 if len(panels) == 1 else None)
         return Figure("pairs", caption + note, f"Histograms of {names}.", chart)
     panels = []
     for row, column in np.ndindex(len(shown), len(shown)):
         x, y = values[column], values[row]
-        if row > column:
+        if row < column:
             r = _correlation(x, y)
             layers = [Note(numbers.fixed(r), 1 + 0.6 * abs(np.nan_to_num(r)))]
             panels.append(Panel(layers, axes[column], axes[row]))
-        else:  # The response is first, so the top row shows it against each predictor.
+        else:
             panels.append(
-                Panel([Points(x, y) if row < column else histogram(x)], axes[column], axes[row])
+                Panel([Points(x, y) if row > column else histogram(x)], axes[column], axes[row])
             )
     caption = (
-        "Each pair of numeric variables, with histograms on the diagonal and correlations below."
+        "Each pair of numeric variables, with histograms on the diagonal and correlations above."
     )
     caption += _left_out(len(numeric), MOST_NUMERIC, "variables") + note
     chart = Chart(panels, columns=len(shown), matrix=True, aspect=0.62)
@@ -109,7 +122,8 @@ def _by_level(
     if not panels:
         return None
     outcome = f"The share of rows where {response} is {(target.levels or '01')[1]}"
-    caption = f"{outcome if binary else response}, by the levels of each factor."
+    by = "each factor" if len(panels) > 1 else label(result, next(iter(factors)))
+    caption = f"{outcome if binary else response}, by the levels of {by}."
     caption += _left_out(len(factors), MOST_FACTORS, "factors") + note
     chart = Chart(
         panels,

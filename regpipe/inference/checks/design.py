@@ -38,7 +38,7 @@ def collinearity(evidence: Evidence) -> Check:
         level = "problem" if any(row.vif >= VIF.problem for row in unsure) else "look"
         sizes = listing([f"{row.term} ({_vif(row.vif)})" for row in raised], most=4)
         sentences.append(
-            f"Predictors overlap: the variance inflation factor (VIF) is above {brief(VIF.look)} "
+            f"Predictors overlap. The variance inflation factor (VIF) is above {brief(VIF.look)} "
             f"for {sizes}. So standard errors are up to {number(np.sqrt(top.vif), 2)} times what "
             "they would be with unrelated predictors"
             + ("." if unsure else ", though the estimates are still significant.")
@@ -46,7 +46,7 @@ def collinearity(evidence: Evidence) -> Check:
         remedy = "Keep them, but read each coefficient only with the others held fixed."
         if unsure:
             drop = _drop(evidence, unsure[0].term)
-            remedy = f"Predictions are not harmed. For coefficients that can be read, {drop}."
+            remedy = f"For prediction, keep them. For coefficients that can be read, {drop}."
 
     elif real:
         top = max(real, key=lambda row: round(row.vif, 6))  # Two terms alone always tie.

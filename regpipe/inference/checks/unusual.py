@@ -74,19 +74,19 @@ def outliers(evidence: Evidence) -> Check:
     top = f"row {sample.label(int(rows.positions[first]))}"
     if not found.size:
         reason = (
-            f"No studentized residual lies beyond {edge}, the limit for {counted(fit.n, 'row')}. "
+            f"No studentised residual lies beyond {edge}, the limit for {counted(fit.n, 'row')}. "
             f"The largest is {value}, in {top} ({figures})."
         )
         return Check("outliers", level, reason, measures=measures)
     if len(found) == 1:
         reason = (
-            f"The studentized residual of {top} is {value}, beyond the limit of {edge} "
+            f"The studentised residual of {top} is {value}, beyond the limit of {edge} "
             f"({figures}). It makes up {portion} of the residual sum of squares"
         )
     else:
         many = "At least " * evidence.diagnostics.sampled + counted(len(found), "row")
         reason = (
-            f"{many} have a studentized residual beyond the limit of {edge}, most of all {top} "
+            f"{many} have a studentised residual beyond the limit of {edge}, most of all {top} "
             f"({value}, {figures}). They make up {portion} of the residual sum of squares"
         )
     if level == "fine":
@@ -126,6 +126,8 @@ def influence(evidence: Evidence) -> Check:
     budget = (REFIT_BUDGET if found.size else COURTESY_BUDGET) * _allowance(evidence)
     refit, outcome, serious = _without(evidence, positions, budget, explain=bool(found.size))
     level = LEVELS[bool(found.size) + bool(serious or rows.cooks[first] >= COOKS.problem)]
+    if serious and not found.size:
+        reason = f"The result hangs on {top}, though its Cook's distance is only {size}."
     reason, remedy = reason + outcome, "" if level == "fine" else _remedy(evidence, positions)
     if pinned.size:
         level = "look" if level == "fine" else level

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from regpipe.errors import listing
+from regpipe.fitting.criteria import CRITERIA
 from regpipe.fitting.fit import Fit
 from regpipe.formula.syntax import deparse
 from regpipe.inference.checks import Check
@@ -49,7 +50,9 @@ def check_figure(result: StudyResult, plots: Plots, checks: dict[str, Check]) ->
     panels, sentences = [], []
     for covariate in shown:
         panel = _against(result, plots, covariate, block.column(covariate.expression))
-        title = "Column left out" if covariate.left_out else "Predictor"
+        title = "Left out" if covariate.left_out else "Predictor"
+        if label(result, covariate.name) != covariate.name:  # The verdicts use the name.
+            title += f": {covariate.name}"
         subtitle = _flagged(checks).get(covariate.name, "Should be flat")
         panels.append(replace(panel, title=title, subtitle=subtitle))
     if shown:
@@ -76,7 +79,7 @@ def _flagged(checks: dict[str, Check]) -> dict[str, str]:
         flagged[spread.measures["column"]] = "The spread is uneven"
     for pattern in checks["linearity"].measures.get("patterns", []):
         if pattern["level"] != "fine":
-            flagged[pattern["column"]] = f"Accounts for {percent(pattern['share'])}"
+            flagged[pattern["column"]] = f"The pattern explains {percent(pattern['share'])}"
     return flagged
 
 
@@ -208,10 +211,19 @@ def scale_figure(result: StudyResult, chosen: ModelResult) -> Figure | None:
     raw, log = (named(twins[scale][0].name) for scale in ("Raw", "Log"))
     caption = (
         ("The same terms on two scales: ", raw, " above and ", log, " below. "),
-        f"The better scale has flatter trends and a straighter Q–Q plot.{plots.sampling}",
+        "The better scale has flatter trends and a straighter Q–Q plot.",
+        _better_scale(result, twins["Raw"][0], twins["Log"][0]) + plots.sampling,
     )
     alt = "Residual, scale–location and Q–Q plots, for the raw response and for its log."
-    return Figure("raw-and-log", caption, alt, Chart(panels, aspect=0.68))
+    return Figure("raw-and-log", caption, alt, Chart(panels, aspect=0.62))
+
+
+def _better_scale(result: StudyResult, raw: ModelResult, log: ModelResult) -> str:
+    if not (raw.standing.rank and log.standing.rank):
+        return ""
+    better = "log" if log.standing.rank < raw.standing.rank else "raw"
+    criterion = CRITERIA[result.plan.contest.criteria[0]].label
+    return f" The ranking by {criterion} prefers the {better} scale."
 
 
 def _right_side(model: ModelResult) -> object:

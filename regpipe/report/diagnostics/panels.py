@@ -1,6 +1,6 @@
 """The six residual plots of any detailed candidate."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -129,7 +129,7 @@ class Plots:
         ]
         name = "Std." if fit.model.family.is_least_squares else "Pearson"
         axes = Axis("Leverage", limits=(0, None)), Axis(f"{name} residual")
-        return Panel(layers, *axes, "Leverage", f"Limit: Cook's distance {brief(limit)}")
+        return Panel(layers, *axes, "Leverage", f"Cook's D should be under {brief(limit)}")
 
     def in_order(self) -> Panel:
         row, limit = (
@@ -142,9 +142,9 @@ class Plots:
             values = self.rows.standardized
         elif limit < 10:
             layers += [Rule(y=side * limit, colour="alert") for side in (-1, 1)]
-            subtitle = f"No runs; outliers past ±{fixed(limit)}"
+            subtitle = f"Should be random, within ±{fixed(limit)}"
         layers += self.cloud(row, values, trend=False)
-        y = Axis("Std. residual" if self.fit.df_resid < 3 else "Studentized")
+        y = Axis("Std. residual" if self.fit.df_resid < 3 else "Studentised residual")
         return Panel(layers, Axis("Row of the data", "count"), y, "Row order", subtitle)
 
     def distribution(self) -> Panel:
@@ -194,8 +194,8 @@ def _top(values: Array) -> Indices:
     return largest(values)[:NAMED]
 
 
-def diagnostic_figure(result: StudyResult, model: ModelResult) -> Figure:
-    """Draw a candidate that has `detail`."""
+def diagnostic_figure(result: StudyResult, model: ModelResult, *, small: bool = False) -> Figure:
+    """Draw a candidate that has `detail`. A `small` figure leaves its key to the text."""
     assert model.fit is not None
     assert model.detail is not None
     plots = Plots(model.fit, model.detail.diagnostics, result.dataset.sample)
@@ -207,6 +207,10 @@ def diagnostic_figure(result: StudyResult, model: ModelResult) -> Figure:
         plots.in_order(),
         plots.distribution(),
     ]
+    chart = Chart(panels)
+    if small:
+        bare = [replace(panel, title="", subtitle="") for panel in panels]
+        chart = Chart(bare, aspect=0.43, legend=False)
     rows = "name" if result.dataset.sample.labels is not None else "number"
     return Figure(
         f"diagnostics-{model.name}",
@@ -217,5 +221,5 @@ def diagnostic_figure(result: StudyResult, model: ModelResult) -> Figure:
         ),
         f"Six plots of the residuals of {model.name}: against fitted values, normal Q–Q, "
         "scale–location, against leverage, in row order, and a histogram.",
-        Chart(panels),
+        chart,
     )

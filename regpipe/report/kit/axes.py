@@ -44,7 +44,7 @@ def row_height(scale: Scale, room: float) -> float:
 
 def left_side(scale: Scale, height: float, room: float) -> Side:
     """Measure a y axis whose category names, if any, may be `room` wide."""
-    title = lettering.wrap(scale.axis.label, height + 6, _TITLE_SIZE)
+    title = lettering.wrap(scale.axis.label, height + 6, _TITLE_SIZE, 3)
     if scale.axis.categories:
         labels = [(1 - at, lines) for at, lines in _names(scale, height, room)]
     else:

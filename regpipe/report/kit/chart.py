@@ -196,6 +196,7 @@ class Chart:
     aspect: float | None = None
     share_y: bool = False
     matrix: bool = False
+    legend: bool = True
 
 
 def histogram(values: Values, *, density: bool = False, colour: Colour = 0) -> Histogram:

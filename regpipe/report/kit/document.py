@@ -15,7 +15,9 @@ from numpy.typing import NDArray
 from regpipe.report.kit.chart import Chart
 from regpipe.report.kit.text import Text
 
-Format: TypeAlias = Literal["text", "code", "number", "each", "count", "percent", "p", "mark"]
+Format: TypeAlias = Literal[
+    "text", "code", "number", "each", "brief", "count", "percent", "p", "mark"
+]
 Keyed = TypeVar("Keyed", "Table", "Figure")
 
 
@@ -89,6 +91,7 @@ class Column:
     code     fixed-width text       count    whole numbers
     mark     a dot for True         percent  shares: 0.29 shows as 29%
     p        p-values               number   numbers with shared decimals, chosen from `digits`
+    brief    values of the data: as `each`, but 7 and not 7.00
 
     `decimals` fixes the decimals of a number or a percent. Text among numbers ("aliased", or ""
     for a blank) is shown as it is. Neighbours with the same `group` share a heading above theirs.

@@ -17,7 +17,8 @@ from regpipe.report.kit.scene import QUIET, TEXT_WIDTH, Box, Mark, Scene, Shape,
 
 _TITLE_SIZE = 8.2
 _SUBTITLE_SIZE = 7.0
-_TALLEST = 360.0  # Of one panel. A taller chart could leave half a page empty before it.
+_TALLEST = 360.0  # Of a panel of categories. A taller one could leave half a page empty before it.
+_TALLEST_PLOT = 116.0  # With its axis, key and caption, a quarter of a page.
 _NAME_SHARE = 0.48  # Of a panel's cell, for the names of categories on y.
 
 
@@ -30,24 +31,25 @@ def lay_out(chart: Chart) -> Scene:
     gap = 3.0 if chart.matrix else 11.0
     cell = width / columns
     scales = _scales(chart, columns)
+    name_room = _NAME_SHARE * (max(cell, 0.7 * width) if chart.share_y else cell)
 
     # Heights come first: they settle the y ticks, whose labels settle the panels' widths.
     heights = [
-        min(max(_height(chart, panels[i], scales[i][1], cell) for i in row), _TALLEST)
+        min(max(_height(chart, panels[i], scales[i][1], cell, name_room) for i in row), _TALLEST)
         for row in rows
     ]
-    lefts = [
-        axes.left_side(y, heights[i // columns], _NAME_SHARE * cell)
-        for i, (_, y) in enumerate(scales)
-    ]
+    lefts = [axes.left_side(y, heights[i // columns], name_room) for i, (_, y) in enumerate(scales)]
     shown_lefts = _shown_lefts(chart, columns, lefts)
     margins = [max(side.room for side in shown_lefts[j::columns]) for j in range(columns)]
     plot_width = (width - sum(margins) - gap * (columns - 1) - 2 * axes.OVERHANG) / columns
 
     levels = contour_levels(panels)
     marks: list[Mark] = []
-    top = 4.0
-    for row, height in zip(rows, heights, strict=True):
+    top, seams = 4.0, []
+    for number, (row, height) in enumerate(zip(rows, heights, strict=True)):
+        # A matrix is read across its rows, so it breaks only if it is tall, and only in half.
+        if number == (columns + 1) // 2 and columns > 3 if chart.matrix else number:
+            seams.append((math.floor(top - 1), len(marks)))
         headings = [list(_heading(panels[i], plot_width + 4)) for i in row]
         top += max((words[-1].y + 4.5 for words in headings if words), default=0)
         left, depth = axes.OVERHANG - 2, 0.0
@@ -64,8 +66,8 @@ def lay_out(chart: Chart) -> Scene:
             marks += [replace(word, x=box.left, y=top - rise + word.y) for word in heading]
             left, depth = box.right + gap, max(depth, shown_bottom.room)
         top += height + depth + (2 if row is rows[-1] else min(gap, 7))
-    key, end = legend(panels, levels, width, top)
-    return Scene(round(width), math.ceil(end + 2), [*marks, *key])
+    key, end = legend(panels if chart.legend else [], levels, width, top)
+    return Scene(round(width), math.ceil(end + 2), [*marks, *key], seams)
 
 
 def _columns(chart: Chart) -> int:
@@ -82,15 +84,15 @@ def _usual_width(chart: Chart, columns: int) -> float:
     return 1.0 if columns > 1 or len(names) > 20 or any(len(name) > 24 for name in names) else 0.75
 
 
-def _height(chart: Chart, panel: Panel, y: Scale, cell: float) -> float:
+def _height(chart: Chart, panel: Panel, y: Scale, cell: float, name_room: float) -> float:
     if chart.matrix:
         return (chart.aspect or 0.72) * cell
     if y.axis.categories:
-        pitch = max(axes.row_height(y, _NAME_SHARE * cell), 5.5 * len(lanes(panel)))
+        pitch = max(axes.row_height(y, name_room), 5.5 * len(lanes(panel)))
         return max(40, pitch * (y.high - y.low))
     if chart.aspect:
-        return chart.aspect * (cell - 35)
-    return min(150, 28 + 0.31 * cell) + (24 if len(chart.panels) <= 3 else 0)
+        return min(chart.aspect * (cell - 35), _TALLEST_PLOT)
+    return min(_TALLEST_PLOT, 48 + 0.31 * cell) if len(chart.panels) <= 3 else 77
 
 
 def _scales(chart: Chart, columns: int) -> list[tuple[Scale, Scale]]:

@@ -13,7 +13,7 @@ from regpipe.report.kit.text import printable
 
 _FACES = ("Arial", "Liberation Sans", "Helvetica")
 _BUNDLED = "DejaVu Sans"
-_BREAKS = re.compile(r"[\s_:/]+|\.(?!\d)")
+_BREAKS = re.compile(r"[\s_:]+|/(?![^(]*\))|\.(?!\d)")  # Not inside a unit, as in (g/m).
 BROWSER_FONTS = (*_FACES, "sans-serif")
 BOLD = 1.12  # How much wider bold letters are.
 
@@ -42,8 +42,11 @@ def wrap(text: str, room: float, size: float, most: int = 2) -> list[str]:
     rest, lines = " ".join(printable(text).split()), list[str]()
     while len(lines) < most - 1 and width(rest, size) > room:
         end = max(1, _fitting(rest, room, size))
-        breaks = (piece.end() for piece in _BREAKS.finditer(rest[: end + 2]))
-        end = max((at for at in breaks if end / 2 <= len(rest[:at].rstrip()) <= end), default=end)
+        breaks = (piece.end() for piece in _BREAKS.finditer(rest))
+        last = max((at for at in breaks if 0 < len(rest[:at].rstrip()) <= end), default=end)
+        # A short line is better than a broken word, unless that word must be broken anyway.
+        if last >= end / 2 or width(_BREAKS.split(rest[last:])[0], size) <= room:
+            end = last
         lines.append(rest[:end].rstrip())
         rest = rest[end:].lstrip()
     return [*lines, shorten(rest, room, size)] if rest else lines

@@ -12,10 +12,8 @@ from regpipe.report.kit import templating
 from regpipe.report.kit.chart import Chart
 from regpipe.report.kit.document import Report
 from regpipe.report.kit.pdf import Press
-from regpipe.report.kit.scene import TEXT_WIDTH
+from regpipe.report.kit.scene import TEXT_WIDTH, Scene
 from regpipe.report.kit.view import Image, view
-
-_TALLEST = 610  # Points: a Letter page, less a heading and a caption.
 
 
 def to_html(
@@ -41,7 +39,7 @@ def _page(
     report: Report, template: Path | None, context: Mapping[str, object] | None, press: Press | None
 ) -> str:
     file = templating.check_template(template) if template else None
-    prepared = view(report, partial(_image, press=press), paged=press is not None)
+    prepared = view(report, partial(_images, press=press), paged=press is not None)
     script = (templating.builtin_templates() / "report.js").read_text("utf-8")
     variables = {
         **(context or {}),
@@ -54,12 +52,15 @@ def _page(
     return templating.fill(file, variables, prepared.targets)
 
 
-def _image(chart: Chart, press: Press | None) -> Image:
+def _images(chart: Chart, press: Press | None) -> list[Image]:
     from regpipe.report.kit import drawing, layout  # A page without figures needs no matplotlib.
 
     scene = layout.lay_out(chart)
-    kind, data = ("png", press.stand_in(scene)) if press else ("svg+xml", drawing.svg(scene))
-    zoom = min(1, _TALLEST / scene.height) if press else 1
-    width, height = round(zoom * scene.width), round(zoom * scene.height)
+    if press:
+        return [_image(strip, "png", press.stand_in(strip)) for strip in scene.strips()]
+    return [_image(scene, "svg+xml", drawing.svg(scene))]
+
+
+def _image(scene: Scene, kind: str, data: bytes) -> Image:
     uri = f"data:image/{kind};base64,{b64encode(data).decode()}"
-    return Image(uri, round(100 * width / TEXT_WIDTH, 1), width, height)
+    return Image(uri, round(100 * scene.width / TEXT_WIDTH, 1), scene.width, scene.height)

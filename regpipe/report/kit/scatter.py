@@ -12,6 +12,7 @@ from regpipe.table import Array, Indices, Mask
 MOST_DOTS = 2000
 PIXELS_PER_POINT = 2
 _LABEL_SIZE = 6.5
+_LABELS_SHARE = 0.09  # Of a panel's area, past which labels would hide the plot.
 _MOST_LABELS = 30
 _DIRECTIONS = np.array([(1, 0), (-1, 0), (0, -1), (0, 1), (1, -1), (-1, -1), (1, 1), (-1, 1)])
 _DISC = [(i, j) for i in range(5) for j in range(5) if (i - 2) ** 2 + (j - 2) ** 2 <= 5]
@@ -49,9 +50,13 @@ def label_points(
     for layer, points, shown in layers:
         colour = paint(layer.colour)
         yield dots(points[shown], colour, 3.6)
+        room = _LABELS_SHARE * box.width * box.height
         for row in np.flatnonzero(shown)[:_MOST_LABELS]:
+            if room < 0:
+                break
             text = lettering.shorten(layer.texts[row], 0.45 * box.width, _LABEL_SIZE)
             half = np.array([lettering.width(text, _LABEL_SIZE) / 2, _LABEL_SIZE / 2])
+            room -= 4 * half.prod()
             gaps = np.repeat([2.6, 9, 17], len(_DIRECTIONS))
             centres = points[row] + np.tile(_DIRECTIONS, (3, 1)) * (half + gaps[:, None])
             spots = np.hstack([centres - half, centres + half])

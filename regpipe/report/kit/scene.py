@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -72,9 +73,20 @@ Mark: TypeAlias = Shape | Word | Picture
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Scene:
+    """A page may break at each of the `seams`: a height, and the first mark that lies below it."""
+
     width: float
     height: float
     marks: Sequence[Mark]
+    seams: Sequence[tuple[float, int]] = ()
+    top: float = 0.0  # Where a strip starts in the scene that it was cut from.
+
+    def strips(self) -> list["Scene"]:
+        edges = [(0.0, 0), *self.seams, (self.height, len(self.marks))]
+        return [
+            Scene(self.width, bottom - top, self.marks[first:last], top=top)
+            for (top, first), (bottom, last) in pairwise(edges)
+        ]
 
 
 def paint(colour: Colour, opacity: float = 1.0) -> str:

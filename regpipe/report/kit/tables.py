@@ -118,11 +118,18 @@ def _figures(column: Column, values: list[Any]) -> list[str]:
             return [numbers.percent(value, column.decimals or 0) for value in values]
         case "each":
             return [numbers.number(value, column.digits) for value in values]
+        case "brief":
+            return [_datum(value, column.digits) for value in values]
         case "text" | "code":
             return [numbers.DASH if value is None else str(value) for value in values]
     if column.decimals is None:
         return numbers.column(values, column.digits)
     return [numbers.fixed(value, column.decimals) for value in values]
+
+
+def _datum(value: float | None, digits: int) -> str:
+    exact = value is not None and float(f"{value:.{digits}g}") == value
+    return (numbers.brief if exact else numbers.number)(value, digits)
 
 
 def _width(text: str, *, fixed: bool = False) -> float:
@@ -170,7 +177,7 @@ def _grid(parts: Sequence[_Measured], page: float, dense: bool) -> Grid:
         wordy = np.array([style(part.column) in ("text", "code") for part in parts])
         for wanted in ((most - least) * wordy, (most - least) * ~wordy):
             spare = max(0, page - widths.sum())
-            fair = np.minimum(wanted, spare / max(1, int(np.count_nonzero(wanted))))
+            fair = np.minimum(wanted, spare / max(1, 2 * int(np.count_nonzero(wanted))))
             rest = wanted - fair
             widths += fair + rest * min(1, (spare - fair.sum()) / (rest.sum() or 1))
     total = float(widths.sum())

@@ -34,7 +34,8 @@ class Library:
     def replace(self, image: Any, scene: Scene) -> None:
         """Turn an image into a drawing of the scene, which fills the same unit square."""
         renderer = _Renderer(self)
-        drawing.paint_scene(scene, renderer, Affine2D().scale(1, -1).translate(0, scene.height))
+        page = Affine2D().scale(1, -1).translate(0, scene.top + scene.height)
+        drawing.paint_scene(scene, renderer, page)
         image.stream, image.compress = ["1 j", *renderer.operators], True
         image.extra = {
             **_form([0, 0, scene.width, scene.height], self._resources.reference),

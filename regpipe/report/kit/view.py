@@ -29,7 +29,7 @@ class Figure:
     label: str
     caption: Text
     alt: str
-    image: Image
+    images: Sequence[Image]  # On paper, one for each strip between which a page may break.
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,7 +73,7 @@ class View:
     targets: dict[str, tuple[str, str]]
 
 
-def view(report: Report, draw: Callable[[Chart], Image], *, paged: bool) -> View:
+def view(report: Report, draw: Callable[[Chart], Sequence[Image]], *, paged: bool) -> View:
     """Prepare a report for paper (`paged`) or for a screen."""
     table_names, figure_names = enumerate(report.tables(), 1), enumerate(report.figures(), 1)
     table_targets: dict[str, tuple[str, str]] = {}

@@ -1,15 +1,19 @@
 """The fitted equation, and what its symbols stand for."""
 
 import re
+from collections.abc import Iterable
 from itertools import accumulate
 
 from regpipe import numbers
 from regpipe.formula.design import Design, Indicator
 from regpipe.formula.syntax import deparse, names_in
+from regpipe.formula.terms import Formula
 from regpipe.report.kit.document import Equation
 from regpipe.report.kit.text import Text, code, em, plain, sup
 from regpipe.report.meaning.sentences import signed_term
-from regpipe.report.meaning.words import SPACE, Words, quote, series, spaced
+from regpipe.report.meaning.words import Words, quote, series, spaced
+from regpipe.report.naming import SPACE
+from regpipe.result import StudyResult
 
 MOST_TERMS = 30
 MOST_LETTERS = 600
@@ -97,14 +101,16 @@ def symbols(words: Words) -> Text:
         )
     if bases := [code(v.label) for v in design.variables.values() if v.full[1:] and not v.levels]:
         notes.append(("The numbered columns of ", series(bases), " have meaning only together."))
-    if centred := centring(words):
-        notes.append(centred)
-    return spaced(notes)
+    return spaced([*notes, centring(words.result, [design.formula])])
 
 
-def centring(words: Words) -> Text:
-    formula, moved = words.fit.model.design.formula, words.result.dataset.centring
-    nodes = [formula.left, *(formula.variables[label] for label in formula.used), *formula.offsets]
+def centring(result: StudyResult, formulas: Iterable[Formula]) -> Text:
+    moved = result.dataset.centring
+    nodes = [
+        node
+        for formula in formulas
+        for node in (formula.left, *(formula.variables[n] for n in formula.used), *formula.offsets)
+    ]
     items: list[Text] = []
     names = dict.fromkeys(name for node in nodes for name in names_in(node) if name in moved)
     for name in names:
@@ -115,4 +121,4 @@ def centring(words: Words) -> Text:
     if not items:
         return ""
     how = "standardised" if all(moved[name].scale for name in names) else "centred"
-    return f"In the model, {how} columns have mean zero: ", series(items), "."
+    return f"Coefficients refer to {how} columns: ", series(items), "."

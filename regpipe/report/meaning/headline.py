@@ -29,12 +29,7 @@ def headline(result: StudyResult) -> list[Text]:
     found[1:1] = turned
     if len(reading.surface.predictors) > 1:
         rest = len(reading.importances) - len(quoted)
-        more = (
-            f"; {numbers.counted(rest, 'predictor is', 'predictors are')} not mentioned here"
-            if rest
-            else ""
-        )
-        found.append(
-            (f"Each comparison holds the other predictors fixed{more}", see("meaning"), ".")
-        )
+        more = f" The model has {numbers.counted(rest, 'more predictor')}" if rest else ""
+        caveat = "These are associations, each holding the other predictors fixed"
+        found.append((caveat, "." * bool(more), more, see("meaning"), "."))
     return found

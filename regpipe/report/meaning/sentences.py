@@ -13,7 +13,8 @@ from regpipe.inference.effects.reading import Reading
 from regpipe.inference.effects.reversal import Reversal
 from regpipe.report import naming
 from regpipe.report.kit.text import Text, em, see
-from regpipe.report.meaning.words import CONFIDENCE, SPACE, Words, series, spaced
+from regpipe.report.meaning.words import CONFIDENCE, Words, series, spaced
+from regpipe.report.naming import SPACE
 
 MOST_QUOTED = 3  # More comparisons than this go in a table, and the sentence gives the extremes.
 
@@ -63,15 +64,19 @@ def compare(words: Words, effect: Effect, alone: bool = False) -> Text:
         found = sorted(found, key=lambda c: c.estimate)
     if needs_table(effect):
         found = found[:1] + found[1:][-1:]
-    items = [
+    items: list[Text] = [
         (_amount(words, effect, c), _place(words, effect, c, several, named=not i))
         for i, c in enumerate(found)
     ]
+    if len(items) == 2 and (
+        moderators or several
+    ):  # Or "when x is 4 and 5% higher" would run together.
+        items[0] = (items[0], ",")
     body = words.subject_is(effect.scale), series(items)
     if _is_too_many(effect) and len(found) > 1:
         body = (
             words.subject_is(effect.scale, "ranges", "range"),
-            ("from ", items[0], ", to ", items[1]),
+            ("from ", items[0], " to ", items[1]),
         )
     held: Text = ""
     if moderators[1:]:

@@ -14,10 +14,17 @@ from regpipe.report.meaning.words import CONFIDENCE, Words, series, spaced
 from regpipe.result import ModelResult
 
 MOST_ROWS = 100
+INTERACTIONS = (
+    "The coefficient of a term that is also in an interaction holds only where the other terms "
+    "there are zero or at their baselines."
+)
 
 
 def coefficient_table(words: Words, model: ModelResult) -> Table:
-    fit, rows = words.fit, model.coefficients[:MOST_ROWS]
+    """Only the chosen model's has intervals and ratios, which R's summary() leaves out."""
+    fit, every = words.fit, model.coefficients
+    strongest = np.argsort([-abs(row.t) for row in every[1:]], kind="stable")[: MOST_ROWS - 1]
+    rows = [*every[:1], *(every[1 + j] for j in sorted(strongest))]
     family, interval = fit.model.family, f"{CONFIDENCE} CI"
     estimates = np.array([row.estimate for row in rows])
     columns = [
@@ -29,11 +36,13 @@ def coefficient_table(words: Words, model: ModelResult) -> Table:
         Column(em("t" if family.has_dispersion else "z"), [row.t for row in rows], decimals=2),
         Column(em("p"), [row.p for row in rows], "p"),
     ]
-    if words.ratio:
+    chosen = model is words.result.chosen
+    if not chosen:
+        columns = [column for column in columns if not column.group]
+    elif words.ratio:
         with np.errstate(over="ignore"):
             columns.append(Column("exp(Estimate)", np.exp(estimates), "each"))
     scale = f", on the {words.eta_scale}" if words.eta_scale else ""
-    chosen = model is words.result.chosen
     return Table(
         "coefficients" if chosen else f"coefficients-{model.name}",
         ("Coefficients of ", naming.named(model.name), f"{scale}."),
@@ -49,24 +58,25 @@ def _notes(words: Words, model: ModelResult) -> list[Text]:
             "A search chose these terms on the same data, so the p-values are optimistic and the "
             "intervals too narrow."
         )
-    terms = words.fit.model.design.formula.terms
-    if any(frozenset([label]) in terms for term in terms if len(term) > 1 for label in term):
-        notes.append(
-            "The coefficient of a term that is also in an interaction holds only where the other "
-            "terms there are zero or at their baselines."
-        )
+    terms, chosen = words.fit.model.design.formula.terms, model is words.result.chosen
+    if chosen and any(
+        frozenset([label]) in terms for term in terms if len(term) > 1 for label in term
+    ):
+        notes.append(INTERACTIONS)
     if model.errors and model.errors.meat is not None:
         notes.append(f"Standard errors are robust ({spec.standard_errors.upper()}).")
     if spec.weights:
         notes.append(("Rows are weighted by ", code(spec.weights), "."))
-    if not words.fit.model.family.is_least_squares:
-        notes.append(("Intervals are Wald's; R's ", code("confint"), " profiles the likelihood."))
+    if chosen and not words.fit.model.family.is_least_squares:
+        notes.append(
+            ("These are Wald intervals; R's ", code("confint"), " profiles the likelihood.")
+        )
     if aliased := [code(row.term) for row in model.coefficients if np.isnan(row.estimate)]:
         notes.append(("Aliased with earlier columns, and so not estimated: ", series(aliased), "."))
     if (extra := len(model.coefficients) - MOST_ROWS) > 0:
         notes.append(
             (
-                f"The last {numbers.counted(extra, 'row')} can be found in ",
+                f"The {numbers.counted(extra, 'row')} with the largest p can be found in ",
                 code("results.json"),
                 ".",
             )
@@ -108,7 +118,10 @@ def facts(words: Words, model: ModelResult) -> Facts:
                 numbers.number(fit.dispersion, 4) if family.has_dispersion else "taken to be 1",
             ),
         ]
-    for name, test in (("All terms", model.overall), ("All terms, robust", model.robust_overall)):
+    for name, test in (
+        ("Test of all terms", model.overall),
+        ("The same, robust", model.robust_overall),
+    ):
         if test and np.isfinite(test.statistic):
             items.append((name, _test(test, fit)))
     if not fit.flaw:
@@ -151,5 +164,5 @@ def _aic(fit: Fit) -> str:
         )
     )
     if shared == own:
-        return f"{shared}, both for comparing candidates and as R prints it"
-    return f"{shared} for comparing candidates, in original units; {own} as R prints it"
+        return shared
+    return f"{shared} in original units, as ranked; {own} as R prints it"

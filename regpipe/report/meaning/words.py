@@ -15,11 +15,11 @@ from regpipe.inference.effects.predictors import ROWS, Predictor
 from regpipe.inference.effects.scales import Scale
 from regpipe.report import naming
 from regpipe.report.kit.text import Text, em
+from regpipe.report.naming import SPACE, measured
 from regpipe.result import StudyResult
 from regpipe.table import Array
 
 CONFIDENCE = numbers.percent(LEVEL)
-SPACE = "\N{NO-BREAK SPACE}"
 
 # By family and link: what a ratio is called, and what the link is called as a scale.
 RATIOS = {
@@ -50,21 +50,6 @@ def spaced(sentences: Iterable[Text]) -> Text:
 
 def capital(text: str) -> str:
     return text[:1].upper() + text[1:]
-
-
-def measured(value: str, unit: str) -> str:
-    """Attach a unit. One that would not read as a word, such as $1000s, goes in brackets."""
-    if unit in ("", "%"):
-        return value + unit
-    if unit in ("$", "€", "£", "¥") and value[0].isdigit():
-        return unit + value
-    if not (unit[0].isalpha() or unit[0] == "°") or re.match(r"(thousand|[mb]illion)s", unit):
-        return f"{value}{SPACE}({unit})"
-    if value == "1":
-        unit = (
-            re.sub(r"(?<=ch)es$|(?<=[a-z]{2}[^sui ])s$", "", unit) if " per " not in unit else unit
-        )
-    return f"{value}{SPACE}{unit}"
 
 
 def difference_unit(unit: str) -> str:

@@ -7,8 +7,9 @@ from regpipe.report.kit.document import Block, Bullets, Callout, Facts, Paragrap
 from regpipe.report.kit.text import Text, code, see, strong
 from regpipe.report.meaning.headline import headline
 from regpipe.report.naming import amount, inline, label, named
-from regpipe.report.sections.firmness import how_firm
+from regpipe.report.sections.firmness import how_firm, no_better_than_null
 from regpipe.result import ModelResult, StudyResult
+from regpipe.selection.stability import Validation
 
 SHOWN = 4  # Warnings on the first page. Any more go in an appendix.
 
@@ -20,21 +21,29 @@ def section(result: StudyResult) -> Section:
     response = label(result, result.plan.target.label)
     question = spec.question or f"Which of these models describes {response} best?"
     blocks: list[Block] = [Paragraph(question, "lead")]
+    warnings = _by_gravity(result)[:SHOWN]
+    more = len(result.cautions) - len(warnings)
     if chosen is None:
         blocks.append(Callout("answer", ["No candidate could be ranked. The reasons follow."]))
     else:
+        said = [_choice(result, chosen), *headline(result)]
+        if doubt := no_better_than_null(result):
+            warnings.remove(doubt)
+            # A search finds "significant" terms in pure noise, so they are not shown as findings.
+            if chosen.standing.candidate.was_searched:
+                said[1:] = [("Do not report its effects", see("meaning"), " as findings.")]
+            verdict, stop, evidence = doubt.text.partition(". ")
+            said.insert(0, (strong(verdict, stop), evidence))
         blocks += [
-            Callout("answer", [_choice(result, chosen), *headline(result)]),
+            Callout("answer", said),
             Facts(_figures(result, chosen), strip=True),
-            Paragraph((strong("How firm is the choice? "), how_firm(result), see("ranking"), ".")),
+            Paragraph((strong("How firm is the choice? "), how_firm(result))),
         ]
-    warnings = _by_gravity(result)[:SHOWN]
     caveat = _caveat(result, warnings)
     blocks.append(Paragraph((strong("Main caveat. "), inline(caveat))))
     if others := [inline(warning.text) for warning in warnings if warning.text != caveat]:
-        more = len(result.cautions) - len(warnings)
-        rest = [(f"{numbers.counted(more, 'more warning')} follow", see("warnings"), ".")]
-        blocks.append(Callout("warning", [*others, *(rest if more else [])]))
+        rest = [(f"The full list has {more:,} more", see("warnings"), ".")] if more else []
+        blocks.append(Callout("warning", [*others, *rest], "Warnings" * (len(others) > 1)))
     return Section("answer", "The answer", blocks)
 
 
@@ -50,9 +59,11 @@ def _choice(result: StudyResult, chosen: ModelResult) -> Text:
     candidate, best = chosen.standing.candidate, result.best
     criterion = CRITERIA[result.plan.contest.criteria[0]].label
     family = "" if candidate.family.is_least_squares else f" ({candidate.family})"
-    model = (strong(named(chosen.name)), ": ", code(candidate.text), f"{family}.")
+    stop = "" if f"{candidate.text}{family}".endswith(".") else "."
+    model = (strong(named(chosen.name)), ": ", code(candidate.text), family, stop)
     if chosen is best and len(result.ranked) == 1:
-        return ("The only ranked candidate is ", model)
+        only = "The search chose " if candidate.was_searched else "The only ranked candidate is "
+        return (only, model)
     if chosen is best:
         return (f"The best of {len(result.ranked):,} candidates by {criterion} is ", model)
     if best is None or chosen.standing.rank is None:
@@ -67,12 +78,25 @@ def _figures(result: StudyResult, chosen: ModelResult) -> list[tuple[Text, Text]
     if dataset.sample.rows < dataset.table.rows:
         used += f" of {numbers.count(dataset.table.rows)}"
     figures: list[tuple[Text, Text]] = [("Rows used", used)]
+    checked = result.stability.validation
+    if (
+        isinstance(checked, Validation)
+        and chosen is result.best
+        and standing.candidate.was_searched
+    ):
+        return [  # The usual figures flatter a searched model.
+            *figures,
+            ("Error on these rows", amount(result, checked.apparent)),
+            ("Error on held-out rows", amount(result, checked.honest.rmse)),
+            ("Error of the mean alone", amount(result, checked.null.rmse)),
+        ]
     if fit and fit.model.family.is_discrete and fit.null_deviance:
         figures.append(
             ("Deviance explained", numbers.percent(1 - fit.deviance / fit.null_deviance))
         )
     else:
-        figures.append(("Adjusted R²", numbers.fixed(standing.values["adj_r2"])))
+        scale = "" if fit is None or fit.model.response.is_plain else ", original units"
+        figures.append((f"Adjusted R²{scale}", numbers.fixed(standing.values["adj_r2"])))
     if chosen.detail and not result.plan.target.levels:
         figures.append(
             ("Leave-one-out error", amount(result, chosen.detail.diagnostics.loocv_rmse))
@@ -95,11 +119,10 @@ def _caveat(result: StudyResult, warnings: list[Caution]) -> str:
         for check in result.checks:
             if check.level == level:
                 repeated = (warning.text for warning in warnings if check.reason in warning.text)
-                subject = check.name.replace("_", " ").capitalize()
-                return next(repeated, f"{subject}: {check.reason}")
+                return next(repeated, f"{check.title}: {check.reason}")
     if result.chosen and result.chosen.standing.candidate.was_searched:
         return "A search picked these terms, so their p-values and intervals are optimistic."
-    return (
-        "No check found a fault. Even so, the model describes associations within the range of "
+    return "No check found a fault. Even so, " * bool(result.checks) + (
+        f"{'the' if result.checks else 'The'} model describes associations within the range of "
         "these rows; it does not show what would happen if a predictor were changed."
     )

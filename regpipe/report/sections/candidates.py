@@ -2,8 +2,10 @@
 
 from regpipe.report.diagnostics.panels import diagnostic_figure
 from regpipe.report.kit.document import Block, Column, Paragraph, Section, Subsection, Table
-from regpipe.report.kit.text import code
-from regpipe.report.naming import inline
+from regpipe.report.kit.text import Text, code
+from regpipe.report.meaning.equation import centring
+from regpipe.report.meaning.summary import INTERACTIONS
+from regpipe.report.meaning.words import spaced
 from regpipe.report.sections import ranking
 from regpipe.report.sections.model import summary
 from regpipe.result import ModelResult, StudyResult
@@ -20,13 +22,30 @@ def section(result: StudyResult) -> Section | None:
         blocks.append(ranking.table(result, result.ranked, "full-ranking"))
     unranked = [model for model in others if model.fit and not model.standing.rank]
     noted = [model for model in others if _has_note(result, model) and model.fit]
-    for model in others:
-        if model.detail or model in noted or model in unranked[:MOST_UNRANKED]:
-            blocks.append(_one(result, model))
+    shown = [m for m in others if m.detail or m in noted or m in unranked[:MOST_UNRANKED]]
+    blocks += [Paragraph(_key(result, shown)), *(_one(result, m) for m in shown)] if shown else []
     if any(model.standing.rank and not model.detail for model in others):
         rest = "results.json has every candidate's coefficients. For all their diagnostics, write "
         blocks.append(Paragraph((rest, code("report: {detail: all}"), "."), "small"))
     return Section("candidates", "The other candidates", blocks, appendix=True)
+
+
+def _key(result: StudyResult, models: list[ModelResult]) -> Text:
+    """Say once what holds for all the summaries."""
+    formulas = [model.standing.candidate.formula for model in models]
+    plots = (
+        "The six plots show residuals against fitted values, normal Q–Q and scale–location above, "
+        "and leverage, row order and a histogram below. Orange curves are trends, grey bands are "
+        "95% envelopes, and red dashes are the limits for influence and for outliers."
+    )
+    return spaced(
+        [
+            "The summaries below follow R's summary().",
+            centring(result, formulas),
+            INTERACTIONS * any(len(term) > 1 for formula in formulas for term in formula.terms),
+            plots * any(model.detail for model in models),
+        ]
+    )
 
 
 def _has_note(result: StudyResult, model: ModelResult) -> bool:
@@ -51,9 +70,7 @@ def _formulas(result: StudyResult) -> Table:
 
 def _one(result: StudyResult, model: ModelResult) -> Subsection:
     standing, blocks = model.standing, summary(result, model)
-    if standing.reason:
-        blocks.insert(0, Paragraph(("It is not ranked: ", inline(standing.reason))))
     if model.detail:
-        blocks.append(diagnostic_figure(result, model))
+        blocks.append(diagnostic_figure(result, model, small=True))
     place = f"rank {standing.rank}" if standing.rank else "unranked"
     return Subsection(f"{model.name} ({place})", blocks, folded=True)

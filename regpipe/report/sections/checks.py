@@ -1,7 +1,5 @@
 """The checks of the chosen model: each with its verdict, reason, remedy and plot."""
 
-import re
-
 from regpipe.errors import listing
 from regpipe.inference.checks import Check
 from regpipe.inference.checks.verdict import CLEAR, LIKELY
@@ -9,11 +7,9 @@ from regpipe.numbers import brief
 from regpipe.report.diagnostics.figures import check_figure, scale_figure
 from regpipe.report.diagnostics.panels import Plots, diagnostic_figure
 from regpipe.report.kit.document import Block, Figure, Paragraph, Section, Verdict
-from regpipe.report.kit.text import Text, code, see
-from regpipe.report.naming import named
+from regpipe.report.kit.text import Text, see
+from regpipe.report.naming import inline, named
 from regpipe.result import ModelResult, StudyResult
-
-_LINE = re.compile(r"`` (.+?) ``|`([^`]+)`")
 
 
 def section(result: StudyResult) -> Section | None:
@@ -27,19 +23,9 @@ def section(result: StudyResult) -> Section | None:
     for check in result.checks:
         figure = _shown_in(check, six, further)
         subject = (check.title, see(figure.key) if figure else "", ".")
-        blocks.append(Verdict(check.level, subject, styled(check.reason), styled(check.remedy)))
+        blocks.append(Verdict(check.level, subject, inline(check.reason), inline(check.remedy)))
     blocks += filter(None, [six, further, scale_figure(result, chosen)])
     return Section("checks", "Checking the model", blocks)
-
-
-def styled(sentences: str) -> Text:
-    """Set the lines for the study, which a check puts in backticks, as code."""
-    parts: list[Text] = []
-    start = 0
-    for match in _LINE.finditer(sentences):
-        parts += [sentences[start : match.start()], code(match[1] or match[2])]
-        start = match.end()
-    return (*parts, sentences[start:]) if parts else sentences
 
 
 def _shown_in(check: Check, six: Figure, further: Figure | None) -> Figure | None:
@@ -68,7 +54,8 @@ def _opening(result: StudyResult, chosen: ModelResult) -> Text:
     if problems:
         findings.append(f"; there is a problem with {listing(problems)}")
     if looks:
-        findings.append(f"; look {'also ' * bool(problems)}at {listing(looks)}")
+        verb = "deserves" if len(looks) == 1 else "deserve"
+        findings.append(f"{', and' if problems else ';'} {listing(looks)} {verb} a look")
     quantile = " The plots show quantile residuals, which are normal if the model is right."
     return (
         ("The chosen model, ", named(chosen.name), f", passes {passed} {total} checks"),

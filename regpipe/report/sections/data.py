@@ -5,8 +5,9 @@ from regpipe.errors import listing
 from regpipe.inference.description import Summary, describe
 from regpipe.report.kit.document import Block, Bullets, Column, Paragraph, Section, Table
 from regpipe.report.kit.text import Text, code, see
+from regpipe.report.meaning.words import series
 from regpipe.report.naming import inline, label, unit
-from regpipe.report.overview import overview
+from regpipe.report.overview import leading_variables, overview
 from regpipe.result import StudyResult
 
 MOST_VARIABLES = 30
@@ -14,46 +15,53 @@ MOST_VARIABLES = 30
 
 def section(result: StudyResult) -> Section:
     variables = result.variables
+    leading = dict(leading_variables(result)[:MOST_VARIABLES])
     shown = [
-        describe(name, variables[name], result.dataset.sample)
-        for name in list(variables)[:MOST_VARIABLES]
+        describe(name, expression, result.dataset.sample)
+        for name, expression in variables.items()
+        if name in leading
     ]
-    blocks: list[Block] = [Paragraph(_rows(result))]
-    if len(result.dataset.gaps) > 3:
-        blocks.append(_gaps(result))
+    figures = overview(result)
+    tables = see("variables") if any(not summary.counts for summary in shown) else see("factors")
+    plots = (" and plotted", see(figures[0].key)) if figures else ""
+    blocks: list[Block] = [
+        Paragraph((_rows(result), " The variables are summarised", tables, plots, " below."))
+    ]
     if steps := _preparation(result):
         blocks.append(Bullets(steps))
+    if reading := " ".join(result.dataset.table.reading):
+        blocks.append(Paragraph(inline(reading), "small"))
+    if len(result.dataset.gaps) > 3:
+        blocks.append(_gaps(result))
     omitted = numbers.counted(len(variables) - len(shown), "more variable")
-    note = f"{omitted} are not shown." if len(variables) > len(shown) else ""
+    note = f"Not shown: {omitted}." if len(variables) > len(shown) else ""
     if numeric := [summary for summary in shown if not summary.counts]:
         blocks.append(_numeric(result, numeric, note))
     if factors := [summary for summary in shown if summary.counts]:
         blocks.append(_factors(result, factors))
-    return Section("data", "The data", [*blocks, *overview(result)])
+    return Section("data", "The data", [*blocks, *figures])
 
 
 def _rows(result: StudyResult) -> Text:
     dataset, table = result.dataset, result.dataset.table
     parts: list[Text] = [
-        "The data is ",
+        "The data come from ",
         code(table.name),
-        f", with {numbers.counted(table.rows, 'row')}. ",
+        f", which has {numbers.counted(table.rows, 'row')}. ",
     ]
-    parts += [(inline(sentence), " ") for sentence in table.reading]
     if dataset.filtered_out:
         gone = numbers.counted(dataset.filtered_out, "row")
         parts += ["The filter ", code(result.study.spec.filter or ""), f" left out {gone}. "]
     if dataset.incomplete:
         costs = listing(f"{gap.rows:,} in {gap.column}" for gap in dataset.gaps)
         detail = see("gaps") if len(dataset.gaps) > 3 else f" ({costs})"
-        verb = "was" if dataset.incomplete == 1 else "were"
         parts += [
-            f"{numbers.counted(dataset.incomplete, 'row')} {verb} dropped for gaps",
+            f"Missing values removed {numbers.counted(dataset.incomplete, 'row')}",
             detail,
             ". ",
         ]
     if dataset.weightless:
-        parts.append(f"{numbers.counted(dataset.weightless, 'row')} had a weight of zero. ")
+        parts.append(f"A weight of zero left out {numbers.counted(dataset.weightless, 'row')}. ")
     if dataset.sample.rows == table.rows:
         return (*parts, "Every candidate was fitted on all of them.")
     same = numbers.counted(dataset.sample.rows, "row")
@@ -64,11 +72,11 @@ def _gaps(result: StudyResult) -> Table:
     gaps = sorted(result.dataset.gaps, key=lambda gap: -gap.rows)
     return Table(
         "gaps",
-        "Rows that each column cost.",
+        "Rows lost to missing values, by column.",
         [
             Column("Column", [gap.column for gap in gaps], "code"),
-            Column("Rows with a gap", [gap.rows for gap in gaps], "count"),
-            Column("With no other gap", [gap.alone for gap in gaps], "count"),
+            Column("Rows missing", [gap.rows for gap in gaps], "count"),
+            Column("Missing only here", [gap.alone for gap in gaps], "count"),
         ],
         footnote="The last column is what leaving that column out of every model would win back.",
     )
@@ -84,7 +92,8 @@ def _preparation(result: StudyResult) -> list[Text]:
         if moved:
             how = "centred on the mean" + " and divided by the standard deviation" * scaled
             verb = "is" if len(moved) == 1 else "are"
-            steps.append(f"In the models, {listing(moved, most=12)} {verb} {how}.")
+            names = series([code(name) for name in moved], 12)
+            steps.append(("In the models, ", names, f" {verb} {how}."))
     if spec.weights:
         steps.append(("Rows are weighted by ", code(spec.weights), ". The summaries here are not."))
     return steps
@@ -112,7 +121,10 @@ def _numeric(result: StudyResult, summaries: list[Summary], note: str) -> Table:
         ]
 
     headings = {"mean": "Mean", "sd": "SD", "least": "Min", "median": "Median", "most": "Max"}
-    statistics = [Column(heading, values(key), "each") for key, heading in headings.items()]
+    statistics = [
+        Column(heading, values(key), "each" if key in ("mean", "sd") else "brief")
+        for key, heading in headings.items()
+    ]
     caption = "Numeric variables in the rows used, in their own units."
     return Table("variables", caption, [*_names(result, summaries), *statistics], footnote=note)
 

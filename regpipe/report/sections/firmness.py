@@ -1,10 +1,11 @@
 """How firm the choice is: near rivals, the bootstrap, and the error of the whole selection."""
 
 from regpipe import numbers
-from regpipe.errors import listing
+from regpipe.errors import Caution, listing
 from regpipe.fitting.criteria import CRITERIA
 from regpipe.report.kit.document import Block, Column, Paragraph, Subsection, Table
-from regpipe.report.kit.text import Text, code
+from regpipe.report.kit.text import Text, code, see
+from regpipe.report.meaning.words import spaced
 from regpipe.report.naming import amount, inline, named
 from regpipe.result import StudyResult
 from regpipe.selection.cautions import disagreement
@@ -13,45 +14,45 @@ from regpipe.selection.stability import Bootstrap, Validation
 _WORDS = ("no", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
 
 
+def no_better_than_null(result: StudyResult) -> Caution | None:
+    """Find that warning, if the model that it is about is the chosen one."""
+    found = (caution for caution in result.cautions if caution.kind == "no better than null")
+    return next(found, None) if result.chosen is result.best else None
+
+
 def how_firm(result: StudyResult) -> Text:
-    """Sum up in a few sentences, with no full stop at the end."""
     assert result.chosen is not None
     standing, drawn = result.chosen.standing, result.stability.bootstrap
-    sentences = []
+    sentences: list[Text] = []
     if isinstance(drawn, Bootstrap):
         share = drawn.share(standing)
         mood = "Firm" if share >= 0.8 else "Fairly firm" if share >= 0.5 else "Not firm"
-        sentences.append(f"{mood}: it wins in {numbers.percent(share)} of resamples.")
-    sentences.append(_rivals(result))
+        wins = "these exact terms win" if standing.candidate.was_searched else "it wins"
+        often = numbers.percent(share) if share else "none"
+        sentences.append(f"{mood}: {wins} in {often} of {drawn.resamples:,} resamples of the rows.")
+    sentences.append((_rivals(result), see("ranking"), "."))
     standings = [model.standing for model in result.models]
     sentences += filter(None, [disagreement(standings, result.plan.contest.criteria)])
-    checked = result.stability.validation
-    if isinstance(checked, Validation) and result.searches:
-        sentences.append(
-            f"On held-out rows the error of the whole selection is "
-            f"{amount(result, checked.honest.rmse)}, against {amount(result, checked.apparent)} on "
-            "the rows that it saw."
-        )
     if isinstance(drawn, str) and len(result.ranked) > 1:
-        sentences.append("The bootstrap of the selection was skipped.")
-    return " ".join(sentences).removesuffix(".")
+        sentences.append("The choice was not repeated on resamples.")
+    return spaced(sentences)
 
 
 def _rivals(result: StudyResult) -> str:
     distinct = [model.standing for model in result.ranked if not model.standing.same_as]
     criterion = result.plan.contest.criteria[0]
     if len(distinct) < 2:
-        return "It had no ranked rival."
-    near = [f"“{standing.name}”" for standing in distinct if standing.about_as_good]
+        return "It had no ranked rival"
+    near = [named(standing.name) for standing in distinct if standing.about_as_good]
     if near:
         count = _WORDS[len(near)] if len(near) < len(_WORDS) else f"{len(near):,}"
-        verb = "candidate is" if len(near) == 1 else "candidates are"
-        names = f" ({listing(near)})" if len(near) <= 3 else ""
-        best = "" if result.chosen is result.best else " as the best"
-        return f"{count.capitalize()} other {verb} about as good{best}{names}."
+        verb = "is" if len(near) == 1 else "are"
+        names = f", {listing(near)}," if len(near) <= 3 else ""
+        rivals = "rival" if len(near) == 1 else "rivals"
+        return f"{count.capitalize()} {rivals}{names} {verb} about as good as the best"
     delta, label = distinct[1].delta, CRITERIA[criterion].label
     gap = numbers.fixed(delta, 1) if CRITERIA[criterion].penalty else numbers.number(delta, 2)
-    return f"The runner-up, “{distinct[1].name}”, is {gap} behind in {label}."
+    return f"The runner-up, {named(distinct[1].name)}, is {gap} behind in {label}"
 
 
 def blocks(result: StudyResult) -> list[Block]:
@@ -71,44 +72,36 @@ def blocks(result: StudyResult) -> list[Block]:
 def _bootstrap(result: StudyResult, drawn: Bootstrap) -> list[Block]:
     searches = ", searches included," if result.searches else ""
     opening = (
-        f"The whole selection{searches} was repeated on {drawn.resamples:,} bootstrap resamples."
+        f"The whole selection{searches} was repeated on {drawn.resamples:,} bootstrap resamples of "
+        f"the rows, which gave {numbers.counted(len(drawn.wins), 'winner', 'different winners')}"
     )
-    different = numbers.counted(len(drawn.wins), "different model")
     top = drawn.wins[:5]
     if all(win.name for win in top):
-        leaders = [
-            (", " if place else "", named(str(win.name)), f" in {numbers.percent(win.share)}")
-            for place, win in enumerate(top)
-        ]
-        return [
-            Paragraph(
-                (
-                    f"{opening} {different} won: ",
-                    *leaders,
-                    "." if len(drawn.wins) <= 5 else ", and others less often.",
-                )
-            )
-        ]
+        shares = [f"{named(str(win.name))} in {numbers.percent(win.share)}" for win in top]
+        rest = ["others less often"] * (len(drawn.wins) > len(top))
+        return [Paragraph(f"{opening}: {listing([*shares, *rest], most=6)}.")]
+    if len(drawn.wins) == drawn.resamples:
+        return [Paragraph(f"{opening}: no model won twice.")]
     table = Table(
         "wins",
         "The most frequent winners in resamples.",
         [
             Column("Wins", [win.share for win in top], "percent"),
-            Column("Model", [named(w.name) if w.name else code(w.formula) for w in top], "text"),
+            Column("Model", [w.name or code(w.formula) for w in top], "text"),
         ],
         footnote="A formula is shown for a model that a search found only in resamples.",
     )
-    return [Paragraph(f"{opening} {different} won."), table]
+    return [Paragraph((opening, see("wins"), ".")), table]
 
 
 def _validation(result: StudyResult, checked: Validation) -> Block:
-    honest = checked.honest
-    verdict = "better than" if checked.beats_null else "no better than"
+    honest, repeats = checked.honest, numbers.counted(checked.repeats, "repeat")
+    verdict = "better" if checked.beats_null else "no better"
     return Paragraph(
-        f"Choosing and fitting on some rows, then predicting the rest ({checked.folds} folds, "
-        f"{numbers.counted(checked.repeats, 'repeat')}), gives an honest error of "
-        f"{amount(result, honest.rmse)} (standard error {numbers.number(honest.se, 2)}). The "
-        "apparent error, on the rows that chose the winner, is "
-        f"{amount(result, checked.apparent)}. The mean alone gives "
-        f"{amount(result, checked.null.rmse)}, so the selection predicts {verdict} the null model."
+        f"The selection was also repeated on part of the rows, to predict the rest "
+        f"({checked.folds} folds, {repeats}). Its root mean squared error on "
+        f"those held-out rows, the honest error, is {amount(result, honest.rmse)}, with a standard "
+        f"error of {numbers.number(honest.se, 2)}. The apparent error, on the rows that chose the "
+        f"winner, is {amount(result, checked.apparent)}. The null model, which is the mean alone, "
+        f"gives {amount(result, checked.null.rmse)}, so the selection predicts {verdict}."
     )

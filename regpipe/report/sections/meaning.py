@@ -9,6 +9,7 @@ from regpipe.report.meaning import sentences, tables
 from regpipe.report.meaning.figures import figures
 from regpipe.report.meaning.reading import reading_of
 from regpipe.report.meaning.words import Words, series
+from regpipe.report.sections.firmness import no_better_than_null
 from regpipe.result import StudyResult
 
 MOST_DESCRIBED = 6
@@ -23,7 +24,9 @@ def section(result: StudyResult) -> Section | None:
     if not reading.effects:
         return Section("meaning", "What it means", [Paragraph(sentences.constant(words, reading))])
     told, rest = reading.effects[:MOST_DESCRIBED], reading.effects[MOST_DESCRIBED:]
-    blocks: list[Block] = [
+    doubt = "The selection predicts no better than the null model, so all of this may be chance."
+    blocks: list[Block] = [Callout("warning", [doubt])] if no_better_than_null(result) else []
+    blocks += [
         Paragraph(_how_to_read(words, reading)),
         Bullets([sentences.describe(words, reading, effect) for effect in told]),
     ]
@@ -36,7 +39,7 @@ def section(result: StudyResult) -> Section | None:
     if plotted:
         pointers = [see(figure.key) for figure in plotted]
         lines = (" Each group has its own line", see("group-lines"), ".") if reading.lines else ""
-        together = (", and then its clearest interaction", pointers[1]) if pointers[1:] else ""
+        together = (", as is its clearest interaction", pointers[1]) if pointers[1:] else ""
         blocks.append(
             Paragraph(("The model is drawn over the data", pointers[0], together, ".", lines))
         )
@@ -53,7 +56,7 @@ def _how_to_read(words: Words, reading: Reading) -> Text:
     fixed = " and are alike in the others" if len(predictors) > 1 else ""
     notes: list[Text] = [
         f"Each statement compares rows that differ in one predictor{fixed}. It describes an "
-        f"association, which need not be cause and effect. CI is a confidence interval."
+        f"association, which need not be cause and effect. CI stands for confidence interval."
     ]
     if words.statistic == "median":
         notes.append(

@@ -42,8 +42,8 @@ def _fitting(result: StudyResult, fits: list[Fit]) -> list[str]:
         )
     if spec.standard_errors != "classical":
         sentences.append(
-            f"Standard errors are robust ({spec.standard_errors.upper()}), and so are the intervals "
-            "and the Wald tests. The sequential analysis of variance stays classical."
+            f"Standard errors are robust ({spec.standard_errors.upper()}), and so are the "
+            "intervals and the Wald tests. The sequential analysis of variance stays classical."
         )
     return [*sentences, "Intervals are at 95%, and tests are two-sided."]
 

@@ -1,9 +1,11 @@
 """The chosen model: its equation, its coefficients and its analysis of variance."""
 
+from dataclasses import replace
+
 from regpipe.report import naming
 from regpipe.report.kit.document import Block, Markdown, Paragraph, Section
-from regpipe.report.kit.text import Text, code, see
-from regpipe.report.meaning.equation import centring, equation, symbols
+from regpipe.report.kit.text import Text, code, see, strong
+from regpipe.report.meaning.equation import equation, symbols
 from regpipe.report.meaning.reading import reading_of
 from regpipe.report.meaning.shares import anova_table, importance_figure
 from regpipe.report.meaning.summary import coefficient_table, facts
@@ -17,8 +19,8 @@ def section(result: StudyResult) -> Section | None:
         return None
     words, candidate = Words(result, reading.surface.fit), chosen.standing.candidate
     opening = (
-        ("The chosen model is ", naming.named(chosen.name), f" ({candidate.family}): "),
-        (code(candidate.text), ". Its fitted equation is"),
+        (f"The chosen model, {naming.named(chosen.name)}, is ", code(candidate.text)),
+        f" ({candidate.family}). Its fitted equation is",
     )
     table, figure = anova_table(words, chosen), importance_figure(words, reading)
     pointers: list[Text] = [("Each term has its own test", see("anova"), ".")] if table else []
@@ -32,7 +34,8 @@ def section(result: StudyResult) -> Section | None:
         equation(words),
         Paragraph(symbols(words)),
         *_note(result, chosen),
-        *_estimates(words, chosen),
+        coefficient_table(words, chosen) if chosen.coefficients else None,
+        facts(words, chosen),
         Paragraph(spaced(pointers)) if pointers else None,
         table,
         figure,
@@ -41,23 +44,28 @@ def section(result: StudyResult) -> Section | None:
 
 
 def summary(result: StudyResult, model: ModelResult) -> list[Block]:
-    """Summarise any candidate: its formula, its note and, if it was fitted, R's summary()."""
+    """Summarise any candidate briefly: its formula, its note and, if fitted, R's summary()."""
     candidate, reason = model.standing.candidate, model.standing.reason
-    words = Words(result, model.fit) if model.fit else None
-    centred = centring(words) if words else ""
     opening = (
-        (code(candidate.text), f" ({candidate.family})."),
-        (" ", centred) if centred else "",
-        f" It is not ranked: {reason}" if reason else "",
+        (
+            code(candidate.text),
+            "" if candidate.family.is_least_squares else f" ({candidate.family})",
+        ),
+        (". It is not ranked: ", naming.inline(reason)) if reason else "",
     )
-    return [Paragraph(opening), *_note(result, model), *(_estimates(words, model) if words else [])]
+    blocks = [Paragraph(opening), *_note(result, model)]
+    if model.fit is None:
+        return blocks
+    words = Words(result, model.fit)
+    figures = spaced(
+        (strong(name, ":"), " ", value, ".") for name, value in facts(words, model).items
+    )
+    if not model.coefficients:
+        return [*blocks, Paragraph(figures, "small")]
+    table = coefficient_table(words, model)
+    return [*blocks, replace(table, footnote=spaced([figures, table.footnote]))]
 
 
 def _note(result: StudyResult, model: ModelResult) -> list[Block]:
     note = result.study.spec.models[model.standing.candidate.entry].note
     return [Markdown(note)] if note else []
-
-
-def _estimates(words: Words, model: ModelResult) -> list[Block]:
-    table = [coefficient_table(words, model)] if model.coefficients else []
-    return [*table, facts(words, model)]

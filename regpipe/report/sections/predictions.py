@@ -4,7 +4,7 @@ import numpy as np
 
 from regpipe.inference.predictions import inputs
 from regpipe.report.kit.document import Block, Bullets, Column, Paragraph, Section, Table
-from regpipe.report.kit.text import Text
+from regpipe.report.kit.text import Text, see
 from regpipe.report.naming import named, with_unit
 from regpipe.result import StudyResult
 
@@ -30,10 +30,10 @@ def section(result: StudyResult) -> Section | None:
     estimates = [
         (centre, found.fit, ""),
         ("Mean", found.mean if bent else None, ""),
-        ("From", found.ci_low, "95% confidence"),
-        ("To", found.ci_high, "95% confidence"),
-        ("From", found.pi_low, "95% prediction"),
-        ("To", found.pi_high, "95% prediction"),
+        ("Low", found.ci_low, "95% confidence"),
+        ("High", found.ci_high, "95% confidence"),
+        ("Low", found.pi_low, "95% prediction"),
+        ("High", found.pi_high, "95% prediction"),
         ("Averaged", result.averaged if len(result.ranked) > 1 else None, ""),
     ]
     shown = [(h, v[:count], g) for h, v, g in estimates if v is not None and not np.isnan(v).all()]
@@ -53,8 +53,8 @@ def section(result: StudyResult) -> Section | None:
         ".",
     )
     blocks: list[Block] = [
+        Paragraph(("The model was applied to new rows", see("predictions"), ". ", " ".join(notes))),
         Table("predictions", caption, columns),
-        Paragraph(" ".join(notes), "small"),
     ]
     flags: list[Text] = [
         f"Row {row + 1} has no prediction: {reason}."
@@ -80,5 +80,5 @@ def _notes(headings: set[str], groups: set[str], centre: str) -> list[str]:
             "of the transformation."
         )
     if "Averaged" in headings:
-        notes.append("Averaged is the mean over all candidates, by their Akaike weights.")
+        notes.append("“Averaged” combines all candidates' means by their Akaike weights.")
     return notes

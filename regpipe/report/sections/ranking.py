@@ -9,7 +9,7 @@ from regpipe.fitting.boxcox import POWERS
 from regpipe.fitting.criteria import CRITERIA, as_fitted
 from regpipe.report.kit.chart import Axis, Chart, Intervals, Layer, Line, Panel, Rule
 from regpipe.report.kit.document import Block, Bullets, Column, Figure, Paragraph, Section, Table
-from regpipe.report.kit.text import Text, see
+from regpipe.report.kit.text import Text, em, see
 from regpipe.report.meaning.curves import candidate_curves
 from regpipe.report.naming import inline, label, named
 from regpipe.report.sections import firmness, rivals
@@ -21,6 +21,7 @@ from regpipe.study.models import CriterionName
 
 MOST_ROWS = 40  # The rest are in the appendix.
 MOST_DRAWN = 12
+FAR_BEHIND = 100  # Drawing such a candidate would squeeze the leaders together.
 
 _HEADINGS = {"adj_r2": "Adj. R²", "loocv": "LOO error", "cv": "CV error"}
 
@@ -34,7 +35,7 @@ def section(result: StudyResult) -> Section:
         reasons = [
             (named(m.name), " is not ranked: ", inline(str(m.standing.reason))) for m in unranked
         ]
-        more = [f"So are {len(reasons) - 12:,} more, listed with the warnings."]
+        more = [f"Nor are {len(reasons) - 12:,} more, listed with the warnings."]
         blocks.append(Bullets([*reasons[:12], *(more if len(reasons) > 12 else [])]))
     if len(ranked) > 1:
         blocks.append(_plot(result))
@@ -53,19 +54,26 @@ def _reading(result: StudyResult) -> Text:
     criteria = result.plan.contest.criteria
     first, response = CRITERIA[criteria[0]], label(result, result.plan.target.label)
     way = "lower" if first.sign > 0 else "higher"
+    weighs = ", which weighs fit against the number of parameters" if first.penalty else ""
     parts: list[Text] = [
-        f"Candidates are ranked by {first.label}; {way} is better",
+        f"Candidates are ranked by {first.label}{weighs}; {way} is better",
         see("ranking"),
         ". ",
     ]
-    if first.penalty:
-        parts.append(f"One within {ABOUT_AS_GOOD:g} of the best is about as good. ")
-    if _is_transformed(result):
+    if first.penalty and len(result.ranked) > 1:
         parts.append(
-            f"All criteria are on the original scale of {response}. For a transformed response R's "
-            "AIC() prints another number, shown as “AIC in R”, which cannot be compared "
-            "across scales. "
+            (
+                f"A candidate within {ABOUT_AS_GOOD:g} of the best is about as good",
+                see("criteria"),
+                ". ",
+            )
         )
+    if _is_transformed(result):
+        parts += [
+            ("All criteria are on the original scale of ", em(response), ". "),
+            "For a transformed response, R prints another number (“AIC in R”), which cannot be "
+            "compared across scales. ",
+        ]
     standings = [model.standing for model in result.models]
     if note := disagreement(standings, criteria):
         parts.append(f"{note} {_why_they_differ(criteria)}")
@@ -125,12 +133,16 @@ def _value(model: ModelResult, name: CriterionName) -> float:
 
 def _footnote(result: StudyResult, models: Sequence[ModelResult]) -> Text:
     criteria = result.plan.contest.criteria
+    weigher = CRITERIA[weighing_criterion(criteria)].label
     notes = [
         "k counts all estimated parameters. Δ is the distance from the best. Weight is the Akaike "
-        f"weight, from {CRITERIA[weighing_criterion(criteria)].label}. LOO error is the root mean "
-        "squared error of predicting each row from the others, in original units"
-        + ("." if all(m.detail for m in models) or "loocv" in criteria else ", for the leaders.")
+        f"weight: a candidate's share of the support, by {weigher}. LOO (leave-one-out) error is "
+        "the root mean squared error of predicting each row from the others, in original units."
     ]
+    if not (all(m.detail for m in models) or "loocv" in criteria):
+        notes.append("It is worked out only for the leaders.")
+    if result.plan.wants_cv:
+        notes.append("CV error is the same by cross-validation, and CV SE its standard error.")
     if any(model.standing.same_as for model in models):
         notes.append("Copies of one model (=) share its weight.")
     if any(model.standing.candidate.was_searched for model in models):
@@ -151,6 +163,8 @@ def _footnote(result: StudyResult, models: Sequence[ModelResult]) -> Text:
 
 def _plot(result: StudyResult) -> Figure:
     standings, panels = [model.standing for model in result.ranked[:MOST_DRAWN]], list[Panel]()
+    if CRITERIA[result.plan.contest.criteria[0]].penalty:
+        standings[3:] = [s for s in standings[3:] if s.delta < FAR_BEHIND]
     for name in result.plan.contest.criteria[:3]:
         criterion = CRITERIA[name]
         values = np.array([s.values[name] for s in standings])

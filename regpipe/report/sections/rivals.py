@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 
-from regpipe.report.kit.document import Block, Bullets, Column, Subsection, Table
-from regpipe.report.kit.text import Text
+from regpipe.errors import listing
+from regpipe.numbers import counted
+from regpipe.report.kit.document import Block, Bullets, Column, Paragraph, Subsection, Table
+from regpipe.report.kit.text import Text, em, see
 from regpipe.report.naming import named
 from regpipe.result import ModelResult, StudyResult
 from regpipe.selection.stability import Bootstrap
@@ -22,6 +24,11 @@ def blocks(result: StudyResult) -> list[Block]:
         if result.chosen and result.chosen not in leading:
             leading = [*leading[: MOST_SIDE_BY_SIDE - 1], result.chosen]
         found.append(_side_by_side(leading))
+        pointers = (
+            ("The leading candidates are compared by their terms", see("terms")),
+            (" and by their coefficients", see("side-by-side"), "."),
+        )
+        found.insert(0, Paragraph(pointers))
     found += _nested(result)
     return [Subsection("How the candidates differ", found)] if found else []
 
@@ -61,19 +68,19 @@ def _side_by_side(models: Sequence[ModelResult]) -> Table:
     labels: dict[frozenset[str], str] = {}
     for table in tables:
         labels |= {key: row.term for key, row in table.items() if key not in labels}
-    shown = list(labels)[:MOST_ROWS]
+    shown = sorted(labels, key=lambda key: labels[key] != "(Intercept)")[:MOST_ROWS]
     columns = [Column("Coefficient", [labels[key] for key in shown], "code")]
     for model, table in zip(models, tables, strict=True):
-        for heading, field in (("Estimate", "estimate"), ("SE", "se")):
+        for heading, field in (("Estimate", "estimate"), ("Std. error", "se")):
             values = [getattr(table[key], field) if key in table else "" for key in shown]
-            columns.append(
-                Column(heading, values, "each", 3 if field == "estimate" else 2, group=model.name)
-            )
+            columns.append(Column(heading, values, "each", group=model.name))
     notes = ["A coefficient's meaning depends on the other terms beside it."]
-    if len({(m.fit.model.response.label, m.fit.model.family.link) for m in models if m.fit}) > 1:
-        notes.append(
-            "Mind the scales: " + "; ".join(f"{m.name} is for {_scale(m)}" for m in models) + "."
-        )
+    scales: dict[str, list[str]] = {}
+    for model in models:
+        scales.setdefault(_scale(model), []).append(named(model.name))
+    if len(scales) > 1:
+        each = (f"{scale} in {listing(names)}" for scale, names in scales.items())
+        notes.append(f"The scales differ: {'; '.join(each)}.")
     if any(model.standing.candidate.was_searched for model in models):
         notes.append("Standard errors after a search are optimistic.")
     if len(labels) > len(shown):
@@ -107,14 +114,21 @@ def _nested(result: StudyResult) -> list[Block]:
             Column("Larger", [pair.larger for pair, _ in shown], "text"),
             Column("df", [test.df for _, test in shown], "count"),
             Column(" or ".join(sorted(kinds)), [test.statistic for _, test in shown], decimals=2),
-            Column("p", [test.p for _, test in shown], "p"),
+            Column(em("p"), [test.p for _, test in shown], "p"),
         ]
-        notes = ["A small p favours the larger model. Each test uses the larger model's own error."]
+        notes = ["Each F test uses its larger model's residual variance."] if "F" in kinds else []
         searched = {m.name for m in result.models if m.standing.candidate.was_searched}
         if any({pair.smaller, pair.larger} & searched for pair, _ in shown):
             notes.append("A p-value is optimistic where a search picked either model.")
         if len(shown) < sum(pair.test is not None for pair in result.nested_tests):
-            notes.append("results.json has the other steps.")
+            notes.append("results.json has the other tests.")
+        clear = sum(test.p < 0.05 for _, test in shown)
+        outcome = (
+            "Where one candidate is a special case of another, a small p favours the larger",
+            see("nested"),
+            f". Here p is below 0.05 in {counted(clear, 'test') if clear else 'no test'}.",
+        )
+        found.append(Paragraph(outcome))
         found.append(
             Table("nested", "Tests of nested candidates.", columns, footnote=" ".join(notes))
         )

@@ -9,7 +9,7 @@ from regpipe.errors import listing
 from regpipe.fitting.criteria import CRITERIA
 from regpipe.report.kit.chart import Axis, Chart, Layer, Line, Panel, Points
 from regpipe.report.kit.document import Block, Column, Figure, Paragraph, Section, Subsection, Table
-from regpipe.report.kit.text import Text, code
+from regpipe.report.kit.text import Text, code, see
 from regpipe.report.naming import named
 from regpipe.result import StudyResult
 from regpipe.selection.candidates import Search
@@ -35,7 +35,8 @@ def section(result: StudyResult) -> Section | None:
     for searched in result.searches:
         search, trace = searched.search, searched.trace
         body = _walk(search, trace) if isinstance(trace, Walk) else _best(search, trace)
-        blocks.append(Subsection(search.scope.name, body))
+        kind = "Stepwise" if isinstance(trace, Walk) else "Best subsets"
+        blocks.append(Subsection(f"{kind}: {named(search.scope.name)}", body))
     return Section("search", "The searches" if len(result.searches) > 1 else "The search", blocks)
 
 
@@ -60,18 +61,21 @@ def _scope(search: Search) -> Text:
         search.scope.scale == "boxcox"
     )
     left = search.scope.text.partition(" ~ ")[0].replace("log(", "boxcox(", bool(power))
-    within = f" by {_criterion(search)}, among the {numbers.counted(len(labels), 'term')} of "
-    return (within, code(f"{left} ~ {search.scope.right}"), f"{kept}{limit}.{power}")
+    within = (
+        f" by {_criterion(search)}, among the {numbers.counted(len(labels), 'term')} on offer ("
+    )
+    return (within, code(f"{left} ~ {search.scope.right}"), f"){kept}{limit}.{power}")
 
 
 def _walk(search: Search, walk: Walk) -> list[Block]:
     assert isinstance(search.spec, Stepwise)
     name, steps = search.scope.name, walk.steps
     opening = (
-        f"Stepwise, {_DIRECTIONS[search.spec.direction]},",
+        f"A stepwise search went {_DIRECTIONS[search.spec.direction]},",
         _scope(search),
-        f" It started with {numbers.counted(len(search.start), 'term')}, took "
-        f"{numbers.counted(len(steps) - 1, 'step')} and ended with {len(walk.terms):,}.",
+        f" In {numbers.counted(len(steps) - 1, 'step')} it went from {len(search.start):,} to "
+        f"{numbers.counted(len(walk.terms), 'term')}",
+        (see(f"path-{name}"), "."),
     )
     shown = steps if len(steps) <= MOST_STEPS else (steps[0], *steps[1 - MOST_STEPS :])
     numbered = Column("Step", [0, *range(len(steps) - len(shown) + 1, len(steps))], "count")
@@ -128,7 +132,10 @@ def _moves(search: Search, steps: Sequence[Step]) -> list[Column]:
 
 def _best(search: Search, best: Best) -> list[Block]:
     criterion, name = CRITERIA[search.by], search.scope.name
-    opening = (f"The exact best {numbers.counted(len(best.models), 'subset')}", _scope(search))
+    opening = (
+        f"An exact search kept the best {numbers.counted(len(best.models), 'subset')}",
+        _scope(search),
+    )
     sizes = np.array([size.terms for size in best.by_size])
     values = np.array([criterion.sign * size.score for size in best.by_size])
     exact = np.array([size.exact for size in best.by_size], dtype=bool)
@@ -141,5 +148,5 @@ def _best(search: Search, best: Best) -> list[Block]:
     alt = f"{criterion.label} against the number of terms."
     return [
         Paragraph(opening),
-        Figure(f"sizes-{name}", caption, alt, Chart([panel], width=0.6, aspect=0.55)),
+        Figure(f"sizes-{name}", caption, alt, Chart([panel], width=0.6, aspect=0.4)),
     ]

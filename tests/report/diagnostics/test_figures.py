@@ -13,8 +13,9 @@ from regpipe.report.kit.chart import Band, Labels, Line, Points
 from regpipe.report.kit.document import Figure, Report, Verdict
 from regpipe.report.kit.layout import lay_out
 from regpipe.report.kit.text import code, plain
+from regpipe.report.naming import inline
 from regpipe.report.results import as_json
-from regpipe.report.sections.checks import section, styled
+from regpipe.report.sections.checks import section
 from regpipe.runner import run
 from tests.helpers import EXAMPLES, example, result_of
 
@@ -87,7 +88,7 @@ def test_raw_and_log_are_compared_even_when_the_twin_is_not_detailed(tmp_path):
 
 
 def test_study_lines_are_set_as_code():
-    assert styled("Add `` m: y ~ `a b` `` to `models`.") == (
+    assert inline("Add `` m: y ~ `a b` `` to `models`.") == (
         "Add ", code("m: y ~ `a b`"), " to ", code("models"), ".",
     )  # fmt: skip
 

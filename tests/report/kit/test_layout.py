@@ -172,3 +172,20 @@ def test_a_number_is_never_broken_at_its_decimal_point():
     assert lettering.wrap("slope −0.2345", 42, 7) == ["slope", "−0.2345"]
     chart = Chart([Panel([Note("r = −0.23")])] * 64, matrix=True)
     assert {word.text for word in marks(chart, Word)} >= {"r = −0.23"}
+
+
+def test_strips_share_out_the_marks_and_cut_through_no_word():
+    panel = Panel([Points([1, 2], [3, 4])], Axis("Wind"), Axis("Ozone"), "Title")
+    for chart, count in ((Chart([panel] * 9), 3), (Chart([panel] * 25, matrix=True), 2)):
+        scene = lay_out(chart)
+        strips = scene.strips()
+        assert len(strips) == count
+        assert [mark for strip in strips for mark in strip.marks] == list(scene.marks)
+        for strip in strips:
+            for word in (m for m in strip.marks if isinstance(m, Word) and not m.turned):
+                assert strip.top <= word.y - 0.8 * word.size < word.y <= strip.top + strip.height
+
+
+def test_a_label_breaks_between_words_and_not_inside_a_unit():
+    assert lettering.wrap("Mean temperature (°F)", 60, 7.8, 3) == ["Mean", "temperature", "(°F)"]
+    assert lettering.wrap("Sulphur dioxide (µg/m³)", 82, 7.8) == ["Sulphur dioxide", "(µg/m³)"]

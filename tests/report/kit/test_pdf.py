@@ -98,7 +98,7 @@ def test_a_chart_in_the_pdf_looks_like_its_image_file(tmp_path):
     layers = [Band([0, 9], [1, 2], [3, 20]), Points(x, y), Line([0, 9], [8, 1], "Trend")]
     chart = Chart([Panel(layers, Axis("Wind"), Axis("Ozone"), "Title")])
     (tmp_path / "report.html.j2").write_text(
-        "{% set image = sections.data.blocks[0].image %}<title>T</title><style>"
+        "{% set image = sections.data.blocks[0].images[0] %}<title>T</title><style>"
         "@page { margin: 0; size: {{ image.width }}pt {{ image.height }}pt }"
         "img { position: fixed; top: 0; left: 0; width: 100%; height: 100% }</style>"
         '<img src="{{ image.uri }}" alt="Chart">'

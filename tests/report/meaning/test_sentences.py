@@ -119,15 +119,19 @@ def test_a_factor_that_stands_in_for_the_intercept_has_no_baseline(tmp_path):
 def test_a_summary_has_what_r_prints_and_the_authors_note(tmp_path):
     models = {"m": {"formula": "log(dist) ~ speed", "note": "A *note*."}}
     result = result_of(tmp_path, "cars", models=models)
-    blocks = model.summary(result, result.chosen)
+    blocks = model.section(result).blocks
     assert block(blocks, Markdown).source == "A *note*."
     assert [flat(value) for _, value in block(blocks, Facts).items] == [
         "min −1.47, Q1 −0.208, median −0.0168, Q3 0.241, max 1.02",
         "0.4463 on 48 degrees of freedom",
         "0.676, adjusted 0.670, on the scale of log(dist)",
         "F = 100.3 on 1 and 48 degrees of freedom, p < 0.001",
-        "418.8 for comparing candidates, in original units; 65.2 as R prints it",
+        "418.8 in original units, as ranked; 65.2 as R prints it",
     ]
+    brief = model.summary(result, result.chosen)
+    assert block(brief, Markdown).source == "A *note*."
+    for _, value in block(blocks, Facts).items:
+        assert flat(value) in flat(block(brief, Table).footnote)
 
 
 def test_each_candidate_has_its_own_table_and_a_searched_one_is_called_optimistic():
