@@ -21,4 +21,5 @@ models:
   with age: low ~ age + lwt + smoker + hypertension + early_labour
 criteria: [aic, bic]
 nested_tests: [[habits, history], [history, with age]]
+stability: {budget: 2}               # enough work to repeat the choice on resamples
 predict: [{lwt: 120, age: 25, smoke: 1, ht: 0, ptl: 0}]

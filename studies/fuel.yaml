@@ -1,6 +1,6 @@
 # Centring, and an interaction with a factor.
 title: Fuel economy of 1974 cars
-question: Does engine size matter as much with a manual gearbox as with an automatic?
+question: Does economy fall with engine size as steeply in manual cars as in automatics?
 data: data/mtcars.csv
 id: car                              # names the rows in plots
 derive:

@@ -4,6 +4,18 @@ question: Does an automatic search beat the model that Harrison and Rubinfeld ch
 data: data/boston.csv
 columns:
   medv: {label: Median house value, unit: $1000s}
+  crim: {label: Crime rate}
+  zn: {label: Land in large lots, unit: "%"}
+  indus: {label: Industrial land, unit: "%"}
+  chas: {label: Borders the river}
+  nox: {label: Nitrogen oxides, unit: parts per 10 million}
+  rm: {label: House size, unit: rooms}
+  age: {label: Homes built before 1940, unit: "%"}
+  dis: {label: Distance to work}
+  rad: {label: Highway access}
+  tax: {label: "Tax per $10,000", unit: $}
+  ptratio: {label: Pupils per teacher}
+  lstat: {label: Lower-status population, unit: "%"}
 models:
   additive: medv ~ .
   search:

@@ -3,13 +3,13 @@ title: Sulphur dioxide in 41 US cities
 question: How much of a searched model's fit would hold up in other cities?
 data: data/usair.csv
 columns:
-  so2: {label: Sulphur dioxide}
+  so2: {label: Sulphur dioxide, unit: µg/m³}
   temp: {label: Mean temperature, unit: °F}
-  firms: {label: Manufacturers}
+  firms: {label: Manufacturing, unit: firms}
   population: {label: Population, unit: thousands}
   wind: {label: Wind speed, unit: mph}
   rain: {label: Yearly rainfall, unit: in}
-  wet_days: {label: Wet days a year}
+  wet_days: {label: Wet weather, unit: days a year}
 models:
   null: so2 ~ 1
   forward:
