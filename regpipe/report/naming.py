@@ -1,13 +1,13 @@
 """What the report calls columns and candidates."""
 
 import re
+from collections.abc import Collection
 
 from regpipe.numbers import DASH, number
 from regpipe.report.kit.text import Text, code
 from regpipe.result import StudyResult
 
 SPACE = "\N{NO-BREAK SPACE}"
-_CODE = re.compile(r"`` (.+?) ``|`([^`]+)`")
 
 
 def label(result: StudyResult, name: str) -> str:
@@ -53,11 +53,14 @@ def amount(result: StudyResult, value: float) -> str:
     return text if text == DASH else measured(text, unit(result, result.plan.target.label))
 
 
-def inline(message: str) -> Text:
-    """Set what a message has between backticks as code."""
+def inline(message: str, names: Collection[str] = ()) -> Text:
+    """Set as code what a message has between backticks, and these names of columns or terms."""
+    longest_first = sorted((name for name in names if len(name) > 1), key=len, reverse=True)
+    known = "|".join(map(re.escape, longest_first)) or "(?!)"
     parts: list[Text] = []
     start = 0
-    for match in _CODE.finditer(message):
-        parts += [message[start : match.start()], code(match[1] or match[2])]
-        start = match.end()
+    for match in re.finditer(rf"`` (.+?) ``|(?<![\w:])({known})(?![\w:])|`([^`]+)`|“.*?”", message):
+        if match.lastindex:  # What is in quotes is a candidate or a level, and stays as it is.
+            parts += [message[start : match.start()], code(match[match.lastindex])]
+            start = match.end()
     return (*parts, message[start:]) if parts else message

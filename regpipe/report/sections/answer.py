@@ -7,6 +7,7 @@ from regpipe.report.kit.document import Block, Bullets, Callout, Facts, Paragrap
 from regpipe.report.kit.text import Text, code, see, strong
 from regpipe.report.meaning.headline import headline
 from regpipe.report.naming import amount, inline, label, named
+from regpipe.report.sections.checks import mentioned
 from regpipe.report.sections.firmness import how_firm, no_better_than_null
 from regpipe.result import ModelResult, StudyResult
 from regpipe.selection.stability import Validation
@@ -40,8 +41,8 @@ def section(result: StudyResult) -> Section:
             Paragraph((strong("How firm is the choice? "), how_firm(result))),
         ]
     caveat = _caveat(result, warnings)
-    blocks.append(Paragraph((strong("Main caveat. "), inline(caveat))))
-    if others := [inline(warning.text) for warning in warnings if warning.text != caveat]:
+    blocks.append(Paragraph((strong("Main caveat. "), _styled(result, caveat))))
+    if others := [_styled(result, warning.text) for warning in warnings if warning.text != caveat]:
         rest = [(f"The full list has {more:,} more", see("warnings"), ".")] if more else []
         blocks.append(Callout("warning", [*others, *rest], "Warnings" * (len(others) > 1)))
     return Section("answer", "The answer", blocks)
@@ -51,8 +52,13 @@ def all_warnings(result: StudyResult, answered: bool) -> Section | None:
     """List every warning, unless the first page is there and has room for them."""
     if len(result.cautions) <= SHOWN * answered:
         return None
-    texts = [inline(warning.text) for warning in _by_gravity(result)]
+    texts = [_styled(result, warning.text) for warning in _by_gravity(result)]
     return Section("warnings", "Warnings", [Bullets(texts)], appendix=True)
+
+
+def _styled(result: StudyResult, text: str) -> Text:
+    quoted = (check for check in result.checks if check.reason in text)
+    return inline(text, [name for check in quoted for name in mentioned(check)])
 
 
 def _choice(result: StudyResult, chosen: ModelResult) -> Text:

@@ -23,9 +23,18 @@ def section(result: StudyResult) -> Section | None:
     for check in result.checks:
         figure = _shown_in(check, six, further)
         subject = (check.title, see(figure.key) if figure else "", ".")
-        blocks.append(Verdict(check.level, subject, inline(check.reason), inline(check.remedy)))
+        reason, remedy = (inline(text, mentioned(check)) for text in (check.reason, check.remedy))
+        blocks.append(Verdict(check.level, subject, reason, remedy))
     blocks += filter(None, [six, further, scale_figure(result, chosen)])
     return Section("checks", "Checking the model", blocks)
+
+
+def mentioned(check: Check) -> list[str]:
+    """List the columns and terms that a verdict may name."""
+    measures = check.measures
+    columns = [found.get("column") for found in (measures, *measures.get("patterns", ()))]
+    terms = [term for key in ("real", "structural", "aliased") for term in measures.get(key, ())]
+    return [*filter(None, columns), *terms]
 
 
 def _shown_in(check: Check, six: Figure, further: Figure | None) -> Figure | None:
@@ -52,10 +61,10 @@ def _opening(result: StudyResult, chosen: ModelResult) -> Text:
     total, findings = len(result.checks), []
     passed = f"{total - len(problems) - len(looks)} of" if problems or looks else "all"
     if problems:
-        findings.append(f"; there is a problem with {listing(problems)}")
+        findings.append(f". There is a problem with {listing(problems)}")
     if looks:
         verb = "deserves" if len(looks) == 1 else "deserve"
-        findings.append(f"{', and' if problems else ';'} {listing(looks)} {verb} a look")
+        findings.append(f"; {listing(looks)} {verb} a look")
     quantile = " The plots show quantile residuals, which are normal if the model is right."
     return (
         ("The chosen model, ", named(chosen.name), f", passes {passed} {total} checks"),

@@ -26,7 +26,7 @@ def how_firm(result: StudyResult) -> Text:
     sentences: list[Text] = []
     if isinstance(drawn, Bootstrap):
         share = drawn.share(standing)
-        mood = "Firm" if share >= 0.8 else "Fairly firm" if share >= 0.5 else "Not firm"
+        mood = "Firm" if share >= 0.8 else "Fairly firm" if share >= 0.6 else "Not firm"
         wins = "these exact terms win" if standing.candidate.was_searched else "it wins"
         often = numbers.percent(share) if share else "none"
         sentences.append(f"{mood}: {wins} in {often} of {drawn.resamples:,} resamples of the rows.")
