@@ -69,9 +69,7 @@ def section(result: StudyResult) -> Section | None:
 
 
 def _notes(headings: set[str], groups: set[str], centre: str) -> list[str]:
-    notes = [
-        f"The confidence interval is for the {centre.lower()} among all rows with these values."
-    ]
+    notes = [f"The confidence interval is for the {centre.lower()} among rows with these values."]
     if "95% prediction" in groups:
         notes.append("The prediction interval is for one new row.")
     if centre == "Median":
