@@ -19,3 +19,4 @@ models:
   poisson: {formula: Days ~ Eth + Sex + Age + Lrn, family: poisson}
 criteria: [aic, bic]
 nested_tests: [[null, additive], [additive, age by sex]]
+stability: {budget: 7}               # GLMs are slower to refit on resamples

@@ -28,7 +28,11 @@ class _Rows(Mapping[str, Column]):
         self.rows = rows
 
     def __getitem__(self, name: str) -> Column:
-        return self.frame[name][self.rows]
+        column = self.frame[name]
+        part = column[self.rows]
+        if not isinstance(self.rows, slice):  # A few scattered rows can page in a whole column.
+            release(column.values)
+        return part
 
     def __iter__(self) -> Iterator[str]:
         return iter(self.frame)
@@ -140,11 +144,12 @@ class Sample:
         if pool := remote.get() if uses else None:
             blocks = (block.packed(uses) for block in blocks)
         with progress.track("Passing over the rows", len(starts)) as advance:
-            for result in in_order(function, blocks, pool):
+            for done, result in enumerate(in_order(function, blocks, pool), 1):
                 yield result
                 advance(1)
-                for column in self.table.columns.values():
-                    release(column.values)
+                if done % 8 == 0 or done == len(starts):
+                    for column in self.table.columns.values():
+                        release(column.values)
 
     def total(self, function: Callable[[Block], Array], width: int = 1) -> Array:
         """Add up `function` over the blocks."""

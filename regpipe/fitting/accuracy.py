@@ -32,7 +32,7 @@ def loocv_rmse(fit: Fit, sample: Sample) -> float:
         matrix = block.matrix(fit.columns)
         eta = fit.eta(block, matrix)
         weights, residuals = fit.working(eta, block)
-        hat = leverage(matrix @ fit.inverse_factor, weights)
+        hat = leverage(fit.orthonormal(matrix), weights)
         return left_out_sums(fit, eta, residuals, hat, block)
 
     errors, weight = sample.total(add, 2 * fit.rank)

@@ -1,6 +1,7 @@
 """Box and Cox's power for a model, by profile likelihood."""
 
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
 from numpy.polynomial import chebyshev
@@ -43,14 +44,16 @@ def boxcox(model: Model, factors: Factors) -> tuple[Model, Profile]:
     matrix = factors.of(profile_columns(model, factors))
     kept, _ = independent(matrix[:, : -len(POWERS)])
     residuals = triangle(np.hstack([matrix[:, kept], matrix[:, -len(POWERS) :]]))
-    residuals = residuals[len(kept) :, len(kept) :]
+    # Divided by its geometric mean, the response has a Jacobian of 1 at every power.
+    centre = _centre(model, factors)
+    residuals = residuals[len(kept) :, len(kept) :] * (_round_unit(centre) / centre) ** POWERS
     squares = np.einsum("ij,ij->j", residuals, residuals)
     if not squares.min() > 0:
         raise Unfittable("it fits perfectly at every Box-Cox power. Drop terms.")
     power, least = _refine(residuals, int(squares.argmin()))
     heights = n / 2 * np.log(least / squares)
-    factors.work += 600
-    name, decades = model.response.label[4:-1], round(np.log10(_centre(model, factors)))
+    factors.work += 1_800 + 0.1 * factors.sample.rows
+    name, decades = model.response.label[4:-1], round(np.log10(centre))
     if power * decades < -4:  # y^λ would vanish beside the 1 that is taken from it.
         name, y = f"({name}/1e{decades})", apply("/", y, 10.0**decades)
     label = f"boxcox({name}, {power:.3g})"
@@ -61,12 +64,20 @@ def boxcox(model: Model, factors: Factors) -> tuple[Model, Profile]:
 
 
 def profile_columns(model: Model, factors: Factors) -> list[Expression]:
-    """List the design, then the response at each power.
+    """List the design, then the response at each power."""
+    y = model.response.expression.arguments[0]
+    return [*model.design.columns, *_at_each_power(y, _round_unit(_centre(model, factors)))]
 
-    Divided by its geometric mean, the response has a Jacobian of 1 at every power.
-    """
-    scaled = apply("/", model.response.expression.arguments[0], _centre(model, factors))
-    return [*model.design.columns, *(transformed(scaled, round(p, 9)) for p in POWERS)]
+
+@lru_cache(maxsize=8)
+def _at_each_power(y: Expression, unit: float) -> tuple[Expression, ...]:
+    scaled = apply("/", y, unit)
+    return tuple(transformed(scaled, round(power, 9)) for power in POWERS)
+
+
+def _round_unit(centre: float) -> float:
+    """Pick a unit near the response's size that folds and resamples will mostly share."""
+    return float(2.0 ** round(np.log2(centre)))
 
 
 def _centre(model: Model, factors: Factors) -> float:

@@ -79,6 +79,10 @@ class Fit(ABC):
         """R⁻¹, which makes the weighted columns orthonormal."""
         return np.asarray(dtrtri(self.factor)[0]) if self.rank else self.factor
 
+    def orthonormal(self, matrix: Array) -> Array:
+        """Give the design times R⁻¹, stored by column like the design, where sums are quickest."""
+        return np.asarray((self.inverse_factor.T @ matrix.T).T)
+
     def eta(self, scope: Scope, matrix: Array | None = None) -> Array:
         """`matrix` saves building `scope.matrix(self.columns)` again."""
         linear = (scope.matrix(self.columns) if matrix is None else matrix) @ self.estimates

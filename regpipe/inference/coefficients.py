@@ -64,7 +64,7 @@ def uncertainty(fit: Fit, sample: Sample, kind: str) -> Uncertainty:
     def reduce(block: Block) -> Array:
         matrix = block.matrix(fit.columns)
         weights, residuals = fit.working(fit.eta(block, matrix), block)
-        orthonormal = matrix @ fit.inverse_factor
+        orthonormal = fit.orthonormal(matrix)
         hat = leverage(orthonormal, weights)
         variances = weights * residuals**2 / (1 - hat) ** {"hc2": 1, "hc3": 2}.get(kind, 0)
         variances *= fit.n / fit.df_resid if kind == "hc1" else 1

@@ -63,9 +63,7 @@ def diagnose(fit: Fit, sample: Sample, seed: int, most: int = KEPT_ROWS) -> Diag
     spread = float(np.abs(few - centre).max())
     spread = spread if spread > 1e-10 * abs(centre) else np.inf
     share = most / sample.rows
-    parts = list(
-        sample.map(lambda b: _part(fit, b, seed, centre, spread, share), 3 * fit.rank + 12)
-    )
+    parts = list(sample.map(lambda b: _part(fit, b, seed, centre, spread, share), fit.rank))
     columns = ([getattr(part.rows, f.name) for part in parts] for f in fields(Rows))
     rows = Rows(*map(np.concatenate, columns))
     sums = zip(*(part.sums for part in parts), strict=True)
@@ -89,7 +87,7 @@ def _part(fit: Fit, block: Block, seed: int, centre: float, spread: float, share
     matrix = block.matrix(fit.columns)
     eta = fit.eta(block, matrix)
     weights, working = fit.working(eta, block)
-    basis = matrix @ fit.inverse_factor
+    basis = fit.orthonormal(matrix)
     hat, score = leverage(basis, weights), fit.scores(eta, block, seed)
     residual, squares = np.sqrt(weights) * working, score * score
     studentized = standardized = score / np.sqrt(1 - hat)

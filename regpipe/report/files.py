@@ -17,7 +17,7 @@ _TABLES: tuple[Format, ...] = ("csv", "md", "tex")
 def render(
     result: StudyResult, formats: Collection[Format], changes: "Section | None" = None
 ) -> tuple[dict[str, bytes], RegpipeError | None]:
-    """Return the files by relative path, and why the PDF is not among them if it could not be made."""
+    """Return the files by relative path and, if the PDF could not be made, the reason."""
     files, failure = {"results.json": results.as_json(result)}, None
     if "r" in formats:
         from regpipe.report.r_script import r_files

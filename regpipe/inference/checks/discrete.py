@@ -9,7 +9,7 @@ from scipy.special import bdtr, bdtrc, chdtr, chdtrc, xlogy
 from regpipe.dataset.sample import Sample
 from regpipe.fitting.fit import Fit
 from regpipe.inference.checks import remedies
-from regpipe.inference.checks.evidence import Evidence, gather
+from regpipe.inference.checks.evidence import Evidence
 from regpipe.inference.checks.verdict import (
     CLEAR,
     FEWEST,
@@ -45,7 +45,7 @@ def outcomes(fit: Fit, sample: Sample, rows: Rows) -> Outcomes:
 
     assert isinstance(fit, GlmFit)
     y = fit.model.response.expression
-    block = gather(sample, rows.positions[rows.typical], [y])
+    block = sample.take(rows.positions[rows.typical]).whole
     trials = trials_of(fit.model, block)
     law = fit.distribution(rows.eta[rows.typical], trials)
     observed = np.rint(block.values(y) * trials)

@@ -1,16 +1,13 @@
 """What the checks look at: the chosen model, and a bounded excerpt of its rows."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from regpipe.data.spill import release
 from regpipe.dataset.choice import Dataset
 from regpipe.dataset.sample import Block, Sample
 from regpipe.fitting.fit import Fit
-from regpipe.formula.expression import Expression, read
 from regpipe.inference.checks.covariates import Covariate, covariates
 from regpipe.inference.coefficients import Coefficient
 from regpipe.inference.collinearity import Inflation
@@ -85,29 +82,19 @@ class Evidence:
         return f" This rests on a sample of {rows:,} rows." if rows < self.sample.rows else ""
 
     def excerpt_at(self, positions: Indices) -> Excerpt:
-        fit, others = self.fit, [covariate.expression for covariate in self.covariates]
-        block = gather(self.sample, positions, [*fit.model.columns, *others])
+        fit, block = self.fit, self.sample.take(positions).whole
         matrix = block.matrix(fit.columns)
         eta = fit.eta(block, matrix)
         weights, working = fit.working(eta, block)
         root = np.sqrt(weights)
         matrix *= root[:, None]
-        basis = matrix @ fit.inverse_factor  # Orthonormal over all the rows, but not over some.
+        basis = fit.orthonormal(matrix)  # Orthonormal over all the rows, but not over some.
         basis = basis if block.rows == self.sample.rows else orthonormal(basis)
         # A missing intercept shifts every residual, which would show in each column tested.
         constant = beyond(basis, root[:, None])
         return Excerpt(
             block, eta, root, root * working, matrix, np.hstack([basis, constant]), constant
         )
-
-
-def gather(sample: Sample, positions: Indices, wanted: Iterable[Expression]) -> Block:
-    """Read scattered rows one column at a time, so that a spilled table is never all in memory."""
-    block = sample.take(positions).whole
-    for name in dict.fromkeys(name for expression in wanted for name in expression.columns):
-        block.column(read(name))
-        release(sample.table.columns[name].values)
-    return block
 
 
 def orthonormal(columns: Array) -> Array:

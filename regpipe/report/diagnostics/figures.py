@@ -12,7 +12,6 @@ from regpipe.inference.checks import Check
 from regpipe.inference.checks.covariates import Covariate, covariates, group_codes, is_grouping
 from regpipe.inference.checks.design import VIF
 from regpipe.inference.checks.discrete import GROUPS, Outcomes, calibrate, outcomes
-from regpipe.inference.checks.evidence import gather
 from regpipe.inference.residuals import diagnose
 from regpipe.numbers import brief, fixed, percent
 from regpipe.report.diagnostics.panels import Plots
@@ -46,7 +45,7 @@ def check_figure(result: StudyResult, plots: Plots, checks: dict[str, Check]) ->
     needed = sum(not c.left_out or c.name in _flagged(checks) for c in ranked)
     room = (6 if needed + len(others) <= 6 else 9) - len(others)
     shown = sorted(ranked[:room], key=lambda covariate: covariate.left_out)
-    block = gather(plots.sample, plots.rows.positions, [c.expression for c in shown])
+    block = plots.sample.take(plots.rows.positions).whole
     panels, sentences = [], []
     for covariate in shown:
         panel = _against(result, plots, covariate, block.column(covariate.expression))
@@ -121,7 +120,7 @@ def _other_panels(plots: Plots, checks: dict[str, Check]) -> list[Panel]:
         panels += [_dispersion(rows)] if "overdispersion" in checks else []
         panels += [_frequencies(rows)] if "zeros" in checks else []
     order = checks["independence"]
-    if order.level != "fine" and order.measures and not plots.diagnostics.sampled:
+    if order.level != "fine" and "p" in order.measures and not plots.diagnostics.sampled:
         panels.append(_neighbours(plots))
     if inflation := checks["collinearity"].measures["real"]:
         panels.append(_inflation(inflation))
