@@ -12,5 +12,5 @@ studies:
   - studies/birth_weight.yaml
 out: reports
 formats: [html, pdf]
-defaults:                            # for every study that does not say otherwise
-  report: {paper: a4}
+# defaults:                          # for every study that does not say otherwise
+#   report: {paper: letter}

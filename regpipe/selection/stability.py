@@ -53,7 +53,7 @@ class Validation:
     honest: Error
     apparent: float  # The winner's error on the rows that it was chosen and fitted on.
     null: Error  # Of predicting the mean of the training rows.
-    beats_null: bool  # By more than one standard error of the difference.
+    beats_null: bool  # After a search, by more than one standard error of the difference.
 
 
 @dataclass(frozen=True, slots=True)
@@ -168,13 +168,15 @@ def _validate(
     if not np.isfinite(honest).all():
         return "the winner of some folds has no mean predictions in original units."
     gain = (null * (1 - TIED) - honest).sum() / weights.sum()
+    # Written models come with honest tests, so a weak but real signal is not called chance.
+    margin = validation.fold_se(null - honest, weights, repeated) if comparison.searches else 0.0
     return Validation(
         folds=len(rows) // repeated,
         repeats=repeated,
         honest=validation.summarise(honest, weights, repeated),
         apparent=winner.rmse,
         null=validation.summarise(null, weights, repeated),
-        beats_null=bool(gain > validation.fold_se(null - honest, weights, repeated)),
+        beats_null=bool(gain > margin),
     )
 
 

@@ -5,7 +5,7 @@ import pytest
 from regpipe.fitting.factors import Factors
 from regpipe.selection.comparison import compare
 from regpipe.selection.stability import Bootstrap
-from tests.helpers import models_of, result_of
+from tests.helpers import example, models_of, result_of
 
 ONLY_VALIDATE = {"resamples": 0}
 
@@ -73,3 +73,19 @@ def test_a_skipped_bootstrap_names_a_budget_that_runs_it(tmp_path):
     budget = skipped.rpartition("budget: ")[2].rstrip("}`.")
     again = result_of(tmp_path, noise(2), stability={"budget": budget}, **keys)
     assert isinstance(again.stability.bootstrap, Bootstrap)
+
+
+def test_a_logged_winner_that_predicts_badly_is_not_put_down_to_chance_alone(tmp_path):
+    x = np.append(np.linspace(0, 3, 59), 9)
+    y = np.exp(np.minimum(x, 3) + np.random.default_rng(0).normal(0, 0.2, 60))
+    keys = {"models": {"step": {"stepwise": "log(y) ~ x"}}, "stability": ONLY_VALIDATE}
+    result = result_of(tmp_path, {"x": x, "y": y}, **keys)
+    (text,) = (c.text for c in result.cautions if c.kind == "no better than null")
+    assert "once log(y) is taken back to original units" in text
+
+
+def test_a_weak_but_real_signal_in_written_models_is_not_called_chance():
+    result = example("absences")
+    checked = result.stability.validation
+    assert checked.null.rmse - checked.honest.se < checked.honest.rmse < checked.null.rmse
+    assert checked.beats_null

@@ -94,7 +94,7 @@ def _resampling(result: StudyResult) -> list[str]:
     if isinstance(result.stability.validation, Validation):
         sentences.append(
             "The honest error repeats the selection inside each fold. It beats the null model if "
-            "it is lower by more than one standard error of the difference."
+            "it is lower and, after a search, by more than one standard error of the difference."
         )
     if sentences and spec.group:
         sentences.append(f"Rows with the same {spec.group} stay together.")
