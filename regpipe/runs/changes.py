@@ -243,6 +243,6 @@ def _assumptions(before: Mapping[str, Any], after: Mapping[str, Any]) -> Iterato
         was, name = old.get(check["name"], check["level"]), check["name"].replace("_", " ")
         if check["level"] == "problem" != was:
             # From "look" to "problem" is a small step, which chance often takes.
-            yield Finding("Warnings", f"New problem with {name}: {check['reason']}", was == "fine")
-        elif was == "problem" != check["level"]:
+            yield Finding("Warnings", f"New problem with {name}: {check['reason']}", was != "look")
+        elif was == "problem" and check["level"] in ("fine", "look"):
             yield Finding("Warnings", f"Cleared: the problem with {name}.")

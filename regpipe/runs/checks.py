@@ -75,7 +75,7 @@ def _on_model(checks: Checks, results: Mapping[str, Any]) -> Iterator[tuple[str,
     for assumption in checks.assumptions:
         if assumption not in verdicts:
             yield "assumptions", f"{assumption} is not checked for a model such as {name}"
-        elif verdicts[assumption]["level"] == "problem":
+        elif verdicts[assumption]["level"] in ("problem", "untested"):
             yield "assumptions", f"{assumption}: {verdicts[assumption]['reason']}"
 
 

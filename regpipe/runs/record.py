@@ -8,6 +8,10 @@ from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict
 
 FORMAT = 1
 
+_BESIDE_THE_FIT = {
+    "title", "author", "course", "date", "question", "report", "predict", "checks", "history",
+}  # fmt: skip
+
 
 def inside(name: str) -> str:
     """Refuse a stored name that would lead out of its folder."""
@@ -36,8 +40,13 @@ class Inputs(Stored):
     program: str  # Tells apart two states of one version, as in a checkout.
 
     def same_analysis(self, other: "Inputs") -> bool:
-        """Tell whether the two can differ only in how the report looks."""
-        return self.model_copy(update={"wording": other.wording}) == other
+        """Tell whether the two fit and rank the same models on the same data."""
+        mine, theirs = (
+            {key: value for key, value in settings.items() if key not in _BESIDE_THE_FIT}
+            for settings in (self.settings, other.settings)
+        )
+        same = {"wording": other.wording, "predict": other.predict, "settings": other.settings}
+        return mine == theirs and self.model_copy(update=same) == other
 
 
 class Record(Stored):

@@ -89,3 +89,25 @@ def test_the_age_of_the_data_is_judged_even_when_the_run_is_skipped(project, mon
 def test_a_faulty_check_is_refused_with_its_line(project, wrong, message):
     with pytest.raises(InputError, match=rf"sales\.yaml:\d+: .*{message}"):
         project.run(checks=wrong)
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        {"title": "Week 4"},
+        {"report": {"text": {"discussion": "Look at this."}}},
+        {"predict": "new.csv"},
+        {"checks": {"max_new_rmse": 3.5}},
+    ],
+)
+def test_an_edit_that_leaves_the_fits_alone_does_not_clear_a_failed_check(project, edit):
+    week(9).to_csv(project.folder / "new.csv", index=False)
+    project.run(checks={"max_new_rmse": 3})
+    assert project.run(pd.concat([weeks(2), week(3, slope=-3)])).exit_code == 3
+    outcome = project.run(**edit)
+    assert (outcome.exit_code, outcome.skipped) == (3, False)
+
+
+def test_an_assumption_that_was_not_tested_does_not_pass(project):
+    outcome = project.run(weeks(2).sort_values("sales"), checks={"assumptions": ["independence"]})
+    assert "independence: The file is sorted by sales" in outcome.problems[0]
