@@ -59,9 +59,8 @@ def _run(planned: Plan) -> StudyResult:
             leading = standing.rank is not None and (limit == "all" or standing.rank <= limit)
             models.append(infer(study, standing, factors, new, leading or standing is chosen))
             advance(1)
-    firmness = stability(
-        contest, replace(comparison, standings=tuple(standings)), sample, study.spec.stability
-    )
+    weighed = replace(comparison, standings=tuple(standings))
+    firmness = stability(comparison.repeatable, weighed, sample, study.spec.stability)
     tests = nested_tests(
         study.spec.nested_tests,
         [entrant for entrant in contest.entrants if isinstance(entrant, Candidate)],
@@ -97,7 +96,7 @@ def _check(planned: Plan, comparison: Comparison, model: ModelResult | None) -> 
     evidence = Evidence(
         spec=planned.study.spec,
         dataset=planned.dataset,
-        contest=planned.contest,
+        contest=comparison.repeatable,
         comparison=comparison,
         candidate=model.standing.candidate,
         fit=model.fit,

@@ -48,6 +48,9 @@ def assign_roles(table: Table, response: str | None) -> Roles:
     if len(left_out) + len(doubtful) < len(others):  # A doubtful predictor is better than none.
         left_out |= doubtful
     predictors = [name for name in others if name not in left_out]
+    if len(parts := _parts(table, response, predictors)) < len(predictors):
+        left_out |= dict.fromkeys(parts, f"{listing(parts)} give the response exactly.")
+        predictors = [name for name in predictors if name not in parts]
     known = {name: ~np.isnan(table.columns[name].values) for name in (response, *predictors)}
     while 2 * (rows := np.all(list(known.values()), axis=0)).sum() < known[response].sum():
         worst = min(predictors, key=lambda name: (known[name] & known[response]).sum())
@@ -154,7 +157,7 @@ def _guess_response(table: Table, usable: list[str]) -> str:
     last, first = choices[0], choices[-1]
     if len(in_order) == 2:  # x, then y.
         return last
-    gain = _explained(table, last, in_order) - _explained(table, first, in_order)
+    gain = _rough_fit(table, last, in_order)[0] - _rough_fit(table, first, in_order)[0]
     return last if gain > CLEARLY_BETTER else first
 
 
@@ -162,17 +165,26 @@ def _is_yes_or_no(column: Column) -> bool:
     return column.kind == "logical" or {level.lower() for level in column.levels} == {"yes", "no"}
 
 
-def _explained(table: Table, name: str, usable: list[str]) -> float:
-    """Give a rough R² of one column on the other numbers."""
+def _parts(table: Table, name: str, usable: list[str]) -> list[str]:
+    """Find columns that add up to the response, as casual and registered riders do to all."""
+    r2, slopes, spare_rows = _rough_fit(table, name, usable)
+    is_exact = r2 > 1 - 1e-12 and spare_rows >= 5
+    return [other for other, slope in slopes.items() if is_exact and abs(slope) > 1e-6]
+
+
+def _rough_fit(table: Table, name: str, usable: list[str]) -> tuple[float, dict[str, float], int]:
+    """Regress a column on other numbers: R², slopes by range, and residual degrees of freedom."""
     others = [n for n in usable if n != name and not table.columns[n].levels][:50]
     step = max(1, table.rows // 2000)
     matrix = np.column_stack([table.columns[n].values[::step] for n in (name, *others)])
-    matrix = matrix[~np.isnan(matrix).any(axis=1)]
+    matrix = matrix[np.isfinite(matrix).all(axis=1)]
     if len(matrix) < 2 or not np.ptp(matrix[:, 0]):
-        return 0.0
+        return 0.0, {}, 0
     matrix = (matrix - matrix.mean(axis=0)) / np.maximum(np.ptp(matrix, axis=0), 1e-300)
     y, x = matrix[:, 0], matrix[:, 1:]
-    return float(np.square(x @ np.linalg.lstsq(x, y)[0]).sum() / (y @ y))
+    slopes = np.linalg.lstsq(x, y)[0]
+    r2 = float(np.square(x @ slopes).sum() / (y @ y))
+    return r2, dict(zip(others, slopes, strict=True)), len(y) - len(others) - 1
 
 
 def _check_response(table: Table, name: str) -> None:

@@ -20,6 +20,7 @@ class Comparison:
     standings: tuple[Standing, ...]  # The ranked, best first, then the unranked.
     searches: tuple[Searched, ...]
     work: float  # Of choosing a winner, in rough microseconds.
+    repeatable: Contest  # For resamples: a search that could not start here is not tried there.
 
     @property
     def winner(self) -> Standing | None:
@@ -36,11 +37,13 @@ def compare(contest: Contest, factors: Factors, also: Collection[CriterionName] 
         if c.model
     )
     candidates, searches = list[Candidate](), list[Searched]()
-    for entrant in contest.entrants:
+    entrants = list(contest.entrants)
+    for place, entrant in enumerate(contest.entrants):
         if isinstance(entrant, Search):
             winners, searched = run_search(entrant, factors, contest.splitting, bool(also))
             candidates += winners
             searches += [searched] if searched else []
+            entrants[place] = entrant if searched else winners[0]
         else:
             candidates.append(entrant)
     standings = _fit([_with_power(candidate, factors) for candidate in candidates], factors)
@@ -48,7 +51,8 @@ def compare(contest: Contest, factors: Factors, also: Collection[CriterionName] 
     factors.work += 25 * len(standings)
     work = factors.work - before
     standings = _score(standings, [c for c in also if c != contest.criteria[0]], contest, factors)
-    return Comparison(tuple(rank(standings, contest.criteria[0])), tuple(searches), work)
+    ranked = tuple(rank(standings, contest.criteria[0]))
+    return Comparison(ranked, tuple(searches), work, replace(contest, entrants=tuple(entrants)))
 
 
 def _with_power(candidate: Candidate, factors: Factors) -> tuple[Candidate, Profile | None]:

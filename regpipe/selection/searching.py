@@ -60,7 +60,10 @@ def run_search(
             budget = BUDGET if quick else BUDGET * SCORER_WORK / _cost(search, factors, splitting)
             trace = best_subsets(search.space, judge, search.spec.top, budget, thorough)
             winners = [found.terms for found in trace.models]
-    except InputError as error:
+    except (InputError, Unfittable) as error:
+        # A resample that is too small for the start must be passed over, not won by a rival.
+        if thorough and isinstance(error, Unfittable):
+            return [replace(search.scope, model=None, obstacle=str(error))], None
         raise InputError(f"{search.where}: in '{search.scope.name}', {error}") from None
     factors.work += trace.work if quick else 0  # A scorer counts its own fits.
     stem = search.scope.stem

@@ -110,3 +110,10 @@ def test_all_examples_can_share_a_folder(tmp_path):
 def test_a_response_of_text_is_refused(tmp_path):
     with pytest.raises(regpipe.InputError, match="numbers, or two levels"):
         regpipe.init(STUDIES / "data" / "iris.csv", "Species", tmp_path)
+
+
+def test_columns_that_add_up_to_the_response_are_left_out(tmp_path):
+    columns = {name: noise(seed) for seed, name in enumerate(["casual", "member", "u", "v"])}
+    text, result = started(tmp_path, columns | {"all": noise(0) + noise(1)}, "all")
+    assert "casual is left out: casual and member give the response exactly" in text
+    assert result.ranking["rank"].notna().all()

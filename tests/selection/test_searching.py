@@ -7,3 +7,14 @@ def test_a_search_that_starts_from_a_separated_model_is_unranked_and_the_rest_go
     found = models_of(result_of(tmp_path, data, models=models, family="binomial"))
     assert found["null"]["rank"] == 1
     assert "separation: x" in found["down"]["reason"]
+
+
+def test_a_search_that_starts_from_a_perfect_fit_is_unranked_and_the_rest_go_on(tmp_path):
+    x, z = list(range(20)), [0, 1, 3, 2] * 5
+    data = {"y": [a + b for a, b in zip(x, z, strict=True)], "x": x, "z": z}
+    models = {"null": "y ~ 1", "line": "y ~ x", "down": {"stepwise": "y ~ x + z"}}
+    result = result_of(tmp_path, data, models=models, stability={"resamples": 20})
+    found = models_of(result)
+    assert result.stability.bootstrap.resamples == 20
+    assert found["line"]["rank"] == 1
+    assert "fits the response perfectly" in found["down"]["reason"]

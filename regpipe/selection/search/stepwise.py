@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from regpipe.errors import InputError
+from regpipe.errors import Unfittable
 from regpipe.progress import track
 from regpipe.selection.search.moves import LeastSquaresMoves, Moves, ScorerMoves
 from regpipe.selection.search.scaled import scale
@@ -119,7 +119,7 @@ def _check_start(moves: Moves, judge: Problem | Scorer) -> None:
         found = f"has {rank:,} coefficients for {judge.n:,} rows, which leaves too little to judge"
     else:
         found = "fits the response perfectly"
-    raise InputError(
+    raise Unfittable(
         f"the search cannot begin, because its starting model {found}. "
         "Give a smaller 'start', or use 'direction: forward' with few terms in 'keep'."
     )

@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from regpipe.errors import InputError
+from regpipe.errors import Unfittable
 from regpipe.selection.search.space import Space
 from regpipe.selection.search.stepwise import stepwise
 
@@ -37,7 +37,7 @@ def test_each_step_is_the_best_move_and_the_last_leaves_none(seed, direction, ra
     space = replace(case.space, max_terms=None)
     model = space.keep if direction == "forward" else frozenset(range(seed % 4 + 4)) | space.keep
     if case.fit(model)[0] == np.inf:
-        with pytest.raises(InputError, match="cannot begin"):
+        with pytest.raises(Unfittable, match="cannot begin"):
             stepwise(space, case.problem, model, direction)
         return
     walk = stepwise(space, case.problem, model, direction)
@@ -83,7 +83,7 @@ def test_a_scope_wider_than_the_data_stops_short_of_saturation(Case):
     walk = stepwise(case.space, case.problem, frozenset(), "forward")
     assert walk.steps[-1].rank == 9
     assert all(step.score == np.inf for step in walk.neighbours if step.added)
-    with pytest.raises(InputError, match=r"10 coefficients for 10 rows.*direction: forward"):
+    with pytest.raises(Unfittable, match=r"10 coefficients for 10 rows.*direction: forward"):
         stepwise(case.space, case.problem, frozenset(range(40)), "both")
 
 
@@ -91,7 +91,7 @@ def test_a_perfect_fit_is_neither_a_step_nor_a_start(Case):
     x = np.random.default_rng(0).normal(size=(3, 30))
     case = Case(list(x), 5 * x[0] + x[1])
     assert 1 not in stepwise(case.space, case.problem, frozenset(), "both").terms
-    with pytest.raises(InputError, match="perfectly"):
+    with pytest.raises(Unfittable, match="perfectly"):
         stepwise(case.space, case.problem, frozenset({0, 1}), "both")
 
 
