@@ -16,6 +16,7 @@ from regpipe.numbers import counted
 from regpipe.planning.diagnosis import checked
 from regpipe.study.pipeline import Job
 from regpipe.study.source import DataSource
+from regpipe.study.study import local
 
 
 def predict(
@@ -47,7 +48,7 @@ def predict(
     from regpipe.api.prediction_csv import prediction_csv
 
     loaded = checked(Job(study))
-    if not new_data.is_file():
+    if not local(new_data).is_file():
         raise InputError(f"there is no file '{new_data}'.")
     if out and out.exists():
         inputs = [study, new_data, *files(loaded.spec.data, loaded.folder)]

@@ -15,6 +15,7 @@ from regpipe.runs.batch import Result, exit_code, run_pipeline, workers
 from regpipe.runs.execute import Outcome
 from regpipe.runs.index import front_page
 from regpipe.study.pipeline import Format, Job, Pipeline, load_pipeline
+from regpipe.study.study import local
 
 PIPELINE = Path("pipeline.yaml")
 INTERRUPTED = 130
@@ -75,7 +76,7 @@ def run(
     pipelines = list[Pipeline]()
     for file in files or ([data] if data and models else [default_file()]):
         try:
-            found = _of_models(file, models) if models else _load(file)
+            found = _of_models(local(file), models) if models else _load(local(file))
             pipelines.append(overridden(found, out, chosen, data))
         except InputError as error:
             complain(error)
@@ -117,7 +118,9 @@ def parse_formats(text: str | None) -> tuple[Format, ...] | None:
 def overridden(
     pipeline: Pipeline, out: Path | None, formats: tuple[Format, ...] | None, data: Path | None
 ) -> Pipeline:
-    jobs = tuple(replace(job, data=data, part=None) if data else job for job in pipeline.jobs)
+    jobs = tuple(
+        replace(job, data=local(data), part=None) if data else job for job in pipeline.jobs
+    )
     return Pipeline(jobs, out or pipeline.out, formats or pipeline.formats).distinct()
 
 

@@ -1,5 +1,6 @@
 """A study: its settings, and where they came from."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -56,10 +57,20 @@ def study_from(document: Document, name: str, folder: Path) -> Study:
         raise InvalidStudy(*error.faults, rest=partial) from None
 
 
+def local(path: Path) -> Path:
+    """Refuse a URL where a file is expected, without repeating it: it may hold a secret."""
+    if re.match(r"[A-Za-z][\w+.-]+:/", path.as_posix()):  # A Path keeps one of the two slashes.
+        raise InputError(
+            "expected a file, and found a URL. Put it in a study as `data: URL` or, if it holds a "
+            "secret, in an environment variable that the study names: `data: {url_env: NAME}`."
+        )
+    return path
+
+
 def with_data(study: Study, path: Path) -> Study:
     """Point a study at another data file. Its reading options still apply."""
     given = study.spec.data.model_dump(exclude_unset=True, exclude={"query", "url_env"})
-    source = type(study.spec.data).model_validate({**given, "path": str(path.absolute())})
+    source = type(study.spec.data).model_validate({**given, "path": str(local(path).absolute())})
     return replace(study, spec=study.spec.model_copy(update={"data": source}))
 
 

@@ -124,3 +124,11 @@ def test_ctrl_c_stops_cleanly(project):
     assert process.returncode == 130
     assert "Stopped" in errors
     assert "Traceback" not in errors
+
+
+@pytest.mark.parametrize("rest", [(), ("--model", "sales ~ price"), ("sales.yaml", "--data")])
+def test_a_url_in_place_of_a_file_is_refused_and_not_repeated(project, rest):
+    done = run(*rest, "http://ann:SECRET@127.0.0.1/sales.csv?token=SECRET")
+    assert done.exit_code == 2
+    assert "url_env" in done.stderr
+    assert "SECRET" not in done.output
