@@ -81,7 +81,7 @@ def p_value(p: float | None) -> str:
         return f">{_SPACE}0.99"
     if 0.0495 <= p < 0.05:
         return fixed(min(p, 0.0499), 4)
-    return fixed(p, 3 if p < 0.1 else 2)
+    return fixed(p, 3 if round(p, 3) < 0.1 else 2)
 
 
 def p_clause(p: float | None) -> str:

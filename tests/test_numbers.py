@@ -102,3 +102,7 @@ def test_a_count_agrees_with_its_noun():
 def test_the_terminal_can_format_numbers_without_numpy():
     check = "import sys, regpipe.numbers; sys.exit('numpy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", check], check=False).returncode == 0
+
+
+def test_a_p_value_that_rounds_up_to_a_tenth_has_two_decimals():
+    assert [numbers.p_value(p) for p in (0.0994, 0.0996, 0.1)] == ["0.099", "0.10", "0.10"]

@@ -84,8 +84,8 @@ def choose_rows(
     if passed.rows - complete > passed.rows / 4:
         worst = max(gaps, key=lambda gap: gap.rows)
         text = (
-            f"Gaps cost {passed.rows - complete:,} of {passed.rows:,} rows, most of all those in "
-            f"{worst.column} ({worst.rows:,}). The rows left may differ from the rest."
+            f"{passed.rows - complete:,} of {passed.rows:,} rows are left out for missing values, "
+            f"and {worst.rows:,} of them lack {worst.column}. They may differ from the rows used."
         )
         cautions.append(Caution("gaps", text))
     return Dataset(

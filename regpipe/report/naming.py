@@ -6,6 +6,7 @@ from collections.abc import Collection
 from regpipe.numbers import DASH, number
 from regpipe.report.kit.text import Text, code
 from regpipe.result import StudyResult
+from regpipe.selection.candidates import Candidate
 
 SPACE = "\N{NO-BREAK SPACE}"
 
@@ -64,3 +65,8 @@ def inline(message: str, names: Collection[str] = ()) -> Text:
             parts += [message[start : match.start()], code(match[match.lastindex])]
             start = match.end()
     return (*parts, message[start:]) if parts else message
+
+
+def is_its_formula(candidate: Candidate) -> bool:
+    """Tell whether the name would only repeat the formula, as in a plain list of models."""
+    return candidate.name.replace(" ", "") == candidate.text.replace(" ", "")

@@ -67,6 +67,11 @@ def cautions(standings: Sequence[Standing], stability: Stability, sample: Sample
             f"error is {number(checked.honest.rmse)}, against {number(checked.null.rmse)} for the "
             "mean alone. The winner's fit and p-values may be chance."
         )
+        if best.fit and not best.fit.model.response.is_plain:
+            text += (
+                f" Or it may predict a few rows very badly once {best.fit.model.response.label} is "
+                "taken back to original units: `criteria: [cv]` chooses by that error."
+            )
         found.append(Caution("no better than null", text))
     return found
 

@@ -107,7 +107,7 @@ def test_when_nothing_is_ranked_each_reason_is_given_once_in_a_section(tmp_path)
 def test_box_cox_gives_its_power(tmp_path):
     keys = {"models": {"line": "dist ~ speed"}, "responses": ["identity", "boxcox"]}
     text = said(tmp_path, "cars", ["ranking", "methods"], **keys)
-    assert "λ = 0.43 (95% interval 0.22 to 0.6" in text  # As MASS::boxcox.
+    assert "λ = 0.43 (95% interval 0.22 to 0.67)" in text  # MASS::boxcox: 0.2204 to 0.6696.
     assert "counts as a parameter" in text
 
 
@@ -170,3 +170,21 @@ def test_a_verdict_sets_the_columns_that_it_names_as_code():
     spans = [part for part in inline(message, ["x1", "x1:z"]) if not isinstance(part, str)]
     assert spans == [code("x1"), code("x1:z"), code("center: [x1]")]
     assert code("Temp") in report(example("ozone")).sections[0].blocks[4].text[1]
+
+
+def test_a_check_that_was_not_made_is_not_counted_as_passed(tmp_path):
+    text = said(tmp_path, "cars", ["checks"], models={"line": "sqrt(dist) ~ speed"})
+    assert "passes all 7 checks. Independence could not be tested." in text
+
+
+def test_a_model_named_by_its_formula_is_not_named_twice(tmp_path):
+    text = said(tmp_path, "cars", ["answer", "model"], models=["dist ~ speed"])
+    assert "The only ranked candidate is dist ~ speed." in text
+    assert "The chosen model is dist ~ speed (" in text
+
+
+def test_heavy_losses_to_gaps_name_the_worst_column(ozone):
+    assert (
+        "42 of 153 rows are left out for missing values, and 37 of them lack Ozone"
+        in (ozone["answer"])
+    )

@@ -23,7 +23,7 @@ def independence(evidence: Evidence) -> Check:
             f"The file is sorted by {sorting}, which makes neighbouring residuals alike whatever "
             "the model. So row order cannot show dependence: judge by how the data was collected."
         )
-        return Check("independence", "fine", reason, measures={"sorted_by": sorting})
+        return Check("independence", "untested", reason, measures={"sorted_by": sorting})
     basis, sorting = rows.basis, None
     for covariate in evidence.covariates:
         column = rows.block.column(covariate.expression)

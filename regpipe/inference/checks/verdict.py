@@ -7,9 +7,9 @@ from typing import Any, Literal, TypeAlias
 from regpipe.errors import Caution
 from regpipe.study.assumptions import AssumptionName
 
-Level: TypeAlias = Literal["fine", "look", "problem"]
+Level: TypeAlias = Literal["fine", "look", "problem", "untested"]
 
-LEVELS: tuple[Level, ...] = ("fine", "look", "problem")
+LEVELS: tuple[Level, ...] = ("fine", "look", "problem")  # By gravity, of the checks that were made.
 CLEAR = 0.01  # Stricter than 0.05, since a model faces up to ten checks.
 VERY_CLEAR = 0.001
 LIKELY = 0.05  # For the cautious tests that look along many columns.

@@ -54,7 +54,7 @@ class Callout:
 class Verdict:
     """The outcome of one check, shown by a word, a sign and a colour. A run of them is a list."""
 
-    level: Literal["fine", "look", "problem"]
+    level: Literal["fine", "look", "problem", "untested"]
     subject: Text
     reason: Text
     remedy: Text = ""

@@ -6,7 +6,7 @@ from regpipe.fitting.criteria import CRITERIA
 from regpipe.report.kit.document import Block, Bullets, Callout, Facts, Paragraph, Section
 from regpipe.report.kit.text import Text, code, see, strong
 from regpipe.report.meaning.headline import headline
-from regpipe.report.naming import amount, inline, label, named
+from regpipe.report.naming import amount, inline, is_its_formula, label, named
 from regpipe.report.sections.checks import mentioned
 from regpipe.report.sections.firmness import how_firm, no_better_than_null
 from regpipe.result import ModelResult, StudyResult
@@ -34,7 +34,7 @@ def section(result: StudyResult) -> Section:
             if chosen.standing.candidate.was_searched:
                 said[1:] = [("Do not report its effects", see("meaning"), " as findings.")]
             verdict, stop, evidence = doubt.text.partition(". ")
-            said.insert(0, (strong(verdict, stop), evidence))
+            said.insert(0, (strong(verdict, stop), inline(evidence)))
         blocks += [
             Callout("answer", said),
             Facts(_figures(result, chosen), strip=True),
@@ -66,7 +66,8 @@ def _choice(result: StudyResult, chosen: ModelResult) -> Text:
     criterion = CRITERIA[result.plan.contest.criteria[0]].label
     family = "" if candidate.family.is_least_squares else f" ({candidate.family})"
     stop = "" if f"{candidate.text}{family}".endswith(".") else "."
-    model = (strong(named(chosen.name)), ": ", code(candidate.text), family, stop)
+    name = "" if is_its_formula(candidate) else (strong(named(chosen.name)), ": ")
+    model = (name, code(candidate.text), family, stop)
     if chosen is best and len(result.ranked) == 1:
         only = "The search chose " if candidate.was_searched else "The only ranked candidate is "
         return (only, model)

@@ -54,17 +54,19 @@ def _shown_in(check: Check, six: Figure, further: Figure | None) -> Figure | Non
 
 
 def _opening(result: StudyResult, chosen: ModelResult) -> Text:
-    problems, looks = (
+    problems, looks, untested = (
         [check.title.lower() for check in result.checks if check.level == level]
-        for level in ("problem", "look")
+        for level in ("problem", "look", "untested")
     )
-    total, findings = len(result.checks), []
+    total, findings = len(result.checks) - len(untested), []
     passed = f"{total - len(problems) - len(looks)} of" if problems or looks else "all"
     if problems:
         findings.append(f". There is a problem with {listing(problems)}")
     if looks:
         verb = "deserves" if len(looks) == 1 else "deserve"
         findings.append(f"; {listing(looks)} {verb} a look")
+    if untested:
+        findings.append(f". {listing(untested).capitalize()} could not be tested")
     quantile = " The plots show quantile residuals, which are normal if the model is right."
     return (
         ("The chosen model, ", named(chosen.name), f", passes {passed} {total} checks"),

@@ -18,8 +18,9 @@ def section(result: StudyResult) -> Section | None:
     if chosen is None or reading is None:
         return None
     words, candidate = Words(result, reading.surface.fit), chosen.standing.candidate
+    name = "" if naming.is_its_formula(candidate) else f", {naming.named(chosen.name)},"
     opening = (
-        (f"The chosen model, {naming.named(chosen.name)}, is ", code(candidate.text)),
+        (f"The chosen model{name} is ", code(candidate.text)),
         f" ({candidate.family}). Its fitted equation is",
     )
     table, figure = anova_table(words, chosen), importance_figure(words, reading)

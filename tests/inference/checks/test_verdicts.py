@@ -153,7 +153,8 @@ def test_sorting_the_file_is_not_dependence(judge, rng, keys, sign, n):
     data["y"] = data["x"] + data["g"] + rng.normal(size=n)
     order = np.lexsort([sign * data[key] for key in reversed(keys)])
     sorted_ = {name: values[order] for name, values in data.items()}
-    assert judge(sorted_, "y ~ x + g")["independence"].level == "fine"
+    expected = "untested" if "y" in keys else "fine"
+    assert judge(sorted_, "y ~ x + g")["independence"].level == expected
 
 
 def test_a_missed_curve_in_the_sort_key_is_blamed_on_linearity(judge, rng):
@@ -169,7 +170,7 @@ def test_a_growing_series_is_not_mistaken_for_a_sorted_file(judge, rng):
     assert lines(check) == [{"cv": {"time": "x"}}]
 
 
-def test_examples_sorted_within_groups_pass():
+def test_examples_sorted_within_groups_are_not_tested():
     for name in ("stopping", "absences", "birth_weight"):
         check = next(check for check in example(name).checks if check.name == "independence")
         assert "The file is sorted by" in check.reason

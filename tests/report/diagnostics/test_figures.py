@@ -39,7 +39,7 @@ def test_each_check_has_a_verdict_and_each_fault_a_remedy(name):
     result = example(name)
     verdicts = [block for block in section(result).blocks if isinstance(block, Verdict)]
     assert [verdict.level for verdict in verdicts] == [check.level for check in result.checks]
-    assert all(verdict.remedy for verdict in verdicts if verdict.level != "fine")
+    assert all(verdict.remedy for verdict in verdicts if verdict.level in ("look", "problem"))
 
 
 def test_each_candidate_has_its_own_figure_labelled_with_rows_of_the_file():
