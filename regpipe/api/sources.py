@@ -40,6 +40,8 @@ def new_table(result: StudyResult, new: NewRows) -> tuple[Table, "pd.Index[Any]"
         table = read(like_the_data(result.study, DataSource(path=os.fspath(new))), Path(), specs)
         return table, row_index(table.row_names, table.rows)
     if isinstance(new, Mapping):
+        if len({len(values) for values in new.values() if np.ndim(values)}) > 1:
+            raise InputError("the columns to predict from differ in length. Give one value a row.")
         new = pd.DataFrame(dict(new) if any(map(np.ndim, new.values())) else [dict(new)])
     frame = new.to_frame().T if isinstance(new, pd.Series) else pd.DataFrame(new)
     return table_of(frame.reset_index(drop=True), specs), frame.index

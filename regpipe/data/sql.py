@@ -147,7 +147,7 @@ def _connection(address: "URL", url: str, folder: Path, limit: float) -> Iterato
         lost = getattr(error, "connection_invalidated", False) or "is locked" in said
         if lost or state[:2] in ("08", "53", "57", "58"):
             raise RegpipeError(f"the database could not finish the query: {said}") from None
-        raise InputError(f"the database refused `query`, which may only read: {said}") from None
+        raise InputError(f"the database refused `query`: {said}") from None
 
 
 def _sqlite(path: Path, deadline: float) -> sqlite3.Connection:

@@ -99,6 +99,8 @@ _INSTEAD = {
         ("lag", "lead", "cumsum", "rank", "ave"),
         "It looks across rows, so store its result in the data file.",
     ),
+    "unclass": "Write as.numeric().",
+    "Q": "Put backticks around the name.",
     "C": "Write factor().",
     "ln": "Write log().",
     "logit": "Write qlogis().",
@@ -139,7 +141,8 @@ def _unknown(name: str, node: Node, columns: Collection[str]) -> str:
 
 
 def no_column(name: str, columns: Collection[str]) -> str:
-    return f"the data has no column '{name}'. {suggestion(name, (quote(c) for c in columns if c != '.'))}"
+    hint = suggestion(name, (quote(column) for column in columns if column != "."))
+    return f"the data has no column '{name}'. {hint}"
 
 
 class Compiler:

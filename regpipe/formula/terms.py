@@ -56,6 +56,11 @@ class Formula:
 
 def sides(text: str) -> tuple[Node, Node]:
     tree = parse(text)
+    if isinstance(tree, Call) and tree.is_named and "~" in text:
+        raise InputError(
+            f"write the formula alone, without {tree.function}( ). "
+            "The data, `family` and `weights` are keys of the study."
+        )
     if not (isinstance(tree, Call) and tree.function == "~") or is_call(tree.arguments[0], "~"):
         raise InputError(f"'{text}' is not a formula. Write the response, one ~, then the terms.")
     left, right = tree.arguments

@@ -10,7 +10,7 @@ from regpipe.fitting.fit import Model
 from regpipe.fitting.response import Target
 from regpipe.formula.design import Designer
 from regpipe.formula.parser import parse
-from regpipe.formula.syntax import Name, deparse
+from regpipe.formula.syntax import Call, Name, deparse, names_in, walk
 from regpipe.formula.terms import Formula
 from regpipe.planning import generators
 from regpipe.planning.loading import Entry, load
@@ -168,6 +168,23 @@ def _scaled(
     return candidates, [Caution("responses", text)]
 
 
+def _if_centred(study: Study, formula: Formula) -> str:
+    """Point out a log or a root of a centred column: the file's own values do not explain it."""
+    inside = {
+        name
+        for node in formula.variables.values()
+        for part, _ in walk(node)
+        if isinstance(part, Call) and part.function.startswith(("log", "sqrt"))
+        for name in names_in(part)
+    }
+    return "".join(
+        f" `{key}` makes some values of {name} negative, so take {name} out of it first."
+        for key in ("center", "standardize")
+        for name in getattr(study.spec, key)
+        if name in inside
+    )
+
+
 def _ready(
     study: Study, draft: Candidate, entry: Entry, sides: Sides, designer: Designer, faults: Faults
 ) -> Candidate | Search:
@@ -177,7 +194,7 @@ def _ready(
         design = designer.design(formula, coded_in_full(formula) if draft.was_searched else None)
         model = Model(design, sides.response(draft.formula.left, draft.family), draft.family)
     except Unfittable as error:
-        return replace(draft, obstacle=str(error))
+        return replace(draft, obstacle=f"{error}{_if_centred(study, draft.formula)}")
     target, leak = sides.target, None
     if any(target.expression in expression for expression in design.inputs):
         leak = (

@@ -42,6 +42,14 @@ _OTHER_WORDS = {
     "none": "identity", "raw": "identity", "ln": "log", "numeric": "number",
     "categorical": "factor", "category": "factor", "r2": "adj_r2", "file": "path",
 }  # fmt: skip
+_R_HABITS = {
+    "offset": "Put it in the formula, as in y ~ x + offset(log(exposure)).",
+    "subset": "Choose rows for all models with `filter`, a key of the whole file.",
+    "quasipoisson": "It has no likelihood to rank by. Write `family: negative_binomial`, or "
+    "`family: poisson` with `standard_errors: hc3`.",
+    "quasibinomial": "It has no likelihood to rank by. Write `family: binomial` with "
+    "`standard_errors: hc3`.",
+}
 
 
 def explain(schema: type[BaseModel], place: Place, detail: ErrorDetails) -> str:
@@ -58,8 +66,7 @@ def explain(schema: type[BaseModel], place: Place, detail: ErrorDetails) -> str:
     if top == "nested_tests":
         return f"each test needs a pair of names; found {_shown(given)}.{example}"
     if kind == "one_row":
-        row = ", ".join(f"{name}: {value}" for name, value in given.items())
-        return f"'predict' needs a list of rows, or a file. Write `predict: [{{{row}}}]`."
+        return f"'predict' needs a list of rows, or a file. Write `predict: [{_rows(given)}]`."
     if kind == "missing" and top == "models" and len(place) > 1:
         return f"model '{place[1]}' needs one of the keys {listing(KINDS, last='or')}."
     if kind in ("missing", "too_short"):
@@ -77,6 +84,16 @@ def explain(schema: type[BaseModel], place: Place, detail: ErrorDetails) -> str:
     return f"'{key}' must be {wanted}; found {_shown(given)}.{example * is_shape}"
 
 
+def _rows(columns: Mapping[str, object]) -> str:
+    """Turn columns, as R's data.frame() takes them, into rows. Short ones are recycled."""
+    lists = {name: v if isinstance(v, list) and v else [v] for name, v in columns.items()}
+    rows = (
+        ", ".join(f"{name}: {values[row % len(values)]}" for name, values in lists.items())
+        for row in range(max(map(len, lists.values()), default=1))
+    )
+    return ", ".join(f"{{{row}}}" for row in rows)
+
+
 def _shown(given: object) -> str:
     if isinstance(given, Mapping):
         return f"the key{'s' * (len(given) != 1)} {listing(given, most=3)}" if given else "{}"
@@ -92,10 +109,14 @@ def _not_a_choice(key: str, given: object, expected: str, in_list: bool) -> str:
     if in_list and "," in given:
         items = ", ".join(spelt(item.strip(" _"), inline=True) for item in given.split(","))
         return f"a list needs brackets. Write `{key}: [{items}]`."
+    if key == "family" and "(" in given:
+        return "a family's link has its own key. Write them as in `family: gamma` and `link: log`."
     return f"{_shown(given)} is not allowed for '{key}'. {_nearest(given, choices)}"
 
 
 def _nearest(word: str, choices: list[str]) -> str:
+    if word.lower() in _R_HABITS:
+        return _R_HABITS[word.lower()]
     other = _OTHER_WORDS.get(word.lower())
     return suggestion(other if other and other in choices else word, choices)
 

@@ -174,3 +174,8 @@ def test_a_glms_prediction_interval_holds_most_of_its_own_rows(air, family):
     found = model.predict(rows)
     assert rows.Temp.between(found.pi_low, found.pi_high).mean() > 0.92
     assert (found.pi_high - found.pi_low).max() < 45
+
+
+def test_columns_of_different_lengths_are_refused_as_rows_to_predict(result):
+    with pytest.raises(regpipe.InputError, match="differ in length"):
+        result.predict({"Temp": [70, 80], "Wind": [5, 6, 7]})

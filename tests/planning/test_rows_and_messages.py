@@ -108,3 +108,13 @@ def test_a_ladder_of_a_number_and_two_groups_is_the_textbook_set(tmp_path):
 def test_a_wrong_study_gets_its_line_and_its_fix(formulas, keys, advice, tmp_path):
     with pytest.raises(InputError, match=rf"study\.yaml:\d+: .*{re.escape(advice)}"):
         planned(tmp_path, *formulas, **keys)
+
+
+def test_a_whole_call_to_lm_is_told_to_keep_only_its_formula(tmp_path):
+    with pytest.raises(InputError, match=r"formula alone, without lm\( \)"):
+        planned(tmp_path, "lm(y ~ x, data = d)")
+
+
+def test_the_log_of_a_standardised_column_is_blamed_on_standardising(tmp_path):
+    made = planned(tmp_path, "x ~ y", "x ~ log(y)", standardize=["y"])
+    assert "`standardize` makes some values of y negative" in made.contest.entrants[1].obstacle
