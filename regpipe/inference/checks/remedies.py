@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterable
 
-from regpipe.formula.syntax import deparse
+from regpipe.formula.syntax import deparse, quote
 from regpipe.inference.checks.evidence import Evidence
 
 LONGEST = 100  # A longer formula is described, not written out.
@@ -28,7 +28,10 @@ def names(key: str, values: Iterable[str]) -> str:
 def candidate(evidence: Evidence, name: str, right: str) -> str | None:
     """Write an entry for `models` that is the chosen model with another right side."""
     family, spec = evidence.candidate.family, evidence.spec
-    formula = f"{evidence.fit.model.response.label} ~ {right}"
+    left = evidence.fit.model.response
+    # No formula can call boxcox(). The study's `responses` will apply it to the bare response.
+    written = quote(left.target.label) if evidence.candidate.scale == "boxcox" else left.label
+    formula = f"{written} ~ {right}"
     while name in spec.models:
         name += " again"
     if len(formula) > LONGEST:

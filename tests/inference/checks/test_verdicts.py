@@ -232,3 +232,11 @@ def test_the_checks_load_no_slow_library():
         "assert not {'pandas', 'scipy.stats', 'statsmodels'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script, STUDIES / "house_values.yaml"], check=True)
+
+
+@pytest.mark.parametrize("scale", ["identity", "log", "boxcox"])
+def test_a_model_suggested_on_any_scale_can_be_pasted_into_the_study(judge, rng, scale):
+    x, g = rng.normal(size=200), rng.choice(["a", "b"], 200)
+    data = {"x": x, "g": g, "my y": 50 + x + 2 * (g == "a") + rng.normal(0, 0.3, 200)}
+    (entry,) = lines(judge(data, "`my y` ~ x", responses=[scale])["linearity"])
+    assert judge(data, entry["wider"], responses=[scale])["linearity"].level == "fine"
