@@ -79,6 +79,9 @@ def _baseline(history: History, inputs: Inputs) -> tuple[Run | None, bool, list[
     asking for a PDF, would wipe out what had changed and turn a failed check into a pass.
     """
     last, notes = history.latest()
+    if last and last.record.failed:  # Nor may an upgrade of the software clear it.
+        then = last.record.inputs
+        inputs = inputs.model_copy(update={"versions": then.versions, "program": then.program})
     if last is None or not last.record.inputs.same_analysis(inputs):
         return last, False, notes
     baseline, more = history.latest(up_to=last.record.baseline or 0)

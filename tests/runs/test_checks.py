@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from regpipe.errors import InputError
-from regpipe.runs import checks
+from regpipe.runs import checks, inputs
 from tests.runs.weekly import week, weeks
 
 GAPPY = weeks(2).assign(ads=lambda d: d.ads.mask(d.index < 6))
@@ -111,3 +111,12 @@ def test_an_edit_that_leaves_the_fits_alone_does_not_clear_a_failed_check(projec
 def test_an_assumption_that_was_not_tested_does_not_pass(project):
     outcome = project.run(weeks(2).sort_values("sales"), checks={"assumptions": ["independence"]})
     assert "independence: The file is sorted by sales" in outcome.problems[0]
+
+
+def test_an_upgrade_does_not_clear_a_failed_check(project, monkeypatch):
+    project.run(checks={"max_new_rmse": 3})
+    assert project.run(pd.concat([weeks(2), week(3, slope=-3)])).exit_code == 3
+    upgraded = inputs.versions() | {"scipy": "99"}
+    monkeypatch.setattr(inputs, "versions", lambda: upgraded)
+    outcome = project.run()
+    assert (outcome.exit_code, outcome.skipped) == (3, False)
