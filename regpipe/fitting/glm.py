@@ -150,8 +150,7 @@ def glm(model: Model, factors: Factors) -> GlmFit:
         mu = engine.fitted(rotated @ estimates + offset)
         _refuse_separation(model, sample, matrix, kept, y, mu)
         if not (converged and possible(family, y, mu)):
-            other = "logit" if family.name == "binomial" else "log"
-            advice = "Drop terms" if family.link == other else f"Try `link: {other}`"
+            advice = _advice(family, offset)
             raise Unfittable(f"the fit did not converge to means that the family allows. {advice}.")
         deviance, n = engine.deviance(y, mu, freq_weights=block.weights), sample.n
         pearson = block.weights @ ((y - mu) ** 2 / engine.variance(mu))
@@ -160,7 +159,8 @@ def glm(model: Model, factors: Factors) -> GlmFit:
         dispersion = pearson / (n - len(kept) or np.nan) if family.has_dispersion else 1.0
         factor = triangle(matrix * np.sqrt(block.weights * engine.weights(mu))[:, None])
     if not (np.isfinite(factor).all() and factor.diagonal().all()):
-        raise Unfittable("some fitted means are at the edge of the family's range. Drop terms.")
+        advice = _advice(family, offset)
+        raise Unfittable(f"some fitted means are at the edge of the family's range. {advice}.")
     if family.has_dispersion and (flaw or np.allclose(y, mu, rtol=1e-9, atol=0)):
         flaw = flaw or "it fits perfectly, so its likelihood is infinite."
         comparable = as_fitted = np.nan
@@ -181,6 +181,13 @@ def glm(model: Model, factors: Factors) -> GlmFit:
         engine=engine,
         theta=theta,
     )
+
+
+def _advice(family: Family, offset: Array) -> str:
+    if family.link == "log" and np.ptp(offset) > 30:
+        return "Under a log link an exposure enters as its log: write offset(log(x))"
+    safest = "logit" if family.name == "binomial" else "log"
+    return "Drop terms" if family.link == safest else f"Try `link: {safest}`"
 
 
 def trials_of(model: Model, block: Block) -> Array:

@@ -64,8 +64,8 @@ def cautions(standings: Sequence[Standing], stability: Stability, sample: Sample
     if isinstance(checked, Validation) and not checked.beats_null and best.candidate.formula.terms:
         text = (
             "The selection predicts no better than the null model. Repeated on held-out rows, its "
-            f"error is {number(checked.honest.rmse)}, against {number(checked.null.rmse)} for the "
-            "mean alone. The winner's fit and p-values may be chance."
+            f"error is {number(checked.honest.rmse)}, against {number(checked.null.rmse)} for "
+            f"{checked.null_is} alone. The winner's fit and p-values may be chance."
         )
         if best.fit and not best.fit.model.response.is_plain:
             text += (

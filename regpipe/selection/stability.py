@@ -1,7 +1,7 @@
 """How firm the choice is: the whole selection, searches included, repeated on resamples."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,7 +9,10 @@ from regpipe import progress
 from regpipe.dataset.sample import Sample
 from regpipe.errors import InputError
 from regpipe.fitting.factors import Factors, pass_work
-from regpipe.formula.expression import Expression
+from regpipe.fitting.fit import Model
+from regpipe.fitting.fitter import fit_all
+from regpipe.formula.design import INTERCEPT
+from regpipe.formula.expression import ONE
 from regpipe.selection import validation
 from regpipe.selection.candidates import Contest
 from regpipe.selection.comparison import Comparison, compare
@@ -17,7 +20,6 @@ from regpipe.selection.ranking import Standing
 from regpipe.selection.search.space import TIED
 from regpipe.selection.validation import Error
 from regpipe.study.schema import Stability as Settings
-from regpipe.table import Array
 
 # Work is counted from the size of each step, in rough microseconds, and never read from a clock.
 BOOTSTRAP_BUDGET = 600_000
@@ -52,7 +54,8 @@ class Validation:
     repeats: int
     honest: Error
     apparent: float  # The winner's error on the rows that it was chosen and fitted on.
-    null: Error  # Of predicting the mean of the training rows.
+    null: Error
+    null_is: str  # What the null model predicts from: the mean, or the winner's offset.
     beats_null: bool  # After a search, by more than one standard error of the difference.
 
 
@@ -154,7 +157,7 @@ def _validate(
     if once > budget:
         return _over_budget(once / VALIDATION_BUDGET)
     repeated = min(validation.repeats(splitting), int(budget / once))
-    y, rows = winner.fit.model.response.target.expression, []
+    model, rows = winner.fit.model, []
     with progress.track("Validating the selection", repeated * splitting.spec.folds) as advance:
         for repeat in range(repeated):
             for training, test in validation.splits(Factors(sample), splitting, repeat):
@@ -162,10 +165,12 @@ def _validate(
                 if chosen is None or chosen.fit is None:
                     return "some folds had too few rows to repeat the selection."
                 error = validation.held_out([chosen.fit], training, test)[0]
-                rows.append((error, *_null_error(y, training.sample, test)))
+                rows.append(
+                    (error, _null_error(model, training, test), validation.total_weight(test))
+                )
                 advance(1)
     honest, null, weights = np.array(rows).T
-    if not np.isfinite(honest).all():
+    if not np.isfinite(honest + null).all():
         return "the winner of some folds has no mean predictions in original units."
     gain = (null * (1 - TIED) - honest).sum() / weights.sum()
     # Written models come with honest tests, so a weak but real signal is not called chance.
@@ -176,11 +181,20 @@ def _validate(
         honest=validation.summarise(honest, weights, repeated),
         apparent=winner.rmse,
         null=validation.summarise(null, weights, repeated),
+        null_is="the mean" if model.design.offset is None else "the offset",
         beats_null=bool(gain > margin),
     )
 
 
-def _null_error(y: Expression, training: Sample, test: Sample) -> Array:
-    """Give the squared error of the training mean on the test rows, and their total weight."""
-    mean = sum(training.map(lambda b: b.weights @ b.values(y))) / validation.total_weight(training)
-    return test.total(lambda b: np.array([b.weights @ (b.values(y) - mean) ** 2, b.weights.sum()]))
+def _null_error(winner: Model, training: Factors, test: Sample) -> float:
+    """Give the null model's squared error on the test rows."""
+    if winner.design.offset is not None:  # An exposure predicts with no help from the terms.
+        formula = replace(winner.design.formula.keeping(()), intercept=True)
+        design = replace(
+            winner.design, formula=formula, columns=(ONE,), names=(INTERCEPT,), assign=(-1,)
+        )
+        fits = fit_all([replace(winner, design=design)], training)
+        return float(validation.held_out(fits, training, test)[0])
+    y, rows = winner.response.target.expression, training.sample
+    mean = sum(rows.map(lambda b: b.weights @ b.values(y))) / validation.total_weight(rows)
+    return float(sum(test.map(lambda b: b.weights @ (b.values(y) - mean) ** 2)))

@@ -89,3 +89,19 @@ def test_a_weak_but_real_signal_in_written_models_is_not_called_chance():
     checked = result.stability.validation
     assert checked.null.rmse - checked.honest.se < checked.honest.rmse < checked.null.rmse
     assert checked.beats_null
+
+
+def exposed(rows=80):
+    rng = np.random.default_rng(5)
+    data = noise(5, rows, 3).assign(holders=rng.uniform(10, 900, rows))
+    return data.assign(y=rng.poisson(0.1 * data.holders))
+
+
+def test_the_null_model_keeps_the_offset_so_an_exposure_is_no_achievement(tmp_path):
+    models = {n: f"y ~ {n} + offset(log(holders))" for n in ("x0", "x1")}
+    result = result_of(
+        tmp_path, exposed(), models=models, family="poisson", stability=ONLY_VALIDATE
+    )
+    checked = result.stability.validation
+    assert checked.null.rmse == pytest.approx(np.sqrt(exposed().y.mean()), rel=0.2)
+    assert checked.null_is == "the offset"

@@ -95,7 +95,7 @@ def _figures(result: StudyResult, chosen: ModelResult) -> list[tuple[Text, Text]
             *figures,
             ("Error on these rows", amount(result, checked.apparent)),
             ("Error on held-out rows", amount(result, checked.honest.rmse)),
-            ("Error of the mean alone", amount(result, checked.null.rmse)),
+            (f"Error of {checked.null_is} alone", amount(result, checked.null.rmse)),
         ]
     if fit and fit.model.family.is_discrete and fit.null_deviance:
         figures.append(

@@ -102,6 +102,7 @@ def _validation(result: StudyResult, checked: Validation) -> Block:
         f"({checked.folds} folds, {repeats}). Its root mean squared error on "
         f"those held-out rows, the honest error, is {amount(result, honest.rmse)}, with a standard "
         f"error of {numbers.number(honest.se, 2)}. The apparent error, on the rows that chose the "
-        f"winner, is {amount(result, checked.apparent)}. The null model, which is the mean alone, "
-        f"gives {amount(result, checked.null.rmse)}, so the selection predicts {verdict}."
+        f"winner, is {amount(result, checked.apparent)}. The null model, which is "
+        f"{checked.null_is} alone, gives {amount(result, checked.null.rmse)}, so the selection "
+        f"predicts {verdict}."
     )
