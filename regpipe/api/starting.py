@@ -24,6 +24,11 @@ def init(
     source = DataSource(path=os.fspath(data))
     if not source.remote and not os.path.exists(data) and "*" not in source.path:
         raise InputError(f"there is no file '{source.path}'.")
+    if source.remote and "@" in source.path.partition("://")[2].partition("/")[0]:
+        raise InputError(
+            "that address holds a password, which a study file should not. Start from a downloaded "
+            "copy, then put the address in an environment variable: `data: {url_env: NAME}`."
+        )
     table = read(source, Path())
     stem = Path(table.name.removesuffix(".gz")).stem.replace("*", "").strip(" ._-") or "study"
     file = _study_file(out, stem)

@@ -84,7 +84,6 @@ class Gatherer:
 
     def _factor(self, fault: str | None, stored: bool) -> Finished:
         name, rules, seen = self.name, self.rules[0], list(self.levels)
-        warning = None
         if len(seen) > MOST_LEVELS:
             fault = (
                 f"column {quoted(name)} has more than {MOST_LEVELS:,} different values, which is "
@@ -95,10 +94,9 @@ class Gatherer:
             levels = seen or list(rules.spec.levels or ())
         else:
             seen, levels = _sorted_levels(seen, rules.missing)
-        if not (rules.spec.levels or stored or rules.row_names):
-            warning = doubts.odd_levels(name, levels[:_MOST_STUDIED])
-            if not rules.kind:
-                fault = fault or doubts.numbers_as_text(name, levels[:1000], self.store.rows)
+        as_typed = not (rules.spec.levels or stored or rules.row_names)
+        if as_typed and not rules.kind:
+            fault = fault or doubts.numbers_as_text(name, levels[:1000], self.store.rows)
         if (reference := rules.spec.reference) is not None:
             position = find_level(reference, levels)
             if position is not None:
@@ -112,6 +110,9 @@ class Gatherer:
         recode: Array = np.array([codes.get(level, np.nan) for level in seen], np.float64)
         ordered = self.ordered and reference is None
         column = Column(self.store.finish(recode), "factor", tuple(levels), ordered)
+        warning = (
+            doubts.odd_levels(name, levels[:_MOST_STUDIED], column.values) if as_typed else None
+        )
         return Finished(column, fault, warning, ())
 
 

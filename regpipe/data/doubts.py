@@ -101,14 +101,15 @@ def numbers_as_text(name: str, levels: Sequence[str], rows: int) -> str | None:
     )
 
 
-def odd_levels(name: str, levels: Sequence[str]) -> str | None:
+def odd_levels(name: str, levels: Sequence[str], codes: Array) -> str | None:
     spellings = defaultdict(list)
     for level in levels:
         folded = unicodedata.normalize("NFKC", level).casefold()
         spellings[" ".join(folded.split()).rstrip(".")].append(level)
     found = []
     if alike := next((group for group in spellings.values() if len(group) > 1), None):
-        merge = ", ".join(f"{quoted(level)}: {quoted(alike[0])}" for level in alike[1:])
+        usual = max(alike, key=lambda level: (codes[:100_000] == levels.index(level)).sum())
+        merge = ", ".join(f"{quoted(level)}: {quoted(usual)}" for level in alike if level != usual)
         found.append(
             f"Column {quoted(name)} has the levels {listing(map(quoted, alike))}, which differ "
             "only in case, spacing or a final period, and are fitted as different groups. "

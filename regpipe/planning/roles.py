@@ -99,7 +99,8 @@ def _why_unusable(table: Table, name: str) -> str | None:
         return "it has only one value."
     if np.isinf(column.values).any():
         return "it holds an infinite value."
-    if column.kind == "factor" and values > max(2, min(MOST_LEVELS, (table.rows - gaps) / 2)):
+    most = min(max(MOST_LEVELS, table.rows / 50), 100)  # Many rows can support many levels.
+    if column.kind == "factor" and values > max(2, min(most, (table.rows - gaps) / 2)):
         return f"it has {values:,} different values, so it looks like a label."
     return None
 
