@@ -1,8 +1,9 @@
 """The software that a run's numbers and reports depend on."""
 
 import platform
+import re
 from functools import cache
-from importlib.metadata import version
+from importlib.metadata import distribution
 
 from regpipe.version import __version__
 
@@ -13,5 +14,12 @@ LIBRARIES = (
 
 @cache
 def versions() -> dict[str, str]:
-    found = {name: version(name) for name in LIBRARIES}
+    found = {name: _version(name) for name in LIBRARIES}
     return {"regpipe": __version__, "python": platform.python_version(), **found}
+
+
+def _version(name: str) -> str:
+    """Read the one line. `importlib.metadata.version` parses pages of licences to get there."""
+    package = distribution(name)
+    line = re.search(r"^Version: *(\S+)", package.read_text("METADATA") or "", re.MULTILINE)
+    return line[1] if line else package.version

@@ -1,7 +1,13 @@
 """What the terminal shows. Text from a study or its data never acts as markup or a control code."""
 
+import os
+import shutil
+import sys
+import textwrap
 from collections.abc import Collection, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from itertools import zip_longest
+from typing import TYPE_CHECKING, Any, TextIO
+from unicodedata import combining, east_asian_width
 
 from regpipe import numbers
 from regpipe.api import digest
@@ -11,12 +17,22 @@ from regpipe.report.kit.text import printable
 if TYPE_CHECKING:
     from regpipe.planning.plan import Plan
 
+_STYLES = {"bold": "1", "dim": "2", "red": "31", "yellow": "33"}
+
 
 def say(message: str, style: str = "", stderr: bool = False) -> None:
-    from rich.console import Console  # A quiet run prints nothing, and need not wait for these.
-    from rich.text import Text
+    """Print a line. Rich would add a fifth to the time of a rerun that has nothing to do."""
+    stream, text = sys.stderr if stderr else sys.stdout, printable(message)
+    wanted = _is_terminal(stream) and not os.environ.get("NO_COLOR")
+    print(
+        f"\x1b[{_STYLES[style]}m{text}\x1b[0m" if style and wanted else text,
+        file=stream,
+        flush=True,
+    )
 
-    Console(stderr=stderr, soft_wrap=True).print(Text(printable(message), style))
+
+def _is_terminal(stream: TextIO) -> bool:
+    return stream.isatty() or bool(os.environ.get("FORCE_COLOR"))
 
 
 def complain(error: Exception | str) -> None:
@@ -61,24 +77,26 @@ def show_candidates(planned: "Plan", candidates: Sequence[Mapping[str, str | Non
 
 
 def _grid(columns: Mapping[str, list[str]], left: Collection[str], bold_first: bool) -> None:
-    """Print columns. In a narrow terminal text wraps, and a number is never cut."""
-    from rich.console import Console
-    from rich.table import Table
-    from rich.text import Text
-
-    console = Console()
-    figures = sum(2 + max(map(len, [h, *cells])) for h, cells in columns.items() if h not in left)
-    table = Table(box=None, pad_edge=False)
-    for heading in columns:
-        is_text = heading in left
-        table.add_column(
-            heading, justify="left" if is_text else "right", overflow="fold", no_wrap=not is_text
+    """Print columns. In a narrow terminal the last text column wraps, and a number is never cut."""
+    cells = {
+        h: [" ".join(printable(c).split()) for c in (h, *column)] for h, column in columns.items()
+    }
+    widths = {heading: max(map(_width, column)) for heading, column in cells.items()}
+    wrapped = [heading for heading in columns if heading in left][-1]
+    if _is_terminal(sys.stdout):
+        others = sum(width + 2 for heading, width in widths.items() if heading != wrapped)
+        widths[wrapped] = min(widths[wrapped], max(12, shutil.get_terminal_size().columns - others))
+    for place, row in enumerate(zip(*cells.values(), strict=True)):
+        pieces = (
+            textwrap.wrap(cell, width) for cell, width in zip(row, widths.values(), strict=True)
         )
-    for place, row in enumerate(zip(*columns.values(), strict=True)):
-        cells = (Text(printable(cell)) for cell in row)
-        table.add_row(*cells, style="bold" if bold_first and not place else "")
-    console.width = max(console.width, figures + 12) if console.is_terminal else 10_000
-    for line in console.render_lines(table, pad=False):
-        text = Text.assemble(*((part.text, part.style or "") for part in line))
-        text.rstrip()
-        console.print(text)
+        for line in zip_longest(*pieces, fillvalue=""):
+            padded = []
+            for (heading, width), piece in zip(widths.items(), line, strict=True):
+                space = " " * (width - _width(piece))
+                padded.append(piece + space if heading in left else space + piece)
+            say("  ".join(padded).rstrip(), "bold" if place <= bold_first else "")
+
+
+def _width(text: str) -> int:
+    return sum(1 + (east_asian_width(c) in "WF") for c in text if not combining(c))
