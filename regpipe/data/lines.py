@@ -19,7 +19,7 @@ from charset_normalizer import from_bytes
 from regpipe.data.layout import Row
 from regpipe.errors import InputError
 
-BLOCK_BYTES = 1 << 22
+BLOCK_BYTES = 1 << 23
 LAST_BYTES = 1 << 15  # The last block is at least this long, so that it holds any footer.
 LAST_LINES = 120
 _SAMPLE_BYTES = 1 << 22

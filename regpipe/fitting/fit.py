@@ -135,4 +135,4 @@ def etas(fits: Sequence[Fit]) -> tuple[Callable[[Scope], Array], int]:
                 row += scope.values(offset)
         return linear
 
-    return predict, len(columns) + len(fits)
+    return predict, max(len(columns), len(fits))

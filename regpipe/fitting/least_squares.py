@@ -40,9 +40,9 @@ class LeastSquaresFit(Fit):
             return response.solve(eta, scope)
         if smearing is None:
             return np.full(len(eta), np.nan)
-        mean = np.zeros(len(eta))
-        for point, share in zip(smearing.points, smearing.shares, strict=True):
-            mean += share * response.solve(eta + point, scope)
+        pairs = zip(smearing.points, smearing.shares, strict=True)
+        parts = (share * response.solve(eta + point, scope) for point, share in pairs)
+        mean: Array = sum(parts, next(parts))
         for extreme in smearing.extremes or ():
             mean[~response.reaches(eta + extreme, scope)] = np.nan
         return mean
