@@ -11,6 +11,7 @@ from regpipe import runner
 from regpipe.api.predicting import Columns, find, needed, predictions, selection_only
 from regpipe.data.arrays import Cells, only, texts
 from regpipe.data.digest import existing_files
+from regpipe.data.numbers import plain
 from regpipe.data.reader import open_file, read
 from regpipe.data.scan import ROW_NAMES
 from regpipe.errors import Faults, InputError
@@ -79,9 +80,8 @@ def _written(cells: Cells) -> Cells:
         return pc.utf8_upper(words)
     if pa.types.is_timestamp(cells.type):
         return pc.replace_substring_regex(words, r"( 00:00:00)?(\.0+)?$", "")
-    if not pc.any(
-        pc.match_substring_regex(words, f'{_FORMULA}|{_CONTROL_CODES}|[,;"\r\n\t]')
-    ).as_py():
+    special = f'{_FORMULA}|{_CONTROL_CODES}|[,;"\r\n\t]'
+    if _are_numbers(cells) or not pc.any(pc.match_substring_regex(words, special)).as_py():
         return words
     words = pc.replace_substring_regex(words, _CONTROL_CODES, "\N{REPLACEMENT CHARACTER}")
     runs = pc.and_not(
@@ -91,6 +91,14 @@ def _written(cells: Cells) -> Cells:
     doubled = pc.replace_substring(words, '"', '""')
     quoted = pc.binary_join_element_wise(_QUOTE, doubled, _QUOTE, _NOTHING)
     return pc.if_else(pc.match_substring_regex(words, '[,;"\r\n\t]'), quoted, words)
+
+
+def _are_numbers(cells: Cells) -> bool:
+    """Spare a column of signed numbers the searches for formulas, which are far slower."""
+    if not pa.types.is_string(cells.type) or plain(cells[:20], ".") is None:
+        return False
+    values = plain(cells, ".")
+    return values is not None and int((~np.isfinite(values)).sum()) == cells.null_count
 
 
 def _joined(fields: list[Cells]) -> bytes:

@@ -1,5 +1,6 @@
 """Generalised linear models, fitted by statsmodels on our design: R's glm() and glm.nb()."""
 
+import gc
 import warnings
 from dataclasses import dataclass
 from typing import Any
@@ -205,6 +206,8 @@ def _irls(
 ) -> tuple[Array, bool]:
     if not matrix.shape[1]:
         return np.zeros(0), True
+    if len(y) > 20_000:  # statsmodels' last fit holds copies of its design in reference cycles.
+        gc.collect(1)
     try:
         model = GLM(y, matrix, engine, offset=offset, var_weights=block.weights, hasconst=False)
         # A fixed scale, since statsmodels would judge convergence by deviance over scale.
