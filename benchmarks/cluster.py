@@ -9,10 +9,10 @@ import cloudpickle
 from distributed import LocalCluster
 
 from benchmarks.common import growing, run_study, table, write_study
-from regpipe.dataset.workers import Pool, remote
 from regpipe.fitting.factors import Factors
 from regpipe.planning.plan import plan
 from regpipe.study.study import load_study
+from regpipe.workers import Pool, remote
 
 STUDIES = {"narrow": growing(20), "wide": {"all": "y ~ f1 * (.)"}}
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 MINUS = "−"
 DASH = "–"
-_SPACE = "\N{NO-BREAK SPACE}"  # So that "< 0.001" is never split across lines.
+SPACE = "\N{NO-BREAK SPACE}"  # So that "< 0.001" is never split across lines.
 _SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 _PLAIN_POWERS = range(-4, 10)  # Outside these, the zeros are too many to count by eye.
 
@@ -25,7 +25,7 @@ def scientific(value: float, digits: int = 3) -> str:
         return DASH if math.isnan(value) else "∞" if value > 0 else f"{MINUS}∞"
     mantissa, power = f"{value:z.{digits - 1}e}".split("e")
     raised = str(int(power)).translate(_SUPERSCRIPTS)
-    return f"{mantissa.replace('-', MINUS)}{_SPACE}×{_SPACE}10{raised}"
+    return f"{mantissa.replace('-', MINUS)}{SPACE}×{SPACE}10{raised}"
 
 
 def number(value: float | None, digits: int = 3) -> str:
@@ -40,7 +40,7 @@ def number(value: float | None, digits: int = 3) -> str:
 
 def brief(value: float | None, digits: int = 3) -> str:
     """Write as `number` does, less trailing zeros. For settings and data values: 0.5, 80."""
-    mantissa, times, power = number(value, digits).partition(_SPACE)
+    mantissa, times, power = number(value, digits).partition(SPACE)
     return (mantissa.rstrip("0").rstrip(".") if "." in mantissa else mantissa) + times + power
 
 
@@ -65,9 +65,9 @@ def percent(share: float | None, decimals: int = 0) -> str:
         return fixed(share)
     step, rounded = 10.0**-decimals, round(100 * share, decimals)
     if share > 0 and rounded == 0:
-        return f"<{_SPACE}{fixed(step, decimals)}%"
+        return f"<{SPACE}{fixed(step, decimals)}%"
     if share < 1 and rounded == 100:
-        return f">{_SPACE}{fixed(100 - step, decimals)}%"
+        return f">{SPACE}{fixed(100 - step, decimals)}%"
     return f"{fixed(100 * share, decimals)}%"
 
 
@@ -76,9 +76,9 @@ def p_value(p: float | None) -> str:
     if p is None or math.isnan(p):
         return DASH
     if p < 0.001:
-        return f"<{_SPACE}0.001"
+        return f"<{SPACE}0.001"
     if p > 0.99:
-        return f">{_SPACE}0.99"
+        return f">{SPACE}0.99"
     if 0.0495 <= p < 0.05:
         return fixed(min(p, 0.0499), 4)
     return fixed(p, 3 if round(p, 3) < 0.1 else 2)
@@ -87,7 +87,7 @@ def p_value(p: float | None) -> str:
 def p_clause(p: float | None) -> str:
     """Write a p-value for a sentence: "p = 0.012" or "p < 0.001"."""
     text = p_value(p)
-    return f"p{_SPACE}{text}" if text[0] in "<>" else f"p{_SPACE}={_SPACE}{text}"
+    return f"p{SPACE}{text}" if text[0] in "<>" else f"p{SPACE}={SPACE}{text}"
 
 
 def column(values: Iterable[float | None], digits: int = 3) -> list[str]:

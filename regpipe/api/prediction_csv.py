@@ -16,12 +16,13 @@ from regpipe.data.reader import open_file, read
 from regpipe.data.scan import ROW_NAMES
 from regpipe.errors import Faults, InputError
 from regpipe.planning.new_rows import like_the_data, types_of
+from regpipe.report.kit.exports import FORMULA
 from regpipe.result import ModelResult
 from regpipe.study.source import DataSource
 from regpipe.study.study import Study
 from regpipe.table import Array
 
-_FORMULA = r"^[\s'\"]*[=+\-@＝＋－＠]"
+_FORMULA = f"^{FORMULA.pattern}"
 _SIGNED_NUMBER = r"^\s*[-+][$€£]?[\d.,]+([eE][-+]?\d+)?%?\s*$"
 _CONTROL_CODES = r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]"
 # Arrow would import pandas to convert a Python string.

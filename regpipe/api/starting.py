@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 from regpipe.errors import InputError, RegpipeError, suggestion
+from regpipe.shipped import shipped
 from regpipe.study.source import DataSource
 from regpipe.study.study import load_study
 
@@ -41,26 +42,20 @@ def example(name: str, out: str | os.PathLike[str] | None = None) -> Path:
     """Copy an example study and its data to the folder `out`, and return the study's path."""
     if name not in example_names():
         raise InputError(f"there is no example '{name}'. {suggestion(name, example_names())}")
-    original, file = _examples() / f"{name}.yaml", _study_file(out, name)
+    original, file = shipped("studies") / f"{name}.yaml", _study_file(out, name)
     data = load_study(original).spec.data.path
-    content, copy = (_examples() / data).read_bytes(), file.parent / data
+    content, copy = (shipped("studies") / data).read_bytes(), file.parent / data
     _refuse_existing(file)
     if not (copy.is_file() and copy.read_bytes() == content):  # Two examples may share data.
         _create(copy, content)
     if not os.path.lexists(credits := copy.with_name("README.md")):
-        _create(credits, (_examples() / data).with_name("README.md").read_bytes())
+        _create(credits, (shipped("studies") / data).with_name("README.md").read_bytes())
     _create(file, original.read_bytes())
     return file
 
 
 def example_names() -> list[str]:
-    return sorted(path.stem for path in _examples().glob("*.yaml"))
-
-
-def _examples() -> Path:
-    """Find studies/: inside the package in a wheel, beside it in a checkout."""
-    package = Path(__file__).parent.parent
-    return package / "studies" if (package / "studies").is_dir() else package.parent / "studies"
+    return sorted(path.stem for path in shipped("studies").glob("*.yaml"))
 
 
 def _study_file(out: str | os.PathLike[str] | None, stem: str) -> Path:

@@ -1,10 +1,8 @@
 """Run the batches of a source through all the cores, and build its table."""
 
-import os
-from collections import defaultdict, deque
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack, closing
 from itertools import accumulate
 
 import numpy as np
@@ -19,8 +17,7 @@ from regpipe.errors import InputError, listing
 from regpipe.progress import track
 from regpipe.study.source import ColumnSpec, Format
 from regpipe.table import Column, Table
-
-_THREADS = min(os.cpu_count() or 1, 8)
+from regpipe.workers import THREADS, in_order
 
 
 def assemble(
@@ -99,20 +96,13 @@ def _gather(
         ]
         return file, batch, pieces
 
-    def results(pool: ThreadPoolExecutor) -> Iterator[tuple[int, Batch, list[Piece]]]:
-        waiting: deque[Future[tuple[int, Batch, list[Piece]]]] = deque()
-        for file, scan in enumerate(scans):
-            for job in scan.jobs(list(gatherers)):
-                waiting.append(pool.submit(work, file, job))
-                if len(waiting) > _THREADS + 1:  # Reading further ahead would only cost memory.
-                    yield waiting.popleft().result()
-        while waiting:
-            yield waiting.popleft().result()
-
+    jobs = ((file, job) for file, scan in enumerate(scans) for job in scan.jobs(list(gatherers)))
+    # Reading further ahead would only cost memory.
+    results = in_order(lambda task: work(*task), jobs, ahead=THREADS + 1)
     rows, done, sizes = 0, 0.0, [0] * len(scans)
     notes: list[str] = []
-    with ThreadPoolExecutor(_THREADS) as pool, track(f"Reading {name}", len(scans)) as advance:
-        for file, batch, pieces in results(pool):
+    with closing(results), track(f"Reading {name}", len(scans)) as advance:
+        for file, batch, pieces in results:
             for gatherer, piece in zip(gatherers.values(), pieces, strict=True):
                 gatherer.add(piece, file, scans[file].name, batch, rows)
             rows += batch.rows

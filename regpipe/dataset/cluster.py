@@ -10,9 +10,9 @@ from typing import Any, TypeVar
 
 from threadpoolctl import threadpool_limits
 
-from regpipe.dataset.workers import Pool, remote
 from regpipe.errors import RegpipeError
 from regpipe.version import __version__
+from regpipe.workers import Pool, remote
 
 T = TypeVar("T")
 

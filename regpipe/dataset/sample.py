@@ -9,10 +9,10 @@ import numpy as np
 
 from regpipe import progress
 from regpipe.data.spill import release
-from regpipe.dataset.workers import in_order, remote
 from regpipe.errors import Unfittable, listing
 from regpipe.formula.expression import Expression, Scope
 from regpipe.table import Array, Column, Frame, Indices, Mask, Table
+from regpipe.workers import in_order, remote
 
 T = TypeVar("T")
 

@@ -51,9 +51,9 @@ def left_out_sums(fit: Fit, eta: Array, residuals: Array, hat: Array, block: Blo
     return np.array([_squared_error(fit, without, block), block.weights.sum()])
 
 
-def total_squares(y: Expression, sample: Sample) -> float:
-    """Give the weighted sum of squares about the weighted mean."""
-    total, weight = sample.total(lambda b: np.array([b.weights @ b.values(y), b.weights.sum()]))
+def total_squares(y: Expression, sample: Sample, about: Sample) -> float:
+    """Give the weighted sum of squares of `sample` around the weighted mean of `about`."""
+    total, weight = about.total(lambda b: np.array([b.weights @ b.values(y), b.weights.sum()]))
     return float(sum(sample.map(lambda b: b.weights @ np.square(b.values(y) - total / weight))))
 
 

@@ -9,6 +9,7 @@ from regpipe.table import Array, Indices
 
 ALIASED = 3e-8  # A column with less than this share of its norm left adds nothing.
 ALIASED_IN_R = 1e-7
+ROUNDING = 1e-13  # Residuals this small, beside the numbers that made them, are rounding error.
 
 
 def triangle(matrix: Array) -> Array:

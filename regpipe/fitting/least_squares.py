@@ -7,14 +7,12 @@ from scipy.linalg.lapack import dtrtrs
 from scipy.special import stdtrit
 
 from regpipe.dataset.sample import Block, Sample
-from regpipe.fitting.factorisation import independent, norms, triangle
+from regpipe.fitting.factorisation import ROUNDING, independent, norms, triangle
 from regpipe.fitting.factors import Factors
 from regpipe.fitting.fit import Fit, Model
 from regpipe.formula.expression import Scope
 from regpipe.formula.operations import apply
 from regpipe.table import Array, Indices
-
-ROUNDING = 1e-13  # Residuals this small, beside the numbers that made them, are rounding error.
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,12 +3,10 @@
 import re
 from collections.abc import Collection
 
-from regpipe.numbers import DASH, number
+from regpipe.numbers import DASH, SPACE, number
 from regpipe.report.kit.text import Text, code
 from regpipe.result import StudyResult
 from regpipe.selection.candidates import Candidate
-
-SPACE = "\N{NO-BREAK SPACE}"
 
 
 def label(result: StudyResult, name: str) -> str:

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 from regpipe.data.digest import digest, files
 from regpipe.errors import InputError
 from regpipe.runs.record import Inputs, hash_bytes, hash_file
+from regpipe.shipped import shipped
 from regpipe.study.source import DataSource
 from regpipe.study.study import Study
 from regpipe.study.texts import text_files
@@ -97,10 +98,8 @@ def _templates(given: Path) -> list[Path]:
 @cache
 def program() -> str:
     """Hash regpipe's own code and templates."""
-    package = Path(__file__).parent.parent
-    home = package if (package / "templates").is_dir() else package.parent
     total = hashlib.sha256()
-    for top in (package, home / "templates"):
+    for top in (Path(__file__).parent.parent, shipped("templates")):
         for folder, inner, names in os.walk(top):  # Several times as fast as pathlib.
             inner[:] = sorted(name for name in inner if name not in _NOT_CODE)
             for name in sorted(name for name in names if name.endswith(_CODE)):

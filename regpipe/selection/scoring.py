@@ -60,7 +60,7 @@ def _adjusted_r2(fits: Sequence[Fit], factors: Factors) -> tuple[list[float], Ar
     squares[np.logical_not(known)] = squared_errors(
         [fit for fit, plain in zip(fits, known, strict=True) if not plain], sample
     )
-    total = total_squares(fits[0].model.response.target.expression, sample) if fits else 0.0
+    total = total_squares(fits[0].model.response.target.expression, sample, sample) if fits else 0.0
     adjusted: list[float] = [
         np.nan
         if fit.model.family.is_discrete or not (fit.df_resid and total)

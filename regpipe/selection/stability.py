@@ -8,6 +8,7 @@ import numpy as np
 from regpipe import progress
 from regpipe.dataset.sample import Sample
 from regpipe.errors import InputError
+from regpipe.fitting.accuracy import total_squares
 from regpipe.fitting.factors import Factors, pass_work
 from regpipe.fitting.fit import Model
 from regpipe.fitting.fitter import fit_all
@@ -195,6 +196,4 @@ def _null_error(winner: Model, training: Factors, test: Sample) -> float:
         )
         fits = fit_all([replace(winner, design=design)], training)
         return float(validation.held_out(fits, training, test)[0])
-    y, rows = winner.response.target.expression, training.sample
-    mean = sum(rows.map(lambda b: b.weights @ b.values(y))) / validation.total_weight(rows)
-    return float(sum(test.map(lambda b: b.weights @ (b.values(y) - mean) ** 2)))
+    return total_squares(winner.response.target.expression, test, about=training.sample)

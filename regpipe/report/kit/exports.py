@@ -9,7 +9,7 @@ from regpipe.report.kit import tables
 from regpipe.report.kit.document import Column, Table
 from regpipe.report.kit.text import Link, Span, Text, plain, printable
 
-_FORMULA = re.compile(r"[\s'\"]*[=+\-@＝＋－＠]")
+FORMULA = re.compile(r"[\s'\"]*[=+\-@＝＋－＠]")
 _MARKDOWN_SPECIALS = re.compile(r"[\\`*_\[\]<>|$~^&#@]")
 _MARKDOWN_STYLES = {
     "em": "*{}*",
@@ -115,7 +115,7 @@ def _csv_cell(value: Text | float | None) -> str:
     if isinstance(value, int | float):
         return repr(value)
     text = _one_line(plain(value))
-    return f"'{text}" if _FORMULA.match(text) else text
+    return f"'{text}" if FORMULA.match(text) else text
 
 
 def _one_line(text: str) -> str:

@@ -14,6 +14,7 @@ from regpipe.report.kit.document import Report
 from regpipe.report.kit.pdf import Press
 from regpipe.report.kit.scene import TEXT_WIDTH, Scene
 from regpipe.report.kit.view import Image, view
+from regpipe.shipped import shipped
 
 
 def to_html(
@@ -40,7 +41,7 @@ def _page(
 ) -> str:
     file = templating.check_template(template) if template else None
     prepared = view(report, partial(_images, press=press), paged=press is not None)
-    script = (templating.builtin_templates() / "report.js").read_text("utf-8")
+    script = (shipped("templates") / "report.js").read_text("utf-8")
     variables = {
         **(context or {}),
         "report": prepared,

@@ -20,17 +20,11 @@ from regpipe import numbers
 from regpipe.errors import Faults, InputError, suggestion
 from regpipe.report.kit import prose
 from regpipe.report.kit.text import Text
+from regpipe.shipped import shipped
 
 MAIN = "report.html.j2"
 _OURS = f"regpipe/{MAIN}"
 _FORMATS = ("number", "fixed", "brief", "signed", "percent", "p_value")
-
-
-def builtin_templates() -> Path:
-    """Find templates/: inside the package in a wheel, and beside it in a checkout."""
-    package = Path(numbers.__file__).parent
-    shipped = package / "templates"
-    return shipped if shipped.is_dir() else package.parent / "templates"
 
 
 def check_template(template: Path) -> Path:
@@ -89,7 +83,7 @@ def _environment(
     def inline(text: Text) -> str:
         return prose.inline(text, targets)
 
-    loaders: list[BaseLoader] = [PrefixLoader({"regpipe": FileSystemLoader(builtin_templates())})]
+    loaders: list[BaseLoader] = [PrefixLoader({"regpipe": FileSystemLoader(shipped("templates"))})]
     if folder:
         loaders.append(FileSystemLoader(folder, encoding="utf-8-sig"))
     environment = ImmutableSandboxedEnvironment(
@@ -115,7 +109,7 @@ def _outer_blocks(node: nodes.Node) -> Iterator[nodes.Block]:
 
 def _is_template_in(folder: Path, filename: str) -> bool:
     path = Path(filename).resolve()
-    inside = path.is_relative_to(folder.resolve()) and not path.is_relative_to(builtin_templates())
+    inside = path.is_relative_to(folder.resolve()) and not path.is_relative_to(shipped("templates"))
     return inside and path.suffix != ".py" and path.is_file()
 
 

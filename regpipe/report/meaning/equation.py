@@ -8,11 +8,11 @@ from regpipe import numbers
 from regpipe.formula.design import Design, Indicator
 from regpipe.formula.syntax import deparse, names_in
 from regpipe.formula.terms import Formula
+from regpipe.numbers import SPACE
 from regpipe.report.kit.document import Equation
 from regpipe.report.kit.text import Text, code, em, plain, sup
 from regpipe.report.meaning.sentences import signed_term
 from regpipe.report.meaning.words import Words, quote, series, spaced
-from regpipe.report.naming import SPACE
 from regpipe.result import StudyResult
 
 MOST_TERMS = 30

@@ -11,10 +11,10 @@ from regpipe.inference.effects.lines import Feature
 from regpipe.inference.effects.predictors import ROWS, Predictor
 from regpipe.inference.effects.reading import Reading
 from regpipe.inference.effects.reversal import Reversal
+from regpipe.numbers import SPACE
 from regpipe.report import naming
 from regpipe.report.kit.text import Text, em, see
 from regpipe.report.meaning.words import CONFIDENCE, Words, series, spaced
-from regpipe.report.naming import SPACE
 
 MOST_QUOTED = 3  # More comparisons than this go in a table, and the sentence gives the extremes.
 

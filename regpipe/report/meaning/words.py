@@ -13,9 +13,10 @@ from regpipe.inference.coefficients import LEVEL
 from regpipe.inference.effects.comparisons import Comparison, Effect
 from regpipe.inference.effects.predictors import ROWS, Predictor
 from regpipe.inference.effects.scales import Scale
+from regpipe.numbers import SPACE
 from regpipe.report import naming
 from regpipe.report.kit.text import Text, em
-from regpipe.report.naming import SPACE, measured
+from regpipe.report.naming import measured
 from regpipe.result import StudyResult
 from regpipe.table import Array
 

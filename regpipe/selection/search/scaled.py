@@ -5,11 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from regpipe.fitting.factorisation import ALIASED, independent, triangle
+from regpipe.fitting.factorisation import ALIASED, ROUNDING, independent, triangle
 from regpipe.selection.search.space import Problem
 from regpipe.table import Array
-
-ROUNDING = 1e-13  # The share of the response's norm that rounding alone can leave unexplained.
 
 
 @dataclass(frozen=True, slots=True)

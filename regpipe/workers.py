@@ -1,8 +1,8 @@
-"""Where the blocks of a pass are worked on: this machine's cores, or a cluster's."""
+"""Where blocks of rows are worked on: this machine's cores, or a cluster's."""
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -24,15 +24,20 @@ class Pool:
 remote: ContextVar[Pool | None] = ContextVar("remote", default=None)
 
 
-def in_order(function: Callable[[A], T], items: Iterable[A], pool: Pool | None) -> Iterator[T]:
-    """Map in parallel. Results come in order, so that sums do not depend on timing."""
+def in_order(
+    function: Callable[[A], T], items: Iterable[A], pool: Pool | None = None, ahead: int = 0
+) -> Generator[T, None, None]:
+    """Map in parallel. Results come in order, so that sums do not depend on timing.
+
+    Only `ahead` items wait in memory: by default, two for each thread.
+    """
     pending: deque[Future[T]] = deque()
     with ThreadPoolExecutor(THREADS) as threads:
         pool = pool or Pool(threads, THREADS)
         try:
             for item in items:
                 pending.append(pool.executor.submit(function, item))
-                if len(pending) > 2 * pool.threads:  # Holds only a few blocks in memory.
+                if len(pending) > (ahead or 2 * pool.threads):
                     yield pending.popleft().result()
             while pending:
                 yield pending.popleft().result()
