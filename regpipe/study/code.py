@@ -8,7 +8,8 @@ from typing import Any
 import yaml
 
 from regpipe.errors import InputError
-from regpipe.study.document import MAX_DEPTH, Document, Place
+from regpipe.study.document import Document, Place
+from regpipe.study.mending import MAX_DEPTH
 
 
 def document_of(content: Mapping[str, Any], label: str) -> Document:

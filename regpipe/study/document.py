@@ -13,11 +13,9 @@ import yaml
 from charset_normalizer import from_bytes
 
 from regpipe.errors import InputError
-from regpipe.study.mending import compose
+from regpipe.study.mending import MAX_DEPTH, MAX_ENTRIES, TOO_LARGE, compose
 
-MAX_BYTES = 2_000_000
-MAX_ENTRIES = 200_000
-MAX_DEPTH = 20
+MAX_BYTES = 1_000_000
 
 Place: TypeAlias = tuple[str | int, ...]
 
@@ -72,18 +70,27 @@ class _Reader:
         self.places: dict[Place, str] = {}
         self.faults: list[str] = []
         self.entries = 0
+        self.characters = 0
 
     def line(self, node: yaml.Node) -> str:
         return f"{self.label}:{node.start_mark.line + 1}"
 
+    def count(self, node: yaml.Node, depth: int) -> None:
+        """Count what a node holds each time that it is met, because aliases can explode."""
+        if isinstance(node, yaml.ScalarNode):
+            self.characters += len(node.value)
+        else:
+            self.entries += len(node.value)
+        if self.entries > MAX_ENTRIES or depth > MAX_DEPTH:
+            raise InputError(f"{self.line(node)}: {TOO_LARGE}")
+        if self.characters > MAX_BYTES:
+            raise InputError(
+                f"{self.line(node)}: the file expands to more than {MAX_BYTES:,} characters."
+            )
+
     def convert(self, node: yaml.Node, place: Place, start: yaml.Node) -> Any:
         self.places[place] = self.line(start)
-        self.entries += 1
-        if self.entries > MAX_ENTRIES or len(place) > MAX_DEPTH:  # Aliases can explode.
-            raise InputError(
-                f"{self.line(start)}: the file expands to more than {MAX_ENTRIES:,} entries, "
-                f"or is nested more than {MAX_DEPTH} deep."
-            )
+        self.count(node, len(place))
         if isinstance(node, yaml.ScalarNode):
             return node.value.strip() or node.value.strip("\n")  # A separator may be a tab.
         if isinstance(node, yaml.SequenceNode):
@@ -91,10 +98,10 @@ class _Reader:
         content: dict[str, Any] = {}
         shared = [value for key, value in node.value if key.value == "<<"]
         for key, value in node.value:
-            name = str(key.value).strip()
+            self.count(key, len(place))
             if not isinstance(key, yaml.ScalarNode):
                 self.faults.append(f"{self.line(key)}: a key must be a plain name.")
-            elif name == "<<":
+            elif (name := key.value.strip()) == "<<":
                 continue
             elif name in content:
                 first = self.places[*place, name].rpartition(":")[2]

@@ -16,7 +16,15 @@ import yaml
 from regpipe.errors import InputError
 from regpipe.study.spelling import quoted, spelt
 
+MAX_ENTRIES = 30_000
+MAX_DEPTH = 20
+TOO_LARGE = (
+    f"the file expands to more than {MAX_ENTRIES:,} entries, "
+    f"or is nested more than {MAX_DEPTH} deep."
+)
 MOST_ROUNDS = 30
+_MOST_SCANNED = 200_000  # Tokens over all the rounds, each of which scans the whole file.
+_REACH = 2_000  # Characters of a line that a pattern looks at, since some take quadratic time.
 
 _BACKSLASH = "between double quotes, a backslash changes the next letter. Use single quotes"
 _COLON = "YAML takes ': ' in a formula for the end of a key. Put the formula in quotes"
@@ -34,7 +42,7 @@ _ITEM = re.compile(
     rf"(?![\s#])(?:{_QUOTED}|{_PARENTHESES}|(?<=[^\s,:]) \[\w+\]|(?! #)[^,\[\]{{}}])+"
 )
 _ENTRY = re.compile(rf"(\s*(?:- +)*)((?:{_QUOTED}|[^\s\[{{#][^:]*?) *:(?: +|$))?(.*?)\s*")
-_BEFORE_COMMENT = re.compile(rf"(?:{_QUOTED}|(?!\s+#(?!\d)).)*")
+_BEFORE_COMMENT = re.compile(rf"(?:{_QUOTED}|(?!(?<!\s)\s+#(?!\d)).)*")
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,10 +59,12 @@ def compose(text: str, label: str) -> tuple[yaml.Node | None, list[str]]:
     def faults() -> list[str]:
         return [f"{label}:{n + 1}: {reasons[n]}:\n{lines[n]}" for n in sorted(reasons)]
 
+    scanned = 0
     for _ in range(MOST_ROUNDS):
         text = "\n".join(lines)
         try:
-            if not (mends := list(_misread(text, lines))):
+            scanned += len(tokens := _scan(text, label))
+            if not (mends := list(_misread(tokens, lines))):
                 return yaml.compose(text, yaml.BaseLoader), faults()
         except yaml.MarkedYAMLError as error:
             if not (mends := _unreadable(error, lines)):
@@ -67,17 +77,21 @@ def compose(text: str, label: str) -> tuple[yaml.Node | None, list[str]]:
             raise InputError(f"{label}: {_BACKSLASH}.") from None
         except RecursionError:
             raise InputError(f"{label}: its brackets are nested too deeply.") from None
-        for mend in {mend.line: mend for mend in reversed(mends)}.values():
+        for mend in mends:
             lines[mend.line] = mend.text
             if mend.reason:
                 reasons.setdefault(mend.line, mend.reason)
         if _TAB in reasons.values():  # Any further fault could come from a wrong guess at a width.
             raise InputError(*faults())
+        if scanned > _MOST_SCANNED:
+            break
     raise InputError(*faults(), f"{label}: there may be more faults below these.")
 
 
 def _as_typed(line: str) -> str:
     """Undo what copying from a web page or a word processor does to spaces and quotes."""
+    if line.isascii() and not line.startswith("```"):
+        return line
     if re.fullmatch(r"```[^`]*", line):
         return ""
     line = re.sub("[\xa0\x85\u2028\u2029]", " ", line)  # YAML counts the last three as line ends.
@@ -86,42 +100,74 @@ def _as_typed(line: str) -> str:
     return line if is_prose else re.sub(curly, lambda found: quoted(found[1]), line)
 
 
-def _misread(text: str, lines: list[str]) -> Iterator[Mend]:
-    """Find what YAML accepts but changes. Stop at what it refuses: parsing will report that."""
-    tokens: list[yaml.Token] = []
-    with suppress(yaml.MarkedYAMLError):
-        tokens.extend(yaml.scan(text, yaml.BaseLoader))
-    depth, key = 0, ""
-    for previous, token in pairwise(tokens):
-        depth += isinstance(token, yaml.FlowMappingStartToken | yaml.FlowSequenceStartToken)
-        depth -= isinstance(token, yaml.FlowMappingEndToken | yaml.FlowSequenceEndToken)
-        start, end = token.start_mark, token.end_mark
-        assert start is not None
-        assert end is not None
-        line, is_one_line = lines[start.line], start.line == end.line
-        before, rest, after = line[: start.column], line[start.column :], line[end.column :]
-        if isinstance(token, yaml.TagToken) and not rest.startswith("!!str "):
-            found = (_ITEM if depth else _BEFORE_COMMENT).match(rest)
-            yield Mend(start.line, before + _quote_start(rest, found), _TAG)
-        if not isinstance(token, yaml.ScalarToken):
-            continue
-        key = token.value if isinstance(previous, yaml.KeyToken) else key
-        inside = line[start.column + 1 : end.column - 1]
-        if token.style == '"' and is_one_line and _is_escaped_by_mistake(inside, key):
-            yield Mend(start.line, before + _literally(inside) + after, _BACKSLASH)
-        elif token.plain and _is_cut(token.value, lines[end.line][end.column :]):
-            if not is_one_line:
-                problem = f"{_COMMENT}, on one line"
-                raise yaml.MarkedYAMLError(problem=problem, problem_mark=cast(yaml.Mark, end))
-            letter = r"[^,}\]]" if depth else "."
-            found = re.match(rf"(?:{_QUOTED}|(?!\s+#\s){letter})*", rest)
-            yield Mend(start.line, before + _quote_start(rest, found), _COMMENT)
-        elif token.plain and "~" in token.value and re.match(r" *: +[\w(][^~,\]]*([,\]]|$)", after):
-            found = (_ITEM if depth else _BEFORE_COMMENT).match(rest)
-            yield Mend(start.line, before + _quote_start(rest, found), _COLON)
-        elif token.plain and depth and is_one_line:
-            for text, reason in _split_wrongly(previous, before, token.value, after):
-                yield Mend(start.line, before + text, reason)
+def _scan(text: str, label: str) -> list[tuple[yaml.Token, int]]:
+    """List the tokens up to any that YAML refuses, each with the number of brackets open.
+
+    The limits apply here already, because PyYAML slows down with every bracket that is open.
+    """
+    tokens, depth, entries = list[tuple[yaml.Token, int]](), 0, 0
+    with suppress(yaml.MarkedYAMLError):  # Parsing will report it.
+        for token in yaml.scan(text, yaml.BaseLoader):
+            depth += isinstance(token, yaml.FlowMappingStartToken | yaml.FlowSequenceStartToken)
+            depth -= isinstance(token, yaml.FlowMappingEndToken | yaml.FlowSequenceEndToken)
+            entries += isinstance(token, yaml.BlockEntryToken | yaml.FlowEntryToken)
+            tokens.append((token, depth))
+            # No entry takes as many as six tokens, unless it has an anchor or a tag.
+            if abs(depth) > MAX_DEPTH or entries > MAX_ENTRIES or len(tokens) > 6 * MAX_ENTRIES:
+                assert token.start_mark is not None
+                raise InputError(f"{label}:{token.start_mark.line + 1}: {TOO_LARGE}")
+    return tokens
+
+
+def _misread(tokens: list[tuple[yaml.Token, int]], lines: list[str]) -> Iterator[Mend]:
+    """Find the first thing in each line that YAML accepts but changes."""
+    key, mended = "", -1
+    for (previous, _), (token, depth) in pairwise(tokens):
+        if isinstance(token, yaml.ScalarToken) and isinstance(previous, yaml.KeyToken):
+            key = token.value
+        assert token.start_mark is not None
+        n, column = token.start_mark.line, token.start_mark.column
+        if n != mended and (found := _as_meant(token, previous, depth, key, lines)):
+            yield Mend(n, lines[n][:column] + found[0], found[1])
+            mended = n
+
+
+def _as_meant(
+    token: yaml.Token, previous: yaml.Token, depth: int, key: str, lines: list[str]
+) -> tuple[str, str | None] | None:
+    """Return a misread token's line from that token on, corrected, and the reason."""
+    start, end = token.start_mark, token.end_mark
+    assert start is not None
+    assert end is not None
+    line, is_one_line = lines[start.line], start.line == end.line
+
+    def quoting(pattern: re.Pattern[str]) -> str:
+        rest = line[start.column :]
+        return _quote_start(rest, pattern.match(rest))
+
+    if isinstance(token, yaml.TagToken) and not line.startswith("!!str ", start.column):
+        return quoting(_ITEM if depth else _BEFORE_COMMENT), _TAG
+    if not isinstance(token, yaml.ScalarToken):
+        return None
+    inside = line[start.column + 1 : end.column - 1]
+    if token.style == '"' and is_one_line and _is_escaped_by_mistake(inside, key):
+        return _literally(inside) + line[end.column :], _BACKSLASH
+    if not token.plain:
+        return None
+    after = lines[end.line][end.column : end.column + _REACH]
+    if _is_cut(token.value, after):
+        if not is_one_line:
+            problem = f"{_COMMENT}, on one line"
+            raise yaml.MarkedYAMLError(problem=problem, problem_mark=cast(yaml.Mark, end))
+        letter = r"[^,}\]]" if depth else "."
+        return quoting(re.compile(rf"(?:{_QUOTED}|(?!(?<!\s)\s+#\s){letter})*")), _COMMENT
+    if is_one_line and "~" in token.value and re.match(r" *: +[\w(][^~,\]]*([,\]]|$)", after):
+        return quoting(_ITEM if depth else _BEFORE_COMMENT), _COLON
+    if depth and is_one_line:
+        before = line[max(0, start.column - _REACH) : start.column]
+        for text, reason in _split_wrongly(previous, before, token.value, after):
+            return text + line[end.column + _REACH :], reason
+    return None
 
 
 def _split_wrongly(
@@ -129,12 +175,13 @@ def _split_wrongly(
 ) -> Iterator[tuple[str, str | None]]:
     """Rewrite a line from an unquoted value on, if that value is not the whole of its item."""
     item = _ITEM.match(value + after)
-    stray = re.match(r"(?:,[^,:{}\[\]]*[^\s,:{}\[\]])+(?= *[,}])", after)
+    is_value = isinstance(previous, yaml.ValueToken)
+    stray = is_value and re.match(r"(?:,[^,:{}\[\]]*[^\s,:{}\[\]])+(?= *[,}])", after)
     in_braces = before.rfind("{") > before.rfind("[")
     starts_item = isinstance(previous, yaml.FlowMappingStartToken | yaml.FlowEntryToken)
     if item and after.lstrip().startswith(",") and len(item[0].rstrip()) > len(value):
         yield _quote_start(value + after, item), None  # The comma of poly(x, 2).
-    elif stray and isinstance(previous, yaml.ValueToken):
+    elif stray:
         yield quoted(value + stray[0]) + after[stray.end() :], _COMMA
     elif in_braces and starts_item and ":" in value.strip(":"):
         yield value.replace(":", ": ", 1) + after, _NO_SPACE
@@ -199,11 +246,13 @@ def _without_tabs(lines: list[str], first: int) -> Iterator[Mend]:
 
 
 def _corrections(line: str) -> Iterator[tuple[str, str]]:
+    if len(line) > _REACH:
+        return
     found = _ENTRY.fullmatch(line)
     assert found is not None
     indent, key, rest = found[1], found[2] or "", found[3]
     if not key and "-" not in indent:
-        yield re.sub(r"^(\s*[\w .-]+?) *[:=：] *", r"\1: ", line), _NO_SPACE
+        yield re.sub(r"^(\s*+[\w .-]+?) *[:=：] *", r"\1: ", line), _NO_SPACE
         return
     if key.startswith("`"):
         name = quoted(key.rstrip(": ").strip("`"))

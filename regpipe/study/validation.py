@@ -1,6 +1,6 @@
 """Checking a document against a schema, with each fault in a user's words and on its line."""
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from difflib import get_close_matches
 from typing import Any, TypeVar
 
@@ -12,6 +12,7 @@ from regpipe.study.document import Document, Place
 from regpipe.study.explaining import explain
 
 S = TypeVar("S", bound=BaseModel)
+MOST_FAULTS = 100
 
 # Below these keys, `null` is a name or a level. Elsewhere it means "not set".
 _NULL_IS_A_NAME = {"choose", "reference", "missing", "levels", "recode", "predict", "defaults"}
@@ -36,10 +37,13 @@ def validate(schema: type[S], document: Document) -> S:
             raise SchemaError(*document.faults, rest=spec)
         return spec
     order = {place: position for position, place in enumerate(document.places)}
+    places = sorted(found, key=lambda p: order.get(p, order.get(p[:-1], 0)))
     faults = [
         f"{document.where(*place)}: {explain(schema, place, found[place])}"
-        for place in sorted(found, key=lambda p: order.get(p, order.get(p[:-1], 0)))
+        for place in places[:MOST_FAULTS]
     ]
+    if len(places) > MOST_FAULTS:
+        faults.append(f"{document.label}: there are {len(places) - MOST_FAULTS:,} more faults.")
     faulty = {place[: 2 if place[0] in ("models", "columns") else 1] for place in found if place}
     try:
         rest = schema.model_validate(_without(content, faulty))
@@ -101,7 +105,7 @@ def _is_one_row(value: object) -> bool:
     return isinstance(value, Mapping) and not value.keys() & {"path", "url_env"}
 
 
-def _steps(content: object) -> range | list[str]:
+def _steps(content: object) -> Container[object]:
     if isinstance(content, list | tuple):
         return range(len(content))
-    return list(content) if isinstance(content, Mapping) else []
+    return content if isinstance(content, Mapping) else ()
