@@ -20,13 +20,15 @@ class Variables:
     def __init__(self, sample: Sample) -> None:
         self.sample = sample
         self.names = {name: read(name) for name in sample.table.columns}
+        self._compiler = Compiler(self.names, sample)
         self.cautions: list[Caution] = []
         self._about_gaps = {"NA": True}
         self._needs = {name: {name: column} for name, column in self.names.items()}
 
     def compile(self, node: Node) -> Expression:
+        self._compiler.rows = self.sample  # Which gains its labels after the columns are derived.
         try:
-            expression = Compiler(self.names, self.sample).compile(node)
+            expression = self._compiler.compile(node)
         except Unfittable as error:
             raise InputError(str(error)) from None
         if self.sample.probe(expression).values.ndim > 1:

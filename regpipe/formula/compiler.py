@@ -23,6 +23,8 @@ from regpipe.formula.syntax import (
 )
 from regpipe.table import Column
 
+MAX_COST = 3_000_000
+
 CONSTANTS = {
     "TRUE": TRUE, "T": TRUE, "FALSE": FALSE, "F": FALSE,
     "NA": constant(Column(np.full(1, np.nan), "logical")),
@@ -151,13 +153,24 @@ class Compiler:
     def __init__(self, names: Mapping[str, Expression], rows: Rows) -> None:
         self.names = names
         self.rows = rows
+        self._cost = 0
+
+    def _charge(self, expression: Expression) -> Expression:
+        """Bound the work of all that is compiled, of which each part may be within its limits."""
+        self._cost += expression.cost
+        if self._cost > MAX_COST:
+            raise InputError(
+                f"the study's expressions come to over {MAX_COST:,} operations, values and "
+                "levels, with derived columns written out. Store some columns in the data file."
+            )
+        return expression
 
     def compile(self, node: Node) -> Expression:
         """Compile something that has one value in each row."""
         check(node, self.names)
         try:
             with np.errstate(all="ignore"):  # What is undefined is reported when it is used.
-                expression = self._compile(node)
+                expression = self._charge(self._compile(node))
             if expression.is_constant and len(value_of(expression).values) != 1:
                 raise InputError("this is a fixed vector, not a value for each row.")
             self.rows.probe(expression)
@@ -181,10 +194,14 @@ class Compiler:
             arguments[0] = Expression(factors.Parse(), arguments[0])
         if node.function in FUNCTIONS:
             named = list(zip(keywords, arguments, strict=True))
-            return call(node.function, FUNCTIONS[node.function], self.rows, named)
+            result = call(node.function, FUNCTIONS[node.function], self.rows, named)
+            # A function may have evaluated its arguments, even if its result is one number.
+            self._charge(max([result, *arguments], key=lambda part: part.cost))
+            return result
         if len(arguments) == 1 and node.function != "!":
             return apply("*", -1, arguments[0]) if node.function == "-" else arguments[0]
-        return apply(node.function, *arguments)
+        result = apply(node.function, *arguments)
+        return self._charge(result) if result.is_constant else result
 
     def _argument(self, keyword: str | None, node: Node) -> Expression:
         # In `raw = T`, T is TRUE even when the data has a column called T.

@@ -4,8 +4,9 @@ Whatever an R function learns from the data (a mean, levels, knots) is already f
 So the same expression serves any block of rows, a resample, a worker and new data alike.
 """
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections import OrderedDict
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, fields, is_dataclass
 from typing import Protocol, TypeAlias
 
 import numpy as np
@@ -15,6 +16,7 @@ from regpipe.table import Array, Column, Frame, Kind
 
 MAX_SIZE = 20_000
 MAX_DEPTH = 300
+MOST_CACHED = 1 << 24  # Values that one scope keeps for reuse, at 8 bytes each.
 
 Operation: TypeAlias = Callable[..., Column]  # Hashable, and equal when it computes the same.
 
@@ -41,12 +43,13 @@ class Constant:
 class Expression:
     """An operation on arguments. Equal expressions are evaluated, and factorised, only once."""
 
-    __slots__ = ("_hash", "arguments", "depth", "operation", "size")
+    __slots__ = ("_hash", "arguments", "cost", "depth", "operation", "size")
 
     def __init__(self, operation: Operation | Read, *arguments: "Expression") -> None:
         self.operation = operation
         self.arguments = arguments
         self.size: int = 1 + sum(argument.size for argument in arguments)
+        self.cost: int = _cost(operation) + sum(argument.cost for argument in arguments)
         self.depth: int = 1 + max((argument.depth for argument in arguments), default=0)
         self._hash = hash((operation, arguments))
         if self.size > MAX_SIZE or self.depth > MAX_DEPTH:
@@ -89,6 +92,19 @@ class Expression:
         return isinstance(self.operation, Constant)
 
 
+def _cost(operation: Operation | Read) -> int:
+    """Count one for an operation, and one for each value, level or break that it holds.
+
+    Long levels count once more for every 50 characters.
+    """
+    held = (
+        [getattr(operation, f.name) for f in fields(operation)] if is_dataclass(operation) else []
+    )
+    tuples = [part for part in held if isinstance(part, tuple) and part]
+    characters = sum(sum(map(len, part)) for part in tuples if isinstance(part[0], str))
+    return 1 + sum(map(len, tuples)) + characters // 50
+
+
 def read(name: str) -> Expression:
     return Expression(Read(name))
 
@@ -109,28 +125,35 @@ def require_computable(largest: float, label: str) -> None:
 
 
 class Scope:
-    """Some rows, and everything evaluated on them so far."""
+    """Some rows, and what was last evaluated on them. `given` overrides some expressions."""
 
-    def __init__(self, frame: Frame, rows: int) -> None:
+    def __init__(
+        self, frame: Frame, rows: int, given: Mapping[Expression, Column] | None = None
+    ) -> None:
         self.frame = frame
         self.rows = rows
-        self._known: dict[Expression, Column] = {}
+        self._given = given or {}
+        self._known = OrderedDict[Expression, Column]()
+        self._cached = 0
 
     def assume(self, expression: Expression, values: Array) -> "Scope":
         """Return the same rows with `expression` taking other values."""
-        scope = Scope(self.frame, self.rows)
-        scope._known[expression] = Column(values)
-        return scope
+        return Scope(self.frame, self.rows, {expression: Column(values)})
 
     def _evaluate(self, expression: Expression) -> Column:
-        column = self._known.get(expression)
+        if self._given and expression in self._given:
+            return self._given[expression]
+        column = self._known.pop(expression, None)
         if column is None:
             operation = expression.operation
             if isinstance(operation, Read):
                 column = self.frame[operation.name]
             else:
                 column = operation(*[self._evaluate(part) for part in expression.arguments])
-            self._known[expression] = column
+            self._cached += column.values.size
+            while self._cached > MOST_CACHED and self._known:
+                self._cached -= self._known.popitem(last=False)[1].values.size
+        self._known[expression] = column
         return column
 
     def column(self, expression: Expression) -> Column:

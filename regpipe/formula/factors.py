@@ -14,6 +14,8 @@ from regpipe.formula.operations import apply, lookup, numbers, recode, texts, va
 from regpipe.formula.summaries import MAX_VECTOR, observed, words
 from regpipe.table import Array, Column, dictionary_order
 
+MAX_LABEL = 1_000  # Characters in a level that is made from other text.
+
 _THREE, _DOT, _SPACE = constant(3), words(["."]), words([" "])
 
 
@@ -29,7 +31,8 @@ class Levels:
         codes = recode(column, self.levels)
         merged = tuple(dict.fromkeys(self.labels))
         if len(merged) < len(self.labels):
-            codes = lookup(codes, [merged.index(label) for label in self.labels])
+            position = {label: float(i) for i, label in enumerate(merged)}
+            codes = lookup(codes, [position[label] for label in self.labels])
         return Column(codes, "factor", merged, self.ordered)
 
 
@@ -88,9 +91,15 @@ def present(rows: Rows, x: Expression) -> tuple[str, ...]:
     return tuple(dict.fromkeys(texts(Column(distinct, kind.kind, kind.levels))))
 
 
+def _require_short(length: int) -> None:
+    if length > MAX_LABEL:
+        raise InputError(f"a level would have {length:,} characters; the limit is {MAX_LABEL:,}.")
+
+
 def _labels(labels: Expression, wanted: int) -> tuple[str, ...]:
     given = texts(value_of(labels))
     if len(given) == 1 < wanted:
+        _require_short(len(given[0]))
         return tuple(f"{given[0]}{i + 1}" for i in range(wanted))
     if len(given) != wanted:
         raise InputError(f"there are {wanted} levels but {len(given)} labels.")
@@ -132,7 +141,10 @@ def interaction(
     levels = [rows.probe(part).levels for part in parts]
     if (size := prod(map(len, levels))) > MAX_VECTOR:
         raise InputError(f"there would be {size:,} combinations; the limit is {MAX_VECTOR:,}.")
-    labels = (texts(value_of(sep))[0].join(cell[::-1]) for cell in product(*reversed(levels)))
+    separator = texts(value_of(sep))[0]
+    longest = sum(max(map(len, part), default=0) for part in levels)
+    _require_short(longest + len(separator) * len(more))
+    labels = (separator.join(cell[::-1]) for cell in product(*reversed(levels)))
     return factor(rows, Expression(Cells(tuple(labels)), *parts))
 
 

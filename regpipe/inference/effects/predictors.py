@@ -57,9 +57,7 @@ class Setting(Scope):
     """Made-up rows, given by the values of predictors. A single value serves every row."""
 
     def __init__(self, known: Mapping[Expression, Column], rows: int) -> None:
-        super().__init__({}, rows)
-        self._given = known
-        self._known.update(known)
+        super().__init__({}, rows, known)
 
     def assume(self, expression: Expression, values: Array) -> "Setting":
         return Setting({**self._given, expression: Column(values)}, self.rows)

@@ -1,0 +1,88 @@
+"""Small study files that would take minutes or gigabytes."""
+
+import numpy as np
+import pytest
+import yaml
+
+import regpipe
+from regpipe.errors import InputError
+from regpipe.formula import expression
+from regpipe.formula.expression import Expression, Scope, read
+from regpipe.formula.operations import apply
+from regpipe.study.document import read_document
+from regpipe.study.pipeline import load_pipeline
+from regpipe.table import Column
+
+
+@pytest.fixture
+def study(tmp_path):
+    rows = "".join(f"{i * i % 7},{i},{'ab'[i % 2]}\n" for i in range(20))
+    (tmp_path / "data.csv").write_text("y,x,g\n" + rows)
+
+    def write(text):
+        (tmp_path / "study.yaml").write_text("data: data.csv\nmodels: {a: y ~ x}\n" + text)
+        return tmp_path / "study.yaml"
+
+    return write
+
+
+@pytest.mark.parametrize("opener", ["[", "{", "{a: ", "[{"])
+@pytest.mark.parametrize("load", [read_document, load_pipeline])
+def test_brackets_are_refused_before_they_are_all_scanned(study, monkeypatch, opener, load):
+    opened, fetch = [], yaml.BaseLoader.fetch_flow_collection_start
+    monkeypatch.setattr(
+        yaml.BaseLoader, "fetch_flow_collection_start", lambda *a: opened.append(fetch(*a))
+    )
+    with pytest.raises(InputError, match=r"study\.yaml:3: .*nested more than 20 deep"):
+        load(study("title: " + opener * 100_000))
+    assert len(opened) < 1_100
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("title: [" + "a," * 50_000 + "]", "30,000 entries"),
+        ("a: &a {" + "k: 1," * 1000 + "}\nb: [" + "*a," * 1000 + "]", "30,000 entries"),
+        ("a: &a " + "x" * 50_000 + "\nb: [" + "*a," * 1000 + "]", "1,000,000 characters"),
+        (
+            "? [&a0 [x]" + "".join(f",&a{i + 1} [*a{i},*a{i}]" for i in range(60)) + "]\n: 1",
+            "a key must be a plain name",
+        ),
+        ("title" + " " * 100_000 + "b\nc: d", "expected `key: value`"),
+        ("".join(f"k{i}: 1\n" for i in range(500)), "400 more faults"),
+    ],
+    ids=["long list", "repeated keys", "repeated text", "doubling key", "spaces", "unknown keys"],
+)
+def test_costly_yaml_is_refused(study, text, message):
+    with pytest.raises(InputError, match=message):
+        regpipe.run(study(text))
+
+
+@pytest.mark.parametrize(
+    ("first", "each", "message"),
+    [
+        (f"paste(g, '{'a' * 300}')", "paste(p{0}, p{0})", "the limit is 1,000"),
+        (f"paste(g, '{'a' * 300}')", "paste(g, g, g, g, sep = 'SEP')", "the limit is 1,000"),
+        (f"cut(x, 10000, labels = '{'a' * 2000}')", "x", "the limit is 1,000"),
+        ("x", "cut(x + {0}, 10000)", "over 3,000,000"),
+        ("x", "x + sum(seq(10000) + seq(10000) + {0})", "over 3,000,000"),
+    ],
+    ids=["doubling paste", "separator", "prefix", "many levels", "many vectors"],
+)
+def test_derived_columns_cannot_grow_without_bound(study, first, each, message):
+    lines = [first, *(each.format(i).replace("SEP", "-" * 400) for i in range(200))]
+    text = "derive:\n" + "".join(f"  p{i}: {line}\n" for i, line in enumerate(lines))
+    with pytest.raises(InputError, match=message):
+        regpipe.run(study(text))
+
+
+def test_a_scope_forgets_old_results_but_not_what_it_was_given(monkeypatch):
+    monkeypatch.setattr(expression, "MOST_CACHED", 30)
+    calls = []
+    counted = Expression(lambda column: calls.append(1) or column, read("x"))
+    scope = Scope({"x": Column(np.zeros(10))}, 10).assume(read("x"), np.ones(10))
+    total = apply("+", counted, counted)
+    for _ in range(50):
+        total = apply("+", total, 1)
+    assert (scope.values(total).tolist(), len(calls)) == ([52] * 10, 1)
+    assert (scope.values(counted).tolist(), len(calls)) == ([1] * 10, 2)
