@@ -23,7 +23,8 @@ def test_an_installed_wheel_renders_a_report_from_another_folder(tmp_path):
     call(sys.executable, "-m", "build", "--wheel", "--no-isolation", "-o", tmp_path, ROOT)
     (wheel,) = tmp_path.glob("*.whl")
     venv.create(tmp_path / "env", with_pip=True)
-    programs, work = tmp_path / "env" / "bin", tmp_path / "work"
+    programs = tmp_path / "env" / ("Scripts" if sys.platform == "win32" else "bin")
+    work = tmp_path / "work"
     call(programs / "pip", "install", "--no-compile", "-c", ROOT / "constraints.txt", wheel)
     work.mkdir()
     call(programs / "regpipe", "init", "--example", "iris", cwd=work)
@@ -32,7 +33,7 @@ def test_an_installed_wheel_renders_a_report_from_another_folder(tmp_path):
     assert (work / "reports/iris/report.pdf").read_bytes().startswith(b"%PDF")
 
 
-def test_a_git_address_gives_a_wheel_with_the_templates_and_examples(tmp_path):
+def test_a_git_address_gives_a_wheel_with_the_templates_fonts_and_examples(tmp_path):
     source = tmp_path / "source"
     shutil.copytree(ROOT, source, ignore=shutil.ignore_patterns(".venv", ".git", ".*_cache"))
     call("git", "init", cwd=source)
@@ -51,5 +52,8 @@ def test_a_git_address_gives_a_wheel_with_the_templates_and_examples(tmp_path):
     call(*pip, "-w", tmp_path, f"git+{source.as_uri()}")
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
         names = set(wheel.namelist())
-    assert {f"regpipe/templates/{path.name}" for path in (ROOT / "templates").iterdir()} <= names
+    files = (path.relative_to(ROOT) for path in ROOT.glob("templates/**/*") if path.is_file())
+    assert {f"regpipe/{path.as_posix()}" for path in files} <= names
+    fonts = {f"regpipe/templates/fonts/{name}" for name in ("LiberationSans-Bold.ttf", "LICENSE")}
+    assert fonts <= names
     assert {"regpipe/studies/ozone.yaml", "regpipe/studies/data/airquality.csv"} <= names

@@ -3,18 +3,15 @@
 import re
 import unicodedata
 from functools import cache
-from pathlib import Path
 
-import matplotlib
-from matplotlib.font_manager import fontManager, get_font
+from matplotlib.font_manager import FontEntry, fontManager, get_font
 from matplotlib.ft2font import FT2Font, LoadFlags
 
+from regpipe.report.kit.fonts import SANS, SYMBOLS, font_file
 from regpipe.report.kit.text import printable
 
-_FACES = ("Arial", "Liberation Sans", "Helvetica")
-_BUNDLED = "DejaVu Sans"
 _BREAKS = re.compile(r"[\s_:]+|/(?![^(]*\))|\.(?!\d)")  # Not inside a unit, as in (g/m).
-BROWSER_FONTS = (*_FACES, "sans-serif")
+BROWSER_FONTS = ("Arial", SANS, "Helvetica", "sans-serif")
 BOLD = 1.12  # How much wider bold letters are.
 
 
@@ -53,9 +50,9 @@ def wrap(text: str, room: float, size: float, most: int = 2) -> list[str]:
 
 
 def installed_fonts(text: str) -> tuple[str, ...]:
-    """List families that between them hold every letter of the text that this system can draw."""
+    """List our font families, then the machine's for any letters of the text that ours lack."""
     rare = {letter for letter in text if not _ruler().get_char_index(ord(letter))}
-    return tuple(dict.fromkeys([*_usual_fonts(), *filter(None, map(_font_with, sorted(rare)))]))
+    return tuple(dict.fromkeys([*_our_fonts(), *filter(None, map(_font_with, sorted(rare)))]))
 
 
 def _fitting(text: str, room: float, size: float) -> int:
@@ -69,7 +66,7 @@ def _fitting(text: str, room: float, size: float) -> int:
 
 @cache
 def _ruler() -> FT2Font:
-    font = FT2Font(str(Path(matplotlib.get_data_path(), "fonts", "ttf", "DejaVuSans.ttf")))
+    font = FT2Font(str(font_file(SYMBOLS)))
     font.set_size(100, 72)
     return font
 
@@ -83,9 +80,17 @@ def _advance(letter: str) -> float:
 
 
 @cache
-def _usual_fonts() -> tuple[str, ...]:
-    names = set(fontManager.get_font_names())
-    return (*[face for face in _FACES if face in names][:1], _BUNDLED)
+def _our_fonts() -> tuple[str, ...]:
+    """Give matplotlib our files, under family names that no installed font can have."""
+    names = {family: f"regpipe {family}" for family in (SANS, SYMBOLS)}
+    fontManager.ttflist += [
+        FontEntry(
+            str(font_file(family, bold=weight == 700)), name=name, weight=weight, size="scalable"
+        )
+        for family, name in names.items()
+        for weight in (400, 700)
+    ]
+    return tuple(names.values())
 
 
 @cache

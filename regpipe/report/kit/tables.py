@@ -1,8 +1,7 @@
 """A table's cells as they are shown, and column widths that fit the page."""
 
 import math
-import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from typing import Any
@@ -11,12 +10,15 @@ import numpy as np
 
 from regpipe import numbers
 from regpipe.report.kit.document import Column, Table
-from regpipe.report.kit.text import Text, plain
+from regpipe.report.kit.fonts import advance
+from regpipe.report.kit.text import Link, Span, Text
 
 MARK = "●"
 # Widths are in ems of the table's type, which the style sheet sets at 8.3 pt, or 7.3 if dense.
 _PAGE, _DENSE_PAGE = 56.5, 64.0
-_PADDING = 1.1
+_PADDING = 1.15  # The style sheet's 1, and some to spare for rounding and kerning.
+_CODE_LETTER = 0.56
+_LONGEST_WORD = 25.0  # Only a longer word is broken, since it would crowd out the other columns.
 _NARROWEST_TEXT = 11.0
 _TALLEST_HEADING = 15.0
 
@@ -85,9 +87,12 @@ def groups(columns: Sequence[Column]) -> list[tuple[str, int]]:
 
 def grids(table: Table, *, split: bool) -> list[Grid]:
     """Lay a table out. If `split`, columns that would overflow the page go into further grids."""
-    measured = [_measure(column, upright=False) for column in table.columns]
+    measured = [_measure(table, column, upright=False) for column in table.columns]
     if sum(part.least for part in measured) > _PAGE:
-        measured = [_measure(column, upright=column.format == "mark") for column in table.columns]
+        measured = [
+            _measure(table, part.column, upright=True) if part.column.format == "mark" else part
+            for part in measured
+        ]
     dense = sum(part.least for part in measured) > _PAGE
     page = _DENSE_PAGE if dense else _PAGE
     if not split or sum(part.least for part in measured) <= page:
@@ -132,37 +137,53 @@ def _datum(value: float | None, digits: int) -> str:
     return (numbers.brief if exact else numbers.number)(value, digits)
 
 
-def _width(text: str, *, fixed: bool = False) -> float:
-    """Estimate a width in Arial. The padding absorbs the error."""
-    total = 0.0
-    for letter in text:
-        if unicodedata.east_asian_width(letter) in "WF":
-            total += 1
-        elif fixed:
-            total += 0.57
-        elif letter in " ,.:;[]()'fijlrtI\N{NO-BREAK SPACE}":
-            total += 0.32
-        else:
-            total += 0.9 if letter in "%mwMW" else 0.73 if letter.isupper() else 0.58
-    return total
+def _letters(text: Text, bold: bool, code: bool) -> Iterator[tuple[str, float]]:
+    """Give each letter with its width."""
+    if isinstance(text, str):
+        for letter in text:
+            width = advance(letter, bold=bold)
+            if code:
+                width = _CODE_LETTER if letter.isascii() else max(width, _CODE_LETTER)
+            yield letter, width
+    elif isinstance(text, tuple):
+        for part in text:
+            yield from _letters(part, bold, code)
+    elif isinstance(text, Span | Link):
+        kind = text.style if isinstance(text, Span) else ""
+        yield from _letters(text.content, bold or kind == "strong", code or kind == "code")
 
 
-def _measure(column: Column, *, upright: bool) -> _Measured:
+def _widths(text: Text, *, bold: bool, code: bool = False) -> tuple[float, float, float]:
+    """Measure the whole text, its widest word, and its widest word that is a number."""
+    total = widest = widest_number = 0.0
+    for space, run in groupby(_letters(text, bold, code), key=lambda pair: pair[0] in " \t\n"):
+        letters, widths = zip(*run, strict=True)
+        width = sum(widths)
+        total += width
+        if not space:
+            widest = max(widest, width)
+            if not any(map(str.isalpha, letters)):
+                widest_number = max(widest_number, width)
+    return total, min(widest, _LONGEST_WORD), min(widest_number, _LONGEST_WORD)
+
+
+def _measure(table: Table, column: Column, *, upright: bool) -> _Measured:
     texts = shown(column)
     orders = [repr(float(value)) if is_number(value) else "" for value in raw(column)]
     cells = [Cell(text, order) for text, order in zip(texts, orders, strict=True)]
-    heading = 1.08 * _width(plain(column.heading))  # It is bold.
+    heading, word, _ = _widths(column.heading, bold=not upright)
     if upright:
-        height = min(heading, _TALLEST_HEADING) + 1
+        height = max(word, min(heading, _TALLEST_HEADING)) + 1
         across = 0.5 + 1.15 * math.ceil(heading / height * (1.3 if heading > height else 1))
         return _Measured(column, cells, max(across, 1.6), max(across, 2.4), height)
-    body = max((_width(plain(t), fixed=column.format == "code") for t in texts), default=0)
-    word = 1.08 * max(map(_width, plain(column.heading).split()), default=0)
-    least = min(body, _NARROWEST_TEXT)
-    if style(column) == "number":
-        figures = (_width(plain(cell.text)) for cell in cells if cell.order)
-        least = max(least, max(figures, default=0))
-    least = max(least, min(word, 8), min(heading / 3, 8))
+    body = number = 0.0
+    for row, cell in enumerate(cells):
+        sizes = _widths(cell.text, bold=row == table.highlight, code=column.format == "code")
+        body, number = max(body, sizes[0]), max(number, sizes[0] if cell.order else sizes[2])
+    if column.group:  # The columns under a heading share its longest word.
+        span = sum(other.group == column.group for other in table.columns)
+        word = max(word, _widths(column.group, bold=True)[1] / span)
+    least = max(min(body, _NARROWEST_TEXT), number, word, min(heading / 3, 8))
     return _Measured(column, cells, least + _PADDING, max(least, body, heading) + _PADDING, 0)
 
 

@@ -8,13 +8,17 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from fontTools.ttLib import TTFont
 from PIL import Image
 from pypdf import PdfReader
 
+from regpipe.errors import RegpipeError
+from regpipe.report.kit import fonts, vector
 from regpipe.report.kit.chart import Axis, Band, Chart, Line, Panel, Points
-from regpipe.report.kit.document import Column, Figure, Report, Section, Table
+from regpipe.report.kit.document import Column, Facts, Figure, Paragraph, Report, Section, Table
 from regpipe.report.kit.drawing import to_image
-from regpipe.report.kit.render import to_pdf
+from regpipe.report.kit.render import to_html, to_pdf
+from regpipe.report.kit.text import code, em, strong
 
 
 @pytest.fixture(scope="module")
@@ -35,6 +39,32 @@ def run(script, report, **variables):
     command = [sys.executable, "-c", f"{start}report = pickle.load(sys.stdin.buffer)\n{script}"]
     environment = {**os.environ, **variables}
     return subprocess.run(command, input=pickle.dumps(report), env=environment, capture_output=True)
+
+
+def machine(folder, rules=""):
+    """Give the environment of a machine whose only fonts are in the folder."""
+    folder.mkdir(exist_ok=True)
+    (folder / "fonts.conf").write_text(
+        f"<fontconfig><dir>{folder}</dir><cachedir>{folder}/cache</cachedir>{rules}</fontconfig>"
+    )
+    return {"FONTCONFIG_FILE": str(folder / "fonts.conf"), "MPLCONFIGDIR": str(folder / "mpl")}
+
+
+def install(folder, family, letters=""):
+    """Save a typewriter font under another family's name, with an X for each of the letters."""
+    font = TTFont(fonts.font_file(fonts.MONO))
+    for record in font["name"].names:
+        if record.nameID in (1, 4, 6, 16):
+            record.string = family
+    font["head"].fontRevision = 99
+    for table in font["cmap"].tables:
+        if table.format == 12:
+            table.cmap |= dict.fromkeys(map(ord, letters), "X")
+    font.save(folder / f"{family}.ttf")
+
+
+def words(pdf):
+    return [word for page in read(pdf).pages for word in page.extract_text().split()]
 
 
 def test_page_one_has_the_title_then_the_answer_then_the_contents(pdf):
@@ -63,6 +93,126 @@ def test_another_process_gives_the_same_bytes_and_keeps_its_environment(report, 
     done = run(script, report, SOURCE_DATE_EPOCH="1700000000")
     assert (done.returncode, done.stderr) == (0, b"")
     assert done.stdout == pdf
+
+
+PRINT = "sys.stdout.buffer.write(to_pdf(report))"
+RULES = """
+<match><edit name="family" mode="prepend_first" binding="strong"><string>Arial</string></edit>
+  <edit name="weight"><const>bold</const></edit><edit name="dpi"><double>200</double></edit></match>
+<match target="font"><edit name="hintstyle"><const>hintfull</const></edit>
+  <edit name="autohint"><bool>true</bool></edit><edit name="embolden"><bool>true</bool></edit>
+  <edit name="fontfeatures"><string>kern off</string></edit></match>
+<selectfont><rejectfont><glob>*Liberation*-*</glob></rejectfont></selectfont>
+"""
+
+
+@pytest.fixture(scope="module")
+def lettered(report):
+    """A report in every face, with signs that only some of our fonts have."""
+    text = "AVa 1.5 × 10⁻⁷ βж ✓ ⚠ ∝ ⟨x⟩ ℝ 😀 "
+    faces = (text, em(text), strong(text), strong(em(text)), code(text), strong(code(text)))
+    chart = Chart([Panel([Points([1, 2], [3, 4])], Axis(text), Axis("Ozone"), text)])
+    table = Table("faces", "", [Column(faces, [faces], "text")])
+    section = Section("data", "Data", [Paragraph(faces), table, Figure("signs", "", "", chart)])
+    report = replace(report, sections=[*report.sections, section])
+    return report, to_pdf(report)
+
+
+@pytest.mark.parametrize(
+    ("families", "rules"),
+    [
+        ([], ""),
+        ([*fonts.FAMILIES, "Arial", "Helvetica", "Times New Roman", "Menlo", "emoji"], ""),
+        (["Arial"], RULES),
+    ],
+    ids=["no fonts", "fonts with our names", "rules"],
+)
+def test_the_machines_fonts_and_rules_change_no_byte(lettered, tmp_path, families, rules):
+    for family in families:
+        install(tmp_path, family, "✓⟨ℝ😀")
+    done = run(PRINT, lettered[0], **machine(tmp_path, rules))
+    assert done.returncode == 0, done.stderr
+    assert b"ugly" not in done.stderr
+    assert done.stdout == lettered[1]
+
+
+def test_the_machines_fonts_serve_for_other_scripts_and_where_a_template_names_them(tmp_path):
+    install(tmp_path, "Eastern", "山")
+    install(tmp_path, "Corporate")
+    (tmp_path / "report.html.j2").write_text(
+        '<title>T</title><p>a 山</p><p style="font-family: Corporate">b</p>', "utf-8"
+    )
+    script = (
+        f"sys.stdout.buffer.write(to_pdf(report, Path({str(tmp_path)!r})))\n"
+        "from regpipe.report.kit.lettering import installed_fonts\n"
+        "assert len(installed_fonts('a 山')) == len(installed_fonts('a')) + 1"
+    )
+    done = run(script, alone(Paragraph("")), **machine(tmp_path))
+    assert done.returncode == 0, done.stderr
+    used = read(done.stdout).pages[0]["/Resources"]["/Font"].values()
+    names = {font["/BaseFont"].split("+")[1] for font in used}
+    assert names == {"Liberation-Serif", "Eastern", "Corporate"}
+
+
+def test_the_html_embeds_no_font(report):
+    assert "@font-face" not in to_html(report)
+
+
+def test_a_stand_in_that_was_not_replaced_is_an_error(report, monkeypatch):
+    monkeypatch.setattr(vector.Library, "replace", lambda *_: None)
+    with pytest.raises(RegpipeError, match="charts could not be put into the PDF"):
+        to_pdf(report)
+
+
+def test_a_template_may_hide_the_charts(report, tmp_path):
+    (tmp_path / "report.html.j2").write_text(
+        '{% extends "regpipe/report.html.j2" %}'
+        "{% block style %}figure { display: none }{% endblock %}"
+    )
+    assert "Figure 1." not in " ".join(words(to_pdf(report, tmp_path)))
+
+
+@pytest.mark.parametrize("count", [4, 9])
+def test_a_crowded_table_breaks_no_number_and_no_word_of_a_heading(count):
+    heads = [
+        "Weight",
+        "WOMMWOMM",
+        "Körpergrößenveränderung",
+        "Ширина",
+        "household_income_after_tax",
+    ]
+    label = "from 1,234,567,890,123,456,789,012.5"
+    columns = [
+        Column("Model", ["a long name that takes all the room there is " * 3] * 2, "text"),
+        Column(code("illicit_trill_fill"), [1, 2]),
+        Column("Range", [label] * 2, "text"),
+        Column("n", [1, 2], group="Heteroscedasticity"),
+        *(Column(heads[i % 5], [1005.1, -98765432.1], decimals=1) for i in range(count)),
+    ]
+    found = words(to_pdf(alone(Table("t", "", columns, highlight=1))))
+    assert {*heads[:count], "illicit_trill_fill", "Heteroscedasticity", *label.split()} <= {*found}
+    assert found.count("1,005.1") == found.count("−98,765,432.1") == count
+
+
+def test_the_strip_of_key_figures_breaks_no_number():
+    items = [("Rows", "123,456,789,012,345"), *[("Weight", "1")] * 5]
+    assert "123,456,789,012,345" in words(to_pdf(alone(Facts(items, strip=True))))
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="a list of paths has colons")
+def test_on_macos_homebrews_libraries_are_found_while_weasyprint_is_imported(tmp_path):
+    (tmp_path / "lib").mkdir()
+    (tmp_path / "lib" / "libexample.dylib").touch()
+    # This is how cffi finds a library on macOS.
+    (tmp_path / "weasyprint.py").write_text(
+        "from ctypes.macholib.dyld import dyld_find\nfound = dyld_find('libexample.dylib')"
+    )
+    script = (
+        f"sys.path.insert(0, {str(tmp_path)!r})\nsys.platform = 'darwin'\nPress()\n"
+        "print(sys.modules['weasyprint'].found, end='')"
+    )
+    done = run(script, None, HOMEBREW_PREFIX=str(tmp_path))
+    assert done.stdout.decode() == str(tmp_path / "lib" / "libexample.dylib"), done.stderr
 
 
 def test_without_pango_the_message_gives_the_install_line(report, tmp_path):
