@@ -9,8 +9,6 @@ from regpipe.errors import InputError
 from regpipe.formula import expression
 from regpipe.formula.expression import Expression, Scope, read
 from regpipe.formula.operations import apply
-from regpipe.study.document import read_document
-from regpipe.study.pipeline import load_pipeline
 from regpipe.table import Column
 
 
@@ -27,15 +25,14 @@ def study(tmp_path):
 
 
 @pytest.mark.parametrize("opener", ["[", "{", "{a: ", "[{"])
-@pytest.mark.parametrize("load", [read_document, load_pipeline])
-def test_brackets_are_refused_before_they_are_all_scanned(study, monkeypatch, opener, load):
+def test_brackets_are_refused_before_they_are_all_scanned(study, monkeypatch, opener):
     opened, fetch = [], yaml.BaseLoader.fetch_flow_collection_start
     monkeypatch.setattr(
         yaml.BaseLoader, "fetch_flow_collection_start", lambda *a: opened.append(fetch(*a))
     )
     with pytest.raises(InputError, match=r"study\.yaml:3: .*nested more than 20 deep"):
-        load(study("title: " + opener * 100_000))
-    assert len(opened) < 1_100
+        regpipe.run(study("title: " + opener * 100_000))
+    assert len(opened) < 2_500  # PyYAML looks 1,024 characters ahead, and may read twice.
 
 
 @pytest.mark.parametrize(
