@@ -13,16 +13,16 @@ if TYPE_CHECKING:
     from regpipe.api.result import Result
     from regpipe.api.starting import example, init
     from regpipe.api.studies import check, compare, define, load, predict, run
-    from regpipe.api.unattended import diff, history, run_pipeline, schedule, watch
+    from regpipe.api.unattended import accept, diff, history, run_pipeline, schedule, watch
     from regpipe.errors import InputError, RegpipeError
     from regpipe.runs.execute import Outcome
     from regpipe.study.json_schema import json_schema
     from regpipe.study.study import Study
 
 __all__ = [
-    "InputError", "Model", "Outcome", "RegpipeError", "Result", "Study", "__version__", "check",
-    "compare", "define", "diff", "example", "history", "init", "json_schema", "load", "predict",
-    "run", "run_pipeline", "schedule", "watch",
+    "InputError", "Model", "Outcome", "RegpipeError", "Result", "Study", "__version__", "accept",
+    "check", "compare", "define", "diff", "example", "history", "init", "json_schema", "load",
+    "predict", "run", "run_pipeline", "schedule", "watch",
 ]  # fmt: skip
 
 # Each name is imported on first use: the command line cannot afford pandas.
@@ -31,7 +31,7 @@ _HOMES = {
     "api.result": ("Result",),
     "api.starting": ("example", "init"),
     "api.studies": ("check", "compare", "define", "load", "predict", "run"),
-    "api.unattended": ("diff", "history", "run_pipeline", "schedule", "watch"),
+    "api.unattended": ("accept", "diff", "history", "run_pipeline", "schedule", "watch"),
     "errors": ("InputError", "RegpipeError"),
     "runs.execute": ("Outcome",),
     "study.json_schema": ("json_schema",),

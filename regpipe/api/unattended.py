@@ -1,8 +1,8 @@
-"""What the commands `run`, `history`, `diff`, `watch` and `schedule` do, for Python."""
+"""What the commands `run`, `history`, `diff`, `accept`, `watch` and `schedule` do, for Python."""
 
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 from threading import Event
 from typing import TypeAlias, cast, get_args
@@ -10,7 +10,7 @@ from typing import TypeAlias, cast, get_args
 import pandas as pd
 
 from regpipe.errors import InputError, RegpipeError, suggestion
-from regpipe.runs import batch, review, scheduling, watching
+from regpipe.runs import accepting, batch, review, scheduling, watching
 from regpipe.runs.execute import Outcome
 from regpipe.runs.history import Damaged
 from regpipe.study.pipeline import Format, Pipeline, load_pipeline
@@ -35,7 +35,8 @@ def run_pipeline(
         return {job.label: outcome for job, outcome in batch.run_pipeline(pipeline, force)}
     with batch.workers(len(pipeline.jobs), cluster) as pool:
         done = list(batch.run_pipeline(pipeline.absolute(), force, pool))
-    return {job.label: outcome for job, (_, outcome) in zip(pipeline.jobs, done, strict=True)}
+    jobs = [*pipeline.jobs, *(job for job, _ in done[len(pipeline.jobs) :])]  # Labelled as given.
+    return {job.label: outcome for job, (_, outcome) in zip(jobs, done, strict=True)}
 
 
 def watch(
@@ -54,11 +55,21 @@ def history(target: AnyPath, out: AnyPath | None = None) -> pd.DataFrame:
     rows = [
         {"folder": str(folder), "run": run.run, "damage": run.what}
         if isinstance(run, Damaged)
-        else {"folder": str(folder), **run.model_dump()}
+        else {"folder": str(folder), **run.model_dump(), "accepted": review.accepted(folder, run)}
         for folder in _folders(target, out)
         for run in review.runs(folder)
     ]
-    columns = ["folder", "run", "time", "rows_used", "best", "failed", "flags", "damage"]
+    columns = [
+        "folder",
+        "run",
+        "time",
+        "rows_used",
+        "best",
+        "failed",
+        "flags",
+        "damage",
+        "accepted",
+    ]
     return pd.DataFrame(rows, columns=columns)
 
 
@@ -78,6 +89,16 @@ def diff(
         pd.DataFrame(findings, columns=["folder", "topic", "text", "flagged"]),
         pd.DataFrame(moves, columns=["folder", "term", "before", "after", "shift", "flagged"]),
     )
+
+
+def accept(target: AnyPath = "pipeline.yaml", out: AnyPath | None = None) -> pd.DataFrame:
+    """Make each latest run that failed a check the one to compare with. Return a row for each.
+
+    For a pipeline, also stop expecting the files that are gone. Their rows have no `run`.
+    """
+    done = accepting.accept(Path(target), Path(out) if out else None)
+    rows = [(str(entry.folder), entry.run, entry.failed) for entry in done]
+    return pd.DataFrame(rows, columns=["folder", "run", "failed"]).astype({"run": "Int64"})
 
 
 def schedule(
@@ -108,7 +129,7 @@ def _pipeline(
     file: AnyPath, out: AnyPath | None, formats: Sequence[Format] | None, data: AnyPath | None
 ) -> Pipeline:
     found = load_pipeline(Path(file))
-    jobs = tuple(replace(job, data=Path(data), part=None) if data else job for job in found.jobs)
+    jobs = tuple(job.on(Path(data)) if data else job for job in found.jobs)
     chosen = found.formats if formats is None else formats_of(formats)
     return Pipeline(jobs, Path(out or found.out), chosen).distinct()
 

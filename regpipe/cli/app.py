@@ -7,7 +7,7 @@ import typer
 from regpipe.cli.authoring import check, init, schema
 from regpipe.cli.predict import predict
 from regpipe.cli.run import run
-from regpipe.cli.unattended import diff, history, schedule, watch
+from regpipe.cli.unattended import accept, diff, history, schedule, watch
 from regpipe.version import __version__
 
 app = typer.Typer(
@@ -45,5 +45,6 @@ app.command()(predict)
 app.command()(schema)
 app.command()(history)
 app.command()(diff)
+app.command()(accept)
 app.command()(watch)
 app.command()(schedule)

@@ -2,7 +2,6 @@
 
 import sys
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, get_args
 
@@ -118,9 +117,7 @@ def parse_formats(text: str | None) -> tuple[Format, ...] | None:
 def overridden(
     pipeline: Pipeline, out: Path | None, formats: tuple[Format, ...] | None, data: Path | None
 ) -> Pipeline:
-    jobs = tuple(
-        replace(job, data=local(data), part=None) if data else job for job in pipeline.jobs
-    )
+    jobs = tuple(job.on(local(data)) if data else job for job in pipeline.jobs)
     return Pipeline(jobs, out or pipeline.out, formats or pipeline.formats).distinct()
 
 

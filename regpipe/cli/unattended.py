@@ -1,4 +1,4 @@
-"""`regpipe history`, `diff`, `watch` and `schedule`."""
+"""`regpipe history`, `diff`, `accept`, `watch` and `schedule`."""
 
 from pathlib import Path
 from typing import Annotated, get_args
@@ -18,19 +18,16 @@ from regpipe.cli.run import (
 from regpipe.cli.terminal import say
 from regpipe.errors import InputError, suggestion
 from regpipe.numbers import fixed, number
-from regpipe.runs import review, scheduling, watching
+from regpipe.runs import accepting, review, scheduling, watching
+from regpipe.runs.checks import COMPARING
 from regpipe.runs.history import Damaged
 from regpipe.study.pipeline import DEFAULT_OUT, load_pipeline
 
 File = Annotated[Path | None, typer.Argument(help="A study or a pipeline. Default: pipeline.yaml.")]
+Target = Annotated[Path | None, typer.Argument(help="A study, a pipeline or an output folder.")]
 
 
-def history(
-    target: Annotated[
-        Path | None, typer.Argument(help="A study, a pipeline or an output folder.")
-    ] = None,
-    out: Out = None,
-) -> None:
+def history(target: Target = None, out: Out = None) -> None:
     """List a study's past runs."""
     for folder in review.output_folders(target or _default(out), out):
         rows = [["run", "time (UTC)", "rows", "best", "remarks"]]
@@ -40,6 +37,8 @@ def history(
                 continue
             remarks = [f"{key} failed" for key in run.failed]
             remarks += [f"{len(run.flags)} flagged"] * bool(run.flags)
+            if review.accepted(folder, run):
+                remarks.append("accepted")
             cells = [f"{run.time:%Y-%m-%d %H:%M}", f"{run.rows_used:,}", run.best or ""]
             rows.append([str(run.run), *cells, ", ".join(remarks)])
         say(f"\n{folder}", "bold")
@@ -83,6 +82,25 @@ def diff(
             ]
             say("")
             _columns([["term", "before", "after", "move in SEs", ""], *rows], right=(1, 2, 3))
+
+
+def accept(target: Target = None, out: Out = None) -> None:
+    """Say that a change is meant: compare later runs with the latest, though it failed a check.
+
+    For a pipeline, also stop expecting the files that its patterns no longer match.
+    """
+    done = accepting.accept(target or (PIPELINE if PIPELINE.exists() else _default(out)), out)
+    for entry in done:
+        if entry.run is None:
+            say(f"{entry.folder}: its file is no longer expected. Its reports are kept.")
+            continue
+        say(f"{entry.folder}: accepted run {entry.run}. Later runs are compared with it.")
+        for key, reason in entry.failed.items():
+            if key in COMPARING:
+                say(f"  {key}: {reason}")
+            else:
+                say(f"  {key} still applies, since it needs no earlier run: {reason}", "yellow")
+    say("Run again to renew the reports." if done else "There is nothing to accept.")
 
 
 def watch(file: File = None, out: Out = None, formats: Formats = None, data: Data = None) -> None:

@@ -17,6 +17,7 @@ from regpipe.runs.execute import CHECK_FAILED, Outcome, execute, explain
 from regpipe.runs.folder import locate
 from regpipe.runs.history import HISTORY
 from regpipe.runs.index import write_indexes
+from regpipe.runs.vanished import remember, vanished
 from regpipe.study.pipeline import Format, Job, Pipeline
 
 Result: TypeAlias = Outcome | RegpipeError
@@ -32,6 +33,7 @@ def run_pipeline(
 ) -> Iterator[tuple[Job, Result]]:
     """Yield each job with its outcome or error, in the pipeline's order, then write the indexes.
 
+    Last comes an error for each file that a pattern matched in an earlier run, and that is gone.
     With no `executor`, the jobs run one by one in this process.
     """
     tasks = [(job, folder, pipeline.formats, force) for job, folder in folders(pipeline)]
@@ -46,7 +48,13 @@ def run_pipeline(
         for future in futures:
             future.cancel()
     try:
-        write_indexes(pipeline, done)
+        placed = [
+            (j, r.folder if isinstance(r, Outcome) else locate(f, j.path)) for j, f, r in done
+        ]
+        remember(placed)
+        gone = vanished(pipeline.out, placed)
+        yield from ((job, error) for job, _, error in gone)
+        write_indexes(pipeline, [*done, *gone])
     except OSError as error:
         raise explain(error, pipeline.out) from error
 

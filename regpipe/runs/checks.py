@@ -11,6 +11,9 @@ from regpipe.study.unattended import Checks
 if TYPE_CHECKING:
     from regpipe.runs.changes import Changes
 
+# The checks that judge a run against an earlier one.
+COMPARING = ("winner", "max_new_rmse", "max_new_error_ratio", "changes")
+
 
 def now() -> datetime:
     return datetime.now(UTC).replace(microsecond=0)
@@ -29,6 +32,12 @@ def too_old(checks: Checks, newest: datetime | None) -> dict[str, str]:
         return {}
     days = f"{brief(limit.days)} day{'s' * (limit.days != 1)}"
     return {"max_age": f"the newest {limit.column} is {newest:%Y-%m-%d}, more than {days} ago."}
+
+
+def without_baseline(checks: Checks) -> dict[str, str]:
+    """Fail the checks that need an earlier run, when that run has been lost."""
+    reason = "this cannot be judged: the run to compare with is damaged or gone."
+    return {key: reason for key in COMPARING if getattr(checks, key) is not None}
 
 
 def failures(
@@ -100,7 +109,10 @@ def _on_changes(checks: Checks, changes: "Changes") -> Iterator[tuple[str, str]]
             yield key, f"{found}, above {brief(limit)}"
     if checks.changes and changes.flags:
         topics = dict.fromkeys(finding.topic.lower() for finding in changes.flags)
-        yield "changes", f"since the last run, there are changes to look at in {listing(topics)}"
+        yield (
+            "changes",
+            f"since run {changes.since.run}, there are changes to look at in {listing(topics)}",
+        )
 
 
 def _bare(term: str) -> str:

@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from regpipe.errors import RegpipeError
-from regpipe.runs.checks import too_old
+from regpipe.runs.baseline import last_passed
+from regpipe.runs.checks import COMPARING, too_old
 from regpipe.runs.folder import OWNER, claimed, locate, owns
 from regpipe.runs.history import History, Run
 from regpipe.runs.inputs import inputs_now, inputs_of
@@ -47,7 +48,7 @@ def execute(
     study: Study, folder: Path, formats: Collection[Format], force: bool = False
 ) -> Outcome:
     """Run a study and publish the result, unless the last run already did just that."""
-    with _explained(folder):
+    with explained(folder):
         place = locate(folder, origin(study))
         if not owns(origin(study), place):  # A faulty study then leaves nothing behind.
             return _save(_run(study), folder, formats, force)
@@ -67,7 +68,7 @@ def execute(
 
 def save(result: "StudyResult", folder: Path, formats: Collection[Format]) -> Outcome:
     """Publish a result that is already computed, with its history and its checks."""
-    with _explained(folder):
+    with explained(folder):
         return _save(result, folder, formats, force=False)
 
 
@@ -120,23 +121,28 @@ def _keep(
     if not force and (reused := _reuse(study, folder, inputs, formats)):
         return reused
     made = record(result, inputs, history, formats, force)
-    run = history.add(made.record, made.outputs | made.state)
-    notes = [*made.notes, *publish(folder, made.outputs)]
-    if keep := study.spec.history.keep:
-        history.prune(keep, spare=[run.record.baseline])
-    outcome = _outcome(study, folder, run, notes, skipped=False)
+    # With no PDF again, there may be nothing that the last run does not have.
+    outcome = None if force else _reuse(study, folder, inputs, made.record.formats)
+    if outcome is None:
+        run = history.add(made.record, made.outputs | made.state)
+        notes = [*made.notes, *publish(folder, made.outputs)]
+        if keep := study.spec.history.keep:
+            passed = last_passed(history, run.record.run)[0]
+            notes += history.prune(
+                keep, [run.record.baseline, passed.record.run if passed else None]
+            )
+        outcome = _outcome(study, folder, run, notes, skipped=False)
     if made.failure:
         return replace(outcome, exit_code=1, problems=(str(made.failure), *outcome.problems))
     return outcome
 
 
-def _serves(run: Run, inputs: Inputs, formats: Collection[Format]) -> bool:
-    return run.record.inputs == inputs and {*formats} <= {*run.record.formats}
+def _serves(run: Run, inputs: Inputs, formats: Collection[str]) -> bool:
+    """An accepted run does not serve, since its report shows failures that no longer count."""
+    return run.record.inputs == inputs and {*formats} <= {*run.record.formats} and not run.accepted
 
 
-def _reuse(
-    study: Study, folder: Path, inputs: Inputs, formats: Collection[Format]
-) -> Outcome | None:
+def _reuse(study: Study, folder: Path, inputs: Inputs, formats: Collection[str]) -> Outcome | None:
     last, notes = History(folder).latest()
     if last is None or not _serves(last, inputs, formats):
         return None
@@ -149,6 +155,8 @@ def _reuse(
 def _outcome(study: Study, folder: Path, run: Run, notes: Sequence[str], skipped: bool) -> Outcome:
     record = run.record
     failed = record.failed | too_old(study.spec.checks, record.newest)
+    if failed.keys() & COMPARING:
+        notes = [*notes, f'If the change is meant, say so with: regpipe accept "{folder}"']
     return Outcome(
         folder=folder,
         files=tuple(record.outputs),
@@ -176,7 +184,7 @@ def explain(error: OSError, folder: Path) -> RegpipeError:
 
 
 @contextmanager
-def _explained(folder: Path) -> Iterator[None]:
+def explained(folder: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:

@@ -9,7 +9,8 @@ from itertools import count
 from pathlib import Path
 
 from regpipe.errors import RegpipeError
-from regpipe.runs.history import HISTORY, History, write_whole
+from regpipe.runs.disk import sync, write_whole
+from regpipe.runs.history import HISTORY, History
 from regpipe.runs.record import Inputs, hash_bytes
 
 OWNER = f"{HISTORY}/owner.json"
@@ -39,33 +40,56 @@ def locate(
 
 
 def owns(study: Path, folder: Path) -> bool:
-    return _owner(folder) == _identity(folder, study)
+    """A quarter of the hash is enough: no other study shares one, and the rest may be damaged."""
+    mine, found = identity(folder, study).encode(), _owner(folder)
+    return any(mine[start : start + 8] in found for start in range(0, len(mine), 8))
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Keep other runs out of a folder. The system frees the lock however the process ends."""
+    from filelock import FileLock, Timeout
+
+    (folder / HISTORY).mkdir(parents=True, exist_ok=True)
+    try:
+        held = FileLock(folder / HISTORY / ".lock").acquire(PATIENCE)
+    except Timeout:
+        raise RegpipeError(
+            f"{folder}: another regpipe has been running this study for over "
+            f"{PATIENCE / 60:g} minutes. Let it finish or stop it, and run again."
+        ) from None
+    with held:
+        yield
 
 
 @contextmanager
 def claimed(folder: Path, study: Path, inputs: Inputs) -> Iterator[Path]:
-    """Hold the study's folder. The system frees the lock however the process ends."""
-    from filelock import FileLock, Timeout
-
+    """Hold the study's folder, and mark it as the study's."""
     while True:
         place = locate(folder, study, inputs)
-        (place / HISTORY).mkdir(parents=True, exist_ok=True)
-        try:
-            held = FileLock(place / HISTORY / ".lock").acquire(PATIENCE)
-        except Timeout:
-            raise RegpipeError(
-                f"{place}: another regpipe has been running this study for over "
-                f"{PATIENCE / 60:g} minutes. Let it finish or stop it, and run again."
-            ) from None
-        with held:
+        with locked(place):
             if locate(folder, study, inputs) == place:  # Or else a namesake got there first.
-                if not owns(study, place):
-                    write_whole(place / OWNER, json.dumps(_identity(place, study)).encode())
+                _mark(place, study, inputs)
                 yield place
                 return
 
 
-def _identity(folder: Path, study: Path) -> str:
+def _mark(folder: Path, study: Path, inputs: Inputs) -> None:
+    if (folder / OWNER).exists() and not _owner(folder):
+        last = History(folder).latest()[0]
+        if last is None or last.record.inputs.settings != inputs.settings:
+            raise RegpipeError(
+                f"{folder / OWNER} is damaged, so it is not known whose history this is. If it is "
+                f"that of {study.name}, delete the file and run again. If not, use another --out."
+            )
+    if _owner(folder) != (owner := json.dumps(identity(folder, study)).encode()):
+        write_whole(folder / OWNER, owner)
+        sync(folder.parent)
+    if not (attributes := folder / HISTORY / ".gitattributes").exists():
+        write_whole(attributes, b"# These files are checked by their hashes.\n* -text\n")
+
+
+def identity(folder: Path, study: Path) -> str:
     """Hash the way from the folder to the study, which stays the same when a project moves."""
     path = study.parent.resolve() / study.name
     if path.drive == folder.resolve().drive:
@@ -73,11 +97,13 @@ def _identity(folder: Path, study: Path) -> str:
     return hash_bytes(os.fsencode(path.as_posix()))[:32]
 
 
-def _owner(folder: Path) -> object:
+def _owner(folder: Path) -> bytes:
+    """Return what owner.json holds, or nothing if no part of a hash can be read there."""
     try:
-        return json.loads((folder / OWNER).read_bytes())
-    except (OSError, ValueError):
-        return None
+        content = (folder / OWNER).read_bytes()
+    except OSError:
+        return b""
+    return content if re.search(b"[0-9a-f]{8}", content) else b""
 
 
 def _ran(folder: Path, inputs: Inputs | None) -> bool:

@@ -3,17 +3,20 @@
 import json
 import os
 import re
-import shutil
 from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 
 from regpipe.errors import RegpipeError
-from regpipe.runs.record import FORMAT, Record, hash_bytes, hash_file
+from regpipe.runs.disk import as_written, is_intact, scratch, sync, write_all, write_whole
+from regpipe.runs.record import FORMAT, Record
 
 HISTORY = "history"
 RECORD = "run.json"
+ACCEPTED = "accepted.json"
+# Two of these tell a run, even a damaged one, from a folder of the user's such as 202401.
+_SIGNS = (RECORD, "results.json", "snapshot.json", "rows.bin")
 
 
 class Damaged(RegpipeError):
@@ -36,20 +39,31 @@ class Run:
     def hashes(self) -> dict[str, str]:
         return self.record.outputs | self.record.state
 
+    @property
+    def accepted(self) -> bool:
+        return (self.folder / ACCEPTED).is_file()
+
+    def accept(self, time: datetime) -> None:
+        write_whole(self.folder / ACCEPTED, json.dumps({"time": time.isoformat()}).encode())
+
     def read(self, name: str) -> bytes:
-        try:
-            content = (self.folder / name).read_bytes()
-        except OSError:
-            raise Damaged(self.record.run, f"{name} is missing") from None
-        if hash_bytes(content) != self.hashes.get(name):
-            raise Damaged(self.record.run, f"{name} is not as it was written")
+        content = as_written(self.folder / name, self.hashes.get(name, ""))
+        if content is None:
+            cause = "is not as it was written" if (self.folder / name).exists() else "is missing"
+            raise Damaged(self.record.run, f"{name} {cause}")
         return content
 
     def verified(self) -> "Run":
         for name, expected in self.hashes.items():
-            if hash_file(self.folder / name) != expected:
+            if not is_intact(self.folder / name, expected):
                 self.read(name)  # Raises, with the cause.
         return self
+
+    def foreign_files(self) -> list[str]:
+        """List what is in the run's folder that regpipe did not write."""
+        paths = (path for path in self.folder.rglob("*") if path.is_symlink() or not path.is_dir())
+        names = {path.relative_to(self.folder).as_posix() for path in paths}
+        return sorted(names - {RECORD, ACCEPTED, *self.hashes})
 
 
 class History:
@@ -58,9 +72,22 @@ class History:
     def __init__(self, folder: Path) -> None:
         self.path = folder / HISTORY
 
-    def numbers(self) -> list[int]:
+    def newest_first(self) -> Iterator[int]:
         names = os.listdir(self.path) if self.path.is_dir() else []
-        return sorted(int(name) for name in names if re.fullmatch("[0-9]{6}", name))
+        for name in sorted(
+            (name for name in names if re.fullmatch("[0-9]{6}", name)), reverse=True
+        ):
+            if sum(os.path.exists(f"{self.path}/{name}/{sign}") for sign in _SIGNS) >= 2:
+                yield int(name)
+
+    def numbers(self) -> list[int]:
+        return sorted(self.newest_first())
+
+    def next_number(self) -> int:
+        number = next(self.newest_first(), 0) + 1
+        while os.path.lexists(self._folder(number)):
+            number += 1
+        return number
 
     def run(self, number: int) -> Run:
         folder = self._folder(number)
@@ -81,7 +108,7 @@ class History:
     def latest(self, up_to: int | None = None) -> tuple[Run | None, list[str]]:
         """Find the newest whole run, and say what is wrong with any that are newer."""
         damage = list[str]()
-        for number in reversed(self.numbers()):
+        for number in self.newest_first():
             try:
                 if up_to is None or number <= up_to:
                     return self.run(number).verified(), damage
@@ -93,40 +120,32 @@ class History:
         with scratch(self.path / ".adding") as staged:
             write_all(staged, {**files, RECORD: f"{record.model_dump_json(indent=1)}\n".encode()})
             staged.rename(self._folder(record.run))
+        sync(self.path)
         return Run(self._folder(record.run), record)
 
-    def prune(self, keep: int, spare: Collection[int | None]) -> None:
+    def prune(self, keep: int, spare: Collection[int | None]) -> list[str]:
+        """Delete old runs that are just as regpipe wrote them. Return a note on each other one."""
+        notes = list[str]()
         with scratch(self.path / ".pruning") as doomed:
-            for number in self.numbers()[:-keep]:
-                if number not in spare:
-                    self._folder(number).rename(doomed / str(number))
+            for number in (n for n in self.numbers()[:-keep] if n not in spare):
+                try:
+                    run = self.run(number).verified()
+                except Damaged as error:
+                    notes.append(f"{error} It is not deleted.")
+                    continue
+                if foreign := run.foreign_files():
+                    notes.append(
+                        f"Run {number} is not deleted: {foreign[0]} in it is not regpipe's."
+                    )
+                else:
+                    run.folder.rename(doomed / str(number))
+        return notes
 
     def _folder(self, number: int) -> Path:
         return self.path / f"{number:06}"
 
 
-def write_all(folder: Path, files: Mapping[str, bytes]) -> None:
-    for name, content in files.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_bytes(content)
-
-
-@contextmanager
-def scratch(folder: Path) -> Iterator[Path]:
-    """Lend an empty folder. Its name is fixed, so what a killed run left there is cleared."""
-    shutil.rmtree(folder, ignore_errors=True)
-    folder.mkdir()
-    try:
-        yield folder
-    finally:
-        shutil.rmtree(folder, ignore_errors=True)
-
-
-def write_whole(path: Path, content: bytes) -> None:
-    """Replace one file in a single step."""
-    draft = path.with_name(f".{path.name}.{os.getpid()}.draft")
-    try:
-        draft.write_bytes(content)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+def folders_in(out: Path) -> list[Path]:
+    """List the folders with runs in an output folder: each study's, and each data file's."""
+    found = (path.parent for depth in ("*", "*/*") for path in out.glob(f"{depth}/{HISTORY}"))
+    return sorted(folder for folder in found if any(History(folder).newest_first()))

@@ -10,11 +10,12 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from regpipe.errors import RegpipeError, listing
+from regpipe.runs.disk import write_whole
 from regpipe.runs.execute import Outcome
-from regpipe.runs.history import write_whole
 from regpipe.runs.inputs import program
 from regpipe.runs.line import Line
 from regpipe.runs.record import hash_bytes
+from regpipe.runs.vanished import Vanished
 from regpipe.study.pipeline import Job, Pipeline
 
 INDEX = "index.html"
@@ -29,9 +30,10 @@ def front_page(pipeline: Pipeline) -> Path | None:
 
 
 def write_indexes(pipeline: Pipeline, done: Done) -> None:
-    if front_page(pipeline) is None:
+    if len(done) < 2 and not any(job.pattern for job in pipeline.jobs):
         return
-    wanted, lines = "html" in pipeline.formats, list[Line]()
+    # A pattern that is down to one file needs no new page, but an old one must not mislead.
+    wanted, lines = "html" in pipeline.formats and len(done) > 1, list[Line]()
     for path in dict.fromkeys(job.path for job, _, _ in done):
         own = [entry for entry in done if entry[0].path == path]
         lines += [_line(job, f, result, pipeline.out) for job, f, result in own if not job.part]
@@ -50,7 +52,8 @@ def _line(job: Job, asked: Path, result: Outcome | RegpipeError, home: Path) -> 
     if isinstance(result, RegpipeError):
         first, *rest = str(result).splitlines()
         faults = [first, f"(And {len(rest):,} more.)"] if rest else [first]
-        return Line(asked.name, None, "Failed", tuple(_shareable(job, faults)))
+        state = "Missing" if isinstance(result, Vanished) else "Failed"
+        return Line(asked.name, None, state, tuple(_shareable(job, faults)))
     found = result.results
     chosen: dict[str, Any] = next((m for m in found["models"] if m["name"] == found["chosen"]), {})
     status = {1: "Incomplete", 3: "Check failed"}.get(result.exit_code)
@@ -103,7 +106,7 @@ def _write(page: Path, study: str | None, lines: Sequence[Line], wanted: bool) -
     """Write a page unless it says this already. One that is not ours is never replaced."""
     facts = json.dumps([program(), study, [*map(astuple, lines)]]).encode()
     if page.exists():
-        content = page.read_bytes()
+        content = page.read_bytes().replace(b"\r\n", b"\n")  # Git may have changed them.
         sealed = _SEAL.fullmatch(content)
         if sealed and sealed[2].decode() == hash_bytes(facts + sealed[1]):
             return

@@ -13,8 +13,9 @@ from collections.abc import Collection, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from regpipe.runs.history import HISTORY, write_all, write_whole
-from regpipe.runs.record import hash_bytes, hash_file, inside
+from regpipe.runs.disk import DRAFTS, is_intact, sync, write_all, write_whole
+from regpipe.runs.history import HISTORY
+from regpipe.runs.record import hash_bytes, inside
 
 WORK = f"{HISTORY}/.publishing"
 LEDGER = f"{HISTORY}/published.json"  # The names and hashes of files that are ours to replace.
@@ -28,7 +29,7 @@ def is_published(folder: Path, outputs: Mapping[str, str]) -> bool:
     return (
         not (folder / WORK).exists()
         and not any(os.path.lexists(folder / name) for name in MAIN if name not in outputs)
-        and all(hash_file(folder / name) == expected for name, expected in outputs.items())
+        and all(is_intact(folder / name, expected) for name, expected in outputs.items())
         and _ledger(folder) >= set(outputs.items())
     )
 
@@ -36,16 +37,17 @@ def is_published(folder: Path, outputs: Mapping[str, str]) -> bool:
 def publish(folder: Path, files: Mapping[str, bytes]) -> list[str]:
     """Make `files` the outputs. Return a note on each file that was in the way and not ours."""
     _settle(folder)
-    for draft in (folder / HISTORY).glob(".*.draft"):  # Left by a run that was killed.
+    for draft in (folder / HISTORY).glob(DRAFTS):
         draft.unlink()
     work, fresh = folder / WORK, {(name, hash_bytes(content)) for name, content in files.items()}
     ours = _ledger(folder) | fresh
     names = sorted({*MAIN, *(name for name, _ in ours)})
-    present = {(name, hash_file(folder / name)) for name in names if os.path.lexists(folder / name)}
+    present = {(name, sha256) for name, sha256 in ours if is_intact(folder / name, sha256)}
+    foreign = [n for n in names if os.path.lexists(folder / n) and n not in dict(present)]
     try:
         write_all(work / "staged", files)
-        write_whole(folder / LEDGER, json.dumps(sorted(fresh | (ours & present))).encode())
-        notes = [_set_aside(folder, name) for name in names if name in dict(present - ours)]
+        write_whole(folder / LEDGER, json.dumps(sorted(fresh | present)).encode())
+        notes = [_set_aside(folder, name) for name in foreign]
         linked = _make_pointers(work)
         for name in names:
             if name in files or (folder / name).exists():
@@ -53,6 +55,8 @@ def publish(folder: Path, files: Mapping[str, bytes]) -> list[str]:
         (work / "staged").rename(work / "new")  # From here on, `_settle` goes forward.
     finally:
         _settle(folder)
+    for parent in {(folder / name).parent for name in files}:
+        sync(parent)
     return notes
 
 

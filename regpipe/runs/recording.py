@@ -14,6 +14,7 @@ from regpipe.report.files import render
 from regpipe.report.results import as_json
 from regpipe.result import StudyResult
 from regpipe.runs import checks, rows
+from regpipe.runs.baseline import find_baseline
 from regpipe.runs.changes import Side, compare, match_rows, side_of
 from regpipe.runs.history import History, Run
 from regpipe.runs.record import Inputs, Record, hash_bytes
@@ -35,20 +36,23 @@ class Recording:
 def record(
     result: StudyResult, inputs: Inputs, history: History, formats: Collection[Format], force: bool
 ) -> Recording:
-    baseline, redrawn, notes = _baseline(history, inputs)
+    found = find_baseline(history, inputs)
+    baseline, last, notes = found.run, found.last, found.notes
     before, newest = side_of(baseline) if baseline else None, _newest(result)
     snapshot, changes = take(result, before.snapshot.chosen if before else None), None
     identities, outputs = identify(result, snapshot), {"results.json": as_json(result)}
     results, failure = json.loads(outputs["results.json"]), None
+    after = Side(inputs, results, snapshot, identities)
+    if last and not force:
+        _refuse_torn(result, last, after)
     if baseline and before:
-        after = Side(inputs, results, snapshot, identities)
         matched = match_rows(before, after)
-        if not force and not redrawn:
-            _refuse_torn(result, matched, before.snapshot)
         snapshot = replace(snapshot, score=_score(result, before, snapshot, matched))
         changes = compare(baseline.record, before, replace(after, snapshot=snapshot), matched)
-    wanted, number = result.study.spec.checks, max(history.numbers(), default=0) + 1
+    wanted, number = result.study.spec.checks, history.next_number()
     failed = checks.failures(wanted, results, changes) | checks.too_old(wanted, newest)
+    if found.lost:
+        failed |= checks.without_baseline(wanted)
     if set(formats) - {"json"}:
         from regpipe.runs.section import section
 
@@ -60,7 +64,7 @@ def record(
         time=checks.now(),
         baseline=baseline.record.run if baseline else None,
         inputs=inputs,
-        formats=sorted({"json", *formats} - ({"pdf"} if failure else set())),
+        formats=sorted({"json", "html", *formats} - {"pdf"} if failure else {"json", *formats}),
         outputs={name: hash_bytes(content) for name, content in outputs.items()},
         state={name: hash_bytes(content) for name, content in state.items()},
         rows_used=snapshot.rows_used,
@@ -70,22 +74,6 @@ def record(
         flags=[finding.text for finding in changes.flags] if changes else [],
     )
     return Recording(made, outputs, state, failure, notes)
-
-
-def _baseline(history: History, inputs: Inputs) -> tuple[Run | None, bool, list[str]]:
-    """Find the run to compare with, and tell whether this one only redraws the last.
-
-    Such a run is compared as the last one was. Otherwise --force, or
-    asking for a PDF, would wipe out what had changed and turn a failed check into a pass.
-    """
-    last, notes = history.latest()
-    if last and last.record.failed:  # Nor may an upgrade of the software clear it.
-        then = last.record.inputs
-        inputs = inputs.model_copy(update={"versions": then.versions, "program": then.program})
-    if last is None or not last.record.inputs.same_analysis(inputs):
-        return last, False, notes
-    baseline, more = history.latest(up_to=last.record.baseline or 0)
-    return baseline, True, notes + more
 
 
 def _score(
@@ -105,21 +93,24 @@ def _score(
     return score(model, then.usual, new)
 
 
-def _refuse_torn(result: StudyResult, matched: rows.Match | str, before: Snapshot) -> None:
+def _refuse_torn(result: StudyResult, last: Run, after: Side) -> None:
     """Refuse a text file that stops in the middle of a line that the last run read whole."""
     study, table = result.study, result.dataset.table
     paths = files(study.spec.data, study.folder)
-    if isinstance(matched, str) or not matched.torn or not paths or not paths[-1].is_file():
+    if not paths or not paths[-1].is_file():
         return
     with paths[-1].open("rb") as file:
         binary = b"\0" in file.read(4096)
         file.seek(-1, 2)
         if binary or file.read(1) in b"\r\n":
             return
+    before = side_of(last)
+    if isinstance(matched := match_rows(before, after), str) or not matched.torn:
+        return
     raise InputError(
         f"{study.where('data')}: {paths[-1].name} looks truncated: it stops partway through row "
-        f"{table.rows:,}, and the last run read {before.rows:,} rows. Run again when it is "
-        "whole, or use --force if it is right."
+        f"{table.rows:,}, and the last run read {before.snapshot.rows:,} rows. Run again when "
+        "it is whole, or use --force if it is right."
     )
 
 

@@ -7,27 +7,31 @@ from typing import TYPE_CHECKING
 from regpipe.errors import InputError, listing
 from regpipe.runs.batch import folders
 from regpipe.runs.folder import locate
-from regpipe.runs.history import Damaged, History, Run
+from regpipe.runs.history import Damaged, History, Run, folders_in
 from regpipe.runs.record import Record
+from regpipe.runs.vanished import Placed
 from regpipe.study.pipeline import load_pipeline
 
 if TYPE_CHECKING:
     from regpipe.runs.changes import Changes
 
 
-def output_folders(target: Path, out: Path | None = None) -> list[Path]:
+def placed(file: Path, out: Path | None) -> tuple[Path, Placed]:
+    """Return the output folder of a study or a pipeline, and each job with its own folder."""
+    pipeline = load_pipeline(file)
+    pipeline = replace(pipeline, out=out or pipeline.out)
+    return pipeline.out, [(job, locate(folder, job.path)) for job, folder in folders(pipeline)]
+
+
+def output_folders(target: Path, out: Path | None = None, required: bool = True) -> list[Path]:
     """List the folders with a history, for a study, a pipeline or an output folder."""
     if target.is_dir():
-        found = [target]
-        if not History(target).numbers():
-            found = sorted(p.parent for d in ("*", "*/*") for p in target.glob(f"{d}/history"))
+        found = [target] if History(target).numbers() else folders_in(target)
     elif target.exists():
-        pipeline = load_pipeline(target)
-        pipeline = replace(pipeline, out=out or pipeline.out)
-        found = [locate(folder, job.path) for job, folder in folders(pipeline)]
+        found = [folder for _, folder in placed(target, out)[1]]
     else:
         raise InputError(f"there is no {target}. Name a study, a pipeline or an output folder.")
-    if not (ran := [folder for folder in found if History(folder).numbers()]):
+    if not (ran := [folder for folder in found if History(folder).numbers()]) and required:
         raise InputError(
             f"there are no runs in {listing(found or [target], most=3)}. Run the study first, or "
             "give the --out that it was run with."
@@ -44,6 +48,10 @@ def runs(folder: Path) -> list[Record | Damaged]:
         except Damaged as error:
             found.append(error)
     return found
+
+
+def accepted(folder: Path, record: Record) -> bool:
+    return History(folder).run(record.run).accepted
 
 
 def diff(folder: Path, before: int | None = None, after: int | None = None) -> "Changes | None":

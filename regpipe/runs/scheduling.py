@@ -6,12 +6,15 @@ import re
 import shlex
 import sys
 from contextlib import suppress
+from importlib.metadata import distribution
 from pathlib import Path
 from typing import Literal, TypeAlias
+from urllib.parse import urlsplit
 
 from regpipe.errors import InputError, RegpipeError, suggestion
 from regpipe.study.pipeline import Pipeline, load_pipeline
 from regpipe.study.source import DataSource
+from regpipe.version import __version__
 
 Scheduler: TypeAlias = Literal["cron", "systemd", "github"]
 
@@ -35,10 +38,13 @@ def schedule(
     arguments = ["run", str(file), *(["--out", str(out)] if out else []), "--quiet"]
     if re.search(r"[\x00-\x1f]", "".join([os.getcwd(), *arguments])):
         raise InputError("a path has a line break or a control code, which no scheduler takes.")
-    secrets, name = _variables(pipeline), "regpipe-" + re.sub(r"[^\w-]", "-", file.stem, flags=re.A)
+    sources = _sources(pipeline)
+    secrets, name = _variables(sources), "regpipe-" + re.sub(r"[^\w-]", "-", file.stem, flags=re.A)
     if scheduler == "github":
-        return _github(name, cron, file, out or pipeline.out, secrets)
-    command = [sys.executable, "-m", "regpipe", *arguments]
+        extras = "[sql]" if any(source.query for source in sources) else ""
+        return _github(name, cron, file, out or pipeline.out, secrets, extras)
+    # Without -P, a random.py in the current folder would be imported in place of Python's.
+    command = [sys.executable, "-P", "-m", "regpipe", *arguments]
     if scheduler == "systemd":
         return _systemd(name, calendar, command, secrets)
     line = f"cd {shlex.quote(os.getcwd())} && {shlex.join(command)}".replace("%", r"\%")
@@ -69,14 +75,19 @@ def _when(every: str, at: str) -> tuple[str, str]:
     return known[every.lower()]
 
 
-def _variables(pipeline: Pipeline) -> list[str]:
-    """Name the environment variables that the sources need. Their values are never read."""
-    names = list[str | None]()
+def _sources(pipeline: Pipeline) -> list[DataSource]:
+    found = list[DataSource]()
     for job in pipeline.jobs:
         with suppress(RegpipeError):  # The run reports it.
             spec = job.load().spec
-            names += [s.url_env for s in (spec.data, spec.predict) if isinstance(s, DataSource)]
-    return [name for name in dict.fromkeys(names) if name and name.isidentifier()]
+            found += [s for s in (spec.data, spec.predict) if isinstance(s, DataSource)]
+    return found
+
+
+def _variables(sources: list[DataSource]) -> list[str]:
+    """Name the environment variables that the sources need. Their values are never read."""
+    names = dict.fromkeys(source.url_env for source in sources)
+    return [name for name in names if name and name.isidentifier()]
 
 
 def _systemd(name: str, calendar: str, command: list[str], secrets: list[str]) -> str:
@@ -108,7 +119,22 @@ WantedBy=timers.target
 """
 
 
-def _github(name: str, cron: str, file: Path, out: Path, secrets: list[str]) -> str:
+def _requirement(extras: str) -> tuple[str, str]:
+    """Return what pip must install to get this very regpipe, and a line on it for the user."""
+    origin = json.loads(distribution("regpipe").read_text("direct_url.json") or "{}")
+    url, source = urlsplit(origin.get("url", "")), origin.get("vcs_info", {})
+    if source.get("vcs") == "git" and url.scheme == "https":
+        host = url.netloc.rpartition("@")[2]  # Without a token.
+        inner = f"#subdirectory={origin['subdirectory']}" if "subdirectory" in origin else ""
+        pinned = f"regpipe{extras} @ git+https://{host}{url.path}@{source['commit_id']}{inner}"
+        return pinned, "regpipe is pinned to the commit that printed this."
+    return (
+        f"./vendor/regpipe-{__version__}-py3-none-any.whl{extras}",
+        "First commit the wheel that this makes: pip wheel --no-deps -w vendor ./PATH/TO/regpipe",
+    )
+
+
+def _github(name: str, cron: str, file: Path, out: Path, secrets: list[str], extras: str) -> str:
     study, reports = (Path(os.path.relpath(path)).as_posix() for path in (file, out))
     if any(path.startswith("../") or "${{" in path for path in (study, reports)):
         raise InputError(
@@ -119,9 +145,12 @@ def _github(name: str, cron: str, file: Path, out: Path, secrets: list[str]) -> 
     if secrets:
         given = (f"\n          {secret}: ${{{{ secrets.{secret} }}}}" for secret in secrets)
         run += "\n        env:" + "".join(given)
+    requirement, advice = _requirement(extras)
     return f"""\
 # .github/workflows/{name}.yml
-# List regpipe in requirements.txt. The time is in UTC.
+# {advice}
+# Never install regpipe by its bare name: on the public index, that is not this project.
+# The time is in UTC.
 # The reports and their history are committed, so all who can read the repository can read them.
 name: {name}
 on:
@@ -140,7 +169,8 @@ jobs:
         with:
           python-version: "{sys.version_info.major}.{sys.version_info.minor}"
       - run: sudo apt-get update && sudo apt-get install -y libpango-1.0-0 libpangoft2-1.0-0
-      - run: pip install -r requirements.txt
+      - run: |
+          pip install {shlex.quote(requirement)}
       - run: |
           {run}
       - if: always()

@@ -6,10 +6,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeAlias
+from urllib.parse import quote
 
 from pydantic import BeforeValidator, Field
 
-from regpipe.errors import Faults, InputError
+from regpipe.errors import InputError
 from regpipe.study.base import Section, Several
 from regpipe.study.document import Document, read_document
 from regpipe.study.study import Study, load_study, study_of, with_data
@@ -59,6 +60,8 @@ class Job:
     part: str | None = None  # For one of many data files: the name of its folder in the study's.
     defaults: Document | None = None
     content: Mapping[str, Any] | None = None  # Stands in for the file, and `path` only names it.
+    pattern: Path | None = None  # Not a file: it identifies the entry whose pattern matched.
+    fault: str | None = None  # Why the entry matched no file.
 
     @property
     def name(self) -> str:
@@ -68,7 +71,14 @@ class Job:
     def label(self) -> str:
         return str(self.path) + (f" on {self.data}" if self.part else "")
 
+    def on(self, data: Path) -> "Job":
+        """Return the job with this data file in place of its own."""
+        fault = None if self.path.exists() else self.fault
+        return replace(self, data=data, part=None, pattern=None, fault=fault)
+
     def load(self) -> Study:
+        if self.fault:
+            raise InputError(self.fault)
         if self.content is None:
             study = load_study(self.path, self.defaults)
         else:
@@ -103,16 +113,24 @@ def load_pipeline(path: Path) -> Pipeline:
         return Pipeline((Job(path),))  # The fault is reported when the job runs.
     if "models" in document.content or not PipelineSpec.model_fields.keys() & document.content:
         return Pipeline((Job(path),))
-    spec, faults, jobs = validate(PipelineSpec, document), Faults(), list[Job]()
+    spec, jobs = validate(PipelineSpec, document), list[Job]()
     places = {p[1:]: line for p, line in document.places.items() if p[:1] == ("defaults",)}
     defaults = Document(document.label, spec.defaults, places=places)
     for position, listed in enumerate(spec.studies):
-        with faults.at(document.where("studies", position)):
+        pattern = None
+        if listed.data or glob.escape(listed.study) != listed.study:
+            pattern = path.with_name(quote(f"{listed.study} {listed.data}", safe=""))
+        try:
             parts = _parts(listed.data, path.parent) if listed.data else [(None, None)]
             for study in _matches(listed.study, path.parent):
                 if not (study.exists() and study.samefile(path)):
-                    jobs += [Job(study, file, part, defaults) for file, part in parts]
-    faults.raise_any()
+                    jobs += [
+                        Job(study, file, part, defaults, pattern=pattern) for file, part in parts
+                    ]
+        except InputError as error:  # As a job, it is in the index and stops no other.
+            fault = f"{document.where('studies', position)}: {error}"
+            data = path.parent / listed.data if listed.data else None
+            jobs.append(Job(path.parent / listed.study, data, pattern=pattern, fault=fault))
     return Pipeline(tuple(jobs), path.parent / spec.out, spec.formats).distinct()
 
 

@@ -1,5 +1,7 @@
+import json
 import subprocess
 from threading import Event, Timer
+from types import SimpleNamespace
 
 import pytest
 import yaml
@@ -7,9 +9,9 @@ from typer.testing import CliRunner
 
 from regpipe.cli.app import app
 from regpipe.errors import InputError
-from regpipe.runs import watching
+from regpipe.runs import scheduling, watching
 from regpipe.study.pipeline import Pipeline, load_pipeline
-from tests.runs.weekly import Project, contents, week, weeks
+from tests.runs.weekly import Project, command, contents, week, weeks
 
 
 @pytest.fixture
@@ -74,6 +76,8 @@ def test_watch_reruns_on_save_and_survives_a_broken_edit(project, monkeypatch):
 
 def test_the_crontab_line_runs_the_study_and_prints_nothing(project):
     (project.folder / "pipeline.yaml").write_text("studies: sales.yaml\nformats: json\n")
+    for name in ("random.py", "typing.py", "regpipe.py"):
+        (project.folder / name).write_text("raise SystemExit('imported')")
     before = contents(project.folder)
     *when, line = (
         said("schedule", "--every", "friday", "--at", "7:30").splitlines()[-1].split(" ", 5)
@@ -86,9 +90,36 @@ def test_the_crontab_line_runs_the_study_and_prints_nothing(project):
     assert (project.out / "results.json").is_file()
 
 
+def test_a_crontab_line_without_safe_path_imports_nothing_of_the_users(project):
+    (project.folder / "random.py").write_text("raise SystemExit('imported')")
+    assert command(project.folder, "run", "sales.yaml", "--format", "json", "-q") == (0, "", "")
+
+
+@pytest.mark.parametrize(
+    ("origin", "wanted"),
+    [
+        (None, "./vendor/regpipe-"),
+        ({"url": "file:///home/me/regpipe", "dir_info": {}}, "./vendor/regpipe-"),
+        (
+            {"url": "https://t0ken@example.org/r", "vcs_info": {"vcs": "git", "commit_id": "abc"}},
+            "'regpipe @ git+https://example.org/r@abc'",
+        ),
+    ],
+)
+def test_the_workflow_installs_a_commit_or_a_path(project, monkeypatch, origin, wanted):
+    installed = SimpleNamespace(read_text=lambda name: origin and json.dumps(origin))
+    monkeypatch.setattr(scheduling, "distribution", lambda name: installed)
+    text = said("schedule", "sales.yaml", "--for", "github")
+    steps = yaml.safe_load(text)["jobs"]["run"]["steps"]
+    (install,) = [step["run"] for step in steps if "pip " in step.get("run", "")]
+    assert install.startswith(f"pip install {wanted}")
+    assert not [word for word in ("requirements.txt", "t0ken", "/home/me") if word in text]
+
+
 def test_the_timer_escapes_what_systemd_would_expand(project):
     text = said("schedule", "sales.yaml", "--for", "systemd", "--every", "day")
     assert "my 100%% shop\n" in text
+    assert '"-P" "-m" "regpipe"' in text
     assert "OnCalendar=*-*-* 06:00:00" in text
 
 

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 from regpipe.runs import rows
+from regpipe.runs.accepting import accept
 from regpipe.runs.scoring import Score
 from regpipe.table import Column, Table
 from tests.runs.weekly import MODELS, Project, week, weeks
@@ -25,6 +26,7 @@ def test_ten_weeks_are_quiet_until_the_change_in_week_six(tmp_path, seed, growin
         if number == 6:
             assert "New rows" in topics(project)
             assert "biased" in project.said("New rows")
+            accept(project.out)
     assert codes[:6] == [0, 0, 0, 0, 0, 3]
     assert growing or codes[6:] == [0] * 4  # Once the old rows are gone, the change is no news.
     assert len(codes) == project.run().run == 10

@@ -6,6 +6,7 @@ import pytest
 
 from regpipe.errors import InputError
 from regpipe.runs import checks, inputs
+from regpipe.runs.accepting import accept
 from tests.runs.weekly import week, weeks
 
 GAPPY = weeks(2).assign(ads=lambda d: d.ads.mask(d.index < 6))
@@ -44,13 +45,15 @@ def test_a_named_assumption_fails_on_a_problem(project):
     assert any("New problem with linearity" in flag for flag in outcome.flags)
 
 
-def test_a_changed_winner_stays_failed_until_the_data_changes_again(project):
+def test_a_changed_winner_stays_failed_until_it_is_accepted(project):
     flat = week(1).assign(sales=lambda d: 50 - 2 * d.price + np.resize([1, -1, 0], 60))
     assert project.run(flat, checks={"winner": "unchanged"}).exit_code == 0
     assert "winner changed" in project.run(weeks(2)).problems[0]
     reruns = [project.run(), project.run(force=True), project.run(formats=["md"]), project.run()]
     assert [outcome.exit_code for outcome in reruns] == [3] * 4
-    assert project.run(weeks(3)).exit_code == 0
+    assert project.run(weeks(3)).exit_code == 3
+    accept(project.out)
+    assert project.run(weeks(4)).exit_code == 0
 
 
 @pytest.mark.parametrize("limit", [{"max_new_rmse": 3}, {"max_new_error_ratio": 1.5}])

@@ -134,7 +134,10 @@ def test_without_pango_the_page_is_written_and_the_pdf_is_tried_again(project, m
         outcome = project.run(formats=["pdf"])
         assert (outcome.exit_code, outcome.problems) == (1, ("install Pango",))
         assert outcome.page == project.out / "report.html"
-        assert project.run(formats=["pdf"]).exit_code == 1
+        again = project.run(formats=["pdf"])
+        assert (again.exit_code, again.problems, again.run) == (1, ("install Pango",), 1)
+        assert History(project.out).numbers() == [1]
+    assert "report.pdf" in project.run(formats=["pdf"]).files
 
 
 def test_nothing_is_deleted_unless_a_retention_is_set(project):

@@ -1,0 +1,34 @@
+"""Saying that a change is meant, so that later runs do not fail because of it."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from regpipe.runs.checks import now
+from regpipe.runs.execute import explained
+from regpipe.runs.folder import locked
+from regpipe.runs.history import History
+from regpipe.runs.review import output_folders, placed
+from regpipe.runs.vanished import forget, vanished
+
+
+@dataclass(frozen=True)
+class Accepted:
+    folder: Path
+    run: int | None  # None if what was accepted is that the folder's file is gone.
+    failed: dict[str, str]  # The reason for each check that the run failed.
+
+
+def accept(target: Path, out: Path | None = None) -> list[Accepted]:
+    """Accept each latest run that failed a check, and each file that a pipeline has lost."""
+    done = list[Accepted]()
+    with explained(out or target):
+        for _, folder, _ in vanished(*placed(target, out)) if target.is_file() else ():
+            forget(folder)
+            done.append(Accepted(folder, None, {}))
+        for folder in output_folders(target, out, required=not done):
+            with locked(folder):
+                last = History(folder).latest()[0]
+                if last and last.record.failed and not last.accepted:
+                    last.accept(now())
+                    done.append(Accepted(folder, last.record.run, last.record.failed))
+    return done
