@@ -232,9 +232,9 @@ class _Parser:
     def _is_data(self, row: Row) -> bool:
         """Tell rows from blank lines and comments, and refuse a row of the wrong length."""
         cells, width = row.cells, self.layout.width
-        needed = max(self.layout.columns.values()) + 1
         if not any(cells) or (len(cells) != width and re.match(r"#(\W|$)", cells[0])):
             return False
+        needed = max(self.layout.columns.values()) + 1
         if len(cells) < min(needed, width) and not self.options.fill:
             fix = "Correct the line or, if only its last values are missing, set `fill: true`"
         elif len(cells) > max(width, needed) and any(cells[needed:]):

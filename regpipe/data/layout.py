@@ -16,6 +16,7 @@ from regpipe.errors import InputError, listing
 from regpipe.study.source import Format
 
 SAMPLE_ROWS = 300
+MOST_COLUMNS = 100_000
 
 _VALUE = re.compile(r"[-+−(<>~$€£¥ ]*[.,]?\d[-+\d.,/: '’\u00a0\u202feETZ]*[%)$€£]?")
 # A number, unlike the digits in m2, s^-1 and 1/s.
@@ -51,6 +52,11 @@ def usual_width(rows: Iterable[Row]) -> int:
 
 def find_layout(name: str, rows: Sequence[Row], options: Format, prose: bool = False) -> Layout:
     """Study the first rows. `prose` means that a sentence may have been split like a header."""
+    if (width := usual_width(rows)) > MOST_COLUMNS:
+        raise InputError(
+            f"{name} has {width:,} columns; the limit is {MOST_COLUMNS:,}. Export just those "
+            "that the study needs."
+        )
     sample = _Sample([row for row in rows if any(row.cells)], prose)
     if not sample.rows:
         raise InputError(f"{name} is empty.")
@@ -102,11 +108,12 @@ class _Sample:
         self.body = list(zip(*fitting[len(fitting) // 2 :], strict=True))
         filled = [[cell for cell in column if cell] for column in self.body]
         most = max(map(len, filled), default=0)
-        self.used = [i for i, cells in enumerate(filled) if 2 * len(cells) >= most]
+        self.used = {i for i, cells in enumerate(filled) if 2 * len(cells) >= most}
+        self.last_used = max(self.used, default=0)
         present = {i: [cell for cell in filled[i][:40] if not _is_gap(cell)] for i in self.used}
-        self.numeric = [
+        self.numeric = {
             i for i, cells in present.items() if 2 * sum(map(_is_value, cells)) > len(cells)
-        ]
+        }
 
     def _aligned(self, cells: list[str]) -> list[str]:
         """Give a row that could be the header the usual width; give nothing for other rows."""
@@ -116,7 +123,7 @@ class _Sample:
             return ["", *cells] if self.width > 2 else []
         if any(cells[self.width :]) and self.prose:
             return []
-        return cells + [""] * (self.width - len(cells)) if len(cells) > self.used[-1] else []
+        return cells + [""] * (self.width - len(cells)) if len(cells) > self.last_used else []
 
     def _names(self, cells: list[str]) -> int:
         aligned = self._aligned(cells)
@@ -199,7 +206,7 @@ class _Sample:
             if height(island) >= 0.9 * tallest and (any(header[i] for i in island) or not named)
             for i in island
         ] or real
-        return kept, [header[i] for i in real if i not in kept and header[i]]
+        return kept, [header[i] for i in sorted(set(real) - set(kept)) if header[i]]
 
 
 def _could_be_names(cells: list[str]) -> bool:

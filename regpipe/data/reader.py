@@ -18,6 +18,7 @@ from regpipe.study.source import ColumnSpec, DataSource, Format
 from regpipe.table import Table
 
 SMALL_BYTES = 20_000_000  # Up to this size, every column is read, used or not.
+FEW_COLUMNS = 2_000  # Unless there are more than this.
 
 # The content outranks the extension: "Excel" exports are often text, and a URL may have none.
 _SIGNATURES = {
@@ -97,7 +98,8 @@ def _read_files(
         sha256 = pool.submit(hash_files, list(files.values()))
         scans = [open_file(path, file, options, specs) for file, path in files.items()]
         names = _shared_names(scans)
-        if wanted is not None and sum(p.stat().st_size for p in files.values()) > SMALL_BYTES:
+        size = sum(path.stat().st_size for path in files.values())
+        if wanted is not None and (size > SMALL_BYTES or len(names) > FEW_COLUMNS):
             names = [column for column in names if column in wanted or column == ROW_NAMES]
         table = assemble(name, scans, names, specs, options)
         joined = (f"Joined {len(files):,} files: {listing(files)}.",) if len(files) > 1 else ()
@@ -141,8 +143,9 @@ def _shared_names(scans: Sequence[Scan]) -> list[str]:
     first = scans[0]
     faults = []
     for scan in scans[1:]:
-        lacks = [quoted(name) for name in first.names if name and name not in scan.names]
-        extra = [quoted(name) for name in scan.names if name and name not in first.names]
+        unshared = set(first.names) ^ set(scan.names)
+        lacks = [quoted(name) for name in first.names if name and name in unshared]
+        extra = [quoted(name) for name in scan.names if name and name in unshared]
         found = [f"lacks {listing(lacks)}"] * bool(lacks) + [f"adds {listing(extra)}"] * bool(extra)
         if found:
             faults.append(
@@ -151,7 +154,8 @@ def _shared_names(scans: Sequence[Scan]) -> list[str]:
             )
     if faults:
         raise InputError(*faults[:10])
-    return [name for name in first.names if all(name in scan.names for scan in scans)]
+    shared = set(first.names).intersection(*(scan.names for scan in scans))
+    return [name for name in first.names if name in shared]
 
 
 @contextmanager

@@ -63,8 +63,9 @@ def name_columns(header: Iterable[object]) -> tuple[tuple[str, ...], dict[str, s
     taken = set(headings)
     names: dict[str, None] = {}
     warnings = {}
+    copies: dict[str, int] = {}
     for heading in headings:
-        name, copy = heading, 0
+        name, copy = heading, copies.get(heading, 0)
         while name in names or (copy and name in taken):
             copy += 1
             name = f"{heading}.{copy}"
@@ -73,7 +74,7 @@ def name_columns(header: Iterable[object]) -> tuple[tuple[str, ...], dict[str, s
                 f"More than one column is headed {quoted(heading)}. The first keeps that name, "
                 f"and a later one is called {quoted(name)}."
             )
-        names[name] = None
+        names[name], copies[heading] = None, copy
     return tuple(names), warnings
 
 

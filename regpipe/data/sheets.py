@@ -14,6 +14,7 @@ from python_calamine import (
     SheetVisibleEnum,
 )
 
+from regpipe.data.extent import check_extent, column_number
 from regpipe.data.layout import SAMPLE_ROWS, Row, as_batch, cut_footer, find_layout
 from regpipe.data.scan import Jobs, Scan, load_whole, quoted
 from regpipe.errors import InputError, suggestion
@@ -24,10 +25,11 @@ MOST_MEGABYTES = 1000  # Unpacked.
 
 def open_sheet(path: Path, name: str, options: Format) -> Scan:
     with load_whole(name, "a workbook", _unpacked_size(path), MOST_MEGABYTES):
+        check_extent(path, name)
         # calamine would trust a path's extension, and it looks at the content of an open file.
         with path.open("rb") as file:
             book = CalamineWorkbook.from_filelike(file)
-        sheet, rows = _choose(book, name, options)
+        sheet, rows = _choose(book, path, name, options)
     name = f"{name} [{sheet}]"
     layout = find_layout(name, rows[:SAMPLE_ROWS], options)
     data, notes = cut_footer(rows[layout.start :], layout, options)
@@ -54,7 +56,13 @@ def _unpacked_size(path: Path) -> int:
         return path.stat().st_size
 
 
-def _choose(book: CalamineWorkbook, name: str, options: Format) -> tuple[str, list[Row]]:
+def _choose(
+    book: CalamineWorkbook, path: Path, name: str, options: Format
+) -> tuple[str, list[Row]]:
+    def load(title: str) -> list[Row]:
+        check_extent(path, name, title)
+        return _rows(book, title, options)
+
     sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
     titles = [sheet.name for sheet in sheets]
     if options.sheet is not None:
@@ -63,11 +71,11 @@ def _choose(book: CalamineWorkbook, name: str, options: Format) -> tuple[str, li
         if title is None:
             hint = suggestion(options.sheet, titles)
             raise InputError(f"{name} has no sheet {quoted(options.sheet)}. {hint}")
-        return title, _rows(book, title, options)
+        return title, load(title)
     # A cover page or a list of variables has few numbers, or none.
     fallback = None
     for title in (sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible):
-        rows = _rows(book, title, options)
+        rows = load(title)
         wide = [row.cells for row in rows[:SAMPLE_ROWS] if sum(map(bool, row.cells)) > 1]
         numeric = sum(any(cell.lstrip("-")[:1].isdigit() for cell in cells) for cells in wide)
         if numeric >= 3 and 2 * numeric > len(wide):
@@ -93,17 +101,16 @@ def _rows(book: CalamineWorkbook, title: str, options: Format) -> list[Row]:
     (left, top), (right, bottom) = map(_corner, (options.range or "A:ZZZ").split(":"))
     top = (top or 1) + (options.skip or 0)
     mark = options.decimal or "."
+    blank = [cells.count("") == len(cells) for cells in grid]
     return [
         Row(line, [_text(cell, mark) for cell in cells[left - 1 : right]])
         for line, cells in enumerate(grid[top - 1 : bottom], top)
+        if line == top or not (blank[line - 1] and blank[line - 2])  # One stands for a run.
     ]
 
 
 def _corner(cell: str) -> tuple[int, int | None]:
-    column = 0
-    for letter in cell.rstrip(digits):
-        column = 26 * column + ascii_uppercase.index(letter) + 1
-    return column, int(cell.lstrip(ascii_uppercase) or 0) or None
+    return column_number(cell.rstrip(digits)), int(cell.lstrip(ascii_uppercase) or 0) or None
 
 
 def _text(cell: object, mark: str) -> str:
