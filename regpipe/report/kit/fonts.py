@@ -30,7 +30,8 @@ def font_file(family: str, *, bold: bool = False, italic: bool = False) -> Path:
     return folder / f"{family.replace(' ', '')}{f'-{style}' if style else regular}.ttf"
 
 
-def advance(letter: str, *, bold: bool) -> float:
+@cache
+def advance(letter: str, bold: bool) -> float:
     """Give a letter's width in the sans-serif font, in ems. One that the font lacks gets an em."""
     return _advances(bold).get(ord(letter), 0.0 if unicodedata.category(letter) == "Mn" else 1.0)
 

@@ -1,8 +1,10 @@
 """A table's cells as they are shown, and column widths that fit the page."""
 
 import math
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import groupby
 from typing import Any
 
@@ -11,7 +13,7 @@ import numpy as np
 from regpipe import numbers
 from regpipe.report.kit.document import Column, Table
 from regpipe.report.kit.fonts import advance
-from regpipe.report.kit.text import Link, Span, Text
+from regpipe.report.kit.text import Link, Span, Text, plain
 
 MARK = "●"
 # Widths are in ems of the table's type, which the style sheet sets at 8.3 pt, or 7.3 if dense.
@@ -21,6 +23,7 @@ _CODE_LETTER = 0.56
 _LONGEST_WORD = 25.0  # Only a longer word is broken, since it would crowd out the other columns.
 _NARROWEST_TEXT = 11.0
 _TALLEST_HEADING = 15.0
+_NUMBER = re.compile(r"[-−+(\[]*\d[\d,.]*[%)\]]*")
 
 
 @dataclass(frozen=True, slots=True)
@@ -137,49 +140,58 @@ def _datum(value: float | None, digits: int) -> str:
     return (numbers.brief if exact else numbers.number)(value, digits)
 
 
-def _letters(text: Text, bold: bool, code: bool) -> Iterator[tuple[str, float]]:
-    """Give each letter with its width."""
+def _runs(text: Text, bold: bool, code: bool) -> Iterator[tuple[str, bool, bool]]:
+    """Give each stretch of text, with whether it is bold and whether it is code."""
     if isinstance(text, str):
-        for letter in text:
-            width = advance(letter, bold=bold)
-            if code:
-                width = _CODE_LETTER if letter.isascii() else max(width, _CODE_LETTER)
-            yield letter, width
+        yield text, bold, code
     elif isinstance(text, tuple):
         for part in text:
-            yield from _letters(part, bold, code)
+            yield from _runs(part, bold, code)
     elif isinstance(text, Span | Link):
         kind = text.style if isinstance(text, Span) else ""
-        yield from _letters(text.content, bold or kind == "strong", code or kind == "code")
+        yield from _runs(text.content, bold or kind == "strong", code or kind == "code")
 
 
-def _widths(text: Text, *, bold: bool, code: bool = False) -> tuple[float, float, float]:
-    """Measure the whole text, its widest word, and its widest word that is a number."""
-    total = widest = widest_number = 0.0
-    for space, run in groupby(_letters(text, bold, code), key=lambda pair: pair[0] in " \t\n"):
-        letters, widths = zip(*run, strict=True)
-        width = sum(widths)
-        total += width
-        if not space:
-            widest = max(widest, width)
-            if not any(map(str.isalpha, letters)):
-                widest_number = max(widest_number, width)
-    return total, min(widest, _LONGEST_WORD), min(widest_number, _LONGEST_WORD)
+@lru_cache(maxsize=4096)
+def _width(word: str, bold: bool, code: bool) -> float:
+    if code:
+        return sum(
+            _CODE_LETTER if c.isascii() else max(_CODE_LETTER, advance(c, bold)) for c in word
+        )
+    return sum(advance(letter, bold) for letter in word)
+
+
+def _widths(text: Text, *, bold: bool, code: bool = False) -> tuple[float, float]:
+    """Measure the whole text, and its widest word."""
+    total = widest = word = 0.0
+    for run, *face in _runs(text, bold, code):
+        for place, piece in enumerate(run.split(" ")):
+            width = _width(piece, *face)
+            word = width if place else word + width  # A word can go on from the last run.
+            total += width + (_width(" ", *face) if place else 0)
+            widest = max(widest, word)
+    return total, min(widest, _LONGEST_WORD)
 
 
 def _measure(table: Table, column: Column, *, upright: bool) -> _Measured:
     texts = shown(column)
     orders = [repr(float(value)) if is_number(value) else "" for value in raw(column)]
     cells = [Cell(text, order) for text, order in zip(texts, orders, strict=True)]
-    heading, word, _ = _widths(column.heading, bold=not upright)
+    heading, word = _widths(column.heading, bold=not upright)
     if upright:
         height = max(word, min(heading, _TALLEST_HEADING)) + 1
         across = 0.5 + 1.15 * math.ceil(heading / height * (1.3 if heading > height else 1))
         return _Measured(column, cells, max(across, 1.6), max(across, 2.4), height)
     body = number = 0.0
     for row, cell in enumerate(cells):
-        sizes = _widths(cell.text, bold=row == table.highlight, code=column.format == "code")
-        body, number = max(body, sizes[0]), max(number, sizes[0] if cell.order else sizes[2])
+        face = row == table.highlight, column.format == "code"
+        width = sum(_width(*run) for run in _runs(cell.text, *face))
+        body = max(body, width)
+        if cell.order:
+            number = max(number, width)
+        elif width > _NARROWEST_TEXT:  # It may be wrapped, but not inside a number.
+            for figure in _NUMBER.findall(plain(cell.text)):
+                number = max(number, min(_width(figure, *face), _LONGEST_WORD))
     if column.group:  # The columns under a heading share its longest word.
         span = sum(other.group == column.group for other in table.columns)
         word = max(word, _widths(column.group, bold=True)[1] / span)
