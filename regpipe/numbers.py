@@ -118,3 +118,13 @@ def interval(low: float | None, high: float | None, digits: int = 3) -> str:
 def _power(value: float, digits: int) -> int:
     """Find the power of ten after rounding, so that 9.996 counts as 10.0."""
     return int(f"{value:.{digits - 1}e}".split("e")[1])
+
+
+def number_text(value: float) -> str:
+    """Write 15 significant digits in the shorter of fixed and scientific notation, as R does."""
+    if abs(value) == float("inf"):
+        return "Inf" if value > 0 else "-Inf"
+    mantissa, exponent = f"{value:.14e}".split("e")
+    mantissa = mantissa.rstrip("0").rstrip(".")
+    decimals = max(0, len(mantissa.partition(".")[2]) - int(exponent))
+    return min(f"{value + 0.0:.{decimals}f}", f"{mantissa}e{exponent}", key=len)

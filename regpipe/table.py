@@ -12,6 +12,10 @@ Array: TypeAlias = NDArray[np.float64]
 Indices: TypeAlias = NDArray[np.intp]
 Mask: TypeAlias = NDArray[np.bool_]
 Kind: TypeAlias = Literal["number", "logical", "date", "factor"]
+# The columns of a contrast matrix: the end of a coefficient's name, and a score for each level.
+Contrasts: TypeAlias = tuple[tuple[str, tuple[float, ...]], ...]
+
+LARGEST_EXACT = 2.0**53  # From here on, different whole numbers share a float.
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -26,6 +30,7 @@ class Column:
     kind: Kind = "number"
     levels: tuple[str, ...] = ()
     ordered: bool = False  # As R's `ordered()`, which gets polynomial contrasts.
+    contrasts: Contrasts = ()  # Stored with the factor by R's `contrasts<-`.
 
     def __getitem__(self, rows: slice | Indices | Mask) -> "Column":
         return replace(self, values=self.values[rows])
@@ -45,7 +50,7 @@ class Column:
         if self.kind == "date":
             moment = np.datetime64(round(value * 86400), "s")
             return str(moment).removesuffix("T00:00:00").replace("T", " ")
-        return f"{value + 0.0:.15g}"
+        return f"{value:.0f}" if 1e15 < abs(value) < LARGEST_EXACT else f"{value + 0.0:.15g}"
 
 
 Frame: TypeAlias = Mapping[str, Column]
@@ -63,9 +68,11 @@ class Table:
     labels: Mapping[str, str] = field(default_factory=dict)  # Variable labels, as in Stata.
     reading: tuple[str, ...] = ()  # Sentences that say how the source was read.
     unread: tuple[str, ...] = ()  # Columns of a large source that the study does not use.
-    # The next two are by column, and matter only when the study uses that column.
+    # The rest are by column, and matter only when the study uses that column.
     faults: Mapping[str, str] = field(default_factory=dict)
     warnings: Mapping[str, str] = field(default_factory=dict)
+    # Values that look like codes for missing, each with the message that asks about it.
+    missing_codes: Mapping[str, Mapping[float, str]] = field(default_factory=dict)
 
 
 _MARKS = " _-,;:!?.'\"()[]{}@*/\\&#%`^+<=>|~$"  # In Unicode's collation order, which R follows.

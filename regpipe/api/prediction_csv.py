@@ -36,7 +36,7 @@ def prediction_csv(
     if source.remote:
         raise InputError("the rows to predict must be in a file. Download them first.")
     source = like_the_data(study, source)
-    paths = existing_files(source, Path())
+    paths = list(existing_files(source, Path()).values())
     result = runner.run(selection_only(study))
     model = find(result, name)
     specs, faults = types_of(study, result.dataset.table), Faults()

@@ -3,14 +3,16 @@
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, closing
+from dataclasses import replace
 from itertools import accumulate
 
 import numpy as np
 
 from regpipe.data.cells import Piece, convert
 from regpipe.data.columns import Finished, Gatherer
+from regpipe.data.missing_codes import missing_codes
 from regpipe.data.notation import Notation, Rules
-from regpipe.data.scan import ROW_NAMES, Batch, Scan, quoted
+from regpipe.data.scan import ROW_NAMES, Batch, Scan, quoted, tidy
 from regpipe.data.spill import Store
 from regpipe.data.totals import refuse_totals
 from regpipe.errors import InputError, listing
@@ -52,7 +54,26 @@ def assemble(
             _refuse_repeats(scan.name, part[ROW_NAMES])
         if scan.may_hold_totals:
             refuse_totals(scan.name, part)
-    return _table(name, scans, sum(sizes), finished, notes)
+    table = _table(name, scans, sum(sizes), finished, notes)
+    codes = {
+        column: missing_codes(
+            column,
+            found.values,
+            {c: label for scan in scans for c, label in scan.non_answers.get(column, {}).items()},
+            specs.get(column, ColumnSpec()).valid,
+        )
+        for column, found in table.columns.items()
+        if found.kind == "number"
+    }
+    return replace(table, missing_codes={column: found for column, found in codes.items() if found})
+
+
+def _with_contrasts(name: str, column: Column, scans: Sequence[Scan]) -> Column:
+    """Give a factor the contrasts that all its files store, if it still has their levels."""
+    stored = {scan.contrasts.get(name, ((), ())) for scan in scans}
+    levels, contrasts = stored.pop()
+    fits = not stored and levels == tuple(map(tidy, column.levels if levels else ()))
+    return replace(column, contrasts=contrasts) if fits else column
 
 
 def _refuse_repeats(name: str, row_names: Column) -> None:
@@ -72,6 +93,9 @@ def _rules(column: str, spec: ColumnSpec, scan: Scan, options: Format) -> Rules:
         fixed_mark=options.decimal,
         fixed_order=options.dates,
         text=column in scan.text,
+        has_nulls=scan.has_nulls or column in scan.text,
+        factor=column in scan.factors,
+        ordered=scan.factors.get(column, False),
         row_names=column == ROW_NAMES,
     )
 
@@ -136,12 +160,13 @@ def _table(
     return Table(
         name=name,
         rows=rows,
-        columns={column: result.column for column, result in finished.items()},
+        columns={key: _with_contrasts(key, done.column, scans) for key, done in finished.items()},
         sha256="",
         row_names=labels.column if labels and not labels.fault else None,
         labels={column: label for scan in scans for column, label in scan.labels.items()},
         reading=tuple(dict.fromkeys(reading)),
         unread=tuple(c for c in scans[0].names if c not in finished and c != ROW_NAMES),
-        faults={column: result.fault for column, result in finished.items() if result.fault},
+        faults={column: fault for scan in scans for column, fault in scan.faults.items()}
+        | {column: result.fault for column, result in finished.items() if result.fault},
         warnings={column: " ".join(found) for column, found in warnings.items() if found},
     )

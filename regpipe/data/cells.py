@@ -9,14 +9,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from regpipe.data.arrays import Cells, among, floats, mask, only, positions
+from regpipe.data.arrays import Cells, among, floats, mask, matches, only, positions
 from regpipe.data.dates import dates
 from regpipe.data.notation import Notation, Rules, Tally, decide, numbers_in
 from regpipe.data.numbers import GAP_WORDS, amounts, plain
-from regpipe.table import Array, Indices, Mask
+from regpipe.data.times import times
+from regpipe.table import LARGEST_EXACT, Array, Indices, Mask
 
 _TRUE, _FALSE = ("T", "TRUE", "True", "true"), ("F", "FALSE", "False", "false")
-_PER_DAY = {"s": 86400, "ms": 86400e3, "us": 86400e6, "ns": 86400e9}
+_PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,10 +44,12 @@ def convert(cells: Cells, rules: Rules, notation: Notation | None) -> Piece:
     kind = notation.kind if notation else rules.kind
     if cells.null_count == len(cells):
         return Piece(np.full(len(cells), np.nan), Counter(), Notation(kind or "number"))
-    if pa.types.is_nested(cells.type) or pa.types.is_duration(cells.type):
+    if pa.types.is_nested(cells.type):
         return _unusable(cells)
     piece = _stored(cells)
-    if piece is None or kind not in (None, piece.notation.kind):
+    exact = pa.types.is_integer(cells.type) or pa.types.is_decimal(cells.type)
+    rounded = piece and exact and not rules.kind and _too_long(piece.values)
+    if piece is None or rounded or kind not in (None, piece.notation.kind):
         try:
             piece = _written(cells, rules, notation)
         except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
@@ -54,6 +57,10 @@ def convert(cells: Cells, rules: Rules, notation: Notation | None) -> Piece:
                 raise
             return _unusable(cells)
     return _screened(piece, rules) if piece.notation.kind == "number" else piece
+
+
+def _too_long(values: Array) -> bool:
+    return bool(np.fmax.reduce(np.abs(values), initial=0) >= LARGEST_EXACT)
 
 
 def _unusable(cells: Cells) -> Piece:
@@ -73,8 +80,11 @@ def _stored(cells: Cells) -> Piece | None:
         return _numbers(floats(cells.cast(pa.string())), ".")
     if pa.types.is_date(form) or pa.types.is_timestamp(form):
         moments = cells if pa.types.is_timestamp(form) else cells.cast(pa.timestamp("s"))
-        days = floats(moments.cast(pa.int64())) / _PER_DAY[moments.type.unit]
+        days = floats(moments.cast(pa.int64())) / (86400 * _PER_SECOND[moments.type.unit])
         return Piece(days, Counter(date=len(cells)), Notation("date"))
+    if pa.types.is_time(form) or pa.types.is_duration(form):
+        ticks = floats(cells.cast(pa.int32() if form.bit_width == 32 else pa.int64()))
+        return Piece(ticks / _PER_SECOND[form.unit], Counter(time=len(cells)), Notation("number"))
     return None
 
 
@@ -112,7 +122,7 @@ def _written(cells: Cells, rules: Rules, notation: Notation | None) -> Piece:
         mark = rules.fixed_mark or (notation and notation.mark) or rules.decimal
         # Arrow is slow to fail, so try a few cells first.
         piece = _plain(cells[:20], rules, mark) and _plain(cells, rules, mark)
-        if piece and numbers_in(piece.tally):
+        if piece and numbers_in(piece.tally) and (rules.kind or not _too_long(piece.values)):
             return piece
     return _words(cells.dictionary_encode(), rules, notation, stored=False)
 
@@ -138,15 +148,20 @@ def _words(cells: Cells, rules: Rules, notation: Notation | None, stored: bool) 
     codes = positions(cells.indices)
     rows = np.bincount(codes + 1, minlength=len(words) + 1)[1:]
     blank = among(words, ["", *rules.missing])
-    if not stored and "NA" not in (*(rules.spec.levels or ()), rules.spec.reference):
+    listed = (*(rules.spec.levels or ()), rules.spec.reference)
+    if not stored and "NA" not in listed and (rules.spec.levels or not rules.has_nulls):
         blank = blank | among(words, ["NA"])
     words = only(words, ~blank)
     gap = among(pc.ascii_lower(words), GAP_WORDS)
     true, false = among(words, _TRUE), among(words, _FALSE)
     figures, days = amounts(words), dates(words, declared=rules.kind == "date")
-    shapes = {**figures.shapes, **days.shapes, "logical": true | false, "gap word": gap}
+    clock = times(words)
+    shapes = figures.shapes | days.shapes | clock.shapes
+    shapes |= {"logical": true | false, "gap word": gap}
     shapes["word"] = ~np.any([blank, *shapes.values()], axis=0)
     shapes |= figures.styles
+    if (long := matches(words, r"[-+]?\d{16,}")).any():
+        shapes["long"] = long & (np.abs(figures.values("")) >= LARGEST_EXACT)
     shapes |= {f"gap {words[i].as_py()}": np.arange(len(gap)) == i for i in np.flatnonzero(gap)}
     tally = +Counter({shape: int(rows[found].sum()) for shape, found in shapes.items()})
     if stored:
@@ -161,7 +176,7 @@ def _words(cells: Cells, rules: Rules, notation: Notation | None, stored: bool) 
     else:
         values = np.select([true, false], [1.0, 0.0], np.nan)
         if notation.kind == "number" and not (rules.kind and tally["logical"] > tally["whole"]):
-            values = figures.values(notation.mark)
+            values = np.fmax(figures.values(notation.mark), clock.seconds)
         elif notation.kind == "logical":
             values = np.select([among(words, ["1"]), among(words, ["0"])], [1.0, 0.0], values)
     if notation.kind != "factor":
@@ -200,7 +215,8 @@ def find_level(word: str, levels: Sequence[str]) -> int | None:
     if word in levels:
         return levels.index(word)
     value, values = number(word), [number(level) for level in levels]
-    return values.index(value) if value is not None and value in values else None
+    exact = value is not None and abs(value) < LARGEST_EXACT
+    return values.index(value) if exact and value in values else None
 
 
 def number(word: str) -> float | None:

@@ -34,7 +34,7 @@ class Gatherer:
         self.tallies: list[Tally] = [Counter() for _ in rules]
         self.guesses: list[tuple[int, Tally, Notation]] = []
         self.levels: dict[str, int] = {}
-        self.ordered = False
+        self.ordered = rules[0].ordered
         self.first_stray: tuple[str, Stray, Notation] | None = None
         self.strays = 0
 
@@ -73,14 +73,16 @@ class Gatherer:
         tally = sum(self.tallies, Counter[str]())
         fault = self.first_stray and doubts.stray(name, *self.first_stray, self.strays, rules)
         if kind == "factor":
+            declared = rules.kind or rules.text or rules.row_names or tally["level"]
+            if tally["long"] and not (declared or tally["word"]):
+                fault = fault or doubts.long_numbers(name)
             return self._factor(fault, stored=bool(tally["level"]))
         column = Column(self.store.finish(), kind)
         if kind == "number" and not rules.kind:
-            fault = fault or doubts.mixed_units(name, tally)
-        warning = doubts.missing_code(name, column.values) if kind == "number" else None
+            fault = fault or doubts.mixed_units(name, tally) or doubts.unclear_times(name, tally)
         pairs = zip(notations, self.tallies, strict=True)
         reading = (phrase for pair in pairs for phrase in doubts.reading(*pair))
-        return Finished(column, fault, warning, tuple(dict.fromkeys(reading)))
+        return Finished(column, fault, None, tuple(dict.fromkeys(reading)))
 
     def _factor(self, fault: str | None, stored: bool) -> Finished:
         name, rules, seen = self.name, self.rules[0], list(self.levels)
@@ -93,7 +95,7 @@ class Gatherer:
         elif rules.spec.levels or stored or len(seen) > _MOST_STUDIED:
             levels = seen or list(rules.spec.levels or ())
         else:
-            seen, levels = _sorted_levels(seen, rules.missing)
+            seen, levels = _sorted_levels(seen, rules)
         as_typed = not (rules.spec.levels or stored or rules.row_names)
         if as_typed and not rules.kind:
             fault = fault or doubts.numbers_as_text(name, levels[:1000], self.store.rows)
@@ -116,14 +118,15 @@ class Gatherer:
         return Finished(column, fault, warning, ())
 
 
-def _sorted_levels(seen: list[str], missing: tuple[str, ...]) -> tuple[list[str], list[str]]:
+def _sorted_levels(seen: list[str], rules: Rules) -> tuple[list[str], list[str]]:
     """Give each level's name, and the names in order. Numbers are named and sorted as R does."""
     values = {level: value for level in seen if (value := number(level)) is not None}
     if len(values) < len(seen):
         return seen, list(dictionary_order(seen))
     # 02134 is a code, a float would round a long serial number, and 1,000 may be a thousand.
-    as_written = any(re.match(r"0\d|\d{16}|[1-9]\d*,\d{3}$", level) for level in seen)
+    as_written = any(re.match(r"0\d|[-+]?\d{16}|[1-9]\d*,\d{3}$", level) for level in seen)
+    as_written |= rules.text and len(set(values.values())) < len(seen)  # Versions 1.1 and 1.10.
     names = seen if as_written else [f"{values[level] + 0.0:.15g}" for level in seen]
-    codes = set(map(number, missing))
+    codes = set(map(number, rules.missing))
     order = sorted(zip(values.values(), names, strict=True))
     return names, list(dict.fromkeys(name for value, name in order if value not in codes))

@@ -30,17 +30,20 @@ from regpipe.study.source import Format
 _SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "pipes", ",": "commas", " ": "spaces"}
 _ENCODINGS = {"cp1252": "Windows-1252"}
 _LINE = re.compile(rb"[^\r\n]*(?:\r\n?|\n|$)")
+# HTML, XML, JSON, PDF, a key in PEM, or bytes that are not text.
+_NO_TABLE = re.compile(
+    r'\s*(<[!?a-zA-Z][^,;\t]*>|\{\s*"|\[\s*[\[{]|%PDF|-+ ?BEGIN )|(.*?\0){8}', re.DOTALL
+)
+_SETTING = re.compile(r"\s*(export )?[A-Za-z_][\w.-]* ?=|\[[^,;\t]*\]$")
 
 
 def open_delimited(path: Path, name: str, options: Format, na_is_gap: bool) -> Scan:
     file = open_text(path, name, options.encoding)
     head = _head(file, options.skip or 0)
-    if re.match(
-        r'\s*(<[!?a-zA-Z][^,;\t]*>|\{\s*"|\[\s*[\[{]|%PDF)|(.*?\0){8}', head[:200], re.DOTALL
-    ):
+    if _NO_TABLE.match(head[:200]) or _is_settings(head):
+        # The message shows none of the content, which may be private.
         raise InputError(
-            f"{name} is not a table of text: it starts with {quoted(head[:40])}. "
-            "Export the data as CSV, Excel or Parquet."
+            f"{name} is not a table of text. Export the data as CSV, Excel or Parquet."
             + (" If it is UTF-16, set `encoding: utf-16-le` under `data`." if "\0" in head else "")
         )
 
@@ -73,9 +76,17 @@ def open_delimited(path: Path, name: str, options: Format, na_is_gap: bool) -> S
         reading=(how, *layout.reading),
         decimal=options.decimal or decimal_of(cells, separator),
         warnings=layout.warnings,
+        has_nulls=options.has_nulls,
         may_hold_totals=options.footer is None,
         names_guessed=layout.names_guessed,
     )
+
+
+def _is_settings(head: str) -> bool:
+    """Are the first and most of the other lines NAME=value, as in a .env or an .ini file?"""
+    lines = [line for line in head.splitlines() if line.strip() and not line.startswith("#")]
+    settings = [bool(_SETTING.match(line)) for line in lines]
+    return any(settings[:1]) and 2 * sum(settings) > len(settings) and lines[0][:4] != "sep="
 
 
 def _refuse_split_numbers(name: str, head: str, rows: list[Row]) -> None:
@@ -200,7 +211,7 @@ class _Parser:
                 csv.ConvertOptions(
                     column_types=dict.fromkeys(fields, pa.string()),
                     include_columns=fields,
-                    null_values=["", "NA"] if self.na_is_gap else [""],
+                    null_values=["", "NA" if self.na_is_gap else "", *self.options.missing],
                     strings_can_be_null=True,
                 ),
             )
@@ -218,7 +229,7 @@ class _Parser:
         return bool(re.search(blank, b"\n" + content))
 
     def _check_end(self, rows: list[Row], text: str) -> None:
-        line, cells = rows[-1]
+        line, cells, _ = rows[-1]
         follows_data = len(rows) < 2 or len(rows[-2].cells) == self.layout.width
         short = any(cells) and len(cells) <= max(self.layout.columns.values())
         cut = short and follows_data and text[-1] not in "\r\n`\x1a" and not self.options.footer
@@ -243,6 +254,6 @@ class _Parser:
             return True
         raise InputError(
             f"{self.file.name}:{row.line}: found {len(cells)} "
-            f"{'field' if len(cells) == 1 else 'fields'} where the table has {needed}, "
-            f"in {quoted(self.separator.join(cells))}. {fix} under `data`."
+            f"{'field' if len(cells) == 1 else 'fields'} where the table has {needed}. "
+            f"{fix} under `data`."
         )

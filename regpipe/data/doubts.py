@@ -13,16 +13,16 @@ from regpipe.data.dates import dates
 from regpipe.data.notation import Notation, Rules, Tally, numbers_in
 from regpipe.data.numbers import GAP_WORDS, amounts
 from regpipe.data.scan import quoted
-from regpipe.data.spill import blocks
 from regpipe.errors import listing
 from regpipe.table import Array
 
-_NINES = [10.0**digits - 1 for digits in range(2, 10)]
-_CODES = {-9.0, 99.9, 999.9, -99.9, -999.9, -99.99, -999.25, *_NINES, *(-code for code in _NINES)}
-_MEASURE = re.compile(r"[<>≤≥~=]*\s*[-+−$€£]?[\d.,]*\d(\s?[^\d\s]{1,9}|\s?[ck]?m[23])?")
+_MEASURE = re.compile(
+    r"[<>≤≥~=]*\s*[-+−$€£]?[\d.,]*\d(\s?[^\d\s]{1,9}|\s?[ck]?m[23])?"
+    r"|(PT?)?(\d+ ?[dhmsDHMS][a-zT]* ?){1,4}|\d+:\d\d.*"  # Times in forms that are not read.
+)
 
 
-def _key(name: str, setting: str) -> str:
+def key(name: str, setting: str) -> str:
     shown = name if re.fullmatch(r"[\w.]+", name) else quoted(name)
     return f"`columns: {{{shown}: {{{setting}}}}}`"
 
@@ -44,7 +44,7 @@ def stray(name: str, where: str, cell: Stray, notation: Notation, count: int, ru
     if re.fullmatch("<.+[>\\]]>|<binary>", cell.text):
         return f"{found} values, which cannot be fitted. Convert them to numbers or text."
     others = f" ({count - 1:,} more cells cannot be read either)" if count > 1 else ""
-    as_gap = f"make it a gap with {_key(name, f'missing: [{quoted(cell.text)}]')}"
+    as_gap = f"make it a gap with {key(name, f'missing: [{quoted(cell.text)}]')}"
     if notation.kind == "factor":
         levels = listing(map(quoted, rules.spec.levels or ()))
         return f"{found}, which is not among its `levels` {levels}{others}. Add it, or {as_gap}."
@@ -60,7 +60,7 @@ def stray(name: str, where: str, cell: Stray, notation: Notation, count: int, ru
     units = " If that row holds units, set `header: 2` under `data`."
     return (
         f"{found}, which is not {expected}{others}. Correct it, or {as_gap}. "
-        f"If the column holds categories, set {_key(name, 'type: factor')}."
+        f"If the column holds categories, set {key(name, 'type: factor')}."
         + (units if re.search(r":\d+ \(row 1\)$", where) else "")
     )
 
@@ -78,7 +78,33 @@ def mixed_units(name: str, tally: Tally) -> str | None:
         return None
     return (
         f"column {quoted(name)} mixes numbers with {listing(units)}. Put them all in one unit or, "
-        f"if they already are, set {_key(name, 'type: number')}."
+        f"if they already are, set {key(name, 'type: number')}."
+    )
+
+
+def unclear_times(name: str, tally: Tally) -> str | None:
+    """Object to times such as 1:30, unless the column shows them to be times of day."""
+    short = tally["short time"]
+    if tally["time"] and numbers_in(tally):
+        found = "mixes times with plain numbers"
+    elif short and (
+        short < tally["time"] or tally["short time past 24"] or not tally["padded time"]
+    ):
+        found = "has times such as 1:30, which may be hours and minutes, or minutes and seconds"
+    else:
+        return None
+    return (
+        f"column {quoted(name)} {found}. Write them all as h:mm:ss or, to read them as seconds "
+        f"with 1:30 as an hour and a half, set {key(name, 'type: number')}. "
+        f"If they are categories, set {key(name, 'type: factor')}."
+    )
+
+
+def long_numbers(name: str) -> str:
+    return (
+        f"column {quoted(name)} has whole numbers of 16 digits or more, which arithmetic would "
+        f"round. If they are codes, set {key(name, 'type: factor')}. "
+        f"If they are amounts, set {key(name, 'type: number')}."
     )
 
 
@@ -91,13 +117,13 @@ def numbers_as_text(name: str, levels: Sequence[str], rows: int) -> str | None:
     unread = np.isnan(amounts(texts(others)).values("."))
     if unread.any():
         found = f"numbers mixed with text, such as {quoted(others[int(unread.argmax())])}"
-        fix = f"Remove the text, or list words that mean a gap in {_key(name, 'missing: [...]')}"
+        fix = f"Remove the text, or list words that mean a gap in {key(name, 'missing: [...]')}"
     else:
         found = f"numbers stored as text, such as {quoted(measures[0])}"
-        fix = f"To use them as numbers, set {_key(name, 'type: number')}"
+        fix = f"To use them as numbers, set {key(name, 'type: number')}"
     return (
         f"column {quoted(name)} holds {found}. {fix}. "
-        f"If they are categories, set {_key(name, 'type: factor')}."
+        f"If they are categories, set {key(name, 'type: factor')}."
     )
 
 
@@ -113,38 +139,15 @@ def odd_levels(name: str, levels: Sequence[str], codes: Array) -> str | None:
         found.append(
             f"Column {quoted(name)} has the levels {listing(map(quoted, alike))}, which differ "
             "only in case, spacing or a final period, and are fitted as different groups. "
-            f"To merge them, set {_key(name, f'recode: {{{merge}}}')}."
+            f"To merge them, set {key(name, f'recode: {{{merge}}}')}."
         )
     gaps = [level for level in levels if level.lower() in GAP_WORDS and level.lower() != "none"]
     if gaps:
         found.append(
             f"Column {quoted(name)} has the level {quoted(gaps[0])}, which is fitted as a group. "
-            f"If it means a gap, set {_key(name, f'missing: [{quoted(gaps[0])}]')}."
+            f"If it means a gap, set {key(name, f'missing: [{quoted(gaps[0])}]')}."
         )
     return " ".join(found) or None
-
-
-def _range(values: Array, without: float | None = None) -> tuple[float, float]:
-    low, high = np.inf, -np.inf
-    for block in blocks(values):
-        kept = block if without is None else block[block != without]
-        low, high = np.fmin.reduce(kept, initial=low), np.fmax.reduce(kept, initial=high)
-    return low, high
-
-
-def missing_code(name: str, values: Array) -> str | None:
-    """Point out a run of nines that lies far from all the other values."""
-    for code in _range(values):
-        if code not in _CODES:
-            continue
-        low, high = _range(values, without=code)
-        if low <= high and (code < 0 <= low or max(low - code, code - high) > high - low):
-            return (
-                f"Column {quoted(name)} has the value {code:.15g}, while its other values lie "
-                f"between {low:.6g} and {high:.6g}. If that is a code for a missing value, set "
-                f"{_key(name, f'missing: [{code:.15g}]')}."
-            )
-    return None
 
 
 def reading(notation: Notation, tally: Tally) -> Iterator[str]:
@@ -159,6 +162,10 @@ def reading(notation: Notation, tally: Tally) -> Iterator[str]:
     if notation.kind == "number":
         for unit in _styles(tally, "unit "):
             yield "45% is read as 45" if unit == "%" else f"The sign {unit} is dropped"
+        if tally["time"]:
+            yield "Times are read as seconds"
+        if tally["short time"]:
+            yield "1:30 is an hour and a half"
         if tally["brackets"]:
             yield "Numbers in brackets are negative"
     for word in _styles(tally, "gap "):

@@ -1,5 +1,6 @@
 """Variable labels and value labels, as Stata, SPSS, SAS and R's haven keep them."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -11,6 +12,13 @@ from regpipe.data.arrays import Cells
 from regpipe.data.scan import Scan, quoted, tidy, typed_scan
 from regpipe.errors import listing
 from regpipe.study.source import ColumnSpec
+from regpipe.table import Contrasts
+
+_NON_ANSWER = re.compile(
+    r"\b(refus|missing|unknown|do ?n.?t know|n[/.]?a\b|dk\b|inap|no (answer|response|data)"
+    r"|not (applicable|answered|asked|ascertained|known|stated)|prefer not|skipped)",
+    re.IGNORECASE,
+)
 
 
 class Variable(NamedTuple):
@@ -18,6 +26,7 @@ class Variable(NamedTuple):
     cells: Cells
     label: str | None
     value_labels: Mapping[Any, str]
+    contrasts: Contrasts | None = ()  # None if they are stored in a form that only R can use.
 
 
 def labelled_scan(
@@ -28,23 +37,44 @@ def labelled_scan(
     missing: Sequence[str],
     row_names: Cells | None = None,
 ) -> Scan:
-    columns, warnings = [], {}
+    columns, warnings, non_answers, contrasts, faults = [], {}, {}, {}, {}
     for variable in variables:
         column = tidy(variable.name)
-        cells, warning = _with_value_labels(variable, specs.get(column, ColumnSpec()), missing)
+        spec = specs.get(column, ColumnSpec())
+        cells, warning = _with_value_labels(variable, spec, missing)
         columns.append((column, cells))
         if warning:
             warnings[column] = warning
+        non_answers[column] = {
+            code: label
+            for code, label in variable.value_labels.items()
+            if isinstance(code, int | float) and _NON_ANSWER.search(label or "")
+        }
+        if variable.contrasts is None and not spec.describes_levels:
+            faults[column] = (
+                f"column {quoted(column)} has contrasts that only R can work out. In R, store "
+                "them as a plain matrix or, for treatment contrasts, set its `reference`."
+            )
+        elif variable.contrasts and not spec.describes_levels:
+            contrasts[column] = tuple(map(tidy, cells.dictionary.to_pylist())), variable.contrasts
     scan = typed_scan(name, form, columns, row_names)
     labels = {tidy(v.name): tidy(v.label) for v in variables if v.label}
-    return replace(scan, labels=labels, warnings={**scan.warnings, **warnings})
+    warnings = {**scan.warnings, **warnings}
+    return replace(
+        scan,
+        labels=labels,
+        warnings=warnings,
+        non_answers=non_answers,
+        contrasts=contrasts,
+        faults=faults,
+    )
 
 
 def _with_value_labels(
     variable: Variable, spec: ColumnSpec, missing: Sequence[str]
 ) -> tuple[Cells, str | None]:
     """Make a factor, in order of the codes, of a column whose every value has a label."""
-    name, cells, _, labels = variable
+    name, cells, labels = variable.name, variable.cells, variable.value_labels
     if not labels or spec.type == "number":
         return cells, None
     gaps = {"", "nan", *missing, *spec.missing}

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import groupby, pairwise
+from itertools import groupby, pairwise, takewhile
 from typing import NamedTuple
 
 from regpipe.data.arrays import texts
@@ -18,9 +18,10 @@ from regpipe.study.source import Format
 SAMPLE_ROWS = 300
 MOST_COLUMNS = 100_000
 
-_VALUE = re.compile(r"[-+−(<>~$€£¥ ]*[.,]?\d[-+\d.,/: '’\u00a0\u202feETZ]*[%)$€£]?")
+_VALUE = re.compile(r"[-+−(<>~$€£¥ ]*[.,]?\d[-+\d.,/: '’\u00a0\u202feETZ]*([%)$€£]|[AP]M)?")
 # A number, unlike the digits in m2, s^-1 and 1/s.
 _FIGURE = re.compile(r"(?<![\w^/-])\d(?!/[^\W\d])|^[-+]\d")
+_PHRASE = re.compile(r"[^\W\d]{3}.*\s[^\W\d]{2}", re.DOTALL)  # Such as "Rate from 1 to 5".
 _UNIT = re.compile(
     r"[(\[].*[)\]]|.*[%$€£°µ²³/].*|[kmc]?[gml][23]?|[sh]|pp[mb]|mph|usd|eur|ft|feet|in|inches|lbs?"
     r"|sec|min|(second|minute|hour|day|week|month|year|met(er|re)|mile|dollar|unit)s|percent",
@@ -31,6 +32,7 @@ _UNIT = re.compile(
 class Row(NamedTuple):
     line: int
     cells: list[str]  # Stripped.
+    breaks: int = 0  # Line ends inside its quotes.
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,17 +62,17 @@ def find_layout(name: str, rows: Sequence[Row], options: Format, prose: bool = F
     sample = _Sample([row for row in rows if any(row.cells)], prose)
     if not sample.rows:
         raise InputError(f"{name} is empty.")
-    top = 0 if options.skip is not None or options.range else sample.header()
+    top = 0 if options.skip is not None or options.range else sample.header(options.header or 0)
     if options.header == 0:
         top = top if options.skip is not None else sample.first_full()
         header, units, line = [""] * sample.width, [], sample.rows[top].line - 1
     else:
-        line, header = sample.rows[top]
+        line, header, _ = sample.rows[top]
         below = sample.rows[top + 1 :]
         if options.header:
             units = below[: options.header - 1]
         else:
-            units = [row for row in below[:1] if sample.is_units(row.cells)]
+            units = sample.more_header(below[:3])
             if sample.is_data(header) and not _could_be_names(header):
                 raise InputError(
                     f"{name}:{line}: found data, with no row of {sample.width} column names above "
@@ -143,14 +145,21 @@ class _Sample:
         values = sum(_is_value(cell) for i, cell in enumerate(cells) if i in self.numeric)
         return len(cells) == self.width and 2 * values > len(self.numeric)
 
-    def is_units(self, cells: list[str]) -> bool:
+    def more_header(self, rows: list[Row]) -> list[Row]:
+        """Return those of the rows below the names that hold units, questions or metadata."""
+        # Survey tools end the header with a row of JSON, whatever the answers look like.
+        for index, row in enumerate(rows):
+            if all(cell.startswith('{"') for cell in row.cells if cell):
+                return rows[: index + 1]
+        return list(takewhile(lambda row: self._is_units(row.cells), rows))
+
+    def _is_units(self, cells: list[str]) -> bool:
         if re.fullmatch(r"[-=:+]+", "".join(cells)):  # A rule, or a dash for each unit.
             return True
         words = {cell for i, cell in enumerate(cells) if i in self.numeric and not _is_gap(cell)}
         # One word could be a slip in the first row of data, which must be reported and not skipped.
-        if any(map(_FIGURE.search, words)) or not (
-            len(words) > 1 or any(map(_UNIT.fullmatch, words))
-        ):
+        figures = any(_FIGURE.search(word) and not _PHRASE.search(word) for word in words)
+        if figures or not (len(words) > 1 or any(map(_UNIT.fullmatch, words))):
             return False
         pairs = enumerate(zip(cells, self.body, strict=False))
         return not any(c and column.count(c) > 1 for i, (c, column) in pairs if not _is_gap(c))
@@ -158,15 +167,19 @@ class _Sample:
     def first_full(self) -> int:
         return next((i for i, row in enumerate(self.rows) if self._is_full(row.cells)), 0)
 
-    def header(self) -> int:
-        """Choose the fullest row of words in the group that stands just above the data."""
+    def header(self, height: int) -> int:
+        """Choose the row of names among the rows of words that stand just above the data.
+
+        That is the first of the last `height` rows if the study gives one, or else the fullest.
+        """
         headings: list[int] = []
         data = 0
-        for index, (line, cells) in enumerate(self.rows):
+        for index, (line, cells, _) in enumerate(self.rows):
             if headings and data and cells == self.rows[headings[-1]].cells:
                 break  # Two files were joined, and the repeat is reported as a stray.
             if self._is_heading(cells):
-                apart = headings and line - self.rows[headings[-1]].line > 1
+                above = self.rows[headings[-1]] if headings else None
+                apart = above and line - above.line - above.breaks > 1
                 headings, data = [index] if apart else [*headings, index], 0
             elif self.is_data(cells) and (data := data + 1) >= (3 if headings else 6):
                 break
@@ -176,6 +189,10 @@ class _Sample:
             headings = headings if data else [first] * bool(headings)
         if not headings:
             return self.first_full()
+        if headings[2:] and self.rows[headings[-1]].cells[0].startswith('{"'):
+            height = height or 3  # A survey tool's names, questions and JSON.
+        if 1 < height <= len(headings):
+            return headings[-height]
         # A sentence, or a pair such as "Author,Ann", can fill a row too, so then prefer the last.
         if self.prose or len(self.used) == len(self.numeric) == 2:
             headings.reverse()

@@ -8,12 +8,13 @@ import io
 import lzma
 import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
+import pyarrow as pa
 from charset_normalizer import from_bytes
 
 from regpipe.data.layout import Row
@@ -24,7 +25,12 @@ LAST_BYTES = 1 << 15  # The last block is at least this long, so that it holds a
 LAST_LINES = 120
 _SAMPLE_BYTES = 1 << 22
 _LONGEST_LINE = 1 << 26
-_COMPRESSED: dict[bytes, Any] = {b"\x1f\x8b": gzip, rb"BZh\d1AY": bz2, b"\xfd7zXZ": lzma}
+_COMPRESSED: dict[bytes, Callable[[IO[bytes]], Any]] = {
+    b"\x1f\x8b": gzip.open,
+    rb"BZh\d1AY": bz2.open,
+    b"\xfd7zXZ": lzma.open,
+    rb"\(\xb5/\xfd": lambda file: pa.CompressedInputStream(file, "zstd"),
+}
 _ENCODING_FIX = "Save the file as UTF-8 or, under `data`, name its encoding: `encoding: cp1252`."
 
 
@@ -77,7 +83,7 @@ class TextFile:
     def _chunks(self) -> Iterator[tuple[bytes, float]]:
         decoder = codecs.getincrementaldecoder(self.encoding)()
         first = True
-        for chunk, share in _read(self.path, self.name, BLOCK_BYTES):
+        for chunk, share in unpacked(self.path, self.name, BLOCK_BYTES):
             if self.encoding != "utf-8":
                 try:
                     chunk = decoder.decode(chunk, final=not chunk).encode()
@@ -105,18 +111,20 @@ def _boundary(rest: bytes, chunk: bytes, end: int) -> int:
     return cut if quotes % 2 else earlier
 
 
-def _read(path: Path, name: str, size: int) -> Iterator[tuple[bytes, float]]:
+def unpacked(path: Path, name: str, size: int) -> Iterator[tuple[bytes, float]]:
     """Yield the file's bytes, unpacked, with the share of the file used. The last are empty."""
     total, done = max(path.stat().st_size, 1), 0
     with path.open("rb") as file:
         start = file.peek(8)
         packer = next((v for magic, v in _COMPRESSED.items() if re.match(magic, start)), None)
-        stream: IO[bytes] = packer.open(file) if packer else file
+        stream: IO[bytes] = packer(file) if packer else file
         chunk = b"\n"
         while chunk:
             try:
                 chunk = stream.read(size)
-            except (EOFError, gzip.BadGzipFile, zlib.error, lzma.LZMAError):
+            except (EOFError, OSError, zlib.error, lzma.LZMAError):
+                if not packer:
+                    raise
                 raise InputError(
                     f"{name} is compressed, and is cut short or damaged. Fetch or export it again."
                 ) from None
@@ -126,7 +134,7 @@ def _read(path: Path, name: str, size: int) -> Iterator[tuple[bytes, float]]:
 
 def open_text(path: Path, name: str, encoding: str | None) -> TextFile:
     if encoding is None:
-        sample = next(_read(path, name, _SAMPLE_BYTES))[0]
+        sample = next(unpacked(path, name, _SAMPLE_BYTES))[0]
         if len(sample) == _SAMPLE_BYTES:  # Half a character at the end would rule out UTF-8.
             cut = max(sample.rfind(b"\n"), sample.rfind(b"\r")) + 1
             sample = sample[: cut + (sample[cut : cut + 1] == b"\0" and cut % 2)] or sample
@@ -163,7 +171,7 @@ def split(text: str, first: int, separator: str, unwrap: bool, name: str) -> Ite
                 # Make sure that a stray quote has not swallowed the lines after it.
                 strict = csv.reader(lines[start:end], reader.dialect, strict=True)
                 next(strict)
-            yield Row(first + start, [cell.strip() for cell in cells])
+            yield Row(first + start, [cell.strip() for cell in cells], end - start - 1)
             start = end
     except csv.Error:
         raise InputError(

@@ -8,8 +8,8 @@ from regpipe.data.scan import Decimal
 from regpipe.study.source import ColumnSpec
 from regpipe.table import Kind
 
-# Rows by shape: the shapes of numbers.py and dates.py, "logical", "word", "level" (of a stored
-# factor) and "gap word"; also by style, such as "unit $" or "gap ?".
+# Rows by shape: the shapes of numbers.py and dates.py, "time", "logical", "word", "level" (of a
+# stored factor) and "gap word"; also by style, such as "unit $", "gap ?" or "long".
 Tally: TypeAlias = Counter[str]
 
 _MARKED = (".", ",", "either .", "either ,")
@@ -26,11 +26,14 @@ class Rules:
     fixed_mark: str | None
     fixed_order: str | None
     text: bool  # The format declares the column to be text.
+    has_nulls: bool  # The format has its own way to mark a gap, so the text NA is text.
+    factor: bool  # The format declares the column to be a factor, and holds only its values.
+    ordered: bool
     row_names: bool
 
     @property
     def kind(self) -> Kind | None:
-        return self.spec.type or ("factor" if self.spec.describes_levels else None)
+        return self.spec.type or ("factor" if self.spec.describes_levels or self.factor else None)
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,9 +72,11 @@ def decide(file: Tally, source: Tally, rules: Rules) -> Notation:
 
 def _kind(tally: Tally, rules: Rules) -> Kind:
     numbers, dates = numbers_in(tally), count(tally, "date", *_ORDERED)
-    present = numbers + dates + count(tally, "logical", "word")
+    present = numbers + dates + count(tally, "time", "logical", "word")
     if tally["level"] or (tally["gap word"] and not present):
         return "factor"
+    if tally["long"] and tally["whole"] == present:
+        return "factor"  # Only text keeps every digit.
     if rules.row_names:
         return "number" if tally["whole"] == present else "factor"
     if not present:
@@ -79,11 +84,13 @@ def _kind(tally: Tally, rules: Rules) -> Kind:
     # The majority decides, so that one slip among numbers is reported and makes no factor.
     if 2 * dates >= present:
         return "date"
+    if 2 * tally["time"] >= present:
+        return "number"
     if rules.text or tally["brackets"] == present:
         return "factor"
     if tally["logical"] == present:
         return "logical"
-    return "number" if 2 * numbers >= present else "factor"
+    return "number" if 2 * (numbers + tally["time"]) >= present else "factor"
 
 
 def _mark(file: Tally, source: Tally, decimal: Decimal) -> str:

@@ -4,8 +4,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 import pyarrow as pa
 import pyreadstat
+from pandas.api.types import infer_dtype
 
 from regpipe.data.labels import Variable, labelled_scan
 from regpipe.data.scan import Scan, load_whole
@@ -28,6 +30,11 @@ def open_package(
     extra = {"encoding": options.encoding} if options.encoding and kind != "por" else {}
     with load_whole(name, form, path.stat().st_size, MOST_MEGABYTES):
         frame, meta = reader(str(path), **extra)
+        # As times of day, durations would wrap at 24 hours. Stata counts milliseconds.
+        if times := [key for key in frame if infer_dtype(frame[key]) == "time"]:
+            counts, _ = reader(str(path), usecols=times, disable_datetime_conversion=True, **extra)
+            for key in times:
+                frame[key] = pd.to_timedelta(counts[key], unit="ms" if kind == "dta" else "s")
         labels, value_labels = meta.column_names_to_labels, meta.variable_value_labels
         variables = [
             Variable(key, pa.array(frame[key]), labels.get(key), value_labels.get(key, {}))

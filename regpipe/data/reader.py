@@ -11,7 +11,8 @@ from pathlib import Path
 
 from regpipe.data.assemble import assemble
 from regpipe.data.delimited import open_delimited
-from regpipe.data.digest import existing_files, hash_files, unreadable
+from regpipe.data.digest import empty, existing_files, hash_files, unreadable
+from regpipe.data.lines import unpacked
 from regpipe.data.scan import ROW_NAMES, Scan, quoted
 from regpipe.errors import InputError, RegpipeError, listing
 from regpipe.study.source import ColumnSpec, DataSource, Format
@@ -26,6 +27,9 @@ _SIGNATURES = {
     b"\xd0\xcf\x11\xe0": "sheet",
     b"PAR1\x15": "parquet",
     b"<stata_dta>": "dta",
+    b"X\n\0\0\0": "r",
+    b"RDX2\n": "r",
+    b"RDX3\n": "r",
     b"$FL2": "sav",
     b"$FL3": "sav",
     b"HEADER RECORD*": "xpt",
@@ -44,10 +48,8 @@ def read(
     """Read a source. Of a large one, read only the `wanted` columns, if they are given."""
     if source.remote:
         return _read_remote(source, folder, specs, wanted)
-    paths = existing_files(source, folder)
-    root = os.path.commonpath([path.absolute().parent for path in paths])
-    files = {path.absolute().relative_to(root).as_posix(): path for path in paths}
-    name = paths[0].name if len(paths) == 1 else Path(source.path).name
+    files = existing_files(source, folder)
+    name = next(iter(files)) if len(files) == 1 else Path(source.path).name
     with _unchanged(files):
         return _read_files(name, files, source, specs, wanted)
 
@@ -75,13 +77,10 @@ def _read_remote(
 
             name = download(url, copy, source)
             return _read_files(name, {name: copy}, source, specs, wanted)
-        from regpipe.data.sql import EXPORT_FORMAT, export
+        from regpipe.data.sql import export, export_format
 
         name, how = export(url, source.query, copy, folder, source.timeout)
-        options = EXPORT_FORMAT.model_copy(
-            update={"missing": source.missing, "dates": source.dates}
-        )
-        table = _read_files(name, {name: copy}, options, specs, wanted)
+        table = _read_files(name, {name: copy}, export_format(source), specs, wanted)
         # The copy's line numbers would mean nothing to the user.
         faults = {key: re.sub(rf"^{name}:\d+", name, text) for key, text in table.faults.items()}
         return replace(table, reading=(how, *table.reading[1:]), faults=faults)
@@ -95,7 +94,7 @@ def _read_files(
     wanted: Collection[str] | None,
 ) -> Table:
     with ThreadPoolExecutor(1) as pool:
-        sha256 = pool.submit(hash_files, list(files.values()))
+        sha256 = pool.submit(hash_files, files)
         scans = [open_file(path, file, options, specs) for file, path in files.items()]
         names = _shared_names(scans)
         size = sum(path.stat().st_size for path in files.values())
@@ -108,14 +107,11 @@ def _read_files(
 
 def open_file(path: Path, name: str, options: Format, specs: Mapping[str, ColumnSpec]) -> Scan:
     try:
-        with path.open("rb") as file:
-            start = file.read(16)
+        start = next(unpacked(path, name, 16))[0]
     except OSError as error:
         raise unreadable(path, error) from None
     if not start:
-        raise InputError(
-            f"{name} is empty. If it is still being written, run again when it is done."
-        )
+        raise empty(name)
     kind = next((kind for magic, kind in _SIGNATURES.items() if start.startswith(magic)), None)
     kind = kind or _EXTENSIONS.get(name.rpartition(".")[2].lower())
     # Each of these libraries is slow to import, and most runs need none of them.
@@ -136,7 +132,7 @@ def open_file(path: Path, name: str, options: Format, specs: Mapping[str, Column
 
         return open_package(path, name, kind, options, specs)
     na_is_level = any("NA" in (*(spec.levels or ()), spec.reference) for spec in specs.values())
-    return open_delimited(path, name, options, na_is_gap=not na_is_level)
+    return open_delimited(path, name, options, na_is_gap=not (na_is_level or options.has_nulls))
 
 
 def _shared_names(scans: Sequence[Scan]) -> list[str]:
@@ -146,7 +142,10 @@ def _shared_names(scans: Sequence[Scan]) -> list[str]:
         unshared = set(first.names) ^ set(scan.names)
         lacks = [quoted(name) for name in first.names if name and name in unshared]
         extra = [quoted(name) for name in scan.names if name and name in unshared]
-        found = [f"lacks {listing(lacks)}"] * bool(lacks) + [f"adds {listing(extra)}"] * bool(extra)
+        changes = {"lacks": lacks, "adds": extra}
+        found = [f"{verb} {listing(names)}" for verb, names in changes.items() if names]
+        if set(first.names).isdisjoint(scan.names):  # One may be no table, and private.
+            found = ["shares none with it"]
         if found:
             faults.append(
                 f"{scan.name} does not have the same columns as {first.name}: it "

@@ -1,18 +1,24 @@
 """R's .rds and .RData files."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from rdata.parser import RObject, RObjectType, parse_data
+import pyarrow.compute as pc
+from rdata.parser import DEFAULT_ALTREP_MAP, RObject, RObjectInfo, RObjectType, parse_data
 
-from regpipe.data.arrays import Cells
+from regpipe.data.arrays import Cells, floats, mask, only
+from regpipe.data.contrasts import named_contrasts
 from regpipe.data.labels import Variable, labelled_scan
+from regpipe.data.lines import BLOCK_BYTES, unpacked
 from regpipe.data.scan import Scan, load_whole, quoted
 from regpipe.errors import InputError, listing, suggestion
+from regpipe.numbers import number_text
 from regpipe.study.source import ColumnSpec, Format
+from regpipe.table import Contrasts
 
 MOST_MEGABYTES = 200
 
@@ -20,7 +26,9 @@ MOST_MEGABYTES = 200
 def open_r(path: Path, name: str, options: Format, specs: Mapping[str, ColumnSpec]) -> Scan:
     # Only the parser is used. rdata's converter fails on a workspace that holds a function.
     with load_whole(name, "an R data file", path.stat().st_size, MOST_MEGABYTES):
-        top = parse_data(path.read_bytes(), extension=Path(name).suffix.lower()).object
+        content = b"".join(chunk for chunk, _ in unpacked(path, name, BLOCK_BYTES))
+        extension = ".rda" if content.startswith(b"RD") else ".rds"
+        top = parse_data(content, altrep_constructor_dict=_ALTREPS, extension=extension).object
         reader = _Reader(options.encoding)
         is_workspace = top.info.type == RObjectType.LIST
         objects = dict(reader.pairs(top)) if is_workspace else {"": top}
@@ -28,6 +36,31 @@ def open_r(path: Path, name: str, options: Format, specs: Mapping[str, ColumnSpe
         variables, row_names = reader.table(objects[title])
     form = f"the R data frame {quoted(title)}" if title else "an R data frame"
     return labelled_scan(name, form, variables, specs, options.missing, row_names)
+
+
+def _deferred_text(state: RObject) -> tuple[RObjectInfo, Any]:
+    """Finish an as.character() of numbers, which R puts off. rdata's version loses the NAs."""
+    numbers = state.value[0]
+    values = np.ma.filled(numbers.value.astype(float), np.nan).tolist()
+    write = number_text if numbers.info.type == RObjectType.REAL else "{:.0f}".format
+    plain = replace(numbers.info, object=False, attributes=False, gp=0)
+    char = replace(plain, type=RObjectType.CHAR)
+    words = [RObject(char, None if np.isnan(v) else write(v).encode(), None) for v in values]
+    return replace(plain, type=RObjectType.STR), words
+
+
+def _integer_sequence(state: RObject) -> tuple[RObjectInfo, Any]:
+    """Expand a:b. rdata's version cuts a falling sequence short."""
+    info, values = DEFAULT_ALTREP_MAP[b"compact_realseq"](state)
+    return replace(info, type=RObjectType.INT), values.round().astype(np.int32)
+
+
+_ALTREPS = {
+    **DEFAULT_ALTREP_MAP,
+    b"deferred_string": _deferred_text,
+    b"compact_intseq": _integer_sequence,
+    b"wrap_list": DEFAULT_ALTREP_MAP[b"wrap_real"],
+}
 
 
 def _choose(name: str, tables: list[str], options: Format) -> str:
@@ -97,7 +130,34 @@ class _Reader:
             return Variable(name, pa.array([[]] * rows), None, {})  # Reported if it is used.
         attributes = self.attributes(vector)
         label = " ".join(filter(None, self.strings(attributes.get("label"))))
-        return Variable(name, self.column(vector), label, self.named(attributes.get("labels")))
+        cells = self.without_declared_gaps(self.column(vector), attributes)
+        value_labels = self.named(attributes.get("labels"))
+        return Variable(name, cells, label, value_labels, self.contrasts(cells, attributes))
+
+    def without_declared_gaps(self, cells: Cells, attributes: Mapping[str, RObject]) -> Cells:
+        """Apply SPSS's user-defined missing values, as haven keeps them."""
+        if codes := attributes.get("na_values"):
+            gaps = pc.is_in(cells, self.column(codes).cast(cells.type, safe=False))
+            cells = only(cells, ~mask(gaps))
+        if ends := attributes.get("na_range"):
+            values, (low, high) = floats(cells), ends.value
+            cells = only(cells, (values < low) | (values > high))
+        return cells
+
+    def contrasts(self, cells: Cells, attributes: Mapping[str, RObject]) -> Contrasts | None:
+        """Return what `contrasts<-` stored with a factor, or None if only R can work it out."""
+        stored = attributes.get("contrasts")
+        if stored is None or not pa.types.is_dictionary(cells.type):
+            return ()
+        levels = cells.dictionary.to_pylist()
+        if stored.info.type == RObjectType.STR:
+            return named_contrasts(self.strings(stored)[0], levels)
+        if stored.info.type == RObjectType.S4:  # A sparse matrix.
+            return None
+        columns = np.asarray(stored.value, float).reshape(-1, len(levels)).tolist()
+        both = self.attributes(stored).get("dimnames")
+        ends = (both and self.strings(both.value[1])) or range(1, len(columns) + 1)
+        return tuple((str(end), tuple(column)) for end, column in zip(ends, columns, strict=True))
 
     def column(self, vector: RObject) -> Cells:
         if vector.info.type == RObjectType.STR:
@@ -106,7 +166,10 @@ class _Reader:
         classes = self.classes(attributes)
         values, gaps = np.ma.getdata(vector.value), np.ma.getmaskarray(vector.value)
         if "factor" in classes:
-            levels = pa.array(self.strings(attributes["levels"]), pa.string())
+            names = self.strings(attributes["levels"])
+            # addNA() makes a level of the gaps, which R fits like any other.
+            gap = "<NA>" if "NA" in names else "NA"
+            levels = pa.array([gap if name is None else name for name in names], pa.string())
             codes = pa.array(values - 1, mask=gaps)
             return pa.DictionaryArray.from_arrays(codes, levels, ordered="ordered" in classes)
         if "integer64" in classes:

@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from regpipe.data.arrays import Cells
 from regpipe.errors import InputError, RegpipeError
+from regpipe.table import Contrasts
 
 ROW_NAMES = ""  # The name under which a format passes its row labels.
 BATCH_CELLS = 1_000_000
@@ -43,8 +44,15 @@ class Scan:
     reading: tuple[str, ...] = ()
     decimal: Decimal = "unknown"
     text: frozenset[str] = frozenset()  # Columns that the format itself declares to be text.
+    has_nulls: bool = False  # Even outside `text`, a gap is never written as NA.
+    # Columns that are factors though their cells are numbers, and whether each is ordered.
+    factors: Mapping[str, bool] = field(default_factory=dict)
+    contrasts: Mapping[str, tuple[tuple[str, ...], Contrasts]] = field(default_factory=dict)
+    # Values with a label such as "Refused".
+    non_answers: Mapping[str, Mapping[float, str]] = field(default_factory=dict)
     labels: Mapping[str, str] = field(default_factory=dict)
     warnings: Mapping[str, str] = field(default_factory=dict)
+    faults: Mapping[str, str] = field(default_factory=dict)
     may_hold_totals: bool = False
     names_guessed: bool = False  # The row labels rest on the header being one name short.
 
@@ -97,15 +105,21 @@ def load_whole(name: str, form: str, size: int, most_megabytes: int) -> Iterator
 
 @contextmanager
 def parsing(name: str, form: str) -> Iterator[None]:
-    """Parsers raise all manner of errors on a damaged file, and all mean the same to the user."""
+    """Parsers raise all manner of errors, and seldom tell a damaged file from an unusual one."""
     try:
         yield
     except (RegpipeError, MemoryError):
         raise
+    except UnicodeDecodeError:
+        raise InputError(
+            f"{name} holds text that is not UTF-8. Under `data`, name its encoding, as in "
+            "`encoding: cp1252`."
+        ) from None
     except Exception as error:
         raise InputError(
             f"{name} cannot be read as {form}: {quoted(str(error) or type(error).__name__)}. "
-            "It may be cut short, damaged or protected by a password. Export it again."
+            "It may be cut short, have a password, or use a feature that regpipe does not read. "
+            "Save just the table again, or export it as CSV."
         ) from None
 
 

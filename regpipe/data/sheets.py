@@ -17,6 +17,7 @@ from python_calamine import (
 from regpipe.data.extent import check_extent, column_number
 from regpipe.data.layout import SAMPLE_ROWS, Row, as_batch, cut_footer, find_layout
 from regpipe.data.scan import Jobs, Scan, load_whole, quoted
+from regpipe.data.times import duration_text
 from regpipe.errors import InputError, suggestion
 from regpipe.study.source import Format
 
@@ -24,7 +25,7 @@ MOST_MEGABYTES = 1000  # Unpacked.
 
 
 def open_sheet(path: Path, name: str, options: Format) -> Scan:
-    with load_whole(name, "a workbook", _unpacked_size(path), MOST_MEGABYTES):
+    with load_whole(name, "a workbook", _unpacked_size(path, name), MOST_MEGABYTES):
         check_extent(path, name)
         # calamine would trust a path's extension, and it looks at the content of an open file.
         with path.open("rb") as file:
@@ -48,9 +49,11 @@ def open_sheet(path: Path, name: str, options: Format) -> Scan:
     )
 
 
-def _unpacked_size(path: Path) -> int:
+def _unpacked_size(path: Path, name: str) -> int:
     try:
         with zipfile.ZipFile(path) as archive:
+            if not any(entry.endswith((".xml", ".bin")) for entry in archive.namelist()):
+                raise InputError(f"{name} is a zip archive. Unpack it, and name the file inside.")
             return sum(entry.file_size for entry in archive.infolist())
     except zipfile.BadZipFile:
         return path.stat().st_size
@@ -117,7 +120,7 @@ def _text(cell: object, mark: str) -> str:
     if isinstance(cell, bool):
         return str(cell).upper()
     if isinstance(cell, timedelta):
-        cell = cell / timedelta(days=1)  # The number that the spreadsheet holds.
+        return duration_text(cell)
     if isinstance(cell, float):
         return repr(cell).removesuffix(".0").replace(".", mark)
     return str(cell).strip()

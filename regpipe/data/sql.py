@@ -19,7 +19,7 @@ from regpipe.study.source import Format
 if TYPE_CHECKING:
     from sqlalchemy import URL, Connection
 
-EXPORT_FORMAT = Format(separator=",", decimal=".", encoding="utf-8", skip=0, header=1, footer=0)
+_NULL = r"\N"
 TIMEOUT = 600.0
 _BATCH_ROWS = 5000
 _SYSTEMS = {"sqlite": "SQLite", "postgresql": "PostgreSQL"}
@@ -31,6 +31,18 @@ _SQLITE_READS = {
     sqlite3.SQLITE_RECURSIVE,
 }
 _INSTALL = "In regpipe's folder, run: pip install '.[sql]'"
+
+
+class _Export(Format):
+    has_nulls = True
+
+
+def export_format(source: Format) -> Format:
+    """Return the options with which to read what `export` writes."""
+    return _Export(
+        separator=",", decimal=".", encoding="utf-8", skip=0, header=1, footer=0,
+        missing=(_NULL, *source.missing), dates=source.dates,
+    )  # fmt: skip
 
 
 def export(
@@ -54,7 +66,7 @@ def export(
                 writer.writerow(name_columns(result.keys())[0])
                 for rows in result.partitions(_BATCH_ROWS):
                     # Written as blanks, a row of nulls would be skipped as an empty line.
-                    writer.writerows(["NA" if v is None else v for v in row] for row in rows)
+                    writer.writerows([_NULL if v is None else v for v in row] for row in rows)
                     advance(len(rows))
                     if time.monotonic() > deadline:  # The server times each batch on its own.
                         result.close()

@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Sequence
+from math import comb, prod
 
 import numpy as np
 
-from regpipe.data.scan import ROW_NAMES
+from regpipe.data.scan import ROW_NAMES, quoted
 from regpipe.errors import InputError, listing
-from regpipe.table import Frame, Indices
+from regpipe.table import Array, Frame, Indices
 
 _MOST_ROWS = 1_100_000  # About what a spreadsheet holds, and totals come from spreadsheets.
 _MOST_LEVELS = 50_000
@@ -24,6 +25,7 @@ _SUMMARY = re.compile(
 )
 # These are also names and codes, so they count only beside another row of summaries.
 _MAYBE_SUMMARY = re.compile(r"min(imum)?|max(imum)?|count|n|s\.?d|s\.?e|range", re.IGNORECASE)
+_AVERAGE = re.compile(r"\b(averages?|avg|means?|median|overall|all)\b", re.IGNORECASE)
 
 
 def is_note(cells: Sequence[str]) -> bool:
@@ -73,7 +75,7 @@ def footer_start(rows: Sequence[Sequence[str]], width: int) -> int:
 
 
 def refuse_totals(name: str, columns: Frame) -> None:
-    """Object to rows that add up the others: subtotals, or a total with no label."""
+    """Object to rows that sum up the others: subtotals, or a total or average by any name."""
     numbers = [c.values for key, c in columns.items() if c.kind == "number" and key != ROW_NAMES]
     if not numbers or not 3 < len(numbers[0]) <= _MOST_ROWS:
         return
@@ -101,3 +103,64 @@ def refuse_totals(name: str, columns: Frame) -> None:
             "or, under `data`, set `footer: 1` to leave out the last row. If they are real "
             "observations, set `footer: 0`."
         )
+    _refuse_averages(name, columns, numbers)
+
+
+def _refuse_averages(name: str, columns: Frame, numbers: list[Array]) -> None:
+    """Object to a row at either end that is closer to the others' averages than chance allows."""
+    last = len(numbers[0]) - 1
+    # Rows that are seldom averages need stronger evidence, so that real rows are not stopped.
+    for row, most in ((last - 2, 1e-4), (last - 1, 1e-4), (last, 2e-3), (0, 1e-4)):
+        others = slice(row) if row else slice(1, None)
+        words = (c.text(row) for c in columns.values() if c.levels and c.values[row] >= 0)
+        label = next(words, "")
+        filled = [values for values in numbers if not np.isnan(values[row])]
+        chances = [_chance(float(values[row]), values[others]) for values in filled]
+        close = [chance for chance in chances if chance is not None]
+        if _AVERAGE.search(label) and not any(
+            label in c.levels and c.levels.index(label) in c.values[others]
+            for c in columns.values()
+        ):
+            most = 0.3
+        if 2 * len(close) > len(filled) and comb(len(filled), len(close)) * prod(close) < most:
+            shown = f" ({quoted(label)})" if label else ""
+            fix = (
+                f"set `footer: {last + 1 - row}` under `data`"
+                if row
+                else "set `header: 2` under `data`"
+            )
+            raise InputError(
+                f"{name}: data row {row + 1}{shown} holds the averages of the other rows, which "
+                f"must not be fitted. Delete it, or {fix} to leave it out. If it is a real "
+                "observation, set `footer: 0`."
+            )
+
+
+def _chance(value: float, others: Array) -> float | None:
+    """Return about how often a real value would be this close to the mean, median or sum.
+
+    Return None if it is none of those, rounded.
+    """
+    # A sample of a long column is enough to rule out nearly every row.
+    few = others[:: len(others) // 2000 + 1]
+    few = few[~np.isnan(few)]
+    if len(few) < 3 or (len(others) > 2000 and abs(value - few.mean()) > few.std() / 4):
+        return None
+    others = others[~np.isnan(others)]
+    mean, spread = others.mean(), others.std()
+    error = min(abs(value - summary) for summary in (mean, np.median(others), others.sum()))
+    own = _half_unit(value)
+    slack = 1e-9 * (abs(value) + spread)
+    if error > own + slack:
+        return None
+    # A column that is symmetric, as in a designed experiment, has real rows at its centre.
+    if abs(others.min() + others.max() - 2 * mean) <= slack and error <= slack:
+        return 1.0
+    finest = min(own, *map(_half_unit, few[:20].tolist()))  # 6.0 may be written as 6.
+    chance = max((finest if error <= finest + slack else own) / spread, np.mean(others == value))
+    return float(chance) if chance < 0.25 else 1.0
+
+
+def _half_unit(value: float) -> float:
+    """Return half a unit in the last decimal place that the value needs."""
+    return 0.5 * 10.0 ** -len(np.format_float_positional(value).partition(".")[2])

@@ -9,6 +9,7 @@ from typing import TypeAlias
 
 import numpy as np
 
+from regpipe.data.contrasts import polynomial_names
 from regpipe.errors import InputError, Unfittable
 from regpipe.formula.bases import Orthogonal
 from regpipe.formula.compiler import Compiler
@@ -117,9 +118,13 @@ class Designer:
             raise InputError(_too_wide(len(levels)))
         factor = Expression(Levels(levels, levels, column.ordered), expression)
         full = tuple((level, Expression(Indicator(j), factor)) for j, level in enumerate(levels))
-        contrasts = (
-            _polynomial_contrasts(label, factor, len(levels)) if column.ordered else full[1:]
-        )
+        # As in R, stored contrasts are dropped along with any level that no row has.
+        if column.contrasts and levels == column.levels:
+            contrasts = tuple((end, Expression(Contrast(s), factor)) for end, s in column.contrasts)
+        elif column.ordered:
+            contrasts = _polynomial_contrasts(label, factor, len(levels))
+        else:
+            contrasts = full[1:]
         return Variable(label, factor, levels, full, contrasts)
 
     def term(self, formula: Formula, term: Term, in_full: Term) -> Coding:
@@ -197,10 +202,9 @@ def _polynomial_contrasts(label: str, factor: Expression, count: int) -> Coding:
         raise Unfittable(f"{label} has too many ordered levels. Use factor(x, ordered = FALSE).")
     scores = np.arange(count, dtype=float)
     matrix = Orthogonal.of(scores, count - 1).matrix(scores)
-    ends = [".L", ".Q", ".C", *(f"^{degree}" for degree in range(4, count))]
     return tuple(
         (end, Expression(Contrast(tuple(column)), factor))
-        for end, column in zip(ends, matrix.T.tolist(), strict=False)
+        for end, column in zip(polynomial_names(count), matrix.T.tolist(), strict=True)
     )
 
 

@@ -123,6 +123,10 @@ def factor(
     return Expression(Levels(found, shown, in_order), x)
 
 
+def as_factor(rows: Rows, x: Expression) -> Expression:
+    return x if rows.probe(x).contrasts else factor(rows, x)  # Only factor() drops them in R.
+
+
 def ordered(
     rows: Rows, x: Expression, levels: Expression | None = None, labels: Expression | None = None
 ) -> Expression:
@@ -210,7 +214,7 @@ def _interval_names(edges: Array, right: bool, lowest: bool, digits: int) -> tup
 
 FUNCTIONS: dict[str, Callable[..., Expression]] = {
     "factor": factor,
-    "as.factor": factor,
+    "as.factor": as_factor,
     "ordered": ordered,
     "as.ordered": ordered,
     "as.character": as_character,

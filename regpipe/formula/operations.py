@@ -10,7 +10,7 @@ from scipy import special
 
 from regpipe.errors import InputError, listing
 from regpipe.formula.expression import Expression, constant
-from regpipe.formula.syntax import number_text
+from regpipe.numbers import number_text
 from regpipe.table import Array, Column, Mask, dictionary_order
 
 

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TypeAlias
 
+from regpipe.numbers import number_text
+
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Name:
@@ -80,13 +82,3 @@ def deparse(node: Node) -> str:
     if len(parts) == 1:
         return node.function + parts[0]
     return (node.function if node.function in _UNSPACED else f" {node.function} ").join(parts)
-
-
-def number_text(value: float) -> str:
-    """Write 15 significant digits in the shorter of fixed and scientific notation, as R does."""
-    if abs(value) == float("inf"):
-        return "Inf" if value > 0 else "-Inf"
-    mantissa, exponent = f"{value:.14e}".split("e")
-    mantissa = mantissa.rstrip("0").rstrip(".")
-    decimals = max(0, len(mantissa.partition(".")[2]) - int(exponent))
-    return min(f"{value + 0.0:.{decimals}f}", f"{mantissa}e{exponent}", key=len)

@@ -57,13 +57,13 @@ def _lost(rest: Study) -> set[str]:
 
 def _check_names(rest: Study) -> None:
     """Check only what no other key bears on: syntax, functions and the names of columns."""
-    from regpipe.data.reader import read
+    from regpipe.planning.loading import read_data
     from regpipe.planning.written import check_names, parse_study
 
     faults, table = Faults(), None
     written = parse_study(rest, faults)
     with faults.at(rest.where("data")):
-        table = read(rest.spec.data, rest.folder, {}, written.wanted(rest))
+        table = read_data(rest, written, {})
     # A lost mapping may have been meant to derive columns.
     perhaps = [
         name

@@ -1,6 +1,7 @@
 """Reading a study's data, expanding its formulas against it, and choosing its rows."""
 
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from itertools import chain
 
@@ -11,9 +12,11 @@ from regpipe.dataset.choice import Dataset, choose_rows
 from regpipe.dataset.sample import Sample
 from regpipe.dataset.variables import Variables
 from regpipe.errors import Caution, Faults, InputError
-from regpipe.formula.syntax import Call, Name, Node, names_in, quote
+from regpipe.formula.expression import read as column_named
+from regpipe.formula.syntax import Call, Literal, Name, Node, is_call, names_in, quote, walk
 from regpipe.formula.terms import Formula, expand
 from regpipe.planning.written import Written, WrittenModel, check_names, halves, parse_study
+from regpipe.study.source import ColumnSpec
 from regpipe.study.study import Study
 from regpipe.table import Table
 
@@ -37,7 +40,7 @@ def load(study: Study, table: Table | None = None) -> tuple[Dataset, list[Entry]
     written = parse_study(study, faults)
     if table is None:
         with faults.at(study.where("data")):
-            table = read(study.spec.data, study.folder, study.spec.columns, written.wanted(study))
+            table = read_data(study, written, study.spec.columns)
     check_names(study, written, [*table.columns, *table.unread] if table else None, faults)
     if table is None:
         raise InputError(*faults.found)
@@ -63,9 +66,50 @@ def load(study: Study, table: Table | None = None) -> tuple[Dataset, list[Entry]
     labels = variables.sample.evaluate(variables.names[study.spec.id]) if study.spec.id else None
     variables.sample = replace(variables.sample, labels=labels or table.row_names)
     dataset = choose_rows(study, variables, used, written.condition, _weights(written))
+    _refuse_missing_codes(dataset.sample, read_from, [*chain(*used.values())], written)
     cautions = [Caution("data", table.warnings[n], n) for n in read_from if n in table.warnings]
     cautions += [*_counters(entries, table), *variables.cautions]
     return replace(dataset, cautions=(*cautions, *dataset.cautions)), entries
+
+
+def read_data(study: Study, written: Written, specs: Mapping[str, ColumnSpec]) -> Table:
+    """Read the study's `data`. Refuse text that shows no sign of being it, without quoting any."""
+    table = read(study.spec.data, study.folder, specs, written.wanted(study))
+    nodes = [
+        *(node for _, node in written.mentions(study)),
+        *filter(None, written.derived.values()),
+    ]
+    named = {name.casefold() for node in nodes for name in names_in(node)}
+    if (
+        named
+        and not table.unread
+        and named.isdisjoint(name.casefold() for name in table.columns)
+        and all(column.kind == "factor" for column in table.columns.values())
+    ):
+        raise InputError(
+            f"{table.name} has no numbers and none of the columns that the study names, so it may "
+            "not be a table. Check `path` or, if it is one, `separator` and `skip` under `data`."
+        )
+    return table
+
+
+def _refuse_missing_codes(
+    sample: Sample, names: list[str], used: list[Node], written: Written
+) -> None:
+    """Stop at a likely code for missing in the rows used, unless an expression tests for it."""
+    nodes = [*used, *filter(None, written.derived.values())]
+    tests = [p for n in nodes for p, _ in walk(n) if is_call(p, "==", "!=", "%in%", "ifelse")]
+    faults = []
+    for name in names:
+        # A minus sign is a call, so literals are compared without their signs.
+        about = (part for test in tests if name in names_in(test) for part, _ in walk(test))
+        tested = {part.value for part in about if isinstance(part, Literal)}
+        codes = sample.table.missing_codes.get(name, {})
+        if untested := [code for code in codes if abs(code) not in tested]:
+            present = sample.distinct(column_named(name))
+            faults += [codes[code] for code in untested if code in present][:1]
+    if faults:
+        raise InputError(*faults)
 
 
 def _behind(nodes: list[Node], written: Written) -> list[str]:

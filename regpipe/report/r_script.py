@@ -121,6 +121,13 @@ class _Script:
             if column.kind == "factor":
                 make, labels = "ordered" if column.ordered else "factor", map(string, column.levels)
                 yield f"{own} <- {make}({own}, 1:{len(column.levels)}, {vector(labels)})"
+                if column.contrasts:
+                    ends, scores = zip(*column.contrasts, strict=True)
+                    yield (
+                        f"contrasts({own}, {len(ends)}) <- matrix("
+                        f"{vector(number(score) for row in scores for score in row)}, "
+                        f"ncol = {len(ends)}, dimnames = list(NULL, {vector(map(string, ends))}))"
+                    )
             elif column.kind == "logical":
                 yield f"{own} <- {own} == 1"
             elif column.kind == "date":

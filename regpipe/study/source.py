@@ -2,7 +2,7 @@
 
 import codecs
 import re
-from typing import Annotated, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
@@ -14,6 +14,8 @@ Count = Annotated[int, Field(ge=0)]
 
 class Format(Section):
     """How to read a file. These keys are needed only where it is ambiguous."""
+
+    has_nulls: ClassVar[bool] = False  # If so, the text NA is not how a gap is written.
 
     sheet: str | None = None
     """A workbook's sheet, by name or by number from 1. Default: the first with data."""
@@ -72,7 +74,7 @@ class DataSource(Format):
     """Where the data is. Keys other than `path` are needed only where a file is ambiguous."""
 
     path: str = Field(default="", repr=False)
-    """A file or a glob, relative to the study file, or an http(s) URL."""
+    """A file, a glob or a Parquet folder, relative to the study file, or an http(s) URL."""
     url_env: str | None = None
     """The environment variable that holds the URL of the database, or of the file."""
     query: str | None = None
@@ -114,6 +116,8 @@ class ColumnSpec(Section):
     """A factor's baseline level."""
     missing: Several[str] = ()
     """More values that mean a gap in this column, such as -9999."""
+    valid: Several[float] = ()
+    """Values that look like codes for missing, such as 999, and are real."""
     recode: dict[str, str] = Field(default_factory=dict)
     """New names for a factor's levels. Levels given the same name are merged."""
 

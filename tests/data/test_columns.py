@@ -181,8 +181,6 @@ def test_levels_come_in_the_order_that_r_or_the_study_gives(column, values, spec
     [
         (["low", "LOW", "high"], "recode: {'LOW': 'low'}"),
         (["a", "b", "?"], "missing: ['?']"),
-        (["3", "5", "-9999"], "missing: [-9999]"),
-        (["1", "2", "5", "99"], "missing: [99]"),
     ],
 )
 def test_a_likely_slip_is_pointed_out_with_its_key(column, values, key):
@@ -213,3 +211,14 @@ def test_impossible_data_keys_are_refused(keys):
 def test_impossible_column_keys_are_refused(keys):
     with pytest.raises(ValidationError):
         ColumnSpec(**keys)
+
+
+LONG = ["9007199254740993", "9007199254740992", "-1234567890123456781", "-1234567890123456782"]
+
+
+def test_codes_too_long_for_a_float_are_never_merged_in_silence(column, cells):
+    assert "type: factor" in column(LONG).faults["x"]
+    assert column(LONG).columns["x"].text(0) == LONG[0]  # As an `id`, it needs no key.
+    assert cells(column(LONG, {"type": "factor"}))["x"] == LONG
+    assert column(LONG, {"type": "number"}).columns["x"].values[1] == 2**53
+    assert column(["1e20", "2.5e30"]).columns["x"].values.tolist() == [1e20, 2.5e30]

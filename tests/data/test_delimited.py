@@ -246,3 +246,25 @@ print("pandas" in sys.modules)
         [sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True
     )
     assert done.stdout.split() == ["set()", "6000", "1", "False"], done.stderr
+
+
+QUESTIONS = [
+    "Response ID,How long do you sleep?,How long do you study?\n",
+    'Response ID,"Think of the last 7 days.\n\nHow long did you sleep?",Rate it from 1 to 5\n',
+]
+IMPORT_IDS = ",".join(f'"{{""ImportId"":""QID{i}""}}"' for i in range(3)) + "\n"
+
+
+@pytest.mark.parametrize("stated", [False, True])
+@pytest.mark.parametrize("ids", ["", IMPORT_IDS])
+@pytest.mark.parametrize("questions", QUESTIONS)
+@pytest.mark.parametrize("second", [["2", "1", "5", "2"], ["Yes", "No", "No", "Yes"]])
+def test_a_survey_export_has_several_header_rows(load, cells, questions, ids, second, stated):
+    answers = {"id": ["R_a", "R_b", "R_c", "R_d"], "Q1": ["7.5", "6", "8", "4"], "Q2": second}
+    body = "".join(",".join(row) + "\n" for row in zip(*answers.values(), strict=True))
+    header = (3 if ids else 2) if stated else None
+    table = load("id,Q1,Q2\n" + questions + ids + body, header=header)
+    if ids or stated or second[0] == "2":
+        assert cells(table) == answers
+    else:  # One sentence among numbers could be an answer.
+        assert "`header: 2`" in table.faults["Q1"]

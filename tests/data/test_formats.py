@@ -3,6 +3,7 @@ from datetime import date
 from decimal import Decimal
 from pathlib import Path
 
+import numpy as np
 import openpyxl
 import pandas as pd
 import pyarrow as pa
@@ -111,6 +112,41 @@ def test_an_r_data_frame_keeps_its_types_levels_and_labels(load, cells):
     assert (table.labels, table.row_names.text(3)) == ({"y": "Yield"}, "z")
 
 
+def test_an_r_data_frame_keeps_its_own_idea_of_missing(load):
+    table = load(path=FILES / "declared.rds")
+
+    def shown(name):
+        column = table.columns[name]
+        return [None if np.isnan(value) else column.describe(value) for value in column.values]
+
+    assert shown("code") == ["1", None, "3", None, "2", "1"]
+    assert shown("band") == ["No", "Yes", None, "No", None, "Yes"]
+    assert shown("word") == ["a", None, "b", "a", "b", None]
+    assert shown("added") == ["a", "b", "NA", "a", "b", "NA"]
+    assert shown("region") == ["NA", "EU", None, "NA", "EU", "EU"]
+    assert shown("digits") == ["1", "2.5", None, "100000", "0.333333333333333", "1"]
+    assert shown("whole") == ["1", None, "100000", "1", "2", "3"]
+    assert shown("falling") == ["6", "5", "4", "3", "2", "1"]
+    assert shown("clock") == ["0", "30600", None, "90000", "1.5", "60"]
+
+
+@pytest.mark.parametrize("codec", ["zstd", "gzip", "bz2"])
+@pytest.mark.parametrize("name", ["packed.rds", "download"])
+def test_a_compressed_r_file_is_known_by_its_content(load, tmp_path, codec, name):
+    with pa.CompressedOutputStream(str(tmp_path / name), codec) as file:
+        file.write((FILES / "declared.rds").read_bytes())
+    assert load(path=name).columns["y"].values.tolist() == [2.1, 3.4, 1.2, 5.5, 4.1, 7.9]
+    with pytest.raises(InputError, match="cut short"):
+        load((tmp_path / name).read_bytes()[:-30], path=name)
+
+
+def test_a_zip_archive_is_not_taken_for_a_broken_workbook(load, tmp_path):
+    with zipfile.ZipFile(tmp_path / "data.zip", "w") as archive:
+        archive.writestr("data.csv", "y,x\n1,2\n")
+    with pytest.raises(InputError, match="is a zip archive"):
+        load(path="data.zip")
+
+
 def test_a_workspace_may_hold_functions_and_a_frame_may_hold_lists(load):
     table = load(path=FILES / "workspace.RData")
     assert table.columns["scaled"].values.tolist() == [-1, 0, 1]
@@ -196,3 +232,26 @@ def test_formats_that_cannot_stream_refuse_a_large_file(load, workbook, monkeypa
         monkeypatch.setattr(module, "MOST_MEGABYTES", 0)
         with pytest.raises(InputError, match="must be loaded whole"):
             load(path=path)
+
+
+def test_parquet_keeps_categories_of_numbers_the_text_na_and_long_codes(load, cells, tmp_path):
+    frame = pd.DataFrame(
+        {
+            "cyl": pd.Categorical([10, 4, None]),
+            "rank": pd.Categorical([0.5, 2, 1], ordered=True),
+            "region": ["NA", "EU", None],
+            "version": ["1.1", "1.10", "2"],
+            "code": [2**60 + 1, 2**60, 7],
+        }
+    )
+    frame.to_parquet(tmp_path / "a.parquet")
+    assert list(load(path="a.parquet").faults) == ["code"]
+    table = load(path="a.parquet", columns={"code": {"type": "factor"}})
+    assert {name: (c.levels, c.ordered) for name, c in table.columns.items()} == {
+        "cyl": (("4", "10"), False),
+        "rank": (("0.5", "1", "2"), True),
+        "region": (("EU", "NA"), False),
+        "version": (("1.1", "1.10", "2"), False),
+        "code": (("7", str(2**60), str(2**60 + 1)), False),
+    }
+    np.testing.assert_array_equal(table.columns["region"].values, [1, 0, np.nan])

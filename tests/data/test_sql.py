@@ -9,6 +9,7 @@ import traceback
 from contextlib import closing
 from pathlib import Path
 
+import numpy as np
 import psycopg
 import pytest
 
@@ -108,6 +109,18 @@ def test_a_query_gives_a_table(ask, url, cells, monkeypatch):
         "day": ["2024-01-05", "NA", "2024-01-07"],
     }
     assert SECRET not in repr(table)
+
+
+def test_only_a_null_is_a_gap_among_text(ask, url):
+    table = ask(url, "SELECT 'NA' AS g, '8:30:00' AS t UNION ALL SELECT NULL, NULL")
+    assert (table.columns["g"].levels, table.columns["t"].text(0)) == (("NA",), "30600")
+    np.testing.assert_array_equal(table.columns["g"].values, [0, np.nan])
+
+
+@pytest.mark.system
+def test_times_and_intervals_are_seconds(ask, postgres, cells):
+    query = "SELECT time '08:30' AS t, interval '49 hours' AS long, interval '-90 s' AS back"
+    assert cells(ask(postgres, query)) == {"t": ["30600"], "long": ["176400"], "back": ["-90"]}
 
 
 def test_the_hash_follows_the_rows(ask, url):

@@ -88,10 +88,10 @@ def symbols(words: Words) -> Text:
         notes.append(
             ("The baselines are " if baselines[1:] else "The baseline is ", series(baselines), ".")
         )
-    ordered = [
-        code(f.label) for f in factors if f.contrasts != f.full[1:] and f.contrasts[0][1] in used
-    ]
-    if ordered:
+    coded = [f for f in factors if f.contrasts != f.full[1:] and f.contrasts[0][1] in used]
+    if stored := [code(f.label) for f in coded if f.contrasts[0][0] != ".L"]:
+        notes.append(("The data's own contrasts code the levels of ", series(stored), "."))
+    if ordered := [code(f.label) for f in coded if f.contrasts[0][0] == ".L"]:
         notes.append(
             (
                 "The ordered levels of ",

@@ -27,6 +27,26 @@ save(helper, fit, awkward, file = "workspace.RData", compress = "xz")
 save(trial, awkward, file = "two.RData")
 saveRDS(1:3, "vector.rds")
 
+declared <- data.frame(
+  y = c(2.1, 3.4, 1.2, 5.5, 4.1, 7.9),
+  code = labelled_spss(c(1, 97, 3, 98, 2, 1), c(Refused = 97), na_values = c(97, 98)),
+  band = labelled_spss(c(1, 2, -5, 1, -1, 2), c(No = 1, Yes = 2), na_range = c(-Inf, -1)),
+  word = labelled_spss(c("a", "z", "b", "a", "b", "z"), na_values = "z"),
+  added = addNA(factor(c("a", "b", NA, "a", "b", NA))),
+  region = c("NA", "EU", NA, "NA", "EU", "EU"),
+  digits = as.character(c(1, 2.5, NA, 1e5, 1 / 3, 1)),
+  whole = as.character(c(1L, NA, 100000L, 1L, 2L, 3L)),
+  falling = 6:1,
+  clock = hms::hms(c(0, 30600, NA, 90000, 1.5, 60))
+)
+g <- factor(rep(c("a", "b", "c"), 2))
+for (how in c("sum", "helmert", "SAS", "poly", "treatment", "own")) {
+  declared[[how]] <- `attr<-`(g, "contrasts", paste0("contr.", how))
+}
+declared$planned <- C(g, cbind(first = c(2, -1, -1), rest = c(0, 1, -1)))
+declared$single <- C(g, contr.helmert(3), how.many = 1)
+saveRDS(declared, "declared.rds", compress = FALSE)
+
 survey <- data.frame(
   y = labelled(c(1.5, NA, 3.25, 4), label = "Yield"),
   sex = labelled(c(2, 1, 2, 1), c(Male = 1, Female = 2)),

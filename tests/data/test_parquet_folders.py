@@ -1,0 +1,54 @@
+import os
+
+import pandas as pd
+import pytest
+
+from regpipe.data.digest import digest
+from regpipe.errors import InputError
+from regpipe.study.source import DataSource
+
+SALES = {"y": [1.5, 2, 4, 8], "year": [2023, 2023, 2024, 2024], "area": ["NA", "a/b", None, "NA"]}
+
+
+@pytest.fixture
+def sales(tmp_path):
+    pd.DataFrame(SALES).to_parquet(tmp_path / "sales", partition_cols=["year", "area"])
+    (tmp_path / "sales" / "_SUCCESS").touch()
+    (tmp_path / "sales" / "_temporary").mkdir()
+    (tmp_path / "sales" / "_temporary" / "half.parquet").write_text("PAR1")
+    return tmp_path / "sales"
+
+
+def test_partitions_are_columns(load, cells, sales):
+    table = load(path="sales")
+    rows = sorted(zip(*(cells(table)[name] for name in SALES), strict=True))
+    assert [row[:2] for row in rows] == [
+        ("1.5", "2023"),
+        ("2", "2023"),
+        ("4", "2024"),
+        ("8", "2024"),
+    ]
+    area = table.columns["area"]
+    assert (area.levels, int(pd.isna(area.values).sum())) == (("a/b", "NA"), 1)
+    assert table.columns["year"].kind == "number"
+    assert load(path="sales/year=2023").rows == 2
+
+
+def test_the_hash_follows_the_partitions_names(load, sales):
+    source = DataSource(path="sales")
+    before = digest(source, sales.parent)
+    assert before == load(path="sales").sha256
+    (sales / "year=2024").rename(sales / "year=2025")
+    assert digest(source, sales.parent) != before
+
+
+def test_every_part_must_be_a_regular_file(load, sales):
+    os.mkfifo(sales / "year=2024" / "pipe.parquet")
+    with pytest.raises(InputError, match=r"pipe\.parquet is not a regular file"):
+        load(path="sales")
+
+
+def test_a_delta_table_is_refused(load, sales):
+    (sales / "_delta_log").mkdir()
+    with pytest.raises(InputError, match="Delta table"):
+        load(path="sales")
