@@ -1,12 +1,14 @@
 """Small study files that would take minutes or gigabytes."""
 
 import numpy as np
+import pandas as pd
 import pytest
 import yaml
 
 import regpipe
 from regpipe.errors import InputError
 from regpipe.formula import expression
+from regpipe.formula.design import Pick
 from regpipe.formula.expression import Expression, Scope, read
 from regpipe.formula.operations import apply
 from regpipe.table import Column
@@ -83,3 +85,28 @@ def test_a_scope_forgets_old_results_but_not_what_it_was_given(monkeypatch):
         total = apply("+", total, 1)
     assert (scope.values(total).tolist(), len(calls)) == ([52] * 10, 1)
     assert (scope.values(counted).tolist(), len(calls)) == ([1] * 10, 2)
+
+
+def test_a_large_basis_is_computed_once_for_all_its_columns(monkeypatch):
+    monkeypatch.setattr(expression, "MOST_CACHED", 30)
+    calls = []
+    basis = Expression(lambda: calls.append(1) or Column(np.eye(50)))
+    matrix = Scope({}, 50).matrix([Expression(Pick(j), basis) for j in range(50)])
+    assert (matrix.tolist(), len(calls)) == (np.eye(50).tolist(), 1)
+
+
+def test_a_factor_of_too_many_levels_is_refused():
+    data = pd.DataFrame({"y": np.arange(9980) % 7, "g": [f"g{i // 2}" for i in range(9980)]})
+    with pytest.raises(InputError, match="4,990 columns; the limit is 2,000"):
+        regpipe.compare(data, {"a": "y ~ g"})
+
+
+def test_a_report_abridges_what_would_take_minutes_to_typeset(study):
+    models = "".join(f"  m{i}: y ~ I(x^{1 + i / 100})\n" for i in range(310))
+    path = study("")
+    path.write_text(f"data: data.csv\nmodels:\n  long: y ~ g{' + x' * 6000}\n{models}")
+    regpipe.run(path).write(path.parent / "out", formats=["html"])
+    page = next(path.parent.rglob("report.html")).read_text("utf-8")
+    assert "The first 300 of 311 candidates" in page
+    assert "more characters" in page
+    assert " + x" * 5500 not in page

@@ -20,7 +20,7 @@ from regpipe.formula.syntax import Node, deparse, is_call
 from regpipe.formula.terms import Formula, Term
 from regpipe.table import Column
 
-MAX_WIDTH = 5_000
+MAX_WIDTH = 2_000
 INTERCEPT = "(Intercept)"
 
 Coding: TypeAlias = tuple[tuple[str, Expression], ...]  # The end of a name, and its column.

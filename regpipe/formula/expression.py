@@ -16,7 +16,8 @@ from regpipe.table import Array, Column, Frame, Kind
 
 MAX_SIZE = 20_000
 MAX_DEPTH = 300
-MOST_CACHED = 1 << 24  # Values that one scope keeps for reuse, at 8 bytes each.
+MOST_CACHED = 1 << 22  # Values that one scope keeps for reuse, at 8 bytes each.
+_ALWAYS_CACHED = 32  # Results, however large, so that a basis lasts while its columns are picked.
 
 Operation: TypeAlias = Callable[..., Column]  # Hashable, and equal when it computes the same.
 
@@ -151,7 +152,7 @@ class Scope:
             else:
                 column = operation(*[self._evaluate(part) for part in expression.arguments])
             self._cached += column.values.size
-            while self._cached > MOST_CACHED and self._known:
+            while self._cached > MOST_CACHED and len(self._known) > _ALWAYS_CACHED:
                 self._cached -= self._known.popitem(last=False)[1].values.size
         self._known[expression] = column
         return column

@@ -125,7 +125,7 @@ def _breusch_pagan(fit: Fit, gram: Array, sums: Array, squares: float, fourths: 
     if fit.rank < 2 or total <= 1e-12 * fourths:
         return np.nan
     cross = sums[0] - squares / fit.n * sums[1]
-    return float(chdtrc(fit.rank - 1, fit.n * cross @ np.linalg.lstsq(gram, cross)[0] / total))
+    return float(chdtrc(fit.rank - 1, fit.n * cross @ np.linalg.solve(gram, cross) / total))
 
 
 def _reset(fit: Fit, gram: Array, explained: Array, rss: float) -> float:

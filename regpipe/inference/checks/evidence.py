@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy.linalg.blas import dtrsm
+from scipy.linalg.lapack import dpstrf
 
 from regpipe.dataset.choice import Dataset
 from regpipe.dataset.sample import Block, Sample
@@ -99,9 +101,12 @@ class Evidence:
 
 def orthonormal(columns: Array) -> Array:
     """Span columns of length about 1 or less, leaving out directions that are rounding error."""
-    values, vectors = np.linalg.eigh(columns.T @ columns)
-    real = values > 1e-10
-    return np.asarray(columns @ (vectors[:, real] / np.sqrt(values[real])))
+    gram = columns.T @ columns
+    if gram.diagonal().max(initial=0) <= 1e-10:  # LAPACK never applies `tol` to the first column.
+        return columns[:, :0]
+    factor, order, rank, _ = dpstrf(gram, tol=1e-10)  # Cholesky with pivoting.
+    kept = columns[:, order[:rank] - 1]
+    return np.asarray(dtrsm(1.0, factor[:rank, :rank], kept, side=1, overwrite_b=True))
 
 
 def beyond(basis: Array, columns: Array) -> Array:

@@ -148,6 +148,8 @@ def _group_test(rows: Excerpt, residual: Array, values: Array) -> _Test | None:
     sizes = np.sqrt(np.bincount(codes, rows.root**2)).clip(1e-300)
     sums = np.array([np.bincount(codes, rows.root * v) for v in (residual, *rows.basis.T)]) / sizes
     between, design = sums[0], sums[1:]
+    if np.square(design).sum() > len(sizes) - 1e-9:  # The design has a mean for each group already.
+        return None
     vectors, lengths, _ = np.linalg.svd(design, full_matrices=False)
     within = lengths**2 < 1 - 1e-9  # The directions of the design that the groups do not span.
     shifts = (design @ between) @ vectors[:, within]

@@ -49,7 +49,14 @@ def strong(*parts: Text) -> Span:
 
 def code(*parts: Text) -> Span:
     """Mark a formula, a column's name or a line of a study file."""
-    return Span("code", parts)
+    return Span("code", tuple(abridged(p) if isinstance(p, str) else p for p in parts))
+
+
+def abridged(text: str, most: int = 2_000) -> str:
+    """Cut a very long text short, and say so. Typesetting slows with the square of its length."""
+    if len(text) <= most:
+        return text
+    return f"{text[:most]} … and {len(text) - most:,} more characters"
 
 
 def sub(*parts: Text) -> Span:

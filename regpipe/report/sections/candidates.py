@@ -2,7 +2,7 @@
 
 from regpipe.report.diagnostics.panels import diagnostic_figure
 from regpipe.report.kit.document import Block, Column, Paragraph, Section, Subsection, Table
-from regpipe.report.kit.text import Text, code
+from regpipe.report.kit.text import Text, abridged, code
 from regpipe.report.meaning.equation import centring
 from regpipe.report.meaning.summary import INTERACTIONS
 from regpipe.report.meaning.words import spaced
@@ -11,6 +11,7 @@ from regpipe.report.sections.model import summary
 from regpipe.result import ModelResult, StudyResult
 
 MOST_UNRANKED = 12
+MOST_LISTED = 300  # Thousands of rows would take minutes to typeset.
 
 
 def section(result: StudyResult) -> Section | None:
@@ -19,7 +20,7 @@ def section(result: StudyResult) -> Section | None:
         return None
     blocks: list[Block] = [_formulas(result)]
     if len(result.ranked) > ranking.MOST_ROWS:
-        blocks.append(ranking.table(result, result.ranked, "full-ranking"))
+        blocks.append(ranking.table(result, result.ranked[:MOST_LISTED], "full-ranking"))
     unranked = [model for model in others if model.fit and not model.standing.rank]
     noted = [model for model in others if _has_note(result, model) and model.fit]
     shown = [m for m in others if m.detail or m in noted or m in unranked[:MOST_UNRANKED]]
@@ -57,15 +58,18 @@ def _has_note(result: StudyResult, model: ModelResult) -> bool:
 
 
 def _formulas(result: StudyResult) -> Table:
-    standings = [model.standing for model in result.models]
+    standings = [model.standing for model in result.models[:MOST_LISTED]]
     columns = [
         Column("Rank", [standing.rank for standing in standings], "count"),
         Column("Candidate", [standing.name for standing in standings], "text"),
-        Column("Formula", [standing.candidate.text for standing in standings], "code"),
+        Column("Formula", [abridged(standing.candidate.text) for standing in standings], "code"),
     ]
     if not all(standing.candidate.family.is_least_squares for standing in standings):
         columns.append(Column("Fitted by", [str(s.candidate.family) for s in standings], "text"))
-    return Table("formulas", "Every candidate.", columns)
+    caption = "Every candidate."
+    if len(result.models) > MOST_LISTED:
+        caption = f"The first {MOST_LISTED} of {len(result.models):,} candidates. results.json has them all."
+    return Table("formulas", caption, columns)
 
 
 def _one(result: StudyResult, model: ModelResult) -> Subsection:

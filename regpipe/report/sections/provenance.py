@@ -4,10 +4,12 @@ import re
 from collections.abc import Iterator, Mapping
 
 from regpipe.report.kit.document import Block, Facts, Paragraph, Preformatted, Section
-from regpipe.report.kit.text import code
+from regpipe.report.kit.text import abridged, code
 from regpipe.result import StudyResult
 from regpipe.study.document import Document
 from regpipe.versions import versions
+
+MOST_CHARACTERS = 20_000
 
 _FOLDERS = r"""(?<![^\s"'{\[,=])(?:~?/|[A-Za-z]:[\\/]|\\\\)(?:[^\s"',{}]+[\\/])+"""
 _ADDRESS = re.compile(r"(\w+://)(?:[^/\s]*@)?([^?#\s\"']*)(?:\?[^\s\"'}]*)?")
@@ -21,7 +23,7 @@ def section(result: StudyResult) -> Section:
         Facts(
             [("Data", code(table.name)), ("SHA-256", code(table.sha256)), ("Software", software)]
         ),
-        Preformatted(shareable(document.text.strip(), document)),
+        Preformatted(abridged(shareable(document.text.strip(), document), MOST_CHARACTERS)),
     ]
     own = {
         place[0]
