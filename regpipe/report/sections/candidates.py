@@ -68,7 +68,8 @@ def _formulas(result: StudyResult) -> Table:
         columns.append(Column("Fitted by", [str(s.candidate.family) for s in standings], "text"))
     caption = "Every candidate."
     if len(result.models) > MOST_LISTED:
-        caption = f"The first {MOST_LISTED} of {len(result.models):,} candidates. results.json has them all."
+        caption = f"The first {MOST_LISTED} of {len(result.models):,} candidates. "
+        caption += "results.json has them all."
     return Table("formulas", caption, columns)
 
 

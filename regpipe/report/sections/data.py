@@ -11,6 +11,7 @@ from regpipe.report.overview import leading_variables, overview
 from regpipe.result import StudyResult
 
 MOST_VARIABLES = 30
+MOST_DERIVED = 100
 
 
 def section(result: StudyResult) -> Section:
@@ -85,8 +86,11 @@ def _gaps(result: StudyResult) -> Table:
 def _preparation(result: StudyResult) -> list[Text]:
     spec = result.study.spec
     steps: list[Text] = [
-        (code(name), " is derived as ", code(text), ".") for name, text in spec.derive.items()
+        (code(name), " is derived as ", code(text), ".")
+        for name, text in list(spec.derive.items())[:MOST_DERIVED]
     ]
+    if len(spec.derive) > MOST_DERIVED:
+        steps.append(f"The study derives {len(spec.derive) - MOST_DERIVED:,} more columns.")
     for scaled in (False, True):
         moved = [n for n, m in result.dataset.centring.items() if (m.scale is not None) == scaled]
         if moved:
