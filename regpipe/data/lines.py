@@ -17,7 +17,7 @@ import numpy as np
 import pyarrow as pa
 from charset_normalizer import from_bytes
 
-from regpipe.data.layout import Row
+from regpipe.data.layout import SAMPLE_ROWS, Row
 from regpipe.errors import InputError
 
 BLOCK_BYTES = 1 << 23
@@ -25,6 +25,7 @@ LAST_BYTES = 1 << 15  # The last block is at least this long, so that it holds a
 LAST_LINES = 120
 _SAMPLE_BYTES = 1 << 22
 _LONGEST_LINE = 1 << 26
+_MOST_GROWTH = 200  # Real tables shrink to a tenth or so.
 _COMPRESSED: dict[bytes, Callable[[IO[bytes]], Any]] = {
     b"\x1f\x8b": gzip.open,
     rb"BZh\d1AY": bz2.open,
@@ -132,6 +133,19 @@ def unpacked(path: Path, name: str, size: int) -> Iterator[tuple[bytes, float]]:
             done = file.tell()
 
 
+def check_growth(path: Path, name: str) -> None:
+    """Refuse a small file that unpacks to a vast one, before anything is parsed."""
+    packed, size = path.stat().st_size, 0
+    if packed < 5_000_000:  # Unpacking a larger one twice would slow every run.
+        for chunk, _ in unpacked(path, name, BLOCK_BYTES):
+            size += len(chunk)
+            if size > max(20_000_000, _MOST_GROWTH * packed):
+                raise InputError(
+                    f"{name} unpacks to over {_MOST_GROWTH} times its size, which is the limit. "
+                    "If it is what you meant to read, save it without compression."
+                )
+
+
 def open_text(path: Path, name: str, encoding: str | None) -> TextFile:
     if encoding is None:
         sample = next(unpacked(path, name, _SAMPLE_BYTES))[0]
@@ -156,14 +170,17 @@ def decode(block: Block, name: str) -> str:
 
 
 def split(text: str, first: int, separator: str, unwrap: bool, name: str) -> Iterator[Row]:
-    """Yield each record, blank ones too. A space as separator stands for any run of blanks."""
+    """Yield each record. A space as separator stands for any run of blanks.
+
+    Blank records count too but, past those that are sampled, one stands for a run of them.
+    """
     lines = io.StringIO(text, newline="").readlines()
     if unwrap:
         lines = [_unwrapped(line) for line in lines]
     if separator == " ":
         lines = [line.replace("\t", " ").strip() + "\n" for line in lines]
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    start = 0
+    start, was_blank = 0, False
     try:
         for cells in reader:
             end = reader.line_num
@@ -171,9 +188,15 @@ def split(text: str, first: int, separator: str, unwrap: bool, name: str) -> Ite
                 # Make sure that a stray quote has not swallowed the lines after it.
                 strict = csv.reader(lines[start:end], reader.dialect, strict=True)
                 next(strict)
-            yield Row(first + start, [cell.strip() for cell in cells], end - start - 1)
-            start = end
+            is_blank = not any(cells)
+            if not (is_blank and was_blank and start > SAMPLE_ROWS):
+                yield Row(first + start, [cell.strip() for cell in cells], end - start - 1)
+            start, was_blank = end, is_blank
     except csv.Error:
+        if len(lines[start]) > (most := csv.field_size_limit()) and '"' not in lines[start]:
+            raise InputError(
+                f"{name}:{first + start}: a cell has over {most:,} characters, which is the limit."
+            ) from None
         raise InputError(
             f"{name}:{first + start}: a quotation mark opens on this line and is not closed. "
             "Correct the line or, if the file was cut short, export it again."

@@ -12,7 +12,7 @@ from pathlib import Path
 from regpipe.data.assemble import assemble
 from regpipe.data.delimited import open_delimited
 from regpipe.data.digest import empty, existing_files, hash_files, unreadable
-from regpipe.data.lines import unpacked
+from regpipe.data.lines import check_growth, unpacked
 from regpipe.data.scan import ROW_NAMES, Scan, quoted
 from regpipe.errors import InputError, RegpipeError, listing
 from regpipe.study.source import ColumnSpec, DataSource, Format
@@ -112,6 +112,7 @@ def open_file(path: Path, name: str, options: Format, specs: Mapping[str, Column
         raise unreadable(path, error) from None
     if not start:
         raise empty(name)
+    check_growth(path, name)
     kind = next((kind for magic, kind in _SIGNATURES.items() if start.startswith(magic)), None)
     kind = kind or _EXTENSIONS.get(name.rpartition(".")[2].lower())
     # Each of these libraries is slow to import, and most runs need none of them.

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,7 @@ from regpipe.study.source import ColumnSpec, Format
 from regpipe.table import Contrasts
 
 MOST_MEGABYTES = 200
+_SPARE_VALUES = 2_000_000
 
 
 def open_r(path: Path, name: str, options: Format, specs: Mapping[str, ColumnSpec]) -> Scan:
@@ -28,8 +30,11 @@ def open_r(path: Path, name: str, options: Format, specs: Mapping[str, ColumnSpe
     with load_whole(name, "an R data file", path.stat().st_size, MOST_MEGABYTES):
         content = b"".join(chunk for chunk, _ in unpacked(path, name, BLOCK_BYTES))
         extension = ".rda" if content.startswith(b"RD") else ".rds"
-        top = parse_data(content, altrep_constructor_dict=_ALTREPS, extension=extension).object
-        reader = _Reader(options.encoding)
+        allowance = _Allowance(name, len(content))
+        top = parse_data(
+            content, altrep_constructor_dict=allowance.altreps(), extension=extension
+        ).object
+        reader = _Reader(options.encoding, allowance)
         is_workspace = top.info.type == RObjectType.LIST
         objects = dict(reader.pairs(top)) if is_workspace else {"": top}
         title = _choose(name, [k for k, v in objects.items() if reader.is_table(v)], options)
@@ -63,6 +68,35 @@ _ALTREPS = {
 }
 
 
+class _Allowance:
+    """Bounds the values that a file describes without storing them, as R does with 1:n.
+
+    A real table stores some other column, and so has several bytes for each such value.
+    """
+
+    def __init__(self, name: str, size: int) -> None:
+        self.name = name
+        self.left = _SPARE_VALUES + size
+
+    def require(self, values: float) -> None:
+        if not 0 <= values <= self.left:
+            raise InputError(
+                f"{self.name} describes far more values than it stores, as with 1:1e9. Save just "
+                "the data frame, with saveRDS(version = 2), or export it as CSV."
+            )
+
+    def altreps(self) -> dict[bytes, Any]:
+        def expand(kind: bytes, state: RObject) -> Any:
+            # A text takes many times the memory of a number.
+            values = 4 * len(state.value[0].value) if kind == b"deferred_string" else state.value[0]
+            self.require(values)
+            self.left -= values
+            return _ALTREPS[kind](state)
+
+        growing = (b"compact_intseq", b"compact_realseq", b"deferred_string")
+        return _ALTREPS | {kind: partial(expand, kind) for kind in growing}
+
+
 def _choose(name: str, tables: list[str], options: Format) -> str:
     if not tables:
         raise InputError(f"{name} holds no data frame. Save one with saveRDS() or save().")
@@ -80,7 +114,8 @@ def _choose(name: str, tables: list[str], options: Format) -> str:
 class _Reader:
     """Takes plain data out of R's parsed objects."""
 
-    def __init__(self, encoding: str | None) -> None:
+    def __init__(self, encoding: str | None, allowance: _Allowance) -> None:
+        self.allowance = allowance
         self.encoding = encoding or "utf-8"
 
     def string(self, item: RObject) -> Any:
@@ -127,6 +162,7 @@ class _Reader:
 
     def variable(self, name: str, vector: RObject, rows: int) -> Variable:
         if vector.info.type in (RObjectType.VEC, RObjectType.CPLX) or len(vector.value) != rows:
+            self.allowance.require(rows)
             return Variable(name, pa.array([[]] * rows), None, {})  # Reported if it is used.
         attributes = self.attributes(vector)
         label = " ".join(filter(None, self.strings(attributes.get("label"))))

@@ -1,10 +1,17 @@
 """Small data files that would take minutes or gigabytes."""
 
+import bz2
+import gzip
+import lzma
 import zipfile
+from functools import partial
+from pathlib import Path
 
 import openpyxl
+import pyarrow as pa
 import pytest
 
+from regpipe.data.lines import split
 from regpipe.data.reader import read
 from regpipe.errors import InputError
 from regpipe.study.source import DataSource
@@ -58,3 +65,32 @@ def test_of_very_many_columns_only_those_wanted_are_read(tmp_path):
 def test_too_many_columns_are_refused(tmp_path):
     with pytest.raises(InputError, match="100,002 columns; the limit is 100,000"):
         read(wide(tmp_path / "a.csv", 100_000), tmp_path)
+
+
+@pytest.mark.parametrize("filler", [b"\n", b"a"])
+@pytest.mark.parametrize(
+    "pack", [gzip.compress, bz2.compress, lzma.compress, partial(pa.compress, codec="zstd")]
+)
+def test_a_file_that_unpacks_to_a_vast_one_is_refused(tmp_path, pack, filler):
+    packed = bytes(pack(b"y,x\n1,2\n")) + bytes(pack(filler * 10**6)) * 1000
+    (tmp_path / "a.csv").write_bytes(packed)
+    with pytest.raises(InputError, match="over 200 times its size"):
+        read(DataSource(path="a.csv"), tmp_path)
+
+
+def test_a_run_of_blank_lines_is_not_kept_and_lines_keep_their_numbers():
+    rows = list(split("1,2\n" + "\n,\n" * 50_000 + "3,4\n", 1, ",", False, "a.csv"))
+    assert len(rows) < 400
+    assert (rows[-1].line, rows[-1].cells) == (100_002, ["3", "4"])
+
+
+def test_an_endless_cell_is_named(tmp_path):
+    (tmp_path / "a.csv").write_text("y,x\n1,2\n3,4\n" + "a" * 200_000)
+    with pytest.raises(InputError, match=":4: a cell has over"):
+        read(DataSource(path="a.csv"), tmp_path)
+
+
+@pytest.mark.parametrize("name", ["vast_sequence", "vast_text", "vast_rows"])
+def test_an_r_file_cannot_describe_far_more_than_it_stores(name):
+    with pytest.raises(InputError, match="far more values than it stores"):
+        read(DataSource(path=f"{name}.rds"), Path(__file__).parent / "files")

@@ -58,3 +58,9 @@ write_dta(survey, "survey.dta")
 write_sav(survey, "survey.sav")
 write_xpt(survey[c("y", "day")], "survey.xpt")
 suppressWarnings(write_sas(survey[c("y", "day")], "survey.sas7bdat"))
+
+# A few bytes that describe very many rows.
+vast <- function(x, n) structure(list(x = x), class = "data.frame", row.names = c(NA, -n))
+saveRDS(vast(1:2e9, 2000000000L), "vast_sequence.rds")
+saveRDS(vast(as.character(1:1e6), 1000000L), "vast_text.rds")
+saveRDS(vast(1, 2000000000L), "vast_rows.rds")
