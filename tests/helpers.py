@@ -6,8 +6,10 @@ from pathlib import Path
 
 import pandas as pd
 
+from regpipe.report.kit.templating import Template
 from regpipe.report.results import as_data
 from regpipe.runner import run
+from regpipe.study.project import project_of
 from regpipe.study.study import load_study
 
 ROOT = Path(__file__).parent.parent
@@ -26,6 +28,10 @@ def write_study(folder, data, **keys):
     settings = {"data": str(data), "stability": "off", **keys}
     path.write_text(json.dumps(settings, indent=1, ensure_ascii=False), encoding="utf-8")
     return path
+
+
+def template_in(folder, name="report.html.j2"):
+    return Template(folder / name, project_of(folder))
 
 
 def result_of(folder, data, **keys):

@@ -2,10 +2,10 @@
 
 from regpipe.planning.new_rows import new_rows
 from regpipe.planning.plan import Plan, plan
-from regpipe.report.kit.templating import check_template
+from regpipe.report.kit.templating import Template, check_template
 from regpipe.selection.candidates import Candidate
 from regpipe.study.study import Study
-from regpipe.study.texts import text_files, text_of
+from regpipe.study.wording import template_file, text_files, text_of
 from regpipe.table import Table
 
 
@@ -15,8 +15,8 @@ def examine(study: Study, table: Table | None = None) -> Plan:
     new_rows(study, planned.dataset.table)
     for key in text_files(study):
         text_of(study, key)
-    if template := study.spec.report.template:
-        check_template(study.folder / template)
+    if template := template_file(study):
+        check_template(Template(template, study.project))
     return planned
 
 

@@ -20,6 +20,12 @@ Data: TypeAlias = pd.DataFrame | str | os.PathLike[str]
 NewRows: TypeAlias = Data | Mapping[str, Any] | Sequence[Mapping[str, Any]]
 
 
+def paths(given: Sequence[str | os.PathLike[str]] | str | os.PathLike[str]) -> tuple[Path, ...]:
+    """Return absolute paths. One path counts as a list of one, and not as its letters."""
+    several = [given] if isinstance(given, str | os.PathLike) else given
+    return tuple(Path(path).absolute() for path in several)
+
+
 def table_of(
     frame: pd.DataFrame, specs: Mapping[str, ColumnSpec], missing: tuple[str, ...] = ()
 ) -> Table:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -11,11 +12,12 @@ from regpipe import runner
 from regpipe.api import checking
 from regpipe.api.predicting import selection_only
 from regpipe.api.result import Result
-from regpipe.api.sources import Data, table_of
+from regpipe.api.sources import Data, paths, table_of
 from regpipe.errors import InputError
 from regpipe.planning.diagnosis import checked
 from regpipe.study.pipeline import Job
 from regpipe.study.study import Study, study_of, with_data
+from regpipe.study.wording import template_file, text_files
 from regpipe.table import Table
 
 Models: TypeAlias = str | Sequence[str | Mapping[str, Any]] | Mapping[str, Any]
@@ -45,12 +47,16 @@ def define(models: Models, *, name: str = "study", **keys: Any) -> Study:
     for key, value in keys.items():
         if isinstance(value, pd.Series):
             raise InputError(f"{key}: found a Series. Add it to the data, and give its name.")
-    return study_of({"data": _FRAME, "models": models, **keys}, name, Path.cwd())
+    study = study_of({"data": _FRAME, "models": models, **keys}, name, Path.cwd())
+    # These paths are the programmer's own, so they need not lie in the project.
+    template = template_file(study)
+    own = [*text_files(study).values(), *([template.parent] if template else [])]
+    return replace(study, allowed=tuple(own))
 
 
-def load(path: str | os.PathLike[str]) -> Study:
-    """Read and validate a study file."""
-    return checked(Job(Path(path)))
+def load(path: str | os.PathLike[str], allow: Sequence[str | os.PathLike[str]] = ()) -> Study:
+    """Read and validate a study file. Its texts and templates may also lie in `allow`."""
+    return checked(Job(Path(path), allowed=paths(allow)))
 
 
 def run(study: StudyOrPath, data: Data | None = None) -> Result:

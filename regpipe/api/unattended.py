@@ -9,6 +9,7 @@ from typing import TypeAlias, cast, get_args
 
 import pandas as pd
 
+from regpipe.api.sources import paths
 from regpipe.errors import InputError, RegpipeError, suggestion
 from regpipe.runs import accepting, batch, review, scheduling, watching
 from regpipe.runs.execute import Outcome
@@ -25,12 +26,13 @@ def run_pipeline(
     data: AnyPath | None = None,
     force: bool = False,
     cluster: str | None = None,
+    allow: Sequence[AnyPath] = (),
 ) -> dict[str, Outcome | RegpipeError]:
     """Run a pipeline or a study file and write its reports, as `regpipe run` does.
 
     One study's error does not stop the others, so it is returned in place of an outcome.
     """
-    pipeline = _pipeline(file, out, formats, data)
+    pipeline = _pipeline(file, out, formats, data, allow)
     if cluster is None:  # Starting processes here would rerun a script that has no main guard.
         return {job.label: outcome for job, outcome in batch.run_pipeline(pipeline, force)}
     with batch.workers(len(pipeline.jobs), cluster) as pool:
@@ -45,9 +47,10 @@ def watch(
     formats: Sequence[Format] | None = None,
     data: AnyPath | None = None,
     stop: Event | None = None,
+    allow: Sequence[AnyPath] = (),
 ) -> Iterator[list[Outcome | RegpipeError]]:
     """Run now, and again after each change to a file. Yield each round's outcomes."""
-    return watching.watch(Path(file), lambda: _pipeline(file, out, formats, data), stop)
+    return watching.watch(Path(file), lambda: _pipeline(file, out, formats, data, allow), stop)
 
 
 def history(target: AnyPath, out: AnyPath | None = None) -> pd.DataFrame:
@@ -107,10 +110,13 @@ def schedule(
     every: str = "week",
     at: str = "06:00",
     out: AnyPath | None = None,
+    allow: Sequence[AnyPath] = (),
 ) -> str:
     """Write a crontab line, a systemd timer or a GitHub Actions workflow. This installs nothing."""
     _require(scheduler, get_args(scheduling.Scheduler), "scheduler")
-    return scheduling.schedule(Path(file), scheduler, every, at, Path(out) if out else None)
+    return scheduling.schedule(
+        Path(file), scheduler, every, at, Path(out) if out else None, paths(allow)
+    )
 
 
 def formats_of(formats: Sequence[Format]) -> tuple[Format, ...]:
@@ -126,12 +132,15 @@ def _require(name: str, known: Sequence[str], what: str) -> None:
 
 
 def _pipeline(
-    file: AnyPath, out: AnyPath | None, formats: Sequence[Format] | None, data: AnyPath | None
+    file: AnyPath,
+    out: AnyPath | None,
+    formats: Sequence[Format] | None,
+    data: AnyPath | None,
+    allow: Sequence[AnyPath],
 ) -> Pipeline:
-    found = load_pipeline(Path(file))
-    jobs = tuple(job.on(Path(data)) if data else job for job in found.jobs)
-    chosen = found.formats if formats is None else formats_of(formats)
-    return Pipeline(jobs, Path(out or found.out), chosen).distinct()
+    found = load_pipeline(Path(file), Path(out) if out else None, paths(allow))
+    chosen = None if formats is None else formats_of(formats)
+    return found.overridden(chosen, Path(data) if data else None)
 
 
 def _folders(target: AnyPath, out: AnyPath | None) -> list[Path]:

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from regpipe.api import starting
-from regpipe.cli.run import default_file
+from regpipe.cli.run import Allow, default_file
 from regpipe.cli.terminal import complain, say, show_candidates
 from regpipe.errors import InputError, RegpipeError
 from regpipe.planning.diagnosis import checked
@@ -64,6 +64,7 @@ def check(
         typer.Argument(help="Studies or pipelines. Default: pipeline.yaml.", show_default=False),
     ] = None,
     data: Annotated[Path | None, typer.Option(help="Use this data file instead.")] = None,
+    allow: Allow = None,
 ) -> None:
     """Check studies and their data, and list the candidates without fitting.
 
@@ -77,7 +78,7 @@ def check(
     errors: list[RegpipeError] = []
     for file in files or [default_file()]:
         try:
-            jobs = load_pipeline(file).jobs
+            jobs = load_pipeline(file, allow=allow or ()).jobs
         except RegpipeError as error:
             complain(error)
             errors.append(error)

@@ -9,6 +9,7 @@ from typing import Annotated, Literal
 
 import typer
 
+from regpipe.cli.run import Allow
 from regpipe.cli.terminal import say
 from regpipe.data.digest import files
 from regpipe.errors import InputError, RegpipeError
@@ -37,6 +38,7 @@ def predict(
     dates: Annotated[
         Literal["dmy", "mdy"] | None, typer.Option(help="The order of their dates, if ambiguous.")
     ] = None,
+    allow: Allow = None,
 ) -> None:
     """Predict new rows, with intervals, as CSV: one row out for each row in.
 
@@ -47,7 +49,7 @@ def predict(
     """
     from regpipe.api.prediction_csv import prediction_csv
 
-    loaded = checked(Job(study))
+    loaded = checked(Job(study, allowed=tuple(allow or ())))
     if not local(new_data).is_file():
         raise InputError(f"there is no file '{new_data}'.")
     if out and out.exists():

@@ -13,10 +13,11 @@ from regpipe.errors import InputError, RegpipeError, listing, suggestion
 from regpipe.runs.batch import Result, exit_code, run_pipeline, workers
 from regpipe.runs.execute import Outcome
 from regpipe.runs.index import front_page
-from regpipe.study.pipeline import Format, Job, Pipeline, load_pipeline
+from regpipe.study import project
+from regpipe.study.pipeline import DEFAULT_OUT, Format, Job, Pipeline, load_pipeline
 from regpipe.study.study import local
 
-PIPELINE = Path("pipeline.yaml")
+PIPELINE = Path(project.PIPELINE)
 INTERRUPTED = 130
 
 Out = Annotated[
@@ -34,6 +35,10 @@ Formats = Annotated[
 Data = Annotated[
     Path | None, typer.Option(metavar="FILE", help="Use this data file, and not the study's.")
 ]
+Allow = Annotated[
+    list[Path] | None,
+    typer.Option(metavar="FOLDER", help="Let texts, templates and `out` lie in this folder too."),
+]
 
 
 def run(
@@ -44,6 +49,7 @@ def run(
     out: Out = None,
     formats: Formats = None,
     data: Data = None,
+    allow: Allow = None,
     models: Annotated[
         list[str] | None,
         typer.Option("--model", "-m", metavar="FORMULA", help="A candidate, with no study file."),
@@ -75,8 +81,10 @@ def run(
     pipelines = list[Pipeline]()
     for file in files or ([data] if data and models else [default_file()]):
         try:
-            found = _of_models(local(file), models) if models else _load(local(file))
-            pipelines.append(overridden(found, out, chosen, data))
+            found = (
+                _of_models(local(file), models, out) if models else _load(local(file), out, allow)
+            )
+            pipelines.append(found.overridden(chosen, data))
         except InputError as error:
             complain(error)
             results.append(error)
@@ -114,13 +122,6 @@ def parse_formats(text: str | None) -> tuple[Format, ...] | None:
     return tuple(known[name] for name in names)
 
 
-def overridden(
-    pipeline: Pipeline, out: Path | None, formats: tuple[Format, ...] | None, data: Path | None
-) -> Pipeline:
-    jobs = tuple(job.on(local(data)) if data else job for job in pipeline.jobs)
-    return Pipeline(jobs, out or pipeline.out, formats or pipeline.formats).distinct()
-
-
 def report(result: Result, quiet: bool = False) -> None:
     if isinstance(result, RegpipeError):
         complain(result)
@@ -139,21 +140,22 @@ def report(result: Result, quiet: bool = False) -> None:
         say(f"{done} {result.page}", stderr=quiet)
 
 
-def _load(file: Path) -> Pipeline:
+def _load(file: Path, out: Path | None, allow: list[Path] | None) -> Pipeline:
     tables = (".csv", ".tsv", ".xlsx", ".xls", ".parquet", ".dta", ".sav", ".rds", ".rdata")
     if file.suffix.lower() in tables:
         raise InputError(
             f'{file} is data, and not a study. Add candidates, as in --model "y ~ x", or make a '
             f"study from it: regpipe init {file}"
         )
-    return load_pipeline(file)
+    return load_pipeline(file, out, allow or ())
 
 
-def _of_models(data: Path, formulas: Sequence[str]) -> Pipeline:
+def _of_models(data: Path, formulas: Sequence[str], out: Path | None) -> Pipeline:
     if data.suffix.lower() in (".yaml", ".yml"):
         raise InputError(f"--model goes with a data file. Add the formula to `models` in {data}.")
     models = {f"model {place}": formula for place, formula in enumerate(formulas, 1)}
-    return Pipeline((Job(data.parent / data.stem, content={"data": data.name, "models": models}),))
+    job = Job(data.parent / data.stem, content={"data": data.name, "models": models})
+    return Pipeline((job,), out or Path(DEFAULT_OUT))
 
 
 def _merged(pipelines: Sequence[Pipeline]) -> Iterator[Pipeline]:

@@ -7,11 +7,11 @@ import typer
 
 from regpipe.cli.run import (
     PIPELINE,
+    Allow,
     Data,
     Formats,
     Out,
     default_file,
-    overridden,
     parse_formats,
     report,
 )
@@ -103,10 +103,18 @@ def accept(target: Target = None, out: Out = None) -> None:
     say("Run again to renew the reports." if done else "There is nothing to accept.")
 
 
-def watch(file: File = None, out: Out = None, formats: Formats = None, data: Data = None) -> None:
+def watch(
+    file: File = None,
+    out: Out = None,
+    formats: Formats = None,
+    data: Data = None,
+    allow: Allow = None,
+) -> None:
     """Run again whenever the study, its data, its texts or its templates are saved."""
     path, chosen = file or default_file(), parse_formats(formats)
-    rounds = watching.watch(path, lambda: overridden(load_pipeline(path), out, chosen, data))
+    rounds = watching.watch(
+        path, lambda: load_pipeline(path, out, allow or ()).overridden(chosen, data)
+    )
     try:
         for results in rounds:
             for result in results:
@@ -126,12 +134,16 @@ def schedule(
     ] = "week",
     at: Annotated[str, typer.Option(metavar="HH:MM", help="The time of day.")] = "06:00",
     out: Out = None,
+    allow: Allow = None,
 ) -> None:
     """Print a crontab line, a systemd timer or a GitHub Actions workflow. Installs nothing."""
     known = {name: name for name in get_args(scheduling.Scheduler)}
     if scheduler not in known:
         raise InputError(f"--for: there is no '{scheduler}'. {suggestion(scheduler, known)}")
-    print(scheduling.schedule(file or default_file(), known[scheduler], every, at, out), end="")
+    print(
+        scheduling.schedule(file or default_file(), known[scheduler], every, at, out, allow or ()),
+        end="",
+    )
 
 
 def _default(out: Path | None) -> Path:

@@ -7,6 +7,7 @@ from regpipe.errors import RegpipeError
 from regpipe.report import results
 from regpipe.result import StudyResult
 from regpipe.study.pipeline import Format
+from regpipe.study.wording import template_file
 
 if TYPE_CHECKING:
     from regpipe.report.kit.document import Report, Section
@@ -27,9 +28,10 @@ def render(
         return files, None
     from regpipe.report import outline
     from regpipe.report.kit.render import to_html, to_pdf
+    from regpipe.report.kit.templating import Template
 
-    report, own = outline.report(result, changes), result.study.spec.report.template
-    template = result.study.folder / own if own else None
+    report, own = outline.report(result, changes), template_file(result.study)
+    template = Template(own, result.study.project) if own else None
     context = {"results": results.as_data(result)} if template else {}
     if "pdf" in formats:
         try:

@@ -13,9 +13,10 @@ from regpipe.data.digest import digest, files
 from regpipe.errors import InputError
 from regpipe.runs.record import Inputs, hash_bytes, hash_file
 from regpipe.shipped import shipped
+from regpipe.study.project import Project
 from regpipe.study.source import DataSource
 from regpipe.study.study import Study
-from regpipe.study.texts import text_files
+from regpipe.study.wording import template_file, text_files
 from regpipe.versions import versions
 
 if TYPE_CHECKING:
@@ -47,8 +48,9 @@ def sources(study: Study) -> list[Path]:
 
 def wording_files(study: Study) -> list[Path]:
     """List the study's text files and templates."""
-    own = study.spec.report.template
-    return [*text_files(study).values(), *(_templates(study.folder / own) if own else ())]
+    main, project = template_file(study), study.project
+    found = [*text_files(study).values(), *(_templates(main, project) if main else ())]
+    return [file for file in found if project.holds(file) and file.is_file()]
 
 
 def _digest(source: DataSource, study: Study) -> str | None:
@@ -82,11 +84,11 @@ def _hash(value: object) -> str:
     return hash_bytes(json.dumps(value).encode())[:32]
 
 
-def _templates(given: Path) -> list[Path]:
+def _templates(main: Path, project: Project) -> list[Path]:
     """Take the .j2 files beside the main template, and every file that one of them names."""
-    folder = given if given.is_dir() else given.parent
-    found = [*([] if given.is_dir() else [given]), *sorted(folder.glob("*.j2"))]
-    for template in found:
+    folder = main.parent
+    found = list(dict.fromkeys([main, *sorted(folder.glob("*.j2"))]))
+    for template in (file for file in found if project.holds(file) and file.is_file()):
         with suppress(OSError):
             text = template.read_text("utf-8", "replace")
             names = re.findall(r"""["']([^"'\n\0]{1,200})(?=["'])""", text)

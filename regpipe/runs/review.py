@@ -18,8 +18,7 @@ if TYPE_CHECKING:
 
 def placed(file: Path, out: Path | None) -> tuple[Path, Placed]:
     """Return the output folder of a study or a pipeline, and each job with its own folder."""
-    pipeline = load_pipeline(file)
-    pipeline = replace(pipeline, out=out or pipeline.out)
+    pipeline = load_pipeline(file, out)
     return pipeline.out, [(job, locate(folder, job.path)) for job, folder in folders(pipeline)]
 
 

@@ -5,6 +5,7 @@ import os
 import re
 import shlex
 import sys
+from collections.abc import Sequence
 from contextlib import suppress
 from importlib.metadata import distribution
 from pathlib import Path
@@ -27,6 +28,7 @@ def schedule(
     every: str = "week",
     at: str = "06:00",
     out: Path | None = None,
+    allow: Sequence[Path] = (),
 ) -> str:
     """Write what runs a study or pipeline from the current folder, as `regpipe run` would now.
 
@@ -34,15 +36,16 @@ def schedule(
     """
     if not file.is_file():
         raise InputError(f"there is no {file}. Name the study or the pipeline to schedule.")
-    pipeline, (cron, calendar) = load_pipeline(file), _when(every, at)
+    pipeline, (cron, calendar) = load_pipeline(file, out, allow), _when(every, at)
     arguments = ["run", str(file), *(["--out", str(out)] if out else []), "--quiet"]
+    arguments += [word for folder in allow for word in ("--allow", str(folder))]
     if re.search(r"[\x00-\x1f]", "".join([os.getcwd(), *arguments])):
         raise InputError("a path has a line break or a control code, which no scheduler takes.")
     sources = _sources(pipeline)
     secrets, name = _variables(sources), "regpipe-" + re.sub(r"[^\w-]", "-", file.stem, flags=re.A)
     if scheduler == "github":
         extras = "[sql]" if any(source.query for source in sources) else ""
-        return _github(name, cron, file, out or pipeline.out, secrets, extras)
+        return _github(name, cron, file, pipeline.out, allow, secrets, extras)
     # Without -P, a random.py in the current folder would be imported in place of Python's.
     command = [sys.executable, "-P", "-m", "regpipe", *arguments]
     if scheduler == "systemd":
@@ -134,14 +137,24 @@ def _requirement(extras: str) -> tuple[str, str]:
     )
 
 
-def _github(name: str, cron: str, file: Path, out: Path, secrets: list[str], extras: str) -> str:
-    study, reports = (Path(os.path.relpath(path)).as_posix() for path in (file, out))
-    if any(path.startswith("../") or "${{" in path for path in (study, reports)):
+def _github(
+    name: str,
+    cron: str,
+    file: Path,
+    out: Path,
+    allow: Sequence[Path],
+    secrets: list[str],
+    extras: str,
+) -> str:
+    study, reports, *allowed = (Path(os.path.relpath(p)).as_posix() for p in (file, out, *allow))
+    if any(path.startswith("../") or "${{" in path for path in (study, reports, *allowed)):
         raise InputError(
             "a workflow can reach only plain paths in its repository. Run this from the "
             "repository's top folder, with the study and --out inside it."
         )
-    run = shlex.join(["regpipe", "run", study, "--out", reports])
+    run = shlex.join(
+        ["regpipe", "run", study, "--out", reports, *(f"--allow={p}" for p in allowed)]
+    )
     if secrets:
         given = (f"\n          {secret}: ${{{{ secrets.{secret} }}}}" for secret in secrets)
         run += "\n        env:" + "".join(given)

@@ -37,14 +37,14 @@ class Document:
         return self.places.get(place, self.label)
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path, most: int = MAX_BYTES) -> str:
     try:
         with path.open("rb") as file:
-            raw = file.read(MAX_BYTES + 1)
+            raw = file.read(most + 1)
     except OSError as error:
         raise InputError(f"{path}: cannot be read ({error.strerror}).") from None
-    if len(raw) > MAX_BYTES:
-        raise InputError(f"{path}: is larger than the limit of {MAX_BYTES:,} bytes.")
+    if len(raw) > most:
+        raise InputError(f"{path}: is larger than the limit of {most:,} bytes.")
     decoded = from_bytes(raw, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
     if decoded is None:
         raise InputError(f"{path}: is not text. Save it as UTF-8.")

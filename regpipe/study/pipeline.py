@@ -2,7 +2,7 @@
 
 import glob
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeAlias
@@ -10,11 +10,13 @@ from urllib.parse import quote
 
 from pydantic import BeforeValidator, Field
 
-from regpipe.errors import InputError
+from regpipe.errors import Faults, InputError
 from regpipe.study.base import Section, Several
 from regpipe.study.document import Document, read_document
-from regpipe.study.study import Study, load_study, study_of, with_data
+from regpipe.study.project import Project, project_of
+from regpipe.study.study import Study, load_study, local, study_of, with_data
 from regpipe.study.validation import validate
+from regpipe.study.wording import check_files, named_files
 
 Format: TypeAlias = Literal["html", "pdf", "json", "csv", "md", "tex", "figures", "r"]
 
@@ -62,6 +64,8 @@ class Job:
     content: Mapping[str, Any] | None = None  # Stands in for the file, and `path` only names it.
     pattern: Path | None = None  # Not a file: it identifies the entry whose pattern matched.
     fault: str | None = None  # Why the entry matched no file.
+    allowed: tuple[Path, ...] = ()  # Folders besides its project that it may read.
+    listed_in: Project | None = None  # The project of the pipeline that lists it.
 
     @property
     def name(self) -> str:
@@ -80,10 +84,29 @@ class Job:
         if self.fault:
             raise InputError(self.fault)
         if self.content is None:
-            study = load_study(self.path, self.defaults)
+            study = check_files(replace(self._read(), allowed=self.allowed))
         else:
             study = study_of(self.content, self.name, self.path.parent)
         return study if self.data is None else with_data(study, self.data)
+
+    def _read(self) -> Study:
+        """Read the file. A pipeline must not reach private files through a study elsewhere."""
+        if self.listed_in is None or self.listed_in.holds(self.path) or not self.path.exists():
+            return load_study(self.path, self.defaults)
+        try:
+            study = load_study(self.path, self.defaults)
+        except InputError:  # Its faults quote the file, and go into the index.
+            raise InputError(
+                f"{self.path}: is not a valid study. It lies outside the pipeline's project, so "
+                f"its faults are not shown here. To see them: regpipe check {self.path}"
+            ) from None
+        faults = Faults()
+        for place, file in named_files(study).items():
+            if not (where := study.where(*place)).startswith(f"{study.document.label}:"):
+                with faults.at(where):
+                    self.listed_in.confine(file)
+        faults.raise_any()
+        return study
 
 
 @dataclass(frozen=True)
@@ -97,6 +120,13 @@ class Pipeline:
         unique = {(job.path.resolve(), job.data): job for job in self.jobs}
         return Pipeline(tuple(unique.values()), self.out, self.formats)
 
+    def overridden(self, formats: tuple[Format, ...] | None, data: Path | None) -> "Pipeline":
+        """Replace the formats, and every job's data, where they are given."""
+        jobs = tuple(j.on(local(data)) if data else j for j in self.jobs)
+        return replace(
+            self, jobs=jobs, formats=self.formats if formats is None else formats
+        ).distinct()
+
     def absolute(self) -> "Pipeline":
         """Spell out every path, for workers that started in another folder."""
         jobs = (
@@ -105,14 +135,21 @@ class Pipeline:
         return Pipeline(tuple(jobs), self.out.absolute(), self.formats)
 
 
-def load_pipeline(path: Path) -> Pipeline:
-    """Read a pipeline file. A study file counts as a pipeline of one."""
+def load_pipeline(path: Path, out: Path | None = None, allow: Iterable[Path] = ()) -> Pipeline:
+    """Read a pipeline file. A study file counts as a pipeline of one.
+
+    `out` replaces the output folder, and `allow` widens the project. Both come from the person
+    who runs it, so they may lie anywhere.
+    """
+    allowed = tuple(folder.absolute() for folder in allow)
+    project = project_of(path.parent, allowed)
+    alone = Pipeline((Job(path, allowed=allowed),), out or Path(DEFAULT_OUT))
     try:
         document = read_document(path)
     except InputError:
-        return Pipeline((Job(path),))  # The fault is reported when the job runs.
+        return alone  # The fault is reported when the job runs.
     if "models" in document.content or not PipelineSpec.model_fields.keys() & document.content:
-        return Pipeline((Job(path),))
+        return alone
     spec, jobs = validate(PipelineSpec, document), list[Job]()
     places = {p[1:]: line for p, line in document.places.items() if p[:1] == ("defaults",)}
     defaults = Document(document.label, spec.defaults, places=places)
@@ -125,13 +162,26 @@ def load_pipeline(path: Path) -> Pipeline:
             for study in _matches(listed.study, path.parent):
                 if not (study.exists() and study.samefile(path)):
                     jobs += [
-                        Job(study, file, part, defaults, pattern=pattern) for file, part in parts
+                        Job(
+                            study,
+                            file,
+                            part,
+                            defaults,
+                            pattern=pattern,
+                            allowed=allowed,
+                            listed_in=project,
+                        )
+                        for file, part in parts
                     ]
         except InputError as error:  # As a job, it is in the index and stops no other.
             fault = f"{document.where('studies', position)}: {error}"
             data = path.parent / listed.data if listed.data else None
             jobs.append(Job(path.parent / listed.study, data, pattern=pattern, fault=fault))
-    return Pipeline(tuple(jobs), path.parent / spec.out, spec.formats).distinct()
+    faults = Faults()
+    with faults.at(document.where("out")):
+        out = out or project.confine(path.parent / spec.out)
+    faults.raise_any()
+    return Pipeline(tuple(jobs), out or alone.out, spec.formats).distinct()
 
 
 def _parts(pattern: str, folder: Path) -> list[tuple[Path, str]]:

@@ -10,6 +10,7 @@ from regpipe.errors import InputError
 from regpipe.study.code import document_of
 from regpipe.study.document import Document, read_document
 from regpipe.study.models import KINDS, kind_of
+from regpipe.study.project import Project, project_of
 from regpipe.study.schema import StudySpec
 from regpipe.study.validation import SchemaError, validate
 
@@ -20,6 +21,11 @@ class Study:
     spec: StudySpec = field(repr=False)
     document: Document = field(repr=False)
     folder: Path  # Paths in the study are relative to this.
+    allowed: tuple[Path, ...] = field(default=(), repr=False)  # As `--allow` gives them.
+
+    @property
+    def project(self) -> Project:
+        return project_of(self.folder, self.allowed)
 
     def where(self, *place: str | int) -> str:
         return self.document.where(*place)

@@ -4,7 +4,6 @@ import hashlib
 from base64 import b64encode
 from collections.abc import Mapping
 from functools import partial
-from pathlib import Path
 
 from markupsafe import Markup
 
@@ -13,23 +12,29 @@ from regpipe.report.kit.chart import Chart
 from regpipe.report.kit.document import Report
 from regpipe.report.kit.pdf import Press
 from regpipe.report.kit.scene import TEXT_WIDTH, Scene
+from regpipe.report.kit.templating import Template
 from regpipe.report.kit.view import Image, view
 from regpipe.shipped import shipped
 
+_POLICY = (
+    "default-src 'none'; img-src data:; font-src data:; style-src 'unsafe-inline'; "
+    "script-src 'sha256-{}'; base-uri 'none'; form-action 'none'"
+)
+
 
 def to_html(
-    report: Report, template: Path | None = None, context: Mapping[str, object] | None = None
+    report: Report, template: Template | None = None, context: Mapping[str, object] | None = None
 ) -> str:
     """Render a page that makes no outside requests.
 
-    `template` is a user's file, or a folder that holds report.html.j2; its faults raise an
-    `InputError`. `context` adds variables for it, and must hold plain data only.
+    Faults in a user's `template` raise an `InputError`.
+    `context` adds variables for it, and must hold plain data only.
     """
     return _page(report, template, context, None)
 
 
 def to_pdf(
-    report: Report, template: Path | None = None, context: Mapping[str, object] | None = None
+    report: Report, template: Template | None = None, context: Mapping[str, object] | None = None
 ) -> bytes:
     """Render a tagged PDF, with arguments as for `to_html`. Without Pango, raise RegpipeError."""
     press = Press()
@@ -37,9 +42,11 @@ def to_pdf(
 
 
 def _page(
-    report: Report, template: Path | None, context: Mapping[str, object] | None, press: Press | None
+    report: Report,
+    template: Template | None,
+    context: Mapping[str, object] | None,
+    press: Press | None,
 ) -> str:
-    file = templating.check_template(template) if template else None
     prepared = view(report, partial(_images, press=press), paged=press is not None)
     script = (shipped("templates") / "report.js").read_text("utf-8")
     variables = {
@@ -48,9 +55,11 @@ def _page(
         "sections": {section.key: section for section in prepared.sections},
         "paged": press is not None,
         "script": Markup(script),
-        "script_hash": Markup(b64encode(hashlib.sha256(script.encode()).digest()).decode()),
+        "policy": Markup(
+            _POLICY.format(b64encode(hashlib.sha256(script.encode()).digest()).decode())
+        ),
     }
-    return templating.fill(file, variables, prepared.targets)
+    return templating.fill(template, variables, prepared.targets)
 
 
 def _images(chart: Chart, press: Press | None) -> list[Image]:

@@ -2,11 +2,14 @@
 
 import traceback
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from jinja2 import (
     BaseLoader,
     ChoiceLoader,
+    Environment,
     FileSystemLoader,
     PrefixLoader,
     StrictUndefined,
@@ -14,35 +17,46 @@ from jinja2 import (
     TemplateSyntaxError,
     nodes,
 )
+from jinja2.loaders import split_template_path
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from regpipe import numbers
 from regpipe.errors import Faults, InputError, suggestion
-from regpipe.report.kit import prose
+from regpipe.report.kit import containment, prose, sandbox
 from regpipe.report.kit.text import Text
 from regpipe.shipped import shipped
+from regpipe.study.document import read_text
+from regpipe.study.project import Project
 
-MAIN = "report.html.j2"
-_OURS = f"regpipe/{MAIN}"
+_OURS = "regpipe/report.html.j2"
 _FORMATS = ("number", "fixed", "brief", "signed", "percent", "p_value")
 
 
-def check_template(template: Path) -> Path:
-    """Raise an `InputError` for faults that show without rendering, or return the main file.
+@dataclass(frozen=True, slots=True)
+class Template:
+    """A user's main template. It and all that it includes must lie inside `project`."""
 
-    `template` is a file, or a folder that holds report.html.j2.
-    """
-    file = template / MAIN if template.is_dir() else template
+    file: Path
+    project: Project
+
+
+def check_template(template: Template) -> None:
+    """Raise an `InputError` for the faults that show without rendering."""
+    sandbox.limited(template.file, partial(_check, template))
+
+
+def _check(template: Template) -> None:
+    file = template.project.confine(template.file)
     if not file.is_file():
         raise InputError(
             f"{file}: there is no such template. Create it, starting with "
             f'{{% extends "{_OURS}" %}}.'
         )
-    environment = _environment(file.parent, {})
+    environment = _environment(None, {})
     try:
-        tree = environment.parse(file.read_text("utf-8-sig"), file.name, str(file))
-    except UnicodeDecodeError:
-        raise InputError(f"{file}: the template is not UTF-8 text. Save it as UTF-8.") from None
+        tree = environment.parse(read_text(file, containment.MOST_EMBEDDED), file.name, str(file))
+    except RecursionError:
+        raise InputError(f"{file}: the template is nested too deeply.") from None
     except TemplateSyntaxError as error:
         raise InputError(f"{file}:{error.lineno}: {error.message}") from None
     faults = Faults()
@@ -58,34 +72,61 @@ def check_template(template: Path) -> Path:
                     found = f"the report has no block '{block.name}'."
                     faults.add(f"{file}:{block.lineno}", f"{found} {suggestion(block.name, known)}")
     faults.raise_any()
-    return file
 
 
 def fill(
-    file: Path | None, context: Mapping[str, object], targets: Mapping[str, tuple[str, str]]
+    template: Template | None, context: Mapping[str, object], targets: Mapping[str, tuple[str, str]]
 ) -> str:
-    """Render a user's checked template, or else the standard one."""
-    environment = _environment(file.parent if file else None, targets)
-    if file is None:
-        return environment.get_template(_OURS).render(context)
+    """Render a user's template, or else the standard one."""
+    standard = _environment(None, targets).get_template(_OURS).render(context)
+    if template is None:
+        return standard
+    job = partial(_fill_theirs, template, context, targets, containment.size(standard))
+    return str(sandbox.limited(template.file, job))
+
+
+def _fill_theirs(
+    template: Template,
+    context: Mapping[str, object],
+    targets: Mapping[str, tuple[str, str]],
+    standard_size: tuple[int, int],
+) -> str:
+    _check(template)
+    file = template.file
     try:
-        return environment.get_template(file.name).render(context)
+        page = _environment(template, targets).get_template(file.name).render(context)
+    except MemoryError:
+        raise
     except Exception as error:  # A template's expressions can raise anything.
         frames = traceback.extract_tb(error.__traceback__)
         theirs = [frame for frame in frames if _is_template_in(file.parent, frame.filename)]
         where = f"{theirs[-1].filename}:{theirs[-1].lineno}" if theirs else file
-        raise InputError(f"{where}: {_explain(error)}") from None
+        raise InputError(f"{where}: {_explain(error)[:1000]}") from None
+    return containment.contained(page, standard_size, str(context["policy"]), file)
+
+
+class _ProjectLoader(BaseLoader):
+    """Loads from the main template's folder, but no hidden file and no link out of the project."""
+
+    def __init__(self, template: Template) -> None:
+        self.template = template
+
+    def get_source(self, environment: Environment, template: str) -> tuple[str, str, None]:
+        file = self.template.file.parent.joinpath(*split_template_path(template))
+        if not self.template.project.confine(file).is_file():
+            raise TemplateNotFound(template)
+        return read_text(file, containment.MOST_EMBEDDED), str(file), None
 
 
 def _environment(
-    folder: Path | None, targets: Mapping[str, tuple[str, str]]
+    template: Template | None, targets: Mapping[str, tuple[str, str]]
 ) -> ImmutableSandboxedEnvironment:
     def inline(text: Text) -> str:
         return prose.inline(text, targets)
 
     loaders: list[BaseLoader] = [PrefixLoader({"regpipe": FileSystemLoader(shipped("templates"))})]
-    if folder:
-        loaders.append(FileSystemLoader(folder, encoding="utf-8-sig"))
+    if template:
+        loaders.append(_ProjectLoader(template))
     environment = ImmutableSandboxedEnvironment(
         loader=ChoiceLoader(loaders),
         autoescape=True,

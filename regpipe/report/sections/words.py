@@ -2,7 +2,7 @@
 
 from regpipe.report.kit.document import Markdown, Section
 from regpipe.result import StudyResult
-from regpipe.study.texts import text_of
+from regpipe.study.wording import text_of
 
 
 def introduction(result: StudyResult) -> Section | None:

@@ -22,6 +22,7 @@ from regpipe.report.kit.document import (
 )
 from regpipe.report.kit.render import to_html
 from regpipe.report.kit.text import Link, code, see
+from tests.helpers import template_in
 
 EXTENDS = '{% extends "regpipe/report.html.j2" %}\n'
 KEYS = (
@@ -97,7 +98,9 @@ def test_every_section_is_a_block_and_the_report_sets_their_order(tmp_path):
     blocks = (f"{{% block {key} %}}[{key}:{{{{ super() }}}}]{{% endblock %}}" for key in keys)
     (tmp_path / "report.html.j2").write_text(EXTENDS + "".join(blocks))
     sections = [Section(key, "", [Paragraph(key.upper())]) for key in reversed(keys)]
-    found = re.findall(r"\[(\w+):\s*(\w+)\s*\]", words(to_html(Report("", sections), tmp_path)))
+    found = re.findall(
+        r"\[(\w+):\s*(\w+)\s*\]", words(to_html(Report("", sections), template_in(tmp_path)))
+    )
     assert found == [(key, key.upper()) for key in reversed(keys)]
 
 
@@ -105,7 +108,7 @@ def test_a_template_can_use_the_results_and_our_number_formats(report, tmp_path)
     file = tmp_path / "mine.j2"
     body = "{% block footer %}AIC {{ results.aic | number }}{% endblock %}"
     file.write_text(EXTENDS + body, encoding="utf-8-sig")
-    html = to_html(report, file, {"results": {"aic": -12.345}})
+    html = to_html(report, template_in(tmp_path, file.name), {"results": {"aic": -12.345}})
     assert "AIC −12.3" in html
     assert html.startswith("<!DOCTYPE html>")
 
@@ -129,9 +132,9 @@ def test_a_fault_in_a_template_is_given_with_its_line(report, tmp_path, source, 
     folder.mkdir()
     (folder / "report.html.j2").write_text(source)
     with pytest.raises(InputError, match=rf"report\.html\.j2:2: .*{message}"):
-        to_html(replace(report, sections=report.sections[1:2]), folder)
+        to_html(replace(report, sections=report.sections[1:2]), template_in(folder))
 
 
 def test_a_folder_without_a_template_is_an_error(report, tmp_path):
     with pytest.raises(InputError, match="no such template"):
-        to_html(report, tmp_path)
+        to_html(report, template_in(tmp_path))

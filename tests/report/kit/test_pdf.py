@@ -19,6 +19,7 @@ from regpipe.report.kit.document import Column, Facts, Figure, Paragraph, Report
 from regpipe.report.kit.drawing import to_image
 from regpipe.report.kit.render import to_html, to_pdf
 from regpipe.report.kit.text import code, em, strong
+from tests.helpers import template_in
 
 
 @pytest.fixture(scope="module")
@@ -143,7 +144,8 @@ def test_the_machines_fonts_serve_for_other_scripts_and_where_a_template_names_t
         '<title>T</title><p>a 山</p><p style="font-family: Corporate">b</p>', "utf-8"
     )
     script = (
-        f"sys.stdout.buffer.write(to_pdf(report, Path({str(tmp_path)!r})))\n"
+        "from tests.helpers import Path, template_in\n"
+        f"sys.stdout.buffer.write(to_pdf(report, template_in(Path({str(tmp_path)!r}))))\n"
         "from regpipe.report.kit.lettering import installed_fonts\n"
         "assert len(installed_fonts('a 山')) == len(installed_fonts('a')) + 1"
     )
@@ -169,7 +171,7 @@ def test_a_template_may_hide_the_charts(report, tmp_path):
         '{% extends "regpipe/report.html.j2" %}'
         "{% block style %}figure { display: none }{% endblock %}"
     )
-    assert "Figure 1." not in " ".join(words(to_pdf(report, tmp_path)))
+    assert "Figure 1." not in " ".join(words(to_pdf(report, template_in(tmp_path))))
 
 
 @pytest.mark.parametrize("count", [4, 9])
@@ -224,9 +226,9 @@ def test_without_pango_the_message_gives_the_install_line(report, tmp_path):
 
 def test_a_template_cannot_pull_local_files_into_the_pdf(report, tmp_path):
     (tmp_path / "private.txt").write_text("private")
-    link = f'<link rel="attachment" href="{(tmp_path / "private.txt").as_uri()}">'
+    link = f'<a rel="attachment" href="{(tmp_path / "private.txt").as_uri()}">A</a>'
     (tmp_path / "report.html.j2").write_text(f"<title>T</title>{link}<p>Text</p>")
-    assert not read(to_pdf(report, tmp_path)).attachments
+    assert not read(to_pdf(report, template_in(tmp_path))).attachments
 
 
 def test_a_wide_long_table_keeps_every_value_on_the_page_under_repeated_heads():
@@ -253,7 +255,7 @@ def test_a_chart_in_the_pdf_looks_like_its_image_file(tmp_path):
         "img { position: fixed; top: 0; left: 0; width: 100%; height: 100% }</style>"
         '<img src="{{ image.uri }}" alt="Chart">'
     )
-    pdf = to_pdf(alone(Figure("f", "", "", chart)), tmp_path)
+    pdf = to_pdf(alone(Figure("f", "", "", chart)), template_in(tmp_path))
     printed = subprocess.run(["pdftoppm", "-r", "288"], input=pdf, capture_output=True, check=True)
     found, expected = (
         np.asarray(Image.open(io.BytesIO(data)).convert("L").reduce(16), dtype=float)

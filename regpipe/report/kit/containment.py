@@ -1,0 +1,57 @@
+"""Keep a page from a user's template as self-contained as the standard one."""
+
+import re
+from pathlib import Path
+
+from regpipe.errors import InputError
+
+MOST_ADDED = 100_000  # Characters beyond twice the standard page's. Printing them takes seconds.
+MOST_EMBEDDED = 20_000_000  # The same for images and fonts in data: addresses.
+
+_OPENING = re.compile(
+    r'<!DOCTYPE html>\s*<html lang="[\w-]+">\s*<head>\s*<meta charset="utf-8">\s*'
+)
+_EMBEDDED = re.compile(r"""(?:src="|src='|url\(["']?)data:[\w/+.-]+;base64,[\w+/=\s]+""", re.A)
+# These act outside a content security policy. Browsers and Python disagree on where a tag starts,
+# so every such run of letters counts as one, even in a comment, unless it is plainly harmless.
+_TAGS = re.compile(r"<(meta|link|iframe|frame|fencedframe|portal|object|embed)(?![\w-])", re.I)
+_HARMLESS = re.compile(
+    r"""<meta(?:\s+(?:
+            (?:charset|name|property|content)=(?:"[^"<>]*"|'[^'<>]*'|[\w-]+)
+            | http-equiv=(["'])(?:content-type|content-security-policy|x-ua-compatible)\1
+        ))+\s*/?>
+        | <link\ rel="icon"\ href="data:[^"<>]*"\s*/?>""",
+    re.I | re.X | re.A,
+)
+
+
+def contained(page: str, standard_size: tuple[int, int], policy: str, file: Path) -> str:
+    """Return the page under the content security `policy`, or raise an `InputError`.
+
+    `standard_size` is the `size` of the page that the standard template gives.
+    """
+    limits = zip(size(page), standard_size, (MOST_ADDED, MOST_EMBEDDED), strict=True)
+    for found, usual, more in limits:
+        if found > 2 * usual + more:
+            raise InputError(
+                f"{file}: the template writes {found:,} characters, and the limit for this report "
+                f"is {2 * usual + more:,}. Look for nested loops, or for text that is repeated."
+            )
+    for tag in _TAGS.finditer(page):
+        if not _HARMLESS.match(page, tag.start()):
+            raise InputError(
+                f"{file}: the template writes a <{tag[1].lower()}> tag that could load or open "
+                "another address, and a report makes no outside requests. Remove it. For a style "
+                'sheet, write <style>{% include "mine.css" %}</style>.'
+            )
+    tag_text = f'<meta http-equiv="Content-Security-Policy" content="{policy}">'
+    opening = _OPENING.match(page)
+    if opening and page.startswith(tag_text, opening.end()):
+        return page
+    return f'<!DOCTYPE html>\n<meta charset="utf-8">\n{tag_text}\n{page}'
+
+
+def size(page: str) -> tuple[int, int]:
+    """Count the characters outside, and inside, embedded images and fonts."""
+    embedded = sum(found.end() - found.start() for found in _EMBEDDED.finditer(page))
+    return len(page) - embedded, embedded

@@ -1,0 +1,56 @@
+"""The folder within which a study may read its texts and templates, and a pipeline may write."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from regpipe.errors import InputError
+
+PIPELINE = "pipeline.yaml"
+
+
+@dataclass(frozen=True, slots=True)
+class Project:
+    """Both fields are absolute, with links resolved."""
+
+    root: Path
+    allowed: tuple[Path, ...] = ()  # Further places, named by the person who runs the study.
+
+    def holds(self, path: Path) -> bool:
+        return self._objection(path) is None
+
+    def confine(self, path: Path) -> Path:
+        """Return `path`, or raise an `InputError` if it is hidden or leads out of the project."""
+        if objection := self._objection(path):
+            raise InputError(objection)
+        return path
+
+    def _objection(self, path: Path) -> str | None:
+        if "\0" in str(path):
+            return "a path cannot hold a null character."
+        real = _resolved(path)
+        places = (self.root, *self.allowed)
+        routes = [real.relative_to(place) for place in places if real.is_relative_to(place)]
+        if not routes:
+            return (
+                f"'{path.name}' lies outside the project, which is the nearest folder with a "
+                f"{PIPELINE} or else the study's own. Move it inside or, if you trust this study "
+                "with the folder where it really lies, name that folder with --allow."
+            )
+        if all(any(step.startswith(".") for step in route.parts) for route in routes):
+            return (
+                f"'{path.name}' is a hidden file, or lies in a hidden folder, and those often hold "
+                "secrets. Give it a path in which no name starts with a dot."
+            )
+        return None
+
+
+def project_of(folder: Path, allowed: tuple[Path, ...] = ()) -> Project:
+    """Find the nearest folder at or above `folder` with a pipeline.yaml, or else take `folder`."""
+    start = _resolved(folder)
+    root = next((up for up in (start, *start.parents) if os.path.isfile(up / PIPELINE)), start)
+    return Project(root, tuple(map(_resolved, allowed)))
+
+
+def _resolved(path: Path) -> Path:
+    return Path(os.path.realpath(path))  # Path.resolve() raises on a loop of links.
