@@ -206,7 +206,7 @@ def _levels(words: Cells, rules: Rules) -> tuple[Sequence[str], Array]:
 
 
 def _composed(word: str) -> str:
-    return unicodedata.normalize("NFC", word.strip())
+    return unicodedata.normalize("NFC", word.strip().replace("\N{NO-BREAK SPACE}", " "))
 
 
 def find_level(word: str, levels: Sequence[str]) -> int | None:

@@ -109,20 +109,24 @@ def refuse_totals(name: str, columns: Frame) -> None:
 def _refuse_averages(name: str, columns: Frame, numbers: list[Array]) -> None:
     """Object to a row at either end that is closer to the others' averages than chance allows."""
     last = len(numbers[0]) - 1
-    # Rows that are seldom averages need stronger evidence, so that real rows are not stopped.
-    for row, most in ((last - 2, 1e-4), (last - 1, 1e-4), (last, 2e-3), (0, 1e-4)):
+    for row in (last - 2, last - 1, last, 0):
         others = slice(row) if row else slice(1, None)
-        words = (c.text(row) for c in columns.values() if c.levels and c.values[row] >= 0)
-        label = next(words, "")
         filled = [values for values in numbers if not np.isnan(values[row])]
         chances = [_chance(float(values[row]), values[others]) for values in filled]
         close = [chance for chance in chances if chance is not None]
-        if _AVERAGE.search(label) and not any(
-            label in c.levels and c.levels.index(label) in c.values[others]
-            for c in columns.values()
-        ):
+        if 2 * len(close) <= len(filled):
+            continue
+        # Its labels are the texts, blanks included, that no other row has.
+        own = [c for c in columns.values() if c.levels and c.values[row] not in c.values[others]]
+        label = " ".join(c.text(row) for c in own if c.values[row] >= 0)
+        # The less a row looks like a summary, the stronger the evidence that its numbers must give.
+        if _AVERAGE.search(label):
             most = 0.3
-        if 2 * len(close) > len(filled) and comb(len(filled), len(close)) * prod(close) < most:
+        elif row == last and len(close) == len(filled):
+            most = 1e-2 if own else 1e-3
+        else:
+            most = 1e-4
+        if comb(len(filled), len(close)) * prod(close) < most:
             shown = f" ({quoted(label)})" if label else ""
             fix = (
                 f"set `footer: {last + 1 - row}` under `data`"

@@ -46,6 +46,7 @@ def column(load):
         (["1.2.10", "1.3.11", "10-11-12"], "factor", ["1.2.10", "1.3.11", "10-11-12"]),
         (["Jan-1-1995", "Friday, January 5, 2024"], "date", ["1995-01-01", "2024-01-05"]),
         (QUARTERS, "factor", QUARTERS),
+        (["New York", "New\u00a0York"], "factor", ["New York", "New York"]),
         (["F", "M"], "factor", ["F", "M"]),
         (["T", "false", "True", "?"], "logical", ["TRUE", "FALSE", "TRUE", "NA"]),
         (["2024-01-05", "2024/2/29", "-"], "date", ["2024-01-05", "2024-02-29", "NA"]),
