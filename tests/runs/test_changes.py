@@ -127,7 +127,7 @@ def test_a_new_level_is_flagged_and_leaves_old_rows_and_slopes_recognisable(proj
     ("spoil", "words"),
     [
         (lambda new: new.assign(ads=new.ads + 8), "mean of ads moved"),
-        (lambda new: new.assign(ads=new.ads.mask(new.index == 3, -9999)), "ads is −9,999"),
+        (lambda new: new.assign(ads=new.ads.mask(new.index == 3, -5000)), "ads is −5,000"),
         (lambda new: new.assign(ads=new.ads.mask(new.index < 20)), "ads is missing in 11.1%"),
     ],
 )
