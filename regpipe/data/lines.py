@@ -139,11 +139,15 @@ def check_growth(path: Path, name: str) -> None:
     if packed < 5_000_000:  # Unpacking a larger one twice would slow every run.
         for chunk, _ in unpacked(path, name, BLOCK_BYTES):
             size += len(chunk)
-            if size > max(20_000_000, _MOST_GROWTH * packed):
-                raise InputError(
-                    f"{name} unpacks to over {_MOST_GROWTH} times its size, which is the limit. "
-                    "If it is what you meant to read, save it without compression."
-                )
+            limit_growth(name, packed, size)
+
+
+def limit_growth(name: str, packed: int, size: int) -> None:
+    if size > max(20_000_000, _MOST_GROWTH * packed):
+        raise InputError(
+            f"{name} unpacks to over {_MOST_GROWTH} times its size, which is the limit. "
+            "If it is what you meant to read, save it without compression, or as CSV."
+        )
 
 
 def open_text(path: Path, name: str, encoding: str | None) -> TextFile:

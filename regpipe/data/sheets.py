@@ -16,6 +16,7 @@ from python_calamine import (
 
 from regpipe.data.extent import check_extent, column_number
 from regpipe.data.layout import SAMPLE_ROWS, Row, as_batch, cut_footer, find_layout
+from regpipe.data.lines import limit_growth
 from regpipe.data.scan import Jobs, Scan, load_whole, quoted
 from regpipe.data.times import duration_text
 from regpipe.errors import InputError, suggestion
@@ -25,7 +26,9 @@ MOST_MEGABYTES = 1000  # Unpacked.
 
 
 def open_sheet(path: Path, name: str, options: Format) -> Scan:
-    with load_whole(name, "a workbook", _unpacked_size(path, name), MOST_MEGABYTES):
+    size = _unpacked_size(path, name)
+    limit_growth(name, path.stat().st_size, size)
+    with load_whole(name, "a workbook", size, MOST_MEGABYTES):
         check_extent(path, name)
         # calamine would trust a path's extension, and it looks at the content of an open file.
         with path.open("rb") as file:

@@ -52,6 +52,13 @@ def test_a_far_cell_in_an_open_document_is_named(tmp_path):
         read(DataSource(path="a.ods"), tmp_path)
 
 
+def test_a_workbook_that_unpacks_to_a_vast_one_is_refused(tmp_path):
+    with zipfile.ZipFile(tmp_path / "a.xlsx", "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("xl/worksheets/sheet1.xml", "<row/>" * 4_000_000)
+    with pytest.raises(InputError, match="over 200 times its size"):
+        read(DataSource(path="a.xlsx"), tmp_path)
+
+
 def wide(path, columns):
     path.write_text("y,x" + ",c" * columns + "\n" + ("1,2" + ",3" * columns + "\n") * 3)
     return DataSource(path=path.name)
