@@ -110,3 +110,13 @@ def test_a_report_abridges_what_would_take_minutes_to_typeset(study):
     assert "The first 300 of 311 candidates" in page
     assert "more characters" in page
     assert " + x" * 5500 not in page
+
+
+def test_formulas_share_the_limit_on_their_expansion(study, monkeypatch):
+    monkeypatch.setattr("regpipe.formula.terms.MAX_PRODUCTS", 100)
+    path = study("")
+    models = "".join(f"  m{i}: y ~ (x + g)^2\n" for i in range(50))  # Six each.
+    path.write_text(f"data: data.csv\nmodels:\n{models}")
+    with pytest.raises(InputError, match=r"study\.yaml:19: .*more than 100 terms") as caught:
+        regpipe.run(path)
+    assert len(caught.value.faults) == 1

@@ -54,6 +54,25 @@ class Formula:
         return replace(self, variables=variables, terms=kept, warnings=())
 
 
+@dataclass(slots=True)
+class Tally:
+    """Counts the terms made in expanding some formulas, which then share one limit."""
+
+    made: int = 0
+
+    @property
+    def is_spent(self) -> bool:
+        return self.made > MAX_PRODUCTS
+
+    def add(self, terms: int) -> None:
+        self.made += terms
+        if self.is_spent:
+            raise InputError(
+                f"the formulas name or multiply more than {MAX_PRODUCTS:,} "
+                "terms or pairs of terms. Lower the order of the interactions."
+            )
+
+
 def sides(text: str) -> tuple[Node, Node]:
     tree = parse(text)
     if isinstance(tree, Call) and tree.is_named and "~" in text:
@@ -67,9 +86,9 @@ def sides(text: str) -> tuple[Node, Node]:
     return shallow(left), right
 
 
-def expand(left: Node, right: Node, dot: Sequence[str]) -> Formula:
+def expand(left: Node, right: Node, dot: Sequence[str], tally: Tally | None = None) -> Formula:
     """Expand the right side of a formula. `dot` lists the columns that `.` stands for."""
-    algebra = _Algebra(dot)
+    algebra = _Algebra(dot, tally or Tally())
     terms = sorted(algebra.terms(right, True), key=len)
     response = frozenset([deparse(left)])
     if response in terms:
@@ -106,12 +125,12 @@ def _unique(terms: Iterable[Term]) -> list[Term]:
 
 
 class _Algebra:
-    def __init__(self, dot: Sequence[str]) -> None:
+    def __init__(self, dot: Sequence[str], tally: Tally) -> None:
         self.dot = dot
         self.variables: dict[str, Node] = {}
         self.intercept = True
         self.warnings: list[str] = []
-        self.multiplied = 0
+        self.tally = tally
 
     def terms(self, node: Node, adding: bool) -> list[Term]:
         # A long sum leans left, so it is unrolled in a loop.
@@ -133,6 +152,7 @@ class _Algebra:
             return self.constant(node, adding)
         if isinstance(node, Name):
             columns = self.dot if node.name == "." else [node.name]
+            self.tally.add(len(columns))
             return [self.variable(quote(column), Name(column)) for column in columns]
         if node.function in ("(", "+"):
             return self.terms(node.arguments[0], adding)
@@ -167,12 +187,7 @@ class _Algebra:
         return frozenset([label])
 
     def products(self, left: list[Term], right: list[Term]) -> list[Term]:
-        self.multiplied += len(left) * len(right)
-        if self.multiplied > MAX_PRODUCTS:
-            raise InputError(
-                f"the formula multiplies more than {MAX_PRODUCTS:,} pairs of terms. "
-                "Lower the order of the interactions."
-            )
+        self.tally.add(len(left) * len(right))
         return _unique(a | b for a in left for b in right)
 
     def combine(self, operator: str, left: list[Term], right: list[Term]) -> list[Term]:

@@ -14,7 +14,7 @@ from regpipe.dataset.variables import Variables
 from regpipe.errors import Caution, Faults, InputError
 from regpipe.formula.expression import read as column_named
 from regpipe.formula.syntax import Call, Literal, Name, Node, is_call, names_in, quote, walk
-from regpipe.formula.terms import Formula, expand
+from regpipe.formula.terms import Formula, Tally, expand
 from regpipe.planning.written import Written, WrittenModel, check_names, halves, parse_study
 from regpipe.study.source import ColumnSpec
 from regpipe.study.study import Study
@@ -44,10 +44,12 @@ def load(study: Study, table: Table | None = None) -> tuple[Dataset, list[Entry]
     check_names(study, written, [*table.columns, *table.unread] if table else None, faults)
     if table is None:
         raise InputError(*faults.found)
-    entries = []
+    entries, tally = [], Tally()
     for model in written.models:
         with faults.at(model.where):
-            entries.append(_expand(study, written, model, table))
+            entries.append(_expand(study, written, model, table, tally))
+        if tally.is_spent:
+            faults.raise_any()
     used = defaultdict[str, list[Node]](list)
     for entry in entries:
         used[entry.written.where] += _used(entry)
@@ -122,11 +124,13 @@ def _behind(nodes: list[Node], written: Written) -> list[str]:
     return list(names)
 
 
-def _expand(study: Study, written: Written, model: WrittenModel, table: Table) -> Entry:
+def _expand(
+    study: Study, written: Written, model: WrittenModel, table: Table, tally: Tally
+) -> Entry:
     labels = Name(study.spec.id) if study.spec.id else None
     spent = set(_behind([model.left, *filter(None, [written.weights, labels])], written))
     dot = tuple(name for name in table.columns if name not in spent)
-    entry = Entry(model, expand(model.left, model.right, dot), dot)
+    entry = Entry(model, expand(model.left, model.right, dot, tally), dot)
     for name in _swept_in(entry):
         column = table.columns[name]
         if len(column.levels) > max(20, table.rows / 2) and name not in written.derived:
