@@ -5,13 +5,21 @@ from pathlib import Path
 
 from regpipe.errors import InputError
 
-MOST_ADDED = 100_000  # Characters beyond twice the standard page's. Printing them takes seconds.
-MOST_EMBEDDED = 20_000_000  # The same for images and fonts in data: addresses.
+MOST_EMBEDDED = 20_000_000
+# The characters that a template may write beyond twice the standard page's. Printing them takes
+# seconds: WeasyPrint's time grows with the square of a word's length.
+MOST_ADDED = {
+    "text and tags": 50_000,
+    "one word": 5_000,
+    "style sheets": 500_000,
+    "embedded images and fonts": MOST_EMBEDDED,
+}
 
 _OPENING = re.compile(
     r'<!DOCTYPE html>\s*<html lang="[\w-]+">\s*<head>\s*<meta charset="utf-8">\s*'
 )
 _EMBEDDED = re.compile(r"""(?:src="|src='|url\(["']?)data:[\w/+.-]+;base64,[\w+/=\s]+""", re.A)
+_STYLE = re.compile(r"<style[^<>]*>[^<]*</style>")
 # These act outside a content security policy. Browsers and Python disagree on where a tag starts,
 # so every such run of letters counts as one, even in a comment, unless it is plainly harmless.
 _TAGS = re.compile(r"<(meta|link|iframe|frame|fencedframe|portal|object|embed)(?![\w-])", re.I)
@@ -25,17 +33,17 @@ _HARMLESS = re.compile(
 )
 
 
-def contained(page: str, standard_size: tuple[int, int], policy: str, file: Path) -> str:
+def contained(page: str, standard_size: list[int], policy: str, file: Path) -> str:
     """Return the page under the content security `policy`, or raise an `InputError`.
 
     `standard_size` is the `size` of the page that the standard template gives.
     """
-    limits = zip(size(page), standard_size, (MOST_ADDED, MOST_EMBEDDED), strict=True)
-    for found, usual, more in limits:
+    limits = zip(size(page), standard_size, MOST_ADDED.items(), strict=True)
+    for found, usual, (what, more) in limits:
         if found > 2 * usual + more:
             raise InputError(
-                f"{file}: the template writes {found:,} characters, and the limit for this report "
-                f"is {2 * usual + more:,}. Look for nested loops, or for text that is repeated."
+                f"{file}: the template writes {found:,} characters of {what}, and the limit for "
+                f"this report is {2 * usual + more:,}. Look for nested loops, or repeated text."
             )
     for tag in _TAGS.finditer(page):
         if not _HARMLESS.match(page, tag.start()):
@@ -51,7 +59,9 @@ def contained(page: str, standard_size: tuple[int, int], policy: str, file: Path
     return f'<!DOCTYPE html>\n<meta charset="utf-8">\n{tag_text}\n{page}'
 
 
-def size(page: str) -> tuple[int, int]:
-    """Count the characters outside, and inside, embedded images and fonts."""
-    embedded = sum(found.end() - found.start() for found in _EMBEDDED.finditer(page))
-    return len(page) - embedded, embedded
+def size(page: str) -> list[int]:
+    """Count the characters of each kind in `MOST_ADDED`."""
+    written = _EMBEDDED.sub(" ", page)
+    text = _STYLE.sub(" ", written)
+    longest = max(map(len, re.split(r"[\s<>]+", text)))
+    return [len(text), longest, len(written) - len(text), len(page) - len(written)]

@@ -89,7 +89,7 @@ def _fill_theirs(
     template: Template,
     context: Mapping[str, object],
     targets: Mapping[str, tuple[str, str]],
-    standard_size: tuple[int, int],
+    standard_size: list[int],
 ) -> str:
     _check(template)
     file = template.file

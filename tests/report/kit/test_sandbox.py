@@ -27,6 +27,7 @@ def page(folder, source):
         '{{ "a" | center(1500000000) }}',
         "{{ 9 ** (9 ** 12) }}",
         '{% set n = namespace(s="a") %}' + LOOP + "{% set n.s = n.s ~ n.s %}" + END,
+        '{{ "a" * 20000 }}',
         LOOP + "<p>many</p>" + END,
     ],
 )
