@@ -13,7 +13,7 @@ OLDEST := .venv/oldest
 # The `system` tests need Chromium, PostgreSQL and a package index; the `r` tests need R.
 MARKS ?= not system and not r
 # The tests that use most of our dependencies.
-OLDEST_TESTS ?= tests/cli tests/data tests/study tests/report/kit
+OLDEST_TESTS ?= tests/cli tests/data tests/study tests/report/render
 
 .PHONY: run test test-oldest check bench lock
 

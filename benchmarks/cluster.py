@@ -9,7 +9,7 @@ import cloudpickle
 from distributed import LocalCluster
 
 from benchmarks.common import growing, run_study, table, write_study
-from regpipe.fitting.factors import Factors
+from regpipe.models.qr import SharedQR
 from regpipe.planning.plan import plan
 from regpipe.study.study import load_study
 from regpipe.workers import Pool, remote
@@ -45,9 +45,9 @@ def main() -> None:
         for models in STUDIES.values():
             write_study(folder, "data.parquet", models=models, report={"detail": 0})
             planned, meter = plan(load_study(folder / "study.yaml")), Meter()
-            columns = planned.contest.entrants[-1].model.columns
+            columns = planned.selection.entrants[-1].model.columns
             token = remote.set(Pool(meter, 1))
-            Factors(planned.dataset.sample.thinned(100_000)).of(columns)
+            SharedQR(planned.dataset.sample.thinned(100_000)).of(columns)
             remote.reset(token)
             rows, sent, returned, seconds = meter.blocks[1]
             alone = run_study(folder, "json")[0]

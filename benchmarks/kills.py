@@ -13,8 +13,8 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from regpipe.runs.history import History
-from regpipe.runs.publish import WORK
+from regpipe.runs.store.history import History
+from regpipe.runs.store.publish import WORK
 from tests.runs.weekly import Project, contents, week
 
 FORMATS = ["html", "csv"]

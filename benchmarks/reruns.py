@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from regpipe.report.results import as_json
+from regpipe.report.export.results_json import as_json
 from regpipe.runner import run
 from regpipe.runs.execute import save
 from regpipe.study.study import load_study, study_of

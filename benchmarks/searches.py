@@ -20,7 +20,7 @@ from pathlib import Path
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from regpipe.fitting.factorisation import triangle
+from regpipe.models.linear_algebra import triangle
 from regpipe.selection.search.space import Problem, Space
 from regpipe.selection.search.stepwise import Walk, stepwise
 from regpipe.selection.search.subsets import Best, best_subsets

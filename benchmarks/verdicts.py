@@ -93,7 +93,7 @@ def rates(family, n, repeats, fault=""):
     raised, problems, fitted = Counter(), Counter(), 0
     for seed in range(repeats):
         try:
-            checks = runner.run(study(family), simulate(family, n, seed, fault)).checks
+            checks = runner.run(study(family), simulate(family, n, seed, fault)).assumptions
         except runner.RegpipeError:  # Twenty yes-or-no rows are sometimes separated.
             continue
         fitted += 1
@@ -109,9 +109,9 @@ def seconds(rows, predictors):
     columns["y"] = Column(columns["x0"].values + rng.normal(size=rows))
     times, check_model = [], runner.check_model
 
-    def timed(evidence):
+    def timed(context):
         start = time.perf_counter()
-        checks = check_model(evidence)
+        checks = check_model(context)
         times.append(time.perf_counter() - start)
         return checks
 

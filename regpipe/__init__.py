@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING
 from regpipe.version import __version__
 
 if TYPE_CHECKING:
-    from regpipe.api.model import Model
-    from regpipe.api.result import Result
-    from regpipe.api.starting import example, init
+    from regpipe.api.candidate import Model
+    from regpipe.api.pipelines import accept, diff, history, run_pipeline, schedule, watch
+    from regpipe.api.scaffold.first_study import example, init
     from regpipe.api.studies import check, compare, define, load, predict, run
-    from regpipe.api.unattended import accept, diff, history, run_pipeline, schedule, watch
+    from regpipe.api.study_result import Result
     from regpipe.errors import InputError, RegpipeError
     from regpipe.runs.execute import Outcome
     from regpipe.study.json_schema import json_schema
@@ -27,11 +27,11 @@ __all__ = [
 
 # Each name is imported on first use: the command line cannot afford pandas.
 _HOMES = {
-    "api.model": ("Model",),
-    "api.result": ("Result",),
-    "api.starting": ("example", "init"),
+    "api.candidate": ("Model",),
+    "api.study_result": ("Result",),
+    "api.scaffold.first_study": ("example", "init"),
     "api.studies": ("check", "compare", "define", "load", "predict", "run"),
-    "api.unattended": ("accept", "diff", "history", "run_pipeline", "schedule", "watch"),
+    "api.pipelines": ("accept", "diff", "history", "run_pipeline", "schedule", "watch"),
     "errors": ("InputError", "RegpipeError"),
     "runs.execute": ("Outcome",),
     "study.json_schema": ("json_schema",),

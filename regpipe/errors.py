@@ -33,7 +33,7 @@ class Unfittable(RegpipeError):
 
 
 @dataclass(frozen=True, slots=True)
-class Caution:
+class StudyWarning:
     """A warning. `kind` and `subject` identify it from one run to the next."""
 
     kind: str

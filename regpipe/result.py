@@ -6,22 +6,22 @@ from functools import cached_property
 
 import numpy as np
 
-from regpipe.dataset.choice import Dataset
-from regpipe.errors import Caution
-from regpipe.fitting.factors import Factors
-from regpipe.fitting.fit import Fit
+from regpipe.errors import StudyWarning
 from regpipe.formula.expression import Expression
 from regpipe.formula.syntax import names_in
 from regpipe.formula.terms import Term
 from regpipe.inference.anova import AnovaRow
-from regpipe.inference.checks import Check
-from regpipe.inference.coefficients import Coefficient, Uncertainty
-from regpipe.inference.collinearity import Inflation
+from regpipe.inference.assumptions import AssumptionCheck
+from regpipe.inference.coefficients import Coefficient, Covariance
 from regpipe.inference.nested import NestedTest, Test
 from regpipe.inference.predictions import Predictions
 from regpipe.inference.residuals import Diagnostics
+from regpipe.inference.vif import Inflation
+from regpipe.models.base import Fit
+from regpipe.models.qr import SharedQR
 from regpipe.planning.plan import Plan
-from regpipe.selection.ranking import Standing
+from regpipe.sample.dataset import Dataset
+from regpipe.selection.ranking import RankedModel
 from regpipe.selection.searching import Searched
 from regpipe.selection.stability import Stability
 from regpipe.study.study import Study
@@ -42,8 +42,8 @@ class Detail:
 class ModelResult:
     """One candidate. All but `standing` is absent where it could not be fitted."""
 
-    standing: Standing
-    errors: Uncertainty | None = None
+    standing: RankedModel
+    errors: Covariance | None = None
     coefficients: tuple[Coefficient, ...] = ()
     overall: Test | None = None  # Classical, as in R's summary().
     robust_overall: Test | None = None
@@ -61,7 +61,7 @@ class ModelResult:
 @dataclass(frozen=True, eq=False)
 class StudyResult:
     plan: Plan
-    factors: Factors  # For further fits on the same rows.
+    qr: SharedQR  # For further fits on the same rows.
     models: tuple[ModelResult, ...]  # The ranked, best first, then the unranked.
     chosen: ModelResult | None  # The study's `choose`, or else the best.
     searches: tuple[Searched, ...]
@@ -69,8 +69,8 @@ class StudyResult:
     nested_tests: tuple[NestedTest, ...]
     new_rows: Table | None  # The study's `predict`.
     averaged: Array | None  # Mean predictions for those rows, averaged by Akaike weight.
-    cautions: tuple[Caution, ...]
-    checks: tuple[Check, ...] = ()  # Of the chosen model's assumptions.
+    warnings: tuple[StudyWarning, ...]
+    assumptions: tuple[AssumptionCheck, ...] = ()  # Of the chosen model's assumptions.
 
     @property
     def study(self) -> Study:
@@ -88,7 +88,7 @@ class StudyResult:
     def best(self) -> ModelResult | None:
         return next(iter(self.ranked), None)
 
-    def weight_of(self, standing: Standing) -> float:
+    def weight_of(self, standing: RankedModel) -> float:
         """Give a candidate's Akaike weight together with its copies'."""
         name, all_ = standing.same_as or standing.name, (model.standing for model in self.models)
         return sum(s.weight for s in all_ if (s.same_as or s.name) == name)

@@ -6,24 +6,24 @@ from dataclasses import replace
 from threadpoolctl import threadpool_limits
 
 from regpipe import progress
-from regpipe.errors import Caution, Faults, InputError, RegpipeError
-from regpipe.fitting.factors import Factors
+from regpipe.errors import Faults, InputError, RegpipeError, StudyWarning
 from regpipe.inference import anova
-from regpipe.inference.checks import Check, Evidence, check_model
+from regpipe.inference.assumptions import AssumptionCheck, CheckContext, check_model
 from regpipe.inference.coefficients import coefficients, uncertainty
-from regpipe.inference.collinearity import inflation
+from regpipe.inference.nested_pairs import nested_tests
 from regpipe.inference.predictions import averaged, inputs, predict
 from regpipe.inference.residuals import diagnose
-from regpipe.inference.steps import nested_tests
+from regpipe.inference.vif import inflation
+from regpipe.models.qr import SharedQR
 from regpipe.planning.new_rows import new_rows, require
 from regpipe.planning.plan import Plan, plan
 from regpipe.result import Detail, ModelResult, StudyResult
 from regpipe.selection.candidates import Candidate
-from regpipe.selection.cautions import cautions
 from regpipe.selection.comparison import Comparison, compare
-from regpipe.selection.ranking import Standing, weigh
+from regpipe.selection.ranking import RankedModel, weigh
+from regpipe.selection.ranking_warnings import warnings
 from regpipe.selection.stability import stability
-from regpipe.study.models import CriterionName
+from regpipe.study.model_keys import CriterionName
 from regpipe.study.study import Study
 from regpipe.table import Array, Table
 
@@ -39,11 +39,11 @@ def run(study: Study, table: Table | None = None) -> StudyResult:
 
 
 def _run(planned: Plan) -> StudyResult:
-    study, contest, sample = planned.study, planned.contest, planned.dataset.sample
-    new, factors = new_rows(study, sample.table), Factors(sample)
+    study, selection, sample = planned.study, planned.selection, planned.dataset.sample
+    new, qr = new_rows(study, sample.table), SharedQR(sample)
     cv: tuple[CriterionName, ...] = ("cv",) if planned.wants_cv else ()
-    comparison = compare(contest, factors, dict.fromkeys((*ALWAYS, *contest.criteria, *cv)))
-    standings = weigh(comparison.standings, contest.criteria, sample)
+    comparison = compare(selection, qr, dict.fromkeys((*ALWAYS, *selection.criteria, *cv)))
+    standings = weigh(comparison.standings, selection.criteria, sample)
     if not any(standing.fit for standing in standings):
         reasons = "".join(f"\n  {s.name}: {s.reason}" for s in standings[:20])
         raise RegpipeError(f"{study.where('models')}: no candidate could be fitted.{reasons}")
@@ -57,46 +57,48 @@ def _run(planned: Plan) -> StudyResult:
     with progress.track("Diagnosing", len(standings)) as advance:
         for standing in standings:
             leading = standing.rank is not None and (limit == "all" or standing.rank <= limit)
-            models.append(infer(study, standing, factors, new, leading or standing is chosen))
+            models.append(infer(study, standing, qr, new, leading or standing is chosen))
             advance(1)
     weighed = replace(comparison, standings=tuple(standings))
-    firmness = stability(comparison.repeatable, weighed, sample, study.spec.stability)
+    resampled = stability(comparison.repeatable, weighed, sample, study.spec.stability)
     tests = nested_tests(
         study.spec.nested_tests,
-        [entrant for entrant in contest.entrants if isinstance(entrant, Candidate)],
+        [entrant for entrant in selection.entrants if isinstance(entrant, Candidate)],
         {model.name: model.errors for model in models if model.errors},
-        factors,
+        qr,
     )
     notes += [
-        Caution("nested test", f"There is no test of {test.name}: {test.reason}", test.name)
+        StudyWarning("nested test", f"There is no test of {test.name}: {test.reason}", test.name)
         for test in tests
         if test.reason
     ]
     final = next((model for model in models if model.standing is chosen), None)
     checks = _check(planned, comparison, final)
-    notes += [check.caution() for check in checks if check.level == "problem"]
+    notes += [check.warning() for check in checks if check.level == "problem"]
     return StudyResult(
         plan=planned,
-        factors=factors,
+        qr=qr,
         models=tuple(models),
         chosen=final,
         searches=comparison.searches,
-        stability=firmness,
+        stability=resampled,
         nested_tests=tests,
         new_rows=new,
-        averaged=None if new is None else average(models, new, factors),
-        cautions=(*planned.cautions, *notes, *cautions(standings, firmness, sample)),
-        checks=checks,
+        averaged=None if new is None else average(models, new, qr),
+        warnings=(*planned.warnings, *notes, *warnings(standings, resampled, sample)),
+        assumptions=checks,
     )
 
 
-def _check(planned: Plan, comparison: Comparison, model: ModelResult | None) -> tuple[Check, ...]:
+def _check(
+    planned: Plan, comparison: Comparison, model: ModelResult | None
+) -> tuple[AssumptionCheck, ...]:
     if not (model and model.fit and model.detail):
         return ()
-    evidence = Evidence(
+    context = CheckContext(
         spec=planned.study.spec,
         dataset=planned.dataset,
-        contest=comparison.repeatable,
+        selection=comparison.repeatable,
         comparison=comparison,
         candidate=model.standing.candidate,
         fit=model.fit,
@@ -104,10 +106,12 @@ def _check(planned: Plan, comparison: Comparison, model: ModelResult | None) -> 
         diagnostics=model.detail.diagnostics,
         vif=model.detail.vif,
     )
-    return check_model(evidence)
+    return check_model(context)
 
 
-def _choose(study: Study, standings: Sequence[Standing]) -> tuple[Standing | None, list[Caution]]:
+def _choose(
+    study: Study, standings: Sequence[RankedModel]
+) -> tuple[RankedModel | None, list[StudyWarning]]:
     best, name = standings[0] if standings[0].rank else None, study.spec.choose
     if name is None:
         return best, []
@@ -119,28 +123,28 @@ def _choose(study: Study, standings: Sequence[Standing]) -> tuple[Standing | Non
 
 
 def infer(
-    study: Study, standing: Standing, factors: Factors, new: Table | None, detailed: bool
+    study: Study, standing: RankedModel, qr: SharedQR, new: Table | None, detailed: bool
 ) -> ModelResult:
     fit = standing.fit
     if fit is None:
         return ModelResult(standing)
-    errors = uncertainty(fit, factors.sample, study.spec.standard_errors)
+    errors = uncertainty(fit, qr.sample, study.spec.standard_errors)
     model = ModelResult(standing, errors, coefficients(errors), anova.overall(fit))
     if not detailed:
         return model
-    diagnostics = diagnose(fit, factors.sample, study.spec.seed)
-    predictions = None if new is None else predict(errors, new, factors, diagnostics.reach)
+    diagnostics = diagnose(fit, qr.sample, study.spec.seed)
+    predictions = None if new is None else predict(errors, new, qr, diagnostics.reach)
     return replace(
         model,
-        robust_overall=None if errors.meat is None else anova.robust_overall(errors, factors),
-        detail=Detail(anova.sequential(fit, factors), diagnostics, inflation(fit), predictions),
+        robust_overall=None if errors.meat is None else anova.robust_overall(errors, qr),
+        detail=Detail(anova.sequential(fit, qr), diagnostics, inflation(fit), predictions),
     )
 
 
-def average(models: Sequence[ModelResult], new: Table, factors: Factors) -> Array | None:
+def average(models: Sequence[ModelResult], new: Table, qr: SharedQR) -> Array | None:
     """Average the candidates' mean predictions for new rows, by their Akaike weights."""
     weighted = [
-        (model.standing.weight, predict(model.errors, new, factors, float("inf")))
+        (model.standing.weight, predict(model.errors, new, qr, float("inf")))
         for model in models
         if model.errors and model.standing.weight > NEGLIGIBLE
     ]

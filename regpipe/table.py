@@ -66,7 +66,7 @@ class Table:
     sha256: str  # Of the source's content.
     row_names: Column | None = None
     labels: Mapping[str, str] = field(default_factory=dict)  # Variable labels, as in Stata.
-    reading: tuple[str, ...] = ()  # Sentences that say how the source was read.
+    notes: tuple[str, ...] = ()  # Sentences that say how the source was read.
     unread: tuple[str, ...] = ()  # Columns of a large source that the study does not use.
     # The rest are by column, and matter only when the study uses that column.
     faults: Mapping[str, str] = field(default_factory=dict)

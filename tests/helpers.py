@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from regpipe.report.kit.templating import Template
-from regpipe.report.results import as_data
+from regpipe.report.export.results_json import as_data
+from regpipe.report.render.jinja import Template
 from regpipe.runner import run
 from regpipe.study.project import project_of
 from regpipe.study.study import load_study

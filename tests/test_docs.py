@@ -29,13 +29,13 @@ from markdown_it import MarkdownIt
 
 import regpipe
 from regpipe.cli import main
-from regpipe.report.kit import render
+from regpipe.report.render import pages
 from regpipe.runs import watching
-from regpipe.study.mending import compose
-from regpipe.study.models import ENTRIES
+from regpipe.study.model_keys import ENTRIES
 from regpipe.study.pipeline import PipelineSpec
-from regpipe.study.reporting import ReportSpec
+from regpipe.study.report_keys import ReportSpec
 from regpipe.study.schema import Folds, Stability, StudySpec
+from regpipe.study.yaml.syntax_errors import compose
 from tests.helpers import EXAMPLES, ROOT, STUDIES
 from tests.study.editor import as_an_editor_reads
 
@@ -54,7 +54,7 @@ def folder(page, tmp_path, monkeypatch):
         (tmp_path / "pipeline.yaml").write_text("studies: [studies/iris.yaml]\n")
     watch = watching.watch
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(render, "to_pdf", lambda *_: b"%PDF")
+    monkeypatch.setattr(pages, "to_pdf", lambda *_: b"%PDF")
     monkeypatch.setattr(webbrowser, "open", lambda _: True)
     monkeypatch.setattr(watching, "watch", lambda *arguments: islice(watch(*arguments), 1))
     return tmp_path

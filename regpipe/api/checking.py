@@ -2,10 +2,10 @@
 
 from regpipe.planning.new_rows import new_rows
 from regpipe.planning.plan import Plan, plan
-from regpipe.report.kit.templating import Template, check_template
+from regpipe.report.render.jinja import Template, check_template
 from regpipe.selection.candidates import Candidate
+from regpipe.study.author_files import template_file, text_files, text_of
 from regpipe.study.study import Study
-from regpipe.study.wording import template_file, text_files, text_of
 from regpipe.table import Table
 
 
@@ -23,7 +23,7 @@ def examine(study: Study, table: Table | None = None) -> Plan:
 def candidates(planned: Plan) -> list[dict[str, str | None]]:
     """Describe each candidate. A search is described by the largest model that it may reach."""
     rows = []
-    for entrant in planned.contest.entrants:
+    for entrant in planned.selection.entrants:
         candidate = entrant if isinstance(entrant, Candidate) else entrant.scope
         rows.append(
             {

@@ -6,40 +6,44 @@ from typing import Any
 
 import pandas as pd
 
-from regpipe import numbers
-from regpipe.api import digest
-from regpipe.report.kit.text import printable
+from regpipe import formatting
+from regpipe.api import text_summary
 from regpipe.result import ModelResult
+from regpipe.text import printable
 
 
 def result_text(results: Mapping[str, Any]) -> str:
-    table = pd.DataFrame(digest.ranking(results)).to_string(index=False) if results["best"] else ""
-    return printable("\n".join([digest.heading(results), table, *_notes(results)]))
+    table = (
+        pd.DataFrame(text_summary.ranking(results)).to_string(index=False)
+        if results["best"]
+        else ""
+    )
+    return printable("\n".join([text_summary.heading(results), table, *_notes(results)]))
 
 
 def result_html(results: Mapping[str, Any]) -> str:
-    table = _table(digest.ranking(results)) if results["best"] else ""
-    return _block(digest.heading(results), table, _notes(results))
+    table = _table(text_summary.ranking(results)) if results["best"] else ""
+    return _block(text_summary.heading(results), table, _notes(results))
 
 
 def model_html(model: ModelResult) -> str:
     rows, standing = model.coefficients, model.standing
     columns = {
         "term": [row.term for row in rows],
-        "estimate": [numbers.number(row.estimate, 4) for row in rows],
-        "se": [numbers.number(row.se) for row in rows],
-        "95% interval": [numbers.interval(row.ci_low, row.ci_high) for row in rows],
-        "p": [numbers.p_value(row.p) for row in rows],
+        "estimate": [formatting.number(row.estimate, 4) for row in rows],
+        "se": [formatting.number(row.se) for row in rows],
+        "95% interval": [formatting.interval(row.ci_low, row.ci_high) for row in rows],
+        "p": [formatting.p_value(row.p) for row in rows],
     }
     notes = [f"Rank {standing.rank}." if standing.rank else f"Unranked: {standing.reason}"]
     if standing.candidate.was_searched:
         notes.append("A search chose these terms, so their p-values and intervals are optimistic.")
-    title = digest.named(model.name, standing.candidate.text)
+    title = text_summary.named(model.name, standing.candidate.text)
     return _block(title, _table(columns) if rows else "", notes)
 
 
 def _notes(results: Mapping[str, Any]) -> list[str]:
-    return [*digest.verdict(results), *(f"Warning: {w['text']}" for w in results["warnings"])]
+    return [*text_summary.verdict(results), *(f"Warning: {w['text']}" for w in results["warnings"])]
 
 
 def _block(title: str, table: str, notes: Sequence[str]) -> str:

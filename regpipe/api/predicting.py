@@ -11,7 +11,7 @@ from regpipe.errors import InputError, suggestion
 from regpipe.inference.predictions import Bands, inputs, predict
 from regpipe.planning.new_rows import require
 from regpipe.result import ModelResult, StudyResult
-from regpipe.study.reporting import ReportSpec
+from regpipe.study.report_keys import ReportSpec
 from regpipe.study.schema import Stability
 from regpipe.study.study import Study
 from regpipe.table import Array, Table
@@ -53,7 +53,7 @@ def in_detail(result: StudyResult, model: ModelResult) -> ModelResult:
     if model.fit is None or model.fit.flaw:
         raise InputError(f"'{model.name}' has no usable fit: {model.standing.reason}")
     with threadpool_limits(1, "blas"):
-        return runner.infer(result.study, model.standing, result.factors, None, detailed=True)
+        return runner.infer(result.study, model.standing, result.qr, None, detailed=True)
 
 
 def needed(result: StudyResult, model: ModelResult, average: bool) -> list[str]:
@@ -69,8 +69,8 @@ def predictions(result: StudyResult, model: ModelResult, new: Table, average: bo
     assert model.detail is not None
     require(new, needed(result, model, average), result.dataset.table)
     with threadpool_limits(1, "blas"):
-        found = predict(model.errors, new, result.factors, model.detail.diagnostics.reach)
-        averaged = runner.average(result.models, new, result.factors) if average else None
+        found = predict(model.errors, new, result.qr, model.detail.diagnostics.reach)
+        averaged = runner.average(result.models, new, result.qr) if average else None
     if average and averaged is None:
         raise InputError("no candidate has an Akaike weight, so there is nothing to average.")
     is_mean = model.errors.fit.model.response.shape == "linear"

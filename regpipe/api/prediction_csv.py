@@ -9,16 +9,16 @@ import pyarrow.compute as pc
 
 from regpipe import runner
 from regpipe.api.predicting import Columns, find, needed, predictions, selection_only
-from regpipe.data.arrays import Cells, only, texts
-from regpipe.data.digest import existing_files
-from regpipe.data.numbers import plain
+from regpipe.data.arrow import Cells, only, texts
+from regpipe.data.hashing import existing_files
+from regpipe.data.parsing.numbers import plain
 from regpipe.data.reader import open_file, read
 from regpipe.data.scan import ROW_NAMES
 from regpipe.errors import Faults, InputError
 from regpipe.planning.new_rows import like_the_data, types_of
-from regpipe.report.kit.exports import FORMULA
+from regpipe.report.export.table_files import FORMULA
 from regpipe.result import ModelResult
-from regpipe.study.source import DataSource
+from regpipe.study.data_keys import DataSource
 from regpipe.study.study import Study
 from regpipe.table import Array
 

@@ -8,12 +8,12 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from regpipe.data.frames import from_frame
+from regpipe.data.formats.dataframe import from_frame
 from regpipe.data.reader import read
 from regpipe.errors import InputError
 from regpipe.planning.new_rows import like_the_data, types_of
 from regpipe.result import StudyResult
-from regpipe.study.source import ColumnSpec, DataSource
+from regpipe.study.data_keys import ColumnSpec, DataSource
 from regpipe.table import Column, Table
 
 Data: TypeAlias = pd.DataFrame | str | os.PathLike[str]

@@ -11,13 +11,13 @@ import pandas as pd
 from regpipe import runner
 from regpipe.api import checking
 from regpipe.api.predicting import selection_only
-from regpipe.api.result import Result
 from regpipe.api.sources import Data, paths, table_of
+from regpipe.api.study_result import Result
 from regpipe.errors import InputError
-from regpipe.planning.diagnosis import checked
+from regpipe.planning.faults import checked
+from regpipe.study.author_files import template_file, text_files
 from regpipe.study.pipeline import Job
 from regpipe.study.study import Study, study_of, with_data
-from regpipe.study.wording import template_file, text_files
 from regpipe.table import Table
 
 Models: TypeAlias = str | Sequence[str | Mapping[str, Any]] | Mapping[str, Any]

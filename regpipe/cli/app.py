@@ -6,8 +6,8 @@ import typer
 
 from regpipe.cli.authoring import check, init, schema
 from regpipe.cli.predict import predict
+from regpipe.cli.reruns import accept, diff, history, schedule, watch
 from regpipe.cli.run import run
-from regpipe.cli.unattended import accept, diff, history, schedule, watch
 from regpipe.version import __version__
 
 app = typer.Typer(

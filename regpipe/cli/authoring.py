@@ -8,11 +8,11 @@ from typing import Annotated
 
 import typer
 
-from regpipe.api import starting
+from regpipe.api.scaffold import first_study
 from regpipe.cli.run import Allow, default_file
 from regpipe.cli.terminal import complain, say, show_candidates
 from regpipe.errors import InputError, RegpipeError
-from regpipe.planning.diagnosis import checked
+from regpipe.planning.faults import checked
 from regpipe.study.json_schema import json_schema
 from regpipe.study.pipeline import load_pipeline
 
@@ -27,7 +27,7 @@ def init(
         typer.Option(
             help="Copy an example and its data instead.",
             metavar="NAME",
-            autocompletion=starting.example_names,
+            autocompletion=first_study.example_names,
         ),
     ] = None,
     out: Annotated[
@@ -42,14 +42,14 @@ def init(
       regpipe init --example ozone
     """
     if example is not None and data is None and response is None:
-        file = starting.example(example, out)
+        file = first_study.example(example, out)
     elif data and example is None:
-        file = starting.init(data, response, out)
+        file = first_study.init(data, response, out)
     else:
         raise InputError(
             "give either a data file, as in `regpipe init data.csv --response y`, or an example, "
             "as in `regpipe init --example ozone`.\n"
-            f"Examples: {', '.join(starting.example_names())}."
+            f"Examples: {', '.join(first_study.example_names())}."
         )
     say(file.read_text("utf-8"))
     say(f"Wrote {file}", "bold")

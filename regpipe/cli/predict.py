@@ -11,12 +11,12 @@ import typer
 
 from regpipe.cli.run import Allow
 from regpipe.cli.terminal import say
-from regpipe.data.digest import files
+from regpipe.data.hashing import files
 from regpipe.errors import InputError, RegpipeError
-from regpipe.numbers import counted
-from regpipe.planning.diagnosis import checked
+from regpipe.formatting import counted
+from regpipe.planning.faults import checked
+from regpipe.study.data_keys import DataSource
 from regpipe.study.pipeline import Job
-from regpipe.study.source import DataSource
 from regpipe.study.study import local
 
 

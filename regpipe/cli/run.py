@@ -12,7 +12,7 @@ from regpipe.cli.terminal import complain, say, show_results
 from regpipe.errors import InputError, RegpipeError, listing, suggestion
 from regpipe.runs.batch import Result, exit_code, run_pipeline, workers
 from regpipe.runs.execute import Outcome
-from regpipe.runs.index import front_page
+from regpipe.runs.index.writing import front_page
 from regpipe.study import project
 from regpipe.study.pipeline import DEFAULT_OUT, Format, Job, Pipeline, load_pipeline
 from regpipe.study.study import local

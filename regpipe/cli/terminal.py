@@ -9,10 +9,10 @@ from itertools import zip_longest
 from typing import TYPE_CHECKING, Any, TextIO
 from unicodedata import combining, east_asian_width
 
-from regpipe import numbers
-from regpipe.api import digest
+from regpipe import formatting
+from regpipe.api import text_summary
 from regpipe.errors import InputError
-from regpipe.report.kit.text import printable
+from regpipe.text import printable
 
 if TYPE_CHECKING:
     from regpipe.planning.plan import Plan
@@ -42,10 +42,10 @@ def complain(error: Exception | str) -> None:
 
 def show_results(results: Mapping[str, Any]) -> None:
     """Print the ranking on standard output, and the warnings on standard error."""
-    say(f"\n{digest.heading(results)}", "bold")
+    say(f"\n{text_summary.heading(results)}", "bold")
     if results["best"]:
-        _grid(digest.ranking(results), left={"model"}, bold_first=True)
-    for line in digest.verdict(results):
+        _grid(text_summary.ranking(results), left={"model"}, bold_first=True)
+    for line in text_summary.verdict(results):
         say(line, "bold" if line.startswith(("Best:", "Chosen:")) else "")
     for warning in results["warnings"]:
         say(f"warning: {warning['text']}", "yellow", stderr=True)
@@ -54,12 +54,12 @@ def show_results(results: Mapping[str, Any]) -> None:
 def show_candidates(planned: "Plan", candidates: Sequence[Mapping[str, str | None]]) -> None:
     """Print what a study would fit."""
     dataset = planned.dataset
-    rows = digest.row_count(dataset.sample.rows, dataset.table.rows)
+    rows = text_summary.row_count(dataset.sample.rows, dataset.table.rows)
     say(f"\n{planned.study.document.label} ({rows})", "bold")
-    for sentence in dataset.table.reading:
+    for sentence in dataset.table.notes:
         say(sentence, "dim")
     for gaps in dataset.gaps:
-        say(f"{gaps.column} is missing in {numbers.counted(gaps.rows, 'row')}.", "dim")
+        say(f"{gaps.column} is missing in {formatting.counted(gaps.rows, 'row')}.", "dim")
     notes = (
         [f"{c['search']} search within"] * bool(c["search"])
         + [str(c["formula"])]
@@ -71,9 +71,12 @@ def show_candidates(planned: "Plan", candidates: Sequence[Mapping[str, str | Non
     for candidate in candidates:
         if problem := candidate["problem"]:
             say(f"warning: {candidate['name']} will be unranked: {problem}", "yellow", stderr=True)
-    for caution in planned.cautions:
-        say(f"warning: {caution.text}", "yellow", stderr=True)
-    say(f"OK: {numbers.counted(len(candidates), 'candidate')} for {planned.target.label}.", "bold")
+    for warning in planned.warnings:
+        say(f"warning: {warning.text}", "yellow", stderr=True)
+    say(
+        f"OK: {formatting.counted(len(candidates), 'candidate')} for {planned.target.label}.",
+        "bold",
+    )
 
 
 def _grid(columns: Mapping[str, list[str]], left: Collection[str], bold_first: bool) -> None:

@@ -8,16 +8,16 @@ from itertools import accumulate
 
 import numpy as np
 
-from regpipe.data.cells import Piece, convert
-from regpipe.data.columns import Finished, Gatherer
-from regpipe.data.missing_codes import missing_codes
-from regpipe.data.notation import Notation, Rules
+from regpipe.data.formats.footers import refuse_totals
+from regpipe.data.parsing.cells import Piece, convert
+from regpipe.data.parsing.columns import Finished, Gatherer
+from regpipe.data.parsing.missing_codes import missing_codes
+from regpipe.data.parsing.type_inference import Notation, Rules
 from regpipe.data.scan import ROW_NAMES, Batch, Scan, quoted, tidy
 from regpipe.data.spill import Store
-from regpipe.data.totals import refuse_totals
 from regpipe.errors import InputError, listing
 from regpipe.progress import track
-from regpipe.study.source import ColumnSpec, Format
+from regpipe.study.data_keys import ColumnSpec, Format
 from regpipe.table import Column, Table
 from regpipe.workers import THREADS, in_order
 
@@ -131,7 +131,7 @@ def _gather(
                 gatherer.add(piece, file, scans[file].name, batch, rows)
             rows += batch.rows
             sizes[file] += batch.rows
-            notes += batch.reading
+            notes += batch.notes
             done += batch.share / len(scans)
             for gatherer in gatherers.values() if done else ():
                 gatherer.store.expect(rows / done)
@@ -148,12 +148,12 @@ def _table(
     phrases = defaultdict(list)
     warnings = defaultdict(list)
     for column, result in finished.items():
-        for phrase in result.reading:
+        for phrase in result.notes:
             phrases[phrase].append(quoted(column))
         found = [*(scan.warnings.get(column) for scan in scans), result.warning]
         warnings[column] = [warning for warning in dict.fromkeys(found) if warning]
-    reading = [
-        *(sentence for scan in scans for sentence in scan.reading),
+    notes = [
+        *(sentence for scan in scans for sentence in scan.notes),
         *notes,
         *(f"{phrase} in {listing(columns)}." for phrase, columns in phrases.items()),
     ]
@@ -164,7 +164,7 @@ def _table(
         sha256="",
         row_names=labels.column if labels and not labels.fault else None,
         labels={column: label for scan in scans for column, label in scan.labels.items()},
-        reading=tuple(dict.fromkeys(reading)),
+        notes=tuple(dict.fromkeys(notes)),
         unread=tuple(c for c in scans[0].names if c not in finished and c != ROW_NAMES),
         faults={column: fault for scan in scans for column, fault in scan.faults.items()}
         | {column: result.fault for column, result in finished.items() if result.fault},

@@ -10,12 +10,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from regpipe.data.assemble import assemble
-from regpipe.data.delimited import open_delimited
-from regpipe.data.digest import empty, existing_files, hash_files, unreadable
-from regpipe.data.lines import check_growth, unpacked
+from regpipe.data.formats.delimited import open_delimited
+from regpipe.data.formats.lines import check_growth, unpacked
+from regpipe.data.hashing import empty, existing_files, hash_files, unreadable
 from regpipe.data.scan import ROW_NAMES, Scan, quoted
 from regpipe.errors import InputError, RegpipeError, listing
-from regpipe.study.source import ColumnSpec, DataSource, Format
+from regpipe.study.data_keys import ColumnSpec, DataSource, Format
 from regpipe.table import Table
 
 SMALL_BYTES = 20_000_000  # Up to this size, every column is read, used or not.
@@ -73,17 +73,17 @@ def _read_remote(
     with tempfile.TemporaryDirectory(prefix="regpipe-") as scratch:
         copy = Path(scratch, "source")
         if source.query is None:
-            from regpipe.data.web import download
+            from regpipe.data.formats.http import download
 
             name = download(url, copy, source)
             return _read_files(name, {name: copy}, source, specs, wanted)
-        from regpipe.data.sql import export, export_format
+        from regpipe.data.formats.sql import export, export_format
 
         name, how = export(url, source.query, copy, folder, source.timeout)
         table = _read_files(name, {name: copy}, export_format(source), specs, wanted)
         # The copy's line numbers would mean nothing to the user.
         faults = {key: re.sub(rf"^{name}:\d+", name, text) for key, text in table.faults.items()}
-        return replace(table, reading=(how, *table.reading[1:]), faults=faults)
+        return replace(table, notes=(how, *table.notes[1:]), faults=faults)
 
 
 def _read_files(
@@ -102,7 +102,7 @@ def _read_files(
             names = [column for column in names if column in wanted or column == ROW_NAMES]
         table = assemble(name, scans, names, specs, options)
         joined = (f"Joined {len(files):,} files: {listing(files)}.",) if len(files) > 1 else ()
-        return replace(table, sha256=sha256.result(), reading=(*joined, *table.reading))
+        return replace(table, sha256=sha256.result(), notes=(*joined, *table.notes))
 
 
 def open_file(path: Path, name: str, options: Format, specs: Mapping[str, ColumnSpec]) -> Scan:
@@ -117,19 +117,19 @@ def open_file(path: Path, name: str, options: Format, specs: Mapping[str, Column
     kind = kind or _EXTENSIONS.get(name.rpartition(".")[2].lower())
     # Each of these libraries is slow to import, and most runs need none of them.
     if kind == "sheet":
-        from regpipe.data.sheets import open_sheet
+        from regpipe.data.formats.excel import open_sheet
 
         return open_sheet(path, name, options)
     if kind == "parquet":
-        from regpipe.data.parquet import open_parquet
+        from regpipe.data.formats.parquet import open_parquet
 
         return open_parquet(path, name)
     if kind == "r":
-        from regpipe.data.rfiles import open_r
+        from regpipe.data.formats.r import open_r
 
         return open_r(path, name, options, specs)
     if kind:
-        from regpipe.data.packages import open_package
+        from regpipe.data.formats.stata_spss_sas import open_package
 
         return open_package(path, name, kind, options, specs)
     na_is_level = any("NA" in (*(spec.levels or ()), spec.reference) for spec in specs.values())

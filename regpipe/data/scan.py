@@ -10,7 +10,7 @@ from typing import Literal, TypeAlias
 
 import pyarrow as pa
 
-from regpipe.data.arrays import Cells
+from regpipe.data.arrow import Cells
 from regpipe.errors import InputError, RegpipeError
 from regpipe.table import Contrasts
 
@@ -27,7 +27,7 @@ class Batch:
     cells: Mapping[str, Cells]
     lines: Sequence[int] = ()  # The line of the file that each row is on, where there are lines.
     share: float = 0.0  # Of the file, for the progress bar.
-    reading: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
 
 
 # Batches come as jobs, so that several threads can parse at once.
@@ -41,7 +41,7 @@ class Scan:
     name: str
     names: tuple[str, ...]
     jobs: Callable[[Sequence[str]], Jobs]
-    reading: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
     decimal: Decimal = "unknown"
     text: frozenset[str] = frozenset()  # Columns that the format itself declares to be text.
     has_nulls: bool = False  # Even outside `text`, a gap is never written as NA.
@@ -146,8 +146,8 @@ def typed_scan(
             part = {name: cells[name].slice(start, size) for name in names}
             yield partial(Batch, size, part, share=size / rows)
 
-    reading = (f"Read as {form}.",) if form else ()
-    return Scan(name, tuple(cells), jobs, reading, text=text, warnings=warnings)
+    notes = (f"Read as {form}.",) if form else ()
+    return Scan(name, tuple(cells), jobs, notes, text=text, warnings=warnings)
 
 
 def is_text(form: object) -> bool:

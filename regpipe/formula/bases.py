@@ -7,10 +7,10 @@ from math import comb
 import numpy as np
 
 from regpipe.errors import InputError, Unfittable
+from regpipe.formula.aggregates import quantiles
 from regpipe.formula.arguments import FALSE, count, flag, vector
 from regpipe.formula.expression import ONE, Expression, Rows, constant, require_computable
 from regpipe.formula.operations import numbers
-from regpipe.formula.summaries import quantiles
 from regpipe.table import Array, Column
 
 MAX_DEGREE = 50

@@ -6,7 +6,7 @@ from functools import reduce
 import numpy as np
 
 from regpipe.errors import InputError, suggestion
-from regpipe.formula import bases, factors, summaries
+from regpipe.formula import aggregates, bases, factors
 from regpipe.formula.arguments import FALSE, TRUE, call
 from regpipe.formula.expression import Expression, Rows, constant
 from regpipe.formula.operations import MATHS, apply, numbers, value_of
@@ -89,7 +89,7 @@ FUNCTIONS: dict[str, Callable[..., Expression]] = {
     "as.double": _as_numeric,
     "as.integer": lambda rows, x: apply("trunc", _as_numeric(rows, x)),
     "as.logical": lambda rows, x: apply("!", apply("!", x)),
-    **summaries.FUNCTIONS,
+    **aggregates.FUNCTIONS,
     **factors.FUNCTIONS,
     **bases.FUNCTIONS,
 }
@@ -183,7 +183,7 @@ class Compiler:
             return self.names[node.name] if node.name in self.names else CONSTANTS[node.name]
         if isinstance(node, Literal):
             value = node.value
-            return summaries.words([value]) if isinstance(value, str) else constant(value)
+            return aggregates.words([value]) if isinstance(value, str) else constant(value)
         keywords = node.keywords or [None] * len(node.arguments)
         arguments = [self._argument(*pair) for pair in zip(keywords, node.arguments, strict=True)]
         if (

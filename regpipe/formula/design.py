@@ -9,7 +9,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from regpipe.data.contrasts import polynomial_names
+from regpipe.data.formats.r_contrasts import polynomial_names
 from regpipe.errors import InputError, Unfittable
 from regpipe.formula.bases import Orthogonal
 from regpipe.formula.compiler import Compiler

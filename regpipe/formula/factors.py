@@ -8,10 +8,10 @@ from math import prod
 import numpy as np
 
 from regpipe.errors import InputError, Unfittable, listing, suggestion
+from regpipe.formula.aggregates import MAX_VECTOR, observed, words
 from regpipe.formula.arguments import FALSE, TRUE, count, flag, vector
 from regpipe.formula.expression import Expression, Rows, constant
 from regpipe.formula.operations import apply, lookup, numbers, recode, texts, value_of
-from regpipe.formula.summaries import MAX_VECTOR, observed, words
 from regpipe.table import Array, Column, dictionary_order
 
 MAX_LABEL = 1_000  # Characters in a level that is made from other text.

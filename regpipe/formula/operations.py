@@ -9,8 +9,8 @@ import numpy as np
 from scipy import special
 
 from regpipe.errors import InputError, listing
+from regpipe.formatting import number_text
 from regpipe.formula.expression import Expression, constant
-from regpipe.numbers import number_text
 from regpipe.table import Array, Column, Mask, dictionary_order
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from regpipe.numbers import number_text
+from regpipe.formatting import number_text
 
 
 @dataclass(frozen=True, slots=True, eq=False)

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import stdtr, stdtrit
 
-from regpipe.dataset.sample import Block, Sample
-from regpipe.fitting.accuracy import leverage
-from regpipe.fitting.factorisation import merge, norms, triangle
-from regpipe.fitting.fit import Fit
+from regpipe.models.base import Fit
+from regpipe.models.linear_algebra import merge, norms, triangle
+from regpipe.models.prediction_error import leverage
+from regpipe.sample.blocks import Block, Sample
 from regpipe.table import Array
 
 LEVEL = 0.95
@@ -28,7 +28,7 @@ class Coefficient:
 
 
 @dataclass(frozen=True, eq=False)
-class Uncertainty:
+class Covariance:
     """The covariance of a fit's estimates, as a square root, which keeps twice the digits."""
 
     fit: Fit
@@ -56,10 +56,10 @@ class Uncertainty:
         return [Coefficient(label, *row) for label, row in zip(labels, rows, strict=True)]
 
 
-def uncertainty(fit: Fit, sample: Sample, kind: str) -> Uncertainty:
+def uncertainty(fit: Fit, sample: Sample, kind: str) -> Covariance:
     """Match vcov() or, for hc0 to hc3, sandwich::vcovHC()."""
     if kind == "classical" or fit.flaw:
-        return Uncertainty(fit)
+        return Covariance(fit)
 
     def reduce(block: Block) -> Array:
         matrix = block.matrix(fit.columns)
@@ -72,10 +72,10 @@ def uncertainty(fit: Fit, sample: Sample, kind: str) -> Uncertainty:
         variances = np.where(np.isnan(variances), fit.dispersion, variances)
         return triangle(orthonormal * (np.sqrt(weights) * np.sqrt(variances))[:, None])
 
-    return Uncertainty(fit, merge(sample.map(reduce, 2 * fit.rank)))
+    return Covariance(fit, merge(sample.map(reduce, 2 * fit.rank)))
 
 
-def coefficients(errors: Uncertainty) -> tuple[Coefficient, ...]:
+def coefficients(errors: Covariance) -> tuple[Coefficient, ...]:
     fit, names = errors.fit, errors.fit.model.design.names
     tested = errors.test([names[j] for j in fit.kept], np.eye(fit.rank))
     kept = dict(zip(fit.kept.tolist(), tested, strict=True))

@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from regpipe.dataset.sample import Sample
 from regpipe.formula.expression import Expression
+from regpipe.sample.blocks import Sample
 from regpipe.table import Column
 
 

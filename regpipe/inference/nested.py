@@ -6,12 +6,12 @@ from typing import Literal
 import numpy as np
 from scipy.special import chdtrc, fdtrc
 
-from regpipe.fitting.factorisation import independent, triangle
-from regpipe.fitting.factors import Factors
-from regpipe.fitting.fit import Fit
 from regpipe.formula.expression import constant
 from regpipe.formula.operations import apply
-from regpipe.inference.coefficients import Uncertainty
+from regpipe.inference.coefficients import Covariance
+from regpipe.models.base import Fit
+from regpipe.models.linear_algebra import independent, triangle
+from regpipe.models.qr import SharedQR
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,7 +42,7 @@ class NestedTest:
         return f"{self.smaller} vs {self.larger}"
 
 
-def judge_fall(fall: float, df: int, full: Fit, wald: bool = False) -> Test:
+def deviance_test(fall: float, df: int, full: Fit, wald: bool = False) -> Test:
     """Test a fall in deviance against the dispersion of `full`."""
     fall, by_f = max(fall, 0.0), full.model.family.has_dispersion
     if not (df and full.is_testable):
@@ -53,7 +53,7 @@ def judge_fall(fall: float, df: int, full: Fit, wald: bool = False) -> Test:
     return Test(df, fall, "Wald F" if wald else "F", f, float(fdtrc(df, full.df_resid, f)))
 
 
-def why_not_nested(small: Fit, large: Fit, factors: Factors) -> str | None:
+def why_not_nested(small: Fit, large: Fit, qr: SharedQR) -> str | None:
     """Judge nesting by column space, so that 0 + I(x^2) is inside poly(x, 2)."""
     if small.model.family != large.model.family:
         return "they have different families or links. Compare them by AIC instead."
@@ -63,26 +63,28 @@ def why_not_nested(small: Fit, large: Fit, factors: Factors) -> str | None:
         return "the larger one leaves no residual variation to test against."
     offsets = [fit.model.design.offset or constant(0) for fit in (small, large)]
     shift = [] if offsets[0] == offsets[1] else [apply("-", *offsets)]
-    kept, _ = independent(factors.of([*large.columns, *small.columns, *shift]))
+    kept, _ = independent(qr.of([*large.columns, *small.columns, *shift]))
     if len(kept) > large.rank:
         return "neither is a special case of the other. Compare them by AIC instead."
     return "they are the same model." if small.rank == large.rank else None
 
 
-def nested_test(small: Fit, large: Uncertainty, factors: Factors, full: Fit | None = None) -> Test:
+def nested_test(small: Fit, large: Covariance, qr: SharedQR, full: Fit | None = None) -> Test:
     """Test two nested fits. The dispersion is that of `full`, which defaults to the larger."""
     fit, df = large.fit, large.fit.rank - small.rank
     full, fall = full or fit, small.deviance - fit.deviance
     if not fit.model.family.has_dispersion:  # Deviances differ in θ for the negative binomial.
         fall = 2 * (fit.log_likelihood - small.log_likelihood)
     if large.meat is None or not df:
-        return judge_fall(fall, df, full)
+        return deviance_test(fall, df, full)
     # Write the smaller model in the larger one's orthonormal coordinates, and test what is left.
     offsets = [f.model.design.offset or constant(0) for f in (small, fit)]
-    joint = triangle(factors.of([*fit.columns, *small.columns, apply("-", *offsets)]))[: fit.rank]
+    joint = triangle(qr.of([*fit.columns, *small.columns, apply("-", *offsets)]))[: fit.rank]
     inside = fit.factor @ np.linalg.solve(joint[:, : fit.rank], joint[:, fit.rank :])
     rest = np.linalg.qr(inside[:, :-1], mode="complete")[0][:, small.rank :]
     departure = rest.T @ (fit.factor @ fit.estimates - inside[:, -1])
     standardised = np.linalg.lstsq((large.meat @ rest).T, departure)[0]
-    tested = judge_fall(float(standardised @ standardised) * full.dispersion, df, full, wald=True)
+    tested = deviance_test(
+        float(standardised @ standardised) * full.dispersion, df, full, wald=True
+    )
     return Test(df, fall, tested.kind, tested.statistic, tested.p)

@@ -5,14 +5,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from regpipe.dataset.sample import Block, Sample
-from regpipe.fitting.factorisation import norms
-from regpipe.fitting.factors import Factors
-from regpipe.fitting.fit import Fit
-from regpipe.fitting.least_squares import back_substitute, solve
 from regpipe.formula.expression import Expression, Scope, read
 from regpipe.formula.operations import recode
-from regpipe.inference.coefficients import LEVEL, Uncertainty
+from regpipe.inference.coefficients import LEVEL, Covariance
+from regpipe.models.base import Fit
+from regpipe.models.linear_algebra import norms
+from regpipe.models.ols import back_substitute, solve
+from regpipe.models.qr import SharedQR
+from regpipe.sample.blocks import Block, Sample
 from regpipe.table import Array, Column, Table
 
 
@@ -41,7 +41,7 @@ def inputs(fit: Fit) -> list[str]:
     return list(dict.fromkeys([*names, *model.response.inputs]))
 
 
-def bands(errors: Uncertainty, scope: Scope) -> Bands:
+def bands(errors: Covariance, scope: Scope) -> Bands:
     """Match R's predict() with both kinds of interval, taken back to original units."""
     fit = errors.fit
     with np.errstate(all="ignore"):
@@ -57,12 +57,12 @@ def bands(errors: Uncertainty, scope: Scope) -> Bands:
         )
 
 
-def predict(errors: Uncertainty, new: Table, factors: Factors, reach: float) -> Predictions:
+def predict(errors: Covariance, new: Table, qr: SharedQR, reach: float) -> Predictions:
     """Predict every row of `new`. `reach` is from the fit's diagnostics."""
-    fit, sample = errors.fit, factors.sample
+    fit, sample = errors.fit, qr.sample
     rows = Sample(_conformed(new, inputs(fit), sample.table))
     ranges = {name: _range(sample, name) for name in inputs(fit)}
-    aliases = aliased_columns(fit, factors)
+    aliases = aliased_columns(fit, qr)
 
     def part(block: Block) -> tuple[Array, Array, Array]:
         matrix, reasons = block.matrix(fit.columns), _reasons(fit, block, aliases)
@@ -122,12 +122,12 @@ def _range(sample: Sample, name: str) -> tuple[float, float]:
     return float(np.nanmin(values)), float(np.nanmax(values))
 
 
-def aliased_columns(fit: Fit, factors: Factors) -> dict[Expression, tuple[Array, float]]:
+def aliased_columns(fit: Fit, qr: SharedQR) -> dict[Expression, tuple[Array, float]]:
     """Write each aliased column in terms of the kept ones, with its typical size."""
     aliases = {}
     kept = set(fit.columns)
     for column in (column for column in fit.model.design.columns if column not in kept):
-        matrix = factors.of([*fit.columns, column])
+        matrix = qr.of([*fit.columns, column])
         _, factor, effects, _ = solve(matrix)
         aliases[column] = back_substitute(factor, effects), float(norms(matrix)[-1] / fit.n**0.5)
     return aliases

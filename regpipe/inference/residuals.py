@@ -6,10 +6,10 @@ from itertools import pairwise
 import numpy as np
 from scipy.special import chdtrc, fdtrc
 
-from regpipe.dataset.sample import Block, Sample
-from regpipe.fitting.accuracy import left_out_sums, leverage
-from regpipe.fitting.fit import Fit
-from regpipe.inference.normality import shapiro_p
+from regpipe.inference.shapiro import shapiro_p
+from regpipe.models.base import Fit
+from regpipe.models.prediction_error import left_out_sums, leverage
+from regpipe.sample.blocks import Block, Sample
 from regpipe.table import Array, Indices, Mask
 
 KEPT_ROWS = 50_000  # Beyond this, `Rows` holds a random sample and every notable row.

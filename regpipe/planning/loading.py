@@ -8,15 +8,15 @@ from itertools import chain
 import numpy as np
 
 from regpipe.data.reader import read
-from regpipe.dataset.choice import Dataset, choose_rows
-from regpipe.dataset.sample import Sample
-from regpipe.dataset.variables import Variables
-from regpipe.errors import Caution, Faults, InputError
+from regpipe.errors import Faults, InputError, StudyWarning
 from regpipe.formula.expression import read as column_named
 from regpipe.formula.syntax import Call, Literal, Name, Node, is_call, names_in, quote, walk
 from regpipe.formula.terms import Formula, Tally, expand
-from regpipe.planning.written import Written, WrittenModel, check_names, halves, parse_study
-from regpipe.study.source import ColumnSpec
+from regpipe.planning.parsed import ParsedModel, ParsedStudy, check_names, left_parts, parse_study
+from regpipe.sample.blocks import Sample
+from regpipe.sample.dataset import Dataset, choose_rows
+from regpipe.sample.variables import Variables
+from regpipe.study.data_keys import ColumnSpec
 from regpipe.study.study import Study
 from regpipe.table import Table
 
@@ -25,7 +25,7 @@ from regpipe.table import Table
 class Entry:
     """One entry under `models`, with its formula expanded."""
 
-    written: WrittenModel
+    written: ParsedModel
     formula: Formula
     dot: tuple[str, ...]
 
@@ -69,12 +69,14 @@ def load(study: Study, table: Table | None = None) -> tuple[Dataset, list[Entry]
     variables.sample = replace(variables.sample, labels=labels or table.row_names)
     dataset = choose_rows(study, variables, used, written.condition, _weights(written))
     _refuse_missing_codes(dataset.sample, read_from, [*chain(*used.values())], written)
-    cautions = [Caution("data", table.warnings[n], n) for n in read_from if n in table.warnings]
-    cautions += [*_counters(entries, table), *variables.cautions]
-    return replace(dataset, cautions=(*cautions, *dataset.cautions)), entries
+    warnings = [
+        StudyWarning("data", table.warnings[n], n) for n in read_from if n in table.warnings
+    ]
+    warnings += [*_counters(entries, table), *variables.warnings]
+    return replace(dataset, warnings=(*warnings, *dataset.warnings)), entries
 
 
-def read_data(study: Study, written: Written, specs: Mapping[str, ColumnSpec]) -> Table:
+def read_data(study: Study, written: ParsedStudy, specs: Mapping[str, ColumnSpec]) -> Table:
     """Read the study's `data`. Refuse text that shows no sign of being it, without quoting any."""
     table = read(study.spec.data, study.folder, specs, written.wanted(study))
     nodes = [
@@ -96,7 +98,7 @@ def read_data(study: Study, written: Written, specs: Mapping[str, ColumnSpec]) -
 
 
 def _refuse_missing_codes(
-    sample: Sample, names: list[str], used: list[Node], written: Written
+    sample: Sample, names: list[str], used: list[Node], written: ParsedStudy
 ) -> None:
     """Stop at a likely code for missing in the rows used, unless an expression tests for it."""
     nodes = [*used, *filter(None, written.derived.values())]
@@ -114,7 +116,7 @@ def _refuse_missing_codes(
         raise InputError(*faults)
 
 
-def _behind(nodes: list[Node], written: Written) -> list[str]:
+def _behind(nodes: list[Node], written: ParsedStudy) -> list[str]:
     """Trace names back through `derive`, last definition first, to the file's columns."""
     names = dict.fromkeys(name for node in nodes for name in names_in(node))
     for name, definition in reversed(written.derived.items()):
@@ -125,7 +127,7 @@ def _behind(nodes: list[Node], written: Written) -> list[str]:
 
 
 def _expand(
-    study: Study, written: Written, model: WrittenModel, table: Table, tally: Tally
+    study: Study, written: ParsedStudy, model: ParsedModel, table: Table, tally: Tally
 ) -> Entry:
     labels = Name(study.spec.id) if study.spec.id else None
     spent = set(_behind([model.left, *filter(None, [written.weights, labels])], written))
@@ -147,9 +149,9 @@ def _swept_in(entry: Entry) -> list[str]:
     return [name for name in entry.dot if name not in named and quote(name) in used]
 
 
-def _counters(entries: list[Entry], table: Table) -> list[Caution]:
+def _counters(entries: list[Entry], table: Table) -> list[StudyWarning]:
     """Point out a column of row numbers that a dot has made a predictor."""
-    cautions = []
+    warnings = []
     for name in dict.fromkeys(name for entry in entries for name in _swept_in(entry)):
         column = table.columns[name]
         start = column.values[:1000]
@@ -163,20 +165,20 @@ def _counters(entries: list[Entry], table: Table) -> list[Caution]:
                 f"The dot makes a predictor of {name}, which just counts the rows. "
                 f"If it is a label, write `id: {name}`."
             )
-            cautions.append(Caution("identifier", text, name))
-    return cautions
+            warnings.append(StudyWarning("identifier", text, name))
+    return warnings
 
 
 def _used(entry: Entry) -> list[Node]:
     formula = entry.formula
     tried = [node for _, node in entry.written.tried]
     variables = [formula.variables[label] for label in formula.used]
-    return [*halves(formula.left), *variables, *formula.offsets, *tried]
+    return [*left_parts(formula.left), *variables, *formula.offsets, *tried]
 
 
-def _weights(written: Written) -> Node | None:
+def _weights(written: ParsedStudy) -> Node | None:
     """Give the study's weights, times the number of trials where the response is a cbind()."""
-    parts = halves(written.models[0].left)
+    parts = left_parts(written.models[0].left)
     if len(parts) == 1:
         return written.weights
     trials = Call("(", (Call("+", parts),))

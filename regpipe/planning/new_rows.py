@@ -2,11 +2,11 @@
 
 from collections.abc import Collection, Mapping, Sequence
 
-from regpipe.data.frames import from_records
+from regpipe.data.formats.dataframe import from_records
 from regpipe.data.reader import read
 from regpipe.errors import Faults, InputError, listing
 from regpipe.formula.compiler import no_column
-from regpipe.study.source import ColumnSpec, DataSource
+from regpipe.study.data_keys import ColumnSpec, DataSource
 from regpipe.study.study import Study
 from regpipe.table import Table
 

@@ -3,23 +3,31 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from regpipe.dataset.choice import Dataset
-from regpipe.errors import Caution, Faults, InputError, Unfittable
-from regpipe.fitting.families import Family, family
-from regpipe.fitting.fit import Model
-from regpipe.fitting.response import Target
+from regpipe.errors import Faults, InputError, StudyWarning, Unfittable
 from regpipe.formula.design import Designer
 from regpipe.formula.parser import parse
 from regpipe.formula.syntax import Call, Name, deparse, names_in, walk
 from regpipe.formula.terms import Formula
+from regpipe.models.base import Model
+from regpipe.models.families import Family, family
+from regpipe.models.response.transform import Target
 from regpipe.planning import generators
 from regpipe.planning.loading import Entry, load
+from regpipe.planning.parsed import SHAPES
 from regpipe.planning.references import check_folds, check_references
+from regpipe.planning.responses import Responses
 from regpipe.planning.scopes import coded_in_full, space_and_start
-from regpipe.planning.sides import Sides
-from regpipe.planning.written import SHAPES
-from regpipe.selection.candidates import Candidate, Contest, Search, Splitting
-from regpipe.study.models import AnyEntry, Ladder, Polynomial, Stepwise, Subsets, Transform, kind_of
+from regpipe.sample.dataset import Dataset
+from regpipe.selection.candidates import Candidate, Search, Selection, Splitting
+from regpipe.study.model_keys import (
+    AnyEntry,
+    Ladder,
+    Polynomial,
+    Stepwise,
+    Subsets,
+    Transform,
+    kind_of,
+)
 from regpipe.study.schema import Folds
 from regpipe.study.study import Study
 from regpipe.table import Table
@@ -32,17 +40,17 @@ class Plan:
     study: Study
     dataset: Dataset
     target: Target
-    contest: Contest
-    cautions: tuple[Caution, ...]
+    selection: Selection
+    warnings: tuple[StudyWarning, ...]
 
     @property
     def names(self) -> list[str]:
         """List every name that a candidate can have."""
-        return [name for entrant in self.contest.entrants for name in _names(entrant)]
+        return [name for entrant in self.selection.entrants for name in _names(entrant)]
 
     @property
     def wants_cv(self) -> bool:
-        return "cv" in self.contest.criteria or self.study.spec.cv is not None
+        return "cv" in self.selection.criteria or self.study.spec.cv is not None
 
 
 def plan(study: Study, table: Table | None = None) -> Plan:
@@ -54,9 +62,9 @@ def plan(study: Study, table: Table | None = None) -> Plan:
             families.append(_family(study, entry.written.spec))
     faults.raise_any()
     pairs = list(zip(entries, families, strict=True))
-    sides = Sides(study, dataset, [(entry.written, family) for entry, family in pairs])
-    designer = Designer(sides.compiler)
-    drafts, cautions = _scaled(study, _drafts(pairs, designer, faults), sides.target)
+    responses = Responses(study, dataset, [(entry.written, family) for entry, family in pairs])
+    designer = Designer(responses.compiler)
+    drafts, warnings = _scaled(study, _drafts(pairs, designer, faults), responses.target)
     if len(drafts) > MAX_CANDIDATES:
         faults.add(
             study.where("models"),
@@ -67,19 +75,19 @@ def plan(study: Study, table: Table | None = None) -> Plan:
     by_name, entrants = {entry.written.name: entry for entry in entries}, []
     for draft in drafts:
         with faults.at(by_name[draft.entry].written.where):
-            entrants.append(_ready(study, draft, by_name[draft.entry], sides, designer, faults))
+            entrants.append(_ready(study, draft, by_name[draft.entry], responses, designer, faults))
     criteria = tuple(dict.fromkeys(study.spec.criteria))
-    contest = Contest(tuple(entrants), criteria, _splitting(study, dataset))
-    cautions += [
-        Caution("formula", f"{entry.written.name}: {text}", entry.written.name)
+    selection = Selection(tuple(entrants), criteria, _splitting(study, dataset))
+    warnings += [
+        StudyWarning("formula", f"{entry.written.name}: {text}", entry.written.name)
         for entry in entries
         for text in entry.formula.warnings
     ]
-    made = Plan(study, dataset, sides.target, contest, (*dataset.cautions, *cautions))
+    made = Plan(study, dataset, responses.target, selection, (*dataset.warnings, *warnings))
     faults.raise_any()
     check_references(study, made.names, faults)
     if made.wants_cv or any(isinstance(e, Search) and e.by == "cv" for e in entrants):
-        check_folds(study, dataset.sample, contest.splitting, faults)
+        check_folds(study, dataset.sample, selection.splitting, faults)
     faults.raise_any()
     return made
 
@@ -144,7 +152,7 @@ def _generate(entry: Entry, designer: Designer) -> dict[str, Formula]:
 
 def _scaled(
     study: Study, drafts: list[Candidate], target: Target
-) -> tuple[list[Candidate], list[Caution]]:
+) -> tuple[list[Candidate], list[StudyWarning]]:
     """Repeat the least-squares models of the bare response on each scale."""
     bare = [c for c in drafts if c.family.is_least_squares and isinstance(c.formula.left, Name)]
     own = {c for c in bare if deparse(c.formula.left).strip("`") == target.label.strip("`")}
@@ -165,7 +173,7 @@ def _scaled(
     if varied or scales == ["identity"]:
         return candidates, []
     text = "`responses` had no effect: it applies to least-squares models of the bare response."
-    return candidates, [Caution("responses", text)]
+    return candidates, [StudyWarning("responses", text)]
 
 
 def _if_centred(study: Study, formula: Formula) -> str:
@@ -186,16 +194,21 @@ def _if_centred(study: Study, formula: Formula) -> str:
 
 
 def _ready(
-    study: Study, draft: Candidate, entry: Entry, sides: Sides, designer: Designer, faults: Faults
+    study: Study,
+    draft: Candidate,
+    entry: Entry,
+    responses: Responses,
+    designer: Designer,
+    faults: Faults,
 ) -> Candidate | Search:
     spec = entry.written.spec
     try:
         formula = draft.formula
         design = designer.design(formula, coded_in_full(formula) if draft.was_searched else None)
-        model = Model(design, sides.response(draft.formula.left, draft.family), draft.family)
+        model = Model(design, responses.response(draft.formula.left, draft.family), draft.family)
     except Unfittable as error:
         return replace(draft, obstacle=f"{error}{_if_centred(study, draft.formula)}")
-    target, leak = sides.target, None
+    target, leak = responses.target, None
     if any(target.expression in expression for expression in design.inputs):
         leak = (
             f"its right side is computed from the response {target.label}, so it predicts nothing. "

@@ -3,10 +3,10 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from regpipe.dataset.sample import Sample
 from regpipe.errors import Faults, suggestion
+from regpipe.sample.blocks import Sample
 from regpipe.selection.candidates import Splitting
-from regpipe.selection.validation import units
+from regpipe.selection.cross_validation import units
 from regpipe.study.study import Study
 
 

@@ -5,7 +5,7 @@ from regpipe.formula.syntax import Node
 from regpipe.formula.terms import Formula, Term
 from regpipe.planning.loading import Entry
 from regpipe.selection.search.space import Space, Subset
-from regpipe.study.models import Stepwise, Subsets
+from regpipe.study.model_keys import Stepwise, Subsets
 
 
 def space_and_start(entry: Entry, spec: Stepwise | Subsets, faults: Faults) -> tuple[Space, Subset]:

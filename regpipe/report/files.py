@@ -4,13 +4,13 @@ from collections.abc import Collection
 from typing import TYPE_CHECKING
 
 from regpipe.errors import RegpipeError
-from regpipe.report import results
+from regpipe.report.export import results_json
 from regpipe.result import StudyResult
+from regpipe.study.author_files import template_file
 from regpipe.study.pipeline import Format
-from regpipe.study.wording import template_file
 
 if TYPE_CHECKING:
-    from regpipe.report.kit.document import Report, Section
+    from regpipe.report.content import Report, Section
 
 _TABLES: tuple[Format, ...] = ("csv", "md", "tex")
 
@@ -19,20 +19,20 @@ def render(
     result: StudyResult, formats: Collection[Format], changes: "Section | None" = None
 ) -> tuple[dict[str, bytes], RegpipeError | None]:
     """Return the files by relative path and, if the PDF could not be made, the reason."""
-    files, failure = {"results.json": results.as_json(result)}, None
+    files, failure = {"results.json": results_json.as_json(result)}, None
     if "r" in formats:
-        from regpipe.report.r_script import r_files
+        from regpipe.report.export.r_script import r_files
 
         files |= r_files(result)
     if set(formats) <= {"json", "r"}:
         return files, None
     from regpipe.report import outline
-    from regpipe.report.kit.render import to_html, to_pdf
-    from regpipe.report.kit.templating import Template
+    from regpipe.report.render.jinja import Template
+    from regpipe.report.render.pages import to_html, to_pdf
 
     report, own = outline.report(result, changes), template_file(result.study)
     template = Template(own, result.study.project) if own else None
-    context = {"results": results.as_data(result)} if template else {}
+    context = {"results": results_json.as_data(result)} if template else {}
     if "pdf" in formats:
         try:
             files["report.pdf"] = to_pdf(report, template, context)
@@ -46,15 +46,15 @@ def render(
 
 
 def _exports(report: "Report", formats: Collection[Format]) -> dict[str, bytes]:
-    from regpipe.report.kit import exports
+    from regpipe.report.export import table_files
 
     files: dict[str, bytes] = {}
-    writers = (exports.to_csv, exports.to_markdown, exports.to_latex)
+    writers = (table_files.to_csv, table_files.to_markdown, table_files.to_latex)
     for kind, write in zip(_TABLES, writers, strict=True):
         if kind in formats:
             files |= {f"tables/{n}.{kind}": write(t).encode() for n, t in report.tables().items()}
     if "figures" in formats:
-        from regpipe.report.kit.drawing import to_image
+        from regpipe.charts.fast.paint import to_image
 
         for name, figure in report.figures().items():
             files[f"figures/{name}.svg"] = to_image(figure.chart, "svg")

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Collection
 
-from regpipe.numbers import DASH, SPACE, number
-from regpipe.report.kit.text import Text, code
+from regpipe.formatting import DASH, SPACE, number
 from regpipe.result import StudyResult
 from regpipe.selection.candidates import Candidate
+from regpipe.text import Text, code
 
 
 def label(result: StudyResult, name: str) -> str:

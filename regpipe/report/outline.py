@@ -2,10 +2,11 @@
 
 from collections.abc import Callable
 
-from regpipe.report.kit.document import Report, Section
+from regpipe.report.content import Report, Section
 from regpipe.report.naming import label
 from regpipe.report.sections import (
     answer,
+    author_text,
     candidates,
     checks,
     data,
@@ -16,10 +17,9 @@ from regpipe.report.sections import (
     provenance,
     ranking,
     search,
-    words,
 )
 from regpipe.result import StudyResult
-from regpipe.study.reporting import SectionKey
+from regpipe.study.report_keys import SectionKey
 
 
 def report(result: StudyResult, changes: Section | None = None) -> Report:
@@ -28,7 +28,7 @@ def report(result: StudyResult, changes: Section | None = None) -> Report:
     builders: dict[SectionKey, Callable[[StudyResult], Section | None]] = {
         "answer": answer.section,
         "changes": lambda _: changes,
-        "introduction": words.introduction,
+        "introduction": author_text.introduction,
         "data": data.section,
         "ranking": ranking.section,
         "search": search.section,
@@ -36,7 +36,7 @@ def report(result: StudyResult, changes: Section | None = None) -> Report:
         "meaning": meaning.section,
         "checks": checks.section,
         "predictions": predictions.section,
-        "discussion": words.discussion,
+        "discussion": author_text.discussion,
         "candidates": candidates.section,
         "methods": methods.section,
         "provenance": provenance.section,

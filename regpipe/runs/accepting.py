@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from regpipe.runs.checks import now
 from regpipe.runs.execute import explained
-from regpipe.runs.folder import locked
-from regpipe.runs.history import History
+from regpipe.runs.rerun_checks import now
 from regpipe.runs.review import output_folders, placed
-from regpipe.runs.vanished import forget, vanished
+from regpipe.runs.store.folder import locked
+from regpipe.runs.store.history import History
+from regpipe.runs.store.vanished import forget, vanished
 
 
 @dataclass(frozen=True)

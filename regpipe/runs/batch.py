@@ -12,12 +12,12 @@ from typing import TypeAlias
 
 from regpipe import progress
 from regpipe.errors import InputError, RegpipeError
-from regpipe.planning.diagnosis import checked
+from regpipe.planning.faults import checked
 from regpipe.runs.execute import CHECK_FAILED, Outcome, execute, explain
-from regpipe.runs.folder import locate
-from regpipe.runs.history import HISTORY
-from regpipe.runs.index import write_indexes
-from regpipe.runs.vanished import remember, vanished
+from regpipe.runs.index.writing import write_indexes
+from regpipe.runs.store.folder import locate
+from regpipe.runs.store.history import HISTORY
+from regpipe.runs.store.vanished import remember, vanished
 from regpipe.study.pipeline import Format, Job, Pipeline
 
 Result: TypeAlias = Outcome | RegpipeError
@@ -109,7 +109,7 @@ def workers(jobs: int, cluster: str | None = None) -> Iterator[Executor | None]:
     A cluster takes whole jobs if there are several, and otherwise the one job's blocks of rows.
     """
     if cluster is not None:
-        from regpipe.dataset.cluster import connect
+        from regpipe.sample.cluster import connect
 
         with connect(cluster) as remote:
             yield remote.executor if jobs > 1 else None

@@ -9,13 +9,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from regpipe.errors import RegpipeError
-from regpipe.runs.baseline import last_passed
-from regpipe.runs.checks import COMPARING, too_old
-from regpipe.runs.folder import OWNER, claimed, locate, owns
-from regpipe.runs.history import History, Run
-from regpipe.runs.inputs import inputs_now, inputs_of
-from regpipe.runs.publish import is_published, publish
-from regpipe.runs.record import Inputs
+from regpipe.runs.rerun_checks import COMPARING, too_old
+from regpipe.runs.store.baseline import last_passed
+from regpipe.runs.store.folder import OWNER, claimed, locate, owns
+from regpipe.runs.store.history import History, Run
+from regpipe.runs.store.inputs import inputs_now, inputs_of
+from regpipe.runs.store.publish import is_published, publish
+from regpipe.runs.store.record import Inputs
 from regpipe.study.pipeline import Format
 from regpipe.study.study import Study
 

@@ -7,20 +7,21 @@ from datetime import UTC, datetime, timedelta
 
 import numpy as np
 
-from regpipe.data.digest import files
+from regpipe.data.hashing import files
 from regpipe.errors import InputError, RegpipeError, listing
 from regpipe.formula.expression import read
+from regpipe.report.export.results_json import as_json
 from regpipe.report.files import render
-from regpipe.report.results import as_json
 from regpipe.result import StudyResult
-from regpipe.runs import checks, rows
-from regpipe.runs.baseline import find_baseline
-from regpipe.runs.changes import Side, compare, match_rows, side_of
-from regpipe.runs.history import History, Run
-from regpipe.runs.record import Inputs, Record, hash_bytes
-from regpipe.runs.scoring import Score, score
-from regpipe.runs.snapshot import ROWS, SNAPSHOT, Snapshot, identify, take
-from regpipe.runs.stored_model import MAX_COEFFICIENTS, from_data
+from regpipe.runs import rerun_checks
+from regpipe.runs.changes import row_matching
+from regpipe.runs.changes.compare import Side, compare, match_rows, side_of
+from regpipe.runs.changes.new_row_errors import Score, score
+from regpipe.runs.store.baseline import find_baseline
+from regpipe.runs.store.history import History, Run
+from regpipe.runs.store.record import Inputs, Record, hash_bytes
+from regpipe.runs.store.snapshot import ROWS, SNAPSHOT, Snapshot, identify, take
+from regpipe.runs.store.stored_model import MAX_COEFFICIENTS, from_data
 from regpipe.study.pipeline import Format
 
 
@@ -50,18 +51,18 @@ def record(
         snapshot = replace(snapshot, score=_score(result, before, snapshot, matched))
         changes = compare(baseline.record, before, replace(after, snapshot=snapshot), matched)
     wanted, number = result.study.spec.checks, history.next_number()
-    failed = checks.failures(wanted, results, changes) | checks.too_old(wanted, newest)
+    failed = rerun_checks.failures(wanted, results, changes) | rerun_checks.too_old(wanted, newest)
     if found.lost:
-        failed |= checks.without_baseline(wanted)
+        failed |= rerun_checks.without_baseline(wanted)
     if set(formats) - {"json"}:
-        from regpipe.runs.section import section
+        from regpipe.runs.changes.changes_section import section
 
         told = section(changes, failed, notes, history, number, snapshot)
         outputs, failure = render(result, formats, told)
     state = {SNAPSHOT: snapshot.to_bytes()} | ({ROWS: identities.to_bytes()} if identities else {})
     made = Record(
         run=number,
-        time=checks.now(),
+        time=rerun_checks.now(),
         baseline=baseline.record.run if baseline else None,
         inputs=inputs,
         formats=sorted({"json", "html", *formats} - {"pdf"} if failure else {"json", *formats}),
@@ -77,7 +78,7 @@ def record(
 
 
 def _score(
-    result: StudyResult, before: Side, now: Snapshot, matched: rows.Match | str
+    result: StudyResult, before: Side, now: Snapshot, matched: row_matching.Match | str
 ) -> Score | str | None:
     if isinstance(matched, str):
         return matched

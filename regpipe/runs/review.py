@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING
 
 from regpipe.errors import InputError, listing
 from regpipe.runs.batch import folders
-from regpipe.runs.folder import locate
-from regpipe.runs.history import Damaged, History, Run, folders_in
-from regpipe.runs.record import Record
-from regpipe.runs.vanished import Placed
+from regpipe.runs.store.folder import locate
+from regpipe.runs.store.history import Damaged, History, Run, folders_in
+from regpipe.runs.store.record import Record
+from regpipe.runs.store.vanished import Placed
 from regpipe.study.pipeline import load_pipeline
 
 if TYPE_CHECKING:
-    from regpipe.runs.changes import Changes
+    from regpipe.runs.changes.compare import Changes
 
 
 def placed(file: Path, out: Path | None) -> tuple[Path, Placed]:
@@ -58,7 +58,7 @@ def diff(folder: Path, before: int | None = None, after: int | None = None) -> "
 
     Gives None when there is only one run.
     """
-    from regpipe.runs.changes import compare, match_rows, side_of
+    from regpipe.runs.changes.compare import compare, match_rows, side_of
 
     history = History(folder)
     later = history.latest()[0] if after is None else _run(history, after)

@@ -13,8 +13,8 @@ from typing import Literal, TypeAlias
 from urllib.parse import urlsplit
 
 from regpipe.errors import InputError, RegpipeError, suggestion
+from regpipe.study.data_keys import DataSource
 from regpipe.study.pipeline import Pipeline, load_pipeline
-from regpipe.study.source import DataSource
 from regpipe.version import __version__
 
 Scheduler: TypeAlias = Literal["cron", "systemd", "github"]

@@ -12,7 +12,7 @@ from typing import TypeAlias
 
 from regpipe.errors import RegpipeError
 from regpipe.runs.batch import Result, run_pipeline
-from regpipe.runs.inputs import sources, wording_files
+from regpipe.runs.store.inputs import sources, wording_files
 from regpipe.study.pipeline import Job, Pipeline
 from regpipe.study.study import Study
 

@@ -2,14 +2,14 @@
 
 from dataclasses import dataclass, field, replace
 
-from regpipe.fitting.families import Family
-from regpipe.fitting.fit import Model
 from regpipe.formula.design import Designer
 from regpipe.formula.expression import Expression
 from regpipe.formula.syntax import deparse
 from regpipe.formula.terms import Formula
+from regpipe.models.base import Model
+from regpipe.models.families import Family
 from regpipe.selection.search.space import Space, Subset
-from regpipe.study.models import CriterionName, Scale, Stepwise, Subsets
+from regpipe.study.model_keys import CriterionName, Scale, Stepwise, Subsets
 from regpipe.study.schema import Folds
 
 
@@ -85,7 +85,7 @@ class Splitting:
 
 
 @dataclass(frozen=True, eq=False)
-class Contest:
+class Selection:
     """The whole selection, ready to be run on the study's rows or on a resample of them."""
 
     entrants: tuple[Candidate | Search, ...]  # In the order that breaks ties.

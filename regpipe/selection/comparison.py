@@ -4,86 +4,89 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 from regpipe.errors import Unfittable
-from regpipe.fitting.boxcox import Profile, boxcox, profile_columns
-from regpipe.fitting.factors import Factors
-from regpipe.fitting.fit import Fit
-from regpipe.fitting.fitter import fit_all
-from regpipe.selection.candidates import Candidate, Contest, Search
-from regpipe.selection.ranking import Standing, rank
+from regpipe.models.base import Fit
+from regpipe.models.fitting import fit_all
+from regpipe.models.qr import SharedQR
+from regpipe.models.response.boxcox import Profile, boxcox, profile_columns
+from regpipe.selection.candidates import Candidate, Search, Selection
+from regpipe.selection.ranking import RankedModel, rank
 from regpipe.selection.scoring import score
 from regpipe.selection.searching import Searched, run_search
-from regpipe.study.models import CriterionName
+from regpipe.study.model_keys import CriterionName
 
 
 @dataclass(frozen=True, eq=False)
 class Comparison:
-    standings: tuple[Standing, ...]  # The ranked, best first, then the unranked.
+    standings: tuple[RankedModel, ...]  # The ranked, best first, then the unranked.
     searches: tuple[Searched, ...]
     work: float  # Of choosing a winner, in rough microseconds.
-    repeatable: Contest  # For resamples: a search that could not start here is not tried there.
+    repeatable: Selection  # For resamples: a search that could not start here is not tried there.
 
     @property
-    def winner(self) -> Standing | None:
+    def winner(self) -> RankedModel | None:
         return self.standings[0] if self.standings[0].rank else None
 
 
-def compare(contest: Contest, factors: Factors, also: Collection[CriterionName] = ()) -> Comparison:
+def compare(selection: Selection, qr: SharedQR, also: Collection[CriterionName] = ()) -> Comparison:
     """Rank by the contest's first criterion. `also` is for the report; resamples leave it out."""
-    before = factors.work
-    largest = [e.scope if isinstance(e, Search) else e for e in contest.entrants]
-    factors.expect(
-        profile_columns(c.model, factors) if c.scale == "boxcox" else c.model.columns
+    before = qr.work
+    largest = [e.scope if isinstance(e, Search) else e for e in selection.entrants]
+    qr.expect(
+        profile_columns(c.model, qr) if c.scale == "boxcox" else c.model.columns
         for c in largest
         if c.model
     )
     candidates, searches = list[Candidate](), list[Searched]()
-    entrants = list(contest.entrants)
-    for place, entrant in enumerate(contest.entrants):
+    entrants = list(selection.entrants)
+    for place, entrant in enumerate(selection.entrants):
         if isinstance(entrant, Search):
-            winners, searched = run_search(entrant, factors, contest.splitting, bool(also))
+            winners, searched = run_search(entrant, qr, selection.splitting, bool(also))
             candidates += winners
             searches += [searched] if searched else []
             entrants[place] = entrant if searched else winners[0]
         else:
             candidates.append(entrant)
-    standings = _fit([_with_power(candidate, factors) for candidate in candidates], factors)
-    standings = _score(standings, contest.criteria[:1], contest, factors)
-    factors.work += 25 * len(standings)
-    work = factors.work - before
-    standings = _score(standings, [c for c in also if c != contest.criteria[0]], contest, factors)
-    ranked = tuple(rank(standings, contest.criteria[0]))
-    return Comparison(ranked, tuple(searches), work, replace(contest, entrants=tuple(entrants)))
+    standings = _fit([_with_power(candidate, qr) for candidate in candidates], qr)
+    standings = _score(standings, selection.criteria[:1], selection, qr)
+    qr.work += 25 * len(standings)
+    work = qr.work - before
+    standings = _score(standings, [c for c in also if c != selection.criteria[0]], selection, qr)
+    ranked = tuple(rank(standings, selection.criteria[0]))
+    return Comparison(ranked, tuple(searches), work, replace(selection, entrants=tuple(entrants)))
 
 
-def _with_power(candidate: Candidate, factors: Factors) -> tuple[Candidate, Profile | None]:
+def _with_power(candidate: Candidate, qr: SharedQR) -> tuple[Candidate, Profile | None]:
     if candidate.scale != "boxcox" or candidate.model is None:
         return candidate, None
     try:
-        model, profile = boxcox(candidate.model, factors)
+        model, profile = boxcox(candidate.model, qr)
     except Unfittable as error:
         return replace(candidate, model=None, obstacle=str(error)), None
     return replace(candidate, model=model, formula=model.design.formula), profile
 
 
-def _fit(candidates: list[tuple[Candidate, Profile | None]], factors: Factors) -> list[Standing]:
-    fits = iter(fit_all([c.model for c, _ in candidates if c.model], factors))
+def _fit(candidates: list[tuple[Candidate, Profile | None]], qr: SharedQR) -> list[RankedModel]:
+    fits = iter(fit_all([c.model for c, _ in candidates if c.model], qr))
     standings = []
     for candidate, profile in candidates:
         fit = next(fits) if candidate.model else candidate.obstacle
         standings.append(
-            Standing(candidate, fit, profile=profile)
+            RankedModel(candidate, fit, profile=profile)
             if isinstance(fit, Fit)
-            else Standing(candidate, reason=str(fit))
+            else RankedModel(candidate, reason=str(fit))
         )
     return standings
 
 
 def _score(
-    standings: list[Standing], wanted: Collection[CriterionName], contest: Contest, factors: Factors
-) -> list[Standing]:
+    standings: list[RankedModel],
+    wanted: Collection[CriterionName],
+    selection: Selection,
+    qr: SharedQR,
+) -> list[RankedModel]:
     if not wanted:
         return standings
-    scores = iter(score([s.fit for s in standings if s.fit], wanted, factors, contest.splitting))
+    scores = iter(score([s.fit for s in standings if s.fit], wanted, qr, selection.splitting))
     scored = []
     for standing in standings:
         if standing.fit:

@@ -6,20 +6,20 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from regpipe.dataset.sample import Sample
-from regpipe.fitting.boxcox import Profile
-from regpipe.fitting.criteria import CRITERIA
-from regpipe.fitting.fit import Fit
+from regpipe.criteria import CRITERIA
+from regpipe.models.base import Fit
+from regpipe.models.response.boxcox import Profile
+from regpipe.sample.blocks import Sample
 from regpipe.selection.candidates import Candidate
 from regpipe.selection.scoring import why_undefined
 from regpipe.selection.search.space import TIED
-from regpipe.study.models import CriterionName
+from regpipe.study.model_keys import CriterionName
 
 ABOUT_AS_GOOD = 2.0  # In AIC, AICc or BIC.
 
 
 @dataclass(frozen=True, eq=False)
-class Standing:
+class RankedModel:
     """Where a candidate came. It has a `rank` or a `reason` for having none."""
 
     candidate: Candidate
@@ -40,7 +40,7 @@ class Standing:
         return self.candidate.name
 
 
-def rank(standings: Sequence[Standing], criterion: CriterionName) -> list[Standing]:
+def rank(standings: Sequence[RankedModel], criterion: CriterionName) -> list[RankedModel]:
     """Put the ranked first, best to worst, and then the unranked in their given order."""
     fits = [s.fit for s in standings if s.fit and not _reason(s, criterion, None)]
     judged = [
@@ -54,7 +54,7 @@ def rank(standings: Sequence[Standing], criterion: CriterionName) -> list[Standi
     return ranked + [s for s in judged if s.reason is not None]
 
 
-def in_order(standings: Sequence[Standing], criterion: CriterionName) -> list[Standing]:
+def in_order(standings: Sequence[RankedModel], criterion: CriterionName) -> list[RankedModel]:
     """Sort by a criterion. Ties go to fewer parameters, then to the given order."""
     values = [CRITERIA[criterion].sign * s.values[criterion] for s in standings]
     keys, leader = {}, None
@@ -71,7 +71,7 @@ def weighing_criterion(criteria: Sequence[CriterionName]) -> CriterionName:
     return next((name for name in criteria if CRITERIA[name].penalty), "aic")
 
 
-def comparable(ranked: Sequence[Standing], criterion: CriterionName) -> list[Standing]:
+def comparable(ranked: Sequence[RankedModel], criterion: CriterionName) -> list[RankedModel]:
     """Keep the ranked candidates that can be set against the best by another criterion."""
     discrete = ranked[0].candidate.family.is_discrete if ranked else False
     return [
@@ -83,8 +83,8 @@ def comparable(ranked: Sequence[Standing], criterion: CriterionName) -> list[Sta
 
 
 def weigh(
-    standings: Sequence[Standing], criteria: Sequence[CriterionName], sample: Sample
-) -> list[Standing]:
+    standings: Sequence[RankedModel], criteria: Sequence[CriterionName], sample: Sample
+) -> list[RankedModel]:
     """Add Akaike weights, find copies of one model, and mark those about as good as the best."""
     ranked, by = [s for s in standings if s.rank], weighing_criterion(criteria)
     originals = _originals(ranked, sample.thinned(500))
@@ -110,7 +110,7 @@ def weigh(
     ]
 
 
-def _reason(standing: Standing, criterion: CriterionName, first: Fit | None) -> str | None:
+def _reason(standing: RankedModel, criterion: CriterionName, first: Fit | None) -> str | None:
     fit = standing.fit
     if fit is None:
         return standing.reason
@@ -135,16 +135,16 @@ def _tied(a: float, b: float, criterion: CriterionName) -> bool:
     return abs(a - b) <= TIED * max(abs(a), abs(b), floor)
 
 
-def _near(standing: Standing, best: Standing, criterion: CriterionName) -> bool:
+def _near(standing: RankedModel, best: RankedModel, criterion: CriterionName) -> bool:
     if CRITERIA[criterion].penalty:
         return standing.delta <= ABOUT_AS_GOOD
     return standing.delta <= (best.cv_se if criterion == "cv" else 0.0)
 
 
-def _originals(ranked: Sequence[Standing], rows: Sample) -> dict[Standing, Standing]:
+def _originals(ranked: Sequence[RankedModel], rows: Sample) -> dict[RankedModel, RankedModel]:
     """Give, for each candidate, the best-placed one that is the same model."""
     heights = np.array([s.fit.log_likelihood if s.fit else np.nan for s in ranked])
-    originals: dict[Standing, Standing] = {}
+    originals: dict[RankedModel, RankedModel] = {}
     for place, (standing, height) in enumerate(zip(ranked, heights, strict=True)):
         level = np.abs(heights[:place] - height) <= TIED * max(abs(height), rows.rows)
         rivals = dict.fromkeys(originals[ranked[i]] for i in np.flatnonzero(level).tolist())
@@ -152,7 +152,7 @@ def _originals(ranked: Sequence[Standing], rows: Sample) -> dict[Standing, Stand
     return originals
 
 
-def _same(a: Standing, b: Standing, rows: Sample) -> bool:
+def _same(a: RankedModel, b: RankedModel, rows: Sample) -> bool:
     """Tell whether two candidates are one model. Equal likelihoods alone may be coincidence."""
     one, other, block = a.fit, b.fit, rows.whole
     if not (

@@ -5,14 +5,14 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from regpipe.fitting.accuracy import loocv_rmse, squared_errors, total_squares
-from regpipe.fitting.criteria import CRITERIA, Numbers
-from regpipe.fitting.factors import Factors
-from regpipe.fitting.fit import Fit
-from regpipe.fitting.smearing import smeared
+from regpipe.criteria import CRITERIA, Numbers
+from regpipe.models.base import Fit
+from regpipe.models.prediction_error import loocv_rmse, squared_errors, total_squares
+from regpipe.models.qr import SharedQR
+from regpipe.models.response.smearing import smeared
 from regpipe.selection.candidates import Splitting
-from regpipe.selection.validation import cross_validate, total_weight
-from regpipe.study.models import CriterionName
+from regpipe.selection.cross_validation import cross_validate, total_weight
+from regpipe.study.model_keys import CriterionName
 from regpipe.table import Array
 
 
@@ -27,14 +27,14 @@ class Scored:
 
 
 def score(
-    fits: Sequence[Fit], wanted: Collection[CriterionName], factors: Factors, splitting: Splitting
+    fits: Sequence[Fit], wanted: Collection[CriterionName], qr: SharedQR, splitting: Splitting
 ) -> list[Scored]:
-    sample, count = factors.sample, len(fits)
+    sample, count = qr.sample, len(fits)
     values: list[dict[CriterionName, float]] = [{} for _ in fits]
     squares, cv_se = np.full(count, np.nan), np.full(count, np.nan)
     if fits and ("adj_r2" in wanted or "loocv" in wanted):
         fits = smeared(fits, sample)
-        factors.work += sum(150 + 0.02 * sample.rows * (fit.rank + 5) for fit in fits)
+        qr.work += sum(150 + 0.02 * sample.rows * (fit.rank + 5) for fit in fits)
     found: Sequence[Numbers]
     for name in wanted:
         if CRITERIA[name].penalty:
@@ -42,18 +42,18 @@ def score(
         elif name == "loocv":
             found = [np.nan if fit.flaw else loocv_rmse(fit, sample) for fit in fits]
         elif name == "cv":
-            errors = cross_validate([fit.model for fit in fits], factors, splitting)
+            errors = cross_validate([fit.model for fit in fits], qr, splitting)
             found, cv_se = [e.rmse for e in errors], np.array([e.se for e in errors])
         else:
-            found, squares = _adjusted_r2(fits, factors)
+            found, squares = _adjusted_r2(fits, qr)
         for row, value in zip(values, found, strict=True):
             row[name] = float(value) if np.isfinite(value) else np.nan
     return [Scored(*row) for row in zip(fits, values, np.sqrt(squares), cv_se, strict=True)]
 
 
-def _adjusted_r2(fits: Sequence[Fit], factors: Factors) -> tuple[list[float], Array]:
+def _adjusted_r2(fits: Sequence[Fit], qr: SharedQR) -> tuple[list[float], Array]:
     """Give adjusted R² and the mean squared error, both from mean predictions in original units."""
-    sample = factors.sample
+    sample = qr.sample
     # A plain least-squares fit knows its errors already, which saves a pass.
     known = [fit.model.response.is_plain and fit.model.family.is_least_squares for fit in fits]
     squares = np.array([fit.deviance for fit in fits])

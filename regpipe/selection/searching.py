@@ -5,21 +5,21 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from regpipe.criteria import CRITERIA
 from regpipe.errors import InputError, Unfittable
-from regpipe.fitting.boxcox import boxcox
-from regpipe.fitting.criteria import CRITERIA
-from regpipe.fitting.factors import Factors
-from regpipe.fitting.fit import Fit, Model
-from regpipe.fitting.fitter import fit, fit_all
-from regpipe.fitting.least_squares import log_jacobian, log_likelihood, solve
 from regpipe.formula.design import Design
+from regpipe.models.base import Fit, Model
+from regpipe.models.fitting import fit, fit_all
+from regpipe.models.ols import log_jacobian, log_likelihood, solve
+from regpipe.models.qr import SharedQR
+from regpipe.models.response.boxcox import boxcox
 from regpipe.selection.candidates import Candidate, Search, Splitting
+from regpipe.selection.cross_validation import repeats
 from regpipe.selection.scoring import score
 from regpipe.selection.search.space import SCORER_WORK, Problem, Scorer, Subset
 from regpipe.selection.search.stepwise import Walk, stepwise
 from regpipe.selection.search.subsets import BUDGET, Best, best_subsets
-from regpipe.selection.validation import repeats
-from regpipe.study.models import Stepwise
+from regpipe.study.model_keys import Stepwise
 from regpipe.table import Array
 
 
@@ -35,29 +35,27 @@ class Searched:
 
 
 def run_search(
-    search: Search, factors: Factors, splitting: Splitting, thorough: bool
+    search: Search, qr: SharedQR, splitting: Splitting, thorough: bool
 ) -> tuple[list[Candidate], Searched | None]:
     """Return the search's candidates. `thorough` adds what only the report needs."""
     try:
-        model = _scope(search, factors)
+        model = _scope(search, qr)
         if not model.family.is_least_squares:  # Separation, say, leaves nowhere to start from.
-            fit(search.candidate(search.start).model or model, factors)
+            fit(search.candidate(search.start).model or model, qr)
     except Unfittable as error:
         return [
             replace(search.scope, model=None, obstacle=f"the search cannot start: {error}")
         ], None
     by_sums = model.family.is_least_squares and search.by not in ("loocv", "cv")
     quick = by_sums and _coded_alike(model.design)
-    judge = (
-        _problem(search, model, factors) if quick else _scorer(search, model, factors, splitting)
-    )
+    judge = _problem(search, model, qr) if quick else _scorer(search, model, qr, splitting)
     trace: Walk | Best
     try:
         if isinstance(search.spec, Stepwise):
             trace = stepwise(search.space, judge, search.start, search.spec.direction)
             winners = [trace.terms]
         else:
-            budget = BUDGET if quick else BUDGET * SCORER_WORK / _cost(search, factors, splitting)
+            budget = BUDGET if quick else BUDGET * SCORER_WORK / _cost(search, qr, splitting)
             trace = best_subsets(search.space, judge, search.spec.top, budget, thorough)
             winners = [found.terms for found in trace.models]
     except (InputError, Unfittable) as error:
@@ -65,7 +63,7 @@ def run_search(
         if thorough and isinstance(error, Unfittable):
             return [replace(search.scope, model=None, obstacle=str(error))], None
         raise InputError(f"{search.where}: in '{search.scope.name}', {error}") from None
-    factors.work += trace.work if quick else 0  # A scorer counts its own fits.
+    qr.work += trace.work if quick else 0  # A scorer counts its own fits.
     stem = search.scope.stem
     candidates = [
         replace(search.candidate(terms), stem=f"{stem}-{place}" if place > 1 else stem)
@@ -74,25 +72,25 @@ def run_search(
     return candidates, Searched(search, trace)
 
 
-def _cost(search: Search, factors: Factors, splitting: Splitting) -> float:
+def _cost(search: Search, qr: SharedQR, splitting: Splitting) -> float:
     """Estimate the work of scoring one model by fitting it."""
     fits = splitting.spec.folds * repeats(splitting) if search.by == "cv" else 1
-    each = 300 if search.scope.family.is_least_squares else 6_000 + 5 * factors.sample.rows
+    each = 300 if search.scope.family.is_least_squares else 6_000 + 5 * qr.sample.rows
     return max(SCORER_WORK, fits * each)
 
 
-def _scope(search: Search, factors: Factors) -> Model:
+def _scope(search: Search, qr: SharedQR) -> Model:
     """Give the largest model, with any Box-Cox power held fixed for the search."""
     model = search.scope.model
     assert model is not None
     if search.scope.scale != "boxcox":
         return model
     guide = model
-    if 2 * len(model.design.columns) > factors.sample.rows:  # Too wide to say much about λ.
+    if 2 * len(model.design.columns) > qr.sample.rows:  # Too wide to say much about λ.
         mains = {t for t, margins in enumerate(search.space.margins) if not margins}
-        fits = 2 * len(mains) < factors.sample.rows
+        fits = 2 * len(mains) < qr.sample.rows
         guide = search.candidate(frozenset(mains) if fits else search.space.keep).model or model
-    return replace(model, response=boxcox(guide, factors)[0].response, estimated=1)
+    return replace(model, response=boxcox(guide, qr)[0].response, estimated=1)
 
 
 def _coded_alike(scope: Design) -> bool:
@@ -111,11 +109,11 @@ def _coded_alike(scope: Design) -> bool:
     )
 
 
-def _problem(search: Search, model: Model, factors: Factors) -> Problem:
-    matrix, n = factors.of(model.columns), factors.sample.n
+def _problem(search: Search, model: Model, qr: SharedQR) -> Problem:
+    matrix, n = qr.of(model.columns), qr.sample.n
     assign, criterion = np.array(model.design.assign), CRITERIA[search.by]
     base = np.flatnonzero(assign < 0)
-    at_unit_rss = float(log_likelihood(1.0, n, factors)) + log_jacobian(model, factors)
+    at_unit_rss = float(log_likelihood(1.0, n, qr)) + log_jacobian(model, qr)
     variance = solve(matrix[:, [*base, -1]])[3] / max(n - len(base), 1)
 
     def judge(rss: Array, rank: Array) -> Array:
@@ -131,16 +129,16 @@ def _problem(search: Search, model: Model, factors: Factors) -> Problem:
     return Problem(matrix, base, columns, n, judge)
 
 
-def _scorer(search: Search, scope: Model, factors: Factors, splitting: Splitting) -> Scorer:
+def _scorer(search: Search, scope: Model, qr: SharedQR, splitting: Splitting) -> Scorer:
     known: dict[Subset, tuple[float, int]] = {}
 
     def judge(subsets: Sequence[Subset]) -> tuple[Array, Array]:
         new = [terms for terms in subsets if terms not in known]
         models = [replace(scope, design=(search.candidate(t).model or scope).design) for t in new]
         known.update((t, (np.inf, len(m.design.columns))) for t, m in zip(new, models, strict=True))
-        pairs = zip(new, fit_all(models, factors), strict=True)
+        pairs = zip(new, fit_all(models, qr), strict=True)
         fitted = {terms: made for terms, made in pairs if isinstance(made, Fit) and not made.flaw}
-        scores = score(list(fitted.values()), [search.by], factors, splitting)
+        scores = score(list(fitted.values()), [search.by], qr, splitting)
         for terms, scored in zip(fitted, scores, strict=True):
             value = CRITERIA[search.by].sign * scored.values[search.by]
             known[terms] = (np.inf if np.isnan(value) else value, scored.fit.rank)

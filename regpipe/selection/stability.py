@@ -6,20 +6,20 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from regpipe import progress
-from regpipe.dataset.sample import Sample
 from regpipe.errors import InputError
-from regpipe.fitting.accuracy import total_squares
-from regpipe.fitting.factors import Factors, pass_work
-from regpipe.fitting.fit import Model
-from regpipe.fitting.fitter import fit_all
 from regpipe.formula.design import INTERCEPT
 from regpipe.formula.expression import ONE
-from regpipe.selection import validation
-from regpipe.selection.candidates import Contest
+from regpipe.models.base import Model
+from regpipe.models.fitting import fit_all
+from regpipe.models.prediction_error import total_squares
+from regpipe.models.qr import SharedQR, pass_work
+from regpipe.sample.blocks import Sample
+from regpipe.selection import cross_validation
+from regpipe.selection.candidates import Selection
 from regpipe.selection.comparison import Comparison, compare
-from regpipe.selection.ranking import Standing
+from regpipe.selection.cross_validation import Error
+from regpipe.selection.ranking import RankedModel
 from regpipe.selection.search.space import TIED
-from regpipe.selection.validation import Error
 from regpipe.study.schema import Stability as Settings
 
 # Work is counted from the size of each step, in rough microseconds, and never read from a clock.
@@ -42,7 +42,7 @@ class Bootstrap:
     wins: tuple[Win, ...]  # Most frequent first.
     terms: dict[str, float]  # How often each term is in the winner.
 
-    def share(self, standing: Standing) -> float:
+    def share(self, standing: RankedModel) -> float:
         name = standing.same_as or standing.name
         return next((win.share for win in self.wins if win.name == name), 0.0)
 
@@ -69,7 +69,7 @@ class Stability:
 
 
 def stability(
-    contest: Contest, comparison: Comparison, sample: Sample, settings: Settings
+    selection: Selection, comparison: Comparison, sample: Sample, settings: Settings
 ) -> Stability:
     winner, reason = comparison.winner, None
     if not settings.budget:
@@ -79,15 +79,15 @@ def stability(
     ):
         reason = "there was no choice to make."
     elif sample.rows < FEWEST_UNITS or (
-        (contest.splitting.group or contest.splitting.time)
-        and validation.units(sample, contest.splitting).max() + 1 < FEWEST_UNITS
+        (selection.splitting.group or selection.splitting.time)
+        and cross_validation.units(sample, selection.splitting).max() + 1 < FEWEST_UNITS
     ):
         reason = f"it needs at least {FEWEST_UNITS} independent rows or groups."
     if reason or winner is None:
         return Stability(str(reason), str(reason))
     return Stability(
-        _bootstrap(contest, comparison, sample, settings),
-        _validate(contest, comparison, winner, sample, settings),
+        _bootstrap(selection, comparison, sample, settings),
+        _validate(selection, comparison, winner, sample, settings),
     )
 
 
@@ -96,42 +96,42 @@ def _over_budget(needed: float) -> str:
     return f"it is over the work budget. To run it, write `stability: {{budget: {enough:.0f}}}`."
 
 
-def _winner(contest: Contest, factors: Factors) -> Standing | None:
+def _winner(selection: Selection, qr: SharedQR) -> RankedModel | None:
     try:
-        return compare(contest, factors).winner
+        return compare(selection, qr).winner
     except InputError:  # A resample can be too small for a search's start.
         return None
 
 
 def _bootstrap(
-    contest: Contest, comparison: Comparison, sample: Sample, settings: Settings
+    selection: Selection, comparison: Comparison, sample: Sample, settings: Settings
 ) -> Bootstrap | str:
     fewest, budget = min(FEWEST_RESAMPLES, settings.resamples), BOOTSTRAP_BUDGET * settings.budget
     if not fewest:
         return "the study switches it off."
     if fewest * comparison.work > budget:
         return _over_budget(fewest * comparison.work / BOOTSTRAP_BUDGET)
-    unit = validation.units(sample, contest.splitting)
-    if contest.splitting.time:  # Neighbours in time are drawn together, in blocks.
+    unit = cross_validation.units(sample, selection.splitting)
+    if selection.splitting.time:  # Neighbours in time are drawn together, in blocks.
         unit = unit // max(1, round((unit.max() + 1) ** (1 / 3)))
-    count, rng = int(unit.max()) + 1, np.random.default_rng([contest.splitting.seed, 1 << 20])
-    winners, spent = list[Standing](), 0.0
+    count, rng = int(unit.max()) + 1, np.random.default_rng([selection.splitting.seed, 1 << 20])
+    winners, spent = list[RankedModel](), 0.0
     with progress.track("Repeating the selection", settings.resamples) as advance:
         for drawn in range(settings.resamples):
             if drawn >= fewest and spent > budget:
                 break
             counts = np.bincount(rng.integers(count, size=count), minlength=count)[unit]
-            factors = Factors(sample.take(np.flatnonzero(counts), counts[counts > 0].astype(float)))
-            if winner := _winner(contest, factors):
+            qr = SharedQR(sample.take(np.flatnonzero(counts), counts[counts > 0].astype(float)))
+            if winner := _winner(selection, qr):
                 winners.append(winner)
-            spent += factors.work
+            spent += qr.work
             advance(1)
     if 2 * len(winners) <= drawn:
         return "most resamples had too few different rows to repeat the selection."
     return _tally(winners, comparison)
 
 
-def _tally(winners: list[Standing], comparison: Comparison) -> Bootstrap:
+def _tally(winners: list[RankedModel], comparison: Comparison) -> Bootstrap:
     ranked = [s for s in comparison.standings if s.rank]
     by_name = {s.name: s.candidate for s in ranked}
     own = {s.candidate.identity: by_name[s.same_as or s.name] for s in reversed(ranked)}
@@ -150,24 +150,28 @@ def _tally(winners: list[Standing], comparison: Comparison) -> Bootstrap:
 
 
 def _validate(
-    contest: Contest, comparison: Comparison, winner: Standing, sample: Sample, settings: Settings
+    selection: Selection,
+    comparison: Comparison,
+    winner: RankedModel,
+    sample: Sample,
+    settings: Settings,
 ) -> Validation | str:
     assert winner.fit is not None
-    splitting, budget = contest.splitting, VALIDATION_BUDGET * settings.budget
+    splitting, budget = selection.splitting, VALIDATION_BUDGET * settings.budget
     once = splitting.spec.folds * (comparison.work + pass_work(sample.rows, 8))
     if once > budget:
         return _over_budget(once / VALIDATION_BUDGET)
-    repeated = min(validation.repeats(splitting), int(budget / once))
+    repeated = min(cross_validation.repeats(splitting), int(budget / once))
     model, rows = winner.fit.model, []
     with progress.track("Validating the selection", repeated * splitting.spec.folds) as advance:
         for repeat in range(repeated):
-            for training, test in validation.splits(Factors(sample), splitting, repeat):
-                chosen = _winner(contest, training)
+            for training, test in cross_validation.splits(SharedQR(sample), splitting, repeat):
+                chosen = _winner(selection, training)
                 if chosen is None or chosen.fit is None:
                     return "some folds had too few rows to repeat the selection."
-                error = validation.held_out([chosen.fit], training, test)[0]
+                error = cross_validation.held_out([chosen.fit], training, test)[0]
                 rows.append(
-                    (error, _null_error(model, training, test), validation.total_weight(test))
+                    (error, _null_error(model, training, test), cross_validation.total_weight(test))
                 )
                 advance(1)
     honest, null, weights = np.array(rows).T
@@ -175,19 +179,21 @@ def _validate(
         return "the winner of some folds has no mean predictions in original units."
     gain = (null * (1 - TIED) - honest).sum() / weights.sum()
     # Written models come with honest tests, so a weak but real signal is not called chance.
-    margin = validation.fold_se(null - honest, weights, repeated) if comparison.searches else 0.0
+    margin = (
+        cross_validation.fold_se(null - honest, weights, repeated) if comparison.searches else 0.0
+    )
     return Validation(
         folds=len(rows) // repeated,
         repeats=repeated,
-        honest=validation.summarise(honest, weights, repeated),
+        honest=cross_validation.summarise(honest, weights, repeated),
         apparent=winner.rmse,
-        null=validation.summarise(null, weights, repeated),
+        null=cross_validation.summarise(null, weights, repeated),
         null_is="the mean" if model.design.offset is None else "the offset",
         beats_null=bool(gain > margin),
     )
 
 
-def _null_error(winner: Model, training: Factors, test: Sample) -> float:
+def _null_error(winner: Model, training: SharedQR, test: Sample) -> float:
     """Give the null model's squared error on the test rows."""
     if winner.design.offset is not None:  # An exposure predicts with no help from the terms.
         formula = replace(winner.design.formula.keeping(()), intercept=True)
@@ -195,5 +201,5 @@ def _null_error(winner: Model, training: Factors, test: Sample) -> float:
             winner.design, formula=formula, columns=(ONE,), names=(INTERCEPT,), assign=(-1,)
         )
         fits = fit_all([replace(winner, design=design)], training)
-        return float(validation.held_out(fits, training, test)[0])
+        return float(cross_validation.held_out(fits, training, test)[0])
     return total_squares(winner.response.target.expression, test, about=training.sample)

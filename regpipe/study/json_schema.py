@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import Any, Literal
 
-from regpipe.study.base import Section
+from regpipe.study.mapping import Section
 from regpipe.study.pipeline import PipelineSpec
 from regpipe.study.schema import StudySpec
 

@@ -11,12 +11,12 @@ from urllib.parse import quote
 from pydantic import BeforeValidator, Field
 
 from regpipe.errors import Faults, InputError
-from regpipe.study.base import Section, Several
-from regpipe.study.document import Document, read_document
+from regpipe.study.author_files import check_files, named_files
+from regpipe.study.mapping import Section, Several
 from regpipe.study.project import Project, project_of
 from regpipe.study.study import Study, load_study, local, study_of, with_data
-from regpipe.study.validation import validate
-from regpipe.study.wording import check_files, named_files
+from regpipe.study.yaml.document import Document, read_document
+from regpipe.study.yaml.validation import validate
 
 Format: TypeAlias = Literal["html", "pdf", "json", "csv", "md", "tex", "figures", "r"]
 

@@ -4,11 +4,11 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field
 
-from regpipe.study.base import Section, Several
-from regpipe.study.models import Criterion, Family, LinkName, Model, Scale
-from regpipe.study.reporting import ReportSpec
-from regpipe.study.source import ColumnSpec, DataSource
-from regpipe.study.unattended import Checks, History
+from regpipe.study.data_keys import ColumnSpec, DataSource
+from regpipe.study.mapping import Section, Several
+from regpipe.study.model_keys import Criterion, Family, LinkName, Model, Scale
+from regpipe.study.report_keys import ReportSpec
+from regpipe.study.rerun_keys import Checks, History
 
 Source = Annotated[
     DataSource,

@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from regpipe.errors import InputError
-from regpipe.study.code import document_of
-from regpipe.study.document import Document, read_document
-from regpipe.study.models import KINDS, kind_of
+from regpipe.study.model_keys import KINDS, kind_of
 from regpipe.study.project import Project, project_of
 from regpipe.study.schema import StudySpec
-from regpipe.study.validation import SchemaError, validate
+from regpipe.study.yaml.document import Document, read_document
+from regpipe.study.yaml.from_python import document_of
+from regpipe.study.yaml.validation import SchemaError, validate
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import pytest
 
 import regpipe
 from regpipe.api.predicting import selection_only
-from regpipe.api.starting import example_names
+from regpipe.api.scaffold.first_study import example_names
 from tests.helpers import EXAMPLES, STUDIES
 
 N = 60

@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 from regpipe import __version__
 from regpipe.cli.app import app
 from regpipe.cli.terminal import show_results
-from regpipe.report.results import as_data
+from regpipe.report.export.results_json import as_data
 from tests.helpers import STUDIES, example, result_of, write_study
 
 

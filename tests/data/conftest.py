@@ -1,8 +1,9 @@
 import pytest
 
-from regpipe.data import lines, scan, spill
+from regpipe.data import scan, spill
+from regpipe.data.formats import lines
 from regpipe.data.reader import read
-from regpipe.study.source import ColumnSpec, DataSource
+from regpipe.study.data_keys import ColumnSpec, DataSource
 
 
 @pytest.fixture

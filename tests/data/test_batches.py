@@ -8,7 +8,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from regpipe.data import columns, layout, lines, reader
+from regpipe.data import reader
+from regpipe.data.formats import header, lines
+from regpipe.data.parsing import columns
 from regpipe.data.spill import release
 from regpipe.errors import InputError, RegpipeError
 
@@ -84,12 +86,12 @@ def test_batches_change_nothing(load, cells, shrink, seed):
     assert cells(whole)["y"] == [f"{float(row[0]) + 0:.15g}" for row in rows]
     assert cells(batched) == cells(whole)
     assert batched.columns["g"].levels == whole.columns["g"].levels
-    assert batched.reading == whole.reading
+    assert batched.notes == whole.notes
 
 
 def test_a_long_preamble_may_be_skipped(load, shrink):
     shrink()
-    notes = layout.SAMPLE_ROWS + 5
+    notes = header.SAMPLE_ROWS + 5
     assert load("note\n" * notes + late("1", "2"), skip=notes).rows == ROWS
 
 

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from pydantic import ValidationError
 
-from regpipe.study.source import ColumnSpec, DataSource
+from regpipe.study.data_keys import ColumnSpec, DataSource
 
 QUARTERS = [f"{year}Q{quarter}" for year in range(1990, 2000) for quarter in (1, 2, 3)]
 

@@ -9,7 +9,7 @@ import pytest
 import regpipe
 from regpipe import runner
 from regpipe.errors import InputError
-from regpipe.report.r_script import r_files
+from regpipe.report.export.r_script import r_files
 
 DATA = Path(__file__).parent / "files" / "declared.rds"
 

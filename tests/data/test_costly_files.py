@@ -11,10 +11,10 @@ import openpyxl
 import pyarrow as pa
 import pytest
 
-from regpipe.data.lines import split
+from regpipe.data.formats.lines import split
 from regpipe.data.reader import read
 from regpipe.errors import InputError
-from regpipe.study.source import DataSource
+from regpipe.study.data_keys import DataSource
 
 TABLE = [("y", "x"), *((i * i % 7, i) for i in range(30))]
 

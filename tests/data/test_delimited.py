@@ -220,7 +220,7 @@ def test_repeated_names_are_told_apart_with_a_warning(load, cells):
 
 def test_the_table_says_how_it_was_read(load):
     content = "Prices\n" + EUROPEAN.replace(";\n", ";?\n") + "Total;17227,75;;\n"
-    assert load(content.encode("cp1252")).reading == (
+    assert load(content.encode("cp1252")).notes == (
         "Read as Windows-1252 text, with fields separated by semicolons.",
         "The header is on line 2.",
         "Line 7 is not data: 'Total, 17227,75'.",
@@ -233,13 +233,15 @@ def test_text_files_and_typed_rows_need_no_pandas(tmp_path):
     (tmp_path / "data.csv").write_text("y,g,day\n" + '"$1,000",a,31/01/2024\n?,b,NA\n' * 3000)
     script = """
 import sys, pathlib
-from regpipe.data.digest import digest
-from regpipe.study.source import DataSource
+from regpipe.data.hashing import digest
+from regpipe.study.data_keys import DataSource
 source, here = DataSource(path="data.csv"), pathlib.Path()
 digest(source, here)
 print({"numpy", "pyarrow"} & set(sys.modules))
-from regpipe.data import frames, reader
-print(reader.read(source, here).rows, frames.from_records([{"y": "1", "g": "a"}], {}, "new").rows)
+from regpipe.data.formats import dataframe
+from regpipe.data import reader
+new = dataframe.from_records([{"y": "1", "g": "a"}], {}, "new")
+print(reader.read(source, here).rows, new.rows)
 print("pandas" in sys.modules)
 """
     done = subprocess.run(

@@ -3,9 +3,9 @@ import hashlib
 import pytest
 
 from regpipe.data import reader
-from regpipe.data.digest import digest, files
+from regpipe.data.hashing import digest, files
 from regpipe.errors import InputError, RegpipeError
-from regpipe.study.source import DataSource
+from regpipe.study.data_keys import DataSource
 
 WEEKS = DataSource(path="week*.csv")
 

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from regpipe.data import packages, rfiles, sheets
+from regpipe.data.formats import excel, r, stata_spss_sas
 from regpipe.errors import InputError
 
 FILES = Path(__file__).parent / "files"
@@ -225,9 +225,9 @@ def test_half_a_file_is_refused(load, workbook, tmp_path, name):
 
 def test_formats_that_cannot_stream_refuse_a_large_file(load, workbook, monkeypatch):
     for module, path in [
-        (sheets, workbook),
-        (rfiles, FILES / "trial.rds"),
-        (packages, FILES / "survey.dta"),
+        (excel, workbook),
+        (r, FILES / "trial.rds"),
+        (stata_spss_sas, FILES / "survey.dta"),
     ]:
         monkeypatch.setattr(module, "MOST_MEGABYTES", 0)
         with pytest.raises(InputError, match="must be loaded whole"):

@@ -2,9 +2,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from regpipe.data.frames import from_frame, from_records
+from regpipe.data.formats.dataframe import from_frame, from_records
 from regpipe.errors import InputError
-from regpipe.study.source import ColumnSpec
+from regpipe.study.data_keys import ColumnSpec
 
 
 @pytest.fixture

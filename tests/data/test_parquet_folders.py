@@ -3,9 +3,9 @@ import os
 import pandas as pd
 import pytest
 
-from regpipe.data.digest import digest
+from regpipe.data.hashing import digest
 from regpipe.errors import InputError
-from regpipe.study.source import DataSource
+from regpipe.study.data_keys import DataSource
 
 SALES = {"y": [1.5, 2, 4, 8], "year": [2023, 2023, 2024, 2024], "area": ["NA", "a/b", None, "NA"]}
 

@@ -1,6 +1,6 @@
 import pytest
 
-from regpipe.data.frames import from_records
+from regpipe.data.formats.dataframe import from_records
 
 
 @pytest.mark.parametrize(("usual", "typo"), [("VC", "vc"), ("vc", "VC")])

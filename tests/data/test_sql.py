@@ -13,10 +13,10 @@ import numpy as np
 import psycopg
 import pytest
 
-from regpipe.data import sql
+from regpipe.data.formats import sql
 from regpipe.data.reader import read
 from regpipe.errors import InputError, RegpipeError
-from regpipe.study.source import DataSource
+from regpipe.study.data_keys import DataSource
 
 SECRET = "s3cret"
 TABLE = """

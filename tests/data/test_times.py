@@ -35,7 +35,7 @@ def text(values):
 def test_times_in_text_are_seconds(load, values, expected):
     table = load(text(values))
     np.testing.assert_array_equal(table.columns["x"].values, expected)
-    assert (table.faults, "Times are read as seconds in 'x'." in table.reading) == ({}, True)
+    assert (table.faults, "Times are read as seconds in 'x'." in table.notes) == ({}, True)
 
 
 @pytest.mark.parametrize(

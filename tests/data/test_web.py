@@ -15,7 +15,7 @@ import trustme
 
 from regpipe.data.reader import read
 from regpipe.errors import InputError, RegpipeError
-from regpipe.study.source import DataSource
+from regpipe.study.data_keys import DataSource
 
 BODY = b"y,x\n1,2\n3,5\n"
 SECRET = "s3cret"
@@ -180,7 +180,7 @@ def test_a_login_never_leaves_the_machine_over_http(serve, tmp_path, monkeypatch
 
 
 def test_a_login_for_another_machine_needs_https(tmp_path, monkeypatch):
-    monkeypatch.setattr("regpipe.data.web.get_environ_proxies", lambda url: {})
+    monkeypatch.setattr("regpipe.data.formats.http.get_environ_proxies", lambda url: {})
     monkeypatch.setattr("requests.adapters.HTTPAdapter.send", send := Mock())
     source = DataSource(path=f"http://ann:{SECRET}@data.invalid/data.csv")
     assert "unencrypted" in str(refusal(source, tmp_path))

@@ -9,14 +9,14 @@ import numpy as np
 import pytest
 
 from regpipe.data.reader import read
-from regpipe.dataset.sample import Sample
-from regpipe.dataset.variables import Variables
 from regpipe.formula.compiler import Compiler
 from regpipe.formula.design import Designer
 from regpipe.formula.terms import expand, sides
 from regpipe.inference.anova import marginal
-from regpipe.report.results import as_data
-from regpipe.study.source import DataSource
+from regpipe.report.export.results_json import as_data
+from regpipe.sample.blocks import Sample
+from regpipe.sample.variables import Variables
+from regpipe.study.data_keys import DataSource
 from tests.helpers import result_of
 
 FOLDER = Path(os.environ.get("REGPIPE_GOLDEN", Path(__file__).parent))
@@ -75,7 +75,7 @@ def test_the_study_has_rs_numbers(case, tmp_path):
     got |= {"rows_used": got["data"]["rows_used"], "models": {m["name"]: m for m in got["models"]}}
     for model in result.models:
         if model.fit and "marginal" in case["models"][model.name]:
-            rows = marginal(model.fit, result.factors, "classical")
+            rows = marginal(model.fit, result.qr, "classical")
             got["models"][model.name]["marginal"] = [
                 {"term": row.term, "df": row.test.df, "p": row.test.p} for row in rows
             ]

@@ -48,24 +48,24 @@ def test_only_gaps_filters_and_zero_weights_cost_rows(formulas, keys, rows, tmp_
 def test_the_dot_leaves_out_what_is_behind_the_response_the_weights_and_the_labels(tmp_path):
     derive = {"rate": "y / gappy", "tag": "paste(day, 'noon')"}
     made = planned(tmp_path, "log(rate) ~ .", derive=derive, id="tag", weights="w + 1")
-    assert made.contest.entrants[0].formula.labels == ["x", "f"]
+    assert made.selection.entrants[0].formula.labels == ["x", "f"]
 
 
 def test_an_undefined_transformation_names_its_row(tmp_path):
     assert (
         "undefined in row 1 (x is 0)"
-        in planned(tmp_path, "y ~ log(x)").contest.entrants[0].obstacle
+        in planned(tmp_path, "y ~ log(x)").selection.entrants[0].obstacle
     )
 
 
 def test_a_misspelt_level_in_a_filter_gets_a_warning(tmp_path):
-    texts = [caution.text for caution in planned(tmp_path, filter="f != 'A'").cautions]
+    texts = [warning.text for warning in planned(tmp_path, filter="f != 'A'").warnings]
     assert "f is never 'A'. Did you mean 'a'?" in texts
 
 
 def test_a_derived_column_can_be_declared_logical(tmp_path):
     made = planned(tmp_path, "y ~ z", derive={"z": "x"}, columns={"z": {"type": "logical"}})
-    assert made.contest.entrants[0].model.design.names == ("(Intercept)", "zTRUE")
+    assert made.selection.entrants[0].model.design.names == ("(Intercept)", "zTRUE")
 
 
 def test_a_ladder_of_a_number_and_two_groups_is_the_textbook_set(tmp_path):
@@ -117,4 +117,4 @@ def test_a_whole_call_to_lm_is_told_to_keep_only_its_formula(tmp_path):
 
 def test_the_log_of_a_standardised_column_is_blamed_on_standardising(tmp_path):
     made = planned(tmp_path, "x ~ y", "x ~ log(y)", standardize=["y"])
-    assert "`standardize` makes some values of y negative" in made.contest.entrants[1].obstacle
+    assert "`standardize` makes some values of y negative" in made.selection.entrants[1].obstacle

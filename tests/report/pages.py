@@ -3,8 +3,8 @@
 import re
 from html import unescape
 
-from regpipe.report.kit.render import to_html
 from regpipe.report.outline import report
+from regpipe.report.render.pages import to_html
 
 
 def words(html):

@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from regpipe.report.kit.chart import Points
-from regpipe.report.kit.text import code, plain
+from regpipe.charts.spec import Points
 from regpipe.report.naming import inline
 from regpipe.report.outline import report
+from regpipe.text import code, plain
 from tests.helpers import ROOT, example, result_of
 from tests.report.pages import sections, table
 

@@ -49,10 +49,10 @@ def pdf_pages(data):
 def test_every_warning_appears_whichever_sections_are_chosen(tmp_path, shown, faulty):
     models = {f"twice {k}": f"dist ~ speed + I({k + 2} * speed)" for k in range(faulty)}
     result = result_of(tmp_path, "cars", models=LINE | models, report={"sections": shown})
-    assert len(result.cautions) >= faulty
+    assert len(result.warnings) >= faulty
     text = words(page(result))
-    for caution in result.cautions:
-        assert " ".join(caution.text.replace("`", "").split()) in text
+    for warning in result.warnings:
+        assert " ".join(warning.text.replace("`", "").split()) in text
 
 
 def test_two_processes_in_two_folders_write_the_same_bytes(tmp_path):

@@ -5,8 +5,8 @@ import shutil
 import pytest
 
 from regpipe.runs.accepting import accept
-from regpipe.runs.history import History
 from regpipe.runs.review import runs
+from regpipe.runs.store.history import History
 from tests.runs.weekly import command, weeks
 
 STRICT = {"changes": "none"}

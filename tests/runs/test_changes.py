@@ -2,9 +2,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from regpipe.runs import rows
 from regpipe.runs.accepting import accept
-from regpipe.runs.scoring import Score
+from regpipe.runs.changes import row_matching
+from regpipe.runs.changes.new_row_errors import Score
 from regpipe.table import Column, Table
 from tests.runs.weekly import MODELS, Project, week, weeks
 
@@ -82,7 +82,9 @@ def test_a_column_that_no_model_uses_makes_no_row_new(project):
 
 
 def matched(old, new):
-    return rows.match(*(rows.Identities(np.array(h, dtype=np.uint64)) for h in (old, new)), False)
+    return row_matching.match(
+        *(row_matching.Identities(np.array(h, dtype=np.uint64)) for h in (old, new)), False
+    )
 
 
 @pytest.mark.parametrize("seed", range(10))
@@ -108,7 +110,9 @@ def test_rows_that_are_equal_by_chance_are_not_taken_for_old(seed):
 def test_rows_of_small_whole_numbers_do_not_collide():
     grid = np.indices([10] * 5).reshape(5, -1) - 4.0
     table = Table("", 10**5, {str(j): Column(values) for j, values in enumerate(grid)}, "")
-    assert len(np.unique(rows.identities(table, list(table.columns), None).contents)) == 10**5
+    assert (
+        len(np.unique(row_matching.identities(table, list(table.columns), None).contents)) == 10**5
+    )
 
 
 def test_a_new_level_is_flagged_and_leaves_old_rows_and_slopes_recognisable(project):

@@ -5,8 +5,9 @@ import pandas as pd
 import pytest
 
 from regpipe.errors import InputError
-from regpipe.runs import checks, inputs
+from regpipe.runs import rerun_checks
 from regpipe.runs.accepting import accept
+from regpipe.runs.store import inputs
 from tests.runs.weekly import week, weeks
 
 GAPPY = weeks(2).assign(ads=lambda d: d.ads.mask(d.index < 6))
@@ -72,7 +73,9 @@ def test_the_age_of_the_data_is_judged_even_when_the_run_is_skipped(project, mon
     project.write(weeks(2).assign(day=["2024-03-01", "2024-03-04"] * 60))
     codes = []
     for day in (5, 11, 12):
-        monkeypatch.setattr(checks, "now", lambda day=day: datetime(2024, 3, day, 9, tzinfo=UTC))
+        monkeypatch.setattr(
+            rerun_checks, "now", lambda day=day: datetime(2024, 3, day, 9, tzinfo=UTC)
+        )
         outcome = project.run(checks={"max_age": {"column": "day", "days": 7}})
         codes.append((outcome.exit_code, outcome.skipped))
     assert codes == [(0, False), (0, True), (3, True)]

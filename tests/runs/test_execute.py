@@ -11,9 +11,9 @@ import pytest
 
 from regpipe.errors import InputError, RegpipeError
 from regpipe.runner import run
-from regpipe.runs import inputs
 from regpipe.runs.execute import execute, save
-from regpipe.runs.history import History
+from regpipe.runs.store import inputs
+from regpipe.runs.store.history import History
 from regpipe.study.study import load_study
 from tests.runs.weekly import Project, contents, week, weeks
 
@@ -130,7 +130,7 @@ def test_without_pango_the_page_is_written_and_the_pdf_is_tried_again(project, m
         raise RegpipeError("install Pango")
 
     with monkeypatch.context() as patch:
-        patch.setattr("regpipe.report.kit.render.to_pdf", refuse)
+        patch.setattr("regpipe.report.render.pages.to_pdf", refuse)
         outcome = project.run(formats=["pdf"])
         assert (outcome.exit_code, outcome.problems) == (1, ("install Pango",))
         assert outcome.page == project.out / "report.html"

@@ -16,9 +16,9 @@ from filelock import FileLock
 
 from regpipe.data import reader
 from regpipe.errors import InputError, RegpipeError
-from regpipe.runs import folder, publish
-from regpipe.runs.history import Damaged
 from regpipe.runs.review import runs
+from regpipe.runs.store import folder, publish
+from regpipe.runs.store.history import Damaged
 from tests.runs.weekly import contents, start, week, weeks
 
 OLD = {"results.json": b"old", "report.html": b"old page", "tables/a.csv": b"old table"}
@@ -28,7 +28,7 @@ NEW = {"results.json": b"new", "report.pdf": b"new paper", "figures/a.svg": b"ne
 KILLER = """
 import itertools, os, shutil, signal, sys
 from pathlib import Path
-from regpipe.runs import publish
+from regpipe.runs.store import publish
 CHANGES = {"open", "os.rename", "os.remove", "os.rmdir", "os.mkdir", "os.symlink", "os.link"}
 home, publish.LINKS = Path(sys.argv[1]), sys.argv[2] == "True"
 publish.publish(home / "start", OLD)

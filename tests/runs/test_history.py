@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from regpipe.errors import RegpipeError
-from regpipe.runs.history import History
 from regpipe.runs.review import runs
+from regpipe.runs.store.history import History
 from tests.runs.weekly import Project, contents, weeks
 
 

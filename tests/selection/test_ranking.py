@@ -82,7 +82,7 @@ def test_zeros_unrank_a_log_and_a_root_and_flag_a_shift(tmp_path):
     result = result_of(tmp_path, data, models={"m": "y ~ x"}, responses=scales)
     assert [model.name for model in result.ranked] == ["m [log1p]"]
     assert "slope of sqrt(y) is zero or infinite" in models_of(result)["m [sqrt]"]["reason"]
-    assert "shift" in [caution.kind for caution in result.cautions]
+    assert "shift" in [warning.kind for warning in result.warnings]
 
 
 def test_an_inverse_that_can_leave_its_range_has_no_mean(tmp_path):

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from regpipe.fitting.factors import Factors
+from regpipe.models.qr import SharedQR
 from regpipe.selection.comparison import compare
 from regpipe.selection.stability import Bootstrap
 from tests.helpers import example, models_of, result_of
@@ -21,7 +21,7 @@ def test_stepwise_finds_significance_in_pure_noise_and_the_report_is_not_fooled(
         models = {"step": {"stepwise": "y ~ ."}}
         result = result_of(tmp_path, noise(seed), models=models, stability=ONLY_VALIDATE)
         significant += models_of(result)["step"]["f_p"] < 0.05
-        exposed += any("no better than the null model" in c.text for c in result.cautions)
+        exposed += any("no better than the null model" in c.text for c in result.warnings)
         assert result.stability.validation.honest.rmse > result.stability.validation.apparent
     assert significant >= 11
     assert exposed == 12
@@ -53,7 +53,7 @@ def test_a_resample_by_counts_equals_a_file_with_the_rows_repeated(tmp_path, fam
     counts = np.random.default_rng(0).multinomial(40, np.full(40, 1 / 40))
     result = result_of(tmp_path, data, **keys)
     drawn = result.dataset.sample.take(np.flatnonzero(counts), counts[counts > 0].astype(float))
-    found = compare(result.plan.contest, Factors(drawn)).standings
+    found = compare(result.plan.selection, SharedQR(drawn)).standings
     repeated = models_of(result_of(tmp_path, data.loc[data.index.repeat(counts)], **keys))
     assert {s.name: s.values["aic"] for s in found} == pytest.approx(
         {name: model["aic"] for name, model in repeated.items()}
@@ -80,7 +80,7 @@ def test_a_logged_winner_that_predicts_badly_is_not_put_down_to_chance_alone(tmp
     y = np.exp(np.minimum(x, 3) + np.random.default_rng(0).normal(0, 0.2, 60))
     keys = {"models": {"step": {"stepwise": "log(y) ~ x"}}, "stability": ONLY_VALIDATE}
     result = result_of(tmp_path, {"x": x, "y": y}, **keys)
-    (text,) = (c.text for c in result.cautions if c.kind == "no better than null")
+    (text,) = (c.text for c in result.warnings if c.kind == "no better than null")
     assert "once log(y) is taken back to original units" in text
 
 

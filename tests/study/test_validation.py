@@ -3,7 +3,7 @@ import re
 import pytest
 
 from regpipe.errors import InputError
-from regpipe.planning.diagnosis import checked
+from regpipe.planning.faults import checked
 from regpipe.study.pipeline import Job
 from tests.helpers import STUDIES
 

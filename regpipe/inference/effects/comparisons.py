@@ -7,8 +7,8 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
+from regpipe.inference.effects.effect_scale import PREDICTED, Scale
 from regpipe.inference.effects.predictors import Predictor, Setting
-from regpipe.inference.effects.scales import PREDICTED, Scale
 from regpipe.inference.effects.surface import Surface
 from regpipe.table import Array
 

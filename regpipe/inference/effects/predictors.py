@@ -9,13 +9,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from regpipe.dataset.choice import Dataset
-from regpipe.dataset.sample import Block
-from regpipe.fitting.fit import Model
 from regpipe.formula.calculus import rough_part
 from regpipe.formula.expression import Expression, Read, Scope, read
 from regpipe.formula.factors import Levels
 from regpipe.formula.syntax import Call, Name, Node, deparse, is_call
+from regpipe.models.base import Model
+from regpipe.sample.blocks import Block
+from regpipe.sample.dataset import Dataset
 from regpipe.table import Array, Column
 
 ROWS = 5_000  # Typical values, spreads and plotted points come from at most this many rows.

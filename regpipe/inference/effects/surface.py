@@ -6,15 +6,15 @@ from dataclasses import fields
 
 import numpy as np
 
-from regpipe.dataset.sample import Block
-from regpipe.fitting.factors import Factors
 from regpipe.formula.calculus import name_of
 from regpipe.formula.expression import Expression, constant
-from regpipe.inference.coefficients import Uncertainty
+from regpipe.inference.coefficients import Covariance
+from regpipe.inference.effects.effect_scale import scale_of
 from regpipe.inference.effects.predictors import Predictor, Setting, leaves, typical_row
-from regpipe.inference.effects.scales import scale_of
-from regpipe.inference.nested import judge_fall
+from regpipe.inference.nested import deviance_test
 from regpipe.inference.predictions import Bands, aliased_columns, bands
+from regpipe.models.qr import SharedQR
+from regpipe.sample.blocks import Block
 from regpipe.table import Array, Mask
 
 
@@ -22,7 +22,7 @@ class Surface:
     """A row here is the whole design row, aliased columns included, and then the offset."""
 
     def __init__(
-        self, errors: Uncertainty, factors: Factors, predictors: Sequence[Predictor], rows: Block
+        self, errors: Covariance, qr: SharedQR, predictors: Sequence[Predictor], rows: Block
     ) -> None:
         fit, design = errors.fit, errors.fit.model.design
         self.errors, self.fit, self.predictors, self.rows = errors, fit, predictors, rows
@@ -42,11 +42,11 @@ class Surface:
             for predictor in frozenset().union(*sets):
                 self.columns[predictor].append(j)
                 self.partners[predictor].update(s - {predictor} for s in sets if predictor in s)
-        self._null, self._slack = self._null_space(factors)
+        self._null, self._slack = self._null_space(qr)
 
-    def _null_space(self, factors: Factors) -> tuple[Array, Array]:
+    def _null_space(self, qr: SharedQR) -> tuple[Array, Array]:
         """Find the combinations of columns that are zero in every row, and their rounding error."""
-        aliases = aliased_columns(self.fit, factors)
+        aliases = aliased_columns(self.fit, qr)
         dropped = np.setdiff1d(np.arange(len(self.expressions) - 1), self.fit.kept)
         null, slack = np.zeros((len(self.expressions), len(dropped))), np.zeros(len(dropped))
         for i, j in enumerate(dropped):
@@ -94,7 +94,7 @@ class Surface:
         if not root.any():
             return np.nan
         scores, _, df, _ = np.linalg.lstsq(root.T, contrasts @ self.estimates, rcond=1e-9)
-        return judge_fall(float(scores @ scores), int(df), self.fit, wald=True).p
+        return deviance_test(float(scores @ scores), int(df), self.fit, wald=True).p
 
     def predicted(self, setting: Setting) -> tuple[Array, Array, Array]:
         """Give the design rows, their predictions in original units, and those slopes in eta."""

@@ -1,14 +1,14 @@
 """The appendix of candidates other than the chosen one."""
 
-from regpipe.report.diagnostics.panels import diagnostic_figure
-from regpipe.report.kit.document import Block, Column, Paragraph, Section, Subsection, Table
-from regpipe.report.kit.text import Text, abridged, code
-from regpipe.report.meaning.equation import centring
-from regpipe.report.meaning.summary import INTERACTIONS
-from regpipe.report.meaning.words import spaced
+from regpipe.report.content import Block, Column, Paragraph, Section, Subsection, Table
+from regpipe.report.figures.residual_plots import diagnostic_figure
+from regpipe.report.phrases.equation import centring
+from regpipe.report.phrases.phrasing import spaced
 from regpipe.report.sections import ranking
 from regpipe.report.sections.model import summary
+from regpipe.report.tables.coefficient_table import INTERACTIONS
 from regpipe.result import ModelResult, StudyResult
+from regpipe.text import Text, abridged, code
 
 MOST_UNRANKED = 12
 MOST_LISTED = 300  # Thousands of rows would take minutes to typeset.

@@ -1,26 +1,26 @@
 """The checks of the chosen model: each with its verdict, reason, remedy and plot."""
 
 from regpipe.errors import listing
-from regpipe.inference.checks import Check
-from regpipe.inference.checks.verdict import CLEAR, LIKELY
-from regpipe.numbers import brief
-from regpipe.report.diagnostics.figures import check_figure, scale_figure
-from regpipe.report.diagnostics.panels import Plots, diagnostic_figure
-from regpipe.report.kit.document import Block, Figure, Paragraph, Section, Verdict
-from regpipe.report.kit.text import Text, see
+from regpipe.formatting import brief
+from regpipe.inference.assumptions import AssumptionCheck
+from regpipe.inference.assumptions.verdict import CLEAR, LIKELY
+from regpipe.report.content import Block, Figure, Paragraph, Section, Verdict
+from regpipe.report.figures.assumption_plots import check_figure, scale_figure
+from regpipe.report.figures.residual_plots import Plots, diagnostic_figure
 from regpipe.report.naming import inline, named
 from regpipe.result import ModelResult, StudyResult
+from regpipe.text import Text, see
 
 
 def section(result: StudyResult) -> Section | None:
     chosen = result.chosen
     if not (chosen and chosen.fit and chosen.detail):
         return None
-    checks: dict[str, Check] = {check.name: check for check in result.checks}
+    checks: dict[str, AssumptionCheck] = {check.name: check for check in result.assumptions}
     plots = Plots(chosen.fit, chosen.detail.diagnostics, result.dataset.sample)
     six, further = diagnostic_figure(result, chosen), check_figure(result, plots, checks)
     blocks: list[Block] = [Paragraph(_opening(result, chosen))]
-    for check in result.checks:
+    for check in result.assumptions:
         figure = _shown_in(check, six, further)
         subject = (check.title, see(figure.key) if figure else "", ".")
         reason, remedy = (inline(text, mentioned(check)) for text in (check.reason, check.remedy))
@@ -29,7 +29,7 @@ def section(result: StudyResult) -> Section | None:
     return Section("checks", "Checking the model", blocks)
 
 
-def mentioned(check: Check) -> list[str]:
+def mentioned(check: AssumptionCheck) -> list[str]:
     """List the columns and terms that a verdict may name."""
     measures = check.measures
     columns = [found.get("column") for found in (measures, *measures.get("patterns", ()))]
@@ -37,7 +37,7 @@ def mentioned(check: Check) -> list[str]:
     return [*filter(None, columns), *terms]
 
 
-def _shown_in(check: Check, six: Figure, further: Figure | None) -> Figure | None:
+def _shown_in(check: AssumptionCheck, six: Figure, further: Figure | None) -> Figure | None:
     match check.name:
         case "linearity":
             strongest = check.measures.get("patterns") or [{"column": None}]
@@ -55,10 +55,10 @@ def _shown_in(check: Check, six: Figure, further: Figure | None) -> Figure | Non
 
 def _opening(result: StudyResult, chosen: ModelResult) -> Text:
     problems, looks, untested = (
-        [check.title.lower() for check in result.checks if check.level == level]
+        [check.title.lower() for check in result.assumptions if check.level == level]
         for level in ("problem", "look", "untested")
     )
-    total, findings = len(result.checks) - len(untested), []
+    total, findings = len(result.assumptions) - len(untested), []
     passed = f"{total - len(problems) - len(looks)} of" if problems or looks else "all"
     if problems:
         findings.append(f". There is a problem with {listing(problems)}")

@@ -1,14 +1,14 @@
 """The data: where it came from, which rows were used, and what the variables look like."""
 
-from regpipe import numbers
+from regpipe import formatting
 from regpipe.errors import listing
 from regpipe.inference.description import Summary, describe
-from regpipe.report.kit.document import Block, Bullets, Column, Paragraph, Section, Table
-from regpipe.report.kit.text import Text, code, see
-from regpipe.report.meaning.words import series
+from regpipe.report.content import Block, Bullets, Column, Paragraph, Section, Table
+from regpipe.report.figures.overview import leading_variables, overview
 from regpipe.report.naming import inline, label, unit
-from regpipe.report.overview import leading_variables, overview
+from regpipe.report.phrases.phrasing import series
 from regpipe.result import StudyResult
+from regpipe.text import Text, code, see
 
 MOST_VARIABLES = 30
 MOST_DERIVED = 100
@@ -30,16 +30,16 @@ def section(result: StudyResult) -> Section:
     ]
     if steps := _preparation(result):
         blocks.append(Bullets(steps))
-    if reading := " ".join(result.dataset.table.reading):
+    if reading := " ".join(result.dataset.table.notes):
         blocks.append(Paragraph(inline(reading), "small"))
     if len(result.dataset.gaps) > 3:
         blocks.append(_gaps(result))
-    omitted = numbers.counted(len(variables) - len(shown), "more variable")
+    omitted = formatting.counted(len(variables) - len(shown), "more variable")
     note = f"Not shown: {omitted}." if len(variables) > len(shown) else ""
     if numeric := [summary for summary in shown if not summary.counts]:
         blocks.append(_numeric(result, numeric, note))
-    if factors := [summary for summary in shown if summary.counts]:
-        blocks.append(_factors(result, factors))
+    if qr := [summary for summary in shown if summary.counts]:
+        blocks.append(_factors(result, qr))
     return Section("data", "The data", [*blocks, *figures])
 
 
@@ -48,24 +48,24 @@ def _rows(result: StudyResult) -> Text:
     parts: list[Text] = [
         "The data come from ",
         code(table.name),
-        f", which has {numbers.counted(table.rows, 'row')}. ",
+        f", which has {formatting.counted(table.rows, 'row')}. ",
     ]
     if dataset.filtered_out:
-        gone = numbers.counted(dataset.filtered_out, "row")
+        gone = formatting.counted(dataset.filtered_out, "row")
         parts += ["The filter ", code(result.study.spec.filter or ""), f" left out {gone}. "]
     if dataset.incomplete:
         costs = listing(f"{gap.rows:,} in {gap.column}" for gap in dataset.gaps)
         detail = see("gaps") if len(dataset.gaps) > 3 else f" ({costs})"
         parts += [
-            f"Missing values removed {numbers.counted(dataset.incomplete, 'row')}",
+            f"Missing values removed {formatting.counted(dataset.incomplete, 'row')}",
             detail,
             ". ",
         ]
     if dataset.weightless:
-        parts.append(f"A weight of zero left out {numbers.counted(dataset.weightless, 'row')}. ")
+        parts.append(f"A weight of zero left out {formatting.counted(dataset.weightless, 'row')}. ")
     if dataset.sample.rows == table.rows:
         return (*parts, "Every candidate was fitted on all of them.")
-    same = numbers.counted(dataset.sample.rows, "row")
+    same = formatting.counted(dataset.sample.rows, "row")
     return (*parts, f"Every candidate was fitted on the same {same}, so that they can be compared.")
 
 

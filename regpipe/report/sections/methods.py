@@ -1,10 +1,10 @@
 """The methods that this study used, in brief."""
 
-from regpipe.fitting.fit import Fit
-from regpipe.report.kit.document import Paragraph, Section
-from regpipe.report.kit.text import strong
+from regpipe.models.base import Fit
+from regpipe.report.content import Paragraph, Section
 from regpipe.result import StudyResult
 from regpipe.selection.stability import Bootstrap, Validation
+from regpipe.text import strong
 
 
 def section(result: StudyResult) -> Section:
@@ -80,7 +80,7 @@ def _original_units(fits: list[Fit]) -> list[str]:
 
 
 def _resampling(result: StudyResult) -> list[str]:
-    splitting, sentences = result.plan.contest.splitting, []
+    splitting, sentences = result.plan.selection.splitting, []
     spec = splitting.spec
     if isinstance(result.stability.bootstrap, Bootstrap):
         sentences.append(

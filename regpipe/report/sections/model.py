@@ -3,40 +3,40 @@
 from dataclasses import replace
 
 from regpipe.report import naming
-from regpipe.report.kit.document import Block, Markdown, Paragraph, Section
-from regpipe.report.kit.text import Text, code, see, strong
-from regpipe.report.meaning.equation import equation, symbols
-from regpipe.report.meaning.reading import reading_of
-from regpipe.report.meaning.shares import anova_table, importance_figure
-from regpipe.report.meaning.summary import coefficient_table, facts
-from regpipe.report.meaning.words import Words, spaced
+from regpipe.report.content import Block, Markdown, Paragraph, Section
+from regpipe.report.phrases.chosen_effects import reading_of
+from regpipe.report.phrases.equation import equation, symbols
+from regpipe.report.phrases.phrasing import Phrasing, spaced
+from regpipe.report.tables.anova_table import anova_table, importance_figure
+from regpipe.report.tables.coefficient_table import coefficient_table, facts
 from regpipe.result import ModelResult, StudyResult
+from regpipe.text import Text, code, see, strong
 
 
 def section(result: StudyResult) -> Section | None:
-    chosen, reading = result.chosen, reading_of(result)
-    if chosen is None or reading is None:
+    chosen, effects = result.chosen, reading_of(result)
+    if chosen is None or effects is None:
         return None
-    words, candidate = Words(result, reading.surface.fit), chosen.standing.candidate
+    phrasing, candidate = Phrasing(result, effects.surface.fit), chosen.standing.candidate
     name = "" if naming.is_its_formula(candidate) else f", {naming.named(chosen.name)},"
     opening = (
         (f"The chosen model{name} is ", code(candidate.text)),
         f" ({candidate.family}). Its fitted equation is",
     )
-    table, figure = anova_table(words, chosen), importance_figure(words, reading)
+    table, figure = anova_table(phrasing, chosen), importance_figure(phrasing, effects)
     pointers: list[Text] = [("Each term has its own test", see("anova"), ".")] if table else []
     if figure:
-        largest = words.name(reading.importances[0].predictor)
+        largest = phrasing.name(effects.importances[0].predictor)
         pointers.append(
             ("The largest standardised effect is that of ", largest, see("importance"), ".")
         )
     blocks = [
         Paragraph(opening),
-        equation(words),
-        Paragraph(symbols(words)),
+        equation(phrasing),
+        Paragraph(symbols(phrasing)),
         *_note(result, chosen),
-        coefficient_table(words, chosen) if chosen.coefficients else None,
-        facts(words, chosen),
+        coefficient_table(phrasing, chosen) if chosen.coefficients else None,
+        facts(phrasing, chosen),
         Paragraph(spaced(pointers)) if pointers else None,
         table,
         figure,
@@ -57,13 +57,13 @@ def summary(result: StudyResult, model: ModelResult) -> list[Block]:
     blocks = [Paragraph(opening), *_note(result, model)]
     if model.fit is None:
         return blocks
-    words = Words(result, model.fit)
+    phrasing = Phrasing(result, model.fit)
     figures = spaced(
-        (strong(name, ":"), " ", value, ".") for name, value in facts(words, model).items
+        (strong(name, ":"), " ", value, ".") for name, value in facts(phrasing, model).items
     )
     if not model.coefficients:
         return [*blocks, Paragraph(figures, "small")]
-    table = coefficient_table(words, model)
+    table = coefficient_table(phrasing, model)
     return [*blocks, replace(table, footnote=spaced([figures, table.footnote]))]
 
 

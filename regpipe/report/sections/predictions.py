@@ -3,10 +3,10 @@
 import numpy as np
 
 from regpipe.inference.predictions import inputs
-from regpipe.report.kit.document import Block, Bullets, Column, Paragraph, Section, Table
-from regpipe.report.kit.text import Text, see
+from regpipe.report.content import Block, Bullets, Column, Paragraph, Section, Table
 from regpipe.report.naming import named, with_unit
 from regpipe.result import StudyResult
+from regpipe.text import Text, see
 
 MOST_ROWS = 40
 MOST_INPUTS = 6

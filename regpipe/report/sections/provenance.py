@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterator, Mapping
 
-from regpipe.report.kit.document import Block, Facts, Paragraph, Preformatted, Section
-from regpipe.report.kit.text import abridged, code
+from regpipe.report.content import Block, Facts, Paragraph, Preformatted, Section
 from regpipe.result import StudyResult
-from regpipe.study.document import Document
+from regpipe.study.yaml.document import Document
+from regpipe.text import abridged, code
 from regpipe.versions import versions
 
 MOST_CHARACTERS = 20_000

@@ -4,20 +4,20 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from regpipe import numbers
-from regpipe.fitting.boxcox import POWERS
-from regpipe.fitting.criteria import CRITERIA, as_fitted
-from regpipe.report.kit.chart import Axis, Chart, Intervals, Layer, Line, Panel, Rule
-from regpipe.report.kit.document import Block, Bullets, Column, Figure, Paragraph, Section, Table
-from regpipe.report.kit.text import Text, em, see
-from regpipe.report.meaning.curves import candidate_curves
+from regpipe import formatting
+from regpipe.charts.spec import Axis, Chart, Intervals, Layer, Line, Panel, Rule
+from regpipe.criteria import CRITERIA, as_fitted
+from regpipe.models.response.boxcox import POWERS
+from regpipe.report.content import Block, Bullets, Column, Figure, Paragraph, Section, Table
+from regpipe.report.figures.curves import candidate_curves
 from regpipe.report.naming import inline, label, named
-from regpipe.report.sections import firmness, rivals
+from regpipe.report.sections import rivals, stability
 from regpipe.result import ModelResult, StudyResult
-from regpipe.selection.cautions import disagreement
 from regpipe.selection.ranking import ABOUT_AS_GOOD, weighing_criterion
+from regpipe.selection.ranking_warnings import disagreement
 from regpipe.selection.scoring import why_undefined
-from regpipe.study.models import CriterionName
+from regpipe.study.model_keys import CriterionName
+from regpipe.text import Text, em, see
 
 MOST_ROWS = 40  # The rest are in the appendix.
 MOST_DRAWN = 12
@@ -41,7 +41,7 @@ def section(result: StudyResult) -> Section:
         blocks.append(_plot(result))
     blocks += filter(None, [candidate_curves(result), _boxcox(result)])
     return Section(
-        "ranking", "The comparison", [*blocks, *rivals.blocks(result), *firmness.blocks(result)]
+        "ranking", "The comparison", [*blocks, *rivals.blocks(result), *stability.blocks(result)]
     )
 
 
@@ -51,7 +51,7 @@ def _is_transformed(result: StudyResult) -> bool:
 
 
 def _reading(result: StudyResult) -> Text:
-    criteria = result.plan.contest.criteria
+    criteria = result.plan.selection.criteria
     first, response = CRITERIA[criteria[0]], label(result, result.plan.target.label)
     way = "lower" if first.sign > 0 else "higher"
     weighs = ", which weighs fit against the number of parameters" if first.penalty else ""
@@ -94,7 +94,7 @@ def _why_they_differ(criteria: Sequence[CriterionName]) -> str:
 
 
 def table(result: StudyResult, models: Sequence[ModelResult], key: str) -> Table:
-    criteria, standings = list(result.plan.contest.criteria), [model.standing for model in models]
+    criteria, standings = list(result.plan.selection.criteria), [model.standing for model in models]
     fits = [model.fit for model in models if model.fit]
     names = [(s.name, f" (= {s.same_as})" if s.same_as else "") for s in standings]
     columns = [
@@ -132,7 +132,7 @@ def _value(model: ModelResult, name: CriterionName) -> float:
 
 
 def _footnote(result: StudyResult, models: Sequence[ModelResult]) -> Text:
-    criteria = result.plan.contest.criteria
+    criteria = result.plan.selection.criteria
     weigher = CRITERIA[weighing_criterion(criteria)].label
     notes = [
         "k counts all estimated parameters. Δ is the distance from the best. Weight is the Akaike "
@@ -163,9 +163,9 @@ def _footnote(result: StudyResult, models: Sequence[ModelResult]) -> Text:
 
 def _plot(result: StudyResult) -> Figure:
     standings, panels = [model.standing for model in result.ranked[:MOST_DRAWN]], list[Panel]()
-    if CRITERIA[result.plan.contest.criteria[0]].penalty:
+    if CRITERIA[result.plan.selection.criteria[0]].penalty:
         standings[3:] = [s for s in standings[3:] if s.delta < FAR_BEHIND]
-    for name in result.plan.contest.criteria[:3]:
+    for name in result.plan.selection.criteria[:3]:
         criterion = CRITERIA[name]
         values = np.array([s.values[name] for s in standings])
         if not np.isfinite(values).any():
@@ -189,7 +189,7 @@ def _plot(result: StudyResult) -> Figure:
                 Panel([Intervals(values, values - se, values + se)], Axis(_HEADINGS[name]), names)
             )
     caption = "The leading candidates by each criterion."
-    if any(CRITERIA[name].penalty for name in result.plan.contest.criteria[:3]):
+    if any(CRITERIA[name].penalty for name in result.plan.selection.criteria[:3]):
         caption += " Those left of the dashed line are about as good as the best."
     alt = f"Dot plots of each criterion; {standings[0].name} is ranked first."
     return Figure("criteria", caption, alt, Chart(panels, share_y=True))
@@ -205,9 +205,9 @@ def _boxcox(result: StudyResult) -> Figure | None:
             caption = (
                 "The Box-Cox profile of ",
                 named(model.name),
-                f": λ = {numbers.fixed(profile.power)} (95% interval "
-                f"{numbers.fixed(profile.low)} to {numbers.fixed(profile.high)}). A power of 1 is "
-                "no transformation, 0.5 the square root and 0 the log.",
+                f": λ = {formatting.fixed(profile.power)} (95% interval "
+                f"{formatting.fixed(profile.low)} to {formatting.fixed(profile.high)}). A power "
+                "of 1 is no transformation, 0.5 the square root and 0 the log.",
             )
             return Figure("boxcox", caption, "Likelihood by power.", Chart([panel], width=0.55))
     return None

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 
 from regpipe.errors import listing
-from regpipe.numbers import counted
-from regpipe.report.kit.document import Block, Bullets, Column, Paragraph, Subsection, Table
-from regpipe.report.kit.text import Text, em, see
+from regpipe.formatting import counted
+from regpipe.report.content import Block, Bullets, Column, Paragraph, Subsection, Table
 from regpipe.report.naming import named
 from regpipe.result import ModelResult, StudyResult
 from regpipe.selection.stability import Bootstrap
+from regpipe.text import Text, em, see
 
 MOST_IN_GRID = 12
 MOST_SIDE_BY_SIDE = 3

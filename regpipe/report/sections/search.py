@@ -4,18 +4,18 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from regpipe import numbers
+from regpipe import formatting
+from regpipe.charts.spec import Axis, Chart, Layer, Line, Panel, Points
+from regpipe.criteria import CRITERIA
 from regpipe.errors import listing
-from regpipe.fitting.criteria import CRITERIA
-from regpipe.report.kit.chart import Axis, Chart, Layer, Line, Panel, Points
-from regpipe.report.kit.document import Block, Column, Figure, Paragraph, Section, Subsection, Table
-from regpipe.report.kit.text import Text, code, see
+from regpipe.report.content import Block, Column, Figure, Paragraph, Section, Subsection, Table
 from regpipe.report.naming import named
 from regpipe.result import StudyResult
 from regpipe.selection.candidates import Search
 from regpipe.selection.search.stepwise import Step, Walk
 from regpipe.selection.search.subsets import Best
-from regpipe.study.models import Stepwise
+from regpipe.study.model_keys import Stepwise
+from regpipe.text import Text, code, see
 
 MOST_STEPS = 40
 MOST_ADDITIONS = 10
@@ -62,7 +62,7 @@ def _scope(search: Search) -> Text:
     )
     left = search.scope.text.partition(" ~ ")[0].replace("log(", "boxcox(", bool(power))
     within = (
-        f" by {_criterion(search)}, among the {numbers.counted(len(labels), 'term')} on offer ("
+        f" by {_criterion(search)}, among the {formatting.counted(len(labels), 'term')} on offer ("
     )
     return (within, code(f"{left} ~ {search.scope.right}"), f"){kept}{limit}.{power}")
 
@@ -73,8 +73,8 @@ def _walk(search: Search, walk: Walk) -> list[Block]:
     opening = (
         f"A stepwise search went {_DIRECTIONS[search.spec.direction]},",
         _scope(search),
-        f" In {numbers.counted(len(steps) - 1, 'step')} it went from {len(search.start):,} to "
-        f"{numbers.counted(len(walk.terms), 'term')}",
+        f" In {formatting.counted(len(steps) - 1, 'step')} it went from {len(search.start):,} to "
+        f"{formatting.counted(len(walk.terms), 'term')}",
         (see(f"path-{name}"), "."),
     )
     shown = steps if len(steps) <= MOST_STEPS else (steps[0], *steps[1 - MOST_STEPS :])
@@ -133,7 +133,7 @@ def _moves(search: Search, steps: Sequence[Step]) -> list[Column]:
 def _best(search: Search, best: Best) -> list[Block]:
     criterion, name = CRITERIA[search.by], search.scope.name
     opening = (
-        f"An exact search kept the best {numbers.counted(len(best.models), 'subset')}",
+        f"An exact search kept the best {formatting.counted(len(best.models), 'subset')}",
         _scope(search),
     )
     sizes = np.array([size.terms for size in best.by_size])

@@ -19,7 +19,7 @@ several columns is first whitened, so that its coding does not matter.
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from regpipe.fitting.factorisation import ALIASED, ROUNDING, triangle
+from regpipe.models.linear_algebra import ALIASED, ROUNDING, triangle
 from regpipe.selection.search.nodes import Nodes
 from regpipe.selection.search.scaled import Scaled, squares
 from regpipe.selection.search.tree import Tree

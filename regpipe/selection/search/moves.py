@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg.lapack import dtrtri
 
-from regpipe.fitting.factorisation import ALIASED, triangle
+from regpipe.models.linear_algebra import ALIASED, triangle
 from regpipe.selection.search.scaled import Scaled, reduce, squares
 from regpipe.selection.search.space import SCORER_WORK, Scorer, Subset
 from regpipe.table import Array

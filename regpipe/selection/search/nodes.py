@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from regpipe.fitting.factorisation import ALIASED
+from regpipe.models.linear_algebra import ALIASED
 from regpipe.selection.search.scaled import squares
 from regpipe.table import Array, Indices, Mask
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from regpipe.fitting.factorisation import ALIASED, ROUNDING, independent, triangle
+from regpipe.models.linear_algebra import ALIASED, ROUNDING, independent, triangle
 from regpipe.selection.search.space import Problem
 from regpipe.table import Array
 

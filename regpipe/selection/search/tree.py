@@ -5,7 +5,7 @@ from itertools import accumulate
 
 import numpy as np
 
-from regpipe.fitting.factorisation import ALIASED, triangle
+from regpipe.models.linear_algebra import ALIASED, triangle
 from regpipe.selection.search.nodes import Nodes
 from regpipe.selection.search.scaled import Scaled, reduce, squares
 from regpipe.selection.search.space import Space, Subset

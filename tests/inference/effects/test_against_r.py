@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from regpipe.report.meaning.reading import reading_of
+from regpipe.report.phrases.chosen_effects import reading_of
 from regpipe.report.sections import model
 from tests.helpers import result_of
 
@@ -20,8 +20,8 @@ def read(folder, data, formula, **keys):
     return reading_of(result_of(folder, data, models={"m": formula}, **keys))
 
 
-def effect(reading, name):
-    return next(e for e in reading.effects if e.predictor.name == name)
+def effect(summary, name):
+    return next(e for e in summary.effects if e.predictor.name == name)
 
 
 def like(answer):
@@ -54,12 +54,12 @@ def test_a_comparison_and_its_interval_match_r(tmp_path, answer, data, formula, 
 @pytest.mark.parametrize("key", ["center", "standardize"])
 def test_centring_changes_nothing_in_original_units(tmp_path, key):
     keys = {key: ["Temp", "Wind"], **AIR}
-    reading = read(tmp_path, "airquality", "log(Ozone) ~ Temp * Wind", **keys)
-    temp = effect(reading, "Temp")
+    summary = read(tmp_path, "airquality", "log(Ozone) ~ Temp * Wind", **keys)
+    temp = effect(summary, "Temp")
     assert numbers(temp.comparisons[0]) == like("interaction")
-    assert np.array([weight for weight, _ in reading.slopes[temp]]) == like("regrouped")
+    assert np.array([weight for weight, _ in summary.slopes[temp]]) == like("regrouped")
     assert temp.interaction_p == like("interaction_p")
-    (found,) = reading.surface.bands([{temp.predictor: np.array([60.0, 90.0])}])
+    (found,) = summary.surface.bands([{temp.predictor: np.array([60.0, 90.0])}])
     ends = [found.fit, found.ci_low, found.ci_high, found.pi_low, found.pi_high]
     assert np.transpose(ends) == like("bands")
 
@@ -72,8 +72,8 @@ def test_weights_and_robust_errors_reach_slopes_and_their_test(tmp_path):
 
 
 def test_an_interaction_of_factors_is_tested_jointly(tmp_path):
-    reading = read(tmp_path, "quine", "Days ~ Sex * Age", family="negative_binomial")
-    assert [e.interaction_p for e in reading.effects] == [like("rate_p")] * 2
+    summary = read(tmp_path, "quine", "Days ~ Sex * Age", family="negative_binomial")
+    assert [e.interaction_p for e in summary.effects] == [like("rate_p")] * 2
 
 
 def test_each_group_has_the_line_of_a_nested_fit(tmp_path):
@@ -94,8 +94,8 @@ def test_the_iris_slope_reverses_whether_or_not_species_is_fitted(tmp_path, rest
 
 
 def test_a_standardised_effect_is_the_coefficient_after_scale(tmp_path):
-    reading = read(tmp_path, "airquality", "log(Ozone) ~ Temp + log(Wind)", **AIR)
-    assert np.array([size.value for size in reading.importances]) == like("standardised")
+    summary = read(tmp_path, "airquality", "log(Ozone) ~ Temp + log(Wind)", **AIR)
+    assert np.array([size.value for size in summary.importances]) == like("standardised")
 
 
 def test_the_marginal_columns_are_those_of_car_anova(tmp_path):

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from regpipe.formula.expression import Scope
-from regpipe.report.meaning.reading import reading_of
+from regpipe.report.phrases.chosen_effects import reading_of
 from tests.helpers import result_of
 
 
@@ -21,8 +21,8 @@ def made(seed=0, n=120):
 
 
 def read(folder, formula, data=None, **keys):
-    reading = reading_of(result_of(folder, data or made(), models={"m": formula}, **keys))
-    return reading, {effect.predictor.name: effect for effect in reading.effects}
+    summary = reading_of(result_of(folder, data or made(), models={"m": formula}, **keys))
+    return summary, {effect.predictor.name: effect for effect in summary.effects}
 
 
 RIGHTS = [
@@ -45,14 +45,14 @@ def test_every_comparison_is_the_difference_or_ratio_of_two_predictions(tmp_path
     result = result_of(tmp_path, made(), models=models, derive=derive, **keys)
     table, checked = result.dataset.table, 0
     for model in result.ranked:
-        reading = reading_of(replace(result, chosen=model))
-        for effect in reading.effects:
+        summary = reading_of(replace(result, chosen=model))
+        for effect in summary.effects:
             for found in effect.known:
                 # Where no condition is stated, any values of the others must do.
                 stated = (
                     effect.moderators
                     if effect.scale.kind != "predicted"
-                    else reading.surface.predictors
+                    else summary.surface.predictors
                 )
                 values = {name: column.values[[7, 7]] for name, column in table.columns.items()}
                 values |= {p.name: np.full(2, p.typical) for p in stated}

@@ -1,0 +1,117 @@
+"""One candidate of a finished study."""
+
+from dataclasses import asdict, fields, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from regpipe.api import display, predicting
+from regpipe.api.sources import NewRows, frame_of, new_table, row_index
+from regpipe.errors import InputError
+from regpipe.inference.coefficients import Coefficient
+from regpipe.inference.residuals import diagnose
+from regpipe.report.export.results_json import as_data
+from regpipe.result import ModelResult, StudyResult
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+class Model:
+    """A candidate. What the run left out for all but the leaders is worked out when asked for."""
+
+    def __init__(self, result: StudyResult, model: ModelResult, index: "pd.Index[Any] | None"):
+        self._result, self._model, self._index = result, model, index
+        self.name: str = model.name
+        self.formula: str = model.standing.candidate.text
+        self.rank: int | None = model.standing.rank
+        self.reason: str | None = model.standing.reason
+        """Why it is unranked."""
+
+    @property
+    def coefficients(self) -> pd.DataFrame:
+        """One row per term, with R's names. An aliased term is NaN throughout."""
+        if self._model.fit is None:
+            raise InputError(f"'{self.name}' could not be fitted: {self.reason}")
+        rows = [asdict(row) for row in self._model.coefficients]
+        return frame_of(rows, "term", [field.name for field in fields(Coefficient)])
+
+    @property
+    def statistics(self) -> "pd.Series[float]":
+        """The criteria, R², the F test and the tests of assumptions, named as in results.json."""
+        found = self._data | self._data["diagnostics"]
+        del found["max_cooks_row"]
+        numbers = {k: v for k, v in found.items() if type(v) in (int, float)}
+        return pd.Series(numbers, dtype=float, name=self.name)
+
+    @property
+    def anova(self) -> pd.DataFrame:
+        """The sequential table, as R's `anova(fit)`."""
+        return frame_of(self._data["anova"], "term")
+
+    @property
+    def vif(self) -> pd.DataFrame:
+        """Generalised variance inflation, as `car::vif`."""
+        return frame_of(self._data["diagnostics"]["vif"], "term")
+
+    @property
+    def diagnostics(self) -> pd.DataFrame:
+        """One row for each row that was fitted, on the data's index and the left side's scale."""
+        fit, sample = self._detailed.fit, self._result.dataset.sample
+        assert fit is not None
+        rows = diagnose(fit, sample, self._result.study.spec.seed, most=sample.rows).rows
+        observed = sample.evaluate(fit.model.response.expression).values
+        columns = {
+            "observed": observed,
+            "fitted": rows.fitted,
+            "residual": observed - rows.fitted,
+            "pearson": rows.residual,
+            "standardized": rows.standardized,
+            "studentized": rows.studentized,
+            "leverage": rows.leverage,
+            "cooks_distance": rows.cooks,
+        }
+        return pd.DataFrame(columns, self._rows_used)
+
+    def predict(self, new: NewRows, average: bool = False) -> pd.DataFrame:
+        """Predict new rows in the response's own units. See `Result.predict`."""
+        table, index = new_table(self._result, new)
+        columns = predicting.predictions(self._result, self._detailed, table, average)
+        return pd.DataFrame(columns, index)
+
+    def plot(self) -> "Figure":
+        """Draw the diagnostic plots. Neither pyplot nor its settings are touched."""
+        from regpipe.charts.fast.paint import to_figure
+        from regpipe.report.figures.residual_plots import diagnostic_figure
+
+        return to_figure(diagnostic_figure(self._result, self._detailed).chart)
+
+    def to_statsmodels(self) -> Any:
+        """Give the same fit as statsmodels' results, less any aliased columns."""
+        from regpipe.api.to_statsmodels import to_statsmodels
+
+        return to_statsmodels(self._result, self._detailed, self._rows_used)
+
+    @cached_property
+    def _detailed(self) -> ModelResult:
+        return predicting.in_detail(self._result, self._model)
+
+    @cached_property
+    def _data(self) -> dict[str, Any]:
+        alone = replace(self._result, models=(self._detailed,))
+        return dict(as_data(alone)["models"][0])
+
+    @property
+    def _rows_used(self) -> "pd.Index[Any]":
+        sample = self._result.dataset.sample
+        index = row_index(sample.labels, sample.table.rows) if self._index is None else self._index
+        return index.take(sample.table_rows(np.arange(sample.rows)))
+
+    def __repr__(self) -> str:
+        place = f"rank {self.rank}" if self.rank else "unranked"
+        return f"<Model {self.name!r}: {self.formula}, {place}>"
+
+    def _repr_html_(self) -> str:
+        return display.model_html(self._model)

@@ -1,0 +1,1 @@
+"""Writing a first study from a data file."""

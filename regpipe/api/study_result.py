@@ -1,0 +1,140 @@
+"""A finished study, as DataFrames, figures and files."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from regpipe.api import display, predicting
+from regpipe.api.candidate import Model
+from regpipe.api.sources import NewRows, frame_of
+from regpipe.criteria import CRITERIA
+from regpipe.errors import InputError, RegpipeError, suggestion
+from regpipe.report.export.results_json import as_data
+from regpipe.result import StudyResult
+from regpipe.study.pipeline import DEFAULT_FORMATS, Format
+from regpipe.study.study import Study
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from regpipe.report import content
+    from regpipe.runs.execute import Outcome
+
+
+class Result:
+    """What a study found. `result[name]` is one candidate, and iterating gives all, best first."""
+
+    def __init__(self, found: StudyResult, index: "pd.Index[Any] | None" = None) -> None:
+        self._found = found
+        self._models = {model.name: Model(found, model, index) for model in found.models}
+        self.study: Study = found.study
+        self.warnings: list[str] = [warning.text for warning in found.warnings]
+
+    @property
+    def best(self) -> Model:
+        """The top-ranked candidate."""
+        best = self._found.best
+        return self._find(best.name if best else None)
+
+    @property
+    def chosen(self) -> Model:
+        """The study's `choose`, or else the best."""
+        return self._find(None)
+
+    @property
+    def ranking(self) -> pd.DataFrame:
+        """One row per candidate, best first, with columns named as in results.json."""
+        listed = [CRITERIA[name].key for name in self._found.plan.selection.criteria]
+        columns = [
+            "name", "rank", "formula", "k", listed[0], "delta", "weight", *listed,
+            "aic", "aicc", "bic", "adj_r2_original", "aic_as_fitted", "bic_as_fitted", "r2",
+            "adj_r2", "family", "link", "n", "reason",
+        ]  # fmt: skip
+        frame = frame_of(self._data["models"], "name", list(dict.fromkeys(columns)))
+        return frame.astype({"rank": "Int64", "k": "Int64", "n": "Int64", "reason": object})
+
+    @property
+    def coefficients(self) -> pd.DataFrame:
+        """Every fitted candidate's coefficients, indexed by model and term."""
+        models = self._data["models"]
+        rows = [{"model": m["name"], **row} for m in models for row in m.get("coefficients", ())]
+        return frame_of(rows, ["model", "term"])
+
+    @property
+    def nested_tests(self) -> pd.DataFrame:
+        """The tests that the study's `nested_tests` asks for."""
+        return frame_of(self._data["nested_tests"], "name")
+
+    def predict(
+        self, new: NewRows, model: str | None = None, average: bool = False
+    ) -> pd.DataFrame:
+        """Predict new rows from the chosen model, or from `model`, in the response's own units.
+
+        `fit_is` says whether `fit` is a median or a mean. `average` adds `averaged_mean`: the
+        candidates' means, averaged by Akaike weight. A row with no prediction has a `reason`.
+        """
+        return self._find(model).predict(new, average)
+
+    @property
+    def figure_names(self) -> list[str]:
+        """The names of the report's figures."""
+        return list(self._figures)
+
+    def figure(self, name: str) -> "Figure":
+        """Draw one of the report's figures. Neither pyplot nor its settings are touched."""
+        from regpipe.charts.fast.paint import to_figure
+
+        if name not in self._figures:
+            raise InputError(f"there is no figure '{name}'. {suggestion(name, self._figures)}")
+        return to_figure(self._figures[name].chart)
+
+    def write(
+        self, folder: str | os.PathLike[str], formats: Sequence[Format] = DEFAULT_FORMATS
+    ) -> "Outcome":
+        """Write the report and results.json into `folder`, and add the run to its history."""
+        from regpipe.api.pipelines import formats_of
+        from regpipe.runs.execute import save
+
+        outcome = save(self._found, Path(folder), formats_of(formats))
+        if outcome.exit_code == RegpipeError.exit_code:  # As when the PDF could not be made.
+            raise RegpipeError("\n".join(outcome.problems))
+        return outcome
+
+    def to_dict(self) -> dict[str, Any]:
+        """Give what results.json holds."""
+        return as_data(self._found)
+
+    def __getitem__(self, name: str) -> Model:
+        return self._find(name)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._models
+
+    def __iter__(self) -> Iterator[Model]:
+        return iter(self._models.values())
+
+    def __len__(self) -> int:
+        return len(self._models)
+
+    def __repr__(self) -> str:
+        return display.result_text(self._data)
+
+    def _repr_html_(self) -> str:
+        return display.result_html(self._data)
+
+    def _find(self, name: str | None) -> Model:
+        return self._models[predicting.find(self._found, name).name]
+
+    @cached_property
+    def _data(self) -> Mapping[str, Any]:
+        return as_data(self._found)
+
+    @cached_property
+    def _figures(self) -> "dict[str, content.Figure]":
+        from regpipe.report.outline import report
+
+        return report(self._found).figures()

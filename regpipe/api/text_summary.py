@@ -1,0 +1,88 @@
+"""results.json in a few lines, for a terminal or a notebook."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from regpipe import formatting
+from regpipe.errors import listing
+
+MOST_ROWS = 15
+
+_COLUMNS = {
+    "aic": ("AIC", "aic"), "aicc": ("AICc", "aicc"), "bic": ("BIC", "bic"),
+    "adj_r2": ("adj R²", "adj_r2_original"), "loocv": ("LOO error", "loocv_rmse"),
+    "cv": ("CV error", "cv_rmse"),
+}  # fmt: skip
+
+
+def heading(results: Mapping[str, Any]) -> str:
+    rows = row_count(results["data"]["rows_used"], results["data"]["rows_read"])
+    return f"{results['title'] or 'Models of ' + results['response']} ({rows})"
+
+
+def row_count(used: int, read: int) -> str:
+    return formatting.counted(used, "row") if used == read else f"{used:,} of {read:,} rows"
+
+
+def named(name: str, formula: str) -> str:
+    return name if name.replace(" ", "") == formula.replace(" ", "") else f"{name}: {formula}"
+
+
+def ranking(results: Mapping[str, Any]) -> dict[str, list[str]]:
+    """Write the top of the ranking, and the chosen model wherever it came, by column."""
+    models = _shown(results)
+    columns = {
+        "rank": [str(model["rank"]) for model in models],
+        "model": [model["name"] for model in models],
+        "k": [str(model["k"]) for model in models],
+    }
+    for position, criterion in enumerate(results["criteria"]):
+        for title, field in [_COLUMNS[criterion], *([("Δ", "delta")] if position == 0 else [])]:
+            values, decimals = [model[field] for model in models], 3 if criterion == "adj_r2" else 1
+            errors = criterion in ("loocv", "cv")
+            columns[title] = (
+                formatting.column(values, 4)
+                if errors
+                else [formatting.fixed(value, decimals) for value in values]
+            )
+    return columns | {"weight": [formatting.fixed(model["weight"], 3) for model in models]}
+
+
+def verdict(results: Mapping[str, Any]) -> list[str]:
+    """Write what belongs under the ranking."""
+    models, shown, lines = results["models"], _shown(results), []
+    unranked = [model for model in models if not model["rank"]]
+    if hidden := len(models) - len(unranked) - len(shown):
+        lines.append(f"({hidden:,} more are ranked below these.)")
+    if shown:
+        lines.append(f"Best: {_described(shown[0])}")
+    if rivals := [model["name"] for model in models if model["about_as_good"]]:
+        lines.append(f"About as good: {listing(rivals, most=4)}")
+    for model in models:
+        if model["name"] == results["chosen"] != results["best"]:
+            lines.append(f"Chosen: {_described(model)}")
+    if unranked:  # The warnings give the reasons.
+        lines.append(f"Unranked: {listing(model['name'] for model in unranked)}")
+    if results["disagreement"]:
+        lines.append(results["disagreement"])
+    if any(map(_differs_from_r, shown)):
+        lines.append(
+            f"Criteria are on the scale of {results['response']}; the report has R's AIC as well."
+        )
+    return lines
+
+
+def _described(model: Mapping[str, Any]) -> str:
+    is_plain = (model["family"], model["link"]) == ("gaussian", "identity")
+    family = "" if is_plain else f" ({model['family'].replace('_', ' ')}, {model['link']} link)"
+    return named(model["name"], model["formula"]) + family
+
+
+def _shown(results: Mapping[str, Any]) -> list[dict[str, Any]]:
+    ranked = (model for model in results["models"] if model["rank"])
+    return [m for m in ranked if m["rank"] <= MOST_ROWS or m["name"] == results["chosen"]]
+
+
+def _differs_from_r(model: Mapping[str, Any]) -> bool:
+    ours, as_fitted = model["aic"], model["aic_as_fitted"]
+    return None not in (ours, as_fitted) and abs(ours - as_fitted) > 0.05

@@ -1,0 +1,1 @@
+"""Charts, described once in `spec` and drawn by either backend. It knows nothing of regression."""

@@ -1,0 +1,206 @@
+"""Draw a chart with matplotlib: as a Figure, or as the bytes of an image.
+
+One routine paints a laid-out scene on any of matplotlib's renderers. It needs no pyplot, and
+the user's matplotlibrc neither affects it nor is changed by it.
+"""
+
+# matplotlib's renderers carry no type hints.
+# mypy: allow-untyped-calls
+
+import io
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache, partial
+from typing import TYPE_CHECKING, Literal
+
+import matplotlib
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.backend_bases import RendererBase
+from matplotlib.backends.backend_agg import RendererAgg
+from matplotlib.backends.backend_svg import RendererSVG
+from matplotlib.colors import to_rgba
+from matplotlib.font_manager import FontProperties
+from matplotlib.path import Path
+from matplotlib.text import Text
+from matplotlib.transforms import Affine2D, Bbox, IdentityTransform
+from PIL import Image
+
+from regpipe.charts.fast import text_metrics
+from regpipe.charts.fast.layout import lay_out
+from regpipe.charts.fast.scatter import PIXELS_PER_POINT
+from regpipe.charts.fast.scene import Picture, Scene, Shape, Word
+from regpipe.charts.spec import Chart
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_DPI = 288
+_SETTINGS = {
+    **{
+        key: matplotlib.rcParamsDefault[key]
+        for key in matplotlib.rcParamsDefault
+        if key.startswith(("agg.", "font.", "path.", "svg.", "text."))
+    },
+    "font.sans-serif": ["Arial"],
+    "svg.fonttype": "none",  # The viewer sets the text, in whatever script.
+    "svg.hashsalt": "regpipe",
+    "text.hinting": "no_hinting",
+}
+
+
+def to_image(chart: Chart, format: Literal["svg", "png"] = "svg") -> bytes:
+    """Draw a chart as an image file. The same chart always gives the same bytes."""
+    scene = lay_out(chart)
+    return svg(scene) if format == "svg" else _png(scene)
+
+
+def to_figure(chart: Chart) -> "Figure":
+    """Draw a chart on a Figure, to show in a notebook or save in any format.
+
+    The chart is one artist on one hidden Axes, so its parts cannot be restyled.
+    """
+    from matplotlib.figure import Figure
+
+    scene = lay_out(chart)
+    size = scene.width / 72, scene.height / 72
+    figure = Figure(size, dpi=144, facecolor="white")
+    figure.set_layout_engine("none")
+    axes = figure.add_axes((0, 0, 1, 1))
+    axes.set_axis_off()
+    axes.add_artist(_SceneArtist(scene)).set_transform(axes.transAxes)
+    # A notebook knows how to show a Figure only once pyplot has been used.
+    vars(figure)["_repr_png_"] = partial(_png, scene)
+    return figure
+
+
+def svg(scene: Scene) -> bytes:
+    file = io.StringIO()
+    with _settings():
+        renderer = RendererSVG(
+            scene.width,
+            scene.height,
+            file,
+            image_dpi=72 * PIXELS_PER_POINT,
+            metadata=dict.fromkeys(["Creator", "Date", "Format", "Type"]),
+        )
+        paint_scene(scene, renderer, Affine2D().scale(1, -1).translate(0, scene.height))
+        renderer.finalize()
+    return file.getvalue().encode()
+
+
+def _png(scene: Scene) -> bytes:
+    zoom, file = _DPI / 72, io.BytesIO()
+    size = round(scene.width * zoom), round(scene.height * zoom)
+    renderer = RendererAgg(*size, _DPI)
+    pixels = np.asarray(renderer.buffer_rgba())
+    pixels.fill(255)
+    paint_scene(scene, renderer, Affine2D().scale(zoom, -zoom).translate(0, size[1]))
+    Image.fromarray(pixels).convert("RGB").save(file, "png", compress_level=3, dpi=(_DPI, _DPI))
+    return file.getvalue()
+
+
+class _SceneArtist(Artist):
+    """A scene as the content of a Figure, scaled to the Figure's width."""
+
+    def __init__(self, scene: Scene) -> None:
+        super().__init__()
+        self.scene = scene
+
+    def get_window_extent(self, renderer: RendererBase | None = None) -> Bbox:
+        return Bbox(self.get_transform().transform([(0, 0), (1, 1)]))
+
+    def draw(self, renderer: RendererBase) -> None:
+        box = self.get_window_extent()
+        zoom = min(box.width / self.scene.width, box.height / self.scene.height)
+        paint_scene(self.scene, renderer, Affine2D().scale(zoom, -zoom).translate(box.x0, box.y1))
+
+
+@contextmanager
+def _settings() -> Iterator[None]:
+    with matplotlib.rc_context(_SETTINGS), warnings.catch_warnings():
+        # A letter that no installed font holds shows as a box, which says as much.
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        yield
+
+
+def paint_scene(scene: Scene, renderer: RendererBase, page: Affine2D) -> None:
+    """Draw a scene, which `page` maps to the renderer's coordinates."""
+    zoom = float(page.get_matrix()[0, 0] / renderer.points_to_pixels(1))
+    with _settings():
+        anchor = Text(transform=IdentityTransform(), rotation_mode="anchor")
+        for mark in scene.marks:
+            if isinstance(mark, Shape):
+                _paint_shape(mark, renderer, page, zoom)
+            elif isinstance(mark, Word):
+                _paint_word(mark, renderer, page, zoom, anchor)
+            else:
+                _paint_picture(mark, renderer, page)
+
+
+def _paint_shape(shape: Shape, renderer: RendererBase, page: Affine2D, zoom: float) -> None:
+    # A tenth of a point is too fine to see, and short numbers keep an SVG small.
+    points = shape.points.clip(-1e5, 1e5).round(1)
+    drawn = ~np.isnan(points[:, 0] + points[:, 1])
+    starts = np.concatenate([[True], ~drawn[:-1]])
+    drawn[1:] &= (points[1:] != points[:-1]).any(axis=1)
+    if not drawn.any():
+        return
+    path = Path(points[drawn], np.where(starts[drawn], Path.MOVETO, Path.LINETO))
+    path.should_simplify = shape.cap == "butt" and len(path) > 500
+    pen = renderer.new_gc()
+    pen.set_snap(False)
+    pen.set_linewidth(zoom * shape.width if shape.stroke else 0)
+    pen.set_foreground(_rgba(shape.stroke or "none"), isRGBA=True)
+    pen.set_capstyle(shape.cap)
+    if shape.dashed:
+        pen.set_dashes(0, [zoom * (1.8 + 2 * shape.width), zoom * 2.2])
+    if box := shape.clip:
+        corners = page.transform([(box.left, box.bottom), (box.right, box.top)])
+        pen.set_clip_rectangle(Bbox(corners.round(1)))
+    renderer.draw_path(pen, path, page, _rgba(shape.fill) if shape.fill else None)
+    pen.restore()
+
+
+def _paint_word(
+    word: Word, renderer: RendererBase, page: Affine2D, zoom: float, anchor: Text
+) -> None:
+    x, y = page.transform((word.x, word.y)).round(1).tolist()
+    anchor.set_position((x, y))
+    anchor.set_horizontalalignment(word.align)
+    size = round(zoom * word.size, 1)
+    if isinstance(renderer, RendererSVG):  # The viewer aligns the text on its anchor.
+        font = _font(text_metrics.BROWSER_FONTS, size, word.bold)
+    else:
+        font = _font(text_metrics.installed_fonts(word.text), size, word.bold)
+        if word.align != "left":
+            length = renderer.get_text_width_height_descent(word.text, font, ismath=False)[0]
+            shift = length if word.align == "right" else length / 2
+            x, y = (x, y - shift) if word.turned else (x - shift, y)
+    if renderer.flipy():
+        y = renderer.get_canvas_width_height()[1] - y
+    pen = renderer.new_gc()
+    pen.set_foreground(_rgba(word.colour), isRGBA=True)
+    renderer.draw_text(pen, x, y, word.text, font, 90 * word.turned, ismath=False, mtext=anchor)
+    pen.restore()
+
+
+def _paint_picture(picture: Picture, renderer: RendererBase, page: Affine2D) -> None:
+    box, detail = picture.box, renderer.get_image_magnification()
+    (left, bottom), (right, top) = page.transform([(box.left, box.bottom), (box.right, box.top)])
+    size = round((right - left) * detail), round((top - bottom) * detail)
+    image = Image.fromarray(picture.pixels[::-1]).resize(size, Image.Resampling.BILINEAR)
+    pen = renderer.new_gc()
+    renderer.draw_image(pen, left, bottom, np.array(image))
+    pen.restore()
+
+
+@cache
+def _font(families: tuple[str, ...], size: float, bold: bool) -> FontProperties:
+    return FontProperties(family=list(families), size=size, weight="bold" if bold else "normal")
+
+
+@cache
+def _rgba(colour: str) -> tuple[float, float, float, float]:
+    return to_rgba(colour)

@@ -1,0 +1,123 @@
+"""Which files a source is, and the hash of their content. Imports nothing slow."""
+
+import glob
+import hashlib
+import os
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from urllib.parse import unquote
+
+from regpipe.errors import InputError, suggestion
+from regpipe.study.data_keys import DataSource
+
+
+def files(source: DataSource, folder: Path) -> list[Path]:
+    """List the source's files, week2 before week10. A plain path is listed even if it is gone."""
+    if source.remote:
+        return []
+    if place := _place(source, folder):
+        return (_parquet_parts(place) if place.is_dir() else []) or [place]
+    pattern = os.path.expanduser(source.path)
+    if not re.search(r"[*?\[]", pattern):
+        return [folder / pattern]
+    paths = _matching(pattern.replace("\\", "/"), folder)
+    # Excel leaves ~$book.xlsx beside a workbook that is open.
+    return [path for path in paths if path.is_file() and not path.name.startswith("~$")]
+
+
+def _place(source: DataSource, folder: Path) -> Path | None:
+    """Return the file or folder that the path names outright, if there is one."""
+    path = os.path.expanduser(source.path)
+    # Studies written on Windows get passed to people who use other systems.
+    return next(filter(os.path.exists, (folder / path, folder / path.replace("\\", "/"))), None)
+
+
+def _matching(pattern: str, folder: Path) -> list[Path]:
+    found = glob.glob(pattern, root_dir=folder, recursive=True)
+    found.sort(key=lambda name: (re.sub(r"\d+", lambda digits: digits[0].zfill(20), name), name))
+    return [folder / name for name in found]
+
+
+def _parquet_parts(folder: Path) -> list[Path]:
+    """List a Parquet folder's files. Writers keep their own under names such as _temporary."""
+    return [
+        path
+        for path in _matching("**/*.parquet", folder)
+        if not path.is_dir() and not re.search(r"(^|/)_[^=/]*(/|$)", _name(path, folder))
+    ]
+
+
+def _name(path: Path, root: Path) -> str:
+    return path.absolute().relative_to(root.absolute()).as_posix()
+
+
+def existing_files(source: DataSource, folder: Path) -> dict[str, Path]:
+    """Return the source's files by their names within it, and refuse any that is not regular."""
+    paths = files(source, folder)
+    if not paths:
+        raise InputError(f"no file matches '{source.path}', relative to the study file's folder.")
+    if os.path.isdir(paths[0]):
+        example = f"{source.path.rstrip('/')}/*.csv"
+        raise InputError(
+            f"'{source.path}' is a folder with no .parquet files. "
+            f"Name a file, or several: '{example}'."
+        )
+    if not os.path.exists(paths[0]):
+        near = sorted(glob.glob("*", root_dir=paths[0].parent)) if "\0" not in source.path else []
+        hint = f" {suggestion(paths[0].name, near)}" if near else ""
+        raise InputError(
+            f"there is no file '{source.path}', relative to the study file's folder.{hint}"
+        )
+    root = _place(source, folder)
+    if root is None or not root.is_dir():
+        root = Path(os.path.commonpath([path.absolute().parent for path in paths]))
+    elif os.path.exists(root / "_delta_log"):
+        raise InputError(
+            f"'{source.path}' is a Delta table, whose files also hold deleted rows. "
+            "Export its current version as Parquet."
+        )
+    named = {_name(path, root): path for path in paths}
+    for name, path in named.items():
+        if not path.is_file():
+            raise InputError(f"{name} is not a regular file. Save the data in one, and name that.")
+        # The system's pseudo-files, such as a process's environment, also claim to be empty.
+        if not path.stat().st_size:
+            raise empty(name)
+    return named
+
+
+def partitions(name: str) -> dict[str, str]:
+    """Return the columns that the folders in a name such as year=2024/part-0.parquet stand for."""
+    pairs = (part.partition("=") for part in name.split("/")[:-1])
+    return {unquote(column): unquote(value) for column, sign, value in pairs if column and sign}
+
+
+def digest(source: DataSource, folder: Path) -> str | None:
+    """Give what `Table.sha256` would be, or None if only fetching the source can tell."""
+    return None if source.remote else hash_files(existing_files(source, folder))
+
+
+def hash_files(named: Mapping[str, Path]) -> str:
+    """For one file, what `sha256sum` prints. For several, the hash of their hashes in order.
+
+    The values of a Parquet folder's partitions are data too.
+    """
+    hashes = []
+    for name, path in named.items():
+        if values := partitions(name):
+            hashes.append(ascii(values))
+        try:
+            with path.open("rb") as file:
+                hashes.append(hashlib.file_digest(file, "sha256").hexdigest())
+        except OSError as error:
+            raise unreadable(path, error) from None
+    return hashes[0] if len(hashes) == 1 else hashlib.sha256("".join(hashes).encode()).hexdigest()
+
+
+def empty(name: str) -> InputError:
+    return InputError(f"{name} is empty. If it is still being written, run again when it is done.")
+
+
+def unreadable(path: Path, error: OSError) -> InputError:
+    return InputError(f"{path.name} cannot be read: {error.strerror or error}.")

@@ -1,0 +1,172 @@
+"""What to tell the user about a column: faults, warnings, and how it was read."""
+
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from regpipe.data.arrow import texts
+from regpipe.data.parsing.cells import Stray
+from regpipe.data.parsing.dates import dates
+from regpipe.data.parsing.numbers import GAP_WORDS, amounts
+from regpipe.data.parsing.type_inference import Notation, Rules, Tally, numbers_in
+from regpipe.data.scan import quoted
+from regpipe.errors import listing
+from regpipe.table import Array
+
+_MEASURE = re.compile(
+    r"[<>≤≥~=]*\s*[-+−$€£]?[\d.,]*\d(\s?[^\d\s]{1,9}|\s?[ck]?m[23])?"
+    r"|(PT?)?(\d+ ?[dhmsDHMS][a-zT]* ?){1,4}|\d+:\d\d.*"  # Times in forms that are not read.
+)
+
+
+def key(name: str, setting: str) -> str:
+    shown = name if re.fullmatch(r"[\w.]+", name) else quoted(name)
+    return f"`columns: {{{shown}: {{{setting}}}}}`"
+
+
+def stray(name: str, where: str, cell: Stray, notation: Notation, count: int, rules: Rules) -> str:
+    found = f"{where}: column {quoted(name)} has {quoted(cell.text)}"
+    word = texts([cell.text])
+    unsettled = not (notation.mark or notation.order)
+    if unsettled and notation.kind == "number" and not np.isnan(amounts(word).values(".")[0]):
+        return (
+            f"{found}, and nothing shows whether that mark is a decimal mark or separates "
+            'thousands. Under `data`, set `decimal: "."` or `decimal: ","`.'
+        )
+    if unsettled and notation.kind == "date" and dates(word, True).shapes["either date"][0]:
+        return (
+            f"{found}, and no date shows whether the day or the month comes first. "
+            "Under `data`, set `dates: dmy` or `dates: mdy`."
+        )
+    if re.fullmatch("<.+[>\\]]>|<binary>", cell.text):
+        return f"{found} values, which cannot be fitted. Convert them to numbers or text."
+    others = f" ({count - 1:,} more cells cannot be read either)" if count > 1 else ""
+    as_gap = f"make it a gap with {key(name, f'missing: [{quoted(cell.text)}]')}"
+    if notation.kind == "factor":
+        levels = listing(map(quoted, rules.spec.levels or ()))
+        return f"{found}, which is not among its `levels` {levels}{others}. Add it, or {as_gap}."
+    if re.fullmatch(r"[-+]?inf(inity)?", cell.text, re.IGNORECASE):
+        return f"{found}, and no model can fit an infinite value{others}. Correct it, or {as_gap}."
+    expected = {
+        "number": "a number with a decimal comma" if notation.mark == "," else "a number",
+        "date": {"dmy": "a date with the day first", "mdy": "a date with the month first"}.get(
+            notation.order, "a date"
+        ),
+        "logical": "TRUE or FALSE",
+    }[notation.kind]
+    units = " If that row holds units, set `header: 2` under `data`."
+    return (
+        f"{found}, which is not {expected}{others}. Correct it, or {as_gap}. "
+        f"If the column holds categories, set {key(name, 'type: factor')}."
+        + (units if re.search(r":\d+ \(row 1\)$", where) else "")
+    )
+
+
+def _styles(tally: Tally, prefix: str) -> list[str]:
+    styles = (style for style in tally if style.startswith(prefix) and style != "gap word")
+    return sorted(style.removeprefix(prefix) for style in styles)
+
+
+def mixed_units(name: str, tally: Tally) -> str | None:
+    units = _styles(tally, "unit ")
+    if units == ["%"] and tally["unit %"] < numbers_in(tally):
+        units.append("no sign")
+    if len(units) < 2:
+        return None
+    return (
+        f"column {quoted(name)} mixes numbers with {listing(units)}. Put them all in one unit or, "
+        f"if they already are, set {key(name, 'type: number')}."
+    )
+
+
+def unclear_times(name: str, tally: Tally) -> str | None:
+    """Object to times such as 1:30, unless the column shows them to be times of day."""
+    short = tally["short time"]
+    if tally["time"] and numbers_in(tally):
+        found = "mixes times with plain numbers"
+    elif short and (
+        short < tally["time"] or tally["short time past 24"] or not tally["padded time"]
+    ):
+        found = "has times such as 1:30, which may be hours and minutes, or minutes and seconds"
+    else:
+        return None
+    return (
+        f"column {quoted(name)} {found}. Write them all as h:mm:ss or, to read them as seconds "
+        f"with 1:30 as an hour and a half, set {key(name, 'type: number')}. "
+        f"If they are categories, set {key(name, 'type: factor')}."
+    )
+
+
+def long_numbers(name: str) -> str:
+    return (
+        f"column {quoted(name)} has whole numbers of 16 digits or more, which arithmetic would "
+        f"round. If they are codes, set {key(name, 'type: factor')}. "
+        f"If they are amounts, set {key(name, 'type: number')}."
+    )
+
+
+def numbers_as_text(name: str, levels: Sequence[str], rows: int) -> str | None:
+    """Object to a factor whose many levels are measurements, such as "12 kg" or "<0.5"."""
+    measures = [level for level in levels if _MEASURE.fullmatch(level)]
+    if 2 * len(measures) <= len(levels) or len(measures) <= min(12, max(3, rows // 2)):
+        return None
+    others = [level for level in levels if level.lower() not in GAP_WORDS]
+    unread = np.isnan(amounts(texts(others)).values("."))
+    if unread.any():
+        found = f"numbers mixed with text, such as {quoted(others[int(unread.argmax())])}"
+        fix = f"Remove the text, or list words that mean a gap in {key(name, 'missing: [...]')}"
+    else:
+        found = f"numbers stored as text, such as {quoted(measures[0])}"
+        fix = f"To use them as numbers, set {key(name, 'type: number')}"
+    return (
+        f"column {quoted(name)} holds {found}. {fix}. "
+        f"If they are categories, set {key(name, 'type: factor')}."
+    )
+
+
+def odd_levels(name: str, levels: Sequence[str], codes: Array) -> str | None:
+    spellings = defaultdict(list)
+    for level in levels:
+        folded = unicodedata.normalize("NFKC", level).casefold()
+        spellings[" ".join(folded.split()).rstrip(".")].append(level)
+    found = []
+    if alike := next((group for group in spellings.values() if len(group) > 1), None):
+        usual = max(alike, key=lambda level: (codes[:100_000] == levels.index(level)).sum())
+        merge = ", ".join(f"{quoted(level)}: {quoted(usual)}" for level in alike if level != usual)
+        found.append(
+            f"Column {quoted(name)} has the levels {listing(map(quoted, alike))}, which differ "
+            "only in case, spacing or a final period, and are fitted as different groups. "
+            f"To merge them, set {key(name, f'recode: {{{merge}}}')}."
+        )
+    gaps = [level for level in levels if level.lower() in GAP_WORDS and level.lower() != "none"]
+    if gaps:
+        found.append(
+            f"Column {quoted(name)} has the level {quoted(gaps[0])}, which is fitted as a group. "
+            f"If it means a gap, set {key(name, f'missing: [{quoted(gaps[0])}]')}."
+        )
+    return " ".join(found) or None
+
+
+def notation_notes(notation: Notation, tally: Tally) -> Iterator[str]:
+    """Say what was done beyond reading plain numbers. Each phrase goes before "in x and y"."""
+    needed = notation.needed_for(tally) or notation
+    if needed.mark == ",":
+        yield "The comma is the decimal mark"
+    if needed.mark == "." and tally["either ,"]:
+        yield "Commas separate thousands"
+    if needed.order:
+        yield f"Dates have the {'day' if needed.order == 'dmy' else 'month'} first"
+    if notation.kind == "number":
+        for unit in _styles(tally, "unit "):
+            yield "45% is read as 45" if unit == "%" else f"The sign {unit} is dropped"
+        if tally["time"]:
+            yield "Times are read as seconds"
+        if tally["short time"]:
+            yield "1:30 is an hour and a half"
+        if tally["brackets"]:
+            yield "Numbers in brackets are negative"
+    for word in _styles(tally, "gap "):
+        yield f"{quoted(word)} is read as missing"

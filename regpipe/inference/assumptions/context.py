@@ -1,0 +1,115 @@
+"""What the checks look at: the chosen model, and a bounded excerpt of its rows."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.linalg.blas import dtrsm
+from scipy.linalg.lapack import dpstrf
+
+from regpipe.inference.assumptions.covariates import Covariate, covariates
+from regpipe.inference.coefficients import Coefficient
+from regpipe.inference.residuals import Diagnostics
+from regpipe.inference.vif import Inflation
+from regpipe.models.base import Fit
+from regpipe.sample.blocks import Block, Sample
+from regpipe.sample.dataset import Dataset
+from regpipe.selection.candidates import Candidate, Selection
+from regpipe.selection.comparison import Comparison
+from regpipe.study.schema import StudySpec
+from regpipe.table import Array, Indices
+
+EXCERPT = 5_000  # Enough rows to measure any effect that is large enough to matter.
+ROWS_PER_COLUMN = 2  # A very wide model needs more.
+
+
+@dataclass(frozen=True, eq=False)
+class Excerpt:
+    """Some of a fit's rows, in the file's order, as a weighted least-squares problem."""
+
+    block: Block
+    eta: Array
+    root: Array  # Of the working weights.
+    residual: Array  # The working residuals, times `root`.
+    matrix: Array  # The design, times `root`.
+    basis: Array  # Orthonormal columns that span `matrix` and a constant.
+    constant: Array  # The last of them, if the design cannot make a constant. Else no column.
+
+
+@dataclass(frozen=True, eq=False)
+class CheckContext:
+    spec: StudySpec
+    dataset: Dataset
+    selection: Selection
+    comparison: Comparison
+    candidate: Candidate
+    fit: Fit
+    coefficients: tuple[Coefficient, ...]
+    diagnostics: Diagnostics
+    vif: tuple[Inflation, ...]
+
+    @property
+    def sample(self) -> Sample:
+        return self.dataset.sample
+
+    @property
+    def most_rows(self) -> int:
+        return max(EXCERPT, ROWS_PER_COLUMN * self.fit.rank)
+
+    @property
+    def is_robust(self) -> bool:
+        return self.spec.standard_errors != "classical"
+
+    @cached_property
+    def covariates(self) -> list[Covariate]:
+        return covariates(self.fit, self.dataset, self.spec.id)
+
+    @cached_property
+    def picked(self) -> Indices:
+        """Choose the excerpt, as places in the diagnostics' rows."""
+        typical = np.flatnonzero(self.diagnostics.rows.typical)
+        if len(typical) <= self.most_rows:
+            return typical
+        rng = np.random.default_rng([self.spec.seed, 2 << 20])
+        return np.sort(rng.choice(typical, self.most_rows, replace=False))
+
+    @cached_property
+    def excerpt(self) -> Excerpt:
+        return self.excerpt_at(self.diagnostics.rows.positions[self.picked])
+
+    @property
+    def sampling(self) -> str:
+        """Give the sentence that ends a reason which rests on the excerpt."""
+        rows = len(self.picked)
+        return f" This rests on a sample of {rows:,} rows." if rows < self.sample.rows else ""
+
+    def excerpt_at(self, positions: Indices) -> Excerpt:
+        fit, block = self.fit, self.sample.take(positions).whole
+        matrix = block.matrix(fit.columns)
+        eta = fit.eta(block, matrix)
+        weights, working = fit.working(eta, block)
+        root = np.sqrt(weights)
+        matrix *= root[:, None]
+        basis = fit.orthonormal(matrix)  # Orthonormal over all the rows, but not over some.
+        basis = basis if block.rows == self.sample.rows else orthonormal(basis)
+        # A missing intercept shifts every residual, which would show in each column tested.
+        constant = beyond(basis, root[:, None])
+        return Excerpt(
+            block, eta, root, root * working, matrix, np.hstack([basis, constant]), constant
+        )
+
+
+def orthonormal(columns: Array) -> Array:
+    """Span columns of length about 1 or less, leaving out directions that are rounding error."""
+    gram = columns.T @ columns
+    if gram.diagonal().max(initial=0) <= 1e-10:  # LAPACK never applies `tol` to the first column.
+        return columns[:, :0]
+    factor, order, rank, _ = dpstrf(gram, tol=1e-10)  # Cholesky with pivoting.
+    kept = columns[:, order[:rank] - 1]
+    return np.asarray(dtrsm(1.0, factor[:rank, :rank], kept, side=1, overwrite_b=True))
+
+
+def beyond(basis: Array, columns: Array) -> Array:
+    """Give orthonormal columns for what `columns` add to an orthonormal `basis`."""
+    scaled = columns / np.linalg.norm(columns, axis=0).clip(1e-300)
+    return orthonormal(scaled - basis @ (basis.T @ scaled))

@@ -1,0 +1,98 @@
+"""The columns that residuals are set against: the model's own, and those that it leaves out."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from regpipe.formula.expression import Expression
+from regpipe.formula.syntax import names_in
+from regpipe.models.base import Fit
+from regpipe.sample.dataset import Dataset
+from regpipe.table import Array, Column, Indices
+
+MOST_LEFT_OUT = 100
+FEW_VALUES = 5  # A number with no more values than this is treated as a grouping.
+
+
+@dataclass(frozen=True, slots=True)
+class Covariate:
+    name: str
+    expression: Expression  # In its own units.
+    left_out: bool
+
+
+def covariates(fit: Fit, dataset: Dataset, identifier: str | None) -> list[Covariate]:
+    """List the predictors, then the columns that share no source with any part of the model."""
+    model, originals, sample = fit.model, dataset.originals, dataset.sample
+    formula = model.design.formula
+    nodes = [*(formula.variables[label] for label in formula.used), *formula.offsets]
+    used = dict.fromkeys(name for node in nodes for name in names_in(node) if name in originals)
+    found = [Covariate(name, originals[name], False) for name in used]
+    parts = [*model.design.inputs, model.response.expression, *filter(None, [sample.weights])]
+    spent = {name for part in parts for name in part.columns} | set(dataset.table.faults)
+    few, others = sample.take(np.arange(min(sample.rows, 1000))).whole, []
+    for name, expression in originals.items():
+        sources = expression.columns
+        if name == identifier or not sources or not spent.isdisjoint(sources):
+            continue
+        if not _is_label(few.column(expression), sample.rows):
+            others.append(Covariate(name, expression, True))
+        if len(others) == MOST_LEFT_OUT:
+            break
+    # A grouping derived from one column says what that column says, and in words.
+    recoded = {
+        other.expression.columns[0]
+        for other in others
+        if other.expression.columns != [other.name]
+        and len(other.expression.columns) == 1
+        and is_grouping(few.column(other.expression))
+    }
+    return found + [
+        other
+        for other in others
+        if not (other.name in recoded and is_grouping(few.column(other.expression)))
+    ]
+
+
+def _is_label(start: Column, rows: int) -> bool:
+    """Tell from a column's first rows whether it names or numbers them."""
+    if start.kind == "factor":
+        return len(start.levels) > rows / 2
+    values = start.values
+    if start.kind != "number" or not (np.isfinite(values) & (values == np.rint(values))).all():
+        return False
+    steps = np.diff(values)
+    if (steps > 0).all() or (steps < 0).all():
+        return True
+    return len(np.unique(values)) == len(values) and bool(np.ptp(values) < 1.5 * rows)
+
+
+def is_grouping(column: Column) -> bool:
+    if column.kind in ("factor", "logical"):
+        return True
+    values = column.values[np.isfinite(column.values)]
+    return len(np.unique(values[:50])) <= FEW_VALUES and len(np.unique(values)) <= FEW_VALUES
+
+
+def group_codes(values: Array) -> Indices:
+    """Number the distinct values from 0. Gaps are one group."""
+    return np.unique(values, return_inverse=True)[1]
+
+
+def spline(values: Array) -> Array:
+    """Span what R's ns(x, 3) spans, centred. A gap gets the mean, so that it tells nothing."""
+    known = np.isfinite(values)
+    ordered = np.sort(values[known])
+    x = (values[known] - ordered[0]) / (ordered[-1] - ordered[0] or 1)
+    if ordered[len(ordered) // 3] in (ordered[0], ordered[-1]) or (
+        ordered[2 * len(ordered) // 3] in (ordered[-1], ordered[len(ordered) // 3])
+    ):
+        ordered = np.unique(ordered)  # Ties would put knots on top of one another.
+    inner = np.interp(np.array([1, 2]) * (len(ordered) - 1) / 3, np.arange(len(ordered)), ordered)
+    knots = np.append(0, (inner - ordered[0]) / (ordered[-1] - ordered[0] or 1))[:, None]
+    past = np.maximum(x - knots, 0)
+    cubes = past * past * past / (1 - knots).clip(1e-12)
+    rows = np.array([x, cubes[0] - cubes[2], cubes[1] - cubes[2]])
+    basis = np.zeros((3, len(values)))
+    basis[:, known] = rows - rows.mean(axis=1, keepdims=True)
+    return basis.T

@@ -1,0 +1,139 @@
+"""Simpson's paradox: a slope with one sign over all rows, and the other within groups."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import stdtrit
+
+from regpipe.errors import Unfittable
+from regpipe.formula.design import Indicator
+from regpipe.formula.expression import ONE, Expression
+from regpipe.formula.factors import Levels, present
+from regpipe.inference.coefficients import LEVEL, Covariance, uncertainty
+from regpipe.inference.effects.comparisons import Comparison, Effect, slope_rows, step_length
+from regpipe.inference.effects.predictors import Predictor
+from regpipe.inference.effects.surface import Surface
+from regpipe.models.fitting import fit as fit_model
+from regpipe.models.qr import SharedQR
+from regpipe.sample.blocks import Sample
+from regpipe.sample.dataset import Dataset
+from regpipe.table import Array
+
+MOST_GROUPINGS = 6  # Each costs a fit or two.
+MOST_LEVELS = 30
+
+
+@dataclass(frozen=True, slots=True)
+class Reversal:
+    effect: Effect
+    group: str
+    in_model: bool
+    rises_within: bool
+    pooled: Comparison | None  # For the effect's step, where it has one.
+    within: Comparison | None  # With one slope common to the groups.
+
+
+@dataclass(frozen=True, slots=True)
+class _Grouping:
+    name: str
+    expression: Expression
+    levels: tuple[str, ...]
+    predictor: Predictor | None = None
+
+
+def reversals(
+    surface: Surface, effects: Sequence[Effect], dataset: Dataset, sample: Sample, errors: str
+) -> list[Reversal]:
+    """Refit on `sample` without each grouping, and with an intercept for each of its groups.
+
+    A reversal needs both slopes to be clear, with Bonferroni's allowance for the pairs tried.
+    """
+    straight = [effect for effect in effects if effect.form in ("linear", "log") and effect.known]
+    trials = [
+        (group, tried)
+        for group in (_groupings(surface, dataset, sample) if straight else ())
+        if (tried := [e for e in straight if set(e.moderators) <= {group.predictor}])
+    ][:MOST_GROUPINGS]
+    tail = (1 - LEVEL) / 2 / max(sum(len(tried) for _, tried in trials), 1)
+    qr, found = SharedQR(sample), []
+    direction = surface.predicted(surface.typical)[2][0]
+    for group, tried in trials:
+        own = set(surface.columns[group.predictor]) if group.predictor else set()
+        rest = [e for j, e in enumerate(surface.expressions[:-1]) if j not in own]
+        codes = group.expression
+        if not isinstance(codes.operation, Levels) or codes.operation.labels != group.levels:
+            codes = Expression(Levels(group.levels, group.levels), codes)
+        dummies = [Expression(Indicator(level), codes) for level in range(1, len(group.levels))]
+        try:
+            fits = [_refit(surface, [*more, *rest], qr, errors) for more in ([], dummies)]
+        except Unfittable:
+            continue
+        for effect in tried:
+            (pooled, a), (within, b) = (_slope(surface, effect, fit) for fit in fits)
+            critical = -stdtrit(fits[1].fit.df_tests, tail)
+            clear = abs(pooled) > critical * a and abs(within) > critical * b
+            if clear and pooled * within < 0 and abs(direction) > 0:
+                found.append(
+                    Reversal(
+                        effect,
+                        group.name,
+                        group.predictor is not None,
+                        bool(within * direction > 0),
+                        _comparison(effect, pooled, a * fits[0].critical),
+                        _comparison(effect, within, b * fits[1].critical),
+                    )
+                )
+    return found
+
+
+def _groupings(surface: Surface, dataset: Dataset, sample: Sample) -> Iterator[_Grouping]:
+    """Yield the model's factors, then the complete ones that share no column with the model."""
+    model = surface.fit.model
+    for p in surface.predictors:
+        if p.is_categorical and 1 < len(p.marks) <= MOST_LEVELS:
+            yield _Grouping(p.name, p.expression, present(sample, p.expression), p)
+    used = {name for e in (*model.design.inputs, model.response.expression) for name in e.columns}
+    for name, expression in dataset.originals.items():
+        behind = set(expression.columns)
+        if behind & used or not behind.isdisjoint(dataset.table.faults):
+            continue
+        if sample.probe(expression).kind in ("factor", "logical"):
+            levels = present(sample, expression)
+            if (
+                1 < len(levels) <= MOST_LEVELS
+                and not np.isnan(sample.whole.values(expression)).any()
+            ):
+                yield _Grouping(name, expression, levels)
+
+
+def _refit(
+    surface: Surface, columns: Sequence[Expression], qr: SharedQR, errors: str
+) -> Covariance:
+    model, columns = surface.fit.model, tuple(dict.fromkeys([ONE, *columns]))
+    if set(columns) == set(model.design.columns) and qr.sample.n == surface.fit.n:
+        return surface.errors
+    assign = (-1,) * len(columns)
+    design = replace(model.design, columns=columns, names=("",) * len(columns), assign=assign)
+    fit = fit_model(replace(model, design=design, theta=surface.fit.theta), qr)
+    if fit.flaw or fit.rank < len(columns):
+        raise Unfittable("the groups cannot be told from the other terms.")
+    return uncertainty(fit, qr.sample, errors)
+
+
+def _slope(surface: Surface, effect: Effect, errors: Covariance) -> tuple[float, float]:
+    """Give the slope of eta in another fit, and its standard error."""
+    columns = [surface.expressions[j] for j in surface.columns[effect.predictor]]
+    row = slope_rows(surface, effect.predictor, effect.form, {})[0]
+    changes = dict(zip(columns, row, strict=True))
+    contrast: Array = np.array([[changes.get(column, 0.0) for column in errors.fit.columns]])
+    (tested,) = errors.test([""], contrast)
+    return tested.estimate + changes.get(surface.expressions[-1], 0.0), tested.se
+
+
+def _comparison(effect: Effect, slope: float, reach: float) -> Comparison | None:
+    if effect.step is None:
+        return None
+    change = step_length(effect.form, effect.step) * np.array([slope, reach])
+    estimate, low, high = map(float, effect.scale.express(change[0], change[1]))
+    return replace(effect.comparisons[0], at=None, estimate=estimate, low=low, high=high)

@@ -1,0 +1,65 @@
+"""All that is worked out to explain one fit."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+import numpy as np
+
+from regpipe.inference.coefficients import Covariance
+from regpipe.inference.effects.comparisons import Effect, effect_of
+from regpipe.inference.effects.group_lines import Feature, GroupLines, group_lines, regrouped
+from regpipe.inference.effects.importance import Importance, importance
+from regpipe.inference.effects.predictors import ROWS, at_a_real_row, find_predictors
+from regpipe.inference.effects.simpson import Reversal, reversals
+from regpipe.inference.effects.surface import Surface
+from regpipe.models.qr import SharedQR
+from regpipe.sample.dataset import Dataset
+
+MOST_EFFECTS = 30
+
+
+@dataclass(frozen=True, eq=False)
+class EffectSummary:
+    surface: Surface
+    real_row: bool  # Whether typical values are one row's, as the medians cannot occur together.
+    importances: tuple[Importance, ...]  # Of every predictor in the terms, largest first.
+    effects: tuple[Effect, ...]  # Of the first `MOST_EFFECTS` of those.
+    slopes: dict[Effect, list[tuple[float, tuple[Feature, ...]]]]  # See `regrouped`.
+    lines: GroupLines | None
+    reversals: tuple[Reversal, ...]
+
+
+def summarise_effects(
+    errors: Covariance,
+    dataset: Dataset,
+    qr: SharedQR,
+    described: Collection[str],
+    standard_errors: str,
+) -> EffectSummary:
+    """Read a fit that has no flaw. `described` are the columns that the study labels."""
+    sample = dataset.sample.thinned(ROWS)
+    # A made-up row may lie where a term is undefined. That gives NaN, which is reported as such.
+    with np.errstate(all="ignore"):
+        predictors = find_predictors([errors.fit.model], dataset, sample.whole, described)
+        surface = Surface(errors, qr, predictors, sample.whole)
+        real_row = not surface.estimable(surface.typical.matrix(surface.expressions))[0]
+        if real_row:
+            predictors = at_a_real_row(predictors)
+            surface = Surface(errors, qr, predictors, sample.whole)
+        sizes = [importance(surface, p) for p in predictors if p.in_terms]
+        sizes.sort(key=lambda size: -np.nan_to_num(abs(size.value), nan=-1))
+        effects = [effect_of(surface, size.predictor) for size in sizes[:MOST_EFFECTS]]
+        numeric = [effect for effect in effects if effect.form != "levels"]
+        lines = None
+        if len(numeric) == 1:
+            centring = dataset.centring.get(numeric[0].predictor.name)
+            lines = group_lines(surface, numeric[0], centring.centre if centring else None)
+        return EffectSummary(
+            surface=surface,
+            real_row=real_row,
+            importances=tuple(sizes),
+            effects=tuple(effects),
+            slopes={effect: regrouped(surface, effect) for effect in numeric},
+            lines=lines,
+            reversals=tuple(reversals(surface, effects, dataset, sample, standard_errors)),
+        )

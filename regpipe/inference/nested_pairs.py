@@ -1,0 +1,54 @@
+"""Which pairs of candidates to test against each other, and those tests."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import pairwise
+
+from regpipe.formula.syntax import deparse
+from regpipe.inference.coefficients import Covariance
+from regpipe.inference.nested import NestedTest, nested_test, why_not_nested
+from regpipe.models.qr import SharedQR
+from regpipe.selection.candidates import Candidate
+
+
+def nested_tests(
+    requested: Sequence[tuple[str, str]],
+    candidates: Sequence[Candidate],
+    fitted: Mapping[str, Covariance],
+    qr: SharedQR,
+) -> tuple[NestedTest, ...]:
+    """Test the requested pairs, then the steps of each ladder and polynomial."""
+    tests: dict[frozenset[str], NestedTest] = {}
+    for pair in [*requested, *_steps(candidates)]:
+        asked = pair in requested
+        if absent := [name for name in pair if name not in fitted]:
+            test = NestedTest(*pair, None, f"“{absent[0]}” could not be fitted.")
+        else:
+            small, large = sorted(pair, key=lambda name: fitted[name].fit.rank)
+            reason = why_not_nested(fitted[small].fit, fitted[large].fit, qr)
+            found = None if reason else nested_test(fitted[small].fit, fitted[large], qr)
+            test = NestedTest(small, large, found, reason, asked)
+        if asked or test.test:
+            tests.setdefault(frozenset(pair), test)
+    return tuple(tests.values())
+
+
+def _steps(candidates: Sequence[Candidate]) -> Iterator[tuple[str, str]]:
+    """Pair each generated candidate with the one below it. They come in order of size."""
+    generated = (c for c in candidates if c.kind in ("polynomial", "ladder"))
+    for entry, scale in dict.fromkeys((c.entry, c.scale) for c in generated):
+        own = [c for c in candidates if (c.entry, c.scale) == (entry, scale)]
+        if own[0].kind == "polynomial":
+            yield from pairwise(c.name for c in own)
+        else:
+            # A step that the study also wrote by hand is there under its own entry.
+            peers = [c for c in candidates if c.kind == "formula" and c.scale == scale] + own
+            by_terms = {frozenset(c.formula.terms): c for c in peers if _akin(c, own[0])}
+            for step in own:
+                terms = step.formula.terms
+                lower = frozenset(term for term in terms if len(term) < len(terms[-1]))
+                if terms and lower in by_terms:
+                    yield by_terms[lower].name, step.name
+
+
+def _akin(a: Candidate, b: Candidate) -> bool:
+    return a.family == b.family and deparse(a.formula.left) == deparse(b.formula.left)

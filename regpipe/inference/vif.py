@@ -1,0 +1,49 @@
+"""Generalised variance inflation factors, as car::vif()."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg.lapack import dtrtri
+
+from regpipe.formula.terms import Formula
+from regpipe.models.base import Fit
+from regpipe.models.linear_algebra import triangle
+from regpipe.table import Array, Indices
+
+
+@dataclass(frozen=True, slots=True)
+class Inflation:
+    term: str
+    gvif: float
+    df: int
+
+    @property
+    def vif(self) -> float:
+        """The inflation per column, on which terms of any width share one limit."""
+        return float(self.gvif ** (1 / self.df))
+
+
+def inflation(fit: Fit) -> tuple[Inflation, ...]:
+    """Give each term's GVIF. Aliased columns are left out, and one term alone has none."""
+    design = fit.model.design
+    return inflation_of(fit.factor, np.array(design.assign, dtype=int)[fit.kept], design.formula)
+
+
+def inflation_of(factor: Array, assign: Indices, formula: Formula) -> tuple[Inflation, ...]:
+    """`assign` gives the term of each column of the triangular `factor`, and -1 the intercept."""
+    slopes = assign >= 0
+    terms = np.unique(assign[slopes])
+    if len(terms) < 2:
+        return ()
+    inverse, centred, rows = dtrtri(factor)[0], factor[slopes], []
+    for term in terms:
+        own = assign == term
+        # det(V₁₁) det((V⁻¹)₁₁), where V is the covariance of the slopes.
+        log = _log_det(inverse[own].T) + _log_det(centred[:, own])
+        gvif = float(np.exp(min(log, 700)))
+        rows.append(Inflation(formula.label(formula.terms[term]), gvif, int(own.sum())))
+    return tuple(rows)
+
+
+def _log_det(root: Array) -> float:
+    return 2 * float(np.log(np.abs(triangle(root).diagonal())).sum())

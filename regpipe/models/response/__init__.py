@@ -1,0 +1,1 @@
+"""A model's left side: transformations of the response, and the way back."""

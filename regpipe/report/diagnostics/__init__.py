@@ -1,1 +1,0 @@
-"""Figures that show whether a model's assumptions hold."""

@@ -1,0 +1,1 @@
+"""results.json, tables as files, and the R script."""

@@ -1,0 +1,226 @@
+"""results.json: every number of a run, as strict JSON that the same inputs reproduce exactly."""
+
+import json
+import math
+from dataclasses import asdict, fields
+from typing import Any
+
+import numpy as np
+
+from regpipe.criteria import CRITERIA, as_fitted
+from regpipe.inference.nested import Test
+from regpipe.inference.predictions import Bands, Predictions
+from regpipe.models.base import Fit
+from regpipe.models.ols import r_squared
+from regpipe.result import Detail, ModelResult, StudyResult
+from regpipe.selection.ranking_warnings import disagreement
+from regpipe.selection.scoring import why_undefined
+from regpipe.selection.search.stepwise import Step, Walk
+from regpipe.selection.searching import Searched
+from regpipe.versions import versions
+
+FORMAT = 1
+
+
+def as_json(result: StudyResult) -> bytes:
+    text = json.dumps(as_data(result), indent=1, ensure_ascii=False, allow_nan=False)
+    return f"{text}\n".encode()
+
+
+def as_data(result: StudyResult) -> dict[str, Any]:
+    spec, criteria = result.study.spec, result.plan.selection.criteria
+    checks = {f.name: getattr(result.stability, f.name) for f in fields(result.stability)}
+    data: dict[str, Any] = _strict(
+        {
+            "format": FORMAT,
+            "study": result.study.name,
+            "title": spec.title,
+            "response": result.plan.target.label,
+            "criteria": criteria,
+            "standard_errors": spec.standard_errors,
+            "seed": spec.seed,
+            "best": result.best and result.best.name,
+            "chosen": result.chosen and result.chosen.name,
+            "disagreement": disagreement([model.standing for model in result.models], criteria),
+            "warnings": [asdict(warning) for warning in result.warnings],
+            "assumptions": [
+                {"name": c.name, "level": c.level, "reason": c.reason, "remedy": c.remedy}
+                | dict(c.measures)
+                for c in result.assumptions
+            ],
+            "data": _data(result),
+            "models": [_model(model, result) for model in result.models],
+            "nested_tests": [
+                {"name": test.name, **_test(test.test), "reason": test.reason}
+                for test in result.nested_tests
+            ],
+            "searches": [_search(searched) for searched in result.searches],
+            "term_weights": result.term_weights,
+            "averaged_predictions": result.averaged,
+            "stability": {
+                name: {"skipped": check} if isinstance(check, str) else asdict(check)
+                for name, check in checks.items()
+            },
+            "versions": versions(),
+        }
+    )
+    return data
+
+
+def prediction_rows(predictions: Predictions) -> list[dict[str, Any]]:
+    columns = {f.name: getattr(predictions, f.name).tolist() for f in fields(Bands)}
+    columns |= {"extrapolation": predictions.extrapolations, "reason": predictions.reasons}
+    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+
+
+def _strict(value: Any) -> Any:
+    """Turn NumPy's values into Python's, and NaN and infinities into None."""
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    if isinstance(value, dict):
+        return {key: _strict(item) for key, item in value.items()}
+    return [_strict(item) for item in value] if isinstance(value, list | tuple) else value
+
+
+def _data(result: StudyResult) -> dict[str, Any]:
+    dataset = result.dataset
+    return {
+        "source": dataset.table.name,
+        "sha256": dataset.table.sha256,
+        "rows_read": dataset.table.rows,
+        "rows_used": dataset.sample.rows,
+        "rows_filtered_out": dataset.filtered_out,
+        "rows_incomplete": dataset.incomplete,
+        "rows_of_weight_zero": dataset.weightless,
+        "gaps": [asdict(gaps) for gaps in dataset.gaps],
+        "centring": {name: asdict(moved) for name, moved in dataset.centring.items()},
+        "reading": dataset.table.notes,
+    }
+
+
+def _model(model: ModelResult, result: StudyResult) -> dict[str, Any]:
+    standing, candidate = model.standing, model.standing.candidate
+    row = {
+        "name": model.name,
+        "formula": candidate.text,
+        "terms": candidate.formula.labels,
+        "family": candidate.family.name,
+        "link": candidate.family.link,
+        "searched": candidate.was_searched,
+        "status": "ranked" if standing.rank else "unranked",
+        "reason": standing.reason,
+        "rank": standing.rank,
+        "delta": standing.delta,
+        "weight": standing.weight,
+        "same_as": standing.same_as,
+        "about_as_good": standing.about_as_good,
+    }
+    if model.fit:
+        row |= _fit(model, model.fit)
+    if model.detail:
+        row |= _detail(model.detail, result)
+    return row
+
+
+def _fit(model: ModelResult, fit: Fit) -> dict[str, Any]:
+    standing, plain = model.standing, fit.model.family.is_least_squares
+    r2, adjusted = r_squared(fit) if plain else (None, None)
+    row: dict[str, Any] = {
+        "n": fit.n,
+        "k": fit.k,
+        "df_resid": fit.df_resid,
+        "sigma": np.sqrt(fit.dispersion) if plain else None,
+        "log_likelihood": fit.log_likelihood,
+        **{CRITERIA[name].key: value for name, value in standing.values.items()},
+        "aic_as_fitted": as_fitted("aic", fit),
+        "bic_as_fitted": as_fitted("bic", fit),
+        "r2": r2,
+        "adj_r2": adjusted,
+        "rmse": standing.rmse,
+        "f": model.overall and model.overall.f,
+        "f_p": model.overall.p if model.overall and fit.model.family.has_dispersion else None,
+        "deviance": fit.deviance,
+        "null_deviance": fit.null_deviance,
+        "dispersion": fit.dispersion,
+        "undefined": {
+            CRITERIA[name].key: why_undefined(name, fit)
+            for name, value in standing.values.items()
+            if np.isnan(value)
+        },
+        "coefficients": [
+            {f.name: getattr(row, f.name) for f in fields(row)} for row in model.coefficients
+        ],
+    }
+    if "cv" in standing.values:
+        row["cv_se"] = standing.cv_se
+    if fit.theta:
+        row["theta"] = fit.theta
+    if profile := standing.profile:
+        row["boxcox"] = {"lambda": profile.power, "ci_low": profile.low, "ci_high": profile.high}
+    if model.robust_overall:
+        row["robust_overall"] = _test(model.robust_overall)
+    return row
+
+
+def _detail(detail: Detail, result: StudyResult) -> dict[str, Any]:
+    found, rows = detail.diagnostics, detail.diagnostics.rows
+    worst = int(np.nan_to_num(rows.cooks, nan=-1).argmax())
+    row = {
+        "loocv_rmse": found.loocv_rmse,
+        "anova": [{"term": row.term, **_test(row.test)} for row in detail.anova],
+        "diagnostics": {
+            "shapiro_p": found.shapiro_p,
+            "breusch_pagan_p": found.breusch_pagan_p,
+            "reset_p": found.reset_p,
+            "durbin_watson": found.durbin_watson,
+            "max_cooks_distance": rows.cooks[worst],
+            "max_cooks_row": result.dataset.sample.label(int(rows.positions[worst])),
+            "max_abs_studentized": np.fmax.reduce(np.abs(rows.studentized)),
+            "max_leverage": rows.leverage.max(),
+            "vif": [asdict(inflation) for inflation in detail.vif],
+        },
+    }
+    return row | (
+        {"predictions": prediction_rows(detail.predictions)} if detail.predictions else {}
+    )
+
+
+def _test(test: Test | None) -> dict[str, Any]:
+    if test is None:
+        return dict.fromkeys(("df", "ss", "f", "p", "test", "statistic"))
+    return {
+        "df": test.df,
+        "ss": test.ss,
+        "f": test.f,
+        "p": test.p,
+        "test": test.kind,
+        "statistic": test.statistic,
+    }
+
+
+def _search(searched: Searched) -> dict[str, Any]:
+    search, trace = searched.search, searched.trace
+    labels, sign = search.scope.formula.labels, CRITERIA[search.by].sign
+
+    def move(step: Step) -> dict[str, Any]:
+        term = None if step.term is None else labels[step.term]
+        kind = "start" if term is None else "add" if step.added else "drop"
+        return {
+            "move": kind,
+            "term": term,
+            "df": step.df,
+            "rss": step.rss,
+            "value": sign * step.score,
+        }
+
+    row = {"name": search.scope.name, "kind": search.scope.kind, "by": search.by}
+    if isinstance(trace, Walk):
+        return {
+            **row,
+            "steps": [*map(move, trace.steps)],
+            "neighbours": [*map(move, trace.neighbours)],
+        }
+    sizes = [{"terms": s.terms, "value": sign * s.score, "exact": s.exact} for s in trace.by_size]
+    return {**row, "by_size": sizes}

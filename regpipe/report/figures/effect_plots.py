@@ -1,0 +1,178 @@
+"""Effect plots: the chosen model's predictions in original units, over the data."""
+
+import numpy as np
+
+from regpipe import formatting
+from regpipe.charts.spec import (
+    Axis,
+    Band,
+    Chart,
+    Contours,
+    Intervals,
+    Layer,
+    Line,
+    Panel,
+    Points,
+)
+from regpipe.inference.effects.predictors import Predictor
+from regpipe.inference.effects.summary import EffectSummary
+from regpipe.inference.effects.surface import Surface
+from regpipe.inference.predictions import Bands
+from regpipe.report.content import Figure
+from regpipe.report.figures import plot_parts
+from regpipe.report.phrases.phrasing import CONFIDENCE, Phrasing, series
+from regpipe.table import Array
+from regpipe.text import Text, em, plain
+
+MOST_PANELS = 6
+MOST_LEVELS = 12
+
+
+def figures(phrasing: Phrasing, summary: EffectSummary) -> list[Figure]:
+    surface, lines = summary.surface, summary.lines
+    effects = [effect for effect in summary.effects if effect.known]
+    if not effects:
+        return []
+    if lines and len(lines.factors) == 1 and len(lines.lines) <= plot_parts.MOST_GROUPS:
+        return [_together(phrasing, surface, lines.along.predictor, lines.factors[0], "effects")]
+    found = [_one_by_one(phrasing, summary, [effect.predictor for effect in effects[:MOST_PANELS]])]
+    order = {size.predictor: place for place, size in enumerate(summary.importances)}
+    interacting = [effect for effect in effects if effect.moderators]
+    for effect in sorted(interacting, key=lambda e: np.nan_to_num(e.interaction_p, nan=1)):
+        # The more detailed of the two goes along the axis, and the other gets colours.
+        x, by = sorted(
+            (effect.predictor, effect.moderators[0]),
+            key=lambda p: (-len(p.marks) if p.is_categorical else -np.inf, order.get(p, np.inf)),
+        )
+        if len(by.marks) <= plot_parts.MOST_GROUPS and len(x.marks) <= MOST_LEVELS:
+            return [*found, _together(phrasing, surface, x, by, "interaction")]
+    return found
+
+
+def _has_limits(phrasing: Phrasing) -> bool:
+    """A new row's range depends on its weight, and says nothing of a yes-or-no response."""
+    return phrasing.result.dataset.sample.weights is None and phrasing.event is None
+
+
+def _intervals_note(phrasing: Phrasing, limits: bool) -> str:
+    note = f"The {CONFIDENCE} confidence intervals are for the {phrasing.statistic}"
+    if limits and _has_limits(phrasing):
+        return f"{note}, and the fainter prediction intervals for one new row."
+    weighted = limits and phrasing.event is None
+    return note + ("; the range of a new row would depend on its weight." if weighted else ".")
+
+
+def _fitted(phrasing: Phrasing) -> Text:
+    return (
+        "Fitted probability"
+        if phrasing.event
+        else (f"Fitted {phrasing.statistic} of ", em(phrasing.response))
+    ), " against "
+
+
+def _values(x: Predictor, by: Predictor | None = None, level: float = 0) -> Array:
+    return (
+        np.array(x.marks[:MOST_LEVELS]) if x.is_categorical else plot_parts.grid(x, 40, by, level)
+    )
+
+
+def _across(phrasing: Phrasing, x: Predictor) -> Axis:
+    if x.is_categorical:
+        return Axis(phrasing.label(x), categories=plot_parts.level_names(phrasing, x)[:MOST_LEVELS])
+    return plot_parts.axis(phrasing, x)
+
+
+def _one_by_one(phrasing: Phrasing, summary: EffectSummary, shown: list[Predictor]) -> Figure:
+    surface, total = summary.surface, len(summary.importances)
+    grids = {x: _values(x) for x in shown}
+    found = surface.bands([{x: grid} for x, grid in grids.items()])
+    panels = [_panel(phrasing, surface, x, grids[x], b) for x, b in zip(shown, found, strict=True)]
+    which: Text = phrasing.name(shown[0]) if len(shown) == 1 else "each predictor"
+    if total > len(shown) > 1:
+        which = f"{len(shown)} of the {formatting.count(total)} predictors"
+    held = ", with the others at their typical values. In the points, the others vary too"
+    caption = (
+        (_fitted(phrasing), which, held * (len(surface.predictors) > 1), ". "),
+        (_intervals_note(phrasing, limits=True), plot_parts.sampled(phrasing)),
+    )
+    names = plain(series([phrasing.label(x) for x in shown]))
+    alt = f"The fitted model over the data, against {names}."
+    return Figure("effects", caption, alt, plot_parts.chart(panels, surface))
+
+
+def _panel(phrasing: Phrasing, surface: Surface, x: Predictor, grid: Array, found: Bands) -> Panel:
+    wide, narrow = f"{CONFIDENCE} prediction", f"{CONFIDENCE} confidence"
+    fitted, cut = f"Fitted {phrasing.statistic}", ""
+    if x.is_categorical:
+        shown, sides = x.positions < len(grid), np.array([-0.3, 0.3])
+        jitter = np.random.default_rng(0).uniform(-0.15, 0.15, len(shown))
+        limits = [
+            Band(i + sides, [low] * 2, [high] * 2, wide, 0, faint=True)
+            for i, (low, high) in enumerate(zip(found.pi_low, found.pi_high, strict=True))
+        ]
+        y = plot_parts.response_values(surface)
+        layers: list[Layer] = [
+            Points((x.positions + jitter)[shown], y[shown], colour="grey"),
+            Intervals(found.fit, found.ci_low, found.ci_high, f"{fitted}, with {CONFIDENCE} CI"),
+        ]
+        if len(x.marks) > len(grid):
+            cut = f"The first {len(grid)} of {len(x.marks):,} levels"
+    else:
+        limits = [Band(grid, found.pi_low, found.pi_high, wide, 0, faint=True)]
+        layers = [
+            Band(grid, found.ci_low, found.ci_high, narrow, 0),
+            plot_parts.points(phrasing, surface, x),
+            Line(grid, found.fit, fitted, 0),
+        ]
+    layers[:0] = limits if _has_limits(phrasing) else []
+    return Panel(layers, _across(phrasing, x), Axis(phrasing.axis), subtitle=cut)
+
+
+def _together(
+    phrasing: Phrasing, surface: Surface, x: Predictor, by: Predictor, key: str
+) -> Figure:
+    """Plot against `x`, with a colour for each level or chosen value of `by`."""
+    grids = [_values(x, by, mark) for mark in by.marks]
+    runs = surface.bands([{x: grid, by: mark} for grid, mark in zip(grids, by.marks, strict=True)])
+    limits = key == "effects" and len(by.marks) <= 3  # More would hide each other.
+    below, above = list[Layer](), list[Layer]()
+    for i, (name, grid, found) in enumerate(
+        zip(plot_parts.legend_names(phrasing, by), grids, runs, strict=True)
+    ):
+        if x.is_categorical:
+            above.append(Intervals(found.fit, found.ci_low, found.ci_high, name, i))
+            continue
+        if limits and _has_limits(phrasing):
+            below.append(Band(grid, found.pi_low, found.pi_high, colour=i, faint=True))
+        below.append(Band(grid, found.ci_low, found.ci_high, colour=i))
+        above.append(Line(grid, found.fit, name, i))
+    note = _intervals_note(phrasing, limits)
+    if not x.is_categorical:
+        below.append(plot_parts.points(phrasing, surface, x, by if by.is_categorical else None))
+        note += plot_parts.sampled(phrasing)
+    chart = plot_parts.chart(
+        [Panel([*below, *above], _across(phrasing, x), Axis(phrasing.axis))], surface
+    )
+    both: Text = (", for each level of ", phrasing.name(by))
+    if not by.is_categorical:
+        chart = Chart([*chart.panels, _contours(phrasing, surface, x, by)])
+        both = (" at low to high values of ", phrasing.name(by), " (left), and over both (right)")
+        note += " The contours stop at the observed range, and mean little away from the points."
+    others = ", with the other predictors at their typical values" * (len(surface.predictors) > 2)
+    caption = (_fitted(phrasing), phrasing.name(x), both, f"{others}. {note}")
+    alt = f"The fitted model against {phrasing.label(x)} and {phrasing.label(by)} together."
+    return Figure(key, caption, alt, chart)
+
+
+def _contours(phrasing: Phrasing, surface: Surface, x: Predictor, y: Predictor) -> Panel:
+    across, up = np.linspace(*x.ends, 30), np.linspace(*y.ends, 30)
+    mesh = np.meshgrid(across, up)
+    z = surface.predicted(surface.typical.at({x: mesh[0].ravel(), y: mesh[1].ravel()}))[1]
+    # A corner with no data can be predicted far beyond any row, and would take all the colours.
+    observed = plot_parts.response_values(surface)
+    z = np.clip(z, observed.min(), observed.max()).reshape(len(up), len(across))
+    layers: list[Layer] = [
+        Contours(across, up, z, phrasing.axis),
+        Points(x.values, y.values, colour="ink"),
+    ]
+    return Panel(layers, plot_parts.axis(phrasing, x), plot_parts.axis(phrasing, y))

@@ -1,0 +1,87 @@
+"""Pieces of a plot in original units: the data, axes, and a fit's curves."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from regpipe.charts.spec import Axis, Band, Chart, Intervals, Line, Panel, Points
+from regpipe.inference.effects.predictors import ROWS, Predictor
+from regpipe.inference.effects.surface import Surface
+from regpipe.report import naming
+from regpipe.report.phrases.phrasing import Phrasing
+from regpipe.table import Array
+
+MOST_GROUPS = 8  # More colours than this cannot be told apart.
+
+
+def response_values(surface: Surface) -> Array:
+    return surface.rows.values(surface.fit.model.response.target.expression)
+
+
+def axis(phrasing: Phrasing, predictor: Predictor) -> Axis:
+    label = naming.with_unit(phrasing.result, predictor.name)
+    return Axis(label, "date" if predictor.column.kind == "date" else "linear")
+
+
+def level_names(phrasing: Phrasing, predictor: Predictor) -> list[str]:
+    return [phrasing.value(predictor, mark) for mark in predictor.marks]
+
+
+def legend_names(phrasing: Phrasing, predictor: Predictor) -> list[str]:
+    """Name the values in a legend, where "F" or "9.7" alone would not say of what."""
+    names = level_names(phrasing, predictor)
+    if all(len(name) > 3 and name[0].isalpha() and not name.isupper() for name in names):
+        return names
+    return [f"{phrasing.label(predictor)}: {name}" for name in names]
+
+
+def points(
+    phrasing: Phrasing, surface: Surface, x: Predictor, by: Predictor | None = None
+) -> Points:
+    y = response_values(surface)
+    if by is None:
+        return Points(x.values, y, colour="grey")
+    return Points(x.values, y, groups=by.positions, levels=legend_names(phrasing, by))
+
+
+def grid(x: Predictor, count: int, by: Predictor | None = None, level: float = 0) -> Array:
+    """Spread values over a predictor's range or, for a group, over the range that it has."""
+    own = x.values[by.values == level] if by and by.is_categorical else x.values
+    low, high = (np.nanmin(own), np.nanmax(own)) if len(np.unique(own)) > 1 else x.ends
+    # Half are at the data's own quantiles, where a curve in a skewed predictor bends.
+    even, shares = np.linspace(low, high, count // 2), np.linspace(0, 1, count // 2)
+    return np.unique(np.r_[even, np.nanquantile(own, shares) if len(own) else even])
+
+
+def chart(panels: Sequence[Panel], surface: Surface) -> Chart:
+    """Set panels of the response side by side."""
+    return Chart(
+        _framed(panels, response_values(surface)),
+        columns=2 if len(panels) == 4 else None,
+        aspect={1: 0.5, 4: 0.55}.get(len(panels)),
+        share_y=True,
+    )
+
+
+def _framed(panels: Sequence[Panel], y: Array) -> list[Panel]:
+    """Keep a curve or a band that runs far from the data from flattening everything else."""
+    drawn = [
+        np.asarray(getattr(layer, name), dtype=float)
+        for panel in panels
+        for layer in panel.layers
+        if isinstance(layer, Band | Intervals | Line)
+        for name in (("y",) if isinstance(layer, Line) else ("low", "high"))
+    ]
+    values, room = np.concatenate([y, *drawn]), 0.3 * np.ptp(y)
+    bottom, top = float(y.min() - room), float(y.max() + room)
+    if not room:
+        return list(panels)
+    limits = (bottom if (values < bottom).any() else None, top if (values > top).any() else None)
+    return [replace(panel, y=replace(panel.y, limits=limits)) for panel in panels]
+
+
+def sampled(phrasing: Phrasing) -> str:
+    """Say so, if the points are not all the rows."""
+    rows = phrasing.result.dataset.sample.rows
+    return f" The points are a sample of {ROWS:,} of the {rows:,} rows." * (rows > ROWS)

@@ -1,1 +1,0 @@
-"""The sentences, tables and figures that say what a fitted model means."""

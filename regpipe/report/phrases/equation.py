@@ -1,0 +1,124 @@
+"""The fitted equation, and what its symbols stand for."""
+
+import re
+from collections.abc import Iterable
+from itertools import accumulate
+
+from regpipe import formatting
+from regpipe.formatting import SPACE
+from regpipe.formula.design import Design, Indicator
+from regpipe.formula.syntax import deparse, names_in
+from regpipe.formula.terms import Formula
+from regpipe.report.content import Equation
+from regpipe.report.phrases.phrasing import Phrasing, quote, series, spaced
+from regpipe.report.phrases.sentences import signed_term
+from regpipe.result import StudyResult
+from regpipe.text import Text, code, em, plain, sup
+
+MOST_TERMS = 30
+MOST_LETTERS = 600
+_LINKED = {"identity": "{}", "inverse": "1 / {}"}
+
+
+def equation(phrasing: Phrasing) -> Equation:
+    fit, design = phrasing.fit, phrasing.fit.model.design
+    shown = zip(fit.kept[:MOST_TERMS], fit.estimates, strict=False)
+    terms: list[Text] = [
+        (signed_term(estimate, not i, 4), *((" × ", part) for part in _parts(design, j)))
+        for i, (j, estimate) in enumerate(shown)
+    ]
+    lengths = accumulate(len(plain(term)) for term in terms)
+    terms = terms[: 1 + sum(length < MOST_LETTERS for length in lengths)]
+    if fit.rank > len(terms):
+        terms.append(f"+ {formatting.counted(fit.rank - len(terms), 'more term')}")
+    for offset in design.formula.offsets:
+        terms.append(("+ " * bool(terms), em(deparse(offset))))
+    link, left = fit.model.family.link, em(fit.model.response.label)
+    before, after = _LINKED.get(link, link + "({})").split("{}")
+    inner: Text = em("p") if phrasing.event and link != "identity" else ("E[", left, "]")
+    return Equation((before, inner, after), terms or ["0"])
+
+
+def _parts(design: Design, j: int) -> list[Text]:
+    """Write the factors of one column, with an indicator as [Species = virginica]."""
+    if design.assign[j] < 0:
+        return []
+    parts: list[Text] = []
+    rest = design.names[j] + ":"
+    for label in design.formula.parts(design.formula.terms[design.assign[j]]):
+        variable = design.variables[label]
+        codings = (*variable.contrasts, *variable.full)
+        end, column = next(
+            (end, column)
+            for end, column in codings
+            if rest.startswith(f"{label}{end}:") and column in design.columns[j]
+        )
+        rest = rest.removeprefix(f"{label}{end}:")
+        indicator = isinstance(column.operation, Indicator)
+        parts.append(("[", em(label), f" = {end}]") if indicator else _written(label + end))
+    return parts
+
+
+def _written(name: str) -> Text:
+    """Write I(x^2) as x², and I(a - b) as (a - b)."""
+    if power := re.fullmatch(r"I\(([\w.]+)\^(\d+)\)", name):
+        return em(power[1]), sup(power[2])
+    return em(name[1:] if name.startswith("I(") else name)
+
+
+def symbols(phrasing: Phrasing) -> Text:
+    """Explain the left side, the baselines and the centring."""
+    design = phrasing.fit.model.design
+    if phrasing.event and phrasing.fit.model.family.link != "identity":
+        notes: list[Text] = [("Here ", em("p"), " is ", phrasing.subject(), ".")]
+    else:
+        notes = ["E[ ] is the mean for given values of the predictors."]
+    factors = [variable for variable in design.variables.values() if variable.levels]
+    used = {part for column in design.columns for part in column.walk()}
+    if any(column in used for factor in factors for _, column in factor.full):
+        notes.append("A condition in square brackets is 1 if it holds and 0 if not.")
+    columns = set(design.columns)
+    baselines = [
+        (quote(factor.levels[0]), " for ", code(factor.label))
+        for factor in factors
+        if factor.full[1][1] in used and factor.full[0][1] not in columns
+        if factor.full[0][1] not in used or factor.full[1][1] in columns
+    ]
+    if baselines:
+        notes.append(
+            ("The baselines are " if baselines[1:] else "The baseline is ", series(baselines), ".")
+        )
+    coded = [f for f in factors if f.contrasts != f.full[1:] and f.contrasts[0][1] in used]
+    if stored := [code(f.label) for f in coded if f.contrasts[0][0] != ".L"]:
+        notes.append(("The data's own contrasts code the levels of ", series(stored), "."))
+    if ordered := [code(f.label) for f in coded if f.contrasts[0][0] == ".L"]:
+        notes.append(
+            (
+                "The ordered levels of ",
+                series(ordered),
+                " are coded by polynomial trends: .L is linear and .Q quadratic.",
+            )
+        )
+    if bases := [code(v.label) for v in design.variables.values() if v.full[1:] and not v.levels]:
+        notes.append(("The numbered columns of ", series(bases), " have meaning only together."))
+    return spaced([*notes, centring(phrasing.result, [design.formula])])
+
+
+def centring(result: StudyResult, formulas: Iterable[Formula]) -> Text:
+    moved = result.dataset.centring
+    nodes = [
+        node
+        for formula in formulas
+        for node in (formula.left, *(formula.variables[n] for n in formula.used), *formula.offsets)
+    ]
+    items: list[Text] = []
+    names = dict.fromkeys(name for node in nodes for name in names_in(node) if name in moved)
+    for name in names:
+        centre, scale = moved[name].centre, moved[name].scale
+        shifted = f"{name} {signed_term(-centre, False, 4)}"
+        meaning = f"({shifted}) / {formatting.number(scale, 4)}" if scale else shifted
+        items.append((code(name), " stands for ", meaning.replace(" ", SPACE)))
+    if not items:
+        return ""
+    how = "standardised" if all(moved[name].scale for name in names) else "centred"
+    return f"Coefficients refer to {how} columns: ", series(items), "."

@@ -1,0 +1,232 @@
+"""The phrases that sentences are made of: the response, predictors, values and amounts."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from regpipe import formatting
+from regpipe.formatting import SPACE
+from regpipe.inference.coefficients import LEVEL
+from regpipe.inference.effects.comparisons import Comparison, Effect
+from regpipe.inference.effects.effect_scale import Scale
+from regpipe.inference.effects.predictors import ROWS, Predictor
+from regpipe.models.base import Fit
+from regpipe.report import naming
+from regpipe.report.naming import measured
+from regpipe.result import StudyResult
+from regpipe.table import Array
+from regpipe.text import Text, em
+
+CONFIDENCE = formatting.percent(LEVEL)
+
+# By family and link: what a ratio is called, and what the link is called as a scale.
+RATIOS = {
+    ("binomial", "logit"): "odds ratio",
+    ("binomial", "log"): "risk ratio",
+    ("poisson", "log"): "rate ratio",
+    ("negative_binomial", "log"): "rate ratio",
+}
+LINKS = {"logit": "log-odds", "cloglog": "complementary log-log", "sqrt": "square-root"}
+
+
+def series(items: Sequence[Text], most: int = 8) -> Text:
+    """Write "a, b and c", cut short after `most` items."""
+    if len(items) > most + 1:
+        items = [*items[:most], f"{len(items) - most:,} more"]
+    joints = ["", *[", "] * (len(items) - 2), " and "]
+    return tuple((joint, item) for joint, item in zip(joints, items, strict=False))
+
+
+def quote(level: str) -> str:
+    return f"“{level}”" if level[:1].isalpha() and level not in ("TRUE", "FALSE") else level
+
+
+def spaced(sentences: Iterable[Text]) -> Text:
+    """Join sentences, leaving out the empty ones."""
+    return tuple((" " * bool(i), text) for i, text in enumerate(filter(None, sentences)))
+
+
+def capital(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def difference_unit(unit: str) -> str:
+    return "percentage points" if unit == "%" else unit
+
+
+@dataclass(frozen=True, eq=False)
+class Phrasing:
+    """How the report speaks of one fit."""
+
+    result: StudyResult
+    fit: Fit
+
+    def label(self, predictor: Predictor) -> str:
+        return naming.label(self.result, predictor.name)
+
+    def name(self, predictor: Predictor) -> Text:
+        return em(self.label(predictor))
+
+    def value(self, predictor: Predictor, value: float, unit: bool = True) -> str:
+        column = predictor.column
+        if column.kind != "number":
+            return column.describe(value)
+        # Values are already short. A year keeps its digits together.
+        year = value % 1 == 0 and 1000 <= value < 10_000
+        text = f"{value:.0f}" if year else formatting.brief(value, _digits(predictor, value))
+        return measured(text, naming.unit(self.result, predictor.name) if unit else "")
+
+    def quoted(self, predictor: Predictor, value: float) -> str:
+        """Write a value for a sentence, in which a level such as “no” must stand apart."""
+        text = self.value(predictor, value)
+        return quote(text) if predictor.column.kind == "factor" else text
+
+    def step(self, effect: Effect) -> str:
+        """Write the size of an effect's step: "10 mph", or "10%" for a log."""
+        assert effect.step is not None
+        if effect.form == "log":
+            return formatting.percent(effect.step - 1)
+        dated = effect.predictor.column.kind == "date"
+        unit = "days" if dated else difference_unit(naming.unit(self.result, effect.predictor.name))
+        return measured(formatting.brief(effect.step), unit or "units")
+
+    @cached_property
+    def event(self) -> tuple[str, str] | None:
+        """For a probability, the words before and after the response's name that say of what."""
+        target = self.result.plan.target
+        if target.levels:
+            return "that ", f" is {quote(target.levels[1])}"
+        if self.fit.model.family.name != "binomial":
+            return None
+        y = self.result.dataset.sample.thinned(ROWS).whole.values(target.expression)
+        if target.trials is not None or ((y > 0) & (y < 1)).any():
+            return "of a success in ", ""
+        return ("of ", "") if self.response != target.label else ("that ", " is 1")
+
+    @property
+    def response(self) -> str:
+        return naming.label(self.result, self.result.plan.target.label)
+
+    @property
+    def unit(self) -> str:
+        return "" if self.event else naming.unit(self.result, self.result.plan.target.label)
+
+    @property
+    def statistic(self) -> str:
+        """Say what a prediction is. Taken back from a bent scale, it is a median."""
+        bent = self.fit.model.response.shape != "linear"
+        return "probability" if self.event else "median" if bent else "mean"
+
+    def subject(self, scale: Scale | None = None) -> Text:
+        """Write "mean Ozone" or "the odds that low is yes"."""
+        if self.event is None:
+            # "Median house value" is the name of a column, and cannot take another "median".
+            stutters = re.match(r"(mean|median|average)\b", self.response, re.IGNORECASE)
+            return "fitted " if stutters else f"{self.statistic} ", em(self.response)
+        noun = "odds" if scale and scale.kind == "odds" else "probability"
+        return f"the {noun} {self.event[0]}", em(self.response), self.event[1]
+
+    def subject_is(self, scale: Scale, singular: str = "is", plural: str = "are") -> Text:
+        return self.subject(scale), f" {plural if scale.kind == 'odds' else singular} "
+
+    @property
+    def axis(self) -> str:
+        if self.event:
+            return f"Probability {self.event[0]}{self.response}{self.event[1]}"
+        return naming.with_unit(self.result, self.result.plan.target.label)
+
+    @property
+    def ratio(self) -> str | None:
+        family = self.fit.model.family
+        return RATIOS.get((family.name, family.link))
+
+    @property
+    def eta_scale(self) -> str:
+        """Name the scale of the coefficients, unless it is the response's own."""
+        link, response = self.fit.model.family.link, self.fit.model.response
+        left = "" if response.is_plain else f"scale of {response.label}"
+        if left and response.label in self.result.dataset.centring:
+            left = f"scale of {response.label} after centring"
+        return left if link == "identity" else f"{LINKS.get(link, link)} {left or 'scale'}"
+
+    def levels(self, *values: float) -> list[str]:
+        """Write predicted values, with enough figures to tell them apart."""
+        digits = figures_needed(np.max(np.abs(values)), np.ptp(values))
+        if self.event:
+            return [formatting.percent(value, digits - 2) for value in values]
+        return [measured(formatting.number(value, digits), self.unit) for value in values]
+
+    def amount(self, scale: Scale, found: Comparison) -> str:
+        """Write "4.2% higher (95% CI 3.1% to 5.3%)"."""
+        none = float(scale.is_ratio)
+        estimate, low, high = found.estimate, found.low, found.high
+        if estimate == low == high == none:
+            return "the same"
+        doubt = ", so possibly no difference" if low <= none <= high else ""
+        times = scale.is_ratio and estimate >= 2
+        values = np.array([estimate, low, high]) - none
+        if scale.is_ratio:
+            sizes, unit = [f"{size}%" for size in _sizes(100 * values)], ""
+            lost = (values < -0.99).tolist()  # Never round down to "100% lower".
+            sizes = [f">{SPACE}99%" if gone else s for gone, s in zip(lost, sizes, strict=True)]
+        elif self.event:
+            sizes, unit = _sizes(100 * values), "percentage points"
+        else:
+            sizes, unit = _sizes(values), difference_unit(self.unit)
+        ways = ["higher" if value > 0 else "lower" for value in values]
+        main = f"{measured(sizes[0], unit)} {ways[0]}"
+        if times or (scale.is_ratio and self.ratio):
+            ratios = _ratios([estimate, low, high])
+            named = f"{self.ratio} {ratios[0]}, " if self.ratio else ""
+            main = f"{ratios[0]} times as high" if times else main
+            return f"{main} ({named}{CONFIDENCE} CI {ratios[1]} to {ratios[2]}{doubt})"
+        if doubt:
+            ends = f"{sizes[1]} lower to {sizes[2]} higher"
+        else:
+            ends = " to ".join(sizes[1:] if values[0] > 0 else sizes[:0:-1])
+        return f"{main} ({CONFIDENCE} CI {ends}{doubt})"
+
+
+def figures_needed(sizes: Array, gaps: Array) -> int:
+    """Count the significant figures, from 3 to 8, that show gaps between numbers of such sizes."""
+    with np.errstate(all="ignore"):
+        needed = np.atleast_1d(np.log10(np.abs(sizes) / gaps) + 2)
+    return int(min(needed[np.isfinite(needed)].max(initial=3), 8))
+
+
+def _digits(predictor: Predictor, value: float) -> int:
+    """Find the fewest significant figures that give a value exactly, or closely enough."""
+    slack = 0.0 if predictor.is_categorical else 1e-3 * float(np.nanstd(predictor.values))
+    return next((n for n in range(2, 15) if abs(float(f"{value:.{n}g}") - value) <= slack), 15)
+
+
+def _sizes(values: Array) -> list[str]:
+    """Write an estimate and its interval unsigned, to the two figures of the margin of error."""
+    margin, sizes = abs(values[2] - values[1]) / 2, np.abs(values)
+    if not 1e-5 < margin < 1e9 or sizes.max() > 1e6 * margin:
+        return [formatting.number(size, 3 if sizes.max() < 100 * margin else 6) for size in sizes]
+    decimals = 1 - int(np.floor(np.log10(margin)))
+    decimals = max(
+        0, decimals - int(sizes[0] * 10.0**decimals >= 1000)
+    )  # One does for four figures.
+    return [
+        formatting.fixed(size, decimals) if round(size, decimals) else formatting.number(size, 1)
+        for size in sizes
+    ]
+
+
+def _ratios(values: Sequence[float]) -> list[str]:
+    """Write an estimate and its interval to two decimals, or more where digits would be lost."""
+    decimals = next((n for n in range(2, 9) if round(values[1], n) != round(values[2], n)), 4)
+    return [_ratio(value, decimals) for value in values]
+
+
+def _ratio(value: float, decimals: int) -> str:
+    if not 0.1 <= value < 10:
+        return formatting.number(value, decimals + (value > 1))
+    while round(value, decimals) == 1 != value and decimals < 9:
+        decimals += 1
+    return formatting.fixed(value, decimals)

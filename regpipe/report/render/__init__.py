@@ -1,0 +1,1 @@
+"""From a report's content to HTML and PDF."""

@@ -1,0 +1,115 @@
+"""How much each term and each predictor accounts for: ANOVA and standardised effects."""
+
+import numpy as np
+
+from regpipe import formatting
+from regpipe.charts.spec import Axis, Chart, Intervals, Layer, Panel, Rule
+from regpipe.inference import anova
+from regpipe.inference.anova import AnovaRow
+from regpipe.inference.effects.predictors import ROWS
+from regpipe.inference.effects.summary import EffectSummary
+from regpipe.report.content import Column, Figure, Table
+from regpipe.report.phrases.phrasing import CONFIDENCE, Phrasing
+from regpipe.result import ModelResult
+from regpipe.text import Text, em
+
+MOST_TERMS = 40
+MOST_PREDICTORS = 15
+MOST_WORK = 2e7  # Terms times cells of the design, where each marginal test passes over the rows.
+
+
+def anova_table(phrasing: Phrasing, model: ModelResult) -> Table | None:
+    if model.detail is None or not model.detail.anova:
+        return None
+    fit, result, sequential = phrasing.fit, phrasing.result, model.detail.anova
+    kind, squares = result.study.spec.standard_errors, fit.model.family.is_least_squares
+    passes = not squares or kind != "classical"
+    notes = ["A sequential test adds each term to those above it."]
+    marginal: tuple[AnovaRow, ...] = ()
+    if len(sequential) > MOST_TERMS or passes * len(sequential) * fit.n * fit.rank > MOST_WORK:
+        notes.append("Marginal tests are left out, since they need a refit for every term.")
+    elif len(fit.model.design.formula.terms) > 1:
+        marginal = anova.marginal(fit, result.qr, kind)
+    if marginal:
+        notes.append(
+            "A marginal (type II) test adds it last, but before any interaction that contains it."
+        )
+    if kind != "classical":
+        notes.append(
+            "Only the marginal tests use robust errors."
+            if marginal
+            else "These tests do not use robust errors."
+        )
+    if model.standing.candidate.was_searched:
+        notes.append("After a search, these p-values are optimistic.")
+    if len(sequential) > MOST_TERMS:
+        notes.append(
+            f"The last {formatting.counted(len(sequential) - MOST_TERMS, 'term')} are left out."
+        )
+    terms = [row.term for row in sequential[:MOST_TERMS]]
+    columns = [Column("Term", [*terms, "Residuals"], "code")]
+    first = _tests(phrasing, terms, sequential, "Sequential")
+    second = _tests(phrasing, terms, marginal, "Marginal") if marginal else []
+    if second and second[0].values == first[0].values:
+        columns.append(Column(first[0].heading, first[0].values, "count"))
+        first, second = first[1:], second[1:]
+    caption = f"Analysis of {'variance' if squares else 'deviance'}."
+    return Table("anova", caption, [*columns, *first, *second], footnote=" ".join(notes))
+
+
+def _tests(
+    phrasing: Phrasing, terms: list[str], rows: tuple[AnovaRow, ...], group: str
+) -> list[Column]:
+    fit, by_term = phrasing.fit, {row.term: row.test for row in rows}
+    tests = [by_term[term] for term in terms]
+    fall = "Sum of sq." if fit.model.family.is_least_squares else "Deviance"
+    kind = next((test.kind for test in tests if test.df), tests[0].kind)
+    columns = [
+        Column("df", [*(test.df for test in tests), fit.df_resid], "count", group=group),
+        Column(fall, [*(test.ss for test in tests), fit.deviance], digits=4, group=group),
+        Column(kind, [*(test.statistic for test in tests), ""], decimals=2, group=group),
+        Column(em("p"), [*(test.p for test in tests), ""], "p", group=group),
+    ]
+    return [c for c in columns if c.heading != "χ²"]  # That statistic is the deviance itself.
+
+
+def importance_figure(phrasing: Phrasing, summary: EffectSummary) -> Figure | None:
+    known = [size for size in summary.importances if not np.isnan(size.value)]
+    if len(known) < 2:
+        return None
+    shown, squares = known[:MOST_PREDICTORS], phrasing.fit.model.family.is_least_squares
+    value, low, high = np.array([(size.value, size.low, size.high) for size in shown]).T
+    signed, at = ~np.isnan(low), np.arange(len(shown))
+    layers: list[Layer] = [Rule(x=0)]
+    if signed.any():
+        name = "" if signed.all() else f"With {CONFIDENCE} CI"
+        layers.append(Intervals(value[signed], low[signed], high[signed], name, at=at[signed]))
+    if not signed.all():
+        name = "Size only: a curve or several levels"
+        layers.append(Intervals(value[~signed], name=name, colour=1, at=at[~signed]))
+    left = phrasing.fit.model.response.label
+    unit = (
+        f"Standard deviations of {left}"
+        if squares
+        else f"On the {phrasing.eta_scale or 'scale of ' + left}"
+    )
+    caption: list[Text] = [
+        "Standardised effects: the difference that goes with one standard deviation of each "
+        f"predictor as it enters the model, with {CONFIDENCE} intervals."
+    ]
+    if any(effect.moderators for effect in summary.effects):
+        caption.append(" A predictor that interacts is shown at the others' typical values.")
+    if len(summary.importances) > len(shown):
+        caption.append(
+            f" These are the {len(shown)} largest of {formatting.count(len(summary.importances))}."
+        )
+    if phrasing.result.dataset.sample.rows > ROWS:
+        caption.append(f" Standard deviations are from a sample of {formatting.count(ROWS)} rows.")
+    labels = [phrasing.label(size.predictor) for size in shown]
+    alt = f"Standardised effects. The largest is that of {labels[0]}."
+    return Figure(
+        "importance",
+        tuple(caption),
+        alt,
+        Chart([Panel(layers, Axis(unit), Axis(categories=labels))]),
+    )

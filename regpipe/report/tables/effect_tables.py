@@ -1,0 +1,118 @@
+"""Tables for the comparisons that do not fit in a sentence, and for each group's line."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from regpipe import formatting
+from regpipe.inference.effects.comparisons import Comparison, Effect
+from regpipe.inference.effects.group_lines import Estimate, GroupLines
+from regpipe.report.content import Column, Table
+from regpipe.report.phrases import sentences
+from regpipe.report.phrases.phrasing import (
+    CONFIDENCE,
+    Phrasing,
+    capital,
+    difference_unit,
+    figures_needed,
+)
+from regpipe.text import Text
+
+MOST_ROWS = 36
+
+
+def comparisons(phrasing: Phrasing, effects: Sequence[Effect]) -> Table:
+    each, scale = max(4, MOST_ROWS // len(effects)), effects[0].scale
+    rows = [(effect, found) for effect in effects for found in effect.comparisons[:each]][
+        :MOST_ROWS
+    ]
+    left_out = sum(len(effect.comparisons) for effect in effects) - len(rows)
+    values = [(found.estimate, found.low, found.high) for _, found in rows]
+    unit = "in probability" if phrasing.event else difference_unit(phrasing.unit)
+    difference = f"Difference ({unit})" if unit else "Difference"
+    ratio = capital(phrasing.ratio or "ratio")
+    kinds = [ratio if effect.scale.is_ratio else difference for effect, _ in rows]
+    columns = [
+        Column("Predictor", [phrasing.label(effect.predictor) for effect, _ in rows], "text"),
+        Column("Comparison", [_change(phrasing, *row) for row in rows], "text"),
+    ]
+    if any(effect.moderators for effect in effects):
+        columns.append(Column("When", [_when(phrasing, *row) for row in rows], "text"))
+    mixed = len(set(kinds)) > 1
+    if mixed:
+        columns.append(Column("Measure", kinds, "text"))
+    notes = []
+    if any(effect.scale.is_ratio for effect in effects):
+        notes.append("A ratio of 1 means no difference.")
+    if any(effect.moderators[1:] or effect.scale.kind == "predicted" for effect in effects):
+        notes.append("The other predictors are at their typical values.")
+    if np.isnan(values).any():
+        notes.append("A dash marks a comparison that the data cannot estimate.")
+    if left_out:
+        notes.append(f"The table leaves out {formatting.counted(left_out, 'more comparison')}.")
+    return Table(
+        "comparisons",
+        (
+            "Comparisons of ",
+            phrasing.subject(None if mixed else scale),
+            ", one predictor at a time.",
+        ),
+        [*columns, *_estimates("Estimate" if mixed else kinds[0], values)],
+        footnote=" ".join(notes),
+    )
+
+
+def _change(phrasing: Phrasing, effect: Effect, found: Comparison) -> str:
+    if effect.step is not None:
+        return f"× {effect.step}" if effect.form == "log" else f"+{phrasing.step(effect)}"
+    return " vs ".join(
+        phrasing.value(effect.predictor, value) for value in (found.end, found.start)
+    )
+
+
+def _when(phrasing: Phrasing, effect: Effect, found: Comparison) -> str:
+    if found.at is None:
+        return ""
+    moderator = effect.moderators[0]
+    return f"{phrasing.label(moderator)} is {phrasing.value(moderator, found.at)}"
+
+
+def _estimates(heading: Text, values: Sequence[Estimate]) -> list[Column]:
+    """Give estimates and their intervals, with enough figures to tell the ends apart."""
+    estimate, low, high = np.array(values).T
+    digits, interval = figures_needed(estimate, high - low), f"{CONFIDENCE} CI"
+    return [
+        Column(heading, estimate, "each", digits),
+        Column("Low", low, "each", digits, group=interval),
+        Column("High", high, "each", digits, group=interval),
+    ]
+
+
+def lines(phrasing: Phrasing, found: GroupLines) -> Table:
+    predictor = found.along.predictor
+    groups = [
+        Column(
+            phrasing.label(f), [phrasing.value(f, line.levels[i]) for line in found.lines], "text"
+        )
+        for i, f in enumerate(found.factors)
+    ]
+    scale = f", on the {phrasing.eta_scale}" if phrasing.eta_scale else ""
+    low, high = predictor.ends
+    outside = "" if low <= found.origin <= high else ", which is outside the data"
+    origin = phrasing.value(predictor, found.origin)
+    return Table(
+        "group-lines",
+        ("Each group's line in ", sentences.feature(phrasing, found.along), f"{scale}."),
+        [
+            *groups,
+            *_estimates("Intercept", [line.intercept for line in found.lines]),
+            *_estimates("Slope", [line.slope for line in found.lines]),
+        ],
+        footnote=(
+            "An intercept is the line's height where ",
+            phrasing.name(predictor),
+            f" is {origin}{outside}. A slope is per unit of ",
+            sentences.feature(phrasing, found.along),
+            ".",
+        ),
+    )

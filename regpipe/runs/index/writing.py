@@ -1,0 +1,126 @@
+"""A pipeline's index page, and the summary of one study across many data files."""
+
+import json
+import os
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import astuple
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from regpipe.errors import RegpipeError, listing
+from regpipe.runs.execute import Outcome
+from regpipe.runs.index.row import Line
+from regpipe.runs.store.disk import write_whole
+from regpipe.runs.store.inputs import program
+from regpipe.runs.store.record import hash_bytes
+from regpipe.runs.store.vanished import Vanished
+from regpipe.study.pipeline import Job, Pipeline
+
+INDEX = "index.html"
+_SEAL = re.compile(rb"(.*)<!-- regpipe index (\w+) -->\n", re.DOTALL)
+
+Done: TypeAlias = Sequence[tuple[Job, Path, Outcome | RegpipeError]]
+
+
+def front_page(pipeline: Pipeline) -> Path | None:
+    """Give the page that leads to all the pipeline's reports, if it has one."""
+    return None if len(pipeline.jobs) < 2 else pipeline.out / INDEX
+
+
+def write_indexes(pipeline: Pipeline, done: Done) -> None:
+    if len(done) < 2 and not any(job.pattern for job in pipeline.jobs):
+        return
+    # A pattern that is down to one file needs no new page, but an old one must not mislead.
+    wanted, lines = "html" in pipeline.formats and len(done) > 1, list[Line]()
+    for path in dict.fromkeys(job.path for job, _, _ in done):
+        own = [entry for entry in done if entry[0].path == path]
+        lines += [_line(job, f, result, pipeline.out) for job, f, result in own if not job.part]
+        if many := [entry for entry in own if entry[0].part]:
+            folder = many[0][1].parent
+            parts = [_line(*entry, folder) for entry in many]
+            page = folder / INDEX
+            if any(line.link == f"{folder.name}/{INDEX}" for line in lines):  # A namesake's.
+                page = folder / f"index-{len(lines) + 1}.html"
+            _write(page, path.stem, parts, wanted)
+            lines.append(_group(folder.name, f"{folder.name}/{page.name}", parts))
+    _write(pipeline.out / INDEX, None, lines, wanted)
+
+
+def _line(job: Job, asked: Path, result: Outcome | RegpipeError, home: Path) -> Line:
+    if isinstance(result, RegpipeError):
+        first, *rest = str(result).splitlines()
+        faults = [first, f"(And {len(rest):,} more.)"] if rest else [first]
+        state = "Missing" if isinstance(result, Vanished) else "Failed"
+        return Line(asked.name, None, state, tuple(_shareable(job, faults)))
+    found = result.results
+    chosen: dict[str, Any] = next((m for m in found["models"] if m["name"] == found["chosen"]), {})
+    status = {1: "Incomplete", 3: "Check failed"}.get(result.exit_code)
+    return Line(
+        name=result.folder.name,
+        link=result.page.relative_to(home).as_posix(),
+        status=status or ("Changed" if result.flags else "Done"),
+        problems=tuple(_shareable(job, result.problems)),
+        flags=result.flags,
+        title=found["title"],
+        rows=found["data"]["rows_used"],
+        model=chosen.get("name"),
+        formula=chosen.get("formula"),
+        adj_r2=chosen.get("adj_r2_original"),
+        estimates=tuple(
+            (
+                model["formula"],
+                {
+                    c["term"]: [c["estimate"], c["ci_low"], c["ci_high"]]
+                    for c in model["coefficients"]
+                },
+            )
+            for model in (found["models"] if job.part else ())
+            if model["rank"]
+        ),
+    )
+
+
+def _shareable(job: Job, messages: Sequence[str]) -> Iterator[str]:
+    """Cut the folders from a message, since pages get passed on."""
+    folders = {str(path.parent) for p in (job.path, job.data) if p for path in (p, p.absolute())}
+    for message in messages:
+        for folder in sorted(folders - {".", os.sep}, key=len, reverse=True):
+            message = message.replace(folder + os.sep, "")
+        yield re.sub(r"(?<!\S)(?:[A-Za-z]:\\|/)\S*[\\/]", "", message)
+
+
+def _group(name: str, link: str, parts: Sequence[Line]) -> Line:
+    counts = Counter(line.status for line in parts)
+    status = ", ".join(f"{count:,} {status.lower()}" for status, count in counts.items())
+    title = next((line.title for line in parts if line.title), None)
+    troubled = [line.name for line in parts if line.problems]
+    changed = [line.name for line in parts if line.flags]
+    problems = (f"There are problems with {listing(troubled)}.",) if troubled else ()
+    flags = (f"There are changes in {listing(changed)}.",) if changed else ()
+    return Line(name, link, status, problems, flags, title)
+
+
+def _write(page: Path, study: str | None, lines: Sequence[Line], wanted: bool) -> None:
+    """Write a page unless it says this already. One that is not ours is never replaced."""
+    facts = json.dumps([program(), study, [*map(astuple, lines)]]).encode()
+    if page.exists():
+        content = page.read_bytes().replace(b"\r\n", b"\n")  # Git may have changed them.
+        sealed = _SEAL.fullmatch(content)
+        if sealed and sealed[2].decode() == hash_bytes(facts + sealed[1]):
+            return
+        if content and not sealed:
+            if not wanted:
+                return
+            raise RegpipeError(
+                f"{page} was not written by regpipe, so it is left as it is and there is no index. "
+                "Move it, or choose another --out."
+            )
+    elif not wanted:
+        return
+    from regpipe.runs.index.index_pages import across_data, across_studies
+
+    body = (across_studies(lines) if study is None else across_data(study, lines)).encode()
+    page.parent.mkdir(parents=True, exist_ok=True)
+    write_whole(page, body + f"<!-- regpipe index {hash_bytes(facts + body)} -->\n".encode())

@@ -1,0 +1,1 @@
+"""An output folder and its history on disk."""

@@ -1,0 +1,110 @@
+"""Hashing what a run depends on: by content, never by modification time."""
+
+import hashlib
+import json
+import os
+import re
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from regpipe.data.hashing import digest, files
+from regpipe.errors import InputError
+from regpipe.runs.store.record import Inputs, hash_bytes, hash_file
+from regpipe.shipped import shipped
+from regpipe.study.author_files import template_file, text_files
+from regpipe.study.data_keys import DataSource
+from regpipe.study.project import Project
+from regpipe.study.study import Study
+from regpipe.versions import versions
+
+if TYPE_CHECKING:
+    from regpipe.result import StudyResult
+
+_CODE = (".py", ".j2", ".css", ".js", ".R")
+_NOT_CODE = ("__pycache__", "studies", "templates")
+
+
+def inputs_now(study: Study) -> Inputs:
+    """Hash the files as they are. A source that cannot be hashed unread matches no past run."""
+    wanted = study.spec.predict
+    predict = _digest(wanted, study) if isinstance(wanted, DataSource) else ""
+    return _inputs(study, _digest(study.spec.data, study), predict)
+
+
+def inputs_of(result: "StudyResult") -> Inputs:
+    """Use the hashes of what was read, since the files may have changed since."""
+    study, new = result.study, result.new_rows
+    predict = new.sha256 if new and isinstance(study.spec.predict, DataSource) else ""
+    return _inputs(study, result.dataset.table.sha256, predict)
+
+
+def sources(study: Study) -> list[Path]:
+    """List the local files of data and of rows to predict."""
+    named = [study.spec.data, study.spec.predict]
+    return [p for s in named if isinstance(s, DataSource) for p in files(s, study.folder)]
+
+
+def wording_files(study: Study) -> list[Path]:
+    """List the study's text files and templates."""
+    main, project = template_file(study), study.project
+    found = [*text_files(study).values(), *(_templates(main, project) if main else ())]
+    return [file for file in found if project.holds(file) and file.is_file()]
+
+
+def _digest(source: DataSource, study: Study) -> str | None:
+    try:
+        return digest(source, study.folder)
+    except InputError:
+        return None  # The run reports it, with its line and the study's other faults.
+
+
+def _inputs(study: Study, data: str | None, predict: str | None) -> Inputs:
+    # Where the data is may be an absolute path or a secret. Only its content matters.
+    settings = study.spec.model_dump(exclude_defaults=True, exclude={"data": {"path"}})
+    wording = [
+        study.name,
+        study.document.text,
+        study.document.content,  # With the pipeline's defaults.
+        [path.name for path in sources(study)],
+        [hash_file(path) for path in wording_files(study)],
+    ]
+    return Inputs(
+        data=data,
+        predict=predict,
+        settings={key: _hash(value) for key, value in settings.items()},
+        wording=_hash(wording),
+        versions=versions(),
+        program=program(),
+    )
+
+
+def _hash(value: object) -> str:
+    return hash_bytes(json.dumps(value).encode())[:32]
+
+
+def _templates(main: Path, project: Project) -> list[Path]:
+    """Take the .j2 files beside the main template, and every file that one of them names."""
+    folder = main.parent
+    found = list(dict.fromkeys([main, *sorted(folder.glob("*.j2"))]))
+    for template in (file for file in found if project.holds(file) and file.is_file()):
+        with suppress(OSError):
+            text = template.read_text("utf-8", "replace")
+            names = re.findall(r"""["']([^"'\n\0]{1,200})(?=["'])""", text)
+            paths = (folder / name.lstrip("/") for name in names if ".." not in name)
+            found += [path for path in dict.fromkeys(paths) if path not in found and path.is_file()]
+    return found
+
+
+@cache
+def program() -> str:
+    """Hash regpipe's own code and templates."""
+    total = hashlib.sha256()
+    for top in (Path(__file__).parents[2], shipped("templates")):
+        for folder, inner, names in os.walk(top):  # Several times as fast as pathlib.
+            inner[:] = sorted(name for name in inner if name not in _NOT_CODE)
+            for name in sorted(name for name in names if name.endswith(_CODE)):
+                with open(os.path.join(folder, name), "rb", buffering=0) as file:
+                    total.update(file.read())
+    return total.hexdigest()[:32]

@@ -1,0 +1,113 @@
+"""What a run leaves for later ones to compare with: snapshot.json and rows.bin."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from regpipe.result import ModelResult, StudyResult
+from regpipe.runs.changes import row_matching
+from regpipe.runs.changes.column_shifts import Profile, profiles
+from regpipe.runs.changes.new_row_errors import Score, Usual, usual
+from regpipe.runs.store.history import Run
+from regpipe.runs.store.stored_model import MAX_COEFFICIENTS, plain, restored, signature, to_data
+
+SNAPSHOT = "snapshot.json"
+ROWS = "rows.bin"
+
+
+@dataclass(frozen=True, eq=False)
+class Snapshot:
+    rows: int
+    rows_used: int
+    id: str | None
+    columns: Mapping[str, Profile]  # The file's columns that the models use.
+    models: Mapping[str, Mapping[str, Any]]  # By signature: the chosen, and the last run's.
+    chosen: str | None  # Its signature, if it is among `models`.
+    usual: Usual | None
+    adj_r2: float | None
+    score: Score | str | None = None  # Of the baseline's model on this run's new rows.
+
+    def to_bytes(self) -> bytes:
+        score = asdict(self.score) if isinstance(self.score, Score) else self.score
+        data = {
+            "rows": self.rows,
+            "rows_used": self.rows_used,
+            "id": self.id,
+            "columns": [[name, plain(asdict(profile))] for name, profile in self.columns.items()],
+            "models": list(self.models.values()),
+            "chosen": self.chosen,
+            "usual": self.usual and plain(asdict(self.usual)),
+            "adj_r2": self.adj_r2,
+            "score": plain(score),
+        }
+        return json.dumps(data, separators=(",", ":"), allow_nan=False).encode()
+
+
+def read_snapshot(run: Run) -> Snapshot:
+    data = json.loads(run.read(SNAPSHOT))
+    score = restored(data["score"])
+    return Snapshot(
+        rows=data["rows"],
+        rows_used=data["rows_used"],
+        id=data["id"],
+        columns={name: Profile(**restored(profile)) for name, profile in data["columns"]},
+        models={model["signature"]: model for model in data["models"]},
+        chosen=data["chosen"],
+        usual=data["usual"] and Usual(**restored(data["usual"])),
+        adj_r2=data["adj_r2"],
+        score=Score(**score) if isinstance(score, dict) else score,
+    )
+
+
+def read_identities(run: Run, snapshot: Snapshot) -> row_matching.Identities | None:
+    if ROWS not in run.record.state:
+        return None
+    return row_matching.Identities.from_bytes(run.read(ROWS), snapshot.rows)
+
+
+def take(result: StudyResult, also: str | None) -> Snapshot:
+    """`also` is the signature of another model to keep, if it is among the candidates."""
+    sample, chosen = result.dataset.sample, result.chosen
+    models: dict[str, Mapping[str, Any]] = {}
+    for model in [*filter(None, [chosen]), *(result.models if also else ())]:
+        if _can_store(model) and (model is chosen or signature(model) == also):
+            models.setdefault(signature(model), to_data(model, sample.weights))
+    own = None
+    if chosen and chosen.fit and chosen.detail and _can_store(chosen):
+        own = usual(chosen.fit, sample, chosen.detail.diagnostics.loocv_rmse)
+    r2 = chosen.standing.values["adj_r2"] if chosen else None
+    return Snapshot(
+        rows=sample.table.rows,
+        rows_used=sample.rows,
+        id=result.study.spec.id,
+        columns=profiles(sample.table, _used(result)),
+        models=models,
+        chosen=signature(chosen) if chosen and own else None,
+        usual=own,
+        adj_r2=float(r2) if r2 is not None and abs(r2) < float("inf") else None,
+    )
+
+
+def identify(result: StudyResult, snapshot: Snapshot) -> row_matching.Identities | None:
+    sample = result.dataset.sample
+    if sample.table.rows > row_matching.MAX_ROWS:
+        return None
+    key = sample.labels if snapshot.id else None
+    return row_matching.identities(sample.table, sorted(snapshot.columns), key)
+
+
+def _can_store(model: ModelResult) -> bool:
+    return bool(model.fit and not model.fit.flaw and 0 < model.fit.rank <= MAX_COEFFICIENTS)
+
+
+def _used(result: StudyResult) -> list[str]:
+    """Other columns are ignored, or a time stamp on each export would make every row new."""
+    dataset = result.dataset
+    parts = [dataset.originals.get(name) for name in dataset.needed]
+    for model in result.models:
+        if made := model.standing.candidate.model:
+            parts += [*made.design.inputs, made.response.expression]
+    parts.append(dataset.sample.weights)
+    used = {name for part in set(parts) if part for name in part.columns}
+    return [name for name in dataset.table.columns if name in used]

@@ -1,0 +1,178 @@
+"""A fitted model as plain data, so that a later run can apply it to rows that it never saw.
+
+Its expressions hold all that was learnt from the data: levels, centres, knots. Reading one back
+can only build the operations in `OPERATIONS`, whose names and fields are part of the format.
+"""
+
+import math
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+
+from regpipe.formula import bases, design, factors
+from regpipe.formula.expression import Constant, Expression, Read
+from regpipe.formula.operations import Builtin
+from regpipe.formula.parser import parse
+from regpipe.formula.terms import expand
+from regpipe.inference.coefficients import Covariance
+from regpipe.models.base import Fit, Model
+from regpipe.models.families import Family
+from regpipe.models.ols import LeastSquaresFit, Smearing
+from regpipe.models.response.transform import Response, Target
+from regpipe.result import ModelResult
+
+MAX_COEFFICIENTS = 300  # The covariance grows with the square.
+
+OPERATIONS: dict[str, type[Any]] = {
+    "read": Read, "constant": Constant, "builtin": Builtin,
+    "levels": factors.Levels, "intervals": factors.Intervals, "parse": factors.Parse,
+    "cells": factors.Cells, "surface": bases.Surface,
+    "powers": bases.Powers, "orthogonal": bases.Orthogonal, "spline": bases.Spline,
+    "pick": design.Pick, "indicator": design.Indicator, "contrast": design.Contrast,
+}  # fmt: skip
+_NAMES = {operation: name for name, operation in OPERATIONS.items()}
+
+
+@dataclass(frozen=True, eq=False)
+class StoredModel:
+    name: str
+    errors: Covariance  # Its fit can predict. It has no likelihood, and no aliased columns.
+    variables: tuple[Expression, ...]  # Undefined in a row that the model cannot predict.
+    weights: Expression | None
+
+    @property
+    def fit(self) -> Fit:
+        return self.errors.fit
+
+    @property
+    def inputs(self) -> list[str]:
+        """List the file's columns that it reads, the response included."""
+        parts = [*self.variables, self.fit.model.response.expression, self.weights]
+        return list(dict.fromkeys(name for part in parts if part for name in part.columns))
+
+
+def signature(model: ModelResult) -> str:
+    """Write what makes it the same model in another run, whatever its name is there."""
+    candidate = model.standing.candidate
+    formula, family = candidate.formula, candidate.family
+    terms = ["1" if formula.intercept else "0", *sorted(formula.labels)]
+    left = candidate.text.removesuffix(candidate.right)
+    return f"{left}{' + '.join(terms)}, {family.name}, {family.link}"
+
+
+def to_data(model: ModelResult, weights: Expression | None) -> dict[str, Any]:
+    assert model.errors is not None
+    fit, meat, nodes = model.errors.fit, model.errors.meat, _Nodes()
+    response, made = fit.model.response, fit.model.design
+    smearing = fit.smearing if isinstance(fit, LeastSquaresFit) else None
+    data: dict[str, Any] = plain(
+        {
+            "name": model.name,
+            "signature": signature(model),
+            "family": [fit.model.family.name, fit.model.family.link],
+            "terms": [made.names[j] for j in fit.kept],
+            "columns": [*map(nodes.add, fit.columns)],
+            "variables": [*map(nodes.add, made.inputs)],
+            "offset": nodes.add(made.offset),
+            "weights": nodes.add(weights),
+            "target": nodes.add(response.target.expression),
+            "left": nodes.add(response.expression),
+            "slope": nodes.add(response.slope),
+            "inverse": nodes.add(response.inverse),
+            "shape": response.shape,
+            "log_unit": response.log_unit,
+            "anchor": response.anchor,
+            "n": fit.n,
+            "estimates": fit.estimates,
+            "factor": fit.factor,
+            "meat": meat,
+            "dispersion": fit.dispersion,
+            "theta": fit.theta,
+            "smearing": smearing and [smearing.points, smearing.shares, smearing.extremes],
+            "nodes": nodes.listed,
+        }
+    )
+    return data
+
+
+def from_data(stored: Mapping[str, Any]) -> StoredModel:
+    data, nodes = restored(stored), dict[int | None, Any]({None: None})
+    for position, (name, fields, arguments) in enumerate(data["nodes"]):
+        nodes[position] = Expression(OPERATIONS[name](**fields), *(nodes[a] for a in arguments))
+    response = Response(
+        label="",
+        expression=nodes[data["left"]],
+        target=Target("", nodes[data["target"]]),
+        slope=nodes[data["slope"]],
+        inverse=nodes[data["inverse"]],
+        shape=data["shape"],
+        log_unit=data["log_unit"],
+        anchor=data["anchor"],
+    )
+    columns, unused = tuple(nodes[j] for j in data["columns"]), expand(parse("y"), parse("1"), ())
+    made = design.Design(unused, {}, columns, data["terms"], (), nodes[data["offset"]])
+    fit = _fit(Model(made, response, Family(*data["family"])), data)
+    errors = Covariance(fit, None if data["meat"] is None else np.array(data["meat"]))
+    variables = tuple(nodes[j] for j in data["variables"])
+    return StoredModel(data["name"], errors, variables, nodes[data["weights"]])
+
+
+def _fit(model: Model, data: Mapping[str, Any]) -> Fit:
+    rank = len(data["estimates"])
+    shared: dict[str, Any] = {
+        "model": model,
+        "kept": np.arange(rank),
+        "factor": np.array(data["factor"]).reshape(rank, rank),
+        "estimates": np.array(data["estimates"]),
+        "k": rank,
+        "flaw": None,
+        **{name: data[name] for name in ("n", "dispersion", "theta")},
+        **dict.fromkeys(("deviance", "null_deviance"), np.nan),
+        **dict.fromkeys(("log_likelihood", "log_likelihood_as_fitted"), np.nan),
+    }
+    if not model.family.is_least_squares:
+        from regpipe.models.glm.estimator import GlmFit, engine_for
+
+        return GlmFit(**shared, engine=engine_for(model.family, data["theta"]))
+    parts = data["smearing"]
+    smearing = Smearing(np.array(parts[0]), np.array(parts[1]), parts[2]) if parts else None
+    return LeastSquaresFit(**shared, effects=np.full(rank, np.nan), smearing=smearing)
+
+
+class _Nodes:
+    """Lists each distinct expression once, after its arguments."""
+
+    def __init__(self) -> None:
+        self.listed: list[object] = []
+        self._positions: dict[Expression, int] = {}
+
+    def add(self, expression: Expression | None) -> int | None:
+        if expression is None:
+            return None
+        if expression not in self._positions:
+            operation: Any = expression.operation
+            arguments = [*map(self.add, expression.arguments)]
+            self._positions[expression] = len(self.listed)
+            self.listed.append([_NAMES[type(operation)], asdict(operation), arguments])
+        return self._positions[expression]
+
+
+def plain(value: Any) -> Any:
+    """Make strict JSON that loses nothing: infinity becomes {"float": "inf"}."""
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, float):
+        return value if math.isfinite(value) else {"float": str(value)}
+    if isinstance(value, dict):
+        return {key: plain(item) for key, item in value.items()}
+    return [*map(plain, value)] if isinstance(value, list | tuple) else value
+
+
+def restored(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        if value.keys() == {"float"}:
+            return float(value["float"])
+        return {key: restored(item) for key, item in value.items()}
+    return tuple(map(restored, value)) if isinstance(value, list) else value

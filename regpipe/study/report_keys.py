@@ -1,0 +1,30 @@
+"""The `report` key."""
+
+from typing import Annotated, Literal, TypeAlias
+
+from pydantic import BeforeValidator, Field
+
+from regpipe.study.mapping import Section, Several
+
+SectionKey: TypeAlias = Literal[
+    "answer", "changes", "introduction", "data", "ranking", "search", "model", "meaning",
+    "checks", "predictions", "discussion", "candidates", "methods", "provenance",
+]  # fmt: skip
+
+
+class Texts(Section):
+    """Your own words: Markdown, or the path of a .md file."""
+
+    introduction: str | None = None
+    discussion: str | None = None
+
+
+class ReportSpec(Section):
+    detail: Annotated[int, Field(ge=0)] | Literal["all"] = 12
+    """How many of the best candidates get diagnostics. The chosen one always does."""
+    paper: Annotated[Literal["a4", "letter"], BeforeValidator(lambda v: str(v).lower())] = "a4"
+    template: str | None = None
+    """A folder with your own report.html.j2."""
+    text: Texts = Field(default_factory=Texts)
+    sections: Several[SectionKey] | None = None
+    """The sections to show, in order. Default: all."""

@@ -1,0 +1,1 @@
+"""YAML with line numbers, and its faults in a user's words."""
