@@ -22,6 +22,20 @@ def rows_used(data=FRAME, formula="y ~ x", **keys):
         ([-3, 2, 5, -99, -999, 9999], [-999, -99, 9999]),
         ([10, 20, 998, 998], [998]),
         ([0, 40, 300, -9], [-9]),
+        ([-300, 40, 700, -999], [-999]),
+        ([-1, 0, 2000, -999], [-999]),
+        ([*range(18, 66), 99, 99, 99], [99]),
+        ([3, 5, 9999.99, -99999.9, 9999999999], [-99999.9, 9999.99, 9999999999]),
+        ([3, 5, -32768], [-32768]),
+        ([3, 5, -666, -666], [-666]),
+        ([199, 299, 349, -999], [-999]),
+        ([199, 299, 349, 999, 999], []),
+        ([9.99, 19.99, 24.99, 99.99], []),
+        ([*range(18, 86), 99, 99, 99], []),
+        ([*range(18, 66), 99], []),
+        ([*range(-6, 8), -9, -9, -9], []),
+        ([0, 33, 66, 99] * 3, []),
+        ([-950, -300, 40, -999], []),
         ([10, 20, 88], []),
         ([20, 85, 99], []),
         ([95, 96, 97, 98, 99], []),
@@ -63,3 +77,13 @@ def test_the_run_goes_on_once_the_study_says_which_it_is(keys, rows):
 def test_a_number_labelled_as_no_answer_is_a_likely_code(load):
     table = load(path=Path(__file__).parent / "files" / "survey.dta")
     assert "98, labelled 'Refused'" in table.missing_codes["age"][98]
+
+
+@pytest.mark.parametrize("code", [-999.9, 1e20, -3.4028235e38])
+@pytest.mark.parametrize(("setting", "rows"), [("missing", 6), ("valid", 8)])
+def test_a_code_in_single_precision_is_found_and_the_advice_settles_it(code, setting, rows):
+    data = FRAME.assign(x=FRAME.x.astype(float).replace(-999, code).astype("float32"))
+    with pytest.raises(InputError) as stop:
+        rows_used(data)
+    assert f"{setting}: [{code}]" in str(stop.value)
+    assert rows_used(data, columns={"x": {setting: [code]}}) == rows

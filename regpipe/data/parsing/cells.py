@@ -96,11 +96,16 @@ def _numbers(values: Array, mark: str) -> Piece:
     )
 
 
+def single_precision(code: float) -> float:
+    """Return a code such as -999.9 as Stata or Parquet may hold it, unless that makes it round."""
+    return float(np.float32(code)) if abs(code) < 1e5 or 1e20 <= abs(code) <= 3.4028235e38 else code
+
+
 def _screened(piece: Piece, rules: Rules) -> Piece:
     """Make gaps of the study's codes for missing, however spelled, and strays of infinities."""
     values, stray = piece.values, piece.stray
     if codes := [code for code in map(number, rules.missing) if code is not None]:
-        values = np.where(np.isin(values, codes), np.nan, values)
+        values = np.where(np.isin(values, [*codes, *map(single_precision, codes)]), np.nan, values)
     infinite = np.isinf(values)
     if infinite.any():
         row = int(infinite.argmax())

@@ -4,20 +4,27 @@ from collections.abc import Collection, Mapping
 
 import numpy as np
 
+from regpipe.data.parsing.cells import single_precision
 from regpipe.data.parsing.column_warnings import key
 from regpipe.data.scan import quoted
 from regpipe.data.spill import blocks
 from regpipe.table import Array
 
-_RUNS = [10.0**digits - 1 for digits in range(2, 10)]
-_NINES = {-9.0, 99.9, 999.9, 9999.9, -99.9, -999.9, -9999.9, -99.99, -999.99, -999.25}
-_NINES |= {*_RUNS, *(-run for run in _RUNS)}
+_RUNS = [10.0**digits - 1 for digits in range(2, 13)]
+_NINES = {sign * float(f"{run:.0f}{end}") for run in _RUNS for end in ("", ".9", ".99")
+          for sign in (1, -1)}  # fmt: skip
+# What loggers, rasters and climate files write for a gap, mostly the ends of a type's range.
+_FILLS = {-999.25, -32768, -32767, 32767, 65535, -(2**31), 1 - 2**31, 2**31 - 1}
+_FILLS |= {sign * fill for fill in (1e20, 1e30, 9.96921e36, 3.4028235e38) for sign in (1, -1)}
+_USUAL = {-9.0, *_NINES, *_FILLS}
+_WRITTEN = {single_precision(code): code for code in _USUAL}
+_USUAL.update(_WRITTEN)
 # Surveys tell reasons apart with 97, 98, 888 and the like. Alone and once, these are just numbers.
-_NEIGHBOURS = {-7.0, -8.0} | {
+_NEIGHBOURS = {-7.0, -8.0, -9.9, -9.99, -666.0, -6666.0} | {
     sign * code for run in _RUNS for code in (run - 1, run - 2, run / 9 * 8, run / 9 * 7)
     for sign in (1, -1)
 }  # fmt: skip
-_CODES = _NINES | _NEIGHBOURS
+_CODES = _USUAL | _NEIGHBOURS
 
 
 def missing_codes(
@@ -27,15 +34,16 @@ def missing_codes(
     reasons = _far_codes(values) | {
         code: f"labelled {quoted(label)}" for code, label in labelled.items() if code in values
     }
-    codes = sorted(code for code in reasons if code not in valid)
-    listed = ", ".join(f"{code:.15g}" for code in codes)
+    real = {*valid, *map(single_precision, valid)}
+    codes = {code: f"{_WRITTEN.get(code, code):.15g}" for code in sorted(reasons.keys() - real)}
+    listed = ", ".join(codes.values())
     return {
         code: (
-            f"column {quoted(name)} has the value {code:.15g}, {reasons[code]}. If that is a code "
+            f"column {quoted(name)} has the value {shown}, {reasons[code]}. If that is a code "
             f"for a missing value, set {key(name, f'missing: [{listed}]')}. If it is a real value, "
             f"set {key(name, f'valid: [{listed}]')}."
         )
-        for code in codes
+        for code, shown in codes.items()
     }
 
 
@@ -51,12 +59,25 @@ def _far_codes(values: Array) -> dict[float, str]:
         high = np.fmax.reduce(block[~coded], initial=high)
         found.append(block[coded])
     codes, counts = np.unique(np.concatenate(found), return_counts=True)
-    far = {
-        code: count
-        for code, count in zip(codes.tolist(), counts.tolist(), strict=True)
-        if low <= high
-        and (code < 0 <= low or max(low - code, code - high) > max(high - low, abs(code) / 4))
-    }
-    if _NINES.isdisjoint(far) and max(far.values(), default=0) < 2:
+    few = values[:: len(values) // 2000 + 1]
+    others = np.unique(few[~np.isin(few, codes) & ~np.isnan(few)])
+    # Beside prices such as 199 and 24.99, 999 is one more.
+    nines = sum(f"{other:.15g}".endswith("9") for other in others)
+    are_prices = nines > max(1, len(others) / 2)
+
+    def is_far(code: float, count: int) -> bool:
+        if low > high or (code > 0 and are_prices):
+            return False
+        # -999 is seldom real, nor is a heap of equal values at the thin end of a varied column.
+        is_heap = abs(code) >= 99 and count >= 3 and len(others) >= 10
+        is_marked = code in _USUAL and (code <= -999 or is_heap)
+        distance = max(low - code, code - high)
+        return bool(
+            code < 0 <= low or distance > max(0 if is_marked else high - low, abs(code) / 4)
+        )
+
+    counted = zip(codes.tolist(), counts.tolist(), strict=True)
+    far = {code: count for code, count in counted if is_far(code, count)}
+    if _USUAL.isdisjoint(far) and max(far.values(), default=0) < 2:
         return {}
     return dict.fromkeys(far, f"while its other values lie between {low:.6g} and {high:.6g}")
