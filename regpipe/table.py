@@ -23,7 +23,7 @@ class Column:
     """One float per row, with NaN for a gap, whatever the kind.
 
     A logical holds 0 or 1, a date holds days since 1970-01-01 (as in R), and a factor holds
-    positions in `levels`. The first level is the baseline.
+    positions in `levels`. The first level is the baseline, unless contrasts code the levels.
     """
 
     values: Array

@@ -1,15 +1,20 @@
 """Contrasts stored with a factor in an R file. The coefficients are from R 4.5's lm()."""
 
+import json
 import shutil
 import subprocess
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import regpipe
 from regpipe import runner
 from regpipe.errors import InputError
+from regpipe.formula.expression import Scope
 from regpipe.report.export.r_script import r_files
+from regpipe.runs.store.stored_model import from_data, to_data
+from regpipe.table import Column
 
 DATA = Path(__file__).parent / "files" / "declared.rds"
 
@@ -57,3 +62,27 @@ def test_the_r_script_keeps_the_contrasts(tmp_path):
     done = subprocess.run(["Rscript", "-e", code], cwd=tmp_path, capture_output=True, check=True)
     found = list(map(float, done.stdout.split()))
     assert found == pytest.approx([-0.116667, -0.4, -0.025], abs=1e-6)
+
+
+@pytest.mark.parametrize(("right", "ending"), [("sum", ", unless contrasts"), ("treatment", ".")])
+def test_the_report_claims_no_baseline_for_a_factor_with_contrasts(tmp_path, right, ending):
+    plain = {"treatment": {"reference": "a"}}
+    regpipe.compare(DATA, {"m": f"y ~ {right}"}, columns=plain).write(tmp_path, ["html"])
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert f"The first level is the baseline{ending}" in page
+
+
+@pytest.mark.parametrize("right", ["sum", "planned", "single"])
+def test_a_stored_model_keeps_the_contrasts(tmp_path, right):
+    (tmp_path / "s.yaml").write_text(f"data: {DATA}\nmodels: {{m: y ~ {right}}}\n")
+    chosen = runner.run(regpipe.load(tmp_path / "s.yaml")).chosen
+    stored = from_data(json.loads(json.dumps(to_data(chosen, None))))
+    # A later file need not store the contrasts, nor have its levels in the same order.
+    later = Scope({right: Column(np.array([2.0, 1.0, 0.0]), "factor", ("c", "b", "a"))}, 3)
+    expected = {
+        "sum": [[1, 0], [0, 1], [-1, -1]],
+        "planned": [[2, 0], [-1, 1], [-1, -1]],
+        "single": [[-1], [1], [0]],
+    }
+    assert later.matrix(stored.fit.columns)[:, 1:].tolist() == expected[right]
+    assert stored.fit.estimates == pytest.approx(chosen.fit.estimates)

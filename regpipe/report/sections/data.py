@@ -139,4 +139,7 @@ def _factors(result: StudyResult, summaries: list[Summary]) -> Table:
         for summary in summaries
     ]
     columns = [*_names(result, summaries), Column("Levels (rows)", counts, "text")]
-    return Table("factors", "Factors in the rows used. The first level is the baseline.", columns)
+    coded = any(summary.kind.ordered or summary.kind.contrasts for summary in summaries)
+    unless = ", unless contrasts code the levels" if coded else ""
+    caption = f"Factors in the rows used. The first level is the baseline{unless}."
+    return Table("factors", caption, columns)

@@ -16,7 +16,8 @@ from regpipe.text import Text, code, em, sup
 MOST_ROWS = 100
 INTERACTIONS = (
     "The coefficient of a term that is also in an interaction holds only where the other terms "
-    "there are zero or at their baselines."
+    "there are zero or at their baselines (or averaged over the levels, for contrasts that sum to "
+    "zero)."
 )
 
 
