@@ -19,6 +19,8 @@ PRIVATE = [
     "hunter2\n",
     "hunter2\nhunter3\nhunter4\n",
     "password: hunter2\nuser: hunter3\n",
+    "token: hunter2\nport: 5432\nuser: ann\n",
+    "---\ndb:\n  password: hunter2\n  port: 5432\n  ids:\n    - 12\n",
     "machine a login b password hunter2\nmachine c login d password hunter3\n",
     "db:5432:shop:ann:hunter2\ndb:5432:hr:ann:hunter3\n",
     "hunter2,b,c\nd,e,f\nhunter3,h\ni,j,k\nl,m,n\n",
@@ -57,3 +59,8 @@ def test_a_file_of_no_stated_size_is_refused_unopened(load, tmp_path, monkeypatc
     with pytest.raises(InputError, match="environ is empty"):
         load(path="environ")
     assert opened == []
+
+
+def test_a_table_below_some_settings_is_still_read(load):
+    preamble = "".join(f"Channel{i}: on\n" for i in range(2))
+    assert load(f"{preamble}y,x\n1,2\n3,5\n4,4\n6,9\n").rows == 4

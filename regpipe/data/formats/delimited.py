@@ -35,6 +35,7 @@ _NO_TABLE = re.compile(
     r'\s*(<[!?a-zA-Z][^,;\t]*>|\{\s*"|\[\s*[\[{]|%PDF|-+ ?BEGIN )|(.*?\0){8}', re.DOTALL
 )
 _SETTING = re.compile(r"\s*(export )?[A-Za-z_][\w.-]* ?=|\[[^,;\t]*\]$")
+_YAML = re.compile(r"\s*(- )?[A-Za-z_][\w./-]*:(\s|$)|\s*- |---$")
 
 
 def open_delimited(path: Path, name: str, options: Format, na_is_gap: bool) -> Scan:
@@ -83,8 +84,10 @@ def open_delimited(path: Path, name: str, options: Format, na_is_gap: bool) -> S
 
 
 def _is_settings(head: str) -> bool:
-    """Are the first and most of the other lines NAME=value, as in a .env or an .ini file?"""
+    """Are all lines YAML, or the first and most others NAME=value, as in .env and .ini files?"""
     lines = [line for line in head.splitlines() if line.strip() and not line.startswith("#")]
+    if lines and all(map(_YAML.match, lines)):  # Not just most: a table may have such a preamble.
+        return True
     settings = [bool(_SETTING.match(line)) for line in lines]
     return any(settings[:1]) and 2 * sum(settings) > len(settings) and lines[0][:4] != "sep="
 
