@@ -14,7 +14,7 @@ from regpipe.report.export.results_json import as_json
 from regpipe.report.figures.lowess import lowess
 from regpipe.report.figures.residual_plots import diagnostic_figure
 from regpipe.report.naming import inline
-from regpipe.report.sections.assumptions import section
+from regpipe.report.sections.checks import section
 from regpipe.runner import run
 from regpipe.text import code, plain
 from tests.helpers import EXAMPLES, example, result_of
