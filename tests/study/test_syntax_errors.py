@@ -29,7 +29,8 @@ def load(tmp_path):
         ("  b: y ~ x + `Item #` + z  # why", '  b: "y ~ x + `Item #` + z"  # why'),
         ("  b: y ~ x + Item #2 + z", '  b: "y ~ x + Item #2 + z"'),
         ("  b: {formula: y ~ `n #`, family: gamma}", '  b: {formula: "y ~ `n #`", family: gamma}'),
-        ("\tb: y ~ z", "  b: y ~ z"),
+        ("columns: {x: {unit: %}, z: {unit: %}}", 'columns: {x: {unit: "%"}, z: {unit: "%"}}'),
+        ("columns: {`a b`: {unit: g}}", 'columns: {"a b": {unit: g}}'),
         ("title: Homework #3", 'title: "Homework #3"'),
         ("title: Ozone: a study", 'title: "Ozone: a study"'),
         ("title: [Draft] Ozone", 'title: "[Draft] Ozone"'),
@@ -60,8 +61,8 @@ def test_a_fault_shows_a_corrected_line_that_works(load, line, corrected):
     assert load(f"{START}{corrected}\n") != load(START)
 
 
-def test_a_tab_below_an_indented_key_is_corrected_to_lie_within_it(load):
-    with pytest.raises(InputError, match=r"Use spaces:\n    ladder: y ~ z$"):
+def test_a_tab_among_indents_of_spaces_is_refused_on_its_line(load):
+    with pytest.raises(InputError, match=r"s\.yaml:5: .* a tab in an indent\. Use spaces"):
         load(f"{START}  b:\n\tladder: y ~ z")
 
 
