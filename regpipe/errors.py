@@ -64,6 +64,15 @@ class Faults:
             raise InputError(*self.found)
 
 
+@contextmanager
+def located(where: str) -> Iterator[None]:
+    """Put `where` before each fault of an `InputError` that the block raises."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(*(f"{where}: {fault}" for fault in error.faults)) from None
+
+
 def listing(items: Iterable[object], most: int = 8, last: str = "and") -> str:
     """Write "a, b and c", cut short after `most` items."""
     words = [str(item) for item in items]
@@ -73,7 +82,7 @@ def listing(items: Iterable[object], most: int = 8, last: str = "and") -> str:
 
 
 def suggestion(word: str, choices: Iterable[str]) -> str:
-    """Offer the nearest choice or, when none is near, the choices themselves."""
+    """Return a sentence that names the nearest choice or, when none is near, all of them."""
     folded = {choice.casefold(): choice for choice in choices}
     close = get_close_matches(word.casefold(), folded, n=1)
     if close:

@@ -116,7 +116,7 @@ def interval(low: float | None, high: float | None, digits: int = 3) -> str:
 
 
 def _power(value: float, digits: int) -> int:
-    """Find the power of ten after rounding, so that 9.996 counts as 10.0."""
+    """Return the power of ten after rounding, so that 9.996 counts as 10.0."""
     return int(f"{value:.{digits - 1}e}".split("e")[1])
 
 

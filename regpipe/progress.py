@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 
-PATIENCE = 1.0  # Seconds before a bar appears, so that quick work neither flickers nor pays for it.
+DELAY = 1.0  # Seconds before a bar appears, so that quick work neither flickers nor pays for it.
 
 _visible: ContextVar[bool] = ContextVar("progress", default=False)
 
@@ -32,7 +32,7 @@ def track(description: str, total: float | None) -> Iterator[Callable[[float], N
         def advance(amount: float) -> None:
             nonlocal done, update
             done += amount
-            if update is None and time.monotonic() - start > PATIENCE:
+            if update is None and time.monotonic() - start > DELAY:
                 update = stack.enter_context(_bar(description, total))
             if update is not None:
                 update(done)

@@ -5,6 +5,6 @@ from typing import Literal
 
 
 def shipped(name: Literal["templates", "studies"]) -> Path:
-    """Find a folder: inside the package in a wheel, beside it in a checkout."""
+    """Return a folder: inside the package in a wheel, beside it in a checkout."""
     package = Path(__file__).parent
     return package / name if (package / name).is_dir() else package.parent / name

@@ -19,7 +19,7 @@ def versions() -> dict[str, str]:
 
 
 def _version(name: str) -> str:
-    """Read the one line. `importlib.metadata.version` parses pages of licences to get there."""
+    """Return a package's version. `importlib.metadata.version` is slow: it parses the licence."""
     package = distribution(name)
     line = re.search(r"^Version: *(\S+)", package.read_text("METADATA") or "", re.MULTILINE)
     return line[1] if line else package.version

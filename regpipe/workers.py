@@ -11,7 +11,9 @@ from typing import TypeVar
 A = TypeVar("A")
 T = TypeVar("T")
 
-THREADS = min(os.cpu_count() or 1, 8)
+# The cores that this process may use, which under a batch system are fewer than the machine's.
+_ALLOWED = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+CORES = min(_ALLOWED or 1, 8)  # Each thread or process holds its own data in memory.
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,8 +34,8 @@ def in_order(
     Only `ahead` items wait in memory: by default, two for each thread.
     """
     pending: deque[Future[T]] = deque()
-    with ThreadPoolExecutor(THREADS) as threads:
-        pool = pool or Pool(threads, THREADS)
+    with ThreadPoolExecutor(CORES) as threads:
+        pool = pool or Pool(threads, CORES)
         try:
             for item in items:
                 pending.append(pool.executor.submit(function, item))

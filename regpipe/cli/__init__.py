@@ -7,7 +7,7 @@ import os
 import sys
 
 from regpipe import progress
-from regpipe.cli.terminal import complain
+from regpipe.cli.terminal import show_error
 from regpipe.errors import RegpipeError
 
 
@@ -27,5 +27,5 @@ def main() -> None:
         with progress.shown(sys.stderr.isatty()):
             app(prog_name="regpipe")
     except RegpipeError as error:
-        complain(error)
+        show_error(error)
         sys.exit(error.exit_code)

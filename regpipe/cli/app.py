@@ -38,13 +38,5 @@ def _options(
     """
 
 
-app.command()(init)
-app.command()(check)
-app.command()(run)
-app.command()(predict)
-app.command()(schema)
-app.command()(history)
-app.command()(diff)
-app.command()(accept)
-app.command()(watch)
-app.command()(schedule)
+for command in (init, check, run, predict, schema, history, diff, accept, watch, schedule):
+    app.command()(command)

@@ -10,7 +10,7 @@ import typer
 
 from regpipe.api.scaffold import first_study
 from regpipe.cli.run import Allow, default_file
-from regpipe.cli.terminal import complain, say, show_candidates
+from regpipe.cli.terminal import say, show_candidates, show_error
 from regpipe.errors import InputError, RegpipeError
 from regpipe.planning.faults import checked
 from regpipe.study.json_schema import json_schema
@@ -80,14 +80,14 @@ def check(
         try:
             jobs = load_pipeline(file, allow=allow or ()).jobs
         except RegpipeError as error:
-            complain(error)
+            show_error(error)
             errors.append(error)
             continue
         for job in jobs:
             try:
                 planned = examine(checked(replace(job, data=data or job.data)))
             except RegpipeError as error:
-                complain(error)
+                show_error(error)
                 errors.append(error)
             else:
                 show_candidates(planned, candidates(planned))

@@ -13,9 +13,9 @@ from regpipe.cli.run import (
     Out,
     default_file,
     parse_formats,
-    report,
+    show_outcome,
 )
-from regpipe.cli.terminal import say
+from regpipe.cli.terminal import say, show_table
 from regpipe.errors import InputError, suggestion
 from regpipe.formatting import fixed, number
 from regpipe.runs import accepting, review, scheduling, watching
@@ -36,13 +36,14 @@ def history(target: Target = None, out: Out = None) -> None:
                 rows.append([str(run.run), "", "", "", f"damaged: {run.what}"])
                 continue
             remarks = [f"{key} failed" for key in run.failed]
-            remarks += [f"{len(run.flags)} flagged"] * bool(run.flags)
+            if run.flags:
+                remarks.append(f"{len(run.flags)} flagged")
             if review.accepted(folder, run):
                 remarks.append("accepted")
             cells = [f"{run.time:%Y-%m-%d %H:%M}", f"{run.rows_used:,}", run.best or ""]
             rows.append([str(run.run), *cells, ", ".join(remarks)])
         say(f"\n{folder}", "bold")
-        _columns(rows, right=(0, 2))
+        show_table(rows, left=["time (UTC)", "best", "remarks"])
 
 
 def diff(
@@ -76,12 +77,12 @@ def diff(
             mark, style = ("!", "yellow") if finding.flagged else (" ", "")
             say(f"{mark} {finding.topic}: {finding.text}", style)
         if moved := [move for move in changes.moves if abs(move.shift) > 1e-6]:
-            rows = [
-                [m.term, number(m.before), number(m.after), fixed(m.shift, 1), "!" * m.flagged]
-                for m in moved
-            ]
+            rows = [["term", "before", "after", "move in SEs", ""]]
+            for move in moved:
+                cells = [number(move.before), number(move.after), fixed(move.shift, 1)]
+                rows.append([move.term, *cells, "!" if move.flagged else ""])
             say("")
-            _columns([["term", "before", "after", "move in SEs", ""], *rows], right=(1, 2, 3))
+            show_table(rows, left=["term"])
 
 
 def accept(target: Target = None, out: Out = None) -> None:
@@ -118,7 +119,7 @@ def watch(
     try:
         for results in rounds:
             for result in results:
-                report(result)
+                show_outcome(result)
             say("Watching for changes. Ctrl-C stops.", "dim", stderr=True)
     except KeyboardInterrupt:
         return
@@ -147,18 +148,6 @@ def schedule(
 
 
 def _default(out: Path | None) -> Path:
-    """Look in the output folder, where there is no pipeline to say what has been run."""
+    """Return the output folder if it was named or there is no pipeline, or else the pipeline."""
     folder = out or Path(DEFAULT_OUT)
     return folder if folder.is_dir() and (out or not PIPELINE.exists()) else default_file()
-
-
-def _columns(rows: list[list[str]], right: tuple[int, ...]) -> None:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = (
-        "  ".join(
-            cell.rjust(width) if place in right else cell.ljust(width)
-            for place, (cell, width) in enumerate(zip(row, widths, strict=True))
-        ).rstrip()
-        for row in rows
-    )
-    say("\n".join(lines))

@@ -8,7 +8,7 @@ from typing import Annotated, get_args
 import typer
 
 from regpipe import progress
-from regpipe.cli.terminal import complain, say, show_results
+from regpipe.cli.terminal import say, show_error, show_results
 from regpipe.errors import InputError, RegpipeError, listing, suggestion
 from regpipe.runs.batch import Result, exit_code, run_pipeline, workers
 from regpipe.runs.execute import Outcome
@@ -86,7 +86,7 @@ def run(
             )
             pipelines.append(found.overridden(chosen, data))
         except InputError as error:
-            complain(error)
+            show_error(error)
             results.append(error)
     try:
         for pipeline in _merged(pipelines):
@@ -94,7 +94,7 @@ def run(
                 pipeline.absolute() if cluster else pipeline, force, quiet, show, cluster
             )
     except KeyboardInterrupt:
-        complain("Stopped. Each study's outputs are those of its last finished run.")
+        show_error("Stopped. Each study's outputs are those of its last finished run.")
         raise typer.Exit(INTERRUPTED) from None
     raise typer.Exit(exit_code(results))
 
@@ -122,9 +122,9 @@ def parse_formats(text: str | None) -> tuple[Format, ...] | None:
     return tuple(known[name] for name in names)
 
 
-def report(result: Result, quiet: bool = False) -> None:
+def show_outcome(result: Result, quiet: bool = False) -> None:
     if isinstance(result, RegpipeError):
-        complain(result)
+        show_error(result)
         return
     if not quiet:
         show_results(result.results)
@@ -134,7 +134,7 @@ def report(result: Result, quiet: bool = False) -> None:
         for flag in result.flags:
             say(f"changed: {flag}", "yellow", stderr=True)
     for problem in result.problems:
-        complain(problem)
+        show_error(problem)
     if not quiet or result.exit_code:
         done = f"Unchanged since run {result.run}:" if result.skipped else "Wrote"
         say(f"{done} {result.page}", stderr=quiet)
@@ -159,7 +159,7 @@ def _of_models(data: Path, formulas: Sequence[str], out: Path | None) -> Pipelin
 
 
 def _merged(pipelines: Sequence[Pipeline]) -> Iterator[Pipeline]:
-    """Join those that write the same formats to one folder, to share workers and an index."""
+    """Yield one pipeline for each output folder and formats, to share workers and an index."""
     for out, formats in dict.fromkeys((p.out, p.formats) for p in pipelines):
         same = (p for p in pipelines if (p.out, p.formats) == (out, formats))
         yield Pipeline(tuple(job for p in same for job in p.jobs), out, formats).distinct()
@@ -177,10 +177,10 @@ def _run(
             for job, result in run_pipeline(pipeline, force, pool):
                 if job.part and (result.exit_code or not quiet):
                     say(f"\n{job.label}", "dim", stderr=bool(result.exit_code))
-                report(result, quiet)
+                show_outcome(result, quiet)
                 results.append(result)
         except RegpipeError as error:
-            complain(error)
+            show_error(error)
             return [*results, error]
     pages = [result.page for result in results if isinstance(result, Outcome)]
     if (index := front_page(pipeline)) and "html" in pipeline.formats:

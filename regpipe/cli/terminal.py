@@ -35,7 +35,7 @@ def _is_terminal(stream: TextIO) -> bool:
     return stream.isatty() or bool(os.environ.get("FORCE_COLOR"))
 
 
-def complain(error: Exception | str) -> None:
+def show_error(error: Exception | str) -> None:
     for fault in error.faults if isinstance(error, InputError) else [str(error)]:
         say(fault, "red", stderr=True)
 
@@ -44,7 +44,8 @@ def show_results(results: Mapping[str, Any]) -> None:
     """Print the ranking on standard output, and the warnings on standard error."""
     say(f"\n{text_summary.heading(results)}", "bold")
     if results["best"]:
-        _grid(text_summary.ranking(results), left={"model"}, bold_first=True)
+        columns = text_summary.ranking(results)
+        show_table([list(columns), *zip(*columns.values(), strict=True)], ["model"], bold_rows=2)
     for line in text_summary.verdict(results):
         say(line, "bold" if line.startswith(("Best:", "Chosen:")) else "")
     for warning in results["warnings"]:
@@ -60,14 +61,12 @@ def show_candidates(planned: "Plan", candidates: Sequence[Mapping[str, str | Non
         say(sentence, "dim")
     for gaps in dataset.gaps:
         say(f"{gaps.column} is missing in {formatting.counted(gaps.rows, 'row')}.", "dim")
-    notes = (
-        [f"{c['search']} search within"] * bool(c["search"])
-        + [str(c["formula"])]
-        + [f"({c['family']})"] * (c["family"] != "least squares")
-        for c in candidates
-    )
-    columns = {"model": [str(c["name"]) for c in candidates], "formula": [*map(" ".join, notes)]}
-    _grid(columns, left=columns.keys(), bold_first=False)
+    table = [["model", "formula"]]
+    for candidate in candidates:
+        search = f"{candidate['search']} search within " if candidate["search"] else ""
+        family = "" if candidate["family"] == "least squares" else f" ({candidate['family']})"
+        table.append([str(candidate["name"]), f"{search}{candidate['formula']}{family}"])
+    show_table(table, left=table[0])
     for candidate in candidates:
         if problem := candidate["problem"]:
             say(f"warning: {candidate['name']} will be unranked: {problem}", "yellow", stderr=True)
@@ -79,26 +78,25 @@ def show_candidates(planned: "Plan", candidates: Sequence[Mapping[str, str | Non
     )
 
 
-def _grid(columns: Mapping[str, list[str]], left: Collection[str], bold_first: bool) -> None:
-    """Print columns. In a narrow terminal the last text column wraps, and a number is never cut."""
-    cells = {
-        h: [" ".join(printable(c).split()) for c in (h, *column)] for h, column in columns.items()
-    }
-    widths = {heading: max(map(_width, column)) for heading, column in cells.items()}
-    wrapped = [heading for heading in columns if heading in left][-1]
+def show_table(rows: Sequence[Sequence[str]], left: Collection[str], bold_rows: int = 1) -> None:
+    """Print rows, the first of which holds the headings. Those in `left` head columns of text.
+
+    In a narrow terminal the last column of text wraps, and a number is never cut.
+    """
+    cells = [[" ".join(printable(cell).split()) for cell in row] for row in rows]
+    widths = [max(1, *map(_width, column)) for column in zip(*cells, strict=True)]
+    is_text = [heading in left for heading in rows[0]]
     if _is_terminal(sys.stdout):
-        others = sum(width + 2 for heading, width in widths.items() if heading != wrapped)
-        widths[wrapped] = min(widths[wrapped], max(12, shutil.get_terminal_size().columns - others))
-    for place, row in enumerate(zip(*cells.values(), strict=True)):
-        pieces = (
-            textwrap.wrap(cell, width) for cell, width in zip(row, widths.values(), strict=True)
-        )
-        for line in zip_longest(*pieces, fillvalue=""):
+        last = max(column for column, text in enumerate(is_text) if text)
+        others = sum(width + 2 for column, width in enumerate(widths) if column != last)
+        widths[last] = min(widths[last], max(12, shutil.get_terminal_size().columns - others))
+    for place, row in enumerate(cells):
+        for line in zip_longest(*map(textwrap.wrap, row, widths), fillvalue=""):
             padded = []
-            for (heading, width), piece in zip(widths.items(), line, strict=True):
-                space = " " * (width - _width(piece))
-                padded.append(piece + space if heading in left else space + piece)
-            say("  ".join(padded).rstrip(), "bold" if place <= bold_first else "")
+            for cell, width, text in zip(line, widths, is_text, strict=True):
+                space = " " * (width - _width(cell))
+                padded.append(cell + space if text else space + cell)
+            say("  ".join(padded).rstrip(), "bold" if place < bold_rows else "")
 
 
 def _width(text: str) -> int:

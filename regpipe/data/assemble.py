@@ -19,7 +19,7 @@ from regpipe.errors import InputError, listing
 from regpipe.progress import track
 from regpipe.study.data_keys import ColumnSpec, Format
 from regpipe.table import Column, Table
-from regpipe.workers import THREADS, in_order
+from regpipe.workers import CORES, in_order
 
 
 def assemble(
@@ -122,7 +122,7 @@ def _gather(
 
     jobs = ((file, job) for file, scan in enumerate(scans) for job in scan.jobs(list(gatherers)))
     # Reading further ahead would only cost memory.
-    results = in_order(lambda task: work(*task), jobs, ahead=THREADS + 1)
+    results = in_order(lambda task: work(*task), jobs, ahead=CORES + 1)
     rows, done, sizes = 0, 0.0, [0] * len(scans)
     notes: list[str] = []
     with closing(results), track(f"Reading {name}", len(scans)) as advance:

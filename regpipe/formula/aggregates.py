@@ -23,17 +23,17 @@ _STATISTICS: dict[str, Callable[[Array], float | np.floating]] = {
 _QUARTILES = constant(Column(np.linspace(0, 1, 5)))
 
 
-def observed(rows: Rows, x: Expression, user: str) -> Column:
+def observed(rows: Rows, x: Expression, caller: str) -> Column:
     """Return a column without its gaps. One that is all gaps keeps one, so summaries are NA."""
     column = value_of(x) if x.is_constant else rows.evaluate(x)
-    gaps = np.isnan(numbers(column, user))
+    gaps = np.isnan(numbers(column, caller))
     if gaps.all():
         return Column(np.full(1, np.nan))
     return column[~gaps] if gaps.any() else column
 
 
-def _like(column: Column, *values: float | np.floating) -> Expression:
-    """Give values in the column's units: a typical date is a date."""
+def _in_units_of(column: Column, *values: float | np.floating) -> Expression:
+    """Return a constant of the column's kind, so that the median of dates is a date."""
     return constant(Column(np.array(values), "date" if column.kind == "date" else "number"))
 
 
@@ -41,7 +41,7 @@ def _summary(name: str) -> Callable[..., Expression]:
     def summarise(rows: Rows, x: Expression, *, na_rm: Expression = TRUE) -> Expression:
         column = observed(rows, x, name)
         value = _STATISTICS[name](column.values)
-        return _like(column, value) if name == "median" else constant(float(value))
+        return _in_units_of(column, value) if name == "median" else constant(float(value))
 
     return summarise
 
@@ -49,7 +49,9 @@ def _summary(name: str) -> Callable[..., Expression]:
 def _extremes(name: str, *ends: Callable[[Array], np.floating]) -> Callable[..., Expression]:
     def find(rows: Rows, x: Expression, *more: Expression, na_rm: Expression = TRUE) -> Expression:
         columns = [observed(rows, part, name) for part in (x, *more)]
-        return _like(columns[0], *(end(np.array([end(c.values) for c in columns])) for end in ends))
+        return _in_units_of(
+            columns[0], *(end(np.array([end(c.values) for c in columns])) for end in ends)
+        )
 
     return find
 
@@ -60,7 +62,7 @@ def mean(
     column, share = observed(rows, x, "mean"), number(trim, "trim")
     size = len(column.values)
     cut = min(int(size * np.clip(share, 0, 0.5)), (size - 1) // 2)
-    return _like(column, (np.sort(column.values)[cut:-cut] if cut else column.values).mean())
+    return _in_units_of(column, (np.sort(column.values)[cut:-cut] if cut else column.values).mean())
 
 
 def weighted_mean(
@@ -76,7 +78,7 @@ def length(rows: Rows, x: Expression) -> Expression:
 
 
 def diff(rows: Rows, x: Expression) -> Expression:
-    """Serve diff(range(x)). Differences between rows would depend on which rows are kept."""
+    """Return the differences of a fixed vector, as in diff(range(x)). Rows are refused."""
     if not x.is_constant or len(values := vector(x, "diff")) < 2:
         raise InputError("diff() cannot look across rows. Store the differences in the data file.")
     return constant(Column(np.diff(values)))
@@ -93,11 +95,11 @@ def quantile(
     if ((shares < 0) | (shares > 1)).any():
         raise InputError("quantile() needs probabilities from 0 to 1.")
     column = observed(rows, x, "quantile")
-    return _like(column, *quantiles(column.values, shares))
+    return _in_units_of(column, *quantiles(column.values, shares))
 
 
 def quantiles(values: Array, shares: Array) -> Array:
-    """Match R's type 7 to the last bit, since cut() puts a row on one side of it or the other."""
+    """Return R's type 7 quantiles to the last bit, which decides a row's interval in cut()."""
     place = 1 + (len(values) - 1) * shares
     below, above = np.floor(place).astype(np.intp) - 1, np.ceil(place).astype(np.intp) - 1
     ordered = np.partition(values, np.union1d(below, above))
@@ -130,10 +132,10 @@ def combine(rows: Rows, *values: Expression) -> Expression:
     if "factor" not in kinds:
         joined = np.concatenate([column.values for column in columns])
         return constant(Column(joined, kinds.pop() if len(kinds) == 1 else "number"))
-    return words([text for column in columns for text in texts(column)])
+    return text_constant([text for column in columns for text in texts(column)])
 
 
-def words(items: list[str]) -> Expression:
+def text_constant(items: list[str]) -> Expression:
     code = {level: float(i) for i, level in enumerate(dictionary_order(set(items)))}
     return constant(Column(np.array([code[item] for item in items]), "factor", tuple(code)))
 

@@ -20,7 +20,7 @@ _CUBIC = constant(3)
 
 
 def _basis(matrix: Array) -> Column:
-    """Hold a basis as a column with two dimensions. `levels` are the ends of its columns' names."""
+    """Return a basis as a two-dimensional column, with its name suffixes in `levels`."""
     width = matrix.shape[1]
     if width == 1:
         return Column(matrix[:, 0])
@@ -102,9 +102,9 @@ class Spline:
         return _basis(straight @ rotation[:, 2:])
 
 
-def _values(rows: Rows, x: Expression, user: str) -> Array:
-    numbers(rows.probe(x), user)
-    label = f"the argument of {user}()"
+def _values(rows: Rows, x: Expression, caller: str) -> Array:
+    numbers(rows.probe(x), caller)
+    label = f"the argument of {caller}()"
     require_computable(rows.finite(x, label), label)
     return rows.evaluate(x).values
 
@@ -153,7 +153,7 @@ def _knots(
     boundary: Expression | None,
     used: int,
 ) -> tuple[tuple[float, ...], tuple[float, ...]]:
-    """Place the inner and boundary knots. The basis has `used` columns with no inner knot."""
+    """Return the inner and boundary knots. The basis has `used` columns with no inner knot."""
     ends = np.sort([x.min(), x.max()] if boundary is None else vector(boundary, "Boundary.knots"))
     if len(ends) != 2 or not np.isfinite(ends).all():
         raise InputError("Boundary.knots must be two finite numbers.")

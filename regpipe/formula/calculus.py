@@ -62,7 +62,7 @@ def name_of(expression: Expression) -> str | None:
 
 
 def rough_part(expression: Expression, of: Expression) -> Expression | None:
-    """Find the outermost step on the way to `of` that has no derivative, such as round()."""
+    """Return the outermost call around `of` that has no derivative, such as round(), if any."""
     if expression == of or of not in expression:
         return None
     if name_of(expression) not in SMOOTH:
@@ -112,7 +112,7 @@ def path(expression: Expression, to: Expression) -> list[tuple[Expression, int]]
 
 
 def undo(steps: list[tuple[Expression, int]], value: Expression) -> Expression | None:
-    """Solve for the end of a `path`, given the `value` of its start."""
+    """Invert the steps of a `path`: return its inner part as a function of `value`, or None."""
     for step, position in steps:
         name = name_of(step) or ""
         if name in _INVERSES:

@@ -138,8 +138,9 @@ def _unknown(name: str, node: Node, columns: Collection[str]) -> str:
         if isinstance(part, Call) and part.function in ("==", "!=", "c", "relevel")
         for value in part.arguments[part.function != "c" :]
     )
-    is_value = any(isinstance(value, Name) and value.name == name for value in values)
-    return no_column(name, columns) + f' If it is text, put it in quotes: "{name}".' * is_value
+    if any(isinstance(value, Name) and value.name == name for value in values):
+        return f'{no_column(name, columns)} If it is text, put it in quotes: "{name}".'
+    return no_column(name, columns)
 
 
 def no_column(name: str, columns: Collection[str]) -> str:
@@ -155,8 +156,8 @@ class Compiler:
         self.rows = rows
         self._cost = 0
 
-    def _charge(self, expression: Expression) -> Expression:
-        """Bound the work of all that is compiled, of which each part may be within its limits."""
+    def _count_cost(self, expression: Expression) -> Expression:
+        """Add an expression's cost to the study's total, which has a limit, and return it."""
         self._cost += expression.cost
         if self._cost > MAX_COST:
             raise InputError(
@@ -166,11 +167,11 @@ class Compiler:
         return expression
 
     def compile(self, node: Node) -> Expression:
-        """Compile something that has one value in each row."""
+        """Return the expression for a tree, which must have one value in each row."""
         check(node, self.names)
         try:
             with np.errstate(all="ignore"):  # What is undefined is reported when it is used.
-                expression = self._charge(self._compile(node))
+                expression = self._count_cost(self._compile(node))
             if expression.is_constant and len(value_of(expression).values) != 1:
                 raise InputError("this is a fixed vector, not a value for each row.")
             self.rows.probe(expression)
@@ -183,7 +184,7 @@ class Compiler:
             return self.names[node.name] if node.name in self.names else CONSTANTS[node.name]
         if isinstance(node, Literal):
             value = node.value
-            return aggregates.words([value]) if isinstance(value, str) else constant(value)
+            return aggregates.text_constant([value]) if isinstance(value, str) else constant(value)
         keywords = node.keywords or [None] * len(node.arguments)
         arguments = [self._argument(*pair) for pair in zip(keywords, node.arguments, strict=True)]
         if (
@@ -196,12 +197,12 @@ class Compiler:
             named = list(zip(keywords, arguments, strict=True))
             result = call(node.function, FUNCTIONS[node.function], self.rows, named)
             # A function may have evaluated its arguments, even if its result is one number.
-            self._charge(max([result, *arguments], key=lambda part: part.cost))
+            self._count_cost(max([result, *arguments], key=lambda part: part.cost))
             return result
         if len(arguments) == 1 and node.function != "!":
             return apply("*", -1, arguments[0]) if node.function == "-" else arguments[0]
         result = apply(node.function, *arguments)
-        return self._charge(result) if result.is_constant else result
+        return self._count_cost(result) if result.is_constant else result
 
     def _argument(self, keyword: str | None, node: Node) -> Expression:
         # In `raw = T`, T is TRUE even when the data has a column called T.

@@ -175,7 +175,10 @@ class Designer:
 
 
 def _coded_in_full(formula: Formula, variables: Mapping[str, Variable]) -> list[Term]:
-    """Apply R's rule: a factor gets contrasts when the rest of its term lies in an earlier term."""
+    """Return, for each term, the factors that get one indicator per level instead of contrasts.
+
+    By R's rule, a factor gets contrasts when the rest of its term lies in an earlier term.
+    """
     in_full, needs_constant = [], not formula.intercept
     for position, term in enumerate(formula.terms):
         full = set()

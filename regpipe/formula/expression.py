@@ -94,7 +94,7 @@ class Expression:
 
 
 def _cost(operation: Operation | Read) -> int:
-    """Count one for an operation, and one for each value, level or break that it holds.
+    """Return 1, plus 1 for each value, level or break that the operation holds.
 
     Long levels count once more for every 50 characters.
     """
@@ -184,7 +184,7 @@ class Rows(Protocol):
         """Evaluate on every row."""
 
     def probe(self, expression: Expression) -> Column:
-        """Evaluate on no rows, which gives the kind and the levels."""
+        """Return an empty column with the expression's kind and levels."""
 
     def distinct(self, expression: Expression) -> Array:
         """List the distinct values in order, without gaps."""

@@ -8,7 +8,7 @@ from math import prod
 import numpy as np
 
 from regpipe.errors import InputError, Unfittable, listing, suggestion
-from regpipe.formula.aggregates import MAX_VECTOR, observed, words
+from regpipe.formula.aggregates import MAX_VECTOR, observed, text_constant
 from regpipe.formula.arguments import FALSE, TRUE, count, flag, vector
 from regpipe.formula.expression import Expression, Rows, constant
 from regpipe.formula.operations import apply, lookup, numbers, recode, texts, value_of
@@ -16,7 +16,7 @@ from regpipe.table import Array, Column, dictionary_order
 
 MAX_LABEL = 1_000  # Characters in a level that is made from other text.
 
-_THREE, _DOT, _SPACE = constant(3), words(["."]), words([" "])
+_THREE, _DOT, _SPACE = constant(3), text_constant(["."]), text_constant([" "])
 
 
 @dataclass(frozen=True, slots=True)
@@ -222,7 +222,7 @@ FUNCTIONS: dict[str, Callable[..., Expression]] = {
     "relevel": relevel,
     "interaction": interaction,
     "paste": paste,
-    "paste0": lambda rows, x, *more: paste(rows, x, *more, sep=words([""])),
+    "paste0": lambda rows, x, *more: paste(rows, x, *more, sep=text_constant([""])),
     "findInterval": find_interval,
     "cut": cut,
 }

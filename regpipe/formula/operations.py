@@ -15,7 +15,7 @@ from regpipe.table import Array, Column, Mask, dictionary_order
 
 
 def _round(x: Array, digits: Array) -> Array:
-    """Pick the nearer of the two candidates, as R 4 does; `np.round` differs on 0.15."""
+    """Round to the nearer representable value, as R 4 does; `np.round` differs on 0.15."""
     power = 10.0 ** np.rint(digits)
     below = np.floor(x * power)
     down, up = below / power, np.ceil(x * power) / power
@@ -54,13 +54,13 @@ COMPARISONS: dict[str, Callable[[Array, Array], Mask]] = {
 }  # fmt: skip
 
 
-def numbers(column: Column, user: str) -> Array:
-    """Return a column's values for arithmetic. `user` is the function that wants them."""
+def numbers(column: Column, caller: str) -> Array:
+    """Return a column's values for arithmetic. `caller` is the function that wants them."""
     if column.kind == "factor":
         found = listing([f"'{level}'" for level in column.levels], most=3)
-        raise InputError(f"'{user}' needs numbers, but was given text or a factor ({found}).")
+        raise InputError(f"'{caller}' needs numbers, but was given text or a factor ({found}).")
     if column.values.ndim > 1:
-        raise InputError(f"'{user}' needs one column, but was given a basis of several.")
+        raise InputError(f"'{caller}' needs one column, but was given a basis of several.")
     return column.values
 
 
@@ -88,7 +88,7 @@ def lookup(codes: Array, table: Array | list[float]) -> Array:
 
 
 def recode(column: Column, levels: tuple[str, ...]) -> Array:
-    """Give each value its position among `levels`, by its text. Others become gaps."""
+    """Return each value's position among `levels`, matched by its text, or NaN if absent."""
     if column.levels == levels and column.kind == "factor":
         return column.values
     if column.kind == "factor":
@@ -123,22 +123,24 @@ def _days(text: str) -> float:
     return (moment - datetime(1970, 1, 1)).total_seconds() / 86400
 
 
-def _comparable(a: Column, b: Column, user: str) -> tuple[Array, Array]:
+def _comparable(a: Column, b: Column, caller: str) -> tuple[Array, Array]:
     for column in (a, b):
         if column.kind != "factor":
-            numbers(column, user)
+            numbers(column, caller)
     if {a.kind, b.kind} == {"date", "number"}:  # Without quotes, 2024-01-31 is a subtraction.
         raise InputError('a date is compared with a number. Put dates in quotes: "2024-01-31".')
     if "date" in (a.kind, b.kind):
         return as_date(a).values, as_date(b).values
     if "factor" not in (a.kind, b.kind):
-        return numbers(a, user), numbers(b, user)
-    if user in ("==", "!=", "%in%"):
+        return numbers(a, caller), numbers(b, caller)
+    if caller in ("==", "!=", "%in%"):
         levels = _all_levels(a, b)
     elif a.ordered or b.ordered:
         levels = a.levels if a.ordered else b.levels
     else:
-        raise InputError(f"'{user}' needs numbers, dates or ordered levels. For text use == or !=.")
+        raise InputError(
+            f"'{caller}' needs numbers, dates or ordered levels. For text use == or !=."
+        )
     return recode(a, levels), recode(b, levels)
 
 
@@ -195,7 +197,7 @@ class Builtin:
 
 
 def apply(name: str, *arguments: Expression | float) -> Expression:
-    """Build the expression for a builtin, worked out at once if no column is involved."""
+    """Return the expression for a builtin, evaluated at once if no column is involved."""
     parts = [a if isinstance(a, Expression) else constant(a) for a in arguments]
     expression = Expression(Builtin(name), *parts)
     lengths = [len(value_of(part).values) for part in parts if part.is_constant]

@@ -43,9 +43,9 @@ class Formula:
 
     @property
     def right(self) -> str:
-        """Write the right side out, term by term."""
-        parts = ["0"] * (not self.intercept) + self.labels + [deparse(o) for o in self.offsets]
-        return " + ".join(parts or ["1"])
+        """The right side as text, term by term."""
+        parts = self.labels + [deparse(offset) for offset in self.offsets]
+        return " + ".join(parts if self.intercept else ["0", *parts]) or "1"
 
     def keeping(self, terms: Iterable[Term]) -> "Formula":
         """Return the formula that R would read from these terms, written out in order."""
@@ -55,7 +55,7 @@ class Formula:
 
 
 @dataclass(slots=True)
-class Tally:
+class TermBudget:
     """Counts the terms made in expanding some formulas, which then share one limit."""
 
     made: int = 0
@@ -74,6 +74,7 @@ class Tally:
 
 
 def sides(text: str) -> tuple[Node, Node]:
+    """Return the parsed left and right sides of a formula."""
     tree = parse(text)
     if isinstance(tree, Call) and tree.is_named and "~" in text:
         raise InputError(
@@ -86,9 +87,11 @@ def sides(text: str) -> tuple[Node, Node]:
     return shallow(left), right
 
 
-def expand(left: Node, right: Node, dot: Sequence[str], tally: Tally | None = None) -> Formula:
+def expand(
+    left: Node, right: Node, dot: Sequence[str], budget: TermBudget | None = None
+) -> Formula:
     """Expand the right side of a formula. `dot` lists the columns that `.` stands for."""
-    algebra = _Algebra(dot, tally or Tally())
+    algebra = _Algebra(dot, budget or TermBudget())
     terms = sorted(algebra.terms(right, True), key=len)
     response = frozenset([deparse(left)])
     if response in terms:
@@ -106,7 +109,7 @@ def expand(left: Node, right: Node, dot: Sequence[str], tally: Tally | None = No
 
 
 def shallow(node: Node) -> Node:
-    """Refuse a tree too deep to evaluate by recursion."""
+    """Return `node`, or refuse it if it is too deep to evaluate by recursion."""
     if any(depth > 2 * MAX_DEPTH for _, depth in walk(node)):
         raise InputError(f"an expression chains more than {2 * MAX_DEPTH} operations.")
     return node
@@ -125,12 +128,12 @@ def _unique(terms: Iterable[Term]) -> list[Term]:
 
 
 class _Algebra:
-    def __init__(self, dot: Sequence[str], tally: Tally) -> None:
+    def __init__(self, dot: Sequence[str], budget: TermBudget) -> None:
         self.dot = dot
         self.variables: dict[str, Node] = {}
         self.intercept = True
         self.warnings: list[str] = []
-        self.tally = tally
+        self.budget = budget
 
     def terms(self, node: Node, adding: bool) -> list[Term]:
         # A long sum leans left, so it is unrolled in a loop.
@@ -152,7 +155,7 @@ class _Algebra:
             return self.constant(node, adding)
         if isinstance(node, Name):
             columns = self.dot if node.name == "." else [node.name]
-            self.tally.add(len(columns))
+            self.budget.add(len(columns))
             return [self.variable(quote(column), Name(column)) for column in columns]
         if node.function in ("(", "+"):
             return self.terms(node.arguments[0], adding)
@@ -187,7 +190,7 @@ class _Algebra:
         return frozenset([label])
 
     def products(self, left: list[Term], right: list[Term]) -> list[Term]:
-        self.tally.add(len(left) * len(right))
+        self.budget.add(len(left) * len(right))
         return _unique(a | b for a in left for b in right)
 
     def combine(self, operator: str, left: list[Term], right: list[Term]) -> list[Term]:

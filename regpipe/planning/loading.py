@@ -11,7 +11,7 @@ from regpipe.data.reader import read
 from regpipe.errors import Faults, InputError, StudyWarning
 from regpipe.formula.expression import read as column_named
 from regpipe.formula.syntax import Call, Literal, Name, Node, is_call, names_in, quote, walk
-from regpipe.formula.terms import Formula, Tally, expand
+from regpipe.formula.terms import Formula, TermBudget, expand
 from regpipe.planning.parsed import ParsedModel, ParsedStudy, check_names, left_parts, parse_study
 from regpipe.sample.blocks import Sample
 from regpipe.sample.dataset import Dataset, choose_rows
@@ -44,11 +44,11 @@ def load(study: Study, table: Table | None = None) -> tuple[Dataset, list[Entry]
     check_names(study, written, [*table.columns, *table.unread] if table else None, faults)
     if table is None:
         raise InputError(*faults.found)
-    entries, tally = [], Tally()
+    entries, budget = [], TermBudget()
     for model in written.models:
         with faults.at(model.where):
-            entries.append(_expand(study, written, model, table, tally))
-        if tally.is_spent:
+            entries.append(_expand(study, written, model, table, budget))
+        if budget.is_spent:
             faults.raise_any()
     used = defaultdict[str, list[Node]](list)
     for entry in entries:
@@ -127,12 +127,12 @@ def _behind(nodes: list[Node], written: ParsedStudy) -> list[str]:
 
 
 def _expand(
-    study: Study, written: ParsedStudy, model: ParsedModel, table: Table, tally: Tally
+    study: Study, written: ParsedStudy, model: ParsedModel, table: Table, budget: TermBudget
 ) -> Entry:
     labels = Name(study.spec.id) if study.spec.id else None
     spent = set(_behind([model.left, *filter(None, [written.weights, labels])], written))
     dot = tuple(name for name in table.columns if name not in spent)
-    entry = Entry(model, expand(model.left, model.right, dot, tally), dot)
+    entry = Entry(model, expand(model.left, model.right, dot, budget), dot)
     for name in _swept_in(entry):
         column = table.columns[name]
         if len(column.levels) > max(20, table.rows / 2) and name not in written.derived:

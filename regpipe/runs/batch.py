@@ -19,10 +19,9 @@ from regpipe.runs.store.folder import locate
 from regpipe.runs.store.history import HISTORY
 from regpipe.runs.store.vanished import remember, vanished
 from regpipe.study.pipeline import Format, Job, Pipeline
+from regpipe.workers import CORES
 
 Result: TypeAlias = Outcome | RegpipeError
-
-MOST_WORKERS = 8  # Each holds its own data in memory.
 
 # A Dask worker may have several threads, but rendering sets matplotlib's global options.
 _ONE_AT_A_TIME = threading.Lock()
@@ -114,8 +113,7 @@ def workers(jobs: int, cluster: str | None = None) -> Iterator[Executor | None]:
         with connect(cluster) as remote:
             yield remote.executor if jobs > 1 else None
         return
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    if (count := min(jobs, cores or 1, MOST_WORKERS)) < 2:
+    if (count := min(jobs, CORES)) < 2:
         yield None
         return
     with _processes(count) as pool:

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from regpipe.errors import Faults, InputError
+from regpipe.errors import Faults, InputError, located
 from regpipe.study.study import Study
 from regpipe.study.yaml.document import read_text
 
@@ -50,11 +50,9 @@ def check_files(study: Study) -> Study:
 def text_of(study: Study, key: str) -> str | None:
     """Return the introduction or the discussion, from the study or from the file that it names."""
     text: str | None = getattr(study.spec.report.text, key)
-    faults = Faults()
-    with faults.at(study.where("report", "text", key)):
-        if file := text_files(study).get(key):
+    if file := text_files(study).get(key):
+        with located(study.where("report", "text", key)):
             if not study.project.confine(file).is_file():
                 raise InputError(f"{file}: there is no such file.")
-            text = read_text(file)
-    faults.raise_any()
+            return read_text(file)
     return text

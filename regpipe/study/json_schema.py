@@ -19,7 +19,7 @@ _NOTES = ("title", "description", "default")
 
 
 def json_schema(kind: Literal["study", "pipeline"] = "study") -> dict[str, Any]:
-    """Give the JSON Schema of a study file or of a pipeline file."""
+    """Return the JSON Schema of a study file or of a pipeline file."""
     model = StudySpec if kind == "study" else PipelineSpec
     schema = model.model_json_schema()
     _describe({model.__name__: schema, **schema["$defs"]})

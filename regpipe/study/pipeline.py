@@ -10,7 +10,7 @@ from urllib.parse import quote
 
 from pydantic import BeforeValidator, Field
 
-from regpipe.errors import Faults, InputError
+from regpipe.errors import Faults, InputError, located
 from regpipe.study.author_files import check_files, named_files
 from regpipe.study.mapping import Section, Several
 from regpipe.study.project import Project, project_of
@@ -116,19 +116,17 @@ class Pipeline:
     formats: tuple[Format, ...] = DEFAULT_FORMATS
 
     def distinct(self) -> "Pipeline":
-        """Keep one of each job that is listed twice."""
+        """Return the pipeline with each repeated job listed once."""
         unique = {(job.path.resolve(), job.data): job for job in self.jobs}
         return Pipeline(tuple(unique.values()), self.out, self.formats)
 
     def overridden(self, formats: tuple[Format, ...] | None, data: Path | None) -> "Pipeline":
-        """Replace the formats, and every job's data, where they are given."""
+        """Return the pipeline with these formats, and this data in every job, where given."""
         jobs = tuple(j.on(local(data)) if data else j for j in self.jobs)
-        return replace(
-            self, jobs=jobs, formats=self.formats if formats is None else formats
-        ).distinct()
+        return Pipeline(jobs, self.out, self.formats if formats is None else formats).distinct()
 
     def absolute(self) -> "Pipeline":
-        """Spell out every path, for workers that started in another folder."""
+        """Return the pipeline with absolute paths, for workers that started in another folder."""
         jobs = (
             replace(j, path=j.path.absolute(), data=j.data and j.data.absolute()) for j in self.jobs
         )
@@ -157,35 +155,23 @@ def load_pipeline(path: Path, out: Path | None = None, allow: Iterable[Path] = (
         pattern = None
         if listed.data or glob.escape(listed.study) != listed.study:
             pattern = path.with_name(quote(f"{listed.study} {listed.data}", safe=""))
+        job = Job(path, defaults=defaults, pattern=pattern, allowed=allowed, listed_in=project)
         try:
             parts = _parts(listed.data, path.parent) if listed.data else [(None, None)]
             for study in _matches(listed.study, path.parent):
                 if not (study.exists() and study.samefile(path)):
-                    jobs += [
-                        Job(
-                            study,
-                            file,
-                            part,
-                            defaults,
-                            pattern=pattern,
-                            allowed=allowed,
-                            listed_in=project,
-                        )
-                        for file, part in parts
-                    ]
+                    jobs += [replace(job, path=study, data=file, part=part) for file, part in parts]
         except InputError as error:  # As a job, it is in the index and stops no other.
             fault = f"{document.where('studies', position)}: {error}"
             data = path.parent / listed.data if listed.data else None
             jobs.append(Job(path.parent / listed.study, data, pattern=pattern, fault=fault))
-    faults = Faults()
-    with faults.at(document.where("out")):
+    with located(document.where("out")):
         out = out or project.confine(path.parent / spec.out)
-    faults.raise_any()
-    return Pipeline(tuple(jobs), out or alone.out, spec.formats).distinct()
+    return Pipeline(tuple(jobs), out, spec.formats).distinct()
 
 
 def _parts(pattern: str, folder: Path) -> list[tuple[Path, str]]:
-    """Name each data file by its path from the first wildcard on, so new files rename none."""
+    """Return each data file and its name: its path from the first wildcard on, which is stable."""
     steps = Path(pattern).parts
     fixed = next((i for i, step in enumerate(steps) if re.search(r"[*?\[]", step)), len(steps) - 1)
     root = folder.joinpath(*steps[:fixed])

@@ -17,15 +17,15 @@ class Project:
     allowed: tuple[Path, ...] = ()  # Further places, named by the person who runs the study.
 
     def holds(self, path: Path) -> bool:
-        return self._objection(path) is None
+        return self._why_refused(path) is None
 
     def confine(self, path: Path) -> Path:
         """Return `path`, or raise an `InputError` if it is hidden or leads out of the project."""
-        if objection := self._objection(path):
-            raise InputError(objection)
+        if reason := self._why_refused(path):
+            raise InputError(reason)
         return path
 
-    def _objection(self, path: Path) -> str | None:
+    def _why_refused(self, path: Path) -> str | None:
         if "\0" in str(path):
             return "a path cannot hold a null character."
         real = _resolved(path)
@@ -46,7 +46,7 @@ class Project:
 
 
 def project_of(folder: Path, allowed: tuple[Path, ...] = ()) -> Project:
-    """Find the nearest folder at or above `folder` with a pipeline.yaml, or else take `folder`."""
+    """Return the nearest folder at or above `folder` with a pipeline.yaml, or else `folder`."""
     start = _resolved(folder)
     root = next((up for up in (start, *start.parents) if os.path.isfile(up / PIPELINE)), start)
     return Project(root, tuple(map(_resolved, allowed)))

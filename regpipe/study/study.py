@@ -49,7 +49,7 @@ def load_study(path: str | Path, defaults: Document | None = None) -> Study:
 
 
 def study_of(content: Mapping[str, Any], name: str = "study", folder: Path = Path()) -> Study:
-    """Validate a study built in code. Its faults name the key where a file's name the line."""
+    """Validate a study built in code. Its faults are located by key, since it has no lines."""
     return study_from(document_of(content, name), name, folder)
 
 
@@ -64,7 +64,7 @@ def study_from(document: Document, name: str, folder: Path) -> Study:
 
 
 def local(path: Path) -> Path:
-    """Refuse a URL where a file is expected, without repeating it: it may hold a secret."""
+    """Return `path`, or refuse it if it is a URL. The message omits it: it may hold a secret."""
     if re.match(r"[A-Za-z][\w+.-]+:/", path.as_posix()):  # A Path keeps one of the two slashes.
         raise InputError(
             "expected a file, and found a URL. Put it in a study as `data: URL` or, if it holds a "
@@ -74,7 +74,7 @@ def local(path: Path) -> Path:
 
 
 def with_data(study: Study, path: Path) -> Study:
-    """Point a study at another data file. Its reading options still apply."""
+    """Return the study with another data file. Its reading options still apply."""
     given = study.spec.data.model_dump(exclude_unset=True, exclude={"query", "url_env"})
     source = type(study.spec.data).model_validate({**given, "path": str(local(path).absolute())})
     return replace(study, spec=study.spec.model_copy(update={"data": source}))

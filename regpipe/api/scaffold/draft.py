@@ -7,7 +7,7 @@ import numpy as np
 
 from regpipe.api.scaffold.roles import FEW_VALUES, Roles, assign_roles, distinct
 from regpipe.formula.syntax import quote
-from regpipe.study.yaml.quoting import quoted, spelt
+from regpipe.study.yaml.quoting import quoted, quoted_if_needed
 from regpipe.table import Table
 
 LADDER_PREDICTORS = 3  # With more, there are too many steps to read.
@@ -17,23 +17,28 @@ ROWS_PER_COLUMN = 5
 
 
 def draft(table: Table, path: str, response: str | None = None) -> str:
-    """`path` is how the study will name the data."""
+    """Return the text of a study of `table`, which names its data as `path`."""
     roles = assign_roles(table, response)
     y = table.columns[roles.response]
     values = y.values[roles.rows]
     is_plainly_binary = y.kind in ("factor", "logical") or bool(np.isin(values, (0, 1)).all())
     is_binary = is_plainly_binary or (distinct(y) == 2 and len(values) > FEW_VALUES)
+    title = f"What goes with {table.labels.get(roles.response, roles.response)}?"
     lines = [
         *_comment(f"A first study of {table.name}. Edit it freely; `regpipe check` finds faults."),
-        f"title: {spelt(f'What goes with {table.labels.get(roles.response, roles.response)}?')}",
-        f"data: {spelt(path)}",
+        f"title: {quoted_if_needed(title)}",
+        f"data: {quoted_if_needed(path)}",
     ]
     if roles.id:
-        lines.append(_noted(f"id: {spelt(roles.id)}", "names the rows in plots and warnings"))
+        lines.append(
+            _with_comment(
+                f"id: {quoted_if_needed(roles.id)}", "names the rows in plots and warnings"
+            )
+        )
     if is_binary and not is_plainly_binary:
         lines += ["columns:", f"  {quoted(roles.response)}: {{type: factor}}"]
     if is_binary:
-        lines.append(_noted("family: binomial", "two outcomes, so logistic regression"))
+        lines.append(_with_comment("family: binomial", "two outcomes, so logistic regression"))
     lines.append("")
     if response is None:
         lines += _comment(f"The response, {roles.response}, is a guess.")
@@ -42,9 +47,9 @@ def draft(table: Table, path: str, response: str | None = None) -> str:
             lines += _comment(f"{name} is left out: {why}")
     lines += ["models:", *_models(table, roles, is_binary), ""]
     if y.kind == "number" and not is_binary and values.min() > 0:
-        lines.append(_noted("responses: [identity, log]", "fits each model raw and logged"))
+        lines.append(_with_comment("responses: [identity, log]", "fits each model raw and logged"))
     criteria = "criteria: [aic, bic]" if is_binary else "criteria: [aic, bic, adj_r2]"
-    return "\n".join([*lines, _noted(criteria, "the first one ranks"), ""])
+    return "\n".join([*lines, _with_comment(criteria, "the first one ranks"), ""])
 
 
 def _models(table: Table, roles: Roles, is_binary: bool) -> list[str]:
@@ -56,30 +61,30 @@ def _models(table: Table, roles: Roles, is_binary: bool) -> list[str]:
         outcomes = table.columns[roles.response].values[roles.rows]
         rows = int(np.unique(outcomes, return_counts=True)[1].min())
     room = rows / ROWS_PER_COLUMN
-    null = f"  null: {spelt(f'{y} ~ 1')}"
+    null = f"  null: {quoted_if_needed(f'{y} ~ 1')}"
     if not names:
         return [null]
     if len(names) <= LADDER_PREDICTORS:
         sign = " * " if prod(width + 1 for width in widths) <= room else " + "
-        ladder = f"    ladder: {spelt(f'{y} ~ {sign.join(names)}')}"
-        return [_noted("  all:", "every step from the null model to this one"), ladder]
+        ladder = f"    ladder: {quoted_if_needed(f'{y} ~ {sign.join(names)}')}"
+        return [_with_comment("  all:", "every step from the null model to this one"), ladder]
     right = " + ".join(names)
     unused = [quote(name) for name in roles.left_out if name != roles.id]
     if len(names) > LISTED_PREDICTORS and len(unused) < len(names):
         right = " - ".join([".", *unused])
-    formula, width = spelt(f"{y} ~ {right}"), 1 + sum(widths)
+    formula, width = quoted_if_needed(f"{y} ~ {right}"), 1 + sum(widths)
     lines = [null, f"  full: {formula}"] if 2 * width <= rows else [null]
     lines += [
-        _noted("  search:", "one term at a time, as R's stepAIC"),
+        _with_comment("  search:", "one term at a time, as R's stepAIC"),
         f"    stepwise: {formula}",
     ]
     # A full logistic model may separate the outcomes, and a search cannot start from that.
     if is_binary or 2 * width > rows or width > BACKWARD_COLUMNS:
-        lines.append(_noted("    direction: forward", "starts from the null model"))
+        lines.append(_with_comment("    direction: forward", "starts from the null model"))
     return lines
 
 
-def _noted(line: str, note: str) -> str:
+def _with_comment(line: str, note: str) -> str:
     return f"{line:<32}  # {note}"
 
 

@@ -33,7 +33,7 @@ def init(
     table = read(source, Path())
     stem = Path(table.name.removesuffix(".gz")).stem.replace("*", "").strip(" ._-") or "study"
     file = _study_file(out, stem)
-    text = draft(table, source.path if source.remote else _seen_from(file, data), response)
+    text = draft(table, source.path if source.remote else _relative_path(file, data), response)
     _create(file, text.encode())
     return file
 
@@ -63,8 +63,8 @@ def _study_file(out: str | os.PathLike[str] | None, stem: str) -> Path:
     return place if place.suffix.lower() in (".yaml", ".yml") else place / f"{stem}.yaml"
 
 
-def _seen_from(study: Path, data: str | os.PathLike[str]) -> str:
-    """Name the data relative to the study if they are near each other, so that both can move."""
+def _relative_path(study: Path, data: str | os.PathLike[str]) -> str:
+    """Return the data's path, relative to the study if the two are near, so that both can move."""
     whole = Path(data).parent.resolve() / Path(data).name
     folder = study.parent.resolve()
     is_near = whole.is_relative_to(folder.parent) and (folder.parent != folder.parent.parent)

@@ -40,15 +40,15 @@ def assign_roles(table: Table, response: str | None) -> Roles:
     _check_response(table, response)
     y, others = table.columns[response].values, [n for n in table.columns if n != response]
     left_out = {name: unusable[name] for name in others if name in unusable}
-    doubtful = {
+    unsuitable = {
         name: why
         for name in others
-        if name not in left_out and (why := _why_doubtful(table, name, y))
+        if name not in left_out and (why := _why_unsuitable(table, name, y))
     }
-    if len(left_out) + len(doubtful) < len(others):  # A doubtful predictor is better than none.
-        left_out |= doubtful
+    if len(left_out) + len(unsuitable) < len(others):  # A poor predictor is better than none.
+        left_out |= unsuitable
     predictors = [name for name in others if name not in left_out]
-    if len(parts := _parts(table, response, predictors)) < len(predictors):
+    if len(parts := _components(table, response, predictors)) < len(predictors):
         left_out |= dict.fromkeys(parts, f"{listing(parts)} give the response exactly.")
         predictors = [name for name in predictors if name not in parts]
     known = {name: ~np.isnan(table.columns[name].values) for name in (response, *predictors)}
@@ -73,18 +73,18 @@ def _words(name: str) -> list[str]:
 
 
 def _labels_rows(table: Table, name: str) -> bool:
-    column, phrasing = table.columns[name], _words(name)
+    column, words = table.columns[name], _words(name)
     if name in table.faults or distinct(column) < table.rows:
         return False
     if column.kind != "number":
         return True
     is_first = name == next(iter(table.columns))
     counts = column.values[0] in (0, 1) and (np.diff(column.values) == 1).all()
-    is_named = bool(_LABEL_WORDS.intersection(phrasing[:1] + phrasing[-1:]))
+    is_named = bool(_LABEL_WORDS.intersection(words[:1] + words[-1:]))
     return bool((counts and is_first) or (is_named and (column.values % 1 == 0).all()))
 
 
-def _identifies(table: Table, name: str) -> bool:
+def _is_identifier(table: Table, name: str) -> bool:
     return _words(name)[-1:] == ["id"] or _labels_rows(table, name)
 
 
@@ -105,11 +105,11 @@ def _why_unusable(table: Table, name: str) -> str | None:
     return None
 
 
-def _why_doubtful(table: Table, name: str, y: Array) -> str | None:
+def _why_unsuitable(table: Table, name: str, y: Array) -> str | None:
     column = table.columns[name]
     if column.kind == "date":
         return "it is a date. Add it to fit a trend."
-    if column.kind == "number" and _identifies(table, name):
+    if column.kind == "number" and _is_identifier(table, name):
         return "it looks like an identifier."
     both = ~np.isnan(column.values + y)
     with np.errstate(all="ignore"):
@@ -124,7 +124,7 @@ def _why_doubtful(table: Table, name: str, y: Array) -> str | None:
 
 
 def _guess_response(table: Table, usable: list[str]) -> str:
-    """Go by the name, or else take the first column, unless the others explain the last better."""
+    """Return a column named like a response, or else the first or last, whichever fits better."""
     columns = table.columns
     possible = [
         name
@@ -138,17 +138,17 @@ def _guess_response(table: Table, usable: list[str]) -> str:
             f"no column of {table.name} can be a response: that needs numbers, or two levels. "
             f"The columns are {listing(columns)}.{reasons}"
         )
-    possible = [name for name in possible if not _identifies(table, name)] or possible
-    for phrasing in _RESPONSE_WORDS:
-        whole = [name for name in possible if name.lower() in phrasing]
-        if named := whole or [n for n in possible if phrasing.intersection(_words(n)[-1:]) - {"y"}]:
+    possible = [name for name in possible if not _is_identifier(table, name)] or possible
+    for words in _RESPONSE_WORDS:
+        whole = [name for name in possible if name.lower() in words]
+        if named := whole or [n for n in possible if words.intersection(_words(n)[-1:]) - {"y"}]:
             return named[-1]
     answers = [name for name in possible if _is_yes_or_no(columns[name])]
     if answers == usable[-1:]:  # One such column, at the end, is how outcomes are usually filed.
         return answers[0]
     possible = [n for n in possible if not _BACKGROUND_WORDS & {*_words(n)}] or possible
     measured = [name for name in possible if distinct(columns[name]) > FEW_VALUES]
-    in_order = [name for name in usable if not _identifies(table, name)] or usable
+    in_order = [name for name in usable if not _is_identifier(table, name)] or usable
     ends = [name for name in (in_order[-1], in_order[0]) if name in possible]
     choices = (
         [name for name in ends if name in measured]
@@ -166,15 +166,15 @@ def _is_yes_or_no(column: Column) -> bool:
     return column.kind == "logical" or {level.lower() for level in column.levels} == {"yes", "no"}
 
 
-def _parts(table: Table, name: str, usable: list[str]) -> list[str]:
-    """Find columns that add up to the response, as casual and registered riders do to all."""
+def _components(table: Table, name: str, usable: list[str]) -> list[str]:
+    """Return columns that add up to the response, as casual and registered riders do to all."""
     r2, slopes, spare_rows = _rough_fit(table, name, usable)
     is_exact = r2 > 1 - 1e-12 and spare_rows >= 5
     return [other for other, slope in slopes.items() if is_exact and abs(slope) > 1e-6]
 
 
 def _rough_fit(table: Table, name: str, usable: list[str]) -> tuple[float, dict[str, float], int]:
-    """Regress a column on other numbers: R², slopes by range, and residual degrees of freedom."""
+    """Return R², slopes scaled by range and residual df, regressing a column on the others."""
     others = [n for n in usable if n != name and not table.columns[n].levels][:50]
     step = max(1, table.rows // 2000)
     matrix = np.column_stack([table.columns[n].values[::step] for n in (name, *others)])

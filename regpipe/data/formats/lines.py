@@ -15,9 +15,9 @@ from typing import IO, Any
 
 import numpy as np
 import pyarrow as pa
-from charset_normalizer import from_bytes
 
 from regpipe.data.formats.header import SAMPLE_ROWS, Row
+from regpipe.encoding import best_decoding
 from regpipe.errors import InputError
 
 BLOCK_BYTES = 1 << 23
@@ -156,8 +156,7 @@ def open_text(path: Path, name: str, encoding: str | None) -> TextFile:
         if len(sample) == _SAMPLE_BYTES:  # Half a character at the end would rule out UTF-8.
             cut = max(sample.rfind(b"\n"), sample.rfind(b"\r")) + 1
             sample = sample[: cut + (sample[cut : cut + 1] == b"\0" and cut % 2)] or sample
-        match = from_bytes(sample, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
-        if match is None:
+        if (match := best_decoding(sample)) is None:
             raise InputError(
                 f"{name} is not text in UTF-8, UTF-16 or Windows-1252. {_ENCODING_FIX}"
             )

@@ -68,23 +68,23 @@ class Dates:
         return np.where(self.shapes["date"], self.day_first, np.nan)
 
 
-def dates(phrasing: Cells, declared: bool) -> Dates:
-    day_first, month_first = np.full((2, len(phrasing)), np.nan)
-    dotted = np.zeros(len(phrasing), np.bool_)
-    left = matches(phrasing, r".*\d\d.*" if declared else r".*\d\D+\d\d.*")
+def dates(words: Cells, declared: bool) -> Dates:
+    day_first, month_first = np.full((2, len(words)), np.nan)
+    dotted = np.zeros(len(words), np.bool_)
+    left = matches(words, r".*\d\d.*" if declared else r".*\d\D+\d\d.*")
     if not declared and left.any():
-        left = left & ~(matches(phrasing, _CODES) & ~matches(phrasing, r"\d{4}.*"))
+        left = left & ~(matches(words, _CODES) & ~matches(words, r"\d{4}.*"))
     for form in FORMS + (_DECLARED_FORMS if declared else ()):
         if not left.any():
             break
-        parts = groups(only(phrasing, left), form + _TIME)
+        parts = groups(only(words, left), form + _TIME)
         year = floats(parts["year"])
         here = ~np.isnan(year)
         if not here.any():
             continue
         year = year + np.select([year < 69, year < 100], [2000, 1900])  # As R's %y.
         month = _month(parts["name"]) if "name" in parts else floats(parts["month"])
-        day = floats(parts["day"]) if "day" in parts else np.ones(len(phrasing))
+        day = floats(parts["day"]) if "day" in parts else np.ones(len(words))
         time = _time(parts)
         day_first[here] = month_first[here] = (_days(year, month, day) + time)[here]
         if form in (_SLASHED, _DOTTED):

@@ -51,11 +51,11 @@ class Amounts:
         return np.where(self.negative, -values, values)
 
 
-def amounts(phrasing: Cells) -> Amounts:
-    if not matches(phrasing, r".*\d.*").any():  # Compiling the patterns would be most of the work.
-        nothing = np.zeros(len(phrasing), np.bool_)
-        return Amounts(phrasing, nothing, dict.fromkeys(_SHAPES, nothing), {})
-    parts = groups(phrasing, _AMOUNT)
+def amounts(words: Cells) -> Amounts:
+    if not matches(words, r".*\d.*").any():  # Compiling the patterns would be most of the work.
+        nothing = np.zeros(len(words), np.bool_)
+        return Amounts(words, nothing, dict.fromkeys(_SHAPES, nothing), {})
+    parts = groups(words, _AMOUNT)
     digits = parts["digits"]
     signs = pc.binary_join_element_wise(
         parts["sign"], parts["inner"], parts["close"], texts([""])[0]

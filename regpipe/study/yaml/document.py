@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 import yaml
-from charset_normalizer import from_bytes
 
+from regpipe.encoding import best_decoding
 from regpipe.errors import InputError
 from regpipe.study.yaml.syntax_errors import MAX_DEPTH, MAX_ENTRIES, TOO_LARGE, compose
 
@@ -31,7 +31,7 @@ class Document:
     faults: tuple[str, ...] = ()  # Found while reading; reported with the schema's.
 
     def where(self, *place: str | int) -> str:
-        """Give `file:line` for an entry, or for the nearest one that holds it."""
+        """Return `file:line` for an entry, or for the nearest one that holds it."""
         while place and place not in self.places:
             place = place[:-1]
         return self.places.get(place, self.label)
@@ -45,8 +45,7 @@ def read_text(path: Path, most: int = MAX_BYTES) -> str:
         raise InputError(f"{path}: cannot be read ({error.strerror}).") from None
     if len(raw) > most:
         raise InputError(f"{path}: is larger than the limit of {most:,} bytes.")
-    decoded = from_bytes(raw, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
-    if decoded is None:
+    if (decoded := best_decoding(raw)) is None:
         raise InputError(f"{path}: is not text. Save it as UTF-8.")
     return unicodedata.normalize("NFC", str(decoded)).replace("\r\n", "\n").replace("\r", "\n")
 

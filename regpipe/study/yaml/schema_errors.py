@@ -9,7 +9,7 @@ from pydantic_core import ErrorDetails
 from regpipe.errors import listing, suggestion
 from regpipe.study.model_keys import ENTRIES, KINDS
 from regpipe.study.yaml.document import Place
-from regpipe.study.yaml.quoting import spelt
+from regpipe.study.yaml.quoting import quoted_if_needed
 
 _WANTED = {
     "string_type": "text",
@@ -79,9 +79,10 @@ def explain(schema: type[BaseModel], place: Place, detail: ErrorDetails) -> str:
         return f"model '{key}' must be a formula such as y ~ x; found {_shown(given)}."
     bound = next((f"{_BOUNDS[b]} {context[b]:,.10g}" for b in _BOUNDS if b in context), None)
     wanted = bound or _WANTED.get(kind) or detail["msg"].removeprefix("Input should be ")
-    wanted += " or `all`" * (key == "detail")
-    is_shape = kind.endswith("_type") and len(place) <= 2
-    return f"'{key}' must be {wanted}; found {_shown(given)}.{example * is_shape}"
+    if key == "detail":
+        wanted += " or `all`"
+    hint = example if kind.endswith("_type") and len(place) <= 2 else ""
+    return f"'{key}' must be {wanted}; found {_shown(given)}.{hint}"
 
 
 def _rows(columns: Mapping[str, object]) -> str:
@@ -96,7 +97,8 @@ def _rows(columns: Mapping[str, object]) -> str:
 
 def _shown(given: object) -> str:
     if isinstance(given, Mapping):
-        return f"the key{'s' * (len(given) != 1)} {listing(given, most=3)}" if given else "{}"
+        noun = "key" if len(given) == 1 else "keys"
+        return f"the {noun} {listing(given, most=3)}" if given else "{}"
     if isinstance(given, list | tuple):
         return f"a list of {len(given):,}"
     return f"'{str(given)[:80]}'"
@@ -107,7 +109,9 @@ def _not_a_choice(key: str, given: object, expected: str, in_list: bool) -> str:
     if not isinstance(given, str):
         return f"'{key}' must be one of {listing(choices, 20, 'or')}; found {_shown(given)}."
     if in_list and "," in given:
-        items = ", ".join(spelt(item.strip(" _"), inline=True) for item in given.split(","))
+        items = ", ".join(
+            quoted_if_needed(item.strip(" _"), inline=True) for item in given.split(",")
+        )
         return f"a list needs brackets. Write `{key}: [{items}]`."
     if key == "family" and "(" in given:
         return "a family's link has its own key. Write them as in `family: gamma` and `link: log`."
@@ -122,7 +126,7 @@ def _nearest(word: str, choices: list[str]) -> str:
 
 
 def _remedy(schema: type[BaseModel], place: Place, detail: ErrorDetails) -> str:
-    """Say where an unknown key belongs, or else what it may be a slip for."""
+    """Return a sentence on where an unknown key belongs, or else on the nearest known key."""
     key, given = str(place[-1]), detail["input"]
     if place[0] == "models" and len(place) == 3:
         kind = str(detail["loc"][2])

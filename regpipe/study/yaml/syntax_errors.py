@@ -85,6 +85,7 @@ def _tokens(text: str, label: str) -> Iterator[tuple[Any, str]]:
     The limits apply here already, because PyYAML slows down with every bracket that is open.
     """
     brackets, entries = "", 0
+    token: Any  # The type stubs leave out `id`.
     with suppress(yaml.MarkedYAMLError):  # Parsing will report it.
         for count, token in enumerate(yaml.scan(text, yaml.BaseLoader)):
             if token.id in ("[", "{"):

@@ -31,7 +31,7 @@ def validate(schema: type[S], document: Document) -> S:
     try:
         spec = schema.model_validate(content)
     except ValidationError as error:
-        found = _most_telling(error.errors(), content)
+        found = _errors_by_place(error.errors(), content)
     else:
         if document.faults:
             raise SchemaError(*document.faults, rest=spec)
@@ -53,25 +53,25 @@ def validate(schema: type[S], document: Document) -> S:
 
 
 def _without(content: Any, places: set[Place], at: Place = ()) -> Any:
-    """Copy a document less some entries, and less the settings that were left blank."""
+    """Return a copy of `content` without the entries at `places` and those left blank."""
     if not isinstance(content, Mapping):
         return content
     named_by_user = at in (("models",), ("derive",))
     return {
         key: _without(value, places, (*at, key))
         for key, value in content.items()
-        if (*at, key) not in places and (named_by_user or not _blank(value, (*at, key)))
+        if (*at, key) not in places and (named_by_user or not _is_blank(value, (*at, key)))
     }
 
 
-def _blank(value: object, place: Place) -> bool:
+def _is_blank(value: object, place: Place) -> bool:
     if value in ("null", "~"):
         return place == ("predict",) or not _NULL_IS_A_NAME.intersection(place)
     return value == ""
 
 
-def _most_telling(details: list[ErrorDetails], content: Any) -> dict[Place, ErrorDetails]:
-    """Keep one fault for each entry. A value that may take two forms fails once for each."""
+def _errors_by_place(details: list[ErrorDetails], content: Any) -> dict[Place, ErrorDetails]:
+    """Return one fault for each entry. A value that may take two forms fails once for each."""
     found: dict[Place, ErrorDetails] = {}
     for detail in details:
         place, inner = list[str | int](), content
