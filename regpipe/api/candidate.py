@@ -1,5 +1,6 @@
 """One candidate of a finished study."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, fields, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -17,6 +18,8 @@ from regpipe.result import ModelResult, StudyResult
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+    from regpipe.charts.axes_backend import UserAxes
 
 
 class Model:
@@ -81,12 +84,18 @@ class Model:
         columns = predicting.predictions(self._result, self._detailed, table, average)
         return pd.DataFrame(columns, index)
 
-    def plot(self) -> "Figure":
-        """Draw the diagnostic plots. Neither pyplot nor its settings are touched."""
-        from regpipe.charts.fast.paint import to_figure
+    def plot(
+        self, panels: str | Sequence[str] | None = None, *, ax: "UserAxes | None" = None
+    ) -> "Figure":
+        """Draw the diagnostic plots, or those named, on a new Figure or on one of `ax` each.
+
+        The names are "fitted", "qq", "scale_location", "leverage", "order" and "histogram".
+        """
+        from regpipe.charts.axes_backend import draw, select
         from regpipe.report.figures.residual_plots import diagnostic_figure
 
-        return to_figure(diagnostic_figure(self._result, self._detailed).chart)
+        chart = diagnostic_figure(self._result, self._detailed).chart
+        return draw(chart if panels is None else select(chart, panels), ax)
 
     def to_statsmodels(self) -> Any:
         """Give the same fit as statsmodels' results, less any aliased columns."""

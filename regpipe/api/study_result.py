@@ -21,6 +21,7 @@ from regpipe.study.study import Study
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+    from regpipe.charts.axes_backend import UserAxes
     from regpipe.report import content
     from regpipe.runs.execute import Outcome
 
@@ -84,13 +85,13 @@ class Result:
         """The names of the report's figures."""
         return list(self._figures)
 
-    def figure(self, name: str) -> "Figure":
-        """Draw one of the report's figures. Neither pyplot nor its settings are touched."""
-        from regpipe.charts.fast.paint import to_figure
+    def figure(self, name: str, *, ax: "UserAxes | None" = None) -> "Figure":
+        """Draw one of the report's figures, on a new Figure or on one of `ax` for each panel."""
+        from regpipe.charts.axes_backend import draw
 
         if name not in self._figures:
             raise InputError(f"there is no figure '{name}'. {suggestion(name, self._figures)}")
-        return to_figure(self._figures[name].chart)
+        return draw(self._figures[name].chart, ax)
 
     def write(
         self, folder: str | os.PathLike[str], formats: Sequence[Format] = DEFAULT_FORMATS

@@ -17,11 +17,12 @@ from numpy.typing import NDArray
 Values: TypeAlias = Sequence[float] | NDArray[Any]
 # A number is a place in the colour-blind-safe palette: 0 is blue, 1 vermilion, 2 green, ...
 Colour: TypeAlias = int | Literal["ink", "grey", "alert"]
+MOST_DOTS = 2000
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Points:
-    """A scatter of any size: past 2,000 points it is drawn as a density image.
+    """A scatter of any size: past `MOST_DOTS` points it is drawn as an image.
 
     With `groups` (each point's position in `levels`), level i takes colour i, its own marker
     and a legend entry. `sizes` are relative areas.
@@ -62,7 +63,7 @@ class Band:
 
 @dataclass(frozen=True, slots=True)
 class Rule:
-    """A dashed line across the panel: upright at `x` or level at `y`. The axis widens for it."""
+    """A dashed line across the panel: vertical at `x` or horizontal at `y`, always in view."""
 
     x: float | None = None
     y: float | None = None
@@ -170,21 +171,22 @@ class Axis:
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Panel:
-    """One pair of axes. The `subtitle` is a quiet line, such as what a good plot looks like."""
+    """One pair of axes. The `subtitle` is in small type. `name` is what users select it by."""
 
     layers: Sequence[Layer]
     x: Axis = Axis()
     y: Axis = Axis()
     title: str = ""
     subtitle: str = ""
+    name: str = ""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Chart:
     """Panels in rows of `columns` (by default up to three), above one legend.
 
-    `width` is a share of the text's width and `aspect` a panel's height over its width; both
-    have defaults that suit the grid. `share_y` gives all panels one y range.
+    In a report, `width` is a fraction of the text's width and `aspect` a panel's height over its
+    width; both have defaults. `share_y` gives all panels one y range.
 
     A `matrix` is a square grid, as for a scatterplot matrix: columns share x and rows share y,
     and only the bottom and left panels show their axes. The diagonal keeps its own y range.

@@ -1,4 +1,4 @@
-"""The key under a chart: one entry for each distinct name, and a strip for contours."""
+"""The legend under a chart: one entry for each distinct name, and a colour bar for contours."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -6,10 +6,19 @@ from dataclasses import replace
 
 import numpy as np
 
-from regpipe.charts import spec
+from regpipe.charts import geometry, spec
 from regpipe.charts.fast import marks, text_metrics
-from regpipe.charts.fast.scales import TICK_SIZE, round_steps, tick_label
-from regpipe.charts.fast.scene import QUIET, Mark, Shape, Word, dots, paint, rectangles, strokes
+from regpipe.charts.fast.scales import TICK_SIZE, tick_label
+from regpipe.charts.fast.scene import (
+    MUTED,
+    Mark,
+    Shape,
+    Text,
+    dots,
+    hex_colour,
+    rectangles,
+    strokes,
+)
 
 _SIZE = 7.5
 _LINE = 11.0
@@ -18,21 +27,10 @@ _GAP = 8.0
 _MOST_ENTRIES = 24  # Colours and markers repeat after this many.
 
 
-def contour_levels(panels: Sequence[spec.Panel]) -> list[float]:
-    """Choose round levels that cover every surface of the chart."""
-    heights = np.concatenate([[], *(np.ravel(layer.z) for layer in _surfaces(panels))])
-    heights = heights[np.isfinite(heights)]
-    if not heights.size:
-        return []
-    low, high = heights.min(), heights.max()
-    step = next(round_steps(max((high - low) / 10, 1e-9 * abs(high)) or 1))
-    return [step * times for times in range(math.floor(low / step), math.floor(high / step) + 2)]
-
-
 def legend(
     panels: Sequence[spec.Panel], levels: Sequence[float], width: float, top: float
 ) -> tuple[list[Mark], float]:
-    """Set the legend in centred lines from `top`, and say where it ends."""
+    """Return the legend's marks, in centred lines from `top`, and the y at which it ends."""
     entries: dict[str, dict[object, Shape]] = {}
     for panel in panels:
         for name, swatch in _entries(panel):
@@ -54,16 +52,12 @@ def legend(
         for text, swatches, room in line:
             offset = np.array([x, top - 5.5])
             drawn += [replace(swatch, points=swatch.points + offset) for swatch in swatches]
-            drawn.append(Word(text, x + _SWATCH + 3, top - 3, _SIZE))
+            drawn.append(Text(text, x + _SWATCH + 3, top - 3, _SIZE))
             x += room
     if levels:
-        drawn += _colour_key(_surfaces(panels)[0].name, levels, width, top)
+        drawn += _colour_bar(geometry.surfaces(panels)[0].name, levels, width, top)
         top += 31
     return drawn, top
-
-
-def _surfaces(panels: Sequence[spec.Panel]) -> list[spec.Contours]:
-    return [part for panel in panels for part in panel.layers if isinstance(part, spec.Contours)]
 
 
 def _entries(panel: spec.Panel) -> Iterator[tuple[str, Shape]]:
@@ -71,31 +65,32 @@ def _entries(panel: spec.Panel) -> Iterator[tuple[str, Shape]]:
     for layer in panel.layers:
         if isinstance(layer, spec.Points) and layer.groups is not None:
             for group, level in enumerate(layer.levels):
-                yield level, dots(np.array([[_SWATCH / 2, 0]]), paint(group, 0.8), 4.2, group)
+                yield level, dots(np.array([[_SWATCH / 2, 0]]), hex_colour(group, 0.8), 4.2, group)
         elif not isinstance(layer, spec.Note | spec.Contours) and layer.name:
-            shared = marks.lanes(panel)
-            yield layer.name, _swatch(layer, shared.index(layer) if layer in shared else 0)
+            yield layer.name, _swatch(layer, geometry.dodge(layer, geometry.dodged(panel))[0])
 
 
 def _swatch(layer: spec.Layer, marker: int) -> Shape:
     line, patch = strokes((0, 0), (_SWATCH, 0)), rectangles(0, -3.5, _SWATCH, 3.5)
     match layer:
         case spec.Line():
-            return Shape(line, paint(layer.colour), None, 0.6 if layer.guide else 1.3, layer.dashed)
+            return Shape(
+                line, hex_colour(layer.colour), None, 0.6 if layer.guide else 1.3, layer.dashed
+            )
         case spec.Rule():
-            return Shape(line, paint(layer.colour), width=0.7, dashed=True)
+            return Shape(line, hex_colour(layer.colour), width=0.7, dashed=True)
         case spec.Band():
-            return Shape(patch, fill=paint(layer.colour, 0.12 if layer.faint else 0.3))
+            return Shape(patch, fill=hex_colour(layer.colour, 0.12 if layer.faint else 0.3))
         case spec.Histogram() | spec.Bars() | spec.Boxes():
-            return Shape(patch, fill=paint(layer.colour, 0.6))
+            return Shape(patch, fill=hex_colour(layer.colour, 0.6))
     assert not isinstance(layer, spec.Contours)
-    return dots(np.array([[_SWATCH / 2, 0]]), paint(layer.colour, 0.9), 4.2, marker)
+    return dots(np.array([[_SWATCH / 2, 0]]), hex_colour(layer.colour, 0.9), 4.2, marker)
 
 
-def _colour_key(name: str, levels: Sequence[float], width: float, top: float) -> Iterator[Mark]:
+def _colour_bar(name: str, levels: Sequence[float], width: float, top: float) -> Iterator[Mark]:
     length = min(width - 50, 240)
     edges = np.linspace((width - length) / 2, (width + length) / 2, len(levels))
-    yield Word(text_metrics.shorten(name, width, _SIZE), width / 2, top + 9, _SIZE, "center")
+    yield Text(text_metrics.shorten(name, width, _SIZE), width / 2, top + 9, _SIZE, "center")
     for place, shade in enumerate(marks.shades(len(levels) - 1)):
         yield Shape(rectangles(edges[place], top + 13, edges[place + 1], top + 20), fill=shade)
     step, largest = levels[1] - levels[0], max(abs(levels[0]), abs(levels[-1]))
@@ -104,4 +99,4 @@ def _colour_key(name: str, levels: Sequence[float], width: float, top: float) ->
     stride = math.ceil((widest + 3) / (edges[1] - edges[0]))
     for x, label in zip(edges[::stride], labels[::stride], strict=True):
         if widest / 2 <= x <= width - widest / 2:
-            yield Word(label, x, top + 28.5, TICK_SIZE, "center", QUIET)
+            yield Text(label, x, top + 28.5, TICK_SIZE, "center", MUTED)

@@ -6,15 +6,14 @@ from itertools import pairwise
 
 import numpy as np
 
-from regpipe.charts import spec
+from regpipe.charts import geometry, spec
 from regpipe.charts.fast import text_metrics
 from regpipe.charts.fast.scales import Scale
 from regpipe.charts.fast.scatter import label_points, scatter
-from regpipe.charts.fast.scene import Box, Mark, Shape, Word, dots, paint, rectangles, strokes
-from regpipe.charts.spec import Layer, Values
+from regpipe.charts.fast.scene import Box, Mark, Shape, Text, dots, hex_colour, rectangles, strokes
+from regpipe.charts.spec import Values
 from regpipe.table import Array, Mask
 
-_SIDE_BY_SIDE = (spec.Bars, spec.Boxes, spec.Intervals)
 # Pale to mid blue: ordered by lightness alone, and light enough to draw points over.
 _RAMP = np.array(
     [(252, 250, 214), (204, 234, 194), (143, 207, 200), (92, 166, 205), (74, 118, 184)]
@@ -30,11 +29,12 @@ class Frame:
     y: Scale
 
     def across(self, x: Values) -> Array:
-        return self.box.left + self.box.width * self.x.share(x)
+        return self.box.left + self.box.width * self.x.fraction(x)
 
     def down(self, y: Values) -> Array:
-        share = self.y.share(y)
-        return self.box.top + self.box.height * (share if self.y.axis.categories else 1 - share)
+        fraction = self.y.fraction(y)
+        from_top = fraction if self.y.axis.categories else 1 - fraction
+        return self.box.top + self.box.height * from_top
 
     def place(self, x: Values, y: Values) -> Array:
         return np.column_stack([self.across(x), self.down(y)])
@@ -76,26 +76,17 @@ def extents(panel: spec.Panel) -> tuple[list[Values], list[Values]]:
             case spec.Boxes():
                 values.append(layer.values)
             case spec.Intervals():
-                positions.append(_positions(layer))
+                positions.append(geometry.positions(layer))
                 values += [end for end in (layer.values, layer.low, layer.high) if end is not None]
     return xs, ys
 
 
-def lanes(panel: spec.Panel) -> list[Layer]:
-    """List the layers that need a lane of their own within each category."""
-    layers: list[Layer] = [layer for layer in panel.layers if isinstance(layer, _SIDE_BY_SIDE)]
-    taken = np.concatenate([[], *(_positions(layer) for layer in layers)])
-    collide = len(set(taken.tolist())) < len(taken)
-    return layers if collide and (panel.x.categories or panel.y.categories) else []
-
-
 def draw_layers(panel: spec.Panel, frame: Frame, levels: Sequence[float]) -> Iterator[Mark]:
     """Turn a panel's layers into marks. `levels` are the chart's contour levels."""
-    shared = lanes(panel)
-    breadth = 0.7 / max(1, len(shared))
+    dodged = geometry.dodged(panel)
     clouds = [np.empty((0, 2))]
     for layer in panel.layers:
-        shift = breadth * (shared.index(layer) - (len(shared) - 1) / 2) if layer in shared else 0
+        index, shift, breadth = geometry.dodge(layer, dodged)
         match layer:
             case spec.Points():
                 points = frame.place(layer.x, layer.y)
@@ -105,7 +96,7 @@ def draw_layers(panel: spec.Panel, frame: Frame, levels: Sequence[float]) -> Ite
                 points = frame.place(layer.x, layer.y)
                 width = 0.6 if layer.guide else 1.3
                 clip = None if frame.holds(points).all() else frame.box
-                yield Shape(points, paint(layer.colour), None, width, layer.dashed, clip=clip)
+                yield Shape(points, hex_colour(layer.colour), None, width, layer.dashed, clip=clip)
             case spec.Band():
                 yield _band(layer, frame)
             case spec.Rule():
@@ -113,18 +104,18 @@ def draw_layers(panel: spec.Panel, frame: Frame, levels: Sequence[float]) -> Ite
             case spec.Histogram():
                 edges = np.asarray(layer.edges, dtype=float)
                 bars = frame.along(rectangles(edges[:-1], 0, edges[1:], layer.heights))
-                parting = "#ffffff" if frame.box.width > 4 * len(edges) else None
-                yield Shape(bars, parting, paint(layer.colour, 0.5), 0.4, clip=frame.box)
+                edge = "#ffffff" if frame.box.width > 4 * len(edges) else None
+                yield Shape(bars, edge, hex_colour(layer.colour, 0.5), 0.4, clip=frame.box)
             case spec.Bars():
-                at, half = _positions(layer) + shift, 0.47 * breadth
+                at, half = geometry.positions(layer) + shift, 0.47 * breadth
                 base = 10**frame.x.low if frame.x.axis.scale == "log" else 0
                 base = 10**frame.y.low if frame.y.axis.scale == "log" else base
                 bars = frame.along(rectangles(at - half, base, at + half, layer.values))
-                yield Shape(bars, fill=paint(layer.colour, 0.75), clip=frame.box)
+                yield Shape(bars, fill=hex_colour(layer.colour, 0.75), clip=frame.box)
             case spec.Boxes():
                 yield from _boxes(layer, frame, shift, 0.42 * breadth)
             case spec.Intervals():
-                yield from _intervals(layer, frame, shift, shared.index(layer) if shared else 0)
+                yield from _intervals(layer, frame, shift, index)
             case spec.Contours():
                 yield from _contours(layer, frame, levels)
             case spec.Note():
@@ -143,23 +134,13 @@ def shades(count: int) -> list[str]:
     return ["#" + bytes(map(int, colour)).hex() for colour in zip(*channels, strict=True)]
 
 
-def _positions(layer: Layer) -> Array:
-    if isinstance(layer, spec.Boxes):
-        groups = np.asarray(layer.groups, dtype=float)
-        return np.unique(groups[np.isfinite(groups)])
-    if isinstance(layer, spec.Intervals) and layer.at is not None:
-        return np.asarray(layer.at, dtype=float)
-    assert isinstance(layer, spec.Bars | spec.Intervals)
-    return np.arange(len(layer.values), dtype=float)
-
-
 def _band(layer: spec.Band, frame: Frame) -> Shape:
     low, high = frame.place(layer.x, layer.low), frame.place(layer.x, layer.high)
     whole = np.isfinite(low + high).all(axis=1)
     ends = np.flatnonzero(np.diff(whole, prepend=False, append=False)).reshape(-1, 2)
     lift = np.full((1, 2), np.nan)
     parts = [part for a, b in ends for part in (low[a:b], high[a:b][::-1], lift)]
-    fill = paint(layer.colour, 0.12 if layer.faint else 0.25)
+    fill = hex_colour(layer.colour, 0.12 if layer.faint else 0.25)
     return Shape(np.concatenate([lift, *parts]), fill=fill, clip=frame.box)
 
 
@@ -168,34 +149,27 @@ def _rule(layer: spec.Rule, frame: Frame) -> Shape:
     x = frame.across([] if layer.x is None else [layer.x])
     y = frame.down([] if layer.y is None else [layer.y])
     lines = [strokes((x, box.top), (x, box.bottom)), strokes((box.left, y), (box.right, y))]
-    return Shape(np.concatenate(lines), paint(layer.colour), width=0.7, dashed=True, clip=box)
+    return Shape(np.concatenate(lines), hex_colour(layer.colour), width=0.7, dashed=True, clip=box)
 
 
 def _boxes(layer: spec.Boxes, frame: Frame, shift: float, half: float) -> Iterator[Mark]:
-    values, groups = np.asarray(layer.values, dtype=float), np.asarray(layer.groups)
-    colour = paint(layer.colour)
-    for group in _positions(layer):
-        sample = values[groups == group]
-        sample = np.sort(sample[np.isfinite(sample)])
-        if not sample.size:
-            continue
-        # Tukey's hinges, as in R's boxplot(): the medians of the two halves.
-        middle = (len(sample) + 1) // 2
-        q1, median, q3 = (np.median(part) for part in (sample[:middle], sample, sample[-middle:]))
-        near = (sample >= q1 - 1.5 * (q3 - q1)) & (sample <= q3 + 1.5 * (q3 - q1))
-        at = group + shift
-        whiskers = strokes((at, [q1, q3]), (at, sample[near][[0, -1]]))
+    colour = hex_colour(layer.colour)
+    for group, box in geometry.box_statistics(layer):
+        at, q1, median, q3 = group + shift, box["q1"], box["med"], box["q3"]
+        whiskers = strokes((at, [q1, q3]), (at, [box["whislo"], box["whishi"]]))
         outline = frame.along(rectangles(at - half, q1, at + half, q3))
         bar = frame.along(strokes((at - half, median), (at + half, median)))
         yield Shape(frame.along(whiskers), colour, width=0.7, clip=frame.box)
-        yield Shape(outline, colour, paint(layer.colour, 0.2), 0.7, clip=frame.box)
+        yield Shape(outline, colour, hex_colour(layer.colour, 0.2), 0.7, clip=frame.box)
         yield Shape(bar, colour, width=1.6, clip=frame.box)
-        far = frame.along(strokes((at, sample[~near])))
-        yield dots(np.unique(far[frame.holds(far)].round(1), axis=0), paint(layer.colour, 0.7), 2.8)
+        far = frame.along(strokes((at, box["fliers"])))
+        yield dots(
+            np.unique(far[frame.holds(far)].round(1), axis=0), hex_colour(layer.colour, 0.7), 2.8
+        )
 
 
 def _intervals(layer: spec.Intervals, frame: Frame, shift: float, marker: int) -> Iterator[Mark]:
-    at, colour = _positions(layer) + shift, paint(layer.colour)
+    at, colour = geometry.positions(layer) + shift, hex_colour(layer.colour)
     if layer.low is not None and layer.high is not None:
         lines = frame.along(strokes((at, layer.low), (at, layer.high)))
         yield Shape(lines, colour, width=1.2, clip=frame.box)
@@ -226,4 +200,4 @@ def _note(layer: spec.Note, box: Box) -> Iterator[Mark]:
     lines = text_metrics.wrap(layer.text, box.width - 4, size, max(1, int(box.height / size / 1.3)))
     for place, line in enumerate(lines):
         y = box.top + box.height / 2 + size * (1.2 * (place - (len(lines) - 1) / 2) + 0.35)
-        yield Word(line, box.left + box.width / 2, y, size, "center", paint(layer.colour))
+        yield Text(line, box.left + box.width / 2, y, size, "center", hex_colour(layer.colour))

@@ -1,7 +1,7 @@
-"""Draw a chart with matplotlib: as a Figure, or as the bytes of an image.
+"""Draw a chart as the bytes of an SVG or PNG image.
 
-One routine paints a laid-out scene on any of matplotlib's renderers. It needs no pyplot, and
-the user's matplotlibrc neither affects it nor is changed by it.
+The scene is painted straight onto matplotlib's renderers. This needs no pyplot, and the
+user's matplotlibrc neither affects it nor is changed by it.
 """
 
 # matplotlib's renderers carry no type hints.
@@ -11,30 +11,26 @@ import io
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache, partial
-from typing import TYPE_CHECKING, Literal
+from functools import cache
+from typing import Literal
 
 import matplotlib
 import numpy as np
-from matplotlib.artist import Artist
 from matplotlib.backend_bases import RendererBase
 from matplotlib.backends.backend_agg import RendererAgg
 from matplotlib.backends.backend_svg import RendererSVG
 from matplotlib.colors import to_rgba
 from matplotlib.font_manager import FontProperties
 from matplotlib.path import Path
-from matplotlib.text import Text
+from matplotlib.text import Text as TextArtist
 from matplotlib.transforms import Affine2D, Bbox, IdentityTransform
 from PIL import Image
 
 from regpipe.charts.fast import text_metrics
 from regpipe.charts.fast.layout import lay_out
 from regpipe.charts.fast.scatter import PIXELS_PER_POINT
-from regpipe.charts.fast.scene import Picture, Scene, Shape, Word
+from regpipe.charts.fast.scene import Raster, Scene, Shape, Text
 from regpipe.charts.spec import Chart
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 _DPI = 288
 _SETTINGS = {
@@ -56,25 +52,6 @@ def to_image(chart: Chart, format: Literal["svg", "png"] = "svg") -> bytes:
     return svg(scene) if format == "svg" else _png(scene)
 
 
-def to_figure(chart: Chart) -> "Figure":
-    """Draw a chart on a Figure, to show in a notebook or save in any format.
-
-    The chart is one artist on one hidden Axes, so its parts cannot be restyled.
-    """
-    from matplotlib.figure import Figure
-
-    scene = lay_out(chart)
-    size = scene.width / 72, scene.height / 72
-    figure = Figure(size, dpi=144, facecolor="white")
-    figure.set_layout_engine("none")
-    axes = figure.add_axes((0, 0, 1, 1))
-    axes.set_axis_off()
-    axes.add_artist(_SceneArtist(scene)).set_transform(axes.transAxes)
-    # A notebook knows how to show a Figure only once pyplot has been used.
-    vars(figure)["_repr_png_"] = partial(_png, scene)
-    return figure
-
-
 def svg(scene: Scene) -> bytes:
     file = io.StringIO()
     with _settings():
@@ -85,7 +62,7 @@ def svg(scene: Scene) -> bytes:
             image_dpi=72 * PIXELS_PER_POINT,
             metadata=dict.fromkeys(["Creator", "Date", "Format", "Type"]),
         )
-        paint_scene(scene, renderer, Affine2D().scale(1, -1).translate(0, scene.height))
+        _paint_scene(scene, renderer, Affine2D().scale(1, -1).translate(0, scene.height))
         renderer.finalize()
     return file.getvalue().encode()
 
@@ -96,25 +73,9 @@ def _png(scene: Scene) -> bytes:
     renderer = RendererAgg(*size, _DPI)
     pixels = np.asarray(renderer.buffer_rgba())
     pixels.fill(255)
-    paint_scene(scene, renderer, Affine2D().scale(zoom, -zoom).translate(0, size[1]))
+    _paint_scene(scene, renderer, Affine2D().scale(zoom, -zoom).translate(0, size[1]))
     Image.fromarray(pixels).convert("RGB").save(file, "png", compress_level=3, dpi=(_DPI, _DPI))
     return file.getvalue()
-
-
-class _SceneArtist(Artist):
-    """A scene as the content of a Figure, scaled to the Figure's width."""
-
-    def __init__(self, scene: Scene) -> None:
-        super().__init__()
-        self.scene = scene
-
-    def get_window_extent(self, renderer: RendererBase | None = None) -> Bbox:
-        return Bbox(self.get_transform().transform([(0, 0), (1, 1)]))
-
-    def draw(self, renderer: RendererBase) -> None:
-        box = self.get_window_extent()
-        zoom = min(box.width / self.scene.width, box.height / self.scene.height)
-        paint_scene(self.scene, renderer, Affine2D().scale(zoom, -zoom).translate(box.x0, box.y1))
 
 
 @contextmanager
@@ -125,29 +86,25 @@ def _settings() -> Iterator[None]:
         yield
 
 
-def paint_scene(scene: Scene, renderer: RendererBase, page: Affine2D) -> None:
+def _paint_scene(scene: Scene, renderer: RendererBase, page: Affine2D) -> None:
     """Draw a scene, which `page` maps to the renderer's coordinates."""
     zoom = float(page.get_matrix()[0, 0] / renderer.points_to_pixels(1))
     with _settings():
-        anchor = Text(transform=IdentityTransform(), rotation_mode="anchor")
+        anchor = TextArtist(transform=IdentityTransform(), rotation_mode="anchor")
         for mark in scene.marks:
             if isinstance(mark, Shape):
                 _paint_shape(mark, renderer, page, zoom)
-            elif isinstance(mark, Word):
-                _paint_word(mark, renderer, page, zoom, anchor)
+            elif isinstance(mark, Text):
+                _paint_text(mark, renderer, page, zoom, anchor)
             else:
                 _paint_picture(mark, renderer, page)
 
 
 def _paint_shape(shape: Shape, renderer: RendererBase, page: Affine2D, zoom: float) -> None:
-    # A tenth of a point is too fine to see, and short numbers keep an SVG small.
-    points = shape.points.clip(-1e5, 1e5).round(1)
-    drawn = ~np.isnan(points[:, 0] + points[:, 1])
-    starts = np.concatenate([[True], ~drawn[:-1]])
-    drawn[1:] &= (points[1:] != points[:-1]).any(axis=1)
-    if not drawn.any():
+    points, starts = shape.vertices()
+    if not len(points):
         return
-    path = Path(points[drawn], np.where(starts[drawn], Path.MOVETO, Path.LINETO))
+    path = Path(points, np.where(starts, Path.MOVETO, Path.LINETO))
     path.should_simplify = shape.cap == "butt" and len(path) > 500
     pen = renderer.new_gc()
     pen.set_snap(False)
@@ -155,7 +112,7 @@ def _paint_shape(shape: Shape, renderer: RendererBase, page: Affine2D, zoom: flo
     pen.set_foreground(_rgba(shape.stroke or "none"), isRGBA=True)
     pen.set_capstyle(shape.cap)
     if shape.dashed:
-        pen.set_dashes(0, [zoom * (1.8 + 2 * shape.width), zoom * 2.2])
+        pen.set_dashes(0, [zoom * length for length in shape.dashes])
     if box := shape.clip:
         corners = page.transform([(box.left, box.bottom), (box.right, box.top)])
         pen.set_clip_rectangle(Bbox(corners.round(1)))
@@ -163,8 +120,8 @@ def _paint_shape(shape: Shape, renderer: RendererBase, page: Affine2D, zoom: flo
     pen.restore()
 
 
-def _paint_word(
-    word: Word, renderer: RendererBase, page: Affine2D, zoom: float, anchor: Text
+def _paint_text(
+    word: Text, renderer: RendererBase, page: Affine2D, zoom: float, anchor: TextArtist
 ) -> None:
     x, y = page.transform((word.x, word.y)).round(1).tolist()
     anchor.set_position((x, y))
@@ -177,16 +134,16 @@ def _paint_word(
         if word.align != "left":
             length = renderer.get_text_width_height_descent(word.text, font, ismath=False)[0]
             shift = length if word.align == "right" else length / 2
-            x, y = (x, y - shift) if word.turned else (x - shift, y)
+            x, y = (x, y - shift) if word.rotated else (x - shift, y)
     if renderer.flipy():
         y = renderer.get_canvas_width_height()[1] - y
     pen = renderer.new_gc()
     pen.set_foreground(_rgba(word.colour), isRGBA=True)
-    renderer.draw_text(pen, x, y, word.text, font, 90 * word.turned, ismath=False, mtext=anchor)
+    renderer.draw_text(pen, x, y, word.text, font, 90 * word.rotated, ismath=False, mtext=anchor)
     pen.restore()
 
 
-def _paint_picture(picture: Picture, renderer: RendererBase, page: Affine2D) -> None:
+def _paint_picture(picture: Raster, renderer: RendererBase, page: Affine2D) -> None:
     box, detail = picture.box, renderer.get_image_magnification()
     (left, bottom), (right, top) = page.transform([(box.left, box.bottom), (box.right, box.top)])
     size = round((right - left) * detail), round((top - bottom) * detail)

@@ -3,13 +3,14 @@
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import count, pairwise
+from itertools import pairwise
 from typing import TypeAlias
 
 import numpy as np
 
 from regpipe import formatting
 from regpipe.charts.fast import text_metrics
+from regpipe.charts.geometry import exponent, round_steps
 from regpipe.charts.spec import Axis, Values
 from regpipe.table import Array
 
@@ -27,14 +28,14 @@ class Scale:
     low: float
     high: float
 
-    def share(self, values: Values) -> Array:
+    def fraction(self, values: Values) -> Array:
         """Place values between 0 and 1. One that cannot be shown becomes NaN."""
-        shares = (_linear(self.axis, values) - self.low) / (self.high - self.low)
-        return np.where(np.isfinite(shares), shares, np.nan)
+        fractions = (_linear(self.axis, values) - self.low) / (self.high - self.low)
+        return np.where(np.isfinite(fractions), fractions, np.nan)
 
 
-def fit_scale(axis: Axis, extents: Iterable[Values], *, grounded: bool, tight: bool) -> Scale:
-    """Cover the values, with a margin unless `tight`. If `grounded`, there is none below zero."""
+def fit_scale(axis: Axis, extents: Iterable[Values], *, from_zero: bool, tight: bool) -> Scale:
+    """Return a scale that covers the values. `tight` drops both margins, `from_zero` one at 0."""
     if axis.categories:
         return Scale(axis, -0.6, len(axis.categories) - 0.4)
     values = _linear(axis, np.concatenate([[], *extents]))
@@ -49,25 +50,25 @@ def fit_scale(axis: Axis, extents: Iterable[Values], *, grounded: bool, tight: b
         spread = 1.0 if axis.scale != "linear" or low == 0 else abs(low) / 10
         low, high = low - (0 if low == floor else spread), low + spread
     margin = 0 if tight else _MARGIN * (high - low)
-    fixed_low, fixed_high = low == floor or (grounded and low == 0), high == ceiling
+    fixed_low, fixed_high = low == floor or (from_zero and low == 0), high == ceiling
     return Scale(axis, low - margin * (not fixed_low), high + margin * (not fixed_high))
 
 
-def ticks(scale: Scale, length: float, *, upright: bool) -> Ticks:
-    """Choose round values, as (share, label), that sit at ease on an axis `length` points long."""
-    ease = max(14, length / 9) if upright else max(22, length / 10)
+def ticks(scale: Scale, length: float, *, vertical: bool) -> Ticks:
+    """Return round values, as (fraction, label), spaced for an axis `length` points long."""
+    spacing = max(14, length / 9) if vertical else max(22, length / 10)
     crowded: Ticks = []
     for choice in _choices(scale):
         if len(choice) < 2:
             if crowded:
                 break
             continue
-        shares = scale.share([value for value, _ in choice]).tolist()
-        placed = [(share, label) for share, (_, label) in zip(shares, choice, strict=True)]
-        gap = length * min(after - before for before, after in pairwise(shares))
+        fractions = scale.fraction([value for value, _ in choice]).tolist()
+        placed = [(at, label) for at, (_, label) in zip(fractions, choice, strict=True)]
+        gap = length * min(after - before for before, after in pairwise(fractions))
         widest = max((label for _, label in choice), key=len)
-        needed = TICK_SIZE + 2 if upright else text_metrics.width(widest, TICK_SIZE) + 2
-        if gap >= max(ease, needed + 3):
+        needed = TICK_SIZE + 2 if vertical else text_metrics.width(widest, TICK_SIZE) + 2
+        if gap >= max(spacing, needed + 3):
             return crowded if len(placed) < 3 and _room(crowded, length) > needed + 4 else placed
         crowded = placed if gap >= needed else placed[len(placed) // 2 :][:1]
     return crowded
@@ -76,19 +77,13 @@ def ticks(scale: Scale, length: float, *, upright: bool) -> Ticks:
 def tick_label(value: float, step: float, largest: float) -> str:
     """Write one of a run of round values, up to `largest` in size, that are `step` apart."""
     if largest >= 1e12 or largest < 1e-4:
-        digits = 1 + _power(max(abs(value), step)) - _power(step)
+        digits = 1 + exponent(max(abs(value), step)) - exponent(step)
         return "".join(formatting.scientific(value, digits).split()) if value else "0"
     for unit, suffix in ((1e9, "bn"), (1e6, "M")):
         if largest >= unit and step >= unit / 100 and value:
-            return formatting.fixed(value / unit, max(0, -_power(step / unit))) + suffix
-    label = formatting.fixed(value, max(0, -_power(step)))
+            return formatting.fixed(value / unit, max(0, -exponent(step / unit))) + suffix
+    label = formatting.fixed(value, max(0, -exponent(step)))
     return label if largest >= 1e4 else label.replace(",", "")  # Years take no comma.
-
-
-def round_steps(least: float) -> Iterator[float]:
-    """Count upwards through 1, 2 and 5 times the powers of ten, from `least`."""
-    steps = (float(f"{digit}e{power}") for power in count(_power(least)) for digit in (1, 2, 5))
-    return (step for step in steps if step >= least)
 
 
 def _room(placed: Ticks, length: float) -> float:
@@ -98,10 +93,6 @@ def _room(placed: Ticks, length: float) -> float:
 def _linear(axis: Axis, values: Values) -> Array:
     array = np.asarray(values, dtype=float)
     return np.log10(np.where(array > 0, array, np.nan)) if axis.scale == "log" else array
-
-
-def _power(value: float) -> int:
-    return math.floor(math.log10(value) + 1e-9)
 
 
 def _multiples(low: float, high: float, step: float) -> range:

@@ -1,15 +1,14 @@
-"""Clouds of points, from a handful to millions, and the labels on notable ones."""
+"""Scatters of any size, and the labels on notable ones."""
 
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from regpipe.charts.fast import text_metrics
-from regpipe.charts.fast.scene import Box, Mark, Picture, Shape, Word, dots, paint, rectangles
-from regpipe.charts.spec import Colour, Labels, Points
+from regpipe.charts.fast.scene import Box, Mark, Raster, Shape, Text, dots, hex_colour, rectangles
+from regpipe.charts.spec import MOST_DOTS, Colour, Labels, Points
 from regpipe.table import Array, Indices, Mask
 
-MOST_DOTS = 2000
 PIXELS_PER_POINT = 2
 _LABEL_SIZE = 6.5
 _LABELS_SHARE = 0.09  # Of a panel's area, past which labels would hide the plot.
@@ -36,9 +35,9 @@ def scatter(layer: Points, points: Array, shown: Mask, box: Box) -> Iterator[Mar
     for group, colour in colours.items():
         for size in sorted(set(sizes[codes == group].tolist())):
             alike = points[(codes == group) & (sizes == size)]
-            # One path never darkens where it overlaps itself, so deal the dots into several.
-            for hand in range(min(3, len(alike))):
-                yield dots(alike[hand::3], paint(colour, 0.6), size, group)
+            # One path never darkens where it overlaps itself, so split the dots among three.
+            for part in range(min(3, len(alike))):
+                yield dots(alike[part::3], hex_colour(colour, 0.6), size, group)
 
 
 def label_points(
@@ -48,7 +47,7 @@ def label_points(
     marked = np.concatenate([points[shown][:_MOST_LABELS] for _, points, shown in layers])
     taken = np.hstack([marked - 1.8, marked + 1.8])  # Rows of left, top, right, bottom.
     for layer, points, shown in layers:
-        colour = paint(layer.colour)
+        colour = hex_colour(layer.colour)
         yield dots(points[shown], colour, 3.6)
         room = _LABELS_SHARE * box.width * box.height
         for row in np.flatnonzero(shown)[:_MOST_LABELS]:
@@ -72,7 +71,7 @@ def label_points(
                 yield Shape(np.array([points[row], edge]), colour, width=0.35)
             yield Shape(rectangles(*spots[best]), fill="#ffffff90")
             x, y = centres[best]
-            yield Word(text, x, y + 0.35 * _LABEL_SIZE, _LABEL_SIZE, "center", colour)
+            yield Text(text, x, y + 0.35 * _LABEL_SIZE, _LABEL_SIZE, "center", colour)
 
 
 def _overlaps(spots: Array, others: Array) -> Indices:
@@ -82,7 +81,7 @@ def _overlaps(spots: Array, others: Array) -> Indices:
     return np.asarray((across & (top < others[:, 3]) & (bottom > others[:, 1])).sum(axis=1))
 
 
-def _density(points: Array, codes: Indices, colours: dict[int, Colour], box: Box) -> Picture:
+def _density(points: Array, codes: Indices, colours: dict[int, Colour], box: Box) -> Raster:
     """Shade each pixel by how many dots cover it, in the colour of the commonest group there.
 
     A lone point still makes a whole dot, dark enough to see.
@@ -97,10 +96,10 @@ def _density(points: Array, codes: Indices, colours: dict[int, Colour], box: Box
         counts = np.bincount(cells[codes == group], minlength=(rows + 4) * (columns + 4))
         grid = counts.reshape(rows + 4, columns + 4)
         cover = sum(grid[i : i + rows, j : j + columns] for i, j in _DISC)
-        pixels[cover > most] = tuple(bytes.fromhex(paint(colour)[1:]))
+        pixels[cover > most] = tuple(bytes.fromhex(hex_colour(colour)[1:]))
         total, most = total + cover, np.maximum(most, cover)
     # Few shades compress well, which keeps a report of many panels small.
     depth = np.round(6 * np.log(total.clip(1)) / np.log(max(total.max(), 8))) / 6
     pixels[..., :3] *= 1 - 0.45 * depth[..., None] ** 2
     pixels[..., 3] *= 0.42 + 0.58 * depth
-    return Picture(pixels.astype(np.uint8), box)
+    return Raster(pixels.astype(np.uint8), box)

@@ -1,4 +1,4 @@
-"""A chart after layout: shapes, words and images, in points from the top left corner."""
+"""A chart after layout: shapes, texts and images, in points from the top left corner."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from regpipe.charts.spec import Colour, Values
-from regpipe.table import Array
+from regpipe.table import Array, Mask
 
 TEXT_WIDTH = 470.0  # About what both A4 and Letter leave between the margins.
 INK = "#1d2329"
-QUIET = "#535d66"
+MUTED = "#535d66"
 # Okabe and Ito's colours, darkest first, with Tol's indigo and olive for their black and yellow.
 _PALETTE = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#332288", "#999933")
 _NAMED = {"ink": INK, "grey": "#7c8791", "alert": "#c03a00"}
@@ -37,7 +37,7 @@ class Box:
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Shape:
-    """Any number of lines or polygons in one style. A row of NaN lifts the pen."""
+    """Any number of lines or polygons in one style. A row of NaN separates two of them."""
 
     points: Array  # (n, 2)
     stroke: str | None = None
@@ -47,10 +47,23 @@ class Shape:
     cap: Literal["butt", "round", "projecting"] = "butt"
     clip: Box | None = None
 
+    @property
+    def dashes(self) -> list[float]:
+        return [1.8 + 2 * self.width, 2.2] if self.dashed else []
+
+    def vertices(self) -> tuple[Array, Mask]:
+        """Return the points to draw, and which of them start a new line."""
+        # A tenth of a point is too fine to see, and short numbers keep files small.
+        points = self.points.clip(-1e5, 1e5).round(1)
+        drawn = ~np.isnan(points[:, 0] + points[:, 1])
+        starts = np.concatenate([[True], ~drawn])[:-1]
+        drawn[1:] &= (points[1:] != points[:-1]).any(axis=1)
+        return points[drawn], starts[drawn]
+
 
 @dataclass(frozen=True, slots=True)
-class Word:
-    """One line of text, anchored on its baseline. A `turned` one reads upwards."""
+class Text:
+    """One line of text, anchored on its baseline. A `rotated` one reads upwards."""
 
     text: str
     x: float
@@ -59,37 +72,37 @@ class Word:
     align: Literal["left", "center", "right"] = "left"
     colour: str = INK
     bold: bool = False
-    turned: bool = False
+    rotated: bool = False
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Picture:
+class Raster:
     pixels: NDArray[np.uint8]  # (rows, columns, RGBA), top row first.
     box: Box
 
 
-Mark: TypeAlias = Shape | Word | Picture
+Mark: TypeAlias = Shape | Text | Raster
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Scene:
-    """A page may break at each of the `seams`: a height, and the first mark that lies below it."""
+    """A page may break at each of the `breaks`: a height, and the first mark that lies below it."""
 
     width: float
     height: float
     marks: Sequence[Mark]
-    seams: Sequence[tuple[float, int]] = ()
+    breaks: Sequence[tuple[float, int]] = ()
     top: float = 0.0  # Where a strip starts in the scene that it was cut from.
 
     def strips(self) -> list["Scene"]:
-        edges = [(0.0, 0), *self.seams, (self.height, len(self.marks))]
+        edges = [(0.0, 0), *self.breaks, (self.height, len(self.marks))]
         return [
             Scene(self.width, bottom - top, self.marks[first:last], top=top)
             for (top, first), (bottom, last) in pairwise(edges)
         ]
 
 
-def paint(colour: Colour, opacity: float = 1.0) -> str:
+def hex_colour(colour: Colour, opacity: float = 1.0) -> str:
     """Write a colour as #rrggbbaa."""
     solid = _NAMED[colour] if isinstance(colour, str) else _PALETTE[colour % len(_PALETTE)]
     return f"{solid}{round(255 * opacity):02x}"

@@ -4,9 +4,10 @@ import re
 import unicodedata
 from functools import cache
 
-from matplotlib.font_manager import FontEntry, fontManager, get_font
+from matplotlib.font_manager import FontEntry, fontManager
 from matplotlib.ft2font import FT2Font, LoadFlags
 
+from regpipe.charts.font_fallback import fallback_families
 from regpipe.charts.fonts import SANS, SYMBOLS, font_file
 from regpipe.text import printable
 
@@ -16,9 +17,9 @@ BOLD = 1.12  # How much wider bold letters are.
 
 
 def width(text: str, size: float) -> float:
-    """Measure text generously, and alike on every machine.
+    """Return an upper bound on the text's width, the same on every machine.
 
-    The ruler is matplotlib's own font, which is wider than any face that may draw the text.
+    It is measured in matplotlib's own font, which is wider than any face that may draw the text.
     """
     return size * sum(map(_advance, text))
 
@@ -51,8 +52,7 @@ def wrap(text: str, room: float, size: float, most: int = 2) -> list[str]:
 
 def installed_fonts(text: str) -> tuple[str, ...]:
     """List our font families, then the machine's for any letters of the text that ours lack."""
-    rare = {letter for letter in text if not _ruler().get_char_index(ord(letter))}
-    return tuple(dict.fromkeys([*_our_fonts(), *filter(None, map(_font_with, sorted(rare)))]))
+    return (*_our_fonts(), *fallback_families(text))
 
 
 def _fitting(text: str, room: float, size: float) -> int:
@@ -65,7 +65,7 @@ def _fitting(text: str, room: float, size: float) -> int:
 
 
 @cache
-def _ruler() -> FT2Font:
+def _reference_font() -> FT2Font:
     font = FT2Font(str(font_file(SYMBOLS)))
     font.set_size(100, 72)
     return font
@@ -73,8 +73,8 @@ def _ruler() -> FT2Font:
 
 @cache
 def _advance(letter: str) -> float:
-    if _ruler().get_char_index(ord(letter)):
-        glyph = _ruler().load_char(ord(letter), flags=LoadFlags.NO_HINTING)
+    if _reference_font().get_char_index(ord(letter)):
+        glyph = _reference_font().load_char(ord(letter), flags=LoadFlags.NO_HINTING)
         return glyph.linearHoriAdvance / 65536 / 100
     return 0.0 if unicodedata.category(letter) == "Mn" else 1.0
 
@@ -91,20 +91,3 @@ def _our_fonts() -> tuple[str, ...]:
         for weight in (400, 700)
     ]
     return tuple(names.values())
-
-
-@cache
-def _font_with(letter: str) -> str | None:
-    # A "last resort" font claims every letter, and draws a placeholder for it.
-    fonts = (font for font in fontManager.ttflist if "resort" not in font.name.lower())
-    for font in sorted(fonts, key=lambda font: ("Sans" not in font.name, font.name, font.fname)):
-        if _has_letter(font.fname, letter):
-            return font.name
-    return None
-
-
-def _has_letter(file: str, letter: str) -> bool:
-    try:
-        return bool(get_font(file).get_char_index(ord(letter)))
-    except (OSError, RuntimeError):  # matplotlib's list of fonts outlives their files.
-        return False

@@ -1,6 +1,6 @@
 """Cleveland's robust smoother, as R's lowess().
 
-statsmodels has it too, but importing that loads pandas, which a report does not otherwise need.
+statsmodels has it too, but importing and running that makes a small report an eighth slower.
 """
 
 from functools import reduce
@@ -14,45 +14,45 @@ ROBUST_STEPS = 3
 
 
 def lowess(x: Array, y: Array) -> tuple[Array, Array]:
-    """Give the corners of the curve. As in R, it is straight between points within 1% of x."""
+    """Return the curve's x and y. As in R, it interpolates across 1% of the range of x."""
     order = np.argsort(x, kind="stable")
     x, y, width = x[order], y[order], np.ptp(x) or 1.0
-    corners = _corners(x, 0.01 * width)
-    gaps = (x - x[corners, None]) / width
-    k, at = min(len(x), max(2, int(SPAN * len(x) + 1e-7))), x[corners]
+    knots = _knots(x, 0.01 * width)
+    gaps = (x - x[knots, None]) / width
+    k, at = min(len(x), max(2, int(SPAN * len(x) + 1e-7))), x[knots]
     # The k nearest points are a window, which slides right for as long as that brings it nearer.
     left = np.searchsorted(x[: len(x) - k] / 2 + x[k:] / 2, at)
-    reach = np.maximum(at - x[left], x[left + k - 1] - at) / width
-    kernel = _taper(np.abs(gaps), reach[:, None], 3)
+    bandwidth = np.maximum(at - x[left], x[left + k - 1] - at) / width
+    kernel = _weights(np.abs(gaps), bandwidth[:, None], 3)
     tilted = kernel * gaps
-    curved, trust = tilted * gaps, np.ones(len(x))
+    curved, robustness = tilted * gaps, np.ones(len(x))
     for _ in range(ROBUST_STEPS + 1):
-        total = kernel @ trust
+        total = kernel @ robustness
         with np.errstate(all="ignore"):
-            centre, level = tilted @ trust / total, kernel @ (trust * y) / total
-            spread = curved @ trust / total - centre**2
-            slope = (tilted @ (trust * y) / total - centre * level) / spread
+            centre, level = tilted @ robustness / total, kernel @ (robustness * y) / total
+            spread = curved @ robustness / total - centre**2
+            slope = (tilted @ (robustness * y) / total - centre * level) / spread
         smooth = np.where(spread > 1e-6, level - slope * centre, level)
-        smooth = np.where(total > 0, smooth, y[corners])
-        misses = np.abs(y - np.interp(x, x[corners], smooth))
-        scale = 6 * np.median(misses)
-        if scale <= 1e-7 * misses.mean():
+        smooth = np.where(total > 0, smooth, y[knots])
+        residuals = np.abs(y - np.interp(x, x[knots], smooth))
+        scale = 6 * np.median(residuals)
+        if scale <= 1e-7 * residuals.mean():
             break
-        trust = _taper(misses, scale, 2)
-    return x[corners], smooth
+        robustness = _weights(residuals, scale, 2)
+    return x[knots], smooth
 
 
-def _corners(x: Array, delta: float) -> list[int]:
-    corners = [0]
-    while (last := x[corners[-1]]) < x[-1]:
+def _knots(x: Array, delta: float) -> list[int]:
+    knots = [0]
+    while (last := x[knots[-1]]) < x[-1]:
         tied, close = np.searchsorted(x, [last, last + delta], side="right").tolist()
-        corners.append(max(tied, close - 1))
-    return corners
+        knots.append(max(tied, close - 1))
+    return knots
 
 
-def _taper(distance: Array, reach: Array, power: int) -> Array:
-    """Give the bisquare or the tricube weight, cut off at both ends as R does."""
-    scaled = distance / np.maximum(reach, 1e-300)
+def _weights(distance: Array, bandwidth: Array, power: int) -> Array:
+    """Return the bisquare or the tricube weight, cut off at both ends as R does."""
+    scaled = distance / np.maximum(bandwidth, 1e-300)
     scaled[scaled <= 0.001] = 0
     scaled[scaled > 0.999] = 1
     # Products, since a cube by `**` takes many times as long.

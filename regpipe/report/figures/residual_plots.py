@@ -86,13 +86,20 @@ class Plots:
         values, name = self.residuals
         layers: list[Layer] = [Rule(y=0), *self.cloud(self._fitted, values)]
         return Panel(
-            layers, self._fitted_axis, Axis(name), "Residuals against fitted", "Should be flat"
+            layers,
+            self._fitted_axis,
+            Axis(name),
+            "Residuals against fitted",
+            "Should be flat",
+            "fitted",
         )
 
     def scale_location(self) -> Panel:
         layers = self.cloud(self._fitted, np.sqrt(np.abs(self.rows.standardized)))
         y = Axis("√|Std. residual|", limits=(0, None))
-        return Panel(layers, self._fitted_axis, y, "Scale–location", "Should be level")
+        return Panel(
+            layers, self._fitted_axis, y, "Scale–location", "Should be level", "scale_location"
+        )
 
     def quantiles(self) -> Panel:
         values = self.rows.standardized
@@ -111,7 +118,7 @@ class Plots:
                 self._extreme_quantiles(),
             ]
         axes = Axis("Normal quantile"), Axis("Std. residual")
-        return Panel(layers, *axes, "Normal Q–Q", "Should follow the line")
+        return Panel(layers, *axes, "Normal Q–Q", "Should follow the line", "qq")
 
     def leverage(self) -> Panel:
         rows, fit, limit = self.rows, self.fit, COOKS.look
@@ -135,7 +142,9 @@ class Plots:
         ]
         name = "Std." if fit.model.family.is_least_squares else "Pearson"
         axes = Axis("Leverage", limits=(0, None)), Axis(f"{name} residual")
-        return Panel(layers, *axes, "Leverage", f"Cook's D should be under {brief(limit)}")
+        return Panel(
+            layers, *axes, "Leverage", f"Cook's D should be under {brief(limit)}", "leverage"
+        )
 
     def in_order(self) -> Panel:
         row, limit = (
@@ -151,14 +160,14 @@ class Plots:
             subtitle = f"Should be random, within ±{fixed(limit)}"
         layers += self.cloud(row, values, trend=False)
         y = Axis("Std. residual" if self.fit.df_resid < 3 else "Studentised residual")
-        return Panel(layers, Axis("Row of the data", "count"), y, "Row order", subtitle)
+        return Panel(layers, Axis("Row of the data", "count"), y, "Row order", subtitle, "order")
 
     def distribution(self) -> Panel:
         bars = histogram(self.rows.standardized[self.rows.typical], density=True)
         z = np.linspace(-3.5, 3.5, 57)
         normal = Line(z, np.exp(-z * z / 2) / np.sqrt(2 * np.pi), "Normal curve", "ink")
         axes = Axis("Std. residual"), Axis("Density", limits=(0, None))
-        return Panel([bars, normal], *axes, "Histogram", "Should follow the curve")
+        return Panel([bars, normal], *axes, "Histogram", "Should follow the curve", "histogram")
 
     @property
     def sampling(self) -> str:

@@ -70,10 +70,9 @@ def _images(chart: Chart, writer: PdfWriter | None) -> list[Image]:
 
     scene = layout.lay_out(chart)
     if writer:
-        return [_image(strip, "png", writer.stand_in(strip)) for strip in scene.strips()]
-    return [_image(scene, "svg+xml", paint.svg(scene))]
+        return [_image(strip, writer.add_chart(strip)) for strip in scene.strips()]
+    return [_image(scene, f"data:image/svg+xml;base64,{b64encode(paint.svg(scene)).decode()}")]
 
 
-def _image(scene: Scene, kind: str, data: bytes) -> Image:
-    uri = f"data:image/{kind};base64,{b64encode(data).decode()}"
+def _image(scene: Scene, uri: str) -> Image:
     return Image(uri, round(100 * scene.width / TEXT_WIDTH, 1), scene.width, scene.height)

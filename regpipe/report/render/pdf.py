@@ -1,13 +1,7 @@
-"""Turn a page into a PDF with WeasyPrint, and put the charts into it as vector drawings.
-
-WeasyPrint sets the text of an SVG one letter at a time, which is slow and unjoins Arabic, and
-it compresses every PNG anew. So it lays out blank stand-ins, which are swapped for the charts
-just before the file is written.
-"""
+"""Turn a page and its charts into a PDF with WeasyPrint."""
 
 import io
 import os
-import re
 import sys
 import warnings
 from collections.abc import Iterator
@@ -24,8 +18,6 @@ A PDF needs the Pango library, which was not found. Install it and run again:
   macOS           brew install pango
   Windows, MSYS2  pacman -S mingw-w64-ucrt-x86_64-pango
   conda           conda install -c conda-forge pango"""
-# A stand-in is known by its shape: one pixel high, and this wide plus its chart's index.
-_FIRST_WIDTH = 4099
 
 
 class PdfWriter:
@@ -33,43 +25,27 @@ class PdfWriter:
 
     def __init__(self) -> None:
         self._weasyprint = _import_weasyprint()
-        self._scenes: dict[tuple[int, int], Scene] = {}
+        self._scenes: dict[str, Scene] = {}
 
-    def stand_in(self, scene: Scene) -> bytes:
-        """Make the PNG that holds a chart's place on the page."""
-        from PIL import Image
-
-        size, file = (_FIRST_WIDTH + len(self._scenes), 1), io.BytesIO()
-        self._scenes[size] = scene
-        Image.new("L", size).save(file, "png")
-        return file.getvalue()
+    def add_chart(self, scene: Scene) -> str:
+        """Return the address at which an <img> of the page finds this chart."""
+        address = f"data:,chart-{len(self._scenes)}"
+        self._scenes[address] = scene
+        return address
 
     def print(self, page: str) -> bytes:
+        from regpipe.charts.fast.pdf_image import SceneImage, TextCache
         from regpipe.report.render.fontconfig import font_configuration
 
+        # WeasyPrint looks in its cache of images before it fetches an address.
+        texts: TextCache = {}
+        images = {address: SceneImage(scene, texts) for address, scene in self._scenes.items()}
         fetcher = self._weasyprint.URLFetcher(allowed_protocols={"data"})
         document = self._weasyprint.HTML(string=page, url_fetcher=fetcher)
-        finisher = self._swap if self._scenes else None
         # Where HarfBuzz cannot subset fonts, fontTools does, and stamps them with the time.
         with _environment(SOURCE_DATE_EPOCH="0"), font_configuration() as fonts:
-            pdf: bytes = document.write_pdf(
-                pdf_variant="pdf/ua-1", finisher=finisher, font_config=fonts
-            )
-        if not self._scenes.keys().isdisjoint(_image_sizes(pdf)):
-            raise RegpipeError(
-                f"The charts could not be put into the PDF with WeasyPrint "
-                f"{self._weasyprint.__version__}. Install regpipe again, for one that fits."
-            )
+            pdf: bytes = document.write_pdf(pdf_variant="pdf/ua-1", cache=images, font_config=fonts)
         return pdf
-
-    def _swap(self, _document: object, file: Any) -> None:
-        from regpipe.charts.fast.pdf_canvas import Library
-
-        library = Library(file)
-        for item in list(file.objects):
-            entries = getattr(item, "extra", {})
-            if scene := self._scenes.get((entries.get("Width", 0), entries.get("Height", 0))):
-                library.replace(item, scene)
 
 
 def _import_weasyprint() -> Any:
@@ -87,14 +63,6 @@ def _import_weasyprint() -> Any:
     except OSError:
         raise RegpipeError(_INSTALL_PANGO) from None
     return weasyprint
-
-
-def _image_sizes(pdf: bytes) -> Iterator[tuple[int, int]]:
-    """Read each image's width and height from the file itself, not from WeasyPrint's objects."""
-    for entries in re.findall(rb"\d 0 obj\s*<<(.*?)(?:stream|endobj)", pdf, re.DOTALL):
-        sizes = dict(re.findall(rb"/(Width|Height)\s+(\d+)", entries))
-        if len(sizes) == 2:
-            yield int(sizes[b"Width"]), int(sizes[b"Height"])
 
 
 @contextmanager

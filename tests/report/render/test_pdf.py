@@ -13,10 +13,8 @@ from PIL import Image
 from pypdf import PdfReader
 
 from regpipe.charts import fonts
-from regpipe.charts.fast import pdf_canvas
 from regpipe.charts.fast.paint import to_image
 from regpipe.charts.spec import Axis, Band, Chart, Line, Panel, Points
-from regpipe.errors import RegpipeError
 from regpipe.report.content import Column, Facts, Figure, Paragraph, Report, Section, Table
 from regpipe.report.render.pages import to_html, to_pdf
 from regpipe.text import code, em, strong
@@ -161,10 +159,24 @@ def test_the_html_embeds_no_font(report):
     assert "@font-face" not in to_html(report)
 
 
-def test_a_stand_in_that_was_not_replaced_is_an_error(report, monkeypatch):
-    monkeypatch.setattr(pdf_canvas.Library, "replace", lambda *_: None)
-    with pytest.raises(RegpipeError, match="charts could not be put into the PDF"):
-        to_pdf(report)
+@pytest.mark.parametrize("label", ["Größe in $ and $", "Ширина ∝ fit", "(a\\b)"])
+def test_the_text_of_a_chart_is_text_in_embedded_subsets_of_fonts(label):
+    chart = Chart([Panel([Points([1, 2], [3, 4])], Axis(label), Axis("Upwards"), "Heading")])
+    pdf = to_pdf(alone(Figure("f", "", "", chart)))
+    assert {*label.split(), "Upwards", "Heading"} <= set(words(pdf))
+    for font in read(pdf).pages[0]["/Resources"]["/Font"].values():
+        file = font["/DescendantFonts"][0]["/FontDescriptor"]["/FontFile2"].get_data()
+        assert len(file) < fonts.font_file(fonts.SANS).stat().st_size / 4
+
+
+def test_arabic_in_a_chart_is_joined_as_in_a_paragraph():
+    def glyphs(block):
+        steps = read(to_pdf(alone(block))).pages[0].get_contents().operations
+        shown = (parts[0] for parts, verb in steps if verb == b"TJ")
+        return {b"".join(getattr(p, "original_bytes", b"") for p in parts) for parts in shown}
+
+    (joined,) = glyphs(Paragraph("حرارة")) - glyphs(Paragraph(""))
+    assert joined in glyphs(Figure("f", "", "", Chart([Panel([Points([1], [1])], Axis("حرارة"))])))
 
 
 def test_a_template_may_hide_the_charts(report, tmp_path):
@@ -211,7 +223,7 @@ def test_on_macos_homebrews_libraries_are_found_while_weasyprint_is_imported(tmp
         "from ctypes.macholib.dyld import dyld_find\nfound = dyld_find('libexample.dylib')"
     )
     script = (
-        f"sys.path.insert(0, {str(tmp_path)!r})\nsys.platform = 'darwin'\nPress()\n"
+        f"sys.path.insert(0, {str(tmp_path)!r})\nsys.platform = 'darwin'\nPdfWriter()\n"
         "print(sys.modules['weasyprint'].found, end='')"
     )
     done = run(script, None, HOMEBREW_PREFIX=str(tmp_path))

@@ -1,4 +1,3 @@
-import io
 import os
 import pickle
 import subprocess
@@ -6,11 +5,9 @@ import sys
 from xml.etree import ElementTree
 
 import matplotlib
-import numpy as np
 import pytest
-from PIL import Image
 
-from regpipe.charts.fast.paint import to_figure, to_image
+from regpipe.charts.fast.paint import to_image
 from regpipe.charts.spec import Axis, Chart, Panel, Points
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -55,19 +52,3 @@ def test_drawing_leaves_the_users_settings_alone(chart):
     before = dict(dict.items(matplotlib.rcParams))
     to_image(chart)
     assert dict(dict.items(matplotlib.rcParams)) == before
-
-
-def test_a_figure_shows_the_same_picture_as_the_image_file(chart):
-    saved = io.BytesIO()
-    to_figure(chart).savefig(saved, format="png", dpi=288)
-    files = saved, io.BytesIO(to_image(chart, "png"))
-    ours, theirs = (np.asarray(Image.open(file).convert("L"), dtype=float) for file in files)
-    assert ours.std() > 10
-    assert np.abs(ours - theirs).mean() < 0.1
-
-
-@pytest.mark.parametrize(("kind", "start"), [("pdf", b"%PDF"), ("svg", b"<?xml")])
-def test_a_figure_saves_in_vector_formats(chart, kind, start):
-    saved = io.BytesIO()
-    to_figure(chart).savefig(saved, format=kind, bbox_inches="tight")
-    assert saved.getvalue().startswith(start)

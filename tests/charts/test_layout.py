@@ -7,7 +7,7 @@ from regpipe.charts.fast import text_metrics
 from regpipe.charts.fast.layout import lay_out
 from regpipe.charts.fast.paint import to_image
 from regpipe.charts.fast.scales import fit_scale, ticks
-from regpipe.charts.fast.scene import Picture, Shape, Word
+from regpipe.charts.fast.scene import Raster, Shape, Text
 from regpipe.charts.spec import (
     Axis,
     Band,
@@ -36,7 +36,7 @@ def bounds(word):
     length = text_metrics.width(word.text, word.size)
     start = -length * {"left": 0, "center": 0.5, "right": 1}[word.align]
     above, below = 0.75 * word.size, 0.2 * word.size
-    if word.turned:
+    if word.rotated:
         return word.x - above, word.y - start - length, word.x + below, word.y - start
     return word.x + start, word.y - above, word.x + start + length, word.y + below
 
@@ -70,7 +70,7 @@ def random_chart(rng):
 @pytest.mark.parametrize("seed", range(40))
 def test_words_never_overlap_or_leave_the_chart(seed):
     scene = lay_out(random_chart(np.random.default_rng(seed)))
-    boxes = [(bounds(mark), mark.text) for mark in scene.marks if isinstance(mark, Word)]
+    boxes = [(bounds(mark), mark.text) for mark in scene.marks if isinstance(mark, Text)]
     for (left, top, right, bottom), text in boxes:
         assert 0 <= left <= right <= scene.width, text
         assert 0 <= top <= bottom <= scene.height, text
@@ -90,13 +90,13 @@ def test_words_never_overlap_or_leave_the_chart(seed):
     ],
 )
 def test_ticks_are_round_values(kind, low, high, expected):
-    scale = fit_scale(Axis(scale=kind), [[low, high]], grounded=False, tight=False)
-    assert [label for _, label in ticks(scale, 130, upright=False)] == expected.split()
+    scale = fit_scale(Axis(scale=kind), [[low, high]], from_zero=False, tight=False)
+    assert [label for _, label in ticks(scale, 130, vertical=False)] == expected.split()
 
 
 def test_a_point_lies_level_with_the_tick_of_its_value():
     chart = Chart([Panel([Points([0, 10], [100, 300]), Labels([4], [250], ["here"])])])
-    words = {word.text: word for word in marks(chart, Word)}
+    words = {word.text: word for word in marks(chart, Text)}
     (dot,) = [shape for shape in marks(chart, Shape) if shape.width == 3.6]
     assert dot.points[0] == pytest.approx((words["4"].x, words["250"].y - 2.4))
 
@@ -114,19 +114,19 @@ def test_boxes_use_the_hinges_and_whiskers_of_r():
 def test_a_guide_does_not_widen_the_axes():
     points = Points([0, 1], [0, 1])
     guided = Chart([Panel([points, Line([0, 1], [0, 500], guide=True)])])
-    assert marks(guided, Word) == marks(Chart([Panel([points])]), Word)
+    assert marks(guided, Text) == marks(Chart([Panel([points])]), Text)
 
 
 def test_labels_of_coincident_points_get_separate_places():
     layers = [Points([0, 1], [0, 1]), Labels([0.5] * 4, [0.5] * 4, ["aa", "bb", "cc", "dd"])]
-    places = {(word.x, word.y) for word in marks(Chart([Panel(layers)]), Word) if word.text > "a"}
+    places = {(word.x, word.y) for word in marks(Chart([Panel(layers)]), Text) if word.text > "a"}
     assert len(places) == 4
 
 
 def test_all_of_forty_long_names_are_shown_and_stay_distinct():
     names = [f"household_disposable_income_after_tax_and_transfers_{i} [log]" for i in range(40)]
     chart = Chart([Panel([Intervals(range(40))], y=Axis(categories=names))])
-    assert len({word.text for word in marks(chart, Word) if "[log]" in word.text}) == 40
+    assert len({word.text for word in marks(chart, Text) if "[log]" in word.text}) == 40
 
 
 def test_a_matrix_labels_only_its_outer_panels():
@@ -136,7 +136,7 @@ def test_a_matrix_labels_only_its_outer_panels():
         for b, y in data.items()
         for a, x in data.items()
     ]
-    texts = [word.text for word in marks(Chart(panels, matrix=True), Word)]
+    texts = [word.text for word in marks(Chart(panels, matrix=True), Text)]
     assert [texts.count(name) for name in data] == [2, 2, 2]
 
 
@@ -144,7 +144,7 @@ def test_a_million_points_make_a_small_image_that_shows_the_lone_one():
     x, y = np.random.default_rng(1).normal(size=(2, 1_000_000))
     x[0], y[0] = 12, 12
     chart = Chart([Panel([Points(x, y)])])
-    (picture,) = marks(chart, Picture)
+    (picture,) = marks(chart, Raster)
     corner = picture.pixels[:40, -80:, 3]
     assert (corner > 100).sum() > 15
     assert len(to_image(chart)) < 50_000
@@ -171,7 +171,7 @@ def test_a_histogram_of_whole_numbers_has_bins_of_whole_width():
 def test_a_number_is_never_broken_at_its_decimal_point():
     assert text_metrics.wrap("slope −0.2345", 42, 7) == ["slope", "−0.2345"]
     chart = Chart([Panel([Note("r = −0.23")])] * 64, matrix=True)
-    assert {word.text for word in marks(chart, Word)} >= {"r = −0.23"}
+    assert {word.text for word in marks(chart, Text)} >= {"r = −0.23"}
 
 
 def test_strips_share_out_the_marks_and_cut_through_no_word():
@@ -182,7 +182,7 @@ def test_strips_share_out_the_marks_and_cut_through_no_word():
         assert len(strips) == count
         assert [mark for strip in strips for mark in strip.marks] == list(scene.marks)
         for strip in strips:
-            for word in (m for m in strip.marks if isinstance(m, Word) and not m.turned):
+            for word in (m for m in strip.marks if isinstance(m, Text) and not m.rotated):
                 assert strip.top <= word.y - 0.8 * word.size < word.y <= strip.top + strip.height
 
 
