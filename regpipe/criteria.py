@@ -1,48 +1,73 @@
-"""The criteria that candidates are ranked by."""
+"""The criteria that candidates are ranked by. A new one is an entry in `CRITERIA`.
 
-from collections.abc import Callable
+A rerun that is skipped prints the ranking too, so nothing here imports NumPy at first.
+"""
+
+import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias
 
-import numpy as np
+Penalty: TypeAlias = Callable[[Any, int], Any]  # Of k, which may be an array, and n.
 
-from regpipe.models.base import Fit
-from regpipe.study.model_keys import CriterionName
-from regpipe.table import Array
 
-Numbers: TypeAlias = float | Array
+class Measures(Protocol):
+    """What can be measured of some fits: a number for each or, where it has none, the reason."""
+
+    def information(self, penalty: Penalty) -> Sequence[float | str]: ...
+    def adjusted_r2(self) -> Sequence[float | str]: ...
+    def leave_one_out(self) -> Sequence[float | str]: ...
+    def cross_validated(self) -> Sequence[float | str]: ...
 
 
 @dataclass(frozen=True, slots=True)
 class Criterion:
-    label: str
+    label: str  # In a sentence.
+    heading: str  # Above a column.
     key: str  # In results.json.
+    compute: Callable[[Measures], Sequence[float | str]]
+    decimals: int | None = None  # None for an error, which is in the response's units.
     sign: int = 1  # -1 where higher is better.
-    penalty: Callable[[Numbers, int], Numbers] | None = None  # Of k and n, for a likelihood.
+    penalty: Penalty | None = None  # For an information criterion.
+    emphasis: str = ""  # Why it can disagree with the others.
 
-    def of(self, log_likelihood: Numbers, k: Numbers, n: int) -> Numbers:
+    def of(self, log_likelihood: Any, k: Any, n: int) -> Any:
         """Match R's AIC() and BIC(). For least squares, AIC is 2 higher than statsmodels'."""
         assert self.penalty is not None
         return self.penalty(k, n) - 2 * log_likelihood
 
 
-def _corrected(k: Numbers, n: int) -> Numbers:
-    spare = np.where(n - k > 1, n - k - 1, np.nan)
-    return 2 * k + 2 * k * (k + 1) / spare
-
-
-CRITERIA: dict[CriterionName, Criterion] = {
-    "aic": Criterion("AIC", "aic", penalty=lambda k, n: 2 * k),
-    "aicc": Criterion("AICc", "aicc", penalty=_corrected),
-    "bic": Criterion("BIC", "bic", penalty=lambda k, n: k * np.log(n)),
-    "adj_r2": Criterion("adjusted R²", "adj_r2_original", sign=-1),
-    "loocv": Criterion("leave-one-out error", "loocv_rmse"),
-    "cv": Criterion("cross-validated error", "cv_rmse"),
-}
-
-
-def as_fitted(name: CriterionName, fit: Fit) -> float:
-    """Give what R prints for the fit, which knows of no Jacobian and no estimated λ."""
-    return float(
-        CRITERIA[name].of(fit.log_likelihood_as_fitted, fit.k - fit.model.estimated, fit.n)
+def _information(label: str, penalty: Penalty, emphasis: str = "") -> Criterion:
+    return Criterion(
+        label, label, label.lower(), lambda fits: fits.information(penalty), 1, 1, penalty, emphasis
     )
+
+
+def _corrected(k: Any, n: int) -> Any:
+    import numpy as np
+
+    return 2 * k + 2 * k * (k + 1) / np.where(n - k > 1, n - k - 1, np.nan)
+
+
+CRITERIA = {
+    "aic": _information("AIC", lambda k, n: 2 * k),
+    "aicc": _information("AICc", _corrected),
+    "bic": _information("BIC", lambda k, n: k * math.log(n), "BIC charges most for each parameter"),
+    "adj_r2": Criterion(
+        "adjusted R²", "Adj. R²", "adj_r2_original", lambda fits: fits.adjusted_r2(), 3, sign=-1,
+        emphasis="adjusted R² looks only at squared error and charges least",
+    ),
+    "loocv": Criterion(
+        "leave-one-out error", "LOO error", "loocv_rmse", lambda fits: fits.leave_one_out(),
+        emphasis="leave-one-out error looks only at the errors of mean predictions",
+    ),
+    "cv": Criterion(
+        "cross-validated error", "CV error", "cv_rmse", lambda fits: fits.cross_validated(),
+        emphasis="cross-validation looks only at the errors of mean predictions",
+    ),
+}  # fmt: skip
+
+if TYPE_CHECKING:
+    CriterionName: TypeAlias = str
+else:
+    CriterionName = Literal[tuple(CRITERIA)]

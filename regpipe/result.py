@@ -10,14 +10,17 @@ from regpipe.errors import StudyWarning
 from regpipe.formula.expression import Expression
 from regpipe.formula.syntax import names_in
 from regpipe.formula.terms import Term
-from regpipe.inference.anova import AnovaRow
+from regpipe.inference.anova import AnovaRow, marginal
 from regpipe.inference.assumptions import AssumptionCheck
-from regpipe.inference.coefficients import Coefficient, Covariance
+from regpipe.inference.coefficients import Coefficient
+from regpipe.inference.effects.summary import EffectSummary, summarise_effects
 from regpipe.inference.nested import NestedTest, Test
 from regpipe.inference.predictions import Predictions
 from regpipe.inference.residuals import Diagnostics
 from regpipe.inference.vif import Inflation
 from regpipe.models.base import Fit
+from regpipe.models.capabilities import Nestable
+from regpipe.models.covariance import Covariance
 from regpipe.models.qr import SharedQR
 from regpipe.planning.plan import Plan
 from regpipe.sample.dataset import Dataset
@@ -43,7 +46,7 @@ class ModelResult:
     """One candidate. All but `standing` is absent where it could not be fitted."""
 
     standing: RankedModel
-    errors: Covariance | None = None
+    covariance: Covariance | None = None
     coefficients: tuple[Coefficient, ...] = ()
     overall: Test | None = None  # Classical, as in R's summary().
     robust_overall: Test | None = None
@@ -94,6 +97,24 @@ class StudyResult:
         return sum(s.weight for s in all_ if (s.same_as or s.name) == name)
 
     @cached_property
+    def effects(self) -> EffectSummary | None:
+        """The chosen model's effects, if it has a linear predictor and a covariance."""
+        if not (self.chosen and self.chosen.covariance):
+            return None
+        return summarise_effects(self.chosen.covariance, self.dataset, self.qr, self.described)
+
+    @cached_property
+    def marginal_anova(self) -> tuple[AnovaRow, ...]:
+        """The chosen model's type II tests. Empty if it has no deviance, or they cost too much."""
+        fit, kind = self.chosen and self.chosen.fit, self.study.spec.standard_errors
+        return marginal(fit, self.qr, kind) if isinstance(fit, Nestable) else ()
+
+    @property
+    def described(self) -> list[str]:
+        """The columns that the author gave a label or a unit, and so thinks in terms of."""
+        return [name for name, spec in self.study.spec.columns.items() if spec.label or spec.unit]
+
+    @cached_property
     def variables(self) -> dict[str, Expression]:
         """List the response, then the predictors in their own units, the chosen ones first."""
         target, originals = self.plan.target, self.dataset.originals
@@ -109,9 +130,13 @@ class StudyResult:
     def term_weights(self) -> dict[str, float]:
         """Add up, for each term, the Akaike weights of the candidates that have it."""
         weights, labels = defaultdict[Term, float](float), dict[Term, str]()
+        weighed = any(np.isfinite(model.standing.weight) for model in self.ranked)
         for model in self.ranked:
             formula = model.standing.candidate.formula
             for term in formula.terms:
                 weights[term] += float(np.nan_to_num(model.standing.weight))
                 labels.setdefault(term, formula.label(term))
-        return {labels[term]: min(weight, 1.0) for term, weight in weights.items()}
+        return {
+            labels[term]: min(weight, 1.0) if weighed else np.nan
+            for term, weight in weights.items()
+        }

@@ -6,14 +6,16 @@ from dataclasses import replace
 from threadpoolctl import threadpool_limits
 
 from regpipe import progress
+from regpipe.criteria import CriterionName
 from regpipe.errors import Faults, InputError, RegpipeError, StudyWarning
 from regpipe.inference import anova
 from regpipe.inference.assumptions import AssumptionCheck, CheckContext, check_model
-from regpipe.inference.coefficients import coefficients, uncertainty
+from regpipe.inference.coefficients import coefficients
 from regpipe.inference.nested_pairs import nested_tests
 from regpipe.inference.predictions import averaged, inputs, predict
 from regpipe.inference.residuals import diagnose
 from regpipe.inference.vif import inflation
+from regpipe.models.capabilities import Nestable, WeightedQR
 from regpipe.models.qr import SharedQR
 from regpipe.planning.new_rows import new_rows, require
 from regpipe.planning.plan import Plan, plan
@@ -23,7 +25,6 @@ from regpipe.selection.comparison import Comparison, compare
 from regpipe.selection.ranking import RankedModel, weigh
 from regpipe.selection.ranking_warnings import warnings
 from regpipe.selection.stability import stability
-from regpipe.study.model_keys import CriterionName
 from regpipe.study.study import Study
 from regpipe.table import Array, Table
 
@@ -64,7 +65,7 @@ def _run(planned: Plan) -> StudyResult:
     tests = nested_tests(
         study.spec.nested_tests,
         [entrant for entrant in selection.entrants if isinstance(entrant, Candidate)],
-        {model.name: model.errors for model in models if model.errors},
+        {model.name: (model.fit, model.covariance) for model in models if model.fit},
         qr,
     )
     notes += [
@@ -93,7 +94,7 @@ def _run(planned: Plan) -> StudyResult:
 def _check(
     planned: Plan, comparison: Comparison, model: ModelResult | None
 ) -> tuple[AssumptionCheck, ...]:
-    if not (model and model.fit and model.detail):
+    if not (model and isinstance(model.fit, WeightedQR) and model.detail):
         return ()
     context = CheckContext(
         spec=planned.study.spec,
@@ -128,24 +129,28 @@ def infer(
     fit = standing.fit
     if fit is None:
         return ModelResult(standing)
-    errors = uncertainty(fit, qr.sample, study.spec.standard_errors)
-    model = ModelResult(standing, errors, coefficients(errors), anova.overall(fit))
+    covariance = fit.covariance(study.spec.standard_errors, qr.sample)
+    overall = anova.overall(fit) if isinstance(fit, Nestable) else None
+    model = ModelResult(standing, covariance, coefficients(fit, covariance), overall)
     if not detailed:
         return model
     diagnostics = diagnose(fit, qr.sample, study.spec.seed)
-    predictions = None if new is None else predict(errors, new, qr, diagnostics.reach)
-    return replace(
-        model,
-        robust_overall=None if errors.meat is None else anova.robust_overall(errors, qr),
-        detail=Detail(anova.sequential(fit, qr), diagnostics, inflation(fit), predictions),
+    if isinstance(fit, Nestable) and covariance and not covariance.is_classical:
+        model = replace(model, robust_overall=anova.robust_overall(fit, covariance, qr))
+    detail = Detail(
+        anova=anova.sequential(fit, qr) if isinstance(fit, Nestable) else (),
+        diagnostics=diagnostics,
+        vif=inflation(fit) if isinstance(fit, WeightedQR) else (),
+        predictions=predict(fit, covariance, new, qr, diagnostics.reach) if new else None,
     )
+    return replace(model, detail=detail)
 
 
 def average(models: Sequence[ModelResult], new: Table, qr: SharedQR) -> Array | None:
     """Average the candidates' mean predictions for new rows, by their Akaike weights."""
     weighted = [
-        (model.standing.weight, predict(model.errors, new, qr, float("inf")))
+        (model.standing.weight, predict(model.fit, model.covariance, new, qr, float("inf")))
         for model in models
-        if model.errors and model.standing.weight > NEGLIGIBLE
+        if model.fit and model.standing.weight > NEGLIGIBLE
     ]
     return averaged(weighted) if weighted else None

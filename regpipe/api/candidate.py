@@ -13,8 +13,10 @@ from regpipe.api.sources import NewRows, frame_of, new_table, row_index
 from regpipe.errors import InputError
 from regpipe.inference.coefficients import Coefficient
 from regpipe.inference.residuals import diagnose
-from regpipe.report.export.results_json import as_data
+from regpipe.models.capabilities import Exportable
+from regpipe.report.export.results_json import anova_rows, findings, model_data
 from regpipe.result import ModelResult, StudyResult
+from regpipe.sample.blocks import Block
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -53,6 +55,16 @@ class Model:
     def anova(self) -> pd.DataFrame:
         """The sequential table, as R's `anova(fit)`."""
         return frame_of(self._data["anova"], "term")
+
+    @property
+    def anova_type2(self) -> pd.DataFrame:
+        """The marginal table, as `car::Anova`. Empty where it would need too many refits."""
+        return frame_of(anova_rows(self._as_chosen.marginal_anova), "term")
+
+    @property
+    def findings(self) -> pd.DataFrame:
+        """The comparisons that a report on this model makes, in words and numbers."""
+        return frame_of(findings(self._as_chosen), "predictor")
 
     @property
     def vif(self) -> pd.DataFrame:
@@ -99,9 +111,20 @@ class Model:
 
     def to_statsmodels(self) -> Any:
         """Give the same fit as statsmodels' results, less any aliased columns."""
-        from regpipe.api.to_statsmodels import to_statsmodels
-
-        return to_statsmodels(self._result, self._detailed, self._rows_used)
+        fit, covariance = self._detailed.fit, self._detailed.covariance
+        if not (isinstance(fit, Exportable) and covariance):
+            label = self._model.standing.candidate.fitted_by
+            raise InputError(f"'{self.name}' is {label}, which cannot be given to statsmodels.")
+        if not fit.rank:
+            raise InputError(
+                f"'{self.name}' has no coefficients, which statsmodels does not allow."
+            )
+        sample, names = self._result.dataset.sample, fit.model.design.names
+        block = Block(sample, 0, sample.rows)
+        exog = pd.DataFrame(
+            block.matrix(fit.columns), self._rows_used, [names[j] for j in fit.kept]
+        )
+        return fit.to_statsmodels(covariance, block, exog)
 
     @cached_property
     def _detailed(self) -> ModelResult:
@@ -109,8 +132,12 @@ class Model:
 
     @cached_property
     def _data(self) -> dict[str, Any]:
-        alone = replace(self._result, models=(self._detailed,))
-        return dict(as_data(alone)["models"][0])
+        return model_data(self._detailed, self._result)
+
+    @cached_property
+    def _as_chosen(self) -> StudyResult:
+        own = self._model is self._result.chosen
+        return self._result if own else replace(self._result, chosen=self._detailed)
 
     @property
     def _rows_used(self) -> "pd.Index[Any]":

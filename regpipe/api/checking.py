@@ -29,7 +29,7 @@ def candidates(planned: Plan) -> list[dict[str, str | None]]:
             {
                 "name": candidate.name,
                 "formula": candidate.text,
-                "family": str(candidate.family),
+                "family": candidate.fitted_by,
                 "search": candidate.kind if candidate.was_searched else None,
                 "problem": candidate.obstacle or candidate.disqualified,
             }

@@ -65,15 +65,15 @@ def needed(result: StudyResult, model: ModelResult, average: bool) -> list[str]:
 def predictions(result: StudyResult, model: ModelResult, new: Table, average: bool) -> Columns:
     """Give one value per row under each heading. A row that has no prediction has a reason."""
     model = in_detail(result, model)
-    assert model.errors is not None
+    assert model.fit is not None
     assert model.detail is not None
     require(new, needed(result, model, average), result.dataset.table)
     with threadpool_limits(1, "blas"):
-        found = predict(model.errors, new, result.qr, model.detail.diagnostics.reach)
+        found = predict(model.fit, model.covariance, new, result.qr, model.detail.diagnostics.reach)
         averaged = runner.average(result.models, new, result.qr) if average else None
     if average and averaged is None:
         raise InputError("no candidate has an Akaike weight, so there is nothing to average.")
-    is_mean = model.errors.fit.model.response.shape == "linear"
+    is_mean = model.fit.model.response.shape == "linear"
     columns: Columns = {"fit": found.fit, "fit_is": ["mean" if is_mean else "median"] * new.rows}
     columns |= {field.name: getattr(found, field.name) for field in fields(Bands)}
     columns |= {} if averaged is None else {"averaged_mean": averaged}

@@ -66,6 +66,11 @@ class Result:
         return frame_of(rows, ["model", "term"])
 
     @property
+    def findings(self) -> pd.DataFrame:
+        """The comparisons that the report makes for the chosen model, in words and numbers."""
+        return self.chosen.findings
+
+    @property
     def nested_tests(self) -> pd.DataFrame:
         """The tests that the study's `nested_tests` asks for."""
         return frame_of(self._data["nested_tests"], "name")

@@ -4,15 +4,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from regpipe import formatting
+from regpipe.criteria import CRITERIA
 from regpipe.errors import listing
 
 MOST_ROWS = 15
-
-_COLUMNS = {
-    "aic": ("AIC", "aic"), "aicc": ("AICc", "aicc"), "bic": ("BIC", "bic"),
-    "adj_r2": ("adj R²", "adj_r2_original"), "loocv": ("LOO error", "loocv_rmse"),
-    "cv": ("CV error", "cv_rmse"),
-}  # fmt: skip
 
 
 def heading(results: Mapping[str, Any]) -> str:
@@ -36,14 +31,15 @@ def ranking(results: Mapping[str, Any]) -> dict[str, list[str]]:
         "model": [model["name"] for model in models],
         "k": [str(model["k"]) for model in models],
     }
-    for position, criterion in enumerate(results["criteria"]):
-        for title, field in [_COLUMNS[criterion], *([("Δ", "delta")] if position == 0 else [])]:
-            values, decimals = [model[field] for model in models], 3 if criterion == "adj_r2" else 1
-            errors = criterion in ("loocv", "cv")
+    for position, name in enumerate(results["criteria"]):
+        criterion = CRITERIA[name]
+        delta = {"Δ": "delta"} if position == 0 else {}
+        for title, field in {criterion.heading: criterion.key, **delta}.items():
+            values = [model[field] for model in models]
             columns[title] = (
                 formatting.column(values, 4)
-                if errors
-                else [formatting.fixed(value, decimals) for value in values]
+                if criterion.decimals is None
+                else [formatting.fixed(value, criterion.decimals) for value in values]
             )
     return columns | {"weight": [formatting.fixed(model["weight"], 3) for model in models]}
 
@@ -73,9 +69,8 @@ def verdict(results: Mapping[str, Any]) -> list[str]:
 
 
 def _described(model: Mapping[str, Any]) -> str:
-    is_plain = (model["family"], model["link"]) == ("gaussian", "identity")
-    family = "" if is_plain else f" ({model['family'].replace('_', ' ')}, {model['link']} link)"
-    return named(model["name"], model["formula"]) + family
+    text = named(model["name"], model["formula"])
+    return text if model["method"] == "least_squares" else f"{text} ({model['fitted_by']})"
 
 
 def _shown(results: Mapping[str, Any]) -> list[dict[str, Any]]:

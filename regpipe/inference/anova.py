@@ -6,12 +6,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from regpipe.errors import Unfittable
-from regpipe.inference.coefficients import Covariance, uncertainty
 from regpipe.inference.nested import Test, deviance_test, nested_test
-from regpipe.models.base import Fit
-from regpipe.models.fitting import fit as fit_model
-from regpipe.models.ols import LeastSquaresFit
+from regpipe.models.capabilities import Nestable
+from regpipe.models.covariance import Covariance
 from regpipe.models.qr import SharedQR
+
+# Marginal tests refit the model for every term, and are left out beyond these.
+MOST_TERMS = 40
+MOST_WORK = 2e7  # Terms times cells of the design, where each refit passes over the rows.
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,28 +22,28 @@ class AnovaRow:
     test: Test
 
 
-def overall(fit: Fit) -> Test:
+def overall(fit: Nestable) -> Test:
     """Test all terms at once: for least squares, the F test of R's summary()."""
     df = fit.rank - fit.model.design.formula.intercept
     return deviance_test(fit.null_deviance - fit.deviance, df, fit)
 
 
-def robust_overall(errors: Covariance, qr: SharedQR) -> Test | None:
+def robust_overall(fit: Nestable, covariance: Covariance, qr: SharedQR) -> Test | None:
     try:
-        return nested_test(_with_terms(errors.fit, (), qr), errors, qr)
+        return nested_test(_with_terms(fit, (), qr), fit, covariance, qr)
     except Unfittable:  # With no intercept and an inverse link, no terms give no mean.
         return None
 
 
-def sequential(fit: Fit, qr: SharedQR) -> tuple[AnovaRow, ...]:
+def sequential(fit: Nestable, qr: SharedQR) -> tuple[AnovaRow, ...]:
     """Test each term after those before it. As in R, a wholly aliased term has no row."""
     design = fit.model.design
     assign, rows, before = np.array(design.assign, dtype=int)[fit.kept], [], fit.null_deviance
     for t, label in enumerate(design.formula.labels):
         if not (df := int((assign == t).sum())):
             continue
-        if isinstance(fit, LeastSquaresFit):
-            fall = float(np.square(fit.effects[assign == t]).sum())
+        if (falls := fit.sequential()) is not None:
+            fall = float(falls[assign == t].sum())
         else:
             try:
                 after = _with_terms(fit, range(t + 1), qr).deviance
@@ -52,21 +54,27 @@ def sequential(fit: Fit, qr: SharedQR) -> tuple[AnovaRow, ...]:
     return tuple(rows)
 
 
-def marginal(fit: Fit, qr: SharedQR, standard_errors: str) -> tuple[AnovaRow, ...]:
+def marginal(fit: Nestable, qr: SharedQR, standard_errors: str) -> tuple[AnovaRow, ...]:
     """Test each term after all the others, except the interactions that contain it (type II)."""
     formula, rows = fit.model.design.formula, []
+    passes = fit.sequential() is None or standard_errors != "classical"
+    terms = len(formula.terms)
+    if terms > MOST_TERMS or (passes and terms * fit.n * fit.rank > MOST_WORK):
+        return ()
     for t, term in enumerate(formula.terms):
         others = {i for i, other in enumerate(formula.terms) if not term <= other}
         try:
-            without, within = (_with_terms(fit, terms, qr) for terms in (others, {t, *others}))
+            without, within = (_with_terms(fit, kept, qr) for kept in (others, {t, *others}))
         except Unfittable:
             return ()
-        errors = uncertainty(within, qr.sample, standard_errors)
-        rows.append(AnovaRow(formula.label(term), nested_test(without, errors, qr, fit)))
+        covariance = within.covariance(standard_errors, qr.sample)
+        rows.append(
+            AnovaRow(formula.label(term), nested_test(without, within, covariance, qr, fit))
+        )
     return tuple(rows)
 
 
-def _with_terms(fit: Fit, terms: Collection[int], qr: SharedQR) -> Fit:
+def _with_terms(fit: Nestable, terms: Collection[int], qr: SharedQR) -> Nestable:
     """Refit on the columns of some terms, coded as they are in the whole model."""
     design = fit.model.design
     kept = [j for j, t in enumerate(design.assign) if t < 0 or t in terms]
@@ -78,4 +86,4 @@ def _with_terms(fit: Fit, terms: Collection[int], qr: SharedQR) -> Fit:
         names=tuple(design.names[j] for j in kept),
         assign=tuple(design.assign[j] for j in kept),
     )
-    return fit_model(replace(fit.model, design=smaller, theta=fit.theta), qr)
+    return fit.refit(smaller, qr)

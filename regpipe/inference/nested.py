@@ -1,6 +1,6 @@
 """Tests of one model against a larger one that contains it: R's anova(small, large)."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -8,10 +8,12 @@ from scipy.special import chdtrc, fdtrc
 
 from regpipe.formula.expression import constant
 from regpipe.formula.operations import apply
-from regpipe.inference.coefficients import Covariance
-from regpipe.models.base import Fit
+from regpipe.inference.coefficients import is_testable
+from regpipe.models.capabilities import Nestable
+from regpipe.models.covariance import Covariance
 from regpipe.models.linear_algebra import independent, triangle
 from regpipe.models.qr import SharedQR
+from regpipe.table import Array
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,24 +44,33 @@ class NestedTest:
         return f"{self.smaller} vs {self.larger}"
 
 
-def deviance_test(fall: float, df: int, full: Fit, wald: bool = False) -> Test:
+def deviance_test(fall: float, df: int, full: Nestable) -> Test:
     """Test a fall in deviance against the dispersion of `full`."""
-    fall, by_f = max(fall, 0.0), full.model.family.has_dispersion
-    if not (df and full.is_testable):
+    fall, by_f = max(fall, 0.0), full.family.has_dispersion
+    if not (df and is_testable(full)):
         return Test(df, fall, "F" if by_f else "χ²", np.nan, np.nan)
     if not by_f:
-        return Test(df, fall, "Wald χ²" if wald else "χ²", fall, float(chdtrc(df, fall)))
+        return Test(df, fall, "χ²", fall, float(chdtrc(df, fall)))
     f = fall / df / full.dispersion
-    return Test(df, fall, "Wald F" if wald else "F", f, float(fdtrc(df, full.df_resid, f)))
+    return Test(df, fall, "F", f, float(fdtrc(df, full.df_resid, f)))
 
 
-def why_not_nested(small: Fit, large: Fit, qr: SharedQR) -> str | None:
+def wald_test(covariance: Covariance, contrasts: Array, departures: Array) -> Test:
+    """Test that some contrasts' departures from a hypothesis are all zero."""
+    chi2, df = covariance.wald(contrasts, departures)
+    if np.isinf(covariance.df):
+        return Test(df, np.nan, "Wald χ²", chi2, float(chdtrc(df, chi2)))
+    f = chi2 / (df or np.nan)
+    return Test(df, np.nan, "Wald F", f, float(fdtrc(df, covariance.df, f)))
+
+
+def why_not_nested(small: Nestable, large: Nestable, qr: SharedQR) -> str | None:
     """Judge nesting by column space, so that 0 + I(x^2) is inside poly(x, 2)."""
-    if small.model.family != large.model.family:
+    if (small.family, small.model.estimator) != (large.family, large.model.estimator):
         return "they have different families or links. Compare them by AIC instead."
     if small.model.response.expression != large.model.response.expression:
         return "their left sides differ. Compare them by AIC instead."
-    if not large.is_testable:
+    if not is_testable(large):
         return "the larger one leaves no residual variation to test against."
     offsets = [fit.model.design.offset or constant(0) for fit in (small, large)]
     shift = [] if offsets[0] == offsets[1] else [apply("-", *offsets)]
@@ -69,22 +80,26 @@ def why_not_nested(small: Fit, large: Fit, qr: SharedQR) -> str | None:
     return "they are the same model." if small.rank == large.rank else None
 
 
-def nested_test(small: Fit, large: Covariance, qr: SharedQR, full: Fit | None = None) -> Test:
+def nested_test(
+    small: Nestable,
+    large: Nestable,
+    covariance: Covariance,
+    qr: SharedQR,
+    full: Nestable | None = None,
+) -> Test:
     """Test two nested fits. The dispersion is that of `full`, which defaults to the larger."""
-    fit, df = large.fit, large.fit.rank - small.rank
-    full, fall = full or fit, small.deviance - fit.deviance
-    if not fit.model.family.has_dispersion:  # Deviances differ in θ for the negative binomial.
-        fall = 2 * (fit.log_likelihood - small.log_likelihood)
-    if large.meat is None or not df:
+    df, full, fall = large.rank - small.rank, full or large, small.deviance - large.deviance
+    if not large.family.has_dispersion and large.likelihood and small.likelihood:
+        fall = 2 * (large.likelihood.value - small.likelihood.value)  # Deviances differ in θ.
+    if covariance.is_classical or not (df and is_testable(full)):
         return deviance_test(fall, df, full)
     # Write the smaller model in the larger one's orthonormal coordinates, and test what is left.
-    offsets = [f.model.design.offset or constant(0) for f in (small, fit)]
-    joint = triangle(qr.of([*fit.columns, *small.columns, apply("-", *offsets)]))[: fit.rank]
-    inside = fit.factor @ np.linalg.solve(joint[:, : fit.rank], joint[:, fit.rank :])
+    offsets = [fit.model.design.offset or constant(0) for fit in (small, large)]
+    joint = triangle(qr.of([*large.columns, *small.columns, apply("-", *offsets)]))[: large.rank]
+    inside = large.factor @ np.linalg.solve(joint[:, : large.rank], joint[:, large.rank :])
     rest = np.linalg.qr(inside[:, :-1], mode="complete")[0][:, small.rank :]
-    departure = rest.T @ (fit.factor @ fit.estimates - inside[:, -1])
-    standardised = np.linalg.lstsq((large.meat @ rest).T, departure)[0]
-    tested = deviance_test(
-        float(standardised @ standardised) * full.dispersion, df, full, wald=True
+    departures = rest.T @ (large.factor @ large.estimates - inside[:, -1])
+    tested = wald_test(
+        replace(covariance, df=full.classical().df), rest.T @ large.factor, departures
     )
-    return Test(df, fall, tested.kind, tested.statistic, tested.p)
+    return replace(tested, ss=fall)

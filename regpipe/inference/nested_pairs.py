@@ -4,8 +4,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
 
 from regpipe.formula.syntax import deparse
-from regpipe.inference.coefficients import Covariance
-from regpipe.inference.nested import NestedTest, nested_test, why_not_nested
+from regpipe.inference.nested import NestedTest, Test, nested_test, why_not_nested
+from regpipe.models.base import Fit
+from regpipe.models.capabilities import Nestable
+from regpipe.models.covariance import Covariance
 from regpipe.models.qr import SharedQR
 from regpipe.selection.candidates import Candidate
 
@@ -13,7 +15,7 @@ from regpipe.selection.candidates import Candidate
 def nested_tests(
     requested: Sequence[tuple[str, str]],
     candidates: Sequence[Candidate],
-    fitted: Mapping[str, Covariance],
+    fitted: Mapping[str, tuple[Fit, Covariance | None]],
     qr: SharedQR,
 ) -> tuple[NestedTest, ...]:
     """Test the requested pairs, then the steps of each ladder and polynomial."""
@@ -23,13 +25,22 @@ def nested_tests(
         if absent := [name for name in pair if name not in fitted]:
             test = NestedTest(*pair, None, f"“{absent[0]}” could not be fitted.")
         else:
-            small, large = sorted(pair, key=lambda name: fitted[name].fit.rank)
-            reason = why_not_nested(fitted[small].fit, fitted[large].fit, qr)
-            found = None if reason else nested_test(fitted[small].fit, fitted[large], qr)
-            test = NestedTest(small, large, found, reason, asked)
+            small, large = sorted(pair, key=lambda name: fitted[name][0].rank)
+            test = NestedTest(small, large, *_test(fitted[small][0], *fitted[large], qr), asked)
         if asked or test.test:
             tests.setdefault(frozenset(pair), test)
     return tuple(tests.values())
+
+
+def _test(
+    small: Fit, large: Fit, covariance: Covariance | None, qr: SharedQR
+) -> tuple[Test | None, str | None]:
+    """Return the test, or else why there is none."""
+    if not (isinstance(small, Nestable) and isinstance(large, Nestable) and covariance):
+        lacking = large if isinstance(small, Nestable) else small
+        return None, f"{lacking.model.label} has no deviance to test. Compare them by `cv` instead."
+    reason = why_not_nested(small, large, qr)
+    return None if reason else nested_test(small, large, covariance, qr), reason
 
 
 def _steps(candidates: Sequence[Candidate]) -> Iterator[tuple[str, str]]:
@@ -51,4 +62,4 @@ def _steps(candidates: Sequence[Candidate]) -> Iterator[tuple[str, str]]:
 
 
 def _akin(a: Candidate, b: Candidate) -> bool:
-    return a.family == b.family and deparse(a.formula.left) == deparse(b.formula.left)
+    return a.fitted_by == b.fitted_by and deparse(a.formula.left) == deparse(b.formula.left)

@@ -7,10 +7,10 @@ import numpy as np
 
 from regpipe.formula.expression import Expression, Scope, read
 from regpipe.formula.operations import recode
-from regpipe.inference.coefficients import LEVEL, Covariance
 from regpipe.models.base import Fit
-from regpipe.models.linear_algebra import norms
-from regpipe.models.ols import back_substitute, solve
+from regpipe.models.capabilities import LinearPredictor, PredictiveDistribution
+from regpipe.models.covariance import LEVEL, Covariance
+from regpipe.models.linear_algebra import back_substitute, norms, solve
 from regpipe.models.qr import SharedQR
 from regpipe.sample.blocks import Block, Sample
 from regpipe.table import Array, Column, Table
@@ -41,38 +41,41 @@ def inputs(fit: Fit) -> list[str]:
     return list(dict.fromkeys([*names, *model.response.inputs]))
 
 
-def bands(errors: Covariance, scope: Scope) -> Bands:
+def bands(fit: Fit, covariance: Covariance | None, scope: Scope) -> Bands:
     """Match R's predict() with both kinds of interval, taken back to original units."""
-    fit = errors.fit
+    interval = limits = np.full(scope.rows, np.nan), np.full(scope.rows, np.nan)
     with np.errstate(all="ignore"):
-        matrix = scope.matrix(fit.columns)
-        eta, se = fit.eta(scope, matrix), errors.se(matrix)
-        low, high = fit.interval(eta, errors.critical * se, scope)
-        return Bands(
-            fit.centre(eta, scope),
-            fit.mean(eta, scope),
-            low,
-            high,
-            *fit.limits(eta, se, scope, LEVEL),
-        )
+        if covariance is None:
+            return Bands(*fit.predict(scope), *interval, *limits)
+        linear = covariance.fit
+        matrix = scope.matrix(linear.columns)
+        eta, se = linear.eta(scope, matrix), covariance.se(matrix)
+        interval = linear.interval(eta, covariance.critical * se, scope)
+        if isinstance(linear, PredictiveDistribution):
+            limits = linear.limits(eta, se, scope, LEVEL)
+        return Bands(linear.centre(eta, scope), linear.mean(eta, scope), *interval, *limits)
 
 
-def predict(errors: Covariance, new: Table, qr: SharedQR, reach: float) -> Predictions:
+def predict(
+    fit: Fit, covariance: Covariance | None, new: Table, qr: SharedQR, reach: float
+) -> Predictions:
     """Predict every row of `new`. `reach` is from the fit's diagnostics."""
-    fit, sample = errors.fit, qr.sample
+    sample = qr.sample
     rows = Sample(_conformed(new, inputs(fit), sample.table))
     ranges = {name: _range(sample, name) for name in inputs(fit)}
-    aliases = aliased_columns(fit, qr)
+    columns = fit.columns if isinstance(fit, LinearPredictor) else []
+    aliases = aliased_columns(fit, qr) if isinstance(fit, LinearPredictor) else {}
 
     def part(block: Block) -> tuple[Array, Array, Array]:
-        matrix, reasons = block.matrix(fit.columns), _reasons(fit, block, aliases)
-        found = bands(errors, block)
+        matrix = block.matrix(columns)
+        found, reasons = bands(fit, covariance, block), _reasons(fit, block, matrix, aliases)
         values = np.array(
             [found.fit, found.mean, found.ci_low, found.ci_high, found.pi_low, found.pi_high]
         )
-        with np.errstate(all="ignore"):
-            notes = np.full(block.rows, None, dtype=object)
-            far = norms(fit.inverse_factor.T @ matrix.T) ** 2 > reach * (1 + 1e-6)
+        notes = np.full(block.rows, None, dtype=object)
+        if covariance:
+            with np.errstate(all="ignore"):
+                far = norms(covariance.inverse_factor.T @ matrix.T) ** 2 > reach * (1 + 1e-6)
             notes[far] = "this combination of values is unlike any in the data"
         for name, (low, high) in reversed(ranges.items()):
             column = block.frame[name]
@@ -122,7 +125,7 @@ def _range(sample: Sample, name: str) -> tuple[float, float]:
     return float(np.nanmin(values)), float(np.nanmax(values))
 
 
-def aliased_columns(fit: Fit, qr: SharedQR) -> dict[Expression, tuple[Array, float]]:
+def aliased_columns(fit: LinearPredictor, qr: SharedQR) -> dict[Expression, tuple[Array, float]]:
     """Write each aliased column in terms of the kept ones, with its typical size."""
     aliases = {}
     kept = set(fit.columns)
@@ -133,10 +136,11 @@ def aliased_columns(fit: Fit, qr: SharedQR) -> dict[Expression, tuple[Array, flo
     return aliases
 
 
-def _reasons(fit: Fit, block: Block, aliases: dict[Expression, tuple[Array, float]]) -> Array:
+def _reasons(
+    fit: Fit, block: Block, matrix: Array, aliases: dict[Expression, tuple[Array, float]]
+) -> Array:
     """Explain each row that cannot be predicted. The most basic reason comes last, and wins."""
     reasons, design = np.full(block.rows, None, dtype=object), fit.model.design
-    matrix = block.matrix(fit.columns)
     with np.errstate(all="ignore"):
         for column, (weights, size) in aliases.items():
             slack = 1e-5 * (np.abs(matrix) @ np.abs(weights) + size)

@@ -8,7 +8,9 @@ from scipy.special import chdtrc, fdtrc
 
 from regpipe.inference.shapiro import shapiro_p
 from regpipe.models.base import Fit
-from regpipe.models.prediction_error import left_out_sums, leverage
+from regpipe.models.capabilities import WeightedQR
+from regpipe.models.linear_algebra import leverage
+from regpipe.models.prediction_error import left_out_sums
 from regpipe.sample.blocks import Block, Sample
 from regpipe.table import Array, Indices, Mask
 
@@ -38,13 +40,13 @@ class Diagnostics:
 
     rows: Rows
     sampled: bool
-    shapiro_p: float
-    breusch_pagan_p: float  # As lmtest::bptest; with weights, on the weighted residuals.
-    reset_p: float  # As lmtest::resettest; for a GLM, its score-test analogue.
-    durbin_watson: float
-    loocv_rmse: float
-    pearson: float  # The sum of squared Pearson residuals.
-    reach: float  # The greatest x'(X'WX)⁻¹x. A new row beyond it is unlike any fitted one.
+    shapiro_p: float = np.nan
+    breusch_pagan_p: float = np.nan  # As lmtest::bptest; with weights, on the weighted residuals.
+    reset_p: float = np.nan  # As lmtest::resettest; for a GLM, its score-test analogue.
+    durbin_watson: float = np.nan
+    loocv_rmse: float = np.nan
+    pearson: float = np.nan  # The sum of squared Pearson residuals.
+    reach: float = np.inf  # The greatest x'(X'WX)⁻¹x. A new row beyond it is unlike any fitted one.
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,6 +59,8 @@ class _Part:
 
 def diagnose(fit: Fit, sample: Sample, seed: int, most: int = KEPT_ROWS) -> Diagnostics:
     """Diagnose a smeared fit that has no flaw, keeping the values of about `most` rows."""
+    if not isinstance(fit, WeightedQR):
+        return _without_influence(fit, sample, seed, most)
     few = fit.eta(sample.thinned(1000).whole)
     # Powers of centred fitted values span the same space, and lose no digits.
     centre = few.mean() if fit.model.design.formula.intercept else 0.0
@@ -83,7 +87,18 @@ def diagnose(fit: Fit, sample: Sample, seed: int, most: int = KEPT_ROWS) -> Diag
     )
 
 
-def _part(fit: Fit, block: Block, seed: int, centre: float, spread: float, share: float) -> _Part:
+def _without_influence(fit: Fit, sample: Sample, seed: int, most: int) -> Diagnostics:
+    """Keep the residuals of a fit that has no hat matrix, and so no leverage and no tests."""
+    positions = np.unique(np.linspace(0, sample.rows - 1, min(most, sample.rows)).astype(np.intp))
+    fitted, score = fit.residuals(sample.take(positions).whole, seed)
+    typical, unknown = np.ones(len(score), dtype=bool), np.full(len(score), np.nan)
+    rows = Rows(positions, typical, unknown, fitted, score, score, score, score, unknown, unknown)
+    return Diagnostics(rows, sampled=len(score) < sample.rows)
+
+
+def _part(
+    fit: WeightedQR, block: Block, seed: int, centre: float, spread: float, share: float
+) -> _Part:
     matrix = block.matrix(fit.columns)
     eta = fit.eta(block, matrix)
     weights, working = fit.working(eta, block)
@@ -92,14 +107,14 @@ def _part(fit: Fit, block: Block, seed: int, centre: float, spread: float, share
     residual, squares = np.sqrt(weights) * working, score * score
     studentized = standardized = score / np.sqrt(1 - hat)
     with np.errstate(all="ignore"):
-        if fit.model.family.is_least_squares:
+        if fit.residual_type == "raw":
             spare = np.maximum(fit.df_resid - standardized**2, 0)
             studentized = standardized * np.sqrt((fit.df_resid - 1 or np.nan) / spare)
         cooks = (residual / (1 - hat)) ** 2 * hat / (fit.dispersion * fit.rank)
     z = (eta - centre) / spread
     powers = np.array([z * z, z * z * z, working])
     plain = [np.square(np.diff(score)).sum(), squares.sum(), squares @ squares, residual @ residual]
-    unweighted = fit.model.family.is_least_squares and not block.weighted
+    unweighted = fit.residual_type == "raw" and not block.weighted
     sums = (
         np.eye(fit.rank) * (block.start == 0) if unweighted else basis.T @ basis,
         np.array([squares @ basis, basis.sum(axis=0)]),
@@ -119,7 +134,9 @@ def _part(fit: Fit, block: Block, seed: int, centre: float, spread: float, share
     return _Part(rows, sums, (score[0], score[-1]), float((hat / weights).max()))
 
 
-def _breusch_pagan(fit: Fit, gram: Array, sums: Array, squares: float, fourths: float) -> float:
+def _breusch_pagan(
+    fit: WeightedQR, gram: Array, sums: Array, squares: float, fourths: float
+) -> float:
     """Koenker's form: n times the R² of squared residuals on the design."""
     total = fourths - squares**2 / fit.n
     if fit.rank < 2 or total <= 1e-12 * fourths:
@@ -128,7 +145,7 @@ def _breusch_pagan(fit: Fit, gram: Array, sums: Array, squares: float, fourths: 
     return float(chdtrc(fit.rank - 1, fit.n * cross @ np.linalg.solve(gram, cross) / total))
 
 
-def _reset(fit: Fit, gram: Array, explained: Array, rss: float) -> float:
+def _reset(fit: WeightedQR, gram: Array, explained: Array, rss: float) -> float:
     """Test the square and the cube of the fitted values as added terms."""
     sizes = np.sqrt(gram.diagonal()[:2])
     if not sizes.all():

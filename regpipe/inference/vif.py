@@ -6,7 +6,7 @@ import numpy as np
 from scipy.linalg.lapack import dtrtri
 
 from regpipe.formula.terms import Formula
-from regpipe.models.base import Fit
+from regpipe.models.capabilities import WeightedQR
 from regpipe.models.linear_algebra import triangle
 from regpipe.table import Array, Indices
 
@@ -23,7 +23,7 @@ class Inflation:
         return float(self.gvif ** (1 / self.df))
 
 
-def inflation(fit: Fit) -> tuple[Inflation, ...]:
+def inflation(fit: WeightedQR) -> tuple[Inflation, ...]:
     """Give each term's GVIF. Aliased columns are left out, and one term alone has none."""
     design = fit.model.design
     return inflation_of(fit.factor, np.array(design.assign, dtype=int)[fit.kept], design.formula)

@@ -1,1 +1,1 @@
-"""From design columns to fits: the shared factorisation, least squares, GLMs and criteria."""
+"""Estimators, and the fits that they return. Other packages know a kind only through `base`."""

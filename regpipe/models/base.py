@@ -1,20 +1,30 @@
-"""What every kind of fit offers. Ranking, inference and reports need to know no more."""
+"""What is known of every kind of model: a `Model` to fit, its `Estimator`, and the `Fit`.
+
+Anything more is optional, and is in `capabilities`.
+"""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
+from typing import TYPE_CHECKING, ClassVar, Literal, NamedTuple
 
 import numpy as np
-from scipy.linalg.lapack import dtrtri
 
+from regpipe.criteria import CRITERIA, CriterionName
+from regpipe.errors import InputError
 from regpipe.formula.design import Design
 from regpipe.formula.expression import Expression, Scope
 from regpipe.formula.operations import apply
-from regpipe.models.families import Family
+from regpipe.models.families import NORMAL, Family
+from regpipe.models.qr import SharedQR
 from regpipe.models.response.transform import Response
-from regpipe.sample.blocks import Block
-from regpipe.table import Array, Indices
+from regpipe.sample.blocks import Block, Sample
+from regpipe.study.assumptions import AssumptionName
+from regpipe.table import Array
+
+if TYPE_CHECKING:
+    from regpipe.models.covariance import Covariance
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,8 +34,8 @@ class Model:
     design: Design
     response: Response
     family: Family
+    estimator: "Estimator"
     estimated: int = 0  # Parameters of the left side that came from the data: Box-Cox's λ.
-    theta: float | None = None  # Holds a negative binomial's θ fixed.
 
     @cached_property
     def columns(self) -> tuple[Expression, ...]:
@@ -33,106 +43,127 @@ class Model:
         left, offset = self.response.expression, self.design.offset
         return (*self.design.columns, left if offset is None else apply("-", left, offset))
 
+    @property
+    def label(self) -> str:
+        return self.estimator.label(self.family)
 
-@dataclass(frozen=True, eq=False)
+
+@dataclass(frozen=True)
+class Estimator(ABC):
+    """A way of fitting, as a record of its options. Equal estimators fit the same model."""
+
+    name: ClassVar[str]  # The study's `method`, and the name of its template.
+    has_likelihood: ClassVar[bool] = True
+    is_default: ClassVar[bool] = False  # What a formula alone means, so reports need not name it.
+
+    @abstractmethod
+    def label(self, family: Family) -> str:
+        """Name it for a reader: "least squares", or "Poisson, log link"."""
+
+    def validate(self, family: Family) -> None:
+        """Raise an `InputError` unless it can fit this family."""
+        if family != NORMAL:
+            raise InputError(
+                f"`method: {self.name}` is for the gaussian family with the identity link. Write "
+                "`family: gaussian` in this model, or remove `method`."
+            )
+
+    @abstractmethod
+    def cost(self, model: Model, rows: int) -> float:
+        """Estimate the microseconds of one fit. Budgets count this, and never read a clock."""
+
+    @abstractmethod
+    def fit(self, model: Model, qr: SharedQR) -> "Fit":
+        """Fit to the rows of `qr.sample`, or raise `Unfittable` with the cause."""
+
+
+@dataclass(frozen=True, slots=True)
+class Likelihood:
+    value: float  # The log-likelihood on the scale of the study's response. NaN for a flawed fit.
+    as_fitted: float  # As R prints it, with no Jacobian.
+    df: float  # Every estimated parameter, as R's logLik counts them, and any Box-Cox power.
+    measure: Literal["density", "probability"]  # Only equal measures can be ranked together.
+
+
+class Prediction(NamedTuple):
+    """One value for each row, in original units."""
+
+    centre: Array  # The median if the left side is transformed, and otherwise the mean.
+    mean: Array  # NaN where there is none.
+
+
+@dataclass(frozen=True, slots=True)
+class RCall:
+    """How R repeats a fit: `function(formula, data, weights, arguments)`."""
+
+    function: str
+    arguments: Mapping[str, str] = field(default_factory=dict)  # As R code.
+    log_likelihood: str | None = None  # R code in `fit`, where logLik(fit) is not what is ranked.
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Fit(ABC):
-    """A fitted model. `eta` is its linear predictor, offset included."""
+    """All that ranking and reporting may assume: broom's three tables, and prediction."""
 
     model: Model
     n: int
-    kept: Indices  # The design's columns that are not aliased.
-    factor: Array  # R in the QR factorisation of the kept, weighted columns.
-    estimates: Array  # For the kept columns.
-    deviance: float  # For least squares, the residual sum of squares.
-    null_deviance: float
-    dispersion: float  # For least squares, the residual variance. NaN when saturated.
-    k: int  # Every estimated parameter, as R's logLik counts them.
-    log_likelihood: float  # On the scale of the study's response.
-    log_likelihood_as_fitted: float  # As R prints it.
-    flaw: str | None  # Why it must not be ranked.
-    theta: float | None  # Only for the negative binomial, whose variance is μ + μ² / θ.
+    flaw: str | None = None  # Why it must not be ranked.
+    likelihood: Likelihood | None = None
+
+    # What `scores` are: the residuals over σ, their normal quantiles, or over a robust scale.
+    residual_type: ClassVar[Literal["raw", "quantile", "scaled"]] = "scaled"
 
     @property
+    @abstractmethod
     def rank(self) -> int:
-        return len(self.kept)
+        """The number of coefficients that were estimated."""
+
+    @abstractmethod
+    def parameters(self) -> list[tuple[str, float]]:
+        """Return each coefficient's name and estimate. An aliased one is NaN."""
+
+    @abstractmethod
+    def predict(self, scope: Scope) -> Prediction: ...
+
+    @abstractmethod
+    def residuals(self, block: Block, seed: int) -> tuple[Array, Array]:
+        """Return the fitted values of the left side, and residuals on a standard normal scale."""
+
+    def statistics(self) -> dict[str, float]:
+        """Return the figures that R's summary() prints for this kind, named as in results.json."""
+        return {}
+
+    def covariance(self, kind: str, sample: Sample) -> "Covariance | None":
+        """`kind` is the study's `standard_errors`. With None, no test or interval is shown."""
+        return None
+
+    def warnings(self) -> Iterator[tuple[str, str]]:
+        """Yield the kind and the text of what a reader should know about this fit."""
+        return iter(())
+
+    def r_call(self, weighted: bool) -> RCall | None:
+        return None
+
+    @property
+    def checks(self) -> tuple[AssumptionName, ...]:
+        return ()
+
+    @property
+    def family(self) -> Family:
+        """The model's family, with any parameter of its own that was estimated."""
+        return self.model.family
+
+    @property
+    def k(self) -> float:
+        return self.likelihood.df if self.likelihood else self.rank
 
     @property
     def df_resid(self) -> int:
         return self.n - self.rank
 
-    @property
-    def df_tests(self) -> float:
-        """Degrees of freedom for tests and intervals: infinite where the dispersion is known."""
-        return self.df_resid if self.model.family.has_dispersion else np.inf
-
-    @property
-    def is_testable(self) -> bool:
-        """Tell whether there is a dispersion to test against. Saturated counts still have one."""
-        return not (self.flaw and self.model.family.has_dispersion)
-
-    @cached_property
-    def columns(self) -> list[Expression]:
-        return [self.model.design.columns[j] for j in self.kept]
-
-    @cached_property
-    def inverse_factor(self) -> Array:
-        """R⁻¹, which makes the weighted columns orthonormal."""
-        return np.asarray(dtrtri(self.factor)[0]) if self.rank else self.factor
-
-    def orthonormal(self, matrix: Array) -> Array:
-        """Give the design times R⁻¹, stored by column like the design, where sums are quickest."""
-        return np.asarray((self.inverse_factor.T @ matrix.T).T)
-
-    def eta(self, scope: Scope, matrix: Array | None = None) -> Array:
-        """`matrix` saves building `scope.matrix(self.columns)` again."""
-        linear = (scope.matrix(self.columns) if matrix is None else matrix) @ self.estimates
-        offset = self.model.design.offset
-        return linear if offset is None else linear + scope.values(offset)
-
-    @abstractmethod
-    def expected(self, eta: Array) -> Array:
-        """Give the expected value of the left side as written."""
-
-    def centre(self, eta: Array, scope: Scope) -> Array:
-        """Predict in original units: the median if the left side is transformed, else the mean."""
-        return self.model.response.invert(self.expected(eta), scope)
-
-    def interval(self, eta: Array, reach: Array, scope: Scope) -> tuple[Array, Array]:
-        """Take `eta` ± `reach` back to original units."""
-        low, high = self.centre(eta - reach, scope), self.centre(eta + reach, scope)
-        return np.minimum(low, high), np.maximum(low, high)
-
-    @abstractmethod
-    def mean(self, eta: Array, scope: Scope) -> Array:
-        """Predict the mean in original units. NaN where there is none."""
-
-    @abstractmethod
-    def working(self, eta: Array, block: Block) -> tuple[Array, Array]:
-        """Give the weights and the residuals on the scale of `eta`, as in the last IRLS step."""
-
-    @abstractmethod
-    def scores(self, eta: Array, block: Block, seed: int) -> Array:
-        """Give residuals that are standard normal if the model is right, leverage aside."""
-
-    @abstractmethod
-    def limits(self, eta: Array, se: Array, scope: Scope, level: float) -> tuple[Array, Array]:
-        """Give the prediction interval for a new row of weight 1, in original units."""
-
-
-def etas(fits: Sequence[Fit]) -> tuple[Callable[[Scope], Array], int]:
-    """Return a function that gives one row of `eta` for each fit, and the width it works at."""
-    columns = list(dict.fromkeys(column for fit in fits for column in fit.columns))
-    position = {column: j for j, column in enumerate(columns)}
-    estimates = np.zeros((len(fits), len(columns)))
-    for row, fit in zip(estimates, fits, strict=True):
-        row[[position[column] for column in fit.columns]] = fit.estimates
-    offsets = [fit.model.design.offset for fit in fits]
-
-    def predict(scope: Scope) -> Array:
-        linear: Array = estimates @ scope.matrix(columns).T
-        for row, offset in zip(linear, offsets, strict=True):
-            if offset is not None:
-                row += scope.values(offset)
-        return linear
-
-    return predict, max(len(columns), len(fits))
+    def as_r_prints(self, criterion: CriterionName) -> float:
+        """Return R's AIC() or BIC(), which know of no Jacobian and no estimated λ."""
+        if self.likelihood is None:
+            return np.nan
+        k = self.k - self.model.estimated
+        return float(CRITERIA[criterion].of(self.likelihood.as_fitted, k, self.n))

@@ -1,19 +1,27 @@
-"""Fitting many models on one sample, whatever their families."""
+"""Finding a model's estimator, and fitting many models on one sample."""
 
 from collections.abc import Sequence
+from importlib import import_module
 
 from regpipe.errors import Unfittable
-from regpipe.models.base import Fit, Model
-from regpipe.models.ols import least_squares
+from regpipe.models.base import Estimator, Fit, Model
+from regpipe.models.families import NORMAL, Family
 from regpipe.models.qr import SharedQR
+from regpipe.study.methods import METHODS
+
+
+def estimator_for(method: str | None, family: Family) -> Estimator:
+    """Return the estimator that a study's `method` names, or else R's for this family."""
+    name = method or ("least_squares" if family == NORMAL else "glm")
+    estimator: Estimator = import_module(METHODS[name]).ESTIMATOR
+    estimator.validate(family)
+    return estimator
 
 
 def fit(model: Model, qr: SharedQR) -> Fit:
-    if model.family.is_least_squares:
-        return least_squares(model, qr)
-    from regpipe.models.glm.estimator import glm  # Importing statsmodels takes over a second.
-
-    return glm(model, qr)
+    fitted = model.estimator.fit(model, qr)
+    qr.work += model.estimator.cost(model, qr.sample.rows)
+    return fitted
 
 
 def fit_all(models: Sequence[Model], qr: SharedQR) -> list[Fit | Unfittable]:

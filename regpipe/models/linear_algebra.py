@@ -3,12 +3,12 @@
 from collections.abc import Iterable
 
 import numpy as np
-from scipy.linalg.lapack import dgeqrf
+from scipy.linalg.lapack import dgeqrf, dtrtrs
 
 from regpipe.table import Array, Indices
 
 ALIASED = 3e-8  # A column with less than this share of its norm left adds nothing.
-ALIASED_IN_R = 1e-7
+CERTAIN = 1 - 1e-10  # At this leverage a row fits itself, and the other rows cannot predict it.
 ROUNDING = 1e-13  # Residuals this small, beside the numbers that made them, are rounding error.
 
 
@@ -55,3 +55,34 @@ def independent(matrix: Array) -> tuple[Indices, Array]:
         waiting, rest = waiting[alive], rest[:, alive]
     columns = np.concatenate([np.arange(0), *kept])
     return columns, triangle(matrix[:, columns])
+
+
+def solve(matrix: Array) -> tuple[Indices, Array, Array, float]:
+    """Regress the last column on the rest. Return the kept columns, their R, Q'y and the RSS."""
+    kept, factor = independent(matrix)
+    width = matrix.shape[1] - 1
+    if not len(kept) or kept[-1] != width:  # The response was dropped as a near-perfect fit.
+        factor = triangle(matrix[:, [*kept, width]])
+    kept = kept[kept < width]
+    rank = len(kept)
+    rss = float(factor[rank, rank] ** 2) if len(factor) > rank else 0.0
+    return kept, factor[:rank, :rank], factor[:rank, rank], rss
+
+
+def back_substitute(factor: Array, effects: Array) -> Array:
+    return np.asarray(dtrtrs(factor, effects)[0]) if len(effects) else effects
+
+
+def perfect_rss(size: float, total: float) -> float:
+    """Return the residual sum of squares at or below which a fit counts as perfect.
+
+    `size` is the norm of the numbers that made the residuals, and `total` the null model's RSS,
+    from which a search subtracts.
+    """
+    return max((ROUNDING * size) ** 2, ALIASED**2 * total)
+
+
+def leverage(orthonormal: Array, weights: Array) -> Array:
+    """Return the hat values, from the design times R⁻¹. NaN stands for 1."""
+    hat = weights * np.einsum("ij,ij->i", orthonormal, orthonormal)
+    return np.where(hat < CERTAIN, hat, np.nan)

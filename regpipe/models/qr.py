@@ -59,6 +59,13 @@ class SharedQR:
             self._sums[expression] = total
         return self._sums[expression]
 
+    def saturation(self, rank: int) -> str | None:
+        """Say so, if this many coefficients would fit these rows whatever they held."""
+        if rank < self.sample.rows:
+            return None
+        rows = self.sample.n
+        return f"it is saturated: {rank:,} coefficients for {rows:,} rows fit any data. Drop terms."
+
     def _find(self, columns: Columns) -> Array | None:
         for positions, factor in self._groups:
             try:

@@ -3,13 +3,16 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+from regpipe.criteria import CRITERIA, CriterionName
 from regpipe.errors import Faults, InputError, StudyWarning, Unfittable
 from regpipe.formula.design import Designer
 from regpipe.formula.parser import parse
 from regpipe.formula.syntax import Call, Name, deparse, names_in, walk
 from regpipe.formula.terms import Formula
-from regpipe.models.base import Model
+from regpipe.models.base import Estimator, Model
+from regpipe.models.capabilities import MinimisesSquares
 from regpipe.models.families import Family, family
+from regpipe.models.fitting import estimator_for
 from regpipe.models.response.transform import Target
 from regpipe.planning import generators
 from regpipe.planning.loading import Entry, load
@@ -56,13 +59,17 @@ class Plan:
 def plan(study: Study, table: Table | None = None) -> Plan:
     """Check a study against its data, and fit nothing."""
     dataset, entries = load(study, table)
-    faults, families = Faults(), list[Family]()
+    faults, families = Faults(), list[tuple[Family, Estimator]]()
     for entry in entries:
-        with faults.at(study.where("models", entry.written.name, "link")):
-            families.append(_family(study, entry.written.spec))
+        spec = entry.written.spec
+        with faults.at(
+            study.where("models", entry.written.name, "link" if spec.link else "method")
+        ):
+            family_ = _family(study, spec)
+            families.append((family_, estimator_for(spec.method, family_)))
     faults.raise_any()
     pairs = list(zip(entries, families, strict=True))
-    responses = Responses(study, dataset, [(entry.written, family) for entry, family in pairs])
+    responses = Responses(study, dataset, [(entry.written, family) for entry, (family, _) in pairs])
     designer = Designer(responses.compiler)
     drafts, warnings = _scaled(study, _drafts(pairs, designer, faults), responses.target)
     if len(drafts) > MAX_CANDIDATES:
@@ -76,7 +83,7 @@ def plan(study: Study, table: Table | None = None) -> Plan:
     for draft in drafts:
         with faults.at(by_name[draft.entry].written.where):
             entrants.append(_ready(study, draft, by_name[draft.entry], responses, designer, faults))
-    criteria = tuple(dict.fromkeys(study.spec.criteria))
+    criteria = _criteria(study, drafts, warnings)
     selection = Selection(tuple(entrants), criteria, _splitting(study, dataset))
     warnings += [
         StudyWarning("formula", f"{entry.written.name}: {text}", entry.written.name)
@@ -97,12 +104,27 @@ def _family(study: Study, entry: AnyEntry) -> Family:
     return family(name, entry.link or (study.spec.link if name == study.spec.family else None))
 
 
+def _criteria(
+    study: Study, drafts: list[Candidate], warnings: list[StudyWarning]
+) -> tuple[CriterionName, ...]:
+    """Take the study's criteria or, if it names none, those that every candidate has."""
+    lacking = next((draft for draft in drafts if not draft.estimator.has_likelihood), None)
+    if lacking is None or "criteria" in study.spec.model_fields_set:
+        return tuple(dict.fromkeys(study.spec.criteria))
+    text = (
+        f"The candidates are ranked by cross-validated error, since {lacking.fitted_by} has no "
+        "likelihood, and so no AIC or BIC."
+    )
+    warnings.append(StudyWarning("criteria", text))
+    return ("cv",)
+
+
 def _drafts(
-    pairs: list[tuple[Entry, Family]], designer: Designer, faults: Faults
+    pairs: list[tuple[Entry, tuple[Family, Estimator]]], designer: Designer, faults: Faults
 ) -> list[Candidate]:
     """List the candidates before response scales. A ladder repeats none that the study has."""
     groups = []
-    for entry, family_ in pairs:
+    for entry, (family_, estimator) in pairs:
         written = entry.written
         whole = Candidate(
             written.name,
@@ -111,6 +133,7 @@ def _drafts(
             entry.formula,
             written.right_text,
             family_,
+            estimator,
         )
         with faults.at(written.where):
             made = _generate(entry, designer)
@@ -154,7 +177,8 @@ def _scaled(
     study: Study, drafts: list[Candidate], target: Target
 ) -> tuple[list[Candidate], list[StudyWarning]]:
     """Repeat the least-squares models of the bare response on each scale."""
-    bare = [c for c in drafts if c.family.is_least_squares and isinstance(c.formula.left, Name)]
+    squares = (c for c in drafts if isinstance(c.estimator, MinimisesSquares))
+    bare = [c for c in squares if isinstance(c.formula.left, Name)]
     own = {c for c in bare if deparse(c.formula.left).strip("`") == target.label.strip("`")}
     varied = own or set(bare)  # Where all model a derived column, that is what the user means.
     scales = list(dict.fromkeys(study.spec.responses))
@@ -205,7 +229,8 @@ def _ready(
     try:
         formula = draft.formula
         design = designer.design(formula, coded_in_full(formula) if draft.was_searched else None)
-        model = Model(design, responses.response(draft.formula.left, draft.family), draft.family)
+        left = responses.response(formula.left, draft.family)
+        model = Model(design, left, draft.family, draft.estimator)
     except Unfittable as error:
         return replace(draft, obstacle=f"{error}{_if_centred(study, draft.formula)}")
     target, leak = responses.target, None
@@ -218,6 +243,10 @@ def _ready(
     if not isinstance(spec, Stepwise | Subsets):
         return candidate
     by = spec.by or study.spec.criteria[0]
+    if CRITERIA[by].penalty and not draft.estimator.has_likelihood:
+        if spec.by:
+            raise InputError(f"{draft.fitted_by} has no likelihood. Search with `by: cv`.")
+        by = "cv"
     if by == "adj_r2" and draft.family.is_discrete:
         raise InputError("adjusted R² has no meaning for this family. Search with `by: aic`.")
     space, start = space_and_start(entry, spec, faults)

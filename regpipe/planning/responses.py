@@ -72,7 +72,7 @@ class Responses:
         column = self.sample.probe(parts[0])
         if not parts[0].columns or column.values.ndim > 1:
             raise InputError(f"the left side '{label}' must be one column, or a function of one.")
-        if (len(parts) > 1 or column.kind == "factor") and family.name != "binomial":
+        if (len(parts) > 1 or column.kind == "factor") and family.outcome != "proportion":
             found = f"text ({listing(column.levels, most=3)})" if len(parts) == 1 else "two columns"
             raise InputError(
                 f"the response '{label}' is {found}, not a number. For a response with two "

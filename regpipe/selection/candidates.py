@@ -2,14 +2,15 @@
 
 from dataclasses import dataclass, field, replace
 
+from regpipe.criteria import CriterionName
 from regpipe.formula.design import Designer
 from regpipe.formula.expression import Expression
 from regpipe.formula.syntax import deparse
 from regpipe.formula.terms import Formula
-from regpipe.models.base import Model
+from regpipe.models.base import Estimator, Model
 from regpipe.models.families import Family
 from regpipe.selection.search.space import Space, Subset
-from regpipe.study.model_keys import CriterionName, Scale, Stepwise, Subsets
+from regpipe.study.model_keys import Scale, Stepwise, Subsets
 from regpipe.study.schema import Folds
 
 
@@ -23,6 +24,7 @@ class Candidate:
     formula: Formula
     right: str  # The right side as shown: as written, where the user wrote it.
     family: Family
+    estimator: Estimator
     scale: Scale = "identity"
     model: Model | None = None
     obstacle: str | None = None  # Why it cannot be fitted.
@@ -38,6 +40,10 @@ class Candidate:
         return f"{left} ~ {self.right}"
 
     @property
+    def fitted_by(self) -> str:
+        return self.estimator.label(self.family)
+
+    @property
     def was_searched(self) -> bool:
         return self.kind in ("stepwise", "subsets")
 
@@ -47,7 +53,14 @@ class Candidate:
         formula = self.formula
         left = self.scale if self.scale == "boxcox" else deparse(formula.left)
         offsets = tuple(map(deparse, formula.offsets))
-        return left, frozenset(formula.terms), formula.intercept, offsets, self.family
+        return (
+            left,
+            frozenset(formula.terms),
+            formula.intercept,
+            offsets,
+            self.family,
+            self.estimator,
+        )
 
 
 @dataclass(frozen=True, eq=False)

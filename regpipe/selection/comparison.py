@@ -2,7 +2,9 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
+from math import isnan
 
+from regpipe.criteria import CriterionName
 from regpipe.errors import Unfittable
 from regpipe.models.base import Fit
 from regpipe.models.fitting import fit_all
@@ -12,7 +14,6 @@ from regpipe.selection.candidates import Candidate, Search, Selection
 from regpipe.selection.ranking import RankedModel, rank
 from regpipe.selection.scoring import score
 from regpipe.selection.searching import Searched, run_search
-from regpipe.study.model_keys import CriterionName
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,8 +96,9 @@ def _score(
                 standing,
                 fit=new.fit,
                 values=standing.values | new.values,
-                rmse=new.rmse if "adj_r2" in wanted else standing.rmse,
-                cv_se=new.cv_se if "cv" in wanted else standing.cv_se,
+                undefined=standing.undefined | new.undefined,
+                rmse=standing.rmse if isnan(new.rmse) else new.rmse,
+                cv_se=standing.cv_se if isnan(new.cv_se) else new.cv_se,
             )
         scored.append(standing)
     return scored

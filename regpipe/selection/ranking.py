@@ -6,14 +6,12 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from regpipe.criteria import CRITERIA
+from regpipe.criteria import CRITERIA, CriterionName
 from regpipe.models.base import Fit
 from regpipe.models.response.boxcox import Profile
 from regpipe.sample.blocks import Sample
 from regpipe.selection.candidates import Candidate
-from regpipe.selection.scoring import why_undefined
 from regpipe.selection.search.space import TIED
-from regpipe.study.model_keys import CriterionName
 
 ABOUT_AS_GOOD = 2.0  # In AIC, AICc or BIC.
 
@@ -25,6 +23,7 @@ class RankedModel:
     candidate: Candidate
     fit: Fit | None = None
     values: dict[CriterionName, float] = field(default_factory=dict)  # NaN where undefined.
+    undefined: dict[CriterionName, str] = field(default_factory=dict)  # Why each NaN is one.
     rmse: float = np.nan  # In original units, on the rows fitted.
     cv_se: float = np.nan
     profile: Profile | None = None  # For a Box-Cox response.
@@ -39,13 +38,16 @@ class RankedModel:
     def name(self) -> str:
         return self.candidate.name
 
+    @property
+    def measure(self) -> str | None:
+        """What its likelihood is: a density or a probability."""
+        return self.fit.likelihood.measure if self.fit and self.fit.likelihood else None
+
 
 def rank(standings: Sequence[RankedModel], criterion: CriterionName) -> list[RankedModel]:
     """Put the ranked first, best to worst, and then the unranked in their given order."""
-    fits = [s.fit for s in standings if s.fit and not _reason(s, criterion, None)]
-    judged = [
-        replace(s, reason=_reason(s, criterion, fits[0] if fits else None)) for s in standings
-    ]
+    first = next((s for s in standings if s.fit and not _reason(s, criterion, None)), None)
+    judged = [replace(s, reason=_reason(s, criterion, first)) for s in standings]
     ranked = in_order([s for s in judged if s.reason is None], criterion)
     for place, standing in enumerate(ranked):
         value, best = standing.values[criterion], ranked[0].values[criterion]
@@ -73,12 +75,12 @@ def weighing_criterion(criteria: Sequence[CriterionName]) -> CriterionName:
 
 def comparable(ranked: Sequence[RankedModel], criterion: CriterionName) -> list[RankedModel]:
     """Keep the ranked candidates that can be set against the best by another criterion."""
-    discrete = ranked[0].candidate.family.is_discrete if ranked else False
+    measure = next((s.measure for s in ranked if s.measure), None)
     return [
         s
         for s in ranked
         if np.isfinite(s.values.get(criterion, np.nan))
-        and not (CRITERIA[criterion].penalty and s.candidate.family.is_discrete != discrete)
+        and not (CRITERIA[criterion].penalty and s.measure != measure)
     ]
 
 
@@ -88,7 +90,8 @@ def weigh(
     """Add Akaike weights, find copies of one model, and mark those about as good as the best."""
     ranked, by = [s for s in standings if s.rank], weighing_criterion(criteria)
     originals = _originals(ranked, sample.thinned(500))
-    weighed = comparable(ranked, by)
+    # Weights that left out a candidate with no likelihood would overstate all the others.
+    weighed = comparable(ranked, by) if all(s.measure for s in ranked) else []
     values = np.array([s.values[by] for s in weighed])
     copies = Counter(originals.values())
     shares = np.exp((values.min(initial=np.inf) - values) / 2) / [
@@ -110,20 +113,20 @@ def weigh(
     ]
 
 
-def _reason(standing: RankedModel, criterion: CriterionName, first: Fit | None) -> str | None:
+def _reason(
+    standing: RankedModel, criterion: CriterionName, first: RankedModel | None
+) -> str | None:
     fit = standing.fit
     if fit is None:
         return standing.reason
     if fit.flaw or standing.candidate.disqualified:
         return standing.candidate.disqualified or fit.flaw
     if np.isnan(standing.values[criterion]):
-        return why_undefined(criterion, fit)
-    discrete = fit.model.family.is_discrete
-    if first and CRITERIA[criterion].penalty and discrete != first.model.family.is_discrete:
-        kinds = ("a density", "a probability")
+        return standing.undefined[criterion]
+    if first and CRITERIA[criterion].penalty and standing.measure != first.measure:
         return (
-            f"its likelihood is {kinds[discrete]} and the first candidate's is "
-            f"{kinds[not discrete]}, so {CRITERIA[criterion].label} cannot compare them. "
+            f"its likelihood is a {standing.measure} and the first candidate's is "
+            f"a {first.measure}, so {CRITERIA[criterion].label} cannot compare them. "
             "To rank them together by cross-validated error, write `criteria: [cv]`."
         )
     return None
@@ -131,7 +134,7 @@ def _reason(standing: RankedModel, criterion: CriterionName, first: Fit | None) 
 
 def _tied(a: float, b: float, criterion: CriterionName) -> bool:
     # An error has units, so it has no floor. The others can be zero but for rounding.
-    floor = 0.0 if criterion in ("loocv", "cv") else 1e-2
+    floor = 0.0 if CRITERIA[criterion].decimals is None else 1e-2
     return abs(a - b) <= TIED * max(abs(a), abs(b), floor)
 
 
@@ -143,7 +146,8 @@ def _near(standing: RankedModel, best: RankedModel, criterion: CriterionName) ->
 
 def _originals(ranked: Sequence[RankedModel], rows: Sample) -> dict[RankedModel, RankedModel]:
     """Give, for each candidate, the best-placed one that is the same model."""
-    heights = np.array([s.fit.log_likelihood if s.fit else np.nan for s in ranked])
+    likelihoods = (s.fit and s.fit.likelihood for s in ranked)
+    heights = np.array([likelihood.value if likelihood else 0.0 for likelihood in likelihoods])
     originals: dict[RankedModel, RankedModel] = {}
     for place, (standing, height) in enumerate(zip(ranked, heights, strict=True)):
         level = np.abs(heights[:place] - height) <= TIED * max(abs(height), rows.rows)
@@ -159,6 +163,6 @@ def _same(a: RankedModel, b: RankedModel, rows: Sample) -> bool:
         one and other and one.k == other.k and one.model.family.name == other.model.family.name
     ):
         return False
-    first, second = (fit.centre(fit.eta(block), block) for fit in (one, other))
+    first, second = (fit.predict(block).centre for fit in (one, other))
     spread = np.ptp(block.values(one.model.response.target.expression))
     return bool(np.allclose(first, second, rtol=1e-9, atol=1e-6 * spread))

@@ -2,18 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 
-import numpy as np
-
-from regpipe.criteria import CRITERIA
+from regpipe.criteria import CRITERIA, CriterionName
 from regpipe.errors import StudyWarning, listing
 from regpipe.formatting import brief, number
 from regpipe.formula.syntax import Call, Literal, Node, deparse
 from regpipe.models.base import Fit
-from regpipe.models.linear_algebra import ALIASED_IN_R, norms
 from regpipe.sample.blocks import Sample
 from regpipe.selection.ranking import RankedModel, comparable, in_order
 from regpipe.selection.stability import Stability, Validation
-from regpipe.study.model_keys import CriterionName
 
 
 def preferences(
@@ -32,7 +28,10 @@ def disagreement(standings: Sequence[RankedModel], criteria: Sequence[CriterionN
         backers.setdefault(name, []).append(CRITERIA[criterion].label)
     if len(backers) < 2:
         return None
-    views = [f"{listing(by)} prefer{'s' * (len(by) == 1)} “{name}”" for name, by in backers.items()]
+    views = [
+        f"{listing(by)} {'prefer' if by[1:] else 'prefers'} “{name}”"
+        for name, by in backers.items()
+    ]
     return f"The criteria disagree: {'; '.join(views)}."
 
 
@@ -80,23 +79,7 @@ def warnings(
 
 def _on_fit(standing: RankedModel, fit: Fit) -> Iterator[tuple[str, str]]:
     design = fit.model.design
-    if aliased := [design.names[j] for j in np.setdiff1d(np.arange(len(design.names)), fit.kept)]:
-        yield (
-            "aliased",
-            (
-                f"{listing(aliased)} cannot be told apart from earlier columns, and "
-                f"{'is' if len(aliased) == 1 else 'are'} left out, as in R."
-            ),
-        )
-    faint = fit.kept[np.abs(fit.factor.diagonal()) < ALIASED_IN_R * norms(fit.factor)]
-    if faint.size and fit.model.family.is_least_squares:
-        yield (
-            "nearly aliased",
-            (
-                f"{listing(design.names[j] for j in faint)} is nearly a combination of earlier "
-                "columns. It is kept, though R's lm() would drop it."
-            ),
-        )
+    yield from fit.warnings()
     if standing.candidate.was_searched:
         for label in design.formula.used:
             base = _base_of_power(design.formula.variables[label])
@@ -113,8 +96,6 @@ def _on_fit(standing: RankedModel, fit: Fit) -> Iterator[tuple[str, str]]:
             "boxcox",
             f"the Box-Cox power is {brief(standing.profile.power)}, the end of the range tried.",
         )
-    if fit.theta and fit.theta > 1e6:
-        yield "theta", "the counts are not overdispersed, so the fit is that of a Poisson model."
 
 
 def _base_of_power(node: Node) -> str | None:

@@ -5,15 +5,14 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from regpipe.criteria import CRITERIA, Numbers
+from regpipe.criteria import CRITERIA, CriterionName, Penalty
 from regpipe.models.base import Fit
+from regpipe.models.capabilities import MinimisesSquares, Nestable, WeightedQR
 from regpipe.models.prediction_error import loocv_rmse, squared_errors, total_squares
 from regpipe.models.qr import SharedQR
-from regpipe.models.response.smearing import smeared
+from regpipe.models.response.smearing import AdditiveErrors, smeared
 from regpipe.selection.candidates import Splitting
 from regpipe.selection.cross_validation import cross_validate, total_weight
-from regpipe.study.model_keys import CriterionName
-from regpipe.table import Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +21,7 @@ class Scored:
 
     fit: Fit
     values: dict[CriterionName, float] = field(default_factory=dict)
+    undefined: dict[CriterionName, str] = field(default_factory=dict)  # Why each NaN is one.
     rmse: float = np.nan  # On the rows that it was fitted on. Known with adjusted R².
     cv_se: float = np.nan
 
@@ -29,69 +29,107 @@ class Scored:
 def score(
     fits: Sequence[Fit], wanted: Collection[CriterionName], qr: SharedQR, splitting: Splitting
 ) -> list[Scored]:
-    sample, count = qr.sample, len(fits)
-    values: list[dict[CriterionName, float]] = [{} for _ in fits]
-    squares, cv_se = np.full(count, np.nan), np.full(count, np.nan)
-    if fits and ("adj_r2" in wanted or "loocv" in wanted):
-        fits = smeared(fits, sample)
-        qr.work += sum(150 + 0.02 * sample.rows * (fit.rank + 5) for fit in fits)
-    found: Sequence[Numbers]
-    for name in wanted:
-        if CRITERIA[name].penalty:
-            found = [CRITERIA[name].of(fit.log_likelihood, fit.k, fit.n) for fit in fits]
-        elif name == "loocv":
-            found = [np.nan if fit.flaw else loocv_rmse(fit, sample) for fit in fits]
-        elif name == "cv":
-            errors = cross_validate([fit.model for fit in fits], qr, splitting)
-            found, cv_se = [e.rmse for e in errors], np.array([e.se for e in errors])
-        else:
-            found, squares = _adjusted_r2(fits, qr)
-        for row, value in zip(values, found, strict=True):
-            row[name] = float(value) if np.isfinite(value) else np.nan
-    return [Scored(*row) for row in zip(fits, values, np.sqrt(squares), cv_se, strict=True)]
+    measures = _Measures(fits, qr, splitting)
+    found = {name: CRITERIA[name].compute(measures) for name in wanted} if fits else {}
+    scores = []
+    for i, fit in enumerate(measures.fits):
+        scored = Scored(fit, rmse=measures.rmse[i], cv_se=measures.cv_se[i])
+        for name, column in found.items():
+            value = column[i]
+            scored.values[name] = np.nan if isinstance(value, str) else value
+            if isinstance(value, str):
+                scored.undefined[name] = fit.flaw or f"{CRITERIA[name].label} {value}"
+        scores.append(scored)
+    return scores
 
 
-def _adjusted_r2(fits: Sequence[Fit], qr: SharedQR) -> tuple[list[float], Array]:
-    """Give adjusted R² and the mean squared error, both from mean predictions in original units."""
-    sample = qr.sample
-    # A plain least-squares fit knows its errors already, which saves a pass.
-    known = [fit.model.response.is_plain and fit.model.family.is_least_squares for fit in fits]
-    squares = np.array([fit.deviance for fit in fits])
-    squares[np.logical_not(known)] = squared_errors(
-        [fit for fit, plain in zip(fits, known, strict=True) if not plain], sample
-    )
-    total = total_squares(fits[0].model.response.target.expression, sample, sample) if fits else 0.0
-    adjusted: list[float] = [
-        np.nan
-        if fit.model.family.is_discrete or not (fit.df_resid and total)
-        else 1 - (error / fit.df_resid) / (total / (fit.n - 1))
-        for fit, error in zip(fits, squares, strict=True)
-    ]
-    return [0.0 if abs(value) < 1e-13 else value for value in adjusted], squares / total_weight(
-        sample
+def why_no_loocv(fit: Fit) -> str:
+    """Explain an undefined leave-one-out error, as the words that follow its name."""
+    if not isinstance(fit, WeightedQR):
+        return f"has no formula for {fit.model.label}. Write `criteria: [cv]`."
+    return _why_no_mean(fit) or (
+        "is undefined, since some row has leverage 1 and the others cannot predict it."
     )
 
 
-def why_undefined(name: CriterionName, fit: Fit) -> str:
-    """Explain a criterion's NaN, as the end of a sentence."""
-    label, model = CRITERIA[name].label, fit.model
-    if fit.flaw:
-        return fit.flaw
-    if name == "aicc":
-        return f"{label} needs at least {fit.k + 2:,} rows for {fit.k:,} parameters."
-    if name == "adj_r2" and model.family.is_discrete:
-        return f"{label} has no meaning for counts or proportions, whose variance follows the mean."
-    if CRITERIA[name].penalty:
-        return f"its {label} is not finite."
-    if model.response.shape == "other" or not (
-        model.family.is_least_squares or model.response.is_plain
-    ):
-        return (
-            f"{label} needs mean predictions of {model.response.target.label}, and it has none: a "
-            f"fitted value plus a residual can leave the range of {model.response.label}."
-        )
-    if name == "loocv":
-        return (
-            f"{label} is undefined, since some row has leverage 1 and the others cannot predict it."
-        )
-    return f"{label} is undefined, since the model cannot be fitted to some of the training rows."
+class _Measures:
+    """Each method returns, for each fit, a value or the words that explain why it has none."""
+
+    def __init__(self, fits: Sequence[Fit], qr: SharedQR, splitting: Splitting) -> None:
+        self.fits, self.qr, self.splitting = fits, qr, splitting
+        self.rmse, self.cv_se = [np.nan] * len(fits), [np.nan] * len(fits)
+        self._is_smeared = False
+
+    def information(self, penalty: Penalty) -> list[float | str]:
+        def one(fit: Fit) -> float | str:
+            if fit.likelihood is None:
+                return (
+                    f"needs a likelihood, and {fit.model.label} has none. Write `criteria: [cv]`."
+                )
+            charge = float(penalty(fit.k, fit.n))
+            if np.isnan(charge):
+                return f"needs at least {fit.k + 2:,} rows for {fit.k:,} parameters."
+            value = charge - 2 * fit.likelihood.value
+            return value if np.isfinite(value) else "is not finite."
+
+        return [*map(one, self.fits)]
+
+    def adjusted_r2(self) -> list[float | str]:
+        """Take the errors of mean predictions in original units."""
+        fits, sample = self._smeared(), self.qr.sample
+        squares = np.array([_known_squares(fit) for fit in fits])
+        unknown = np.flatnonzero(np.isnan(squares))
+        squares[unknown] = squared_errors([fits[i] for i in unknown.tolist()], sample)
+        total = total_squares(fits[0].model.response.target.expression, sample, sample)
+        self.rmse = np.sqrt(squares / total_weight(sample)).tolist()
+
+        def one(fit: Fit, error: float) -> float | str:
+            if fit.family.is_discrete:
+                return "has no meaning for counts or proportions, whose variance follows the mean."
+            if not (fit.df_resid and total and np.isfinite(error)):
+                return _why_no_mean(fit) or "is undefined, since no variation is left to explain."
+            value = 1 - (error / fit.df_resid) / (total / (fit.n - 1))
+            return 0.0 if abs(value) < 1e-13 else value
+
+        return [*map(one, fits, squares.tolist())]
+
+    def leave_one_out(self) -> list[float | str]:
+        def one(fit: Fit) -> float | str:
+            value = np.nan
+            if isinstance(fit, WeightedQR) and not fit.flaw:
+                value = loocv_rmse(fit, self.qr.sample)
+            return value if np.isfinite(value) else why_no_loocv(fit)
+
+        return [*map(one, self._smeared())]
+
+    def cross_validated(self) -> list[float | str]:
+        errors = cross_validate([fit.model for fit in self.fits], self.qr, self.splitting)
+        self.cv_se = [error.se for error in errors]
+        failed = "is undefined, since the model cannot be fitted to some of the training rows."
+        return [
+            error.rmse if np.isfinite(error.rmse) else _why_no_mean(fit) or failed
+            for fit, error in zip(self.fits, errors, strict=True)
+        ]
+
+    def _smeared(self) -> Sequence[Fit]:
+        if not self._is_smeared:
+            sample = self.qr.sample
+            self.fits, self._is_smeared = smeared(self.fits, sample), True
+            self.qr.work += sum(150 + 0.02 * sample.rows * (fit.rank + 5) for fit in self.fits)
+        return self.fits
+
+
+def _known_squares(fit: Fit) -> float:
+    """Return the squared error in original units, where the fit has it already, or else NaN."""
+    direct = isinstance(fit.model.estimator, MinimisesSquares) and fit.model.response.is_plain
+    return fit.deviance if direct and isinstance(fit, Nestable) else np.nan
+
+
+def _why_no_mean(fit: Fit) -> str | None:
+    response = fit.model.response
+    if response.shape != "other" and (isinstance(fit, AdditiveErrors) or response.is_plain):
+        return None
+    return (
+        f"needs mean predictions of {response.target.label}, and it has none: a fitted value "
+        f"plus a residual can leave the range of {response.label}."
+    )

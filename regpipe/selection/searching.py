@@ -9,8 +9,9 @@ from regpipe.criteria import CRITERIA
 from regpipe.errors import InputError, Unfittable
 from regpipe.formula.design import Design
 from regpipe.models.base import Fit, Model
+from regpipe.models.capabilities import MinimisesSquares
 from regpipe.models.fitting import fit, fit_all
-from regpipe.models.ols import log_jacobian, log_likelihood, solve
+from regpipe.models.linear_algebra import solve
 from regpipe.models.qr import SharedQR
 from regpipe.models.response.boxcox import boxcox
 from regpipe.selection.candidates import Candidate, Search, Splitting
@@ -38,24 +39,26 @@ def run_search(
     search: Search, qr: SharedQR, splitting: Splitting, thorough: bool
 ) -> tuple[list[Candidate], Searched | None]:
     """Return the search's candidates. `thorough` adds what only the report needs."""
+    estimator = search.scope.estimator
+    squares = estimator if isinstance(estimator, MinimisesSquares) else None
     try:
         model = _scope(search, qr)
-        if not model.family.is_least_squares:  # Separation, say, leaves nowhere to start from.
+        if not squares:  # Separation, say, leaves nowhere to start from.
             fit(search.candidate(search.start).model or model, qr)
     except Unfittable as error:
         return [
             replace(search.scope, model=None, obstacle=f"the search cannot start: {error}")
         ], None
-    by_sums = model.family.is_least_squares and search.by not in ("loocv", "cv")
-    quick = by_sums and _coded_alike(model.design)
-    judge = _problem(search, model, qr) if quick else _scorer(search, model, qr, splitting)
+    by_sums = CRITERIA[search.by].penalty or search.by == "adj_r2"
+    quick = squares if by_sums and _coded_alike(model.design) else None
+    judge = _problem(search, model, quick, qr) if quick else _scorer(search, model, qr, splitting)
     trace: Walk | Best
     try:
         if isinstance(search.spec, Stepwise):
             trace = stepwise(search.space, judge, search.start, search.spec.direction)
             winners = [trace.terms]
         else:
-            budget = BUDGET if quick else BUDGET * SCORER_WORK / _cost(search, qr, splitting)
+            budget = BUDGET if quick else BUDGET * SCORER_WORK / _cost(search, model, qr, splitting)
             trace = best_subsets(search.space, judge, search.spec.top, budget, thorough)
             winners = [found.terms for found in trace.models]
     except (InputError, Unfittable) as error:
@@ -72,10 +75,10 @@ def run_search(
     return candidates, Searched(search, trace)
 
 
-def _cost(search: Search, qr: SharedQR, splitting: Splitting) -> float:
+def _cost(search: Search, scope: Model, qr: SharedQR, splitting: Splitting) -> float:
     """Estimate the work of scoring one model by fitting it."""
     fits = splitting.spec.folds * repeats(splitting) if search.by == "cv" else 1
-    each = 300 if search.scope.family.is_least_squares else 6_000 + 5 * qr.sample.rows
+    each = 230 + scope.estimator.cost(scope, qr.sample.rows)
     return max(SCORER_WORK, fits * each)
 
 
@@ -109,11 +112,11 @@ def _coded_alike(scope: Design) -> bool:
     )
 
 
-def _problem(search: Search, model: Model, qr: SharedQR) -> Problem:
+def _problem(search: Search, model: Model, estimator: MinimisesSquares, qr: SharedQR) -> Problem:
     matrix, n = qr.of(model.columns), qr.sample.n
     assign, criterion = np.array(model.design.assign), CRITERIA[search.by]
     base = np.flatnonzero(assign < 0)
-    at_unit_rss = float(log_likelihood(1.0, n, qr)) + log_jacobian(model, qr)
+    at_unit_rss = estimator.log_likelihood(1.0, qr) + model.response.log_jacobian(qr)
     variance = solve(matrix[:, [*base, -1]])[3] / max(n - len(base), 1)
 
     def judge(rss: Array, rank: Array) -> Array:

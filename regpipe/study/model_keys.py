@@ -1,15 +1,20 @@
 """The `models` key: single formulas, and the generators and searches that stand for many."""
 
-from typing import Annotated, Any, Literal, TypeAlias, get_args
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias, get_args
 
 from pydantic import BeforeValidator, Discriminator, Field, Tag
 
+from regpipe.criteria import CriterionName
 from regpipe.study.mapping import Section, Several
+from regpipe.study.methods import METHODS
 
-CriterionName: TypeAlias = Literal["aic", "aicc", "bic", "adj_r2", "loocv", "cv"]
 Scale: TypeAlias = Literal["identity", "log", "log1p", "sqrt", "inverse", "boxcox"]
 LinkName: TypeAlias = Literal["identity", "log", "inverse", "sqrt", "logit", "probit", "cloglog"]
 FamilyName: TypeAlias = Literal["gaussian", "gamma", "poisson", "negative_binomial", "binomial"]
+if TYPE_CHECKING:
+    MethodName: TypeAlias = str
+else:
+    MethodName = Literal[tuple(METHODS)]
 
 
 def _spelling(value: object) -> object:
@@ -28,6 +33,8 @@ class Entry(Section):
     """The response's distribution, as in R's glm. Default: the study's."""
     link: LinkName | None = None
     """Default: R's link for the family."""
+    method: Annotated[MethodName, BeforeValidator(_spelling)] | None = None
+    """How it is fitted. Default: by least squares or, for another family or link, as a GLM."""
     note: str | None = None
     """Your own words on this model, in Markdown."""
 

@@ -11,7 +11,7 @@ from regpipe.inference.assumptions.covariates import Covariate, covariates
 from regpipe.inference.coefficients import Coefficient
 from regpipe.inference.residuals import Diagnostics
 from regpipe.inference.vif import Inflation
-from regpipe.models.base import Fit
+from regpipe.models.capabilities import WeightedQR
 from regpipe.sample.blocks import Block, Sample
 from regpipe.sample.dataset import Dataset
 from regpipe.selection.candidates import Candidate, Selection
@@ -43,7 +43,7 @@ class CheckContext:
     selection: Selection
     comparison: Comparison
     candidate: Candidate
-    fit: Fit
+    fit: WeightedQR
     coefficients: tuple[Coefficient, ...]
     diagnostics: Diagnostics
     vif: tuple[Inflation, ...]

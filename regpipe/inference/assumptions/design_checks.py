@@ -9,7 +9,7 @@ from regpipe.inference.assumptions import remedies
 from regpipe.inference.assumptions.context import CheckContext
 from regpipe.inference.assumptions.verdict import FEW, FEWEST, AssumptionCheck, Level, Limits
 from regpipe.inference.vif import Inflation, inflation_of
-from regpipe.models.base import Fit
+from regpipe.models.capabilities import WeightedQR
 from regpipe.models.linear_algebra import independent
 from regpipe.selection.candidates import Search
 
@@ -79,7 +79,7 @@ def _vif(value: float) -> str:
     return fixed(value, 1) if value < 100 else number(value)
 
 
-def _own_terms(fit: Fit) -> list[int]:
+def _own_terms(fit: WeightedQR) -> list[int]:
     """List the terms that bring in a column, unlike x:z after x, or I(x^2) after x."""
     design, seen, own = fit.model.design, set[str](), []
     for position, term in enumerate(design.formula.terms):
@@ -151,11 +151,9 @@ def _centre(context: CheckContext, structural: list[Inflation]) -> str:
 
 
 def sample_size(context: CheckContext) -> AssumptionCheck:
-    return _size(context, context.fit.n, counted(context.fit.n, "row"))
-
-
-def events(context: CheckContext) -> AssumptionCheck:
-    """Judge a yes-or-no response by its rarer outcome, which is what limits the precision."""
+    """A yes-or-no response is judged by its rarer outcome, which is what limits the precision."""
+    if context.fit.family.outcome != "proportion":
+        return _size(context, context.fit.n, counted(context.fit.n, "row"))
     y = context.fit.model.response.expression
     yes, total = context.sample.total(
         lambda block: np.array([block.weights @ block.values(y), block.weights.sum()])

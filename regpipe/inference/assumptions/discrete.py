@@ -20,6 +20,7 @@ from regpipe.inference.assumptions.verdict import (
 )
 from regpipe.inference.residuals import Rows
 from regpipe.models.base import Fit
+from regpipe.models.capabilities import PredictiveDistribution, trials_of
 from regpipe.sample.blocks import Sample
 from regpipe.table import Array
 
@@ -41,9 +42,7 @@ class Outcomes:
 
 
 def outcomes(fit: Fit, sample: Sample, rows: Rows) -> Outcomes:
-    from regpipe.models.glm.estimator import GlmFit, trials_of  # Already loaded, by the fit itself.
-
-    assert isinstance(fit, GlmFit)
+    assert isinstance(fit, PredictiveDistribution)
     y = fit.model.response.expression
     block = sample.take(rows.positions[rows.typical]).whole
     trials = trials_of(fit.model, block)
@@ -58,10 +57,14 @@ def _outcomes(context: CheckContext) -> tuple[Outcomes, str]:
     return found, note * context.diagnostics.sampled
 
 
+def _wider_family(fit: Fit) -> str:
+    return f"write `family: {fit.family.wider}`" if fit.family.wider else ""
+
+
 def overdispersion(context: CheckContext) -> AssumptionCheck | None:
     fit, (rows, note) = context.fit, _outcomes(context)
-    family = fit.model.family.name
-    if family == "binomial" and (rows.trials == 1).all():
+    family = fit.family
+    if family.outcome == "proportion" and (rows.trials == 1).all():
         return None  # The mean of a 0 or 1 fixes its variance.
     if fit.df_resid < FEWEST:
         return untestable("overdispersion")
@@ -73,12 +76,12 @@ def overdispersion(context: CheckContext) -> AssumptionCheck | None:
     p = float(min(1, 2 * min(chdtr(matched, matched * ratio), chdtrc(matched, matched * ratio))))
     level = DISPERSION.level(max(ratio, 1 / max(ratio, 1e-12)), p)
     measures = {"ratio": ratio, "p": p}
-    name = family.replace("_", " ").replace("poisson", "Poisson")
+    name = family.title
     reason = f"The variance is {number(ratio)} times what the {name} model allows ({p_clause(p)})."
     if level == "fine":
         reason += why_fine(p, fit.df_resid, f"factor of {brief(DISPERSION.look)}")
         return AssumptionCheck("overdispersion", level, reason + note, measures=measures)
-    other = "write `family: negative_binomial`" * (family == "poisson" and ratio > 1)
+    other = _wider_family(fit) if ratio > 1 else ""
     if context.is_robust:
         reason += " The robust standard errors allow for this, but AIC and its kin do not."
         level = at_most(level, "look")
@@ -110,7 +113,7 @@ def zeros(context: CheckContext) -> AssumptionCheck:
     y = fit.model.response.label
     split = remedies.line(f"I({y} > 0)")
     remedy = remedies.advice(
-        "write `family: negative_binomial`" * (fit.theta is None),
+        _wider_family(fit),
         f"model {split} in a study of its own, with `family: binomial`",
     )
     if not seen:

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 
 from regpipe.formula.syntax import deparse, quote
 from regpipe.inference.assumptions.context import CheckContext
+from regpipe.models.capabilities import MinimisesSquares
 
 LONGEST = 100  # A longer formula is described, not written out.
 
@@ -37,10 +38,13 @@ def candidate(context: CheckContext, name: str, right: str) -> str | None:
     if len(formula) > LONGEST:
         return None
     entry = spec.models[context.candidate.entry]
-    if not (entry.family or entry.link):
+    if not (entry.family or entry.link or entry.method):
         return line(f"{name}: {scalar(formula)}")
     text = scalar(formula, in_brackets=True)
-    return line(f"{name}: {{formula: {text}, family: {family.name}, link: {family.link}}}")
+    how = (
+        f"method: {entry.method}" if entry.method else f"family: {family.name}, link: {family.link}"
+    )
+    return line(f"{name}: {{formula: {text}, {how}}}")
 
 
 def with_term(context: CheckContext, name: str, term: str, instead_of: str = "") -> str:
@@ -65,7 +69,7 @@ def rescale(context: CheckContext) -> str:
     lowest = context.excerpt.block.values(fit.model.response.target.expression).min()
     scales = ("log", "boxcox") if lowest > 0 else ("log1p",) if lowest == 0 else ()
     new = [scale for scale in scales if scale not in tried]
-    if not (new and bare and fit.model.family.is_least_squares):
+    if not (new and bare and isinstance(fit.model.estimator, MinimisesSquares)):
         return ""
     return f"try other scales with {names('responses', [*tried, *new])}"
 

@@ -11,7 +11,7 @@ from regpipe.formula.syntax import Call, Literal, Name, deparse
 from regpipe.inference.assumptions import remedies
 from regpipe.inference.assumptions.context import CheckContext
 from regpipe.inference.assumptions.verdict import CLEAR, LEVELS, AssumptionCheck, Limits, untestable
-from regpipe.inference.coefficients import Coefficient, Covariance, coefficients
+from regpipe.inference.coefficients import Coefficient, coefficients
 from regpipe.inference.residuals import Rows
 from regpipe.models import fitting
 from regpipe.models.base import Fit
@@ -31,7 +31,7 @@ COURTESY_BUDGET = 20_000
 
 def _df(fit: Fit) -> float:
     """Studentized residuals follow t, and quantile residuals the normal."""
-    return fit.df_resid - 1 if fit.model.family.is_least_squares else np.inf
+    return fit.df_resid - 1 if fit.residual_type == "raw" else np.inf
 
 
 def outlier_limit(fit: Fit) -> float:
@@ -156,10 +156,8 @@ def _without(
     """Refit without some rows. Give what changes, in words too, and whether a conclusion does."""
     fit, sample, before = context.fit, context.sample, context.comparison
     labels, them = _labels(sample, positions), "it" if len(positions) == 1 else "them"
-    alone = pass_work(sample.rows, fit.rank + 1)
-    needed = before.work + alone
-    if not fit.model.family.is_least_squares:  # It is fitted by iterating, not from one pass.
-        alone += before.work / len(before.standings)
+    needed = before.work + pass_work(sample.rows, fit.rank + 1)
+    alone = needed - before.work + fit.model.estimator.cost(fit.model, sample.rows)
     more = f"`stability: {{budget: {np.ceil(1.25 * needed / REFIT_BUDGET):.0f}}}`"
     skipped = f"without {them} is over the work budget: to run it, write {more}."
     if alone > budget:
@@ -213,7 +211,8 @@ def _winner(context: CheckContext, qr: SharedQR) -> tuple[str, bool, bool]:
 
 def _slopes(context: CheckContext, refitted: Fit) -> list[tuple[Coefficient, Coefficient]]:
     """Pair each coefficient but the intercept with its new self, where both fits have it."""
-    pairs = zip(context.coefficients, coefficients(Covariance(refitted)), strict=True)
+    covariance = refitted.covariance("classical", context.sample)
+    pairs = zip(context.coefficients, coefficients(refitted, covariance), strict=True)
     return [
         (old, new)
         for (old, new), term in zip(pairs, context.fit.model.design.assign, strict=True)

@@ -7,6 +7,7 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
+from regpipe.inference.coefficients import two_sided
 from regpipe.inference.effects.effect_scale import PREDICTED, Scale
 from regpipe.inference.effects.predictors import Predictor, Setting
 from regpipe.inference.effects.surface import Surface
@@ -25,6 +26,7 @@ class Comparison:
     estimate: float  # A difference or a ratio, by the effect's scale.
     low: float
     high: float
+    p: float
     before: float = np.nan  # On the predicted scale, the two predictions.
     after: float = np.nan
 
@@ -54,7 +56,10 @@ class Effect:
     @property
     def is_clear(self) -> bool:
         """Tell whether some interval excludes no difference."""
-        return any(not c.low <= self.scale.is_ratio <= c.high for c in self.known)
+        return any(map(self.excludes_none, self.known))
+
+    def excludes_none(self, found: Comparison) -> bool:
+        return not found.low <= self.scale.is_ratio <= found.high
 
 
 def form_of(surface: Surface, predictor: Predictor) -> Form:
@@ -112,7 +117,7 @@ def effect_of(surface: Surface, predictor: Predictor) -> Effect:
     found = (
         _predicted_differences(surface, before, after)
         if scale == PREDICTED
-        else np.array(scale.express(*surface.estimate(contrasts)))
+        else np.array(_tested(surface, scale, *surface.estimate(contrasts)))
     )
     comparisons = tuple(
         Comparison(pair[0], pair[1], place, *numbers)
@@ -132,12 +137,18 @@ def step_length(form: Form, step: float) -> float:
     return float(np.log(step)) if form == "log" else step
 
 
+def _tested(surface: Surface, scale: Scale, estimates: Array, margin: Array) -> tuple[Array, ...]:
+    """Return the estimates on `scale`, the ends of their intervals, and their p-values."""
+    t = estimates / margin * surface.covariance.critical
+    return *scale.express(estimates, margin), two_sided(t, surface.covariance.df)
+
+
 def _predicted_differences(surface: Surface, before: Setting, after: Setting) -> Array:
     """Give the differences, their intervals by the delta method, and the two predictions."""
     (a, first, slope_a), (b, last, slope_b) = map(surface.predicted, (before, after))
     gradient = slope_b[:, None] * b - slope_a[:, None] * a
-    reach = surface.errors.critical * surface.errors.se(gradient[:, surface.fit.kept])
-    return np.array([*PREDICTED.express(last - first, reach), first, last])
+    reach = surface.covariance.critical * surface.covariance.se(gradient[:, surface.fit.kept])
+    return np.array([*_tested(surface, PREDICTED, last - first, reach), first, last])
 
 
 def _places(predictor: Predictor, moderator: Predictor) -> tuple[Sequence[float | None], bool]:

@@ -6,13 +6,14 @@ import numpy as np
 
 from regpipe.inference.effects.predictors import Predictor
 from regpipe.inference.effects.surface import Surface
+from regpipe.models.response.smearing import AdditiveErrors
 
 
 @dataclass(frozen=True, slots=True)
 class Importance:
     """The standard deviation of a predictor's part of eta, with the others at typical values.
 
-    For least squares it is in standard deviations of the left side, so that for a straight line
+    With additive errors it is in standard deviations of the left side, so that for a straight line
     it is the standardised coefficient. Only a predictor with one direction has a sign and an
     interval. NaN where it is not estimable.
     """
@@ -31,7 +32,7 @@ def importance(surface: Surface, predictor: Predictor) -> Importance:
     if not matrix.any() or not surface.estimable(matrix, columns).all():
         return Importance(predictor, np.nan)
     unit = 1.0
-    if fit.model.family.is_least_squares:
+    if isinstance(fit, AdditiveErrors):
         unit = float(np.std(surface.rows.values(fit.model.response.expression), ddof=1)) or np.nan
     # With one direction, every row is a growing multiple of the last one.
     last = matrix[-1]

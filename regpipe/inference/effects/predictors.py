@@ -49,6 +49,11 @@ class Predictor:
         """Give each row's place among a categorical predictor's levels."""
         return np.searchsorted(self.marks, self.values).astype(float)
 
+    def column_in(self, columns: Collection[str]) -> str:
+        """Return the one column of the file that it comes from, or else its own name."""
+        behind = self.expression.columns
+        return behind[0] if len(behind) == 1 and self.name not in columns else self.name
+
     def rounded(self, value: float) -> float:
         return _rounded(value, self.column)
 

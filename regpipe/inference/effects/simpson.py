@@ -10,11 +10,10 @@ from regpipe.errors import Unfittable
 from regpipe.formula.design import Indicator
 from regpipe.formula.expression import ONE, Expression
 from regpipe.formula.factors import Levels, present
-from regpipe.inference.coefficients import LEVEL, Covariance, uncertainty
 from regpipe.inference.effects.comparisons import Comparison, Effect, slope_rows, step_length
 from regpipe.inference.effects.predictors import Predictor
 from regpipe.inference.effects.surface import Surface
-from regpipe.models.fitting import fit as fit_model
+from regpipe.models.covariance import LEVEL, Covariance
 from regpipe.models.qr import SharedQR
 from regpipe.sample.blocks import Sample
 from regpipe.sample.dataset import Dataset
@@ -43,7 +42,7 @@ class _Grouping:
 
 
 def reversals(
-    surface: Surface, effects: Sequence[Effect], dataset: Dataset, sample: Sample, errors: str
+    surface: Surface, effects: Sequence[Effect], dataset: Dataset, sample: Sample
 ) -> list[Reversal]:
     """Refit on `sample` without each grouping, and with an intercept for each of its groups.
 
@@ -66,12 +65,12 @@ def reversals(
             codes = Expression(Levels(group.levels, group.levels), codes)
         dummies = [Expression(Indicator(level), codes) for level in range(1, len(group.levels))]
         try:
-            fits = [_refit(surface, [*more, *rest], qr, errors) for more in ([], dummies)]
+            fits = [_refit(surface, [*more, *rest], qr) for more in ([], dummies)]
         except Unfittable:
             continue
         for effect in tried:
             (pooled, a), (within, b) = (_slope(surface, effect, fit) for fit in fits)
-            critical = -stdtrit(fits[1].fit.df_tests, tail)
+            critical = -stdtrit(fits[1].df, tail)
             clear = abs(pooled) > critical * a and abs(within) > critical * b
             if clear and pooled * within < 0 and abs(direction) > 0:
                 found.append(
@@ -107,28 +106,27 @@ def _groupings(surface: Surface, dataset: Dataset, sample: Sample) -> Iterator[_
                 yield _Grouping(name, expression, levels)
 
 
-def _refit(
-    surface: Surface, columns: Sequence[Expression], qr: SharedQR, errors: str
-) -> Covariance:
+def _refit(surface: Surface, columns: Sequence[Expression], qr: SharedQR) -> Covariance:
     model, columns = surface.fit.model, tuple(dict.fromkeys([ONE, *columns]))
     if set(columns) == set(model.design.columns) and qr.sample.n == surface.fit.n:
-        return surface.errors
+        return surface.covariance
     assign = (-1,) * len(columns)
     design = replace(model.design, columns=columns, names=("",) * len(columns), assign=assign)
-    fit = fit_model(replace(model, design=design, theta=surface.fit.theta), qr)
-    if fit.flaw or fit.rank < len(columns):
+    fit = surface.fit.refit(design, qr)
+    covariance = fit.covariance(surface.covariance.kind, qr.sample)
+    if fit.flaw or fit.rank < len(columns) or covariance is None:
         raise Unfittable("the groups cannot be told from the other terms.")
-    return uncertainty(fit, qr.sample, errors)
+    return covariance
 
 
-def _slope(surface: Surface, effect: Effect, errors: Covariance) -> tuple[float, float]:
+def _slope(surface: Surface, effect: Effect, covariance: Covariance) -> tuple[float, float]:
     """Give the slope of eta in another fit, and its standard error."""
     columns = [surface.expressions[j] for j in surface.columns[effect.predictor]]
     row = slope_rows(surface, effect.predictor, effect.form, {})[0]
     changes = dict(zip(columns, row, strict=True))
-    contrast: Array = np.array([[changes.get(column, 0.0) for column in errors.fit.columns]])
-    (tested,) = errors.test([""], contrast)
-    return tested.estimate + changes.get(surface.expressions[-1], 0.0), tested.se
+    contrast: Array = np.array([[changes.get(column, 0.0) for column in covariance.fit.columns]])
+    slope = contrast[0] @ covariance.fit.estimates + changes.get(surface.expressions[-1], 0.0)
+    return float(slope), float(covariance.se(contrast)[0])
 
 
 def _comparison(effect: Effect, slope: float, reach: float) -> Comparison | None:

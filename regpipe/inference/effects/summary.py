@@ -2,16 +2,17 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from regpipe.inference.coefficients import Covariance
 from regpipe.inference.effects.comparisons import Effect, effect_of
 from regpipe.inference.effects.group_lines import Feature, GroupLines, group_lines, regrouped
 from regpipe.inference.effects.importance import Importance, importance
 from regpipe.inference.effects.predictors import ROWS, at_a_real_row, find_predictors
 from regpipe.inference.effects.simpson import Reversal, reversals
 from regpipe.inference.effects.surface import Surface
+from regpipe.models.covariance import Covariance
 from regpipe.models.qr import SharedQR
 from regpipe.sample.dataset import Dataset
 
@@ -26,26 +27,32 @@ class EffectSummary:
     effects: tuple[Effect, ...]  # Of the first `MOST_EFFECTS` of those.
     slopes: dict[Effect, list[tuple[float, tuple[Feature, ...]]]]  # See `regrouped`.
     lines: GroupLines | None
-    reversals: tuple[Reversal, ...]
+    dataset: Dataset
+
+    @cached_property
+    def reversals(self) -> tuple[Reversal, ...]:
+        """Slopes that reverse within groups. Each grouping costs a refit."""
+        sample = self.dataset.sample.thinned(ROWS)
+        with np.errstate(all="ignore"):
+            return tuple(reversals(self.surface, self.effects, self.dataset, sample))
 
 
 def summarise_effects(
-    errors: Covariance,
+    covariance: Covariance,
     dataset: Dataset,
     qr: SharedQR,
     described: Collection[str],
-    standard_errors: str,
 ) -> EffectSummary:
-    """Read a fit that has no flaw. `described` are the columns that the study labels."""
+    """Find the effects of a fit that has no flaw. The study labels the `described` columns."""
     sample = dataset.sample.thinned(ROWS)
     # A made-up row may lie where a term is undefined. That gives NaN, which is reported as such.
     with np.errstate(all="ignore"):
-        predictors = find_predictors([errors.fit.model], dataset, sample.whole, described)
-        surface = Surface(errors, qr, predictors, sample.whole)
+        predictors = find_predictors([covariance.fit.model], dataset, sample.whole, described)
+        surface = Surface(covariance, qr, predictors, sample.whole)
         real_row = not surface.estimable(surface.typical.matrix(surface.expressions))[0]
         if real_row:
             predictors = at_a_real_row(predictors)
-            surface = Surface(errors, qr, predictors, sample.whole)
+            surface = Surface(covariance, qr, predictors, sample.whole)
         sizes = [importance(surface, p) for p in predictors if p.in_terms]
         sizes.sort(key=lambda size: -np.nan_to_num(abs(size.value), nan=-1))
         effects = [effect_of(surface, size.predictor) for size in sizes[:MOST_EFFECTS]]
@@ -61,5 +68,5 @@ def summarise_effects(
             effects=tuple(effects),
             slopes={effect: regrouped(surface, effect) for effect in numeric},
             lines=lines,
-            reversals=tuple(reversals(surface, effects, dataset, sample, standard_errors)),
+            dataset=dataset,
         )

@@ -8,11 +8,11 @@ import numpy as np
 
 from regpipe.formula.calculus import name_of
 from regpipe.formula.expression import Expression, constant
-from regpipe.inference.coefficients import Covariance
 from regpipe.inference.effects.effect_scale import scale_of
 from regpipe.inference.effects.predictors import Predictor, Setting, leaves, typical_row
-from regpipe.inference.nested import deviance_test
+from regpipe.inference.nested import wald_test
 from regpipe.inference.predictions import Bands, aliased_columns, bands
+from regpipe.models.covariance import Covariance
 from regpipe.models.qr import SharedQR
 from regpipe.sample.blocks import Block
 from regpipe.table import Array, Mask
@@ -22,10 +22,10 @@ class Surface:
     """A row here is the whole design row, aliased columns included, and then the offset."""
 
     def __init__(
-        self, errors: Covariance, qr: SharedQR, predictors: Sequence[Predictor], rows: Block
+        self, covariance: Covariance, qr: SharedQR, predictors: Sequence[Predictor], rows: Block
     ) -> None:
-        fit, design = errors.fit, errors.fit.model.design
-        self.errors, self.fit, self.predictors, self.rows = errors, fit, predictors, rows
+        fit, design = covariance.fit, covariance.fit.model.design
+        self.covariance, self.fit, self.predictors, self.rows = covariance, fit, predictors, rows
         self.scale = scale_of(fit, rows)
         self.typical = typical_row(predictors)
         self.observed = self.typical.at({p: p.values for p in predictors})
@@ -82,26 +82,20 @@ class Surface:
     def estimate(self, contrasts: Array) -> tuple[Array, Array]:
         """Give each contrast's value and the reach of its interval; NaN if it is not estimable."""
         known = np.where(self.estimable(contrasts), 1.0, np.nan)
-        se = self.errors.se(contrasts[:, self.fit.kept])
-        return known * (contrasts @ self.estimates), known * self.errors.critical * se
+        se = self.covariance.se(contrasts[:, self.fit.kept])
+        return known * (contrasts @ self.estimates), known * self.covariance.critical * se
 
     def joint_p(self, contrasts: Array) -> float:
         """Test that all the estimable contrasts are zero, by Wald's test."""
         contrasts = contrasts[self.estimable(contrasts)]
-        root = self.fit.inverse_factor.T @ contrasts[:, self.fit.kept].T
-        if self.errors.meat is not None:
-            root = self.errors.meat @ root / np.sqrt(self.fit.dispersion)
-        if not root.any():
-            return np.nan
-        scores, _, df, _ = np.linalg.lstsq(root.T, contrasts @ self.estimates, rcond=1e-9)
-        return deviance_test(float(scores @ scores), int(df), self.fit, wald=True).p
+        return wald_test(self.covariance, contrasts[:, self.fit.kept], contrasts @ self.estimates).p
 
     def predicted(self, setting: Setting) -> tuple[Array, Array, Array]:
         """Give the design rows, their predictions in original units, and those slopes in eta."""
         rows = setting.matrix(self.expressions)
         with np.errstate(all="ignore"):
             eta = np.where(self.estimable(rows), rows @ self.estimates, np.nan)
-            step = 1e-4 * self.errors.se(rows[:, self.fit.kept]) + 1e-9 * np.abs(eta) + 1e-300
+            step = 1e-4 * self.covariance.se(rows[:, self.fit.kept]) + 1e-9 * np.abs(eta) + 1e-300
             below, centre, above = (self.fit.centre(eta + h, setting) for h in (-step, 0, step))
             return rows, centre, (above - below) / (2 * step)
 
@@ -120,7 +114,7 @@ class Surface:
         setting = self.typical.at(changes)
         with np.errstate(all="ignore"):
             known = self.estimable(setting.matrix(self.expressions))
-        found = bands(self.errors, setting)
+        found = bands(self.fit, self.covariance, setting)
         values = np.where(known, [getattr(found, field.name) for field in fields(Bands)], np.nan)
         return [Bands(*part) for part in np.split(values, np.cumsum(lengths)[:-1], axis=1)]
 

@@ -60,7 +60,7 @@ def boxcox(model: Model, qr: SharedQR) -> tuple[Model, Profile]:
     left = response(label, transformed(y, power), model.response.target, qr.sample)
     written = parse(f"I(({name}^{power} - 1)/{power})" if power else f"log({name})")
     design = replace(model.design, formula=replace(model.design.formula, left=written))
-    return Model(design, left, model.family, estimated=1), _profile(power, heights)
+    return replace(model, design=design, response=left, estimated=1), _profile(power, heights)
 
 
 def profile_columns(model: Model, qr: SharedQR) -> list[Expression]:

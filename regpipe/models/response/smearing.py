@@ -1,12 +1,14 @@
 """Duan's smearing: from a fit on a transformed scale to means in original units."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
-from regpipe.models.base import Fit, etas
-from regpipe.models.ols import LeastSquaresFit, Smearing
+from regpipe.formula.expression import Scope
+from regpipe.models.base import Fit
+from regpipe.models.capabilities import LinearPredictor, etas
 from regpipe.models.response.transform import Response
 from regpipe.sample.blocks import Block, Sample
 from regpipe.table import Array
@@ -14,12 +16,51 @@ from regpipe.table import Array
 POINTS = 24  # Exact for polynomials up to degree 47, so for any smooth inverse in practice.
 
 
+@dataclass(frozen=True, slots=True)
+class Smearing:
+    """A few weighted values that stand in for the residuals in Duan's estimate of the mean."""
+
+    points: Array
+    shares: Array
+    extremes: tuple[float, float] | None = None  # The residuals' range, where it can matter.
+
+    def state(self) -> list[Any]:
+        return [self.points, self.shares, self.extremes]
+
+    @staticmethod
+    def restore(state: Sequence[Any] | None) -> "Smearing | None":
+        return Smearing(np.array(state[0]), np.array(state[1]), state[2]) if state else None
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class AdditiveErrors(LinearPredictor):
+    """A fit whose left side is `eta` plus an error, so that it can be smeared."""
+
+    smearing: Smearing | None = None  # Set by `smeared`.
+
+    def expected(self, eta: Array) -> Array:
+        return eta
+
+    def mean(self, eta: Array, scope: Scope) -> Array:
+        response, smearing = self.model.response, self.smearing
+        if response.shape == "linear":
+            return response.solve(eta, scope)
+        if smearing is None:
+            return np.full(len(eta), np.nan)
+        pairs = zip(smearing.points, smearing.shares, strict=True)
+        parts = (share * response.solve(eta + point, scope) for point, share in pairs)
+        mean: Array = sum(parts, next(parts))
+        for extreme in smearing.extremes or ():
+            mean[~response.reaches(eta + extreme, scope)] = np.nan
+        return mean
+
+
 def smeared(fits: Sequence[Fit], sample: Sample) -> list[Fit]:
     """Give each fit what its `mean` needs, in one pass for all of them."""
     bent = [
         fit
         for fit in fits
-        if isinstance(fit, LeastSquaresFit) and fit.model.response.shape != "linear"
+        if isinstance(fit, AdditiveErrors) and fit.model.response.shape != "linear"
         if fit.smearing is None and not fit.flaw
     ]
     if not bent:

@@ -9,6 +9,7 @@ from regpipe.errors import Unfittable
 from regpipe.formula.calculus import derivative, name_of, path, rough_part, undo
 from regpipe.formula.expression import ONE, Expression, Scope, read, require_computable
 from regpipe.formula.operations import apply, value_of
+from regpipe.models.qr import SharedQR
 from regpipe.sample.blocks import Block, Sample
 from regpipe.table import Array, Mask
 
@@ -44,6 +45,11 @@ class Response:
     @property
     def is_plain(self) -> bool:
         return self.expression == self.target.expression
+
+    def log_jacobian(self, qr: SharedQR) -> float:
+        """Return the term that turns a likelihood for the left side into one for the response."""
+        # Without it, switching from dollars to cents could change which model wins.
+        return 0.0 if self.is_plain else qr.sum(self.log_slope)
 
     @property
     def log_slope(self) -> Expression:

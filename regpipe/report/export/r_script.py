@@ -3,13 +3,10 @@
 import re
 from collections.abc import Iterator
 
-import numpy as np
-
 from regpipe.errors import Faults
 from regpipe.formula.parser import parse
 from regpipe.formula.syntax import Call, Name, Node, names_in, walk
-from regpipe.models.base import Fit
-from regpipe.models.ols import log_jacobian
+from regpipe.models.base import Fit, RCall
 from regpipe.planning.parsed import check_names, left_parts, parse_study
 from regpipe.report.export.r_code import as_tree, code, name, number, string, vector
 from regpipe.result import ModelResult, StudyResult
@@ -36,24 +33,16 @@ _RECORD = """
 # own scale, and an estimated Box-Cox power counts as an extra parameter.
 fits <- list()
 ranking <- NULL
-converged <- glm.control(epsilon = 1e-12, maxit = 100)
 record <- function(label, rank, fit, log_jacobian = 0, extra = 0, log_likelihood = logLik(fit)) {
   cat("\\n====", label, "====\\n")
   print(summary(fit))
-  k <- attr(logLik(fit), "df") + extra
+  k <- if (is.na(log_likelihood)) fit$rank else attr(logLik(fit), "df") + extra
   badness <- -2 * (as.numeric(log_likelihood) + log_jacobian)
   fits[[label]] <<- fit
   ranking <<- rbind(ranking, data.frame(
-    rank, model = label, k, AIC_as_fitted = AIC(fit), AIC = badness + 2 * k,
-    BIC = badness + k * log(nobs(fit))
+    rank, model = label, k, AIC_as_fitted = if (is.na(badness)) NA else AIC(fit),
+    AIC = badness + 2 * k, BIC = badness + k * log(nobs(fit))
   ))
-}"""
-
-_WEIGHTED_GAMMA = """
-# logLik() reads a Gamma model's weights as repeats. To compare with lm(), they must be precisions.
-by_precision <- function(fit) {
-  shape <- weights(fit) * nobs(fit) / deviance(fit)
-  sum(dgamma(fit$y, shape, scale = fitted(fit) / shape, log = TRUE))
 }"""
 
 
@@ -104,7 +93,6 @@ class _Script:
             *self._reading(),
             *self._choosing(),
             _RECORD,
-            *[_WEIGHTED_GAMMA] * any(self._is_weighted_gamma(fit) for _, fit in fitted),
             *(line for model, fit in fitted for line in self._fitting(model, fit)),
             "",
             'cat("\\n==== Ranking ====\\n")',
@@ -160,37 +148,27 @@ class _Script:
             yield f"{own} <- drop(scale(as.numeric({own}), scale = {spread}))"
 
     def _fitting(self, model: ModelResult, fit: Fit) -> Iterator[str]:
-        yield f"\nfit <- {self._call(model, fit)}"
+        call = fit.r_call(weighted=self.written.weights is not None)
+        if call is None:
+            yield f'\ncat({string(f"R has no equal of {model.name} ({fit.model.label}).")}, "\\n")'
+            return
+        yield f"\nfit <- {self._call(model, fit, call)}"
         arguments = [string(model.name), str(model.standing.rank or "NA"), "fit"]
         if not fit.model.response.is_plain:
             arguments.append(f"log_jacobian = {self._log_jacobian(fit)}")
-        arguments += ["extra = 1"] * fit.model.estimated
-        arguments += ["log_likelihood = by_precision(fit)"] * self._is_weighted_gamma(fit)
+        if fit.model.estimated:
+            arguments.append(f"extra = {fit.model.estimated}")
+        if call.log_likelihood or not fit.likelihood:
+            arguments.append(f"log_likelihood = {call.log_likelihood or 'NA'}")
         yield f"record({', '.join(arguments)})"
-        if model.errors and model.errors.meat is not None and fit.rank:
-            robust = f'sandwich::vcovHC(fit, type = "{self.spec.standard_errors.upper()}")'
-            yield f"print(lmtest::coeftest(fit, {robust}, df = {number(fit.df_tests)}))"
+        if (covariance := model.covariance) and not covariance.is_classical and fit.rank:
+            robust = f'sandwich::vcovHC(fit, type = "{covariance.kind.upper()}")'
+            yield f"print(lmtest::coeftest(fit, {robust}, df = {number(covariance.df)}))"
 
-    def _call(self, model: ModelResult, fit: Fit) -> str:
-        family = fit.model.family
-        arguments = [self._formula(model, fit), "data = data"]
-        arguments += [f"weights = {self.weights}"] * (self.written.weights is not None)
-        if family.is_least_squares:
-            warnings = ((c.kind, c.subject) for c in self.result.warnings)
-            arguments += ["tol = 3e-8"] * (("nearly aliased", model.name) in warnings)
-            return f"lm({', '.join(arguments)})"
-        bounded = family.link in ("identity", "inverse", "sqrt")
-        if fit.rank and (
-            bounded or (family.link == "log" and family.name in ("gaussian", "binomial"))
-        ):
-            # With these links, R's own first step can leave the family's range.
-            start = (number(np.nan_to_num(row.estimate)) for row in model.coefficients)
-            arguments.append(f"start = {vector(start)}")
-        arguments.append("control = converged")
-        if family.name == "negative_binomial":
-            return f"MASS::glm.nb({', '.join(arguments)}, link = {family.link})"
-        law = family.name.replace("gamma", "Gamma")
-        return f'glm({", ".join(arguments)}, family = {law}("{family.link}"))'
+    def _call(self, model: ModelResult, fit: Fit, call: RCall) -> str:
+        weights = {} if self.written.weights is None else {"weights": self.weights}
+        named = (f"{k} = {v}" for k, v in {"data": "data", **weights, **call.arguments}.items())
+        return f"{call.function}({', '.join([self._formula(model, fit), *named])})"
 
     def _formula(self, model: ModelResult, fit: Fit) -> str:
         formula, candidate = fit.model.design.formula, model.standing.candidate
@@ -212,11 +190,8 @@ class _Script:
     def _log_jacobian(self, fit: Fit) -> str:
         slope = as_tree(fit.model.response.slope)
         if slope is None:
-            return number(log_jacobian(fit.model, self.result.qr))
+            return number(fit.model.response.log_jacobian(self.result.qr))
         total = "sum(log(abs({})))" if names_in(slope) else "nrow(data) * log(abs({}))"
         bare = slope.arguments[0] if isinstance(slope, Call) and slope.function == "(" else slope
         steepness = code(bare, self.columns)
         return total.format(f"with(source_data, {steepness})" if names_in(slope) else steepness)
-
-    def _is_weighted_gamma(self, fit: Fit) -> bool:
-        return fit.model.family.name == "gamma" and self.written.weights is not None

@@ -2,24 +2,28 @@
 
 import json
 import math
+from collections.abc import Sequence
 from dataclasses import asdict, fields
 from typing import Any
 
 import numpy as np
 
-from regpipe.criteria import CRITERIA, as_fitted
+from regpipe.criteria import CRITERIA
+from regpipe.inference.anova import AnovaRow
 from regpipe.inference.nested import Test
 from regpipe.inference.predictions import Bands, Predictions
 from regpipe.models.base import Fit
-from regpipe.models.ols import r_squared
+from regpipe.report.phrases import sentences
+from regpipe.report.phrases.phrasing import Phrasing
 from regpipe.result import Detail, ModelResult, StudyResult
 from regpipe.selection.ranking_warnings import disagreement
-from regpipe.selection.scoring import why_undefined
 from regpipe.selection.search.stepwise import Step, Walk
 from regpipe.selection.searching import Searched
+from regpipe.text import plain
 from regpipe.versions import versions
 
 FORMAT = 1
+MOST_FINDINGS = 100  # For one predictor.
 
 
 def as_json(result: StudyResult) -> bytes:
@@ -48,8 +52,9 @@ def as_data(result: StudyResult) -> dict[str, Any]:
                 | dict(c.measures)
                 for c in result.assumptions
             ],
+            "findings": findings(result),
             "data": _data(result),
-            "models": [_model(model, result) for model in result.models],
+            "models": [model_data(model, result) for model in result.models],
             "nested_tests": [
                 {"name": test.name, **_test(test.test), "reason": test.reason}
                 for test in result.nested_tests
@@ -65,6 +70,32 @@ def as_data(result: StudyResult) -> dict[str, Any]:
         }
     )
     return data
+
+
+def findings(result: StudyResult) -> list[dict[str, Any]]:
+    """List each comparison that the report makes for the chosen model."""
+    if (summary := result.effects) is None:
+        return []
+    phrasing, table = Phrasing(result, summary.surface.fit), result.dataset.table
+    return [
+        {
+            "predictor": effect.predictor.column_in(table.columns),
+            "text": plain(sentences.one_comparison(phrasing, effect, found)),
+            "scale": effect.scale.kind,
+            "estimate": found.estimate,
+            "ci_low": found.low,
+            "ci_high": found.high,
+            "p": found.p,
+            "errors": summary.surface.covariance.kind,
+            "clear": effect.excludes_none(found),
+        }
+        for effect in summary.effects
+        for found in effect.known[:MOST_FINDINGS]
+    ]
+
+
+def anova_rows(rows: Sequence[AnovaRow]) -> list[dict[str, Any]]:
+    return [{"term": row.term, **_test(row.test)} for row in rows]
 
 
 def prediction_rows(predictions: Predictions) -> list[dict[str, Any]]:
@@ -100,7 +131,7 @@ def _data(result: StudyResult) -> dict[str, Any]:
     }
 
 
-def _model(model: ModelResult, result: StudyResult) -> dict[str, Any]:
+def model_data(model: ModelResult, result: StudyResult) -> dict[str, Any]:
     standing, candidate = model.standing, model.standing.candidate
     row = {
         "name": model.name,
@@ -108,6 +139,8 @@ def _model(model: ModelResult, result: StudyResult) -> dict[str, Any]:
         "terms": candidate.formula.labels,
         "family": candidate.family.name,
         "link": candidate.family.link,
+        "method": candidate.estimator.name,
+        "fitted_by": candidate.fitted_by,
         "searched": candidate.was_searched,
         "status": "ranked" if standing.rank else "unranked",
         "reason": standing.reason,
@@ -121,42 +154,36 @@ def _model(model: ModelResult, result: StudyResult) -> dict[str, Any]:
         row |= _fit(model, model.fit)
     if model.detail:
         row |= _detail(model.detail, result)
-    return row
+    if model is result.chosen:
+        row["anova_type2"] = anova_rows(result.marginal_anova)
+    return dict(_strict(row))
 
 
 def _fit(model: ModelResult, fit: Fit) -> dict[str, Any]:
-    standing, plain = model.standing, fit.model.family.is_least_squares
-    r2, adjusted = r_squared(fit) if plain else (None, None)
+    standing, likelihood = model.standing, fit.likelihood
     row: dict[str, Any] = {
         "n": fit.n,
         "k": fit.k,
         "df_resid": fit.df_resid,
-        "sigma": np.sqrt(fit.dispersion) if plain else None,
-        "log_likelihood": fit.log_likelihood,
+        "sigma": None,
+        "log_likelihood": likelihood and likelihood.value,
         **{CRITERIA[name].key: value for name, value in standing.values.items()},
-        "aic_as_fitted": as_fitted("aic", fit),
-        "bic_as_fitted": as_fitted("bic", fit),
-        "r2": r2,
-        "adj_r2": adjusted,
+        "aic_as_fitted": fit.as_r_prints("aic"),
+        "bic_as_fitted": fit.as_r_prints("bic"),
+        "r2": None,
+        "adj_r2": None,
         "rmse": standing.rmse,
         "f": model.overall and model.overall.f,
         "f_p": model.overall.p if model.overall and fit.model.family.has_dispersion else None,
-        "deviance": fit.deviance,
-        "null_deviance": fit.null_deviance,
-        "dispersion": fit.dispersion,
-        "undefined": {
-            CRITERIA[name].key: why_undefined(name, fit)
-            for name, value in standing.values.items()
-            if np.isnan(value)
-        },
+        **dict.fromkeys(("deviance", "null_deviance", "dispersion")),
+        **fit.statistics(),
+        "undefined": {CRITERIA[name].key: why for name, why in standing.undefined.items()},
         "coefficients": [
             {f.name: getattr(row, f.name) for f in fields(row)} for row in model.coefficients
         ],
     }
     if "cv" in standing.values:
         row["cv_se"] = standing.cv_se
-    if fit.theta:
-        row["theta"] = fit.theta
     if profile := standing.profile:
         row["boxcox"] = {"lambda": profile.power, "ci_low": profile.low, "ci_high": profile.high}
     if model.robust_overall:
@@ -167,16 +194,17 @@ def _fit(model: ModelResult, fit: Fit) -> dict[str, Any]:
 def _detail(detail: Detail, result: StudyResult) -> dict[str, Any]:
     found, rows = detail.diagnostics, detail.diagnostics.rows
     worst = int(np.nan_to_num(rows.cooks, nan=-1).argmax())
+    label = result.dataset.sample.label(int(rows.positions[worst]))
     row = {
         "loocv_rmse": found.loocv_rmse,
-        "anova": [{"term": row.term, **_test(row.test)} for row in detail.anova],
+        "anova": anova_rows(detail.anova),
         "diagnostics": {
             "shapiro_p": found.shapiro_p,
             "breusch_pagan_p": found.breusch_pagan_p,
             "reset_p": found.reset_p,
             "durbin_watson": found.durbin_watson,
             "max_cooks_distance": rows.cooks[worst],
-            "max_cooks_row": result.dataset.sample.label(int(rows.positions[worst])),
+            "max_cooks_row": label if np.isfinite(rows.cooks).any() else None,
             "max_abs_studentized": np.fmax.reduce(np.abs(rows.studentized)),
             "max_leverage": rows.leverage.max(),
             "vif": [asdict(inflation) for inflation in detail.vif],

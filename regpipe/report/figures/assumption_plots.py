@@ -238,7 +238,7 @@ def _twins(result: StudyResult, chosen: ModelResult) -> dict[str, tuple[ModelRes
     right, twins = _right_side(chosen), dict[str, tuple[ModelResult, Fit]]()
     for model in [chosen, *result.models]:
         fit = model.fit
-        if fit is None or fit.flaw or not fit.model.family.is_least_squares:
+        if fit is None or fit.flaw or fit.residual_type != "raw":
             continue
         response = fit.model.response
         scale = "Raw" if response.is_plain else "Log" if response.shape == "log" else ""

@@ -7,7 +7,6 @@ from regpipe.inference.effects.predictors import ROWS, Predictor, find_predictor
 from regpipe.inference.effects.surface import Surface
 from regpipe.report.content import Figure
 from regpipe.report.figures import plot_parts
-from regpipe.report.phrases.chosen_effects import described
 from regpipe.report.phrases.phrasing import Phrasing
 from regpipe.result import StudyResult
 from regpipe.text import Text
@@ -21,13 +20,13 @@ def candidate_curves(result: StudyResult) -> Figure | None:
     models = distinct[:MOST_CURVES]
     if result.chosen and result.chosen not in models:
         models[MOST_CURVES - 1 :] = [result.chosen]
-    fitted = {model.name: model.errors for model in models if model.errors}
+    fitted = {model.name: model.covariance for model in models if model.covariance}
     if len(fitted) < 2:
         return None
     rows = result.dataset.sample.thinned(ROWS).whole
     with np.errstate(all="ignore"):
         specified = [errors.fit.model for errors in fitted.values()]
-        predictors = find_predictors(specified, result.dataset, rows, described(result))
+        predictors = find_predictors(specified, result.dataset, rows, result.described)
     numeric = [p for p in predictors if not p.is_categorical]
     by = next((p for p in predictors if p.is_categorical), None)
     if len(numeric) != 1 or len(predictors) > 2 or (by and len(by.marks) > plot_parts.MOST_GROUPS):

@@ -7,7 +7,6 @@ from regpipe.charts.spec import Axis, Bars, Boxes, Chart, Note, Panel, Points, h
 from regpipe.formula.expression import Expression
 from regpipe.report.content import Figure
 from regpipe.report.naming import label, with_unit
-from regpipe.report.phrases.chosen_effects import reading_of
 from regpipe.result import StudyResult
 from regpipe.table import Array, Column
 
@@ -20,7 +19,7 @@ MOST_LEVELS = 30
 
 def leading_variables(result: StudyResult) -> list[tuple[str, Expression]]:
     """List the response, then the chosen model's predictors by their effects, then the rest."""
-    summary = reading_of(result)
+    summary = result.effects
     places = {s.predictor.name: i for i, s in enumerate(summary.importances if summary else ())}
     response, *others = result.variables.items()
     return [response, *sorted(others, key=lambda item: places.get(item[0], len(places)))]

@@ -28,6 +28,7 @@ from regpipe.inference.assumptions.unusual import (
 )
 from regpipe.inference.residuals import Diagnostics, Rows
 from regpipe.models.base import Fit
+from regpipe.models.capabilities import WeightedQR
 from regpipe.report.content import Figure
 from regpipe.report.figures.lowess import lowess
 from regpipe.report.naming import named
@@ -56,8 +57,8 @@ class Plots:
     @cached_property
     def residuals(self) -> tuple[Array, str]:
         """Give the residuals to plot and their name. A GLM's raw ones show only its family."""
-        if not self.fit.model.family.is_least_squares:
-            return self.rows.score, "Quantile residual"
+        if self.fit.residual_type != "raw":
+            return self.rows.score, f"{self.fit.residual_type.capitalize()} residual"
         return self.rows.residual, "Wtd. residual" if self.sample.weights else "Residual"
 
     @cached_property
@@ -120,8 +121,8 @@ class Plots:
         axes = Axis("Normal quantile"), Axis("Std. residual")
         return Panel(layers, *axes, "Normal Q–Q", "Should follow the line", "qq")
 
-    def leverage(self) -> Panel:
-        rows, fit, limit = self.rows, self.fit, COOKS.look
+    def leverage(self, fit: WeightedQR) -> Panel:
+        rows, limit = self.rows, COOKS.look
         with np.errstate(all="ignore"):  # Cook's distance is a function of this and the leverage.
             pearson = rows.residual / np.sqrt(fit.dispersion * (1 - rows.leverage))
         pearson[rows.leverage == 1] = 0
@@ -140,7 +141,7 @@ class Plots:
             Points(rows.leverage, pearson),
             self.labels(rows.leverage[marked], pearson[marked], marked),
         ]
-        name = "Std." if fit.model.family.is_least_squares else "Pearson"
+        name = {"raw": "Std.", "quantile": "Pearson", "scaled": "Working"}[fit.residual_type]
         axes = Axis("Leverage", limits=(0, None)), Axis(f"{name} residual")
         return Panel(
             layers, *axes, "Leverage", f"Cook's D should be under {brief(limit)}", "leverage"
@@ -185,7 +186,7 @@ class Plots:
     @property
     def _fitted_axis(self) -> Axis:
         model = self.fit.model
-        label = "probability" if model.family.name == "binomial" else model.response.label
+        label = "probability" if model.family.outcome == "proportion" else model.response.label
         return Axis(f"Fitted {label}")
 
     def _extreme_quantiles(self) -> Labels:
@@ -218,7 +219,7 @@ def diagnostic_figure(result: StudyResult, model: ModelResult, *, small: bool = 
         plots.against_fitted(),
         plots.quantiles(),
         plots.scale_location(),
-        plots.leverage(),
+        *([plots.leverage(model.fit)] if isinstance(model.fit, WeightedQR) else []),
         plots.in_order(),
         plots.distribution(),
     ]

@@ -9,6 +9,7 @@ from regpipe.formatting import SPACE
 from regpipe.formula.design import Design, Indicator
 from regpipe.formula.syntax import deparse, names_in
 from regpipe.formula.terms import Formula
+from regpipe.models.capabilities import LinearPredictor
 from regpipe.report.content import Equation
 from regpipe.report.phrases.phrasing import Phrasing, quote, series, spaced
 from regpipe.report.phrases.sentences import signed_term
@@ -20,8 +21,8 @@ MOST_LETTERS = 600
 _LINKED = {"identity": "{}", "inverse": "1 / {}"}
 
 
-def equation(phrasing: Phrasing) -> Equation:
-    fit, design = phrasing.fit, phrasing.fit.model.design
+def equation(phrasing: Phrasing, fit: LinearPredictor) -> Equation:
+    design = fit.model.design
     shown = zip(fit.kept[:MOST_TERMS], fit.estimates, strict=False)
     terms: list[Text] = [
         (signed_term(estimate, not i, 4), *((" × ", part) for part in _parts(design, j)))

@@ -2,7 +2,6 @@
 
 from regpipe import formatting
 from regpipe.report.phrases import sentences
-from regpipe.report.phrases.chosen_effects import reading_of
 from regpipe.report.phrases.phrasing import Phrasing
 from regpipe.result import StudyResult
 from regpipe.text import Text, see
@@ -12,7 +11,7 @@ MOST_FINDINGS = 3
 
 def headline(result: StudyResult) -> list[Text]:
     """Give up to three findings, the clear and large ones first, and then how to read them."""
-    summary = reading_of(result)
+    summary = result.effects
     if summary is None:
         return []
     phrasing = Phrasing(result, summary.surface.fit)

@@ -9,11 +9,11 @@ import numpy as np
 
 from regpipe import formatting
 from regpipe.formatting import SPACE
-from regpipe.inference.coefficients import LEVEL
 from regpipe.inference.effects.comparisons import Comparison, Effect
 from regpipe.inference.effects.effect_scale import Scale
 from regpipe.inference.effects.predictors import ROWS, Predictor
 from regpipe.models.base import Fit
+from regpipe.models.covariance import LEVEL
 from regpipe.report import naming
 from regpipe.report.naming import measured
 from regpipe.result import StudyResult
@@ -22,13 +22,7 @@ from regpipe.text import Text, em
 
 CONFIDENCE = formatting.percent(LEVEL)
 
-# By family and link: what a ratio is called, and what the link is called as a scale.
-RATIOS = {
-    ("binomial", "logit"): "odds ratio",
-    ("binomial", "log"): "risk ratio",
-    ("poisson", "log"): "rate ratio",
-    ("negative_binomial", "log"): "rate ratio",
-}
+# What a link is called as a scale.
 LINKS = {"logit": "log-odds", "cloglog": "complementary log-log", "sqrt": "square-root"}
 
 
@@ -99,7 +93,7 @@ class Phrasing:
         target = self.result.plan.target
         if target.levels:
             return "that ", f" is {quote(target.levels[1])}"
-        if self.fit.model.family.name != "binomial":
+        if self.fit.family.outcome != "proportion":
             return None
         y = self.result.dataset.sample.thinned(ROWS).whole.values(target.expression)
         if target.trials is not None or ((y > 0) & (y < 1)).any():
@@ -141,7 +135,7 @@ class Phrasing:
     @property
     def ratio(self) -> str | None:
         family = self.fit.model.family
-        return RATIOS.get((family.name, family.link))
+        return family.ratios.get(family.link)
 
     @property
     def eta_scale(self) -> str:

@@ -1,17 +1,18 @@
 """Sentences that compare rows. They say what goes with what, and never what causes what."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from regpipe import formatting
 from regpipe.formatting import SPACE
-from regpipe.inference.coefficients import LEVEL
 from regpipe.inference.effects.comparisons import Comparison, Effect
 from regpipe.inference.effects.group_lines import Feature
 from regpipe.inference.effects.predictors import ROWS, Predictor
 from regpipe.inference.effects.simpson import Reversal
 from regpipe.inference.effects.summary import EffectSummary
+from regpipe.models.covariance import LEVEL
 from regpipe.report import naming
 from regpipe.report.phrases.phrasing import CONFIDENCE, Phrasing, series, spaced
 from regpipe.text import Text, em, see
@@ -95,6 +96,11 @@ def compare(phrasing: Phrasing, effect: Effect, alone: bool = False) -> Text:
     return opening, ", ", body, held, apart, table, "."
 
 
+def one_comparison(phrasing: Phrasing, effect: Effect, found: Comparison) -> Text:
+    """Give one of an effect's comparisons in a sentence of its own."""
+    return compare(phrasing, replace(effect, comparisons=(found,)), alone=True)
+
+
 def _opening(phrasing: Phrasing, effect: Effect, found: Comparison, several: bool) -> Text:
     predictor, name = effect.predictor, phrasing.name(effect.predictor)
     if effect.form == "log" and effect.step and "%" in naming.unit(phrasing.result, predictor.name):
@@ -172,7 +178,7 @@ def _dependence(phrasing: Phrasing, effect: Effect) -> Text:
         phrasing.name(effect.moderators[0]),
         f", the strongest of its {count} interactions" * (count > 1),
     )
-    test = "" if phrasing.fit.model.family.is_least_squares else "Wald "
+    test = "" if phrasing.fit.residual_type == "raw" else "Wald "
     return (
         f"{verdict} that this {what} varies with ",
         moderator,

@@ -3,6 +3,7 @@
 from regpipe import formatting
 from regpipe.criteria import CRITERIA
 from regpipe.errors import StudyWarning
+from regpipe.models.capabilities import Nestable
 from regpipe.report.content import Block, Bullets, Callout, Facts, Paragraph, Section
 from regpipe.report.naming import amount, inline, is_its_formula, label, named
 from regpipe.report.phrases.headline import headline
@@ -64,7 +65,7 @@ def _styled(result: StudyResult, text: str) -> Text:
 def _choice(result: StudyResult, chosen: ModelResult) -> Text:
     candidate, best = chosen.standing.candidate, result.best
     criterion = CRITERIA[result.plan.selection.criteria[0]].label
-    family = "" if candidate.family.is_least_squares else f" ({candidate.family})"
+    family = "" if candidate.estimator.is_default else f" ({candidate.fitted_by})"
     stop = "" if f"{candidate.text}{family}".endswith(".") else "."
     name = "" if is_its_formula(candidate) else (strong(named(chosen.name)), ": ")
     model = (name, code(candidate.text), family, stop)
@@ -97,7 +98,7 @@ def _figures(result: StudyResult, chosen: ModelResult) -> list[tuple[Text, Text]
             ("Error on held-out rows", amount(result, checked.honest.rmse)),
             (f"Error of {checked.null_is} alone", amount(result, checked.null.rmse)),
         ]
-    if fit and fit.model.family.is_discrete and fit.null_deviance:
+    if isinstance(fit, Nestable) and fit.family.is_discrete and fit.null_deviance:
         figures.append(
             ("Deviance explained", formatting.percent(1 - fit.deviance / fit.null_deviance))
         )

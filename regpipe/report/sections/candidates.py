@@ -64,8 +64,8 @@ def _formulas(result: StudyResult) -> Table:
         Column("Candidate", [standing.name for standing in standings], "text"),
         Column("Formula", [abridged(standing.candidate.text) for standing in standings], "code"),
     ]
-    if not all(standing.candidate.family.is_least_squares for standing in standings):
-        columns.append(Column("Fitted by", [str(s.candidate.family) for s in standings], "text"))
+    if not all(standing.candidate.estimator.is_default for standing in standings):
+        columns.append(Column("Fitted by", [s.candidate.fitted_by for s in standings], "text"))
     caption = "Every candidate."
     if len(result.models) > MOST_LISTED:
         caption = f"The first {MOST_LISTED} of {len(result.models):,} candidates. "

@@ -17,6 +17,10 @@ def section(result: StudyResult) -> Section | None:
     if not (chosen and chosen.fit and chosen.detail):
         return None
     checks: dict[str, AssumptionCheck] = {check.name: check for check in result.assumptions}
+    if not checks:
+        text = f"There are no checks for {chosen.fit.model.label}, only plots of its residuals."
+        bare: list[Block] = [Paragraph(text), diagnostic_figure(result, chosen)]
+        return Section("checks", "Checking the model", bare)
     plots = Plots(chosen.fit, chosen.detail.diagnostics, result.dataset.sample)
     six, further = diagnostic_figure(result, chosen), check_figure(result, plots, checks)
     blocks: list[Block] = [Paragraph(_opening(result, chosen))]
@@ -73,5 +77,5 @@ def _opening(result: StudyResult, chosen: ModelResult) -> Text:
         f"{''.join(findings)}. A departure counts only if it is both large enough to matter and "
         f"beyond chance (p below {brief(CLEAR)}, or {brief(LIKELY)} for a large curve or change in "
         "spread). Each p is corrected for the number of columns or rows tested.",
-        "" if chosen.standing.candidate.family.is_least_squares else quantile,
+        quantile if chosen.fit and chosen.fit.residual_type == "quantile" else "",
     )

@@ -6,7 +6,6 @@ from regpipe.inference.effects.summary import EffectSummary
 from regpipe.report.content import Block, Bullets, Callout, Paragraph, Section
 from regpipe.report.figures.effect_plots import figures
 from regpipe.report.phrases import sentences
-from regpipe.report.phrases.chosen_effects import reading_of
 from regpipe.report.phrases.phrasing import Phrasing, series
 from regpipe.report.sections.stability import no_better_than_null
 from regpipe.report.tables import effect_tables
@@ -18,7 +17,7 @@ MOST_REVERSALS = 3
 
 
 def section(result: StudyResult) -> Section | None:
-    summary = reading_of(result)
+    summary = result.effects
     if summary is None:
         return None
     phrasing = Phrasing(result, summary.surface.fit)
@@ -73,7 +72,7 @@ def _how_to_read(phrasing: Phrasing, summary: EffectSummary) -> Text:
         )
     if exposures := [phrasing.name(p) for p in predictors if not p.in_terms]:
         notes.append((" The rows compared also have the same ", series(exposures), "."))
-    if summary.surface.errors.meat is not None:
+    if not summary.surface.covariance.is_classical:
         notes.append(" The intervals use robust standard errors.")
     if result.chosen and result.chosen.standing.candidate.was_searched:
         notes.append(" A search chose the model, so its intervals and p-values are optimistic.")

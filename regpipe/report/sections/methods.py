@@ -24,13 +24,13 @@ def section(result: StudyResult) -> Section:
 
 
 def _fitting(result: StudyResult, fits: list[Fit]) -> list[str]:
-    spec, families = result.study.spec, {fit.model.family for fit in fits}
+    spec, methods = result.study.spec, {fit.model.estimator.name for fit in fits}
     sentences = ["All candidates use the rows that are complete in every column that any needs."]
-    if any(family.is_least_squares for family in families):
+    if "least_squares" in methods:
         sentences.append(
             "Least squares is solved by QR factorisation, and equals R's lm() on those rows."
         )
-    if not all(family.is_least_squares for family in families):
+    if "glm" in methods:
         sentences.append(
             "Generalised linear models are fitted by iteratively reweighted least squares, as R's "
             "glm() and glm.nb(). Their intervals are Wald intervals, and their leave-one-out error "

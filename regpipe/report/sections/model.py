@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 
+from regpipe.models.capabilities import LinearPredictor
 from regpipe.report import naming
 from regpipe.report.content import Block, Markdown, Paragraph, Section
-from regpipe.report.phrases.chosen_effects import reading_of
 from regpipe.report.phrases.equation import equation, symbols
 from regpipe.report.phrases.phrasing import Phrasing, spaced
 from regpipe.report.tables.anova_table import anova_table, importance_figure
@@ -14,26 +14,32 @@ from regpipe.text import Text, code, see, strong
 
 
 def section(result: StudyResult) -> Section | None:
-    chosen, effects = result.chosen, reading_of(result)
-    if chosen is None or effects is None:
+    chosen, effects = result.chosen, result.effects
+    if chosen is None or chosen.fit is None:
         return None
-    phrasing, candidate = Phrasing(result, effects.surface.fit), chosen.standing.candidate
+    phrasing, candidate = Phrasing(result, chosen.fit), chosen.standing.candidate
     name = "" if naming.is_its_formula(candidate) else f", {naming.named(chosen.name)},"
     opening = (
         (f"The chosen model{name} is ", code(candidate.text)),
-        f" ({candidate.family}). Its fitted equation is",
+        f" ({candidate.fitted_by}).",
+        " Its fitted equation is" if isinstance(chosen.fit, LinearPredictor) else "",
     )
-    table, figure = anova_table(phrasing, chosen), importance_figure(phrasing, effects)
+    table, figure = (
+        anova_table(phrasing, chosen),
+        importance_figure(phrasing, effects) if effects else None,
+    )
     pointers: list[Text] = [("Each term has its own test", see("anova"), ".")] if table else []
-    if figure:
+    if figure and effects:
         largest = phrasing.name(effects.importances[0].predictor)
         pointers.append(
             ("The largest standardised effect is that of ", largest, see("importance"), ".")
         )
+    fitted: list[Block] = []
+    if isinstance(chosen.fit, LinearPredictor):
+        fitted = [equation(phrasing, chosen.fit), Paragraph(symbols(phrasing))]
     blocks = [
         Paragraph(opening),
-        equation(phrasing),
-        Paragraph(symbols(phrasing)),
+        *fitted,
         *_note(result, chosen),
         coefficient_table(phrasing, chosen) if chosen.coefficients else None,
         facts(phrasing, chosen),
@@ -50,7 +56,7 @@ def summary(result: StudyResult, model: ModelResult) -> list[Block]:
     opening = (
         (
             code(candidate.text),
-            "" if candidate.family.is_least_squares else f" ({candidate.family})",
+            "" if candidate.estimator.is_default else f" ({candidate.fitted_by})",
         ),
         (". It is not ranked: ", naming.inline(reason)) if reason else "",
     )

@@ -3,6 +3,7 @@
 import numpy as np
 
 from regpipe.inference.predictions import inputs
+from regpipe.models.response.smearing import AdditiveErrors
 from regpipe.report.content import Block, Bullets, Column, Paragraph, Section, Table
 from regpipe.report.naming import named, with_unit
 from regpipe.result import StudyResult
@@ -24,9 +25,9 @@ def section(result: StudyResult) -> Section | None:
         for name in needed[:MOST_INPUTS]
     ]
     bent = chosen.fit.model.response.shape != "linear"
-    centre = "Probability" if family.name == "binomial" else "Mean"
+    centre = "Probability" if family.outcome == "proportion" else "Mean"
     if bent:
-        centre = "Median" if family.is_least_squares else "Centre"
+        centre = "Median" if isinstance(chosen.fit, AdditiveErrors) else "Centre"
     estimates = [
         (centre, found.fit, ""),
         ("Mean", found.mean if bent else None, ""),

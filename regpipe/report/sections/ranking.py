@@ -6,7 +6,7 @@ import numpy as np
 
 from regpipe import formatting
 from regpipe.charts.spec import Axis, Chart, Intervals, Layer, Line, Panel, Rule
-from regpipe.criteria import CRITERIA, as_fitted
+from regpipe.criteria import CRITERIA, CriterionName
 from regpipe.models.response.boxcox import POWERS
 from regpipe.report.content import Block, Bullets, Column, Figure, Paragraph, Section, Table
 from regpipe.report.figures.curves import candidate_curves
@@ -15,15 +15,12 @@ from regpipe.report.sections import rivals, stability
 from regpipe.result import ModelResult, StudyResult
 from regpipe.selection.ranking import ABOUT_AS_GOOD, weighing_criterion
 from regpipe.selection.ranking_warnings import disagreement
-from regpipe.selection.scoring import why_undefined
-from regpipe.study.model_keys import CriterionName
+from regpipe.selection.scoring import why_no_loocv
 from regpipe.text import Text, em, see
 
 MOST_ROWS = 40  # The rest are in the appendix.
 MOST_DRAWN = 12
 FAR_BEHIND = 100  # Drawing such a candidate would squeeze the leaders together.
-
-_HEADINGS = {"adj_r2": "Adj. R²", "loocv": "LOO error", "cv": "CV error"}
 
 
 def section(result: StudyResult) -> Section:
@@ -47,7 +44,7 @@ def section(result: StudyResult) -> Section:
 
 def _is_transformed(result: StudyResult) -> bool:
     fits = (model.fit for model in result.ranked if model.fit)
-    return any(fit.log_likelihood != fit.log_likelihood_as_fitted for fit in fits)
+    return any(own.value != own.as_fitted for fit in fits if (own := fit.likelihood))
 
 
 def _reading(result: StudyResult) -> Text:
@@ -83,13 +80,7 @@ def _reading(result: StudyResult) -> Text:
 
 
 def _why_they_differ(criteria: Sequence[CriterionName]) -> str:
-    reasons = {
-        "bic": "BIC charges most for each parameter",
-        "adj_r2": "adjusted R² looks only at squared error and charges least",
-        "loocv": "leave-one-out error looks only at the errors of mean predictions",
-        "cv": "cross-validation looks only at the errors of mean predictions",
-    }
-    told = "; ".join([reasons[name] for name in criteria if name in reasons][:2])
+    told = "; ".join([CRITERIA[name].emphasis for name in criteria if CRITERIA[name].emphasis][:2])
     return f"{told[0].upper()}{told[1:]}." if told else ""
 
 
@@ -105,18 +96,16 @@ def table(result: StudyResult, models: Sequence[ModelResult], key: str) -> Table
     extra: list[CriterionName] = ["cv"] if result.plan.wants_cv else []
     for name in dict.fromkeys([*criteria, *extra, "loocv"]):
         values = [_value(model, name) for model in models]
-        decimals = 1 if CRITERIA[name].penalty else 3 if name == "adj_r2" else None
+        decimals = CRITERIA[name].decimals
         if np.isfinite(values).any() or name in criteria:
-            columns.append(
-                Column(_HEADINGS.get(name, CRITERIA[name].label), values, decimals=decimals)
-            )
+            columns.append(Column(CRITERIA[name].heading, values, decimals=decimals))
         if name == criteria[0]:
             columns.append(Column("Δ", [s.delta for s in standings], digits=2, decimals=decimals))
         if name == "cv":
             columns.append(Column("CV SE", [s.cv_se for s in standings], digits=2))
     columns.append(Column("Weight", [s.weight for s in standings], decimals=2))
     if _is_transformed(result):
-        columns.append(Column("AIC in R", [as_fitted("aic", fit) for fit in fits], decimals=1))
+        columns.append(Column("AIC in R", [fit.as_r_prints("aic") for fit in fits], decimals=1))
     count = len(result.ranked)
     caption = (
         f"The best {MOST_ROWS} of {count:,} candidates." if len(models) < count else "The ranking."
@@ -152,7 +141,8 @@ def _footnote(result: StudyResult, models: Sequence[ModelResult]) -> Text:
     if len({model.standing.candidate.family.is_discrete for model in models}) > 1:
         notes.append("A likelihood for counts cannot be compared with one for measurements.")
     gaps = {
-        why_undefined(name, model.fit): None
+        model.standing.undefined.get(name)
+        or f"{CRITERIA[name].label} {why_no_loocv(model.fit)}": None
         for model in models
         for name in (*criteria, "loocv")
         if model.fit and np.isnan(_value(model, name)) and (model.detail or name in criteria)
@@ -186,7 +176,7 @@ def _plot(result: StudyResult) -> Figure:
         else:
             se = np.array([s.cv_se for s in standings]) if name == "cv" else np.nan
             panels.append(
-                Panel([Intervals(values, values - se, values + se)], Axis(_HEADINGS[name]), names)
+                Panel([Intervals(values, values - se, values + se)], Axis(criterion.heading), names)
             )
     caption = "The leading candidates by each criterion."
     if any(CRITERIA[name].penalty for name in result.plan.selection.criteria[:3]):

@@ -8,6 +8,7 @@ from regpipe import formatting
 from regpipe.charts.spec import Axis, Chart, Layer, Line, Panel, Points
 from regpipe.criteria import CRITERIA
 from regpipe.errors import listing
+from regpipe.models.capabilities import MinimisesSquares
 from regpipe.report.content import Block, Column, Figure, Paragraph, Section, Subsection, Table
 from regpipe.report.naming import named
 from regpipe.result import StudyResult
@@ -45,7 +46,7 @@ def _criterion(search: Search) -> str:
     bent = (
         search.by == "adj_r2"
         and scope
-        and scope.family.is_least_squares
+        and isinstance(scope.estimator, MinimisesSquares)
         and not scope.response.is_plain
     )
     return CRITERIA[search.by].label + " on the transformed scale" * bool(bent)
@@ -105,7 +106,7 @@ def _walk(search: Search, walk: Walk) -> list[Block]:
 
 
 def _decimals(search: Search) -> int | None:
-    return 1 if CRITERIA[search.by].penalty else 3 if search.by == "adj_r2" else None
+    return CRITERIA[search.by].decimals
 
 
 def _finite(values: Sequence[float]) -> list[float | None]:

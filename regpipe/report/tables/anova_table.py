@@ -4,10 +4,11 @@ import numpy as np
 
 from regpipe import formatting
 from regpipe.charts.spec import Axis, Chart, Intervals, Layer, Panel, Rule
-from regpipe.inference import anova
 from regpipe.inference.anova import AnovaRow
 from regpipe.inference.effects.predictors import ROWS
 from regpipe.inference.effects.summary import EffectSummary
+from regpipe.models.capabilities import Nestable
+from regpipe.models.response.smearing import AdditiveErrors
 from regpipe.report.content import Column, Figure, Table
 from regpipe.report.phrases.phrasing import CONFIDENCE, Phrasing
 from regpipe.result import ModelResult
@@ -15,21 +16,17 @@ from regpipe.text import Text, em
 
 MOST_TERMS = 40
 MOST_PREDICTORS = 15
-MOST_WORK = 2e7  # Terms times cells of the design, where each marginal test passes over the rows.
 
 
 def anova_table(phrasing: Phrasing, model: ModelResult) -> Table | None:
     if model.detail is None or not model.detail.anova:
         return None
     fit, result, sequential = phrasing.fit, phrasing.result, model.detail.anova
-    kind, squares = result.study.spec.standard_errors, fit.model.family.is_least_squares
-    passes = not squares or kind != "classical"
+    kind, squares = result.study.spec.standard_errors, isinstance(fit, AdditiveErrors)
     notes = ["A sequential test adds each term to those above it."]
-    marginal: tuple[AnovaRow, ...] = ()
-    if len(sequential) > MOST_TERMS or passes * len(sequential) * fit.n * fit.rank > MOST_WORK:
+    marginal = result.marginal_anova if len(fit.model.design.formula.terms) > 1 else ()
+    if not result.marginal_anova:
         notes.append("Marginal tests are left out, since they need a refit for every term.")
-    elif len(fit.model.design.formula.terms) > 1:
-        marginal = anova.marginal(fit, result.qr, kind)
     if marginal:
         notes.append(
             "A marginal (type II) test adds it last, but before any interaction that contains it."
@@ -62,7 +59,8 @@ def _tests(
 ) -> list[Column]:
     fit, by_term = phrasing.fit, {row.term: row.test for row in rows}
     tests = [by_term[term] for term in terms]
-    fall = "Sum of sq." if fit.model.family.is_least_squares else "Deviance"
+    assert isinstance(fit, Nestable)
+    fall = "Sum of sq." if isinstance(fit, AdditiveErrors) else "Deviance"
     kind = next((test.kind for test in tests if test.df), tests[0].kind)
     columns = [
         Column("df", [*(test.df for test in tests), fit.df_resid], "count", group=group),
@@ -77,7 +75,7 @@ def importance_figure(phrasing: Phrasing, summary: EffectSummary) -> Figure | No
     known = [size for size in summary.importances if not np.isnan(size.value)]
     if len(known) < 2:
         return None
-    shown, squares = known[:MOST_PREDICTORS], phrasing.fit.model.family.is_least_squares
+    shown, squares = known[:MOST_PREDICTORS], isinstance(phrasing.fit, AdditiveErrors)
     value, low, high = np.array([(size.value, size.low, size.high) for size in shown]).T
     signed, at = ~np.isnan(low), np.arange(len(shown))
     layers: list[Layer] = [Rule(x=0)]

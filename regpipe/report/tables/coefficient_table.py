@@ -6,7 +6,6 @@ from regpipe import formatting
 from regpipe.criteria import CRITERIA
 from regpipe.inference.nested import Test
 from regpipe.models.base import Fit
-from regpipe.models.ols import r_squared
 from regpipe.report import naming
 from regpipe.report.content import Column, Facts, Table
 from regpipe.report.phrases.phrasing import CONFIDENCE, Phrasing, series, spaced
@@ -64,11 +63,11 @@ def _notes(phrasing: Phrasing, model: ModelResult) -> list[Text]:
         frozenset([label]) in terms for term in terms if len(term) > 1 for label in term
     ):
         notes.append(INTERACTIONS)
-    if model.errors and model.errors.meat is not None:
+    if model.covariance and not model.covariance.is_classical:
         notes.append(f"Standard errors are robust ({spec.standard_errors.upper()}).")
     if spec.weights:
         notes.append(("Rows are weighted by ", code(spec.weights), "."))
-    if chosen and not phrasing.fit.model.family.is_least_squares:
+    if chosen and phrasing.fit.model.estimator.name == "glm":
         notes.append(
             ("These are Wald intervals; R's ", code("confint"), " profiles the likelihood.")
         )
@@ -88,12 +87,13 @@ def _notes(phrasing: Phrasing, model: ModelResult) -> list[Text]:
 def facts(phrasing: Phrasing, model: ModelResult) -> Facts:
     fit, items = phrasing.fit, list[tuple[Text, Text]]()
     family, freedom = fit.model.family, _freedom(fit.df_resid)
+    figures = fit.statistics()
     if not fit.df_resid and family.has_dispersion:
         items.append(("Residuals", "none, since no degrees of freedom are left"))
-    elif family.is_least_squares:
+    elif "r2" in figures:
         if model.detail:
             items.append(_residuals(phrasing, model))
-        r2, adjusted = (formatting.fixed(value, 3) for value in r_squared(fit))
+        r2, adjusted = (formatting.fixed(figures[key], 3) for key in ("r2", "adj_r2"))
         origin = (
             ""
             if fit.model.design.formula.intercept
@@ -103,23 +103,25 @@ def facts(phrasing: Phrasing, model: ModelResult) -> Facts:
         items += [
             (
                 "Residual standard error",
-                f"{formatting.number(np.sqrt(fit.dispersion), 4)} {freedom}",
+                f"{formatting.number(figures['sigma'], 4)} {freedom}",
             ),
             ((em("R"), sup("2")), f"{r2}, adjusted {adjusted}{scale}{origin}"),
         ]
-    else:
+    elif "deviance" in figures:
         null = "undefined, as this link has no model without an intercept or terms"
-        if np.isfinite(fit.null_deviance):
+        if np.isfinite(figures["null_deviance"]):
             df = fit.n - fit.model.design.formula.intercept
-            null = f"{formatting.number(fit.null_deviance, 5)} {_freedom(df)}"
+            null = f"{formatting.number(figures['null_deviance'], 5)} {_freedom(df)}"
         items += [
             ("Null deviance", null),
-            ("Residual deviance", f"{formatting.number(fit.deviance, 5)} {freedom}"),
-            ("θ", f"{formatting.number(fit.theta, 4)}; the variance is μ + μ²/θ")
-            if fit.theta
+            ("Residual deviance", f"{formatting.number(figures['deviance'], 5)} {freedom}"),
+            ("θ", f"{formatting.number(figures['theta'], 4)}; the variance is μ + μ²/θ")
+            if "theta" in figures
             else (
                 "Dispersion",
-                formatting.number(fit.dispersion, 4) if family.has_dispersion else "taken to be 1",
+                formatting.number(figures["dispersion"], 4)
+                if family.has_dispersion
+                else "taken to be 1",
             ),
         ]
     for name, test in (
@@ -128,7 +130,7 @@ def facts(phrasing: Phrasing, model: ModelResult) -> Facts:
     ):
         if test and np.isfinite(test.statistic):
             items.append((name, _test(test, fit)))
-    if not fit.flaw:
+    if fit.likelihood and not fit.flaw:
         items.append(("AIC", _aic(fit)))
     return Facts(items)
 
@@ -161,13 +163,9 @@ def _test(test: Test, fit: Fit) -> str:
 
 
 def _aic(fit: Fit) -> str:
-    shared, own = (
-        formatting.fixed(float(CRITERIA["aic"].of(likelihood, k, fit.n)), 1)
-        for likelihood, k in (
-            (fit.log_likelihood, fit.k),
-            (fit.log_likelihood_as_fitted, fit.k - fit.model.estimated),
-        )
-    )
+    assert fit.likelihood is not None
+    ranked = float(CRITERIA["aic"].of(fit.likelihood.value, fit.k, fit.n))
+    shared, own = formatting.fixed(ranked, 1), formatting.fixed(fit.as_r_prints("aic"), 1)
     if shared == own:
         return shared
     return f"{shared} in original units, as ranked; {own} as R prints it"

@@ -10,6 +10,8 @@ import numpy as np
 from regpipe.criteria import CRITERIA
 from regpipe.errors import listing
 from regpipe.formatting import counted, fixed, number, percent, signed
+from regpipe.models.families import family
+from regpipe.models.fitting import estimator_for
 from regpipe.runs.changes import row_matching
 from regpipe.runs.changes.column_shifts import shifts
 from regpipe.runs.changes.drift import Move, moves
@@ -169,7 +171,12 @@ def _left(model: Mapping[str, Any]) -> object:
 
 def _right(model: Mapping[str, Any]) -> object:
     constant = any(row["term"] == "(Intercept)" for row in model.get("coefficients", ()))
-    return set(model["terms"]), constant, model["family"], model["link"]
+    return set(model["terms"]), constant, model["family"], model["link"], _method(model)
+
+
+def _method(model: Mapping[str, Any]) -> object:
+    """Older runs name no method, and had only the one that goes with the family."""
+    return estimator_for(model.get("method"), family(model["family"], model["link"])).name
 
 
 def _coefficients(model: Mapping[str, Any] | None, moved: Sequence[Move]) -> Iterator[Finding]:

@@ -13,6 +13,7 @@ import numpy as np
 from regpipe.errors import InputError
 from regpipe.formula.design import INTERCEPT
 from regpipe.models.linear_algebra import norms
+from regpipe.models.response.smearing import AdditiveErrors
 from regpipe.runs.changes.column_shifts import Profile
 from regpipe.runs.changes.new_row_errors import predictable
 from regpipe.runs.changes.significance import Overlap
@@ -62,7 +63,10 @@ def rewritten(
     except InputError:  # A column has changed its type.
         return {}
     with np.errstate(all="ignore"):
-        estimates, se = weights @ old.fit.estimates + shift, old.errors.se(np.nan_to_num(weights))
+        estimates, se = (
+            weights @ old.fit.estimates + shift,
+            old.covariance.se(np.nan_to_num(weights)),
+        )
     rows = zip(new.fit.model.design.names, estimates.tolist(), se.tolist(), strict=True)
     return {term: (value, error) for term, value, error in rows if np.isfinite(value) and error > 0}
 
@@ -83,7 +87,7 @@ def _map(old: StoredModel, new: StoredModel, columns: Mapping[str, Profile]) -> 
         0 if m.design.offset is None else block.values(m.design.offset) for m in (one, other)
     ]
     same = np.allclose(line[:, 0], [1, 0], rtol=0, atol=EXACT)
-    if not exact.all() or not (same or one.family.is_least_squares):
+    if not exact.all() or not (same or isinstance(old.fit, AdditiveErrors)):
         return nothing
     # What is left of the response's centre and of the offsets, which is usually nothing.
     rest = 0 * ones[:, 0] + (0 if same else line[1, 0]) + line[0, 0] * offsets[0] - offsets[1]

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import fdtrc, stdtr
 
-from regpipe.inference.coefficients import LEVEL, Covariance
-from regpipe.models.base import Fit
+from regpipe.models.capabilities import PredictiveDistribution, Storable
+from regpipe.models.covariance import LEVEL
 from regpipe.runs.changes.significance import FALSE_ALARMS
 from regpipe.runs.store.stored_model import StoredModel
 from regpipe.sample.blocks import Block, Sample
@@ -50,7 +50,7 @@ class Score:
     biased: bool
 
 
-def usual(fit: Fit, sample: Sample, loocv_rmse: float) -> Usual:
+def usual(fit: Storable, sample: Sample, loocv_rmse: float) -> Usual:
     block = sample.thinned(USUAL_ROWS).whole
     with np.errstate(all="ignore"):
         weights, residuals = fit.working(fit.eta(block), block)
@@ -74,7 +74,7 @@ def score(model: StoredModel, own: Usual, new: Sample) -> Score | str:
         mean = fit.mean(eta, block)
         errors = y - np.where(np.isnan(mean), fit.centre(eta, block), mean)
         weights, residuals = fit.working(eta, block)
-        spread = np.sqrt(fit.dispersion / weights + Covariance(fit).se(matrix) ** 2)
+        spread = np.sqrt(fit.dispersion / weights + fit.classical().se(matrix) ** 2)
         z = residuals / spread
         rmse = float(np.sqrt(np.average(errors**2, weights=block.weights)))
         return Score(
@@ -99,13 +99,13 @@ def predictable(model: StoredModel, block: Block) -> Mask:
 
 def _coverage(model: StoredModel, sample: Sample, z: Array) -> float | None:
     fit = model.fit
-    if fit.model.family.is_least_squares:
-        return float(np.mean(np.abs(z) <= model.errors.critical))
-    if model.weights is not None:  # A GLM's interval is for a row of weight 1.
+    if fit.residual_type == "raw":
+        return float(np.mean(np.abs(z) <= model.covariance.critical))
+    if model.weights is not None or not isinstance(fit, PredictiveDistribution):  # See `limits`.
         return None
     block = sample.thinned(INTERVAL_ROWS).whole
     matrix, y = block.matrix(fit.columns), block.values(fit.model.response.target.expression)
-    low, high = fit.limits(fit.eta(block, matrix), model.errors.se(matrix), block, LEVEL)
+    low, high = fit.limits(fit.eta(block, matrix), model.covariance.se(matrix), block, LEVEL)
     return None if np.isnan(low).any() else float(np.mean((low <= y) & (y <= high)))
 
 
@@ -116,9 +116,9 @@ def _is_worse(z: Array, own: Usual, df: int) -> bool:
     return bool(ratio > WORSE**2 and p < FALSE_ALARMS)
 
 
-def _is_biased(z: Array, own: Usual, fit: Fit, centroid: Array) -> bool:
+def _is_biased(z: Array, own: Usual, fit: Storable, centroid: Array) -> bool:
     # The error in the estimates is common to all the new rows, so it does not average out.
-    variance = own.square * (1 / len(z) + Covariance(fit).se(centroid[None])[0] ** 2)
+    variance = own.square * (1 / len(z) + fit.classical().se(centroid[None])[0] ** 2)
     shift = abs(z.mean() - own.mean)
     p = 2 * stdtr(fit.df_resid, -shift / np.sqrt(variance))
     return bool(len(z) >= 10 and shift > BIASED * np.sqrt(own.square) and p < FALSE_ALARMS)

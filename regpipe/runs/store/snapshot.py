@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from regpipe.models.capabilities import Storable
 from regpipe.result import ModelResult, StudyResult
 from regpipe.runs.changes import row_matching
 from regpipe.runs.changes.column_shifts import Profile, profiles
@@ -74,7 +75,7 @@ def take(result: StudyResult, also: str | None) -> Snapshot:
         if _can_store(model) and (model is chosen or signature(model) == also):
             models.setdefault(signature(model), to_data(model, sample.weights))
     own = None
-    if chosen and chosen.fit and chosen.detail and _can_store(chosen):
+    if chosen and isinstance(chosen.fit, Storable) and chosen.detail and _can_store(chosen):
         own = usual(chosen.fit, sample, chosen.detail.diagnostics.loocv_rmse)
     r2 = chosen.standing.values["adj_r2"] if chosen else None
     return Snapshot(
@@ -98,7 +99,8 @@ def identify(result: StudyResult, snapshot: Snapshot) -> row_matching.Identities
 
 
 def _can_store(model: ModelResult) -> bool:
-    return bool(model.fit and not model.fit.flaw and 0 < model.fit.rank <= MAX_COEFFICIENTS)
+    fit = model.fit
+    return isinstance(fit, Storable) and not fit.flaw and 0 < fit.rank <= MAX_COEFFICIENTS
 
 
 def _used(result: StudyResult) -> list[str]:

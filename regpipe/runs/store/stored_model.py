@@ -6,7 +6,7 @@ can only build the operations in `OPERATIONS`, whose names and fields are part o
 
 import math
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -16,10 +16,11 @@ from regpipe.formula.expression import Constant, Expression, Read
 from regpipe.formula.operations import Builtin
 from regpipe.formula.parser import parse
 from regpipe.formula.terms import expand
-from regpipe.inference.coefficients import Covariance
-from regpipe.models.base import Fit, Model
-from regpipe.models.families import Family
-from regpipe.models.ols import LeastSquaresFit, Smearing
+from regpipe.models.base import Model
+from regpipe.models.capabilities import Restoring, Storable
+from regpipe.models.covariance import Covariance
+from regpipe.models.families import family
+from regpipe.models.fitting import estimator_for
 from regpipe.models.response.transform import Response, Target
 from regpipe.result import ModelResult
 
@@ -38,13 +39,10 @@ _NAMES = {operation: name for name, operation in OPERATIONS.items()}
 @dataclass(frozen=True, eq=False)
 class StoredModel:
     name: str
-    errors: Covariance  # Its fit can predict. It has no likelihood, and no aliased columns.
+    fit: Storable  # It can predict. It has no likelihood, and no aliased columns.
+    covariance: Covariance
     variables: tuple[Expression, ...]  # Undefined in a row that the model cannot predict.
     weights: Expression | None
-
-    @property
-    def fit(self) -> Fit:
-        return self.errors.fit
 
     @property
     def inputs(self) -> list[str]:
@@ -59,14 +57,16 @@ def signature(model: ModelResult) -> str:
     formula, family = candidate.formula, candidate.family
     terms = ["1" if formula.intercept else "0", *sorted(formula.labels)]
     left = candidate.text.removesuffix(candidate.right)
-    return f"{left}{' + '.join(terms)}, {family.name}, {family.link}"
+    method = candidate.estimator
+    named = "" if method == estimator_for(None, family) else f", {method}"
+    return f"{left}{' + '.join(terms)}, {family.name}, {family.link}{named}"
 
 
 def to_data(model: ModelResult, weights: Expression | None) -> dict[str, Any]:
-    assert model.errors is not None
-    fit, meat, nodes = model.errors.fit, model.errors.meat, _Nodes()
+    fit, covariance, nodes = model.fit, model.covariance, _Nodes()
+    assert isinstance(fit, Storable)
+    assert covariance is not None
     response, made = fit.model.response, fit.model.design
-    smearing = fit.smearing if isinstance(fit, LeastSquaresFit) else None
     data: dict[str, Any] = plain(
         {
             "name": model.name,
@@ -87,10 +87,10 @@ def to_data(model: ModelResult, weights: Expression | None) -> dict[str, Any]:
             "n": fit.n,
             "estimates": fit.estimates,
             "factor": fit.factor,
-            "meat": meat,
+            "meat": None if covariance.is_classical else covariance.middle,
             "dispersion": fit.dispersion,
-            "theta": fit.theta,
-            "smearing": smearing and [smearing.points, smearing.shares, smearing.extremes],
+            "method": fit.model.estimator.name,
+            **fit.state(),
             "nodes": nodes.listed,
         }
     )
@@ -113,32 +113,23 @@ def from_data(stored: Mapping[str, Any]) -> StoredModel:
     )
     columns, unused = tuple(nodes[j] for j in data["columns"]), expand(parse("y"), parse("1"), ())
     made = design.Design(unused, {}, columns, data["terms"], (), nodes[data["offset"]])
-    fit = _fit(Model(made, response, Family(*data["family"])), data)
-    errors = Covariance(fit, None if data["meat"] is None else np.array(data["meat"]))
+    distribution, rank = family(*data["family"]), len(columns)
+    estimator = estimator_for(data.get("method"), distribution)  # Older runs name no method.
+    assert isinstance(estimator, Restoring)
+    fit = estimator.restore(
+        data,
+        model=Model(made, response, distribution, estimator),
+        n=data["n"],
+        kept=np.arange(rank),
+        estimates=np.array(data["estimates"]),
+        factor=np.array(data["factor"]).reshape(rank, rank),
+        dispersion=data["dispersion"],
+    )
+    covariance = fit.classical()
+    if data["meat"] is not None:
+        covariance = replace(covariance, kind="robust", middle=np.array(data["meat"]))
     variables = tuple(nodes[j] for j in data["variables"])
-    return StoredModel(data["name"], errors, variables, nodes[data["weights"]])
-
-
-def _fit(model: Model, data: Mapping[str, Any]) -> Fit:
-    rank = len(data["estimates"])
-    shared: dict[str, Any] = {
-        "model": model,
-        "kept": np.arange(rank),
-        "factor": np.array(data["factor"]).reshape(rank, rank),
-        "estimates": np.array(data["estimates"]),
-        "k": rank,
-        "flaw": None,
-        **{name: data[name] for name in ("n", "dispersion", "theta")},
-        **dict.fromkeys(("deviance", "null_deviance"), np.nan),
-        **dict.fromkeys(("log_likelihood", "log_likelihood_as_fitted"), np.nan),
-    }
-    if not model.family.is_least_squares:
-        from regpipe.models.glm.estimator import GlmFit, engine_for
-
-        return GlmFit(**shared, engine=engine_for(model.family, data["theta"]))
-    parts = data["smearing"]
-    smearing = Smearing(np.array(parts[0]), np.array(parts[1]), parts[2]) if parts else None
-    return LeastSquaresFit(**shared, effects=np.full(rank, np.nan), smearing=smearing)
+    return StoredModel(data["name"], fit, covariance, variables, nodes[data["weights"]])
 
 
 class _Nodes:

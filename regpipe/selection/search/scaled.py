@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from regpipe.models.linear_algebra import ALIASED, ROUNDING, independent, triangle
+from regpipe.models.linear_algebra import ALIASED, independent, perfect_rss, triangle
 from regpipe.selection.search.space import Problem
 from regpipe.table import Array
 
@@ -40,7 +40,7 @@ def scale(problem: Problem) -> Scaled:
     if len(matrix) > matrix.shape[1]:
         matrix = triangle(matrix)
     norms = np.sqrt(squares(matrix))
-    filled, rounding = (norms > 0).tolist(), (ROUNDING * norms[-1]) ** 2
+    filled, size = (norms > 0).tolist(), float(norms[-1])
     norms[norms == 0] = norms[-1] = 1
     matrix = np.asfortranarray(matrix / norms)
     base, *columns = (
@@ -48,7 +48,7 @@ def scale(problem: Problem) -> Scaled:
         for group in (problem.base, *problem.columns)
     )
     kept, factor = reduce(matrix, base, [])
-    perfect = max(rounding, ALIASED**2 * float(squares(factor[len(kept) :, -1])))
+    perfect = perfect_rss(size, float(squares(factor[len(kept) :, -1])))
     return Scaled(matrix, base, columns, problem.n, perfect, problem.score)
 
 

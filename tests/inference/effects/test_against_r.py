@@ -6,7 +6,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from regpipe.report.phrases.chosen_effects import reading_of
 from regpipe.report.sections import model
 from tests.helpers import result_of
 
@@ -17,7 +16,7 @@ PROBIT = {"family": "binomial", "link": "probit"}
 
 
 def read(folder, data, formula, **keys):
-    return reading_of(result_of(folder, data, models={"m": formula}, **keys))
+    return result_of(folder, data, models={"m": formula}, **keys).effects
 
 
 def effect(summary, name):

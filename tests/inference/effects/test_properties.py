@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 
 from regpipe.formula.expression import Scope
-from regpipe.report.phrases.chosen_effects import reading_of
 from tests.helpers import result_of
 
 
@@ -21,7 +20,7 @@ def made(seed=0, n=120):
 
 
 def read(folder, formula, data=None, **keys):
-    summary = reading_of(result_of(folder, data or made(), models={"m": formula}, **keys))
+    summary = result_of(folder, data or made(), models={"m": formula}, **keys).effects
     return summary, {effect.predictor.name: effect for effect in summary.effects}
 
 
@@ -45,7 +44,7 @@ def test_every_comparison_is_the_difference_or_ratio_of_two_predictions(tmp_path
     result = result_of(tmp_path, made(), models=models, derive=derive, **keys)
     table, checked = result.dataset.table, 0
     for model in result.ranked:
-        summary = reading_of(replace(result, chosen=model))
+        summary = replace(result, chosen=model).effects
         for effect in summary.effects:
             for found in effect.known:
                 # Where no condition is stated, any values of the others must do.

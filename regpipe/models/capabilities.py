@@ -1,0 +1,220 @@
+"""What some kinds of model offer beyond a `Fit`.
+
+A consumer asks for one of these, once, with `isinstance`, and never which estimator it has.
+"""
+
+from abc import abstractmethod
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from scipy.linalg.lapack import dtrtri
+
+from regpipe.errors import listing
+from regpipe.formula.design import Design
+from regpipe.formula.expression import Expression, Scope
+from regpipe.models import fitting
+from regpipe.models.base import Estimator, Fit, Model, Prediction
+from regpipe.models.covariance import Covariance, sandwich
+from regpipe.models.qr import SharedQR
+from regpipe.sample.blocks import Block, Sample
+from regpipe.study.assumptions import AssumptionName
+from regpipe.table import Array, Indices
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class LinearPredictor(Fit):
+    """The mean is a function of `eta`, the design times the estimates plus any offset.
+
+    It unlocks the equation and, with a covariance, the effects.
+    """
+
+    kept: Indices  # The design's columns that are not aliased.
+    estimates: Array  # For the kept columns.
+
+    @property
+    def rank(self) -> int:
+        return len(self.kept)
+
+    @cached_property
+    def columns(self) -> list[Expression]:
+        return [self.model.design.columns[j] for j in self.kept]
+
+    def eta(self, scope: Scope, matrix: Array | None = None) -> Array:
+        """`matrix` saves building `scope.matrix(self.columns)` again."""
+        linear = (scope.matrix(self.columns) if matrix is None else matrix) @ self.estimates
+        offset = self.model.design.offset
+        return linear if offset is None else linear + scope.values(offset)
+
+    @abstractmethod
+    def expected(self, eta: Array) -> Array:
+        """Return the expected value of the left side as written: the inverse link."""
+
+    @abstractmethod
+    def mean(self, eta: Array, scope: Scope) -> Array:
+        """Predict the mean in original units. NaN where there is none."""
+
+    @abstractmethod
+    def scores(self, eta: Array, block: Block, seed: int) -> Array:
+        """Return residuals that are standard normal if the model is right, leverage aside."""
+
+    def centre(self, eta: Array, scope: Scope) -> Array:
+        """Predict in original units: the median if the left side is transformed, else the mean."""
+        return self.model.response.invert(self.expected(eta), scope)
+
+    def interval(self, eta: Array, margin: Array, scope: Scope) -> tuple[Array, Array]:
+        """Take `eta` ± `margin` back to original units."""
+        low, high = self.centre(eta - margin, scope), self.centre(eta + margin, scope)
+        return np.minimum(low, high), np.maximum(low, high)
+
+    def refit(self, design: Design, qr: SharedQR) -> Self:
+        """Fit other columns in the same way, with any parameter of the family held fixed."""
+        refitted = fitting.fit(replace(self.model, design=design, family=self.family), qr)
+        assert isinstance(refitted, type(self))
+        return refitted
+
+    def parameters(self) -> list[tuple[str, float]]:
+        names = self.model.design.names
+        estimates = np.full(len(names), np.nan)
+        estimates[self.kept] = self.estimates
+        return list(zip(names, estimates.tolist(), strict=True))
+
+    def predict(self, scope: Scope) -> Prediction:
+        eta = self.eta(scope)
+        return Prediction(self.centre(eta, scope), self.mean(eta, scope))
+
+    def residuals(self, block: Block, seed: int) -> tuple[Array, Array]:
+        eta = self.eta(block)
+        return self.expected(eta), self.scores(eta, block, seed)
+
+    def warnings(self) -> Iterator[tuple[str, str]]:
+        if aliased := [name for name, estimate in self.parameters() if np.isnan(estimate)]:
+            verb = "is" if len(aliased) == 1 else "are"
+            cause = "cannot be told apart from earlier columns"
+            yield "aliased", f"{listing(aliased)} {cause}, and {verb} left out, as in R."
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class WeightedQR(LinearPredictor):
+    """At its estimates, it is a weighted least-squares fit to some working residuals.
+
+    It unlocks leverage, Cook's distance, VIFs, leave-one-out error, robust errors and the checks.
+    """
+
+    factor: Array  # R in the QR factorisation of the kept, weighted columns.
+    dispersion: float  # The variance of a working residual of weight 1. NaN when saturated.
+
+    @abstractmethod
+    def working(self, eta: Array, block: Block) -> tuple[Array, Array]:
+        """Return the weights, and the residuals on the scale of `eta`."""
+
+    @cached_property
+    def inverse_factor(self) -> Array:
+        """R⁻¹, which makes the weighted columns orthonormal."""
+        return np.asarray(dtrtri(self.factor)[0]) if self.rank else self.factor
+
+    def orthonormal(self, matrix: Array) -> Array:
+        """Return the design times R⁻¹, stored by column like the design, for quick sums."""
+        return np.asarray((self.inverse_factor.T @ matrix.T).T)
+
+    def covariance(self, kind: str, sample: Sample) -> Covariance:
+        if kind == "classical" or self.flaw:
+            return self.classical()
+        return replace(self.classical(), kind=kind, middle=sandwich(self, sample, kind))
+
+    def classical(self) -> Covariance:
+        """Match R's vcov(). Where the dispersion is known, tests are by the normal."""
+        df = self.df_resid if self.family.has_dispersion else np.inf
+        return Covariance(self, "classical", df, self.inverse_factor, np.sqrt(self.dispersion))
+
+    @property
+    def checks(self) -> tuple[AssumptionName, ...]:
+        return self.family.checks
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Nestable(WeightedQR):
+    """It has a deviance, which unlocks the analysis of variance and tests of nested models."""
+
+    deviance: float = np.nan  # For least squares, the residual sum of squares.
+    null_deviance: float = np.nan
+
+    def statistics(self) -> dict[str, float]:
+        return {name: getattr(self, name) for name in ("deviance", "null_deviance", "dispersion")}
+
+    def sequential(self) -> Array | None:
+        """Return what each kept column takes off the deviance, if that needs no refit."""
+        return None
+
+
+class PredictiveDistribution(LinearPredictor):
+    """It says how a new row varies, which unlocks prediction intervals."""
+
+    @abstractmethod
+    def distribution(self, eta: Array, weights: Array | float = 1.0) -> Any:
+        """Return SciPy's distribution of each row's left side. A binomial one counts successes."""
+
+    @abstractmethod
+    def limits(self, eta: Array, se: Array, scope: Scope, level: float) -> tuple[Array, Array]:
+        """Return the prediction interval for a new row of weight 1, in original units."""
+
+
+class Storable(WeightedQR):
+    """It can be kept as plain data, which unlocks the comparison of one run with the next."""
+
+    @abstractmethod
+    def state(self) -> dict[str, Any]:
+        """Return what `Restoring.restore` needs besides the fields of a `WeightedQR`."""
+
+
+class Restoring(Estimator):
+    """The estimator of a `Storable` fit."""
+
+    @abstractmethod
+    def restore(self, state: Mapping[str, Any], **fields: Any) -> Storable:
+        """Rebuild a fit that can predict. It has no likelihood or deviance."""
+
+
+class Exportable(LinearPredictor):
+    @abstractmethod
+    def to_statsmodels(self, covariance: Covariance, block: Block, exog: Any) -> Any:
+        """Return the same fit as statsmodels' results. `exog` is a DataFrame of the columns."""
+
+
+class MinimisesSquares(Estimator):
+    """A fit follows from the shared QR. It unlocks Box-Cox and the searches that need no refit."""
+
+    @abstractmethod
+    def log_likelihood(self, rss: float, qr: SharedQR) -> float:
+        """Return the log-likelihood, as fitted, of a model with this residual sum of squares."""
+
+
+def etas(fits: Sequence[LinearPredictor]) -> tuple[Callable[[Scope], Array], int]:
+    """Return a function that gives one row of `eta` for each fit, and the width it works at."""
+    columns = list(dict.fromkeys(column for fit in fits for column in fit.columns))
+    position = {column: j for j, column in enumerate(columns)}
+    estimates = np.zeros((len(fits), len(columns)))
+    for row, fit in zip(estimates, fits, strict=True):
+        row[[position[column] for column in fit.columns]] = fit.estimates
+    offsets = [fit.model.design.offset for fit in fits]
+
+    def predict(scope: Scope) -> Array:
+        linear: Array = estimates @ scope.matrix(columns).T
+        for row, offset in zip(linear, offsets, strict=True):
+            if offset is not None:
+                row += scope.values(offset)
+        return linear
+
+    return predict, max(len(columns), len(fits))
+
+
+def trials_of(model: Model, block: Block) -> Array:
+    """Return the trials behind each proportion: cbind()'s total, or else the weights, as in R."""
+    trials = model.response.target.trials
+    if trials is not None:
+        return block.values(trials)
+    y = block.values(model.response.expression)
+    shares = model.family.outcome == "proportion" and ((y > 0) & (y < 1)).any()
+    return block.precision if shares else np.ones(block.rows)

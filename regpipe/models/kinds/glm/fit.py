@@ -1,0 +1,181 @@
+"""A fitted generalised linear model: its residuals, its predictions and its R call."""
+
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.optimize.elementwise import find_root
+from scipy.special import ndtri, stdtrit
+from statsmodels.genmod import families
+from statsmodels.genmod.generalized_linear_model import GLM
+
+from regpipe.formula.expression import Scope
+from regpipe.models import capabilities as can
+from regpipe.models.base import RCall
+from regpipe.models.covariance import Covariance
+from regpipe.models.families import Family, Gamma, Gaussian, NegativeBinomial
+from regpipe.models.kinds.glm.negative_binomial import MAX_THETA
+from regpipe.sample.blocks import Block
+from regpipe.table import Array, Indices
+
+_LINKS = {
+    "identity": families.links.Identity, "log": families.links.Log,
+    "inverse": families.links.InversePower, "sqrt": families.links.Sqrt,
+    "logit": families.links.Logit, "probit": families.links.Probit,
+    "cloglog": families.links.CLogLog,
+}  # fmt: skip
+_BOUNDED = ("identity", "inverse", "sqrt")  # The links that can give an impossible mean.
+# logLik() reads a Gamma model's weights as repeats. To compare with lm(), they must be precisions.
+_BY_PRECISION = (
+    "local({shape <- weights(fit) * nobs(fit) / deviance(fit); "
+    "sum(dgamma(fit$y, shape, scale = fitted(fit) / shape, log = TRUE))})"
+)
+
+
+def engine_for(family: Family, theta: float | None = None) -> Any:
+    """Return statsmodels' family."""
+    link = _LINKS[family.link]()
+    if isinstance(family, NegativeBinomial):
+        return families.NegativeBinomial(link, alpha=1 / (theta or MAX_THETA), check_link=False)
+    return getattr(families, family.name.capitalize())(link, check_link=False)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class GlmFit(can.Nestable, can.PredictiveDistribution, can.Storable, can.Exportable):
+    theta: float | None  # Only for the negative binomial.
+
+    residual_type = "quantile"
+
+    @property
+    def family(self) -> Family:
+        given = self.model.family
+        return replace(given, theta=self.theta) if isinstance(given, NegativeBinomial) else given
+
+    @cached_property
+    def engine(self) -> Any:
+        return engine_for(self.family, self.theta)
+
+    def expected(self, eta: Array) -> Array:
+        if not isinstance(self.family, Gaussian) and self.family.link in _BOUNDED:
+            eta = np.maximum(eta, 0)  # Below 0 there is no mean, so stop at the edge.
+        with np.errstate(all="ignore"):
+            return np.asarray(self.engine.fitted(eta))
+
+    def mean(self, eta: Array, scope: Scope) -> Array:
+        if self.model.response.shape != "linear":
+            return np.full(len(eta), np.nan)
+        return self.centre(eta, scope)
+
+    def working(self, eta: Array, block: Block) -> tuple[Array, Array]:
+        mu = self.expected(eta)
+        errors = block.values(self.model.response.expression) - mu
+        with np.errstate(all="ignore"):
+            return block.weights * self.engine.weights(mu), errors * self.engine.link.deriv(mu)
+
+    def distribution(self, eta: Array, weights: Array | float = 1.0) -> Any:
+        return self.family.distribution(self.expected(eta), self.theta or self.dispersion, weights)
+
+    def scores(self, eta: Array, block: Block, seed: int) -> Array:
+        """Give Dunn and Smyth's quantile residuals, randomised where the response is discrete."""
+        y, family = block.values(self.model.response.expression), self.model.family
+        trials = can.trials_of(self.model, block) if family.is_discrete else block.precision
+        law = self.distribution(eta, trials)
+        y = np.rint(y * trials) if family.is_discrete else y
+        step = law.pmf(y) if family.is_discrete else 0.0
+        jitter = step * np.random.default_rng([seed, block.start]).random(block.rows)
+        below, above = law.cdf(y) - jitter, law.sf(y) + jitter
+        # Each tail from its own side, where its digits are.
+        return np.asarray(np.clip(np.where(below < 0.5, ndtri(below), -ndtri(above)), -38, 38))
+
+    def limits(self, eta: Array, se: Array, scope: Scope, level: float) -> tuple[Array, Array]:
+        if self.family.outcome == "proportion":  # An interval for a 0 or a 1 says nothing.
+            return np.full(len(eta), np.nan), np.full(len(eta), np.nan)
+        # Mix the distribution over the uncertainty in eta, then solve for its quantiles.
+        shifts = stdtrit(self.classical().df, (np.arange(32) + 0.5) / 32)[:, None]
+        etas, tails = eta + shifts * se, [(1 - level) / 2, (1 + level) / 2]
+        ends = [self.model.response.invert(self._quantile(etas, tail), scope) for tail in tails]
+        return np.minimum(*ends), np.maximum(*ends)
+
+    def _quantile(self, etas: Array, p: float) -> Array:
+        """Solve for a quantile of each column's mixture, working only on the rows still open."""
+        # It lies between the quantiles of the outermost parts.
+        low, high = np.sort(self.distribution(etas[[0, -1]]).ppf(p), axis=0)
+
+        def excess(x: Array, rows: Indices) -> Array:
+            return np.asarray(self.distribution(etas[:, rows]).cdf(x).mean(axis=0) - p)
+
+        if not self.model.family.is_discrete:
+            every = np.arange(len(low))
+            root = find_root(excess, (low, high), args=(every,), tolerances={"xrtol": 1e-9}).x
+            return np.asarray(np.where(np.isnan(root), high, root))  # Equal ends give no root.
+        while (rows := np.flatnonzero(high - low > 1e-12 * high)).size:
+            middle = np.floor((low[rows] + high[rows]) / 2)
+            short = excess(middle, rows) < 0
+            low[rows[short]], high[rows[~short]] = middle[short] + 1, middle[~short]
+        return np.asarray(high)
+
+    def statistics(self) -> dict[str, float]:
+        return super().statistics() | ({"theta": self.theta} if self.theta else {})
+
+    def warnings(self) -> Iterator[tuple[str, str]]:
+        yield from super().warnings()
+        if self.theta and self.theta > 1e6:
+            yield (
+                "theta",
+                "the counts are not overdispersed, so the fit is that of a Poisson model.",
+            )
+
+    def r_call(self, weighted: bool) -> RCall:
+        family, arguments = self.family, {"control": "glm.control(epsilon = 1e-12, maxit = 100)"}
+        if self.rank and (family.link in _BOUNDED or family.link == "log" != family.links[0]):
+            # With these links, R's own first step can leave the family's range.
+            start = (repr(float(np.nan_to_num(estimate))) for _, estimate in self.parameters())
+            arguments["start"] = f"c({', '.join(start)})"
+        if isinstance(family, NegativeBinomial):
+            return RCall("MASS::glm.nb", {**arguments, "link": family.link})
+        is_gamma = isinstance(family, Gamma)
+        arguments["family"] = f'{"Gamma" if is_gamma else family.name}("{family.link}")'
+        return RCall("glm", arguments, _BY_PRECISION if is_gamma and weighted else None)
+
+    def state(self) -> dict[str, Any]:
+        return {"theta": self.theta}
+
+    def to_statsmodels(self, covariance: Covariance, block: Block, exog: Any) -> Any:
+        response, design = self.model.response, self.model.design
+        y, weights = block.values(response.expression), block.weights
+        endog: Any = pd.Series(y, exog.index, name=response.label)
+        if response.target.trials is not None:
+            trials = block.values(response.target.trials)
+            endog = pd.DataFrame(
+                {"successes": y * trials, "failures": (1 - y) * trials}, exog.index
+            )
+            weights = weights / trials
+        offset = None if design.offset is None else block.values(design.offset)
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # About links that can leave the family's range.
+            glm = GLM(
+                endog,
+                exog,
+                self.engine,
+                offset,
+                var_weights=weights,
+                hasconst=design.formula.intercept,
+            )
+        glm.df_model, glm.df_resid = self.rank - 1, self.df_resid
+        # No iterations: the fit has converged already, on columns that were scaled for it.
+        done = glm.fit(
+            self.estimates.copy(),
+            maxiter=0,
+            scale=self.dispersion,
+            use_t=self.model.family.has_dispersion,
+        )
+        inner, root = done._results, self.inverse_factor
+        inner.converged, inner.normalized_cov_params = True, root @ root.T
+        if not covariance.is_classical:  # statsmodels gives HC0 whichever kind is asked for.
+            half = root @ np.transpose(covariance.middle)
+            inner.cov_params_default, inner.cov_type = half @ half.T, covariance.kind.upper()
+        return done

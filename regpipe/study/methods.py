@@ -1,0 +1,9 @@
+"""The registry of kinds of model: a study's `method`, and the module that has its estimator.
+
+Modules are named and not imported, since most runs need one and some are slow to load.
+"""
+
+METHODS = {
+    "least_squares": "regpipe.models.kinds.ols",
+    "glm": "regpipe.models.kinds.glm.estimator",
+}

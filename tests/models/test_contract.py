@@ -1,0 +1,171 @@
+"""What every kind of model must do, and that a kind needs to do no more."""
+
+import json
+import sys
+from dataclasses import dataclass
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import regpipe
+from regpipe.errors import InputError
+from regpipe.models import capabilities, fitting
+from regpipe.models.base import Estimator, Fit, Prediction
+from regpipe.models.qr import SharedQR
+from regpipe.report.files import render
+from regpipe.runs.store import stored_model
+from regpipe.study.methods import METHODS
+from tests.helpers import models_of, result_of
+
+
+class Stub(Estimator):
+    """Predicts the mean, and has no optional capability, no likelihood and no template."""
+
+    name, has_likelihood = "stub", False
+
+    def label(self, family):
+        return "a stand-in estimator"
+
+    def cost(self, model, rows):
+        return 100.0
+
+    def fit(self, model, qr):
+        block = qr.sample.whole
+        y = block.values(model.response.expression)
+        return StubFit(model=model, n=qr.sample.n, level=np.average(y, weights=block.weights))
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class StubFit(Fit):
+    level: float
+
+    rank = 1
+
+    def parameters(self):
+        return [("level", self.level)]
+
+    def predict(self, scope):
+        return Prediction(np.full(scope.rows, self.level), np.full(scope.rows, self.level))
+
+    def residuals(self, block, seed):
+        errors = block.values(self.model.response.expression) - self.level
+        return np.full(block.rows, self.level), errors / errors.std()
+
+
+SHAPES = {
+    "plain": ("y ~ x + g", {}),
+    "intercept only": ("y ~ 1", {}),
+    "no intercept": ("y ~ 0 + x", {}),
+    "aliased": ("y ~ x + I(2 * x) + g", {}),
+    "weighted": ("y ~ x + g", {"weights": "w"}),
+    "offset": ("y ~ g + offset(x)", {}),
+    "robust errors": ("y ~ x + g", {"standard_errors": "hc3"}),
+}
+NEW = [{"x": 0.5, "g": "a"}, {"x": 0.5, "g": "unseen"}]
+
+
+@pytest.fixture(params=[*METHODS, "stub"])
+def method(request, monkeypatch):
+    if request.param != "stub":
+        return request.param
+    # The schema is built once, so the stub borrows a registered name.
+    monkeypatch.setitem(METHODS, "glm", "stub")
+    monkeypatch.setitem(sys.modules, "stub", SimpleNamespace(ESTIMATOR=Stub()))
+    return "glm"
+
+
+def data():
+    rng = np.random.default_rng(5)
+    x, g = rng.uniform(0, 1, 60), rng.choice(list("abc"), 60)
+    y = 5 + 3 * x + (g == "b") + rng.standard_t(4, 60) / 2
+    return pd.DataFrame({"x": x, "g": g, "w": rng.uniform(0.5, 2, 60), "y": y})
+
+
+def fitted(folder, method, shape, **keys):
+    formula, own = SHAPES[shape]
+    models = {"m": {"formula": formula, "method": method}}
+    return result_of(folder, data(), models=models, **own, **keys)
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_a_fit_agrees_with_itself(tmp_path, method, shape):
+    result = fitted(tmp_path, method, shape, predict=NEW)
+    fit, sample, row = result.chosen.fit, result.dataset.sample, models_of(result)["m"]
+    assert {"aic", "bic", "k", "r2", "sigma", "deviance", "anova", "diagnostics"} <= row.keys()
+    assert {tuple(c) for c in row["coefficients"]} == {
+        ("term", "estimate", "se", "t", "p", "ci_low", "ci_high")
+    }
+    assert (row["aic"] is not None) == fit.model.estimator.has_likelihood
+    assert fit.rank == np.isfinite([estimate for _, estimate in fit.parameters()]).sum()
+    assert fit.predict(sample.whole).centre == pytest.approx(fit.residuals(sample.whole, 1)[0])
+    seen, unseen = row["predictions"]
+    assert seen["fit"] is not None
+    assert (unseen["fit"] is None) == ("g" in SHAPES[shape][0].split())
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_a_resample_is_the_same_as_repeated_rows(tmp_path, method, shape):
+    result = fitted(tmp_path, method, shape)
+    sample, counts = result.dataset.sample, np.random.default_rng(1).integers(1, 4, 60)
+    drawn = sample.take(np.arange(60), counts.astype(float))
+    repeated = sample.take(np.repeat(np.arange(60), counts))
+    one, other = (fitting.fit(result.chosen.fit.model, SharedQR(s)) for s in (drawn, repeated))
+    assert one.n == other.n
+    assert one.predict(sample.whole).mean == pytest.approx(other.predict(sample.whole).mean)
+    assert one.statistics() == pytest.approx(other.statistics())
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_a_stored_fit_predicts_the_same(tmp_path, method, shape):
+    result = fitted(tmp_path, method, shape)
+    fit, block = result.chosen.fit, result.dataset.sample.whole
+    if not isinstance(fit, capabilities.Storable):
+        assert regpipe.Result(result).write(tmp_path / "out", ["json"]).exit_code == 0
+        return
+    stored = stored_model.from_data(
+        json.loads(json.dumps(stored_model.to_data(result.chosen, None)))
+    )
+    assert stored.fit.model.estimator == fit.model.estimator
+    assert stored.fit.predict(block).mean == pytest.approx(fit.predict(block).mean)
+    unit = np.eye(fit.rank)
+    assert stored.covariance.se(unit) == pytest.approx(result.chosen.covariance.se(unit))
+
+
+@pytest.mark.parametrize("shape", ["plain", "intercept only", "weighted"])
+def test_the_whole_report_renders_and_names_no_other_method(tmp_path, method, shape):
+    result = fitted(tmp_path, method, shape, predict=NEW)
+    files, failure = render(result, ["html", "r", "csv"])
+    page, model = files["report.html"].decode(), result.chosen.fit.model
+    assert failure is None
+    assert model.label in page
+    signs = {"least_squares": "lm() on", "glm": "glm()", "robust": "rlm"}
+    assert not [name for name in signs if signs[name] in page and name != model.estimator.name]
+
+
+def test_the_api_answers_or_says_what_the_kind_lacks(tmp_path, method):
+    model = regpipe.Result(fitted(tmp_path, method, "plain")).chosen
+    assert len(model.diagnostics) == 60
+    assert len(model.findings) == (3 if model.coefficients["se"].notna().all() else 0)
+    try:
+        assert model.to_statsmodels().bse.tolist() == pytest.approx(
+            model.coefficients["se"].tolist()
+        )
+    except InputError as error:
+        assert "cannot be given to statsmodels" in str(error)  # noqa: PT017
+
+
+def test_a_search_and_its_resamples_keep_the_kind(tmp_path, method):
+    models = {"m": {"stepwise": "y ~ x + g", "method": method}}
+    result = result_of(
+        tmp_path, data(), models=models, cv={"folds": 3, "repeats": 1}, stability="on"
+    )
+    assert result.best.fit.model.estimator == fitting.estimator_for(method, result.best.fit.family)
+
+
+def test_two_kinds_with_one_formula_are_two_models(tmp_path):
+    models = {method: {"formula": "y ~ x", "method": method} for method in METHODS}
+    result = result_of(tmp_path, data(), models=models)
+    assert len({model.standing.candidate.identity for model in result.models}) == len(METHODS)
+    assert len(set(map(stored_model.signature, result.models))) == len(METHODS)
