@@ -6,4 +6,5 @@ Modules are named and not imported, since most runs need one and some are slow t
 METHODS = {
     "least_squares": "regpipe.models.kinds.ols",
     "glm": "regpipe.models.kinds.glm.estimator",
+    "robust": "regpipe.models.kinds.robust",
 }

@@ -34,7 +34,9 @@ chosen_rows <- function(study) {
 fitted_model <- function(formula, model, study, data) {
   environment(formula) <- list2env(list(data = data))
   control <- glm.control(1e-14, 200)
-  call <- if (is.null(model$family)) {
+  call <- if (!is.null(model$method)) {
+    bquote(rlm(.(formula), .(data), weights = .w, maxit = 200))
+  } else if (is.null(model$family)) {
     bquote(lm(.(formula), .(data), weights = .w))
   } else if (model$family == "negative_binomial") {
     bquote(glm.nb(.(formula), .(data), weights = .w, link = .(as.name(model$link)), control = .(glm.control(1e-12, 100))))
@@ -103,7 +105,15 @@ least_squares_answer <- function(fit, study, data, new) {
   answer
 }
 
+robust_answer <- function(fit, study, new) {
+  se <- sqrt(diag(if (is.null(study$standard_errors)) vcov(fit) else sandwich::sandwich(fit)))
+  answer <- list(status = "ranked", aic = NA, sigma = fit$s, coefficients = rows_of(term = names(coef(fit)), estimate = coef(fit), se))
+  if (!is.null(new) && is.null(fit$offset)) answer$predictions <- rows_of(fit = predict(fit, new))
+  answer
+}
+
 model_answer <- function(fit, study, data, new) {
+  if (inherits(fit, "rlm")) return(robust_answer(fit, study, new))
   plain <- !inherits(fit, "glm")
   test <- if (family(fit)$family %in% c("gaussian", "Gamma")) "F" else "Chisq"
   answer <- list(

@@ -83,7 +83,10 @@ studies <- c(
     list(models = list(m1 = list(subsets = "y ~ x + a:b + a:g + x:f", top = 3, by = "aic"))),
     list(models = list(m1 = list(stepwise = "won ~ (x + a + f + b)^2", direction = "both", start = "~ x", by = "aic", family = "binomial", link = "logit"))),
     list(models = list(m1 = list(stepwise = "count ~ x * a + f + b", direction = "backward", by = "bic", family = "negative_binomial", link = "log"))),
-    list(models = list(m1 = list(stepwise = "y ~ x + a * g + f + b", direction = "both", by = "aic", family = "gamma", link = "log")))
+    list(models = list(m1 = list(stepwise = "y ~ x + a * g + f + b", direction = "both", by = "aic", family = "gamma", link = "log"))),
+    list(models = named(lapply(c("y ~ x + a * f", "y ~ 0 + x + offset(a)", "y ~ 1"), model, method = "robust")), predict = new_rows),
+    list(models = named(lapply(c("y ~ x + g", "log(y) ~ poly(x, 2)"), model, method = "robust")), weights = "1 / x"),
+    list(models = named(list(model("y ~ x + a + g", method = "robust"))), standard_errors = "hc0")
   ),
   lapply(c("hc0", "hc1", "hc2", "hc3"), function(kind) {
     list(models = formulas("y ~ x", "y ~ x + f"), standard_errors = kind, weights = "w", nested_tests = list(c("m1", "m2")))
