@@ -15,7 +15,7 @@ from matplotlib.colors import to_rgba
 from matplotlib.contour import ContourSet
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import LogFormatter, MaxNLocator
 from numpy.typing import NDArray
 
 from regpipe.charts import geometry, spec
@@ -35,6 +35,13 @@ class NotebookFigure(Figure):
         file = io.BytesIO()
         self.savefig(file, format="png")
         return file.getvalue()
+
+
+class _PlainLogFormatter(LogFormatter):
+    """Labels the same ticks as its base, but with 0.5 for 5e−01."""
+
+    def __call__(self, x: float, pos: int | None = None) -> str:
+        return f"{x:g}" if super().__call__(x, pos) else ""
 
 
 def select(chart: spec.Chart, names: str | Sequence[str]) -> spec.Chart:
@@ -99,7 +106,10 @@ def _new_axes(chart: spec.Chart) -> list[Axes]:
     names = max(([_text(n)[0] for n in panel.y.categories] for panel in chart.panels), key=len)
     lines = len(names) * max((name.count("\n") + 1.6 for name in names), default=0)
     row = max(down * height, (lines + 8) * rcParams["font.size"] / 72)
-    size = width * max(1, columns * across), max(rows * row, height if columns == 1 else 0)
+    size = (
+        width * max(1, columns * across),
+        max(rows * row, height if columns == 1 else 0.8 * height),
+    )
     figure = NotebookFigure(size, layout="constrained")
     grid = figure.add_gridspec(rows, columns)
     return [figure.add_subplot(grid[i]) for i in range(len(chart.panels))]
@@ -129,7 +139,8 @@ def _draw_panel(
         title, font = _text(panel.title, 30)
         ax.set_title(title, **font)
     if panel.subtitle:  # As a label on top, which matplotlib keeps any title clear of.
-        top, (subtitle, font) = ax.secondary_xaxis("top"), _text(panel.subtitle, 44)
+        top = ax.secondary_xaxis("top", (np.asarray, np.asarray))  # The default will not pickle.
+        subtitle, font = _text(panel.subtitle, 44)
         top.set_xlabel(subtitle, fontsize="small", alpha=0.7, **font)
         top.tick_params(which="both", top=False, labeltop=False)
         top.spines["top"].set_visible(False)
@@ -161,6 +172,7 @@ def _set_axis(ax: Axes, side: str, axis: spec.Axis, letters: int) -> None:
         target.set_ticks(range(len(names)), names, **font)
     elif axis.scale == "log":
         ax.set(**{f"{side}scale": "log"})
+        target.set(major_formatter=_PlainLogFormatter(), minor_formatter=_PlainLogFormatter())
     elif axis.scale == "count":
         target.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
     elif axis.scale == "date":

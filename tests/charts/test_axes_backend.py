@@ -1,4 +1,5 @@
 import io
+import pickle
 import subprocess
 import sys
 from xml.etree import ElementTree
@@ -104,6 +105,15 @@ def test_guides_do_not_widen_axes_and_shared_ranges_cover_every_panel():
     left, right = draw(Chart([first, Panel([Points([0, 1], [5, 9])])], share_y=True)).axes
     assert left.get_xlim()[1] < 2
     assert left.get_ylim() == right.get_ylim() == pytest.approx((-0.05, 9.2))
+
+
+def test_a_figure_can_be_pickled(result):
+    assert "Should be flat" in svg_texts(pickle.loads(pickle.dumps(result.best.plot("fitted"))))
+
+
+def test_a_log_axis_has_plain_numbers():
+    figure = draw(Chart([Panel([Line([0.5, 3], [70, 90])], Axis("", "log"))]))
+    assert {"0.6", "1", "2"} <= set(svg_texts(figure))
 
 
 def test_dates_are_labelled_as_dates():
