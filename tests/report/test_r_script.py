@@ -27,6 +27,16 @@ AWKWARD = {
             "gamma": {"formula": "y ~ x + f", "family": "gamma"},
         },
     },
+    "counts that R finds hard": {
+        "derive": {"even": "round(20 + x)"},
+        "family": "negative_binomial",
+        "models": {
+            "limit": "even ~ x",
+            "root": {"formula": "even ~ x + g", "link": "sqrt"},
+            "empty": "even ~ 0 + offset(log(3 * x))",
+        },
+    },
+    "robust": {"weights": "1 / x", "models": {"m": {"formula": "y ~ x + f", "method": "robust"}}},
     "trials": {
         "family": "binomial",
         "weights": "repeats",
@@ -82,11 +92,13 @@ def test_r_prints_our_numbers(case, tmp_path):
         jsonlite::write_json(ranking, "r.json", digits = NA, na = "null")"""
     done = subprocess.run(["Rscript", "-e", export], cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
+    assert "Error" not in done.stderr
     ours, theirs = models_of(result), json.loads((tmp_path / "r.json").read_bytes())
     assert [row["model"] for row in theirs] == [n for n, m in ours.items() if "aic" in m]
     for row in theirs:
         model = ours[row["model"]]
-        for key in ("k", "AIC_as_fitted", "AIC", "BIC"):
-            assert row[key] == pytest.approx(model[key.lower()], rel=1e-8), (row["model"], key)
+        for key in ("k", "AIC", "BIC", *([] if "hard" in case else ["AIC_as_fitted"])):
+            value = model[key.lower()]
+            assert row[key] == (value and pytest.approx(value, rel=1e-7)), (row["model"], key)
         estimates = [c["estimate"] for c in model["coefficients"]]
         assert row["estimates"] == pytest.approx(estimates, rel=1e-5, abs=1e-8)

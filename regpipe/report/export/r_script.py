@@ -30,7 +30,7 @@ ifelse <- function(test, yes, no) base::ifelse(test, as_text(yes), as_text(no))"
 
 _RECORD = """
 # Prints a fit and adds it to the ranking. The Jacobian puts its likelihood on the response's
-# own scale, and an estimated Box-Cox power counts as an extra parameter.
+# own scale, and a Box-Cox power or a fixed theta counts as an extra parameter.
 fits <- list()
 ranking <- NULL
 record <- function(label, rank, fit, log_jacobian = 0, extra = 0, log_likelihood = logLik(fit)) {
@@ -152,18 +152,20 @@ class _Script:
         if call is None:
             yield f'\ncat({string(f"R has no equal of {model.name} ({fit.model.label}).")}, "\\n")'
             return
-        yield f"\nfit <- {self._call(model, fit, call)}"
+        # A model that R cannot fit must not stop the rest.
+        yield f"\ntry({{\n  fit <- {self._call(model, fit, call)}"
         arguments = [string(model.name), str(model.standing.rank or "NA"), "fit"]
         if not fit.model.response.is_plain:
             arguments.append(f"log_jacobian = {self._log_jacobian(fit)}")
-        if fit.model.estimated:
-            arguments.append(f"extra = {fit.model.estimated}")
+        if extra := fit.model.estimated + call.fixed:
+            arguments.append(f"extra = {extra}")
         if call.log_likelihood or not fit.likelihood:
             arguments.append(f"log_likelihood = {call.log_likelihood or 'NA'}")
-        yield f"record({', '.join(arguments)})"
+        yield f"  record({', '.join(arguments)})"
         if (covariance := model.covariance) and not covariance.is_classical and fit.rank:
             robust = f'sandwich::vcovHC(fit, type = "{covariance.kind.upper()}")'
-            yield f"print(lmtest::coeftest(fit, {robust}, df = {number(covariance.df)}))"
+            yield f"  print(lmtest::coeftest(fit, {robust}, df = {number(covariance.df)}))"
+        yield "})"
 
     def _call(self, model: ModelResult, fit: Fit, call: RCall) -> str:
         weights = {} if self.written.weights is None else {"weights": self.weights}

@@ -131,12 +131,19 @@ class GlmFit(can.Nestable, can.PredictiveDistribution, can.Storable, can.Exporta
 
     def r_call(self, weighted: bool) -> RCall:
         family, arguments = self.family, {"control": "glm.control(epsilon = 1e-12, maxit = 100)"}
-        if self.rank and (family.link in _BOUNDED or family.link == "log" != family.links[0]):
+        if family.link in _BOUNDED or family.link == "log" != family.links[0]:
             # With these links, R's own first step can leave the family's range.
             start = (repr(float(np.nan_to_num(estimate))) for _, estimate in self.parameters())
-            arguments["start"] = f"c({', '.join(start)})"
+            arguments["start"] = f"c({', '.join(start)})" if self.rank else "numeric(0)"
         if isinstance(family, NegativeBinomial):
-            return RCall("MASS::glm.nb", {**arguments, "link": family.link})
+            if self.rank and (self.theta or MAX_THETA) < 1000:
+                return RCall(
+                    "MASS::glm.nb",
+                    {**arguments, "link": family.link, "init.theta": repr(self.theta)},
+                )
+            # glm.nb() fails near the Poisson limit, and drops the offset of an empty model.
+            arguments["family"] = f'MASS::negative.binomial({self.theta!r}, "{family.link}")'
+            return RCall("glm", arguments, fixed=1)
         is_gamma = isinstance(family, Gamma)
         arguments["family"] = f'{"Gamma" if is_gamma else family.name}("{family.link}")'
         return RCall("glm", arguments, _BY_PRECISION if is_gamma and weighted else None)
