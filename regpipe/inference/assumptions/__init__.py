@@ -1,25 +1,41 @@
-"""Checks of the chosen model's assumptions: numbers and verdicts, in plain words."""
+"""Checks of the chosen model's assumptions.
 
-from collections.abc import Callable
+The check NAME is `check` in NAME.py, which returns a `Finding`, and templates/checks/NAME.txt.j2,
+which words it.
+"""
+
+from importlib import import_module
 
 from regpipe.inference.assumptions.context import CheckContext
-from regpipe.inference.assumptions.design_checks import collinearity, sample_size
-from regpipe.inference.assumptions.discrete import calibration, overdispersion, zeros
-from regpipe.inference.assumptions.independence import independence
-from regpipe.inference.assumptions.linearity import linearity
-from regpipe.inference.assumptions.spread import constant_variance, normality
-from regpipe.inference.assumptions.unusual import influence, outliers
-from regpipe.inference.assumptions.verdict import AssumptionCheck
+from regpipe.inference.assumptions.verdict import CLEAR, FEW_DF, AssumptionCheck, Finding
+from regpipe.study.assumptions import AssumptionName
+from regpipe.templating import plain_text
 
 __all__ = ["AssumptionCheck", "CheckContext", "check_model"]
 
-_CHECKS: tuple[Callable[[CheckContext], AssumptionCheck | None], ...] = (
-    linearity, constant_variance, normality, calibration, overdispersion, zeros, independence,
-    outliers, influence, collinearity, sample_size,
-)  # fmt: skip
-
 
 def check_model(context: CheckContext) -> tuple[AssumptionCheck, ...]:
-    """Run every check that the fit asks for, by the name of its function."""
-    outcomes = (check(context) for check in _CHECKS if check.__name__ in context.fit.checks)
-    return tuple(outcome for outcome in outcomes if outcome)
+    """Run the checks that the fit names, in its order. One that returns None does not apply."""
+    found = {n: import_module(f"{__name__}.{n}").check(context) for n in context.fit.checks}
+    return tuple(_worded(context, name, finding) for name, finding in found.items() if finding)
+
+
+def _worded(context: CheckContext, name: AssumptionName, finding: Finding) -> AssumptionCheck:
+    level, case = finding.level, finding.case or name
+    variables = {
+        "level": level,
+        "alpha": CLEAR,
+        "n": context.fit.n,
+        "df_resid": context.fit.df_resid,
+        "few_df": context.fit.df_resid < FEW_DF,
+        "robust": context.spec.standard_errors.upper() if context.is_robust else None,
+        **finding.measures,
+        **finding.details,
+        **finding.remedy,
+    }
+    files = [f"checks/{name}.txt.j2", "checks/common.txt.j2"]
+    title = plain_text(files, f"{name}_title", variables)
+    reason = plain_text(files, f"{case}_reason", variables)
+    has_remedy = level in ("look", "problem") or finding.remedy
+    remedy = plain_text(files, f"{case}_remedy", variables) if has_remedy else ""
+    return AssumptionCheck(name, level, title, reason, remedy, finding.measures, case, variables)

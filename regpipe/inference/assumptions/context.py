@@ -1,4 +1,4 @@
-"""What the checks look at: the chosen model, and a bounded excerpt of its rows."""
+"""What the checks look at: the chosen model, and a bounded subsample of its rows."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -19,12 +19,13 @@ from regpipe.selection.comparison import Comparison
 from regpipe.study.schema import StudySpec
 from regpipe.table import Array, Indices
 
-EXCERPT = 5_000  # Enough rows to measure any effect that is large enough to matter.
+SUBSAMPLE = 5_000  # Enough rows to measure any effect that is large enough to matter.
 ROWS_PER_COLUMN = 2  # A very wide model needs more.
+MOST_LABELS = 20  # Rows named in results.json.
 
 
 @dataclass(frozen=True, eq=False)
-class Excerpt:
+class Subsample:
     """Some of a fit's rows, in the file's order, as a weighted least-squares problem."""
 
     block: Block
@@ -54,7 +55,7 @@ class CheckContext:
 
     @property
     def most_rows(self) -> int:
-        return max(EXCERPT, ROWS_PER_COLUMN * self.fit.rank)
+        return max(SUBSAMPLE, ROWS_PER_COLUMN * self.fit.rank)
 
     @property
     def is_robust(self) -> bool:
@@ -65,8 +66,8 @@ class CheckContext:
         return covariates(self.fit, self.dataset, self.spec.id)
 
     @cached_property
-    def picked(self) -> Indices:
-        """Choose the excerpt, as places in the diagnostics' rows."""
+    def subsample_indices(self) -> Indices:
+        """The subsample's rows, as indices into `diagnostics.rows`."""
         typical = np.flatnonzero(self.diagnostics.rows.typical)
         if len(typical) <= self.most_rows:
             return typical
@@ -74,16 +75,20 @@ class CheckContext:
         return np.sort(rng.choice(typical, self.most_rows, replace=False))
 
     @cached_property
-    def excerpt(self) -> Excerpt:
-        return self.excerpt_at(self.diagnostics.rows.positions[self.picked])
+    def subsample(self) -> Subsample:
+        return self.subsample_at(self.diagnostics.rows.positions[self.subsample_indices])
 
     @property
-    def sampling(self) -> str:
-        """Give the sentence that ends a reason which rests on the excerpt."""
-        rows = len(self.picked)
-        return f" This rests on a sample of {rows:,} rows." if rows < self.sample.rows else ""
+    def sampled(self) -> int | None:
+        """The number of rows in the subsample, or None if it has them all."""
+        return (
+            len(self.subsample_indices) if len(self.subsample_indices) < self.sample.rows else None
+        )
 
-    def excerpt_at(self, positions: Indices) -> Excerpt:
+    def row_labels(self, positions: Indices) -> list[int | str]:
+        return [self.sample.label(int(position)) for position in positions[:MOST_LABELS]]
+
+    def subsample_at(self, positions: Indices) -> Subsample:
         fit, block = self.fit, self.sample.take(positions).whole
         matrix = block.matrix(fit.columns)
         eta = fit.eta(block, matrix)
@@ -93,14 +98,14 @@ class CheckContext:
         basis = fit.orthonormal(matrix)  # Orthonormal over all the rows, but not over some.
         basis = basis if block.rows == self.sample.rows else orthonormal(basis)
         # A missing intercept shifts every residual, which would show in each column tested.
-        constant = beyond(basis, root[:, None])
-        return Excerpt(
+        constant = orthogonal_part(basis, root[:, None])
+        return Subsample(
             block, eta, root, root * working, matrix, np.hstack([basis, constant]), constant
         )
 
 
 def orthonormal(columns: Array) -> Array:
-    """Span columns of length about 1 or less, leaving out directions that are rounding error."""
+    """Return an orthonormal basis for columns of length up to about 1, ignoring rounding error."""
     gram = columns.T @ columns
     if gram.diagonal().max(initial=0) <= 1e-10:  # LAPACK never applies `tol` to the first column.
         return columns[:, :0]
@@ -109,7 +114,7 @@ def orthonormal(columns: Array) -> Array:
     return np.asarray(dtrsm(1.0, factor[:rank, :rank], kept, side=1, overwrite_b=True))
 
 
-def beyond(basis: Array, columns: Array) -> Array:
-    """Give orthonormal columns for what `columns` add to an orthonormal `basis`."""
+def orthogonal_part(basis: Array, columns: Array) -> Array:
+    """Return an orthonormal basis for the part of `columns` that is orthogonal to `basis`."""
     scaled = columns / np.linalg.norm(columns, axis=0).clip(1e-300)
     return orthonormal(scaled - basis @ (basis.T @ scaled))

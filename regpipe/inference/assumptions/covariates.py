@@ -29,13 +29,13 @@ def covariates(fit: Fit, dataset: Dataset, identifier: str | None) -> list[Covar
     used = dict.fromkeys(name for node in nodes for name in names_in(node) if name in originals)
     found = [Covariate(name, originals[name], False) for name in used]
     parts = [*model.design.inputs, model.response.expression, *filter(None, [sample.weights])]
-    spent = {name for part in parts for name in part.columns} | set(dataset.table.faults)
+    sources_used = {name for part in parts for name in part.columns} | set(dataset.table.faults)
     few, others = sample.take(np.arange(min(sample.rows, 1000))).whole, []
     for name, expression in originals.items():
         sources = expression.columns
-        if name == identifier or not sources or not spent.isdisjoint(sources):
+        if name == identifier or not sources or not sources_used.isdisjoint(sources):
             continue
-        if not _is_label(few.column(expression), sample.rows):
+        if not _is_identifier(few.column(expression), sample.rows):
             others.append(Covariate(name, expression, True))
         if len(others) == MOST_LEFT_OUT:
             break
@@ -54,7 +54,7 @@ def covariates(fit: Fit, dataset: Dataset, identifier: str | None) -> list[Covar
     ]
 
 
-def _is_label(start: Column, rows: int) -> bool:
+def _is_identifier(start: Column, rows: int) -> bool:
     """Tell from a column's first rows whether it names or numbers them."""
     if start.kind == "factor":
         return len(start.levels) > rows / 2
@@ -75,12 +75,12 @@ def is_grouping(column: Column) -> bool:
 
 
 def group_codes(values: Array) -> Indices:
-    """Number the distinct values from 0. Gaps are one group."""
+    """Number the distinct values from 0. Missing values are one group."""
     return np.unique(values, return_inverse=True)[1]
 
 
 def spline(values: Array) -> Array:
-    """Span what R's ns(x, 3) spans, centred. A gap gets the mean, so that it tells nothing."""
+    """Return a centred basis (rows, 3) for R's ns(x, 3), the line first. Missing values get 0."""
     known = np.isfinite(values)
     ordered = np.sort(values[known])
     x = (values[known] - ordered[0]) / (ordered[-1] - ordered[0] or 1)

@@ -6,23 +6,22 @@ from typing import Literal, NamedTuple
 import numpy as np
 from scipy.special import fdtrc
 
-from regpipe.errors import listing
-from regpipe.formatting import p_clause, percent
 from regpipe.formula.syntax import deparse, quote
+from regpipe.formula.terms import Formula
 from regpipe.inference.assumptions import remedies
-from regpipe.inference.assumptions.context import CheckContext, Excerpt, beyond
+from regpipe.inference.assumptions.context import CheckContext, Subsample, orthogonal_part
 from regpipe.inference.assumptions.covariates import group_codes, is_grouping, spline
 from regpipe.inference.assumptions.verdict import (
     CLEAR,
-    FEWEST,
     LEVELS,
     LIKELY,
-    AssumptionCheck,
+    MIN_DF,
+    TOO_FEW_ROWS,
+    Data,
+    Finding,
     Level,
     Limits,
     at_most,
-    untestable,
-    why_fine,
 )
 from regpipe.table import Array, Column
 
@@ -32,11 +31,11 @@ MOST_LISTED = 12
 
 @dataclass(frozen=True, slots=True)
 class Pattern:
-    """What a curve in one column, or a mean for each of its groups, would add to the model."""
+    """The test of one added term: a spline in a column, or a mean for each of its groups."""
 
     column: str | None  # None for the fitted values, and for an intercept.
     left_out: bool
-    kind: Literal["line", "curve", "groups", "intercept"]  # A line gives most of what a curve does.
+    kind: Literal["line", "curve", "groups", "intercept"]  # A line has 80% of the spline's gain.
     share: float  # The fall in the residual variance.
     p: float
     level: Level = "fine"
@@ -48,34 +47,23 @@ class _Test(NamedTuple):
     kind: Literal["line", "curve", "groups"] = "groups"
 
 
-def linearity(context: CheckContext) -> AssumptionCheck:
-    fit, found = context.fit, patterns(context)
-    if fit.df_resid < FEWEST:
-        return untestable("linearity")
-    measures = {"tested": len(found), "patterns": [asdict(p) for p in found[:MOST_LISTED]]}
+def check(context: CheckContext) -> Finding:
+    if context.fit.df_resid < MIN_DF:
+        return TOO_FEW_ROWS
+    found = patterns(context)
+    every = [asdict(pattern) for pattern in found]
+    measures = {"tested": len(found), "patterns": every[:MOST_LISTED]}
     if not found:
-        reason = "The model gives each group its own mean, so there is no line that could bend."
-        if not fit.model.design.formula.terms:
-            reason = "The model has no predictors, so there is no line that could bend."
-        return AssumptionCheck("linearity", "fine", reason, measures=measures)
-    first = found[0]
-    if first.level == "fine":
-        reason = _nothing(found) + why_fine(first.p, fit.df_resid, percent(SHARE.look))
-        return AssumptionCheck("linearity", "fine", reason + context.sampling, measures=measures)
-    reason = (
-        f"{_describe(first)} accounts for {percent(first.share)} of their variance "
-        f"({p_clause(first.p)})."
-    )
-    if others := [pattern for pattern in found[1:] if pattern.level != "fine"]:
-        shares = [f"{_name(pattern)} ({percent(pattern.share)})" for pattern in others]
-        reason += f" They also follow {listing(shares, most=3)}."
-    remedy = _remedy(context, found)
-    return AssumptionCheck("linearity", first.level, reason + context.sampling, remedy, measures)
+        terms = {"has_terms": bool(context.fit.model.design.formula.terms)}
+        return Finding("fine", measures, terms, case="linearity_no_slopes")
+    level = found[0].level
+    details = {"patterns": every, "limit": SHARE.look, "sampled": context.sampled}
+    return Finding(level, measures, details, {} if level == "fine" else _remedy(context, found))
 
 
 def patterns(context: CheckContext) -> list[Pattern]:
     """Test each column, with Bonferroni's correction. The most serious comes first."""
-    rows, found = context.excerpt, []
+    rows, found = context.subsample, []
     residual = rows.residual - rows.basis @ (rows.basis.T @ rows.residual)
     hat = np.einsum("ij,ij->i", rows.basis, rows.basis)
     y = rows.block.values(context.fit.model.response.target.expression)
@@ -97,7 +85,7 @@ def patterns(context: CheckContext) -> list[Pattern]:
             if is_grouping(column)
             else _curve_test(rows, residual, hat, column.values)
         )
-        if test and not (left_out and test.share > SHARE.problem and _decides(column.values, y)):
+        if test and not (left_out and test.share > SHARE.problem and _determines(column.values, y)):
             found.append(Pattern(name, left_out, test.kind, test.share, test.p))
     judged = []
     for pattern in found:
@@ -108,7 +96,7 @@ def patterns(context: CheckContext) -> list[Pattern]:
     return sorted(judged, key=lambda p: (-LEVELS.index(p.level), max(p.p, CLEAR), -p.share))
 
 
-def _decides(values: Array, y: Array) -> bool:
+def _determines(values: Array, y: Array) -> bool:
     """Tell whether the response is just this column transformed, or cut at a threshold."""
     order = np.argsort(values)[: np.isfinite(values).sum()]
     steps, tied = np.diff(y[order]), np.diff(values[order]) == 0
@@ -116,7 +104,7 @@ def _decides(values: Array, y: Array) -> bool:
 
 
 def _f_test(residual: Array, gain: float, df: int, df_resid: int) -> _Test | None:
-    """Give the fall in the residual variance and the p-value, as R's anova() of the two fits."""
+    """Return the fall in the residual variance and the p-value, as R's anova() of the two fits."""
     total = float(residual @ residual)
     if df < 1 or df_resid - df < 3 or not total > 0:
         return None
@@ -125,9 +113,9 @@ def _f_test(residual: Array, gain: float, df: int, df_resid: int) -> _Test | Non
     return _Test(max(0.0, 1 - variance * df_resid / total), p)
 
 
-def _curve_test(rows: Excerpt, residual: Array, hat: Array, values: Array) -> _Test | None:
+def _curve_test(rows: Subsample, residual: Array, hat: Array, values: Array) -> _Test | None:
     curves = spline(values) * rows.root[:, None]
-    added, df_resid = beyond(rows.basis, curves), len(residual) - rows.basis.shape[1]
+    added, df_resid = orthogonal_part(rows.basis, curves), len(residual) - rows.basis.shape[1]
     effects, df = residual @ added, added.shape[1]
     gain, line = float(effects @ effects), curves[:, 0] @ added
     test = _f_test(residual, gain, df, df_resid)
@@ -138,12 +126,14 @@ def _curve_test(rows: Excerpt, residual: Array, hat: Array, values: Array) -> _T
     scaled = added * ((residual - added @ effects) / free.clip(1e-6))[:, None]
     meat = scaled.T @ scaled + 1e-15 * (residual @ residual) * np.eye(df)
     robust = fdtrc(df, df_resid - df, effects @ np.linalg.lstsq(meat, effects)[0] / df)
-    straight = (line @ effects) ** 2 > 0.8 * gain * (line @ line)
+    # Where the model has the line already, `line` is only rounding error.
+    lacks_line = line @ line > 1e-10 * (curves[:, 0] @ curves[:, 0])
+    straight = lacks_line and (line @ effects) ** 2 > 0.8 * gain * (line @ line)
     return _Test(test.share, max(test.p, float(robust)), "line" if straight else "curve")
 
 
-def _group_test(rows: Excerpt, residual: Array, values: Array) -> _Test | None:
-    """Sweep out the groups' means, which costs the same however many groups there are."""
+def _group_test(rows: Subsample, residual: Array, values: Array) -> _Test | None:
+    """Test a mean for each group. Sweeping them out costs the same for any number of groups."""
     codes = group_codes(values)
     sizes = np.sqrt(np.bincount(codes, rows.root**2)).clip(1e-300)
     sums = np.array([np.bincount(codes, rows.root * v) for v in (residual, *rows.basis.T)]) / sizes
@@ -158,53 +148,39 @@ def _group_test(rows: Excerpt, residual: Array, values: Array) -> _Test | None:
     return _f_test(residual, float(gain), df, len(residual) - len(design))
 
 
-def _name(pattern: Pattern) -> str:
-    return pattern.column or ("their mean" if pattern.kind == "intercept" else "the fitted values")
-
-
-def _describe(pattern: Pattern) -> str:
-    if pattern.kind == "intercept":
-        return "The residuals are not centred on zero. The missing intercept"
-    verb = "differ between the groups of" if pattern.kind == "groups" else "follow"
-    if pattern.left_out:
-        return f"The residuals {verb} {pattern.column}, a column that the model leaves out. It"
-    return f"The residuals {verb}{' a curve in' * (verb == 'follow')} {_name(pattern)}, which"
-
-
-def _nothing(found: list[Pattern]) -> str:
-    left_out, first = sum(pattern.left_out for pattern in found), found[0]
-    own = [_name(p) for p in found if not p.left_out and p.kind != "intercept"]
-    places = own if len(own) < 2 else ["the predictors"]
-    if left_out:
-        places.append(f"the {left_out} columns left out" if left_out > 1 else "the column left out")
-    which = "a missing intercept" if first.kind == "intercept" else f"in {_name(first)}"
-    return (
-        f"The residuals show {'little' if first.p < CLEAR else 'no clear'} pattern in "
-        f"{listing(places, last='or') or 'their mean'}. The strongest, {which}, accounts for "
-        f"{percent(first.share)} of their variance ({p_clause(first.p)})."
-    )
-
-
-def _remedy(context: CheckContext, found: list[Pattern]) -> str:
-    formula, rescale = context.candidate.formula, remedies.rescale(context)
+def _remedy(context: CheckContext, found: list[Pattern]) -> Data:
+    """Return the pattern to act on, the term that would fit it, and the model with that term."""
+    formula, term = context.candidate.formula, None
+    target = next((p for p in found if p.level != "fine" and p.column is not None), found[0])
     if found[0].kind == "intercept":
-        entry = remedies.candidate(
-            context, "with intercept", replace(formula, intercept=True).right
-        )
-        return f"Add {entry} under `models`." if entry else "Give the model an intercept."
-    first = next((p for p in found if p.level != "fine" and p.column is not None), None)
-    if first is None or first.column is None:
+        target, name, right = found[0], "with intercept", replace(formula, intercept=True).right
+    elif target.column is None:
         parts = [f"({' + '.join(formula.used)})^2", *map(deparse, formula.offsets)]
-        entry = remedies.candidate(context, "interactions", " + ".join(parts))
-        return remedies.advice(
-            rescale, f"add {entry} under `models`" if entry else "add interactions"
-        )
-    name = quote(first.column)
-    column = context.sample.probe(context.dataset.names[first.column])
-    term = name if first.kind == "line" and first.left_out else f"ns({name}, 3)"
-    if first.kind == "groups":
-        term = name if column.kind in ("factor", "logical") else f"factor({name})"
-    if not first.left_out:
-        return remedies.advice(remedies.with_term(context, "curved", term, name), rescale)
-    wider = remedies.with_term(context, "wider", term)
-    return f"Unless {first.column} is itself an outcome, {wider}."
+        name, right = "interactions", " + ".join(parts)
+    else:
+        column = quote(target.column)
+        term = column if target.kind == "line" and target.left_out else f"ns({column}, 3)"
+        if target.kind == "groups":
+            kind = context.sample.probe(context.dataset.names[target.column]).kind
+            term = column if kind in ("factor", "logical") else f"factor({column})"
+        name, right = "wider" if target.left_out else "curved", _with_term(formula, term, column)
+    replaced = quote(target.column) if target.column else None
+    return {
+        "target": asdict(target),
+        "new_term": term,
+        "replaced": replaced if replaced in formula.used else None,
+        "model_line": remedies.model_line(context, name, right),
+        "responses_line": remedies.responses_line(context),
+    }
+
+
+def _with_term(formula: Formula, term: str, variable: str) -> str:
+    """Return the right side with `term` in place of `variable`, or else added."""
+    labels = [
+        ":".join(term if part == variable else part for part in formula.parts(old))
+        for old in formula.terms
+    ]
+    if term not in labels:
+        labels.append(term)
+    intercept = [] if formula.intercept else ["0"]
+    return " + ".join([*intercept, *labels, *map(deparse, formula.offsets)])

@@ -1,33 +1,26 @@
-"""Lines that a user can put in the study."""
+"""The lines of YAML that remedies offer for the study."""
 
-import json
-import re
 from collections.abc import Iterable
 
-from regpipe.formula.syntax import deparse, quote
+import numpy as np
+
+from regpipe.formula.syntax import Call, Literal, Name, deparse, quote
 from regpipe.inference.assumptions.context import CheckContext
+from regpipe.inference.assumptions.verdict import Data
 from regpipe.models.capabilities import MinimisesSquares
+from regpipe.study.yaml.quoting import quoted_if_needed
+from regpipe.table import Indices
 
 LONGEST = 100  # A longer formula is described, not written out.
+MOST_FILTERED = 3  # More unusual rows than this point to the model.
 
 
-def line(text: str) -> str:
-    """Mark a line as Markdown would, since a formula may hold backticks of its own."""
-    return f"`` {text} ``" if "`" in text else f"`{text}`"
+def list_line(key: str, values: Iterable[str]) -> str:
+    return f"{key}: [{', '.join(quoted_if_needed(value, inline=True) for value in values)}]"
 
 
-def scalar(text: str, *, in_brackets: bool = False) -> str:
-    """Quote a value where YAML would misread it."""
-    unsafe = r"^\W|: | #|:$|[\x00-\x1f]" + (r"|[,\[\]{}?:]" if in_brackets else "")
-    return json.dumps(text, ensure_ascii=False) if re.search(unsafe, text) else text
-
-
-def names(key: str, values: Iterable[str]) -> str:
-    return line(f"{key}: [{', '.join(scalar(value, in_brackets=True) for value in values)}]")
-
-
-def candidate(context: CheckContext, name: str, right: str) -> str | None:
-    """Write an entry for `models` that is the chosen model with another right side."""
+def model_line(context: CheckContext, name: str, right: str) -> str | None:
+    """Return an entry for `models`: the chosen model with another right side. None if too long."""
     family, spec = context.candidate.family, context.spec
     left = context.fit.model.response
     # No formula can call boxcox(). The study's `responses` will apply it to the bare response.
@@ -39,42 +32,51 @@ def candidate(context: CheckContext, name: str, right: str) -> str | None:
         return None
     entry = spec.models[context.candidate.entry]
     if not (entry.family or entry.link or entry.method):
-        return line(f"{name}: {scalar(formula)}")
-    text = scalar(formula, in_brackets=True)
+        return f"{name}: {quoted_if_needed(formula)}"
     how = (
         f"method: {entry.method}" if entry.method else f"family: {family.name}, link: {family.link}"
     )
-    return line(f"{name}: {{formula: {text}, {how}}}")
+    return f"{name}: {{formula: {quoted_if_needed(formula, inline=True)}, {how}}}"
 
 
-def with_term(context: CheckContext, name: str, term: str, instead_of: str = "") -> str:
-    """Say how to add a term to the chosen model, or put it in the place of a variable."""
-    formula = context.candidate.formula
-    labels = [
-        ":".join(term if part == instead_of else part for part in formula.parts(old))
-        for old in formula.terms
-    ]
-    labels += [term] * (term not in labels)
-    right = " + ".join(["0"] * (not formula.intercept) + labels + [*map(deparse, formula.offsets)])
-    if entry := candidate(context, name, right):
-        return f"add {entry} under `models`"
-    place = f"in place of {instead_of}" if instead_of in formula.used else "added"
-    return f"try this model with {line(term)} {place}"
-
-
-def rescale(context: CheckContext) -> str:
-    """Suggest scales of the response that the study has not tried, if it can take any."""
+def responses_line(context: CheckContext) -> str | None:
+    """Return `responses` with the scales that the study has not tried, if the model can use any."""
     fit, tried = context.fit, context.spec.responses
     bare = fit.model.response.is_plain or context.candidate.scale != "identity"
-    lowest = context.excerpt.block.values(fit.model.response.target.expression).min()
+    lowest = context.subsample.block.values(fit.model.response.target.expression).min()
     scales = ("log", "boxcox") if lowest > 0 else ("log1p",) if lowest == 0 else ()
     new = [scale for scale in scales if scale not in tried]
     if not (new and bare and isinstance(fit.model.estimator, MinimisesSquares)):
-        return ""
-    return f"try other scales with {names('responses', [*tried, *new])}"
+        return None
+    return list_line("responses", [*tried, *new])
 
 
-def advice(*options: str) -> str:
-    """Join the options that exist into a sentence."""
-    text = ", or ".join(option for option in options if option)
-    return f"{text[:1].upper()}{text[1:]}."
+def unusual_rows(context: CheckContext, positions: Indices) -> Data:
+    """Return the variables of the block `unusual_rows_remedy`."""
+    many = len(positions) > MOST_FILTERED
+    condition = None if many else _exclusion(context, positions)
+    if condition and context.spec.filter:
+        condition = f"({context.spec.filter.strip()}) & {condition}"
+    return {
+        "many": many,
+        "responses_line": responses_line(context),
+        "filter_line": condition and f"filter: {quoted_if_needed(condition)}",
+    }
+
+
+def _exclusion(context: CheckContext, positions: Indices) -> str | None:
+    """Write a condition that drops these rows and no others, by the id or else by one column."""
+    sample, originals = context.sample, context.dataset.originals
+    sources = [name for part in context.fit.model.columns[::-1] for name in part.columns]
+    for name in list(dict.fromkeys(filter(None, [context.spec.id, *sources])))[:4]:
+        expression = originals[name]
+        column = sample.take(positions).whole.column(expression)
+        values = np.unique(column.values)
+        exact = column.kind == "factor" or all(float(f"{v:.15g}") == v for v in values)
+        if column.kind not in ("factor", "number") or np.isnan(values).any() or not exact:
+            continue
+        hits = sample.mask(lambda b: np.isin(b.values(expression), values))  # noqa: B023
+        if hits.sum() == len(positions):
+            cells = [column.describe(v) if column.kind == "factor" else float(v) for v in values]
+            return " & ".join(deparse(Call("!=", (Name(name), Literal(cell)))) for cell in cells)
+    return None

@@ -22,9 +22,10 @@ from regpipe.errors import listing
 from regpipe.formatting import brief, fixed, percent
 from regpipe.formula.syntax import deparse
 from regpipe.inference.assumptions import AssumptionCheck
+from regpipe.inference.assumptions.calibration import GROUPS, calibrate
+from regpipe.inference.assumptions.collinearity import VIF
 from regpipe.inference.assumptions.covariates import Covariate, covariates, group_codes, is_grouping
-from regpipe.inference.assumptions.design_checks import VIF
-from regpipe.inference.assumptions.discrete import GROUPS, Outcomes, calibrate, outcomes
+from regpipe.inference.assumptions.outcomes import Outcomes, outcomes
 from regpipe.inference.residuals import diagnose
 from regpipe.models.base import Fit
 from regpipe.report.content import Figure

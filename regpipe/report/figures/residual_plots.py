@@ -19,13 +19,8 @@ from regpipe.charts.spec import (
     histogram,
 )
 from regpipe.formatting import brief, count, fixed
-from regpipe.inference.assumptions.unusual import (
-    COOKS,
-    influential,
-    largest,
-    outlier_limit,
-    outlying,
-)
+from regpipe.inference.assumptions.influence import COOKS, influential
+from regpipe.inference.assumptions.outliers import largest, outlier_limit, outlying
 from regpipe.inference.residuals import Diagnostics, Rows
 from regpipe.models.base import Fit
 from regpipe.models.capabilities import WeightedQR

@@ -240,3 +240,27 @@ def test_a_model_suggested_on_any_scale_can_be_pasted_into_the_study(judge, rng,
     data = {"x": x, "g": g, "my y": 50 + x + 2 * (g == "a") + rng.normal(0, 0.3, 200)}
     (entry,) = lines(judge(data, "`my y` ~ x", responses=[scale])["linearity"])
     assert judge(data, entry["wider"], responses=[scale])["linearity"].level == "fine"
+
+
+def test_a_pattern_is_a_line_only_where_the_model_lacks_that_line(judge, rng):
+    columns = {name: rng.normal(size=100) for name in "abcdefgh"}
+    data = columns | {"y": sum(columns.values()) + 2 * columns["h"] + rng.normal(size=100)}
+    patterns = judge(data, "y ~ . - h")["linearity"].measures["patterns"]
+    kinds = {pattern["column"]: pattern["kind"] for pattern in patterns}
+    assert kinds == dict.fromkeys([*"abcdefg", None], "curve") | {"h": "line"}
+    assert example("ozone").assumptions[0].measures["patterns"][2]["kind"] == "curve"
+
+
+def test_a_filter_for_a_row_keeps_the_filter_that_the_study_has(judge, rng):
+    x = rng.normal(size=40)
+    data = {"x": x, "y": np.append(x[:39] + rng.normal(size=39), 30).round(3)}
+    (line,) = lines(judge(data, filter="x > -9")["outliers"])
+    assert line == {"filter": "(x > -9) & y != 30"}
+    assert judge(data, **line)["outliers"].level == "fine"
+
+
+def test_plain_text_keeps_a_name_as_it_is(judge, rng):
+    x, name = rng.uniform(0, 3, 150), "a  <b> & {{ c }}"
+    check = judge({name: x, "y": x * x + rng.normal(0, 0.5, 150)}, f"y ~ `{name}`")["linearity"]
+    assert check.reason.startswith(f"The residuals follow a curve in {name}, which accounts for")
+    assert lines(check) == [{"curved": f"y ~ ns(`{name}`, 3)"}]

@@ -1,0 +1,117 @@
+"""Whether predictors overlap enough to inflate their standard errors."""
+
+import numpy as np
+
+from regpipe.formula.syntax import names_in, quote
+from regpipe.inference.assumptions import remedies
+from regpipe.inference.assumptions.context import CheckContext
+from regpipe.inference.assumptions.verdict import Finding, Level, Limits
+from regpipe.inference.vif import Inflation, inflation_of
+from regpipe.models.capabilities import WeightedQR
+from regpipe.models.linear_algebra import independent
+from regpipe.selection.candidates import Search
+
+VIF = Limits(5, 10)
+
+
+def check(context: CheckContext) -> Finding:
+    fit, real = context.fit, _main_inflation(context)
+    design = fit.model.design
+    ordered = sorted(real, key=lambda row: -round(row.vif, 6))  # Two terms alone always tie.
+    high = [row for row in ordered if row.vif >= VIF.look]
+    named, insignificant = {row.term for row in high}, _insignificant(context, high)
+    structural = [row for row in context.vif if row.vif >= VIF.look and row.term not in named]
+    aliased = [design.names[j] for j in np.setdiff1d(np.arange(len(design.names)), fit.kept)]
+    level: Level = "look" if high or aliased else "fine"
+    if any(row.vif >= VIF.problem for row in insignificant):
+        level = "problem"
+    measures = {
+        "real": {row.term: row.vif for row in real},
+        "structural": [row.term for row in structural],
+        "aliased": aliased,
+    }
+    details = {
+        "limit": VIF.look,
+        "ordered": [row.term for row in ordered],
+        "high": [row.term for row in high],
+        "insignificant": [row.term for row in insignificant],
+        "overall": {row.term: row.vif for row in context.vif},
+        "top_structural": max(structural, key=lambda row: row.vif).term if structural else None,
+        "intercept": design.formula.intercept,
+    }
+    lines = {
+        "model_line": _model_without(context, insignificant[0].term) if insignificant else None,
+        "center_line": _center_line(context, structural) if structural else None,
+    }
+    return Finding(
+        level, measures, details, lines if level != "fine" or any(lines.values()) else {}
+    )
+
+
+def _main_terms(fit: WeightedQR) -> list[int]:
+    """List the terms that bring in a column, unlike x:z after x, or I(x^2) after x."""
+    design, seen, own = fit.model.design, set[str](), []
+    for position, term in enumerate(design.formula.terms):
+        columns = {name for label in term for name in design.variables[label].expression.columns}
+        if seen.isdisjoint(columns) or (len(term) == 1 and not columns <= seen):
+            own.append(position)
+        seen |= columns
+    return own
+
+
+def _main_inflation(context: CheckContext) -> tuple[Inflation, ...]:
+    """Return the VIFs among the main terms alone, which no centring could reduce."""
+    fit = context.fit
+    formula, assign = fit.model.design.formula, np.array(fit.model.design.assign, int)[fit.kept]
+    own, matrix = np.isin(assign, [-1, *_main_terms(fit)]), fit.factor
+    if own.all() and formula.intercept:
+        return context.vif
+    if not formula.intercept:  # Without one, columns overlap just by being far from zero.
+        matrix = np.column_stack([context.subsample.root, context.subsample.matrix])
+        own, assign = np.append(True, own), np.append(-1, assign)
+    kept, factor = independent(matrix[:, own])
+    return inflation_of(factor, assign[own][kept], formula)
+
+
+def _insignificant(context: CheckContext, high: list[Inflation]) -> list[Inflation]:
+    """Return those of the terms that have no significant coefficient."""
+    design = context.fit.model.design
+    pairs, labels = zip(design.assign, context.coefficients, strict=True), design.formula.labels
+    sure = {labels[term] for term, row in pairs if term >= 0 and row.p < 0.05}
+    return [row for row in high if row.term not in sure]
+
+
+def _model_without(context: CheckContext, label: str) -> str | None:
+    formula = context.candidate.formula
+    dropped = formula.terms[formula.labels.index(label)]
+    right = formula.keeping(term for term in formula.terms if not dropped <= term).right
+    return remedies.model_line(context, "fewer", right)
+
+
+def _center_line(context: CheckContext, structural: list[Inflation]) -> str | None:
+    """Return `center` with the numbers in these terms, if that changes no candidate's fit."""
+    formula, dataset = context.candidate.formula, context.dataset
+    terms = [formula.terms[formula.labels.index(row.term)] for row in structural]
+    others = [
+        entrant.scope if isinstance(entrant, Search) else entrant
+        for entrant in context.selection.entrants
+    ]
+    if not all(other.formula.intercept for other in others):
+        return None
+    transformed = {  # Centring a column would spoil its log or its root.
+        name
+        for other in others
+        for label, node in other.formula.variables.items()
+        for name in names_in(node)
+        if label != quote(name) and not label.startswith((f"I({quote(name)}^", "poly("))
+    }
+    wanted = [
+        c.name
+        for c in context.covariates
+        if any(quote(c.name) in term for term in terms)
+        and c.name not in (*dataset.centring, *transformed)
+        and dataset.sample.probe(c.expression).kind == "number"
+    ]
+    if not 0 < len(wanted) <= 8:
+        return None
+    return remedies.list_line("center", [*context.spec.center, *wanted])

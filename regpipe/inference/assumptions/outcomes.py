@@ -1,0 +1,33 @@
+"""The observed counts of a discrete response, beside their fitted distribution."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from regpipe.inference.residuals import Rows
+from regpipe.models.base import Fit
+from regpipe.models.capabilities import PredictiveDistribution, trials_of
+from regpipe.sample.blocks import Sample
+from regpipe.table import Array
+
+
+@dataclass(frozen=True, eq=False)
+class Outcomes:
+    """One value for each sampled row. For a binomial, `observed` is the number of successes."""
+
+    observed: Array
+    trials: Array
+    weights: Array  # Trials, times any repeats of the row.
+    fitted: Array  # For a binomial, the probability.
+    law: Any  # SciPy's distribution of `observed`.
+
+
+def outcomes(fit: Fit, sample: Sample, rows: Rows) -> Outcomes:
+    assert isinstance(fit, PredictiveDistribution)
+    y = fit.model.response.expression
+    block = sample.take(rows.positions[rows.typical]).whole
+    trials = trials_of(fit.model, block)
+    law = fit.distribution(rows.eta[rows.typical], trials)
+    observed = np.rint(block.values(y) * trials)
+    return Outcomes(observed, trials, block.weights, rows.fitted[rows.typical], law)

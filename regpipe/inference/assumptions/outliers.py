@@ -1,0 +1,59 @@
+"""Whether the model misses single rows by more than chance allows."""
+
+import numpy as np
+from scipy.special import stdtr, stdtrit
+
+from regpipe.inference.assumptions import remedies
+from regpipe.inference.assumptions.context import CheckContext
+from regpipe.inference.assumptions.verdict import CLEAR, TOO_FEW_ROWS, Finding, Limits
+from regpipe.inference.residuals import Rows
+from regpipe.models.base import Fit
+from regpipe.table import Array, Indices
+
+SHARE = Limits(0.01, 0.25)  # The outliers' part of the residual sum of squares.
+
+
+def check(context: CheckContext) -> Finding:
+    fit, rows, sample = context.fit, context.diagnostics.rows, context.sample
+    if not np.isfinite(rows.studentized).any() or fit.df_resid < 3:
+        return TOO_FEW_ROWS
+    found, limit = outlying(fit, rows), outlier_limit(fit)
+    first = int(np.nanargmax(np.abs(rows.studentized)))
+    size = float(rows.studentized[first])
+    p = min(1.0, float(2 * fit.n * stdtr(_df(fit), -abs(size))))
+    others = np.setdiff1d(np.flatnonzero(rows.typical), found, assume_unique=True)
+    own = float(np.square(rows.score[found]).sum())
+    rest = np.square(rows.score[others]).sum() * (fit.n - len(found)) / max(len(others), 1)
+    share = own / (own + rest or 1)
+    level, positions = SHARE.level(share, p), rows.positions[found]
+    named = context.row_labels(positions)
+    measures = {"limit": limit, "largest": size, "p": p, "share": share, "rows": named}
+    details = {
+        "count": len(found),
+        "named_rows": sample.name_rows(positions),
+        "top_row": sample.label(int(rows.positions[first])),
+        "at_least": context.diagnostics.sampled,
+        "share_limit": SHARE.look,
+    }
+    remedy = {} if level == "fine" else remedies.unusual_rows(context, positions)
+    return Finding(level, measures, details, remedy)
+
+
+def _df(fit: Fit) -> float:
+    """Return the df of the studentized residuals' t. Quantile residuals are normal."""
+    return fit.df_resid - 1 if fit.residual_type == "raw" else np.inf
+
+
+def outlier_limit(fit: Fit) -> float:
+    """Return the studentized residual at which car::outlierTest's Bonferroni p is `CLEAR`."""
+    return float(-stdtrit(_df(fit), CLEAR / (2 * fit.n)))
+
+
+def largest(values: Array, above: float = 0.0) -> Indices:
+    """List the places where `values` exceed a limit, from the largest down."""
+    places = np.flatnonzero(values > above)
+    return places[np.argsort(-values[places], kind="stable")]
+
+
+def outlying(fit: Fit, rows: Rows) -> Indices:
+    return largest(np.abs(rows.studentized), outlier_limit(fit))

@@ -1,0 +1,36 @@
+"""Whether counts vary as much as their family allows."""
+
+import numpy as np
+from scipy.special import chdtr, chdtrc
+
+from regpipe.inference.assumptions.context import CheckContext
+from regpipe.inference.assumptions.outcomes import outcomes
+from regpipe.inference.assumptions.verdict import MIN_DF, TOO_FEW_ROWS, Finding, Limits, at_most
+
+DISPERSION = Limits(1.3, 2.0)  # The variance over what the family allows, or the reverse.
+
+
+def check(context: CheckContext) -> Finding | None:
+    fit, rows = context.fit, outcomes(context.fit, context.sample, context.diagnostics.rows)
+    if fit.family.outcome == "proportion" and (rows.trials == 1).all():
+        return None  # The mean of a 0 or 1 fixes its variance.
+    if fit.df_resid < MIN_DF:
+        return TOO_FEW_ROWS
+    mean, variance, kurtosis = rows.law.stats("mvk")
+    df = len(mean) * fit.df_resid / fit.n
+    ratio = float((np.square(rows.observed - mean) / variance.clip(1e-12)).sum() / df)
+    # Pearson's statistic varies more than χ² where counts are small, so match its variance.
+    matched = 2 * df / max(2 + np.nan_to_num(kurtosis).clip(max=1e6).mean(), 0.1)
+    p = float(min(1, 2 * min(chdtr(matched, matched * ratio), chdtrc(matched, matched * ratio))))
+    factor = max(ratio, 1 / max(ratio, 1e-12))
+    level = DISPERSION.level(factor, p)
+    if context.is_robust or ratio < 1:  # Then the standard errors are not too small.
+        level = at_most(level, "look")
+    details = {
+        "family": fit.family.title,
+        "wider_family": fit.family.wider if ratio > 1 else None,
+        "se_factor": factor**0.5,
+        "limit": DISPERSION.look,
+        "sampled": len(mean) if context.diagnostics.sampled else None,
+    }
+    return Finding(level, {"ratio": ratio, "p": p}, details)

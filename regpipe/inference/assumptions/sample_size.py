@@ -1,0 +1,42 @@
+"""Whether there are enough rows for the model's coefficients."""
+
+import numpy as np
+
+from regpipe.inference.assumptions.context import CheckContext
+from regpipe.inference.assumptions.verdict import FEW_DF, MIN_DF, Finding, Level, Limits
+
+PER_COEFFICIENT = Limits(10, 5)  # Here less is worse.
+
+
+def check(context: CheckContext) -> Finding:
+    fit, rarer = context.fit, _rarer_outcome(context)
+    size = fit.n if rarer is None else rarer
+    each = size / max(fit.rank, 1)
+    scopes = [s.search.scope for s in context.comparison.searches]
+    models = [s.model for s in scopes if s.model and s.entry == context.candidate.entry]
+    offered = max((len(model.design.columns) for model in models), default=0)
+    wide_search = offered > fit.rank and size / offered < PER_COEFFICIENT.problem
+    level: Level = "fine"
+    if each < PER_COEFFICIENT.problem or fit.df_resid < MIN_DF:
+        level = "problem"
+    elif each < PER_COEFFICIENT.look or fit.df_resid < FEW_DF or wide_search:
+        level = "look"
+    details = {
+        "rarer_outcome": rarer,
+        "coefficients": fit.rank,
+        "minimum": PER_COEFFICIENT.look,
+        "searched_columns": offered if wide_search else None,
+        "criterion": context.selection.criteria[0],
+    }
+    return Finding(level, {"per_coefficient": each, "df_resid": fit.df_resid}, details)
+
+
+def _rarer_outcome(context: CheckContext) -> int | None:
+    """Count the rarer outcome of a yes-or-no response, which is what limits the precision."""
+    if context.fit.family.outcome != "proportion":
+        return None
+    y = context.fit.model.response.expression
+    yes, total = context.sample.total(
+        lambda block: np.array([block.weights @ block.values(y), block.weights.sum()])
+    )
+    return round(float(min(yes, total - yes)))

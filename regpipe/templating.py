@@ -1,0 +1,70 @@
+"""The Jinja set-up that pages and plain text share, and the rendering of plain text."""
+
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from functools import cache
+from typing import Any
+
+import jinja2
+from jinja2.runtime import Context
+from jinja2.sandbox import ImmutableSandboxedEnvironment
+from markupsafe import Markup
+
+from regpipe import formatting
+from regpipe.errors import listing
+from regpipe.shipped import shipped
+from regpipe.version import __version__
+
+_FORMATS = (
+    "number", "fixed", "brief", "signed", "percent", "p_value", "p_clause", "counted",
+)  # fmt: skip
+
+
+def base_environment(**options: Any) -> jinja2.Environment:
+    """Return a sandbox with the filters for numbers, and `show`."""
+    environment = ImmutableSandboxedEnvironment(undefined=jinja2.StrictUndefined, **options)
+    environment.filters |= {name: getattr(formatting, name) for name in _FORMATS}
+    environment.filters["whole"] = formatting.count  # Jinja's own `count` is a length.
+    environment.globals["show"] = _show
+    return environment
+
+
+def load_shipped(environment: jinja2.Environment) -> jinja2.Environment:
+    """Make `environment` load our templates, as `regpipe/NAME`, and return it."""
+    folder = jinja2.FileSystemLoader(shipped("templates"))
+    environment.loader, environment.auto_reload = jinja2.PrefixLoader({"regpipe": folder}), False
+    # Compiling them takes longer than the rest of a small run. The cache needs a private folder.
+    with suppress(OSError, RuntimeError):
+        kind = "html" if environment.autoescape else "text"  # Escaping is compiled in.
+        pattern = f"regpipe-{__version__}-{jinja2.__version__}-{kind}-%s.cache"
+        environment.bytecode_cache = jinja2.FileSystemBytecodeCache(pattern=pattern)
+    return environment
+
+
+def plain_text(files: list[str], block: str, variables: Mapping[str, Any]) -> str:
+    """Render one block of these shipped templates, unescaped. A line break counts as a space."""
+    templates = [_text_environment().get_template(f"regpipe/{file}") for file in files]
+    context = templates[0].new_context(dict(variables))
+    context.blocks = {name: [render] for t in templates for name, render in t.blocks.items()}
+    return re.sub(r" *\n[ \n]*", " ", str(_show(context, block)))
+
+
+@cache
+def _text_environment() -> jinja2.Environment:
+    environment = base_environment(autoescape=False)
+    environment.filters |= {"listing": listing, "code": _backticks, "term": str}
+    return load_shipped(environment)
+
+
+def _backticks(text: str) -> str:
+    """Mark code as Markdown does, since a formula may hold backticks of its own."""
+    return f"`` {text} ``" if "`" in text else f"`{text}`"
+
+
+@jinja2.pass_context
+def _show(context: Context, block: str, /, **variables: object) -> Markup:
+    """Render a block with further variables, so that one block can serve in several places."""
+    if block not in context.blocks:
+        raise jinja2.TemplateRuntimeError(f"the report has no block '{block}'.")
+    return Markup("".join(context.blocks[block][0](context.derived(variables))).strip())
