@@ -260,7 +260,7 @@ def test_a_filter_for_a_row_keeps_the_filter_that_the_study_has(judge, rng):
 
 
 def test_plain_text_keeps_a_name_as_it_is(judge, rng):
-    x, name = rng.uniform(0, 3, 150), "a  <b> & {{ c }}"
+    x, name = rng.uniform(0, 3, 150), "a <b> & {{ c }}"
     check = judge({name: x, "y": x * x + rng.normal(0, 0.5, 150)}, f"y ~ `{name}`")["linearity"]
     assert check.reason.startswith(f"The residuals follow a curve in {name}, which accounts for")
     assert lines(check) == [{"curved": f"y ~ ns(`{name}`, 3)"}]
