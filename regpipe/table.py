@@ -1,7 +1,7 @@
 """The data as every stage sees it: named columns of one type each."""
 
 import unicodedata
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal, TypeAlias
 
@@ -73,6 +73,12 @@ class Table:
     warnings: Mapping[str, str] = field(default_factory=dict)
     # Values that look like codes for missing, each with the message that asks about it.
     missing_codes: Mapping[str, Mapping[float, str]] = field(default_factory=dict)
+
+
+def lookup(codes: Array, table: Array | Sequence[float]) -> Array:
+    """Return the entry of `table` at each code. Gaps stay gaps."""
+    padded: Array = np.append(table, np.nan)
+    return padded[np.where(np.isnan(codes), len(table), codes).astype(np.intp)]
 
 
 _MARKS = " _-,;:!?.'\"()[]{}@*/\\&#%`^+<=>|~$"  # In Unicode's collation order, which R follows.

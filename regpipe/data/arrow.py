@@ -54,13 +54,13 @@ def among(words: Cells, choices: Sequence[str]) -> Mask:
 
 
 def only(cells: Cells, keep: Mask) -> Cells:
-    """Make the other cells null."""
+    """Return the cells, with null wherever `keep` is false."""
     bits = pa.py_buffer(np.packbits(keep, bitorder="little"))
     flags = pa.Array.from_buffers(pa.bool_(), len(keep), [None, bits])
     return pc.if_else(flags, cells, pa.nulls(len(keep), cells.type))
 
 
 def groups(words: Cells, pattern: str) -> dict[str, Cells]:
-    """Give each named group of the pattern, null where the whole word does not match."""
+    """Return each named group of the pattern, null where the whole word does not match."""
     found = pc.extract_regex(words, f"^(?:{pattern})$")
     return {field.name: part for field, part in zip(found.type, found.flatten(), strict=True)}

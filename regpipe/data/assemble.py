@@ -1,4 +1,4 @@
-"""Run the batches of a source through all the cores, and build its table."""
+"""Parse a source's batches in parallel, and build its table."""
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
@@ -9,12 +9,12 @@ from itertools import accumulate
 import numpy as np
 
 from regpipe.data.formats.footers import refuse_totals
-from regpipe.data.parsing.cells import Piece, convert
-from regpipe.data.parsing.columns import Finished, Gatherer
+from regpipe.data.parsing.cells import Chunk, convert
+from regpipe.data.parsing.columns import ColumnBuilder, ParsedColumn
 from regpipe.data.parsing.missing_codes import missing_codes
 from regpipe.data.parsing.type_inference import Notation, Rules
 from regpipe.data.scan import ROW_NAMES, Batch, Scan, quoted, tidy
-from regpipe.data.spill import Store
+from regpipe.data.spill import ColumnBuffer
 from regpipe.errors import InputError, listing
 from regpipe.progress import track
 from regpipe.study.data_keys import ColumnSpec, Format
@@ -32,22 +32,24 @@ def assemble(
     """Read the named columns from every scan in turn. The caller fills in the hash."""
     with ExitStack() as stack:
 
-        def gatherer(column: str) -> Gatherer:
+        def new_builder(column: str) -> ColumnBuilder:
             spec = specs.get(column, ColumnSpec())
-            store = Store(len(names))
+            store = ColumnBuffer(len(names))
             stack.callback(store.close)
-            return Gatherer(column, [_rules(column, spec, scan, options) for scan in scans], store)
+            return ColumnBuilder(
+                column, [_rules(column, spec, scan, options) for scan in scans], store
+            )
 
-        gathered = {column: gatherer(column) for column in names}
-        sizes, notes = _gather(name, scans, gathered, {})
-        notations = {column: found.notations() for column, found in gathered.items()}
+        builders = {column: new_builder(column) for column in names}
+        sizes, notes = _read_batches(name, scans, builders, {})
+        notations = {column: found.notations() for column, found in builders.items()}
         # Each batch was read as its own cells suggested. Where the whole column shows that to be
         # wrong, as when its first word comes after a million numbers, read that column again.
-        wrong = [column for column in names if not gathered[column].guessed_right()]
+        wrong = [column for column in names if not builders[column].is_consistent()]
         if wrong:
-            gathered |= {column: gatherer(column) for column in wrong}
-            _gather(name, scans, {column: gathered[column] for column in wrong}, notations)
-        finished = {column: gathered[column].finish(notations[column]) for column in names}
+            builders |= {column: new_builder(column) for column in wrong}
+            _read_batches(name, scans, {column: builders[column] for column in wrong}, notations)
+        finished = {column: builders[column].finish(notations[column]) for column in names}
     for scan, size, end in zip(scans, sizes, accumulate(sizes), strict=True):
         part = {column: result.column[end - size : end] for column, result in finished.items()}
         if scan.names_guessed and ROW_NAMES in part:
@@ -69,7 +71,7 @@ def assemble(
 
 
 def _with_contrasts(name: str, column: Column, scans: Sequence[Scan]) -> Column:
-    """Give a factor the contrasts that all its files store, if it still has their levels."""
+    """Return a factor with the contrasts that all its files store, if it has their levels."""
     stored = {scan.contrasts.get(name, ((), ())) for scan in scans}
     levels, contrasts = stored.pop()
     fits = not stored and levels == tuple(map(tidy, column.levels if levels else ()))
@@ -100,41 +102,41 @@ def _rules(column: str, spec: ColumnSpec, scan: Scan, options: Format) -> Rules:
     )
 
 
-def _gather(
+def _read_batches(
     name: str,
     scans: Sequence[Scan],
-    gatherers: Mapping[str, Gatherer],
+    builders: Mapping[str, ColumnBuilder],
     notations: Mapping[str, list[Notation]],
 ) -> tuple[list[int], list[str]]:
-    """Feed the gatherers. Give the number of rows in each file, and notes on the reading."""
+    """Add every batch to the builders. Return the number of rows in each file, and notes."""
 
-    def work(file: int, job: Callable[[], Batch]) -> tuple[int, Batch, list[Piece]]:
+    def work(file: int, job: Callable[[], Batch]) -> tuple[int, Batch, list[Chunk]]:
         batch = job()
-        pieces = [
+        chunks = [
             convert(
                 batch.cells[column],
-                gatherer.rules[file],
+                builder.rules[file],
                 notations[column][file] if notations else None,
             )
-            for column, gatherer in gatherers.items()
+            for column, builder in builders.items()
         ]
-        return file, batch, pieces
+        return file, batch, chunks
 
-    jobs = ((file, job) for file, scan in enumerate(scans) for job in scan.jobs(list(gatherers)))
+    jobs = ((file, job) for file, scan in enumerate(scans) for job in scan.jobs(list(builders)))
     # Reading further ahead would only cost memory.
     results = in_order(lambda task: work(*task), jobs, ahead=CORES + 1)
     rows, done, sizes = 0, 0.0, [0] * len(scans)
     notes: list[str] = []
     with closing(results), track(f"Reading {name}", len(scans)) as advance:
-        for file, batch, pieces in results:
-            for gatherer, piece in zip(gatherers.values(), pieces, strict=True):
-                gatherer.add(piece, file, scans[file].name, batch, rows)
+        for file, batch, chunks in results:
+            for builder, chunk in zip(builders.values(), chunks, strict=True):
+                builder.add(chunk, file, scans[file].name, batch, rows)
             rows += batch.rows
             sizes[file] += batch.rows
             notes += batch.notes
             done += batch.share / len(scans)
-            for gatherer in gatherers.values() if done else ():
-                gatherer.store.expect(rows / done)
+            for builder in builders.values() if done else ():
+                builder.store.expect(rows / done)
             advance(batch.share)
     if not rows:
         raise InputError(f"{name} has column names but no rows of data.")
@@ -142,7 +144,7 @@ def _gather(
 
 
 def _table(
-    name: str, scans: Sequence[Scan], rows: int, finished: dict[str, Finished], notes: list[str]
+    name: str, scans: Sequence[Scan], rows: int, finished: dict[str, ParsedColumn], notes: list[str]
 ) -> Table:
     labels = finished.pop(ROW_NAMES, None)
     phrases = defaultdict(list)

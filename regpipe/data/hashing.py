@@ -94,12 +94,12 @@ def partitions(name: str) -> dict[str, str]:
 
 
 def digest(source: DataSource, folder: Path) -> str | None:
-    """Give what `Table.sha256` would be, or None if only fetching the source can tell."""
+    """Return what `Table.sha256` would be, or None if only fetching the source can tell."""
     return None if source.remote else hash_files(existing_files(source, folder))
 
 
 def hash_files(named: Mapping[str, Path]) -> str:
-    """For one file, what `sha256sum` prints. For several, the hash of their hashes in order.
+    """Return one file's SHA-256 or, for several, the hash of their hashes in order.
 
     The values of a Parquet folder's partitions are data too.
     """
@@ -107,12 +107,29 @@ def hash_files(named: Mapping[str, Path]) -> str:
     for name, path in named.items():
         if values := partitions(name):
             hashes.append(ascii(values))
-        try:
-            with path.open("rb") as file:
-                hashes.append(hashlib.file_digest(file, "sha256").hexdigest())
-        except OSError as error:
-            raise unreadable(path, error) from None
-    return hashes[0] if len(hashes) == 1 else hashlib.sha256("".join(hashes).encode()).hexdigest()
+        hashes.append(hash_file(path))
+    return hashes[0] if len(hashes) == 1 else hash_bytes("".join(hashes).encode())
+
+
+def hash_file(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError as error:
+        raise unreadable(path, error) from None
+
+
+def hash_bytes(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def file_state(path: Path) -> tuple[int, ...]:
+    """Return numbers that change whenever the file is saved, or none if it is missing."""
+    try:
+        found = path.stat()
+    except OSError:
+        return ()
+    return found.st_ino, found.st_size, found.st_mtime_ns
 
 
 def empty(name: str) -> InputError:

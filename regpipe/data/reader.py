@@ -12,7 +12,7 @@ from pathlib import Path
 from regpipe.data.assemble import assemble
 from regpipe.data.formats.delimited import open_delimited
 from regpipe.data.formats.lines import check_growth, unpacked
-from regpipe.data.hashing import empty, existing_files, hash_files, unreadable
+from regpipe.data.hashing import empty, existing_files, file_state, hash_files, unreadable
 from regpipe.data.scan import ROW_NAMES, Scan, quoted
 from regpipe.errors import InputError, RegpipeError, listing
 from regpipe.study.data_keys import ColumnSpec, DataSource, Format
@@ -161,19 +161,11 @@ def _shared_names(scans: Sequence[Scan]) -> list[str]:
 @contextmanager
 def _unchanged(files: Mapping[str, Path]) -> Iterator[None]:
     """Refuse what was read if a file changed meanwhile. That also explains any other fault."""
-
-    def state(path: Path) -> tuple[int, ...]:
-        try:
-            found = path.stat()
-        except OSError:
-            return ()
-        return found.st_ino, found.st_size, found.st_mtime_ns
-
-    before = {name: state(path) for name, path in files.items()}
+    before = {name: file_state(path) for name, path in files.items()}
     try:
         yield
     finally:
-        if changed := [name for name, path in files.items() if state(path) != before[name]]:
+        if changed := [name for name, path in files.items() if file_state(path) != before[name]]:
             raise RegpipeError(
                 f"{listing(changed)} changed while being read. Run again when the writing is done."
             )

@@ -1,4 +1,4 @@
-"""What every format hands on: names, and cells batch by batch, not yet given a type."""
+"""What every reader returns: column names, and batches of cells that have no type yet."""
 
 import re
 import unicodedata
@@ -66,7 +66,7 @@ def tidy(text: str) -> str:
 
 
 def name_columns(header: Iterable[object]) -> tuple[tuple[str, ...], dict[str, str]]:
-    """Name blank and repeated headings as R does (V3, x.1), and warn of the repeats."""
+    """Return unique names, made as in R (V3, x.1), and a warning for each repeated heading."""
     headings = [tidy(str(cell)) or f"V{number}" for number, cell in enumerate(header, 1)]
     taken = set(headings)
     names: dict[str, None] = {}
@@ -87,13 +87,13 @@ def name_columns(header: Iterable[object]) -> tuple[tuple[str, ...], dict[str, s
 
 
 def quoted(text: str) -> str:
-    """Show a piece of the data in a message: short, and with control characters spelled out."""
+    """Return text from the data for a message: quoted, cut short, control characters escaped."""
     return repr(text if len(text) <= 60 else text[:57] + "...")
 
 
 @contextmanager
 def load_whole(name: str, form: str, size: int, most_megabytes: int) -> Iterator[None]:
-    """Guard a library that reads a whole file into memory."""
+    """Refuse a file too large to load whole, and explain errors as `parsing` does."""
     if size > most_megabytes * 1e6:
         raise InputError(
             f"{name} holds {size / 1e6:,.0f} MB, and {form} must be loaded whole, for which the "
@@ -105,7 +105,7 @@ def load_whole(name: str, form: str, size: int, most_megabytes: int) -> Iterator
 
 @contextmanager
 def parsing(name: str, form: str) -> Iterator[None]:
-    """Parsers raise all manner of errors, and seldom tell a damaged file from an unusual one."""
+    """Turn any error of a library's parser into an `InputError` about the file."""
     try:
         yield
     except (RegpipeError, MemoryError):
@@ -129,7 +129,7 @@ def typed_scan(
     columns: Sequence[tuple[object, Cells]],
     row_names: Cells | None = None,
 ) -> Scan:
-    """Wrap columns that are in memory, and whose types their format records."""
+    """Return a scan of columns that are in memory, and whose types their format records."""
     names, warnings = name_columns(heading for heading, _ in columns)
     if not names:
         raise InputError(f"{name} has no columns.")

@@ -8,7 +8,7 @@ from typing import IO
 import numpy as np
 
 from regpipe.errors import RegpipeError
-from regpipe.table import Array
+from regpipe.table import Array, lookup
 
 MEMORY_BYTES = 400_000_000  # For all the columns of one table.
 BLOCK_ROWS = 1 << 20
@@ -18,7 +18,7 @@ class _Spilled(mmap.mmap):
     """Marks the maps made here. Releasing someone else's private map would lose its changes."""
 
 
-class Store:
+class ColumnBuffer:
     """A column that grows at its end, one of `columns` that share the memory."""
 
     def __init__(self, columns: int) -> None:
@@ -52,7 +52,7 @@ class Store:
             raise no_room(error) from None
 
     def finish(self, recode: Array | None = None) -> Array:
-        """Give the values, read-only. With `recode`, each value is a position in that array."""
+        """Return the values, read-only. With `recode`, each value is a position in that array."""
         if self.file is None:
             self.memory.resize(self.rows, refcheck=False)
             values = self.memory
@@ -63,9 +63,8 @@ class Store:
                 raise no_room(error) from None
             self.close()
         if recode is not None:
-            lookup = np.append(recode, np.nan)
             for block in blocks(values):
-                block[:] = lookup[np.where(np.isnan(block), -1, block).astype(np.intp)]
+                block[:] = lookup(block, recode)
         values.flags.writeable = False
         return values
 
@@ -88,7 +87,7 @@ def blocks(values: Array) -> Iterator[Array]:
 
 
 def release(values: Array) -> None:
-    """Let go of the pages of a spilled column, or of a view of one. Its values stay readable."""
+    """Free the memory pages of a spilled column, or of a view of one. Its values stay readable."""
     owner: object = values
     while isinstance(owner, np.ndarray | memoryview):
         owner = owner.base if isinstance(owner, np.ndarray) else owner.obj

@@ -15,10 +15,10 @@ from regpipe.formula.bases import Orthogonal
 from regpipe.formula.compiler import Compiler
 from regpipe.formula.expression import ONE, Expression, require_computable
 from regpipe.formula.factors import Levels, present
-from regpipe.formula.operations import apply, lookup
+from regpipe.formula.operations import apply
 from regpipe.formula.syntax import Node, deparse, is_call
 from regpipe.formula.terms import Formula, Term
-from regpipe.table import Column
+from regpipe.table import Column, lookup
 
 MAX_WIDTH = 2_000
 INTERCEPT = "(Intercept)"
@@ -49,7 +49,7 @@ class Contrast:
     scores: tuple[float, ...]
 
     def __call__(self, factor: Column) -> Column:
-        return Column(lookup(factor.values, list(self.scores)))
+        return Column(lookup(factor.values, self.scores))
 
 
 @dataclass(frozen=True, slots=True, eq=False)

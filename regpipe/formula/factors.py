@@ -11,8 +11,8 @@ from regpipe.errors import InputError, Unfittable, listing, suggestion
 from regpipe.formula.aggregates import MAX_VECTOR, observed, text_constant
 from regpipe.formula.arguments import FALSE, TRUE, count, flag, vector
 from regpipe.formula.expression import Expression, Rows, constant
-from regpipe.formula.operations import apply, lookup, numbers, recode, texts, value_of
-from regpipe.table import Array, Column, dictionary_order
+from regpipe.formula.operations import apply, numbers, recode, texts, value_of
+from regpipe.table import Array, Column, dictionary_order, lookup
 
 MAX_LABEL = 1_000  # Characters in a level that is made from other text.
 

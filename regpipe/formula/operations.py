@@ -11,7 +11,7 @@ from scipy import special
 from regpipe.errors import InputError, listing
 from regpipe.formatting import number_text
 from regpipe.formula.expression import Expression, constant
-from regpipe.table import Array, Column, Mask, dictionary_order
+from regpipe.table import Array, Column, Mask, dictionary_order, lookup
 
 
 def _round(x: Array, digits: Array) -> Array:
@@ -79,12 +79,6 @@ def texts(column: Column) -> list[str]:
         else column.describe(value)
         for value in column.values.tolist()
     ]
-
-
-def lookup(codes: Array, table: Array | list[float]) -> Array:
-    """Replace each code by its entry in `table`. Gaps stay gaps."""
-    padded: Array = np.append(table, np.nan)
-    return padded[np.where(np.isnan(codes), len(table), codes).astype(np.intp)]
 
 
 def recode(column: Column, levels: tuple[str, ...]) -> Array:

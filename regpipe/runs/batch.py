@@ -13,7 +13,7 @@ from typing import TypeAlias
 from regpipe import progress
 from regpipe.errors import InputError, RegpipeError
 from regpipe.planning.faults import checked
-from regpipe.runs.execute import CHECK_FAILED, Outcome, execute, explain
+from regpipe.runs.execute import CHECK_FAILED, Outcome, execute, explained
 from regpipe.runs.index.writing import write_indexes
 from regpipe.runs.store.folder import locate
 from regpipe.runs.store.history import HISTORY
@@ -46,7 +46,7 @@ def run_pipeline(
     finally:
         for future in futures:
             future.cancel()
-    try:
+    with explained(pipeline.out):
         placed = [
             (j, r.folder if isinstance(r, Outcome) else locate(f, j.path)) for j, f, r in done
         ]
@@ -54,8 +54,6 @@ def run_pipeline(
         gone = vanished(pipeline.out, placed)
         yield from ((job, error) for job, _, error in gone)
         write_indexes(pipeline, [*done, *gone])
-    except OSError as error:
-        raise explain(error, pipeline.out) from error
 
 
 def run_job(job: Job, folder: Path, formats: Sequence[Format], force: bool) -> Result:
@@ -77,13 +75,13 @@ def run_job(job: Job, folder: Path, formats: Sequence[Format], force: bool) -> R
 
 
 def exit_code(results: Iterable[Result]) -> int:
-    """Put first what needs the most attention: a mistake, then a failure, then a check."""
+    """Return the gravest exit code: wrong input, then a failed run, then a failed check."""
     codes = {result.exit_code for result in results}
     return next((code for code in (2, 1, CHECK_FAILED) if code in codes), 0)
 
 
 def folders(pipeline: Pipeline) -> list[tuple[Job, Path]]:
-    """Give each job its folder. Namesakes are told apart here, before they can race for one."""
+    """Return each job with its folder. Jobs of one name get different ones before any starts."""
     wanted = [pipeline.out / _safe(job.name) / _safe(job.part) for job in pipeline.jobs]
     # Some file systems ignore case.
     counts, given = Counter(str(folder).lower() for folder in wanted), list[Path]()
@@ -96,7 +94,7 @@ def folders(pipeline: Pipeline) -> list[tuple[Job, Path]]:
 
 
 def _safe(name: str | None) -> str:
-    """Keep a folder clear of what its parent may hold besides."""
+    """Return a folder's name, with an underscore added if regpipe reserves that name."""
     reserved = (HISTORY, "index.html", ".", "..")
     return f"{name}_" if name and name.lower() in reserved else name or ""
 

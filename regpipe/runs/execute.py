@@ -21,6 +21,7 @@ from regpipe.study.study import Study
 
 if TYPE_CHECKING:
     from regpipe.result import StudyResult
+    from regpipe.table import Table
 
 CHECK_FAILED = 3
 
@@ -54,16 +55,22 @@ def execute(
             return _save(_run(study), folder, formats, force)
         inputs = inputs_now(study)
         last, damage = History(place).latest()
-        if not force and last and _serves(last, inputs, formats):  # noqa: SIM102
+        if not force and last and _is_reusable(last, inputs, formats):  # noqa: SIM102
             if is_published(place, last.record.outputs):
                 return _outcome(study, place, last, damage, skipped=True)
         with claimed(place, origin(study), inputs) as place:
             if not force and (reused := _reuse(study, place, inputs, formats)):
                 return reused
-            if not study.spec.data.remote:
-                result = _run(study)
-                return _keep(result, inputs_of(result), place, formats, force)
-            return _fetch_first(study, inputs, place, formats, force)
+            table = None
+            if study.spec.data.remote:  # Only fetching it tells whether it has changed.
+                from regpipe.planning.loading import load
+
+                table = load(study)[0].table
+                fetched = inputs.model_copy(update={"data": table.sha256})
+                if not force and (reused := _reuse(study, place, fetched, formats)):
+                    return reused
+            result = _run(study, table)
+            return _record_and_publish(result, inputs_of(result), place, formats, force)
 
 
 def save(result: "StudyResult", folder: Path, formats: Collection[Format]) -> Outcome:
@@ -73,35 +80,20 @@ def save(result: "StudyResult", folder: Path, formats: Collection[Format]) -> Ou
 
 
 def origin(study: Study) -> Path:
-    """Give what tells a study from its namesakes: its file, or its name if built in code."""
+    """Return the path that identifies a study: its file, or its name if it was built in code."""
     return study.folder / Path(study.document.label).name
 
 
-def _run(study: Study) -> "StudyResult":
+def _run(study: Study, table: "Table | None" = None) -> "StudyResult":
     from regpipe.runner import run
 
-    return run(study)
-
-
-def _fetch_first(
-    study: Study, inputs: Inputs, folder: Path, formats: Collection[Format], force: bool
-) -> Outcome:
-    """Only fetching a remote source tells whether it has changed."""
-    from regpipe.planning.loading import load
-    from regpipe.runner import run
-
-    table = load(study)[0].table
-    fetched = inputs.model_copy(update={"data": table.sha256})
-    if not force and (reused := _reuse(study, folder, fetched, formats)):
-        return reused
-    result = run(study, table)
-    return _keep(result, inputs_of(result), folder, formats, force)
+    return run(study, table)
 
 
 def _save(result: "StudyResult", folder: Path, formats: Collection[Format], force: bool) -> Outcome:
     inputs = inputs_of(result)
     with claimed(folder, origin(result.study), inputs) as place:
-        outcome = _keep(result, inputs, place, formats, force)
+        outcome = _record_and_publish(result, inputs, place, formats, force)
     if place == folder or outcome.run > 1 or outcome.skipped:
         return outcome
     note = (
@@ -111,7 +103,7 @@ def _save(result: "StudyResult", folder: Path, formats: Collection[Format], forc
     return replace(outcome, notes=(*outcome.notes, note))
 
 
-def _keep(
+def _record_and_publish(
     result: "StudyResult", inputs: Inputs, folder: Path, formats: Collection[Format], force: bool
 ) -> Outcome:
     """Add a run to the history and then publish it, so that a kill in between loses nothing."""
@@ -137,14 +129,17 @@ def _keep(
     return outcome
 
 
-def _serves(run: Run, inputs: Inputs, formats: Collection[str]) -> bool:
-    """An accepted run does not serve, since its report shows failures that no longer count."""
+def _is_reusable(run: Run, inputs: Inputs, formats: Collection[str]) -> bool:
+    """Return whether a run had these inputs and wrote these formats, and was not accepted since.
+
+    An accepted run's report shows failures that no longer count.
+    """
     return run.record.inputs == inputs and {*formats} <= {*run.record.formats} and not run.accepted
 
 
 def _reuse(study: Study, folder: Path, inputs: Inputs, formats: Collection[str]) -> Outcome | None:
     last, notes = History(folder).latest()
-    if last is None or not _serves(last, inputs, formats):
+    if last is None or not _is_reusable(last, inputs, formats):
         return None
     if not is_published(folder, last.record.outputs):
         notes += publish(folder, {name: last.read(name) for name in last.record.outputs})
@@ -173,19 +168,16 @@ def _outcome(study: Study, folder: Path, run: Run, notes: Sequence[str], skipped
     )
 
 
-def explain(error: OSError, folder: Path) -> RegpipeError:
-    advice = {
-        errno.ENOSPC: "Free some space and run again.",
-        errno.EDQUOT: "Free some space and run again.",
-        errno.EACCES: "Close it if a program has it open, or choose another --out.",
-    }.get(error.errno or 0, "")
-    cause = f"{error.filename or folder}: {error.strerror or error}. {advice}"
-    return RegpipeError(cause.strip())
-
-
 @contextmanager
 def explained(folder: Path) -> Iterator[None]:
+    """Turn an `OSError` into a `RegpipeError` that names the file and the remedy."""
     try:
         yield
     except OSError as error:
-        raise explain(error, folder) from error
+        advice = {
+            errno.ENOSPC: "Free some space and run again.",
+            errno.EDQUOT: "Free some space and run again.",
+            errno.EACCES: "Close it if a program has it open, or choose another --out.",
+        }.get(error.errno or 0, "")
+        cause = f"{error.filename or folder}: {error.strerror or error}. {advice}"
+        raise RegpipeError(cause.strip()) from error

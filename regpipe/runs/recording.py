@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 
 import numpy as np
 
-from regpipe.data.hashing import files
+from regpipe.data.hashing import files, hash_bytes
 from regpipe.errors import InputError, RegpipeError, listing
 from regpipe.formula.expression import read
 from regpipe.report.export.results_json import as_json
@@ -15,11 +15,11 @@ from regpipe.report.files import render
 from regpipe.result import StudyResult
 from regpipe.runs import rerun_checks
 from regpipe.runs.changes import row_matching
-from regpipe.runs.changes.compare import Side, compare, match_rows, side_of
+from regpipe.runs.changes.compare import RunState, compare, match_rows, state_of
 from regpipe.runs.changes.new_row_errors import Score, score
 from regpipe.runs.store.baseline import find_baseline
 from regpipe.runs.store.history import History, Run
-from regpipe.runs.store.record import Inputs, Record, hash_bytes
+from regpipe.runs.store.record import Inputs, Record
 from regpipe.runs.store.snapshot import ROWS, SNAPSHOT, Snapshot, identify, take
 from regpipe.runs.store.stored_model import MAX_COEFFICIENTS, from_data
 from regpipe.study.pipeline import Format
@@ -39,13 +39,13 @@ def record(
 ) -> Recording:
     found = find_baseline(history, inputs)
     baseline, last, notes = found.run, found.last, found.notes
-    before, newest = side_of(baseline) if baseline else None, _newest(result)
+    before, newest = state_of(baseline) if baseline else None, _newest(result)
     snapshot, changes = take(result, before.snapshot.chosen if before else None), None
     identities, outputs = identify(result, snapshot), {"results.json": as_json(result)}
     results, failure = json.loads(outputs["results.json"]), None
-    after = Side(inputs, results, snapshot, identities)
+    after = RunState(inputs, results, snapshot, identities)
     if last and not force:
-        _refuse_torn(result, last, after)
+        _refuse_truncated(result, last, after)
     if baseline and before:
         matched = match_rows(before, after)
         snapshot = replace(snapshot, score=_score(result, before, snapshot, matched))
@@ -78,7 +78,7 @@ def record(
 
 
 def _score(
-    result: StudyResult, before: Side, now: Snapshot, matched: row_matching.Match | str
+    result: StudyResult, before: RunState, now: Snapshot, matched: row_matching.Match | str
 ) -> Score | str | None:
     if isinstance(matched, str):
         return matched
@@ -94,7 +94,7 @@ def _score(
     return score(model, then.usual, new)
 
 
-def _refuse_torn(result: StudyResult, last: Run, after: Side) -> None:
+def _refuse_truncated(result: StudyResult, last: Run, after: RunState) -> None:
     """Refuse a text file that stops in the middle of a line that the last run read whole."""
     study, table = result.study, result.dataset.table
     paths = files(study.spec.data, study.folder)
@@ -105,7 +105,7 @@ def _refuse_torn(result: StudyResult, last: Run, after: Side) -> None:
         file.seek(-1, 2)
         if binary or file.read(1) in b"\r\n":
             return
-    before = side_of(last)
+    before = state_of(last)
     if isinstance(matched := match_rows(before, after), str) or not matched.torn:
         return
     raise InputError(
@@ -116,7 +116,7 @@ def _refuse_torn(result: StudyResult, last: Run, after: Side) -> None:
 
 
 def _newest(result: StudyResult) -> datetime | None:
-    """Give the newest date among the rows used: new rows that are all gaps are no fresh data."""
+    """Return the newest date in the column of `max_age`, among the rows used."""
     study, dataset = result.study, result.dataset
     if (limit := study.spec.checks.max_age) is None:
         return None

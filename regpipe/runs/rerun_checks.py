@@ -20,7 +20,7 @@ def now() -> datetime:
 
 
 def too_old(checks: Checks, newest: datetime | None) -> dict[str, str]:
-    """Judge the one check that can start to fail while nothing changes."""
+    """Return the failure of `max_age`, if any. It alone can begin while nothing changes."""
     limit = checks.max_age
     if limit is None:
         return {}
@@ -30,12 +30,12 @@ def too_old(checks: Checks, newest: datetime | None) -> dict[str, str]:
     whole_day = newest.time() == datetime.min.time()
     if (now() - newest) / timedelta(days=1) - whole_day <= limit.days:
         return {}
-    days = f"{brief(limit.days)} day{'s' * (limit.days != 1)}"
+    days = "1 day" if limit.days == 1 else f"{brief(limit.days)} days"
     return {"max_age": f"the newest {limit.column} is {newest:%Y-%m-%d}, more than {days} ago."}
 
 
 def without_baseline(checks: Checks) -> dict[str, str]:
-    """Fail the checks that need an earlier run, when that run has been lost."""
+    """Return a failure for each check that needs an earlier run, for when that run is lost."""
     reason = "this cannot be judged: the run to compare with is damaged or gone."
     return {key: reason for key in COMPARING if getattr(checks, key) is not None}
 

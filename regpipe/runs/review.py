@@ -9,14 +9,14 @@ from regpipe.runs.batch import folders
 from regpipe.runs.store.folder import locate
 from regpipe.runs.store.history import Damaged, History, Run, folders_in
 from regpipe.runs.store.record import Record
-from regpipe.runs.store.vanished import Placed
+from regpipe.runs.store.vanished import JobFolders
 from regpipe.study.pipeline import load_pipeline
 
 if TYPE_CHECKING:
     from regpipe.runs.changes.compare import Changes
 
 
-def placed(file: Path, out: Path | None) -> tuple[Path, Placed]:
+def placed(file: Path, out: Path | None) -> tuple[Path, JobFolders]:
     """Return the output folder of a study or a pipeline, and each job with its own folder."""
     pipeline = load_pipeline(file, out)
     return pipeline.out, [(job, locate(folder, job.path)) for job, folder in folders(pipeline)]
@@ -54,21 +54,21 @@ def accepted(folder: Path, record: Record) -> bool:
 
 
 def diff(folder: Path, before: int | None = None, after: int | None = None) -> "Changes | None":
-    """Compare two runs: by default the latest, with the one that its report compares it with.
+    """Return the changes between two runs: by default the latest and its baseline.
 
-    Gives None when there is only one run.
+    Returns None when there is only one run.
     """
-    from regpipe.runs.changes.compare import compare, match_rows, side_of
+    from regpipe.runs.changes.compare import compare, match_rows, state_of
 
     history = History(folder)
     later = history.latest()[0] if after is None else _run(history, after)
     if later is None:
         raise InputError(f"{folder} has no run that is whole. Run the study again.")
-    usual = history.latest(up_to=later.record.baseline or later.record.run - 1)[0]
-    earlier = usual if before is None else _run(history, before)
+    baseline = history.latest(up_to=later.record.baseline or later.record.run - 1)[0]
+    earlier = baseline if before is None else _run(history, before)
     if earlier is None:
         return None
-    old, new = side_of(earlier), side_of(later)
+    old, new = state_of(earlier), state_of(later)
     matched = match_rows(old, new)
     if earlier.record.run != later.record.baseline:
         arrived = isinstance(matched, str) or len(matched.added)

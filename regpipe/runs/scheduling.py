@@ -30,7 +30,7 @@ def schedule(
     out: Path | None = None,
     allow: Sequence[Path] = (),
 ) -> str:
-    """Write what runs a study or pipeline from the current folder, as `regpipe run` would now.
+    """Return a scheduler's text that runs a study or pipeline from the current folder.
 
     `every` is hour, day, week (on Monday), month or the name of a day.
     """
@@ -57,7 +57,7 @@ def schedule(
 
 
 def _when(every: str, at: str) -> tuple[str, str]:
-    """Give cron's five fields, and systemd's calendar event."""
+    """Return cron's five fields, and systemd's calendar event."""
     time = re.fullmatch(r"([01]?[0-9]|2[0-3]):([0-5][0-9])", at)
     if time is None:
         raise InputError(f"--at: '{at}' is not a time of day. Write one such as 06:30.")
@@ -88,7 +88,7 @@ def _sources(pipeline: Pipeline) -> list[DataSource]:
 
 
 def _variables(sources: list[DataSource]) -> list[str]:
-    """Name the environment variables that the sources need. Their values are never read."""
+    """List the environment variables that the sources need. Their values are never read."""
     names = dict.fromkeys(source.url_env for source in sources)
     return [name for name in names if name and name.isidentifier()]
 
@@ -108,7 +108,7 @@ Description={name}
 [Service]
 Type=oneshot
 WorkingDirectory={os.getcwd().replace("%", "%%")}
-{environment * bool(secrets)}ExecStart={start.replace("%", "%%")}
+{environment if secrets else ""}ExecStart={start.replace("%", "%%")}
 
 # ~/.config/systemd/user/{name}.timer
 # Start it with: systemctl --user enable --now {name}.timer

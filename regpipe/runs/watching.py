@@ -8,8 +8,8 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from threading import Event
-from typing import TypeAlias
 
+from regpipe.data.hashing import file_state
 from regpipe.errors import RegpipeError
 from regpipe.runs.batch import Result, run_pipeline
 from regpipe.runs.store.inputs import sources, wording_files
@@ -17,8 +17,6 @@ from regpipe.study.pipeline import Job, Pipeline
 from regpipe.study.study import Study
 
 INTERVAL = 0.3  # Seconds. A change must also have stood still this long.
-
-State: TypeAlias = dict[Path, tuple[int, ...]]
 
 
 def watch(
@@ -58,12 +56,9 @@ def _studies(jobs: Sequence[Job]) -> Iterator[Study]:
             yield job.load()
 
 
-def _state(file: Path, jobs: Sequence[Job], studies: Sequence[Study]) -> State:
+def _state(
+    file: Path, jobs: Sequence[Job], studies: Sequence[Study]
+) -> dict[Path, tuple[int, ...]]:
     paths = [file, *(path for job in jobs for path in (job.path, job.data) if path)]
     paths += [path for study in studies for path in (*sources(study), *wording_files(study))]
-    state: State = {}
-    for path in paths:
-        with suppress(OSError):
-            found = path.stat()
-            state[path] = found.st_ino, found.st_size, found.st_mtime_ns
-    return state
+    return {path: state for path in paths if (state := file_state(path))}

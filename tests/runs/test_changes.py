@@ -83,7 +83,7 @@ def test_a_column_that_no_model_uses_makes_no_row_new(project):
 
 def matched(old, new):
     return row_matching.match(
-        *(row_matching.Identities(np.array(h, dtype=np.uint64)) for h in (old, new)), False
+        *(row_matching.RowHashes(np.array(h, dtype=np.uint64)) for h in (old, new)), False
     )
 
 

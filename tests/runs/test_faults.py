@@ -151,7 +151,7 @@ def test_runs_at_once_make_one_entry(project, earlier):
 
 def test_a_run_does_not_wait_for_ever(project, monkeypatch):
     project.run()
-    monkeypatch.setattr(folder, "PATIENCE", 0.05)
+    monkeypatch.setattr(folder, "LOCK_TIMEOUT", 0.05)
     with FileLock(project.out / "history" / ".lock"):  # noqa: SIM117
         with pytest.raises(RegpipeError, match="another regpipe"):
             project.run(weeks(3))

@@ -93,7 +93,7 @@ def _is_settings(head: str) -> bool:
 
 
 def _refuse_split_numbers(name: str, head: str, rows: list[Row]) -> None:
-    """A bare 1,5 or 1,200 also makes the header one name short. R quotes its row names."""
+    """Refuse what look like row names but may be the first half of an unquoted 1,5 or 1,200."""
     firsts = [row.cells[0] for row in rows if any(row.cells)]
     counting = firsts == [str(number) for number in range(1, len(firsts) + 1)]
     if (
@@ -108,7 +108,7 @@ def _refuse_split_numbers(name: str, head: str, rows: list[Row]) -> None:
 
 
 def _head(file: TextFile, skip: int) -> str:
-    """Give the first lines: enough to judge by, and fewer where they are very long."""
+    """Return the first lines: enough to judge by, and fewer where they are very long."""
     lines = (line[0] for block in file.blocks() for line in _LINE.finditer(block.content))
     kept: list[bytes] = []
     size = 0
@@ -121,7 +121,7 @@ def _head(file: TextFile, skip: int) -> str:
 
 
 def _choose(name: str, samples: dict[str, list[Row]], options: Format) -> str:
-    """Choose the separator that leaves the fewest lines outside the table."""
+    """Return the separator that leaves the fewest lines outside the table."""
     widths = {separator: usual_width(rows) for separator, rows in samples.items()}
     left_out: dict[str, int] = {}
     for separator, rows in samples.items():
@@ -190,7 +190,7 @@ class _Parser:
         return as_batch(rows, self.layout, names, block.share, notes)
 
     def _regular(self, block: Block, names: Sequence[str]) -> Batch | None:
-        """Parse a block in which every line is one full row, and decline any other."""
+        """Parse a block in which every line is one full row. Return None for any other."""
         content, layout = block.content, self.layout
         if self.options.unwrap or max(layout.columns.values()) >= layout.width:
             return None
@@ -244,7 +244,7 @@ class _Parser:
             )
 
     def _is_data(self, row: Row) -> bool:
-        """Tell rows from blank lines and comments, and refuse a row of the wrong length."""
+        """Return False for a blank line or a comment. Refuse a row of the wrong length."""
         cells, width = row.cells, self.layout.width
         if not any(cells) or (len(cells) != width and re.match(r"#(\W|$)", cells[0])):
             return False

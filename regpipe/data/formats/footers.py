@@ -29,7 +29,7 @@ _AVERAGE = re.compile(r"\b(averages?|avg|means?|median|overall|all)\b", re.IGNOR
 
 
 def is_note(cells: Sequence[str]) -> bool:
-    """Is this a line of prose, or a rule, where a row of several cells would be?"""
+    """Return whether a row holds only one cell, of prose or of a ruled line."""
     filled = [cell for cell in cells if cell]
     return len(filled) == 1 and bool(
         re.search(r"[^\W\d]{2}.* |^[#*`~=_\x1a]|^---|^\(\d+ r", filled[0])
@@ -37,7 +37,7 @@ def is_note(cells: Sequence[str]) -> bool:
 
 
 def footer_start(rows: Sequence[Sequence[str]], width: int) -> int:
-    """Find where the data ends among the last rows of a table, blank rows included."""
+    """Return where the data ends among the last rows of a table, blank rows included."""
 
     def label(row: int, pattern: re.Pattern[str]) -> bool:
         column, text = next((i, cell) for i, cell in enumerate(rows[row]) if cell)
@@ -49,7 +49,7 @@ def footer_start(rows: Sequence[Sequence[str]], width: int) -> int:
     def has_numbers(cells: Sequence[str]) -> bool:
         return any(re.match(r"\W*\d", cell) for cell in cells)
 
-    def thin(cells: Sequence[str]) -> bool:
+    def is_sparse(cells: Sequence[str]) -> bool:
         return 2 * sum(map(bool, cells)) < width or (numeric and not has_numbers(cells))
 
     numeric = any(map(has_numbers, rows))
@@ -59,7 +59,7 @@ def footer_start(rows: Sequence[Sequence[str]], width: int) -> int:
         cells = rows[row]
         if not any(cells):
             # Notes, or someone's working, stand apart from rows that themselves stand together.
-            if all(map(any, rows[max(row - 2, 0) : row])) and all(map(thin, rows[row:end])):
+            if all(map(any, rows[max(row - 2, 0) : row])) and all(map(is_sparse, rows[row:end])):
                 end, unsure = row, 0
         elif label(row, _SUMMARY) or (width > 1 and not unsure and is_note(cells)):
             end, unsure = row, 0
@@ -67,7 +67,7 @@ def footer_start(rows: Sequence[Sequence[str]], width: int) -> int:
             if unsure or (any(map(any, rows[end:])) and not rows[row][0].istitle()):
                 end = row
             unsure += 1
-        elif thin(cells):
+        elif is_sparse(cells):
             unsure += 1
         else:
             break
@@ -75,7 +75,7 @@ def footer_start(rows: Sequence[Sequence[str]], width: int) -> int:
 
 
 def refuse_totals(name: str, columns: Frame) -> None:
-    """Object to rows that sum up the others: subtotals, or a total or average by any name."""
+    """Refuse rows that sum up the others: subtotals, or a total or average by any name."""
     numbers = [c.values for key, c in columns.items() if c.kind == "number" and key != ROW_NAMES]
     if not numbers or not 3 < len(numbers[0]) <= _MOST_ROWS:
         return
@@ -107,7 +107,7 @@ def refuse_totals(name: str, columns: Frame) -> None:
 
 
 def _refuse_averages(name: str, columns: Frame, numbers: list[Array]) -> None:
-    """Object to a row at either end that is closer to the others' averages than chance allows."""
+    """Refuse a row at either end that is closer to the others' averages than chance allows."""
     last = len(numbers[0]) - 1
     for row in (last - 2, last - 1, last, 0):
         others = slice(row) if row else slice(1, None)

@@ -47,13 +47,13 @@ class Layout:
 
 
 def usual_width(rows: Iterable[Row]) -> int:
-    """Weigh rows by their cells, so that many lines of prose do not outvote a short table."""
+    """Return the row width that accounts for most cells, so that prose cannot outvote a table."""
     widths = Counter(len(row.cells) for row in rows if any(row.cells))
     return max(widths, key=lambda width: (widths[width] * width, widths[width]), default=0)
 
 
 def find_layout(name: str, rows: Sequence[Row], options: Format, prose: bool = False) -> Layout:
-    """Study the first rows. `prose` means that a sentence may have been split like a header."""
+    """Return the layout that the first rows show. With `prose`, a row may be a split sentence."""
     if (width := usual_width(rows)) > MOST_COLUMNS:
         raise InputError(
             f"{name} has {width:,} columns; the limit is {MOST_COLUMNS:,}. Export just those "
@@ -82,7 +82,7 @@ def find_layout(name: str, rows: Sequence[Row], options: Format, prose: bool = F
     header = header[1:] if prose and header[0] == "#" else header
     # R's write.table gives the row names no heading. Some exports end only data rows with a comma.
     names_guessed = len(header) == sample.width - 1 and sample.width - 1 in sample.used
-    header = [""] * names_guessed + header
+    header = ["", *header] if names_guessed else header
     header += [""] * (sample.width - len(header))
     kept, beside = sample.columns(header, top)
     row_names = kept[:1] if options.header != 0 and not header[kept[0]] and len(kept) > 1 else []
@@ -118,7 +118,7 @@ class _Sample:
         }
 
     def _aligned(self, cells: list[str]) -> list[str]:
-        """Give a row that could be the header the usual width; give nothing for other rows."""
+        """Return a row padded to the usual width, or [] if it cannot be the header."""
         if self.prose and cells[0] == "#":
             cells = cells[1:]
         if len(cells) == self.width - 1 and self.width - 1 in self.used:
@@ -168,7 +168,7 @@ class _Sample:
         return next((i for i, row in enumerate(self.rows) if self._is_full(row.cells)), 0)
 
     def header(self, height: int) -> int:
-        """Choose the row of names among the rows of words that stand just above the data.
+        """Return the position of the row of names, among the rows of words just above the data.
 
         That is the first of the last `height` rows if the study gives one, or else the fullest.
         """
@@ -176,7 +176,7 @@ class _Sample:
         data = 0
         for index, (line, cells, _) in enumerate(self.rows):
             if headings and data and cells == self.rows[headings[-1]].cells:
-                break  # Two files were joined, and the repeat is reported as a stray.
+                break  # Two files were joined, and the repeat is reported as a bad cell.
             if self._is_heading(cells):
                 above = self.rows[headings[-1]] if headings else None
                 apart = above and line - above.line - above.breaks > 1
@@ -186,7 +186,7 @@ class _Sample:
         else:
             # In a very short table, words below the data are a footer.
             first = next((i for i, row in enumerate(self.rows) if self._is_heading(row.cells)), 0)
-            headings = headings if data else [first] * bool(headings)
+            headings = [first] if headings and not data else headings
         if not headings:
             return self.first_full()
         if headings[2:] and self.rows[headings[-1]].cells[0].startswith('{"'):
@@ -197,37 +197,37 @@ class _Sample:
         if self.prose or len(self.used) == len(self.numeric) == 2:
             headings.reverse()
 
-        def merit(index: int) -> tuple[bool, int]:
+        def preference(index: int) -> tuple[bool, int]:
             cells = [cell for cell in self.rows[index].cells if cell]
             units = 2 * sum(bool(_UNIT.fullmatch(cell)) for cell in cells) >= len(cells)
             names = 0 if self.prose else self._names(self.rows[index].cells)
             return not units or index == min(headings), names
 
-        return max(headings, key=merit)
+        return max(headings, key=preference)
 
     def columns(self, header: list[str], top: int) -> tuple[list[int], list[str]]:
-        """Give the table's columns, and the headings of other cells beyond a blank column."""
+        """Return the table's columns, and the headings of other cells beyond a blank column."""
         real = [i for i, name in enumerate(header) if name or i in self.used]
         runs = groupby(enumerate(real), key=lambda pair: pair[1] - pair[0])
-        islands = [[i for _, i in run] for _, run in runs]
+        blocks = [[i for _, i in run] for _, run in runs]
         rows = [row.cells for row in self.rows[top + 1 :]]
 
-        def height(island: list[int]) -> int:
-            return sum(any(cells[island[0] : island[-1] + 1]) for cells in rows)
+        def height(block: list[int]) -> int:
+            return sum(any(cells[block[0] : block[-1] + 1]) for cells in rows)
 
-        tallest = max(map(height, islands))
+        tallest = max(map(height, blocks))
         named = any(header)
         kept = [
             i
-            for island in islands
-            if height(island) >= 0.9 * tallest and (any(header[i] for i in island) or not named)
-            for i in island
+            for block in blocks
+            if height(block) >= 0.9 * tallest and (any(header[i] for i in block) or not named)
+            for i in block
         ] or real
         return kept, [header[i] for i in sorted(set(real) - set(kept)) if header[i]]
 
 
 def _could_be_names(cells: list[str]) -> bool:
-    """Numbers make a header only if they are whole and rising, as years are."""
+    """Return whether the numbers among these cells are whole and rising, as years are."""
     figures = [cell for cell in cells if number(cell) is not None]
     return all(map(str.isdecimal, figures)) and all(int(a) < int(b) for a, b in pairwise(figures))
 
@@ -249,7 +249,7 @@ def table_cells(row: Row, layout: Layout) -> list[str]:
 
 
 def cut_footer(rows: list[Row], layout: Layout, options: Format) -> tuple[list[Row], list[str]]:
-    """Take the footer off a table's last rows, and say what was in it."""
+    """Return a table's last rows without their footer, and notes on what was left out."""
     cells = [table_cells(row, layout) for row in rows]
     if options.footer is None:
         end = footer_start(cells, len(layout.columns))

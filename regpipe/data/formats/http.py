@@ -53,7 +53,7 @@ class _Adapter(HTTPAdapter):
 
 
 def download(url: str, target: Path, source: DataSource) -> str:
-    """Save the file, and give its name."""
+    """Save the file as `target`, and return its own name."""
     with requests.Session() as session:
         address, session.auth = _split_login(url)
         session.trust_env = False  # Or any study could log in with the passwords in ~/.netrc.
@@ -158,7 +158,7 @@ def _save(response: requests.Response, target: Path, name: str, source: DataSour
 
 
 def _cause(error: BaseException | None) -> str:
-    """Describe a failure in our own words, because the libraries' messages quote the URL."""
+    """Return a failure's cause in our own words, since the libraries' messages quote the URL."""
     while error is not None:
         if isinstance(error, TimeoutError):
             return "the server took too long"

@@ -97,7 +97,7 @@ class TextFile:
 
 
 def _boundary(rest: bytes, chunk: bytes, end: int) -> int:
-    """Find the last line end before `end` that is outside quotes."""
+    """Return the position after the last line end before `end` that is outside quotes, or 0."""
     cut = chunk.rfind(b"\n", 0, end) + 1 or chunk.rfind(b"\r", 0, max(end - 1, 0)) + 1
     if b'"' not in chunk and b'"' not in rest:
         return cut

@@ -30,11 +30,11 @@ def open_r(path: Path, name: str, options: Format, specs: Mapping[str, ColumnSpe
     with load_whole(name, "an R data file", path.stat().st_size, MOST_MEGABYTES):
         content = b"".join(chunk for chunk, _ in unpacked(path, name, BLOCK_BYTES))
         extension = ".rda" if content.startswith(b"RD") else ".rds"
-        allowance = _Allowance(name, len(content))
+        size_limit = _SizeLimit(name, len(content))
         top = parse_data(
-            content, altrep_constructor_dict=allowance.altreps(), extension=extension
+            content, altrep_constructor_dict=size_limit.altreps(), extension=extension
         ).object
-        reader = _Reader(options.encoding, allowance)
+        reader = _Reader(options.encoding, size_limit)
         is_workspace = top.info.type == RObjectType.LIST
         objects = dict(reader.pairs(top)) if is_workspace else {"": top}
         title = _choose(name, [k for k, v in objects.items() if reader.is_table(v)], options)
@@ -68,7 +68,7 @@ _ALTREPS = {
 }
 
 
-class _Allowance:
+class _SizeLimit:
     """Bounds the values that a file describes without storing them, as R does with 1:n.
 
     A real table stores some other column, and so has several bytes for each such value.
@@ -114,8 +114,8 @@ def _choose(name: str, tables: list[str], options: Format) -> str:
 class _Reader:
     """Takes plain data out of R's parsed objects."""
 
-    def __init__(self, encoding: str | None, allowance: _Allowance) -> None:
-        self.allowance = allowance
+    def __init__(self, encoding: str | None, size_limit: _SizeLimit) -> None:
+        self.size_limit = size_limit
         self.encoding = encoding or "utf-8"
 
     def string(self, item: RObject) -> Any:
@@ -162,7 +162,7 @@ class _Reader:
 
     def variable(self, name: str, vector: RObject, rows: int) -> Variable:
         if vector.info.type in (RObjectType.VEC, RObjectType.CPLX) or len(vector.value) != rows:
-            self.allowance.require(rows)
+            self.size_limit.require(rows)
             return Variable(name, pa.array([[]] * rows), None, {})  # Reported if it is used.
         attributes = self.attributes(vector)
         label = " ".join(filter(None, self.strings(attributes.get("label"))))

@@ -48,7 +48,7 @@ def export_format(source: Format) -> Format:
 def export(
     url: str, query: str, target: Path, folder: Path, limit: float | None
 ) -> tuple[str, str]:
-    """Give the result's name, and a sentence that says where it came from."""
+    """Write the query's rows to `target`. Return their name, and a sentence on their source."""
     query = _one_select(query)
     address = _address(url)
     system = _SYSTEMS[address.get_backend_name()]
@@ -149,7 +149,7 @@ def _connection(address: "URL", url: str, folder: Path, limit: float) -> Iterato
         raise RegpipeError(f"PostgreSQL needs a driver. {_INSTALL}") from None
     except (SQLAlchemyError, TypeError, UnicodeError) as error:
         cause = error.orig if isinstance(error, DBAPIError) else error
-        said = _scrubbed(str(cause), url, address, connected)
+        said = _without_secrets(str(cause), url, address, connected)
         if not connected:
             raise RegpipeError(f"could not connect to the database: {said}") from None
         if time.monotonic() >= deadline:
@@ -176,8 +176,8 @@ def _only_reads(action: int, table: str | None, *details: object) -> int:
     return sqlite3.SQLITE_OK if action in _SQLITE_READS or catalogue else sqlite3.SQLITE_DENY
 
 
-def _scrubbed(message: str, url: str, address: "URL", connected: bool) -> str:
-    """Give a driver's first line, without the login. Failing to connect, also hide any address."""
+def _without_secrets(message: str, url: str, address: "URL", connected: bool) -> str:
+    """Return a driver's first line without the login or, if not `connected`, any address."""
     # An unescaped @ or / makes the driver take part of a password for the host or the database.
     login = url.partition("://")[2].rpartition("@")[0]
     secrets = {address.password or "", *re.split(r"[:@/?]", login)}

@@ -73,7 +73,7 @@ def labelled_scan(
 def _with_value_labels(
     variable: Variable, spec: ColumnSpec, missing: Sequence[str]
 ) -> tuple[Cells, str | None]:
-    """Make a factor, in order of the codes, of a column whose every value has a label."""
+    """Return the cells, as a factor in order of its codes if all have labels, and any warning."""
     name, cells, labels = variable.name, variable.cells, variable.value_labels
     if not labels or spec.type == "number":
         return cells, None

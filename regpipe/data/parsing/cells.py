@@ -13,7 +13,7 @@ from regpipe.data.arrow import Cells, among, floats, mask, matches, only, positi
 from regpipe.data.parsing.dates import dates
 from regpipe.data.parsing.numbers import GAP_WORDS, amounts, plain
 from regpipe.data.parsing.times import times
-from regpipe.data.parsing.type_inference import Notation, Rules, Tally, decide, numbers_in
+from regpipe.data.parsing.type_inference import Notation, Rules, ShapeCounts, decide, numbers_in
 from regpipe.table import LARGEST_EXACT, Array, Indices, Mask
 
 _TRUE, _FALSE = ("T", "TRUE", "True", "true"), ("F", "FALSE", "False", "false")
@@ -21,7 +21,7 @@ _PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 
 
 @dataclass(frozen=True, slots=True)
-class Stray:
+class BadCells:
     """The first cell of a batch that could not be read, and how many there are."""
 
     row: int
@@ -30,50 +30,52 @@ class Stray:
 
 
 @dataclass(frozen=True, slots=True)
-class Piece:
+class Chunk:
+    """One batch of one column, parsed."""
+
     values: Array  # For a factor, positions in `levels`.
-    tally: Tally
+    counts: ShapeCounts
     notation: Notation
     levels: Sequence[str] = ()
     ordered: bool = False
-    stray: Stray | None = None
+    bad: BadCells | None = None
 
 
-def convert(cells: Cells, rules: Rules, notation: Notation | None) -> Piece:
+def convert(cells: Cells, rules: Rules, notation: Notation | None) -> Chunk:
     """Read cells in the given notation or, with none, in the one that they themselves suggest."""
     kind = notation.kind if notation else rules.kind
     if cells.null_count == len(cells):
-        return Piece(np.full(len(cells), np.nan), Counter(), Notation(kind or "number"))
+        return Chunk(np.full(len(cells), np.nan), Counter(), Notation(kind or "number"))
     if pa.types.is_nested(cells.type):
-        return _unusable(cells)
-    piece = _stored(cells)
+        return _all_bad(cells)
+    chunk = _parse_typed(cells)
     exact = pa.types.is_integer(cells.type) or pa.types.is_decimal(cells.type)
-    rounded = piece and exact and not rules.kind and _too_long(piece.values)
-    if piece is None or rounded or kind not in (None, piece.notation.kind):
+    rounded = chunk and exact and not rules.kind and _too_long(chunk.values)
+    if chunk is None or rounded or kind not in (None, chunk.notation.kind):
         try:
-            piece = _written(cells, rules, notation)
+            chunk = _parse_text(cells, rules, notation)
         except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
             if pa.types.is_string(cells.type):
                 raise
-            return _unusable(cells)
-    return _screened(piece, rules) if piece.notation.kind == "number" else piece
+            return _all_bad(cells)
+    return _without_missing_codes(chunk, rules) if chunk.notation.kind == "number" else chunk
 
 
 def _too_long(values: Array) -> bool:
     return bool(np.fmax.reduce(np.abs(values), initial=0) >= LARGEST_EXACT)
 
 
-def _unusable(cells: Cells) -> Piece:
-    stray = Stray(int(mask(cells.is_valid()).argmax()), f"<{cells.type}>", len(cells))
-    tally = Counter(whole=len(cells))
-    return Piece(np.full(len(cells), np.nan), tally, Notation("number"), stray=stray)
+def _all_bad(cells: Cells) -> Chunk:
+    bad = BadCells(int(mask(cells.is_valid()).argmax()), f"<{cells.type}>", len(cells))
+    counts = Counter(whole=len(cells))
+    return Chunk(np.full(len(cells), np.nan), counts, Notation("number"), bad=bad)
 
 
-def _stored(cells: Cells) -> Piece | None:
+def _parse_typed(cells: Cells) -> Chunk | None:
     """Read cells whose type the format records."""
     form = cells.type
     if pa.types.is_boolean(form):
-        return Piece(floats(cells), Counter(logical=len(cells)), Notation("logical"))
+        return Chunk(floats(cells), Counter(logical=len(cells)), Notation("logical"))
     if pa.types.is_integer(form) or pa.types.is_floating(form):
         return _numbers(floats(cells), ".")
     if pa.types.is_decimal(form):  # Arrow's direct cast misses the nearest float.
@@ -81,17 +83,17 @@ def _stored(cells: Cells) -> Piece | None:
     if pa.types.is_date(form) or pa.types.is_timestamp(form):
         moments = cells if pa.types.is_timestamp(form) else cells.cast(pa.timestamp("s"))
         days = floats(moments.cast(pa.int64())) / (86400 * _PER_SECOND[moments.type.unit])
-        return Piece(days, Counter(date=len(cells)), Notation("date"))
+        return Chunk(days, Counter(date=len(cells)), Notation("date"))
     if pa.types.is_time(form) or pa.types.is_duration(form):
         ticks = floats(cells.cast(pa.int32() if form.bit_width == 32 else pa.int64()))
-        return Piece(ticks / _PER_SECOND[form.unit], Counter(time=len(cells)), Notation("number"))
+        return Chunk(ticks / _PER_SECOND[form.unit], Counter(time=len(cells)), Notation("number"))
     return None
 
 
-def _numbers(values: Array, mark: str) -> Piece:
+def _numbers(values: Array, mark: str) -> Chunk:
     fraction = (values[:100] > np.floor(values[:100])).any() or (values > np.floor(values)).any()
     present = len(values) - int(np.count_nonzero(np.isnan(values)))
-    return Piece(
+    return Chunk(
         values, Counter({mark if fraction else "whole": present}), Notation("number", mark)
     )
 
@@ -101,22 +103,22 @@ def single_precision(code: float) -> float:
     return float(np.float32(code)) if abs(code) < 1e5 or 1e20 <= abs(code) <= 3.4028235e38 else code
 
 
-def _screened(piece: Piece, rules: Rules) -> Piece:
-    """Make gaps of the study's codes for missing, however spelled, and strays of infinities."""
-    values, stray = piece.values, piece.stray
+def _without_missing_codes(chunk: Chunk, rules: Rules) -> Chunk:
+    """Return the chunk with NaN for the study's missing codes. Infinities are bad cells."""
+    values, bad = chunk.values, chunk.bad
     if codes := [code for code in map(number, rules.missing) if code is not None]:
         values = np.where(np.isin(values, [*codes, *map(single_precision, codes)]), np.nan, values)
     infinite = np.isinf(values)
     if infinite.any():
         row = int(infinite.argmax())
-        stray = stray or Stray(row, "Inf" if values[row] > 0 else "-Inf", int(infinite.sum()))
+        bad = bad or BadCells(row, "Inf" if values[row] > 0 else "-Inf", int(infinite.sum()))
         values = np.where(infinite, np.nan, values)
-    return replace(piece, values=values, stray=stray)
+    return replace(chunk, values=values, bad=bad)
 
 
-def _written(cells: Cells, rules: Rules, notation: Notation | None) -> Piece:
+def _parse_text(cells: Cells, rules: Rules, notation: Notation | None) -> Chunk:
     if pa.types.is_dictionary(cells.type):
-        return _words(cells, rules, notation, stored=True)
+        return _parse_words(cells, rules, notation, stored=True)
     if pa.types.is_boolean(cells.type):
         cells = pc.ascii_upper(cells.cast(pa.string()))
     elif pa.types.is_floating(cells.type):
@@ -126,15 +128,17 @@ def _written(cells: Cells, rules: Rules, notation: Notation | None) -> Piece:
     if kind == "number" or (kind is None and not rules.text):
         mark = rules.fixed_mark or (notation and notation.mark) or rules.decimal
         # Arrow is slow to fail, so try a few cells first.
-        piece = _plain(cells[:20], rules, mark) and _plain(cells, rules, mark)
-        if piece and numbers_in(piece.tally) and (rules.kind or not _too_long(piece.values)):
-            return piece
-    return _words(cells.dictionary_encode(), rules, notation, stored=False)
+        chunk = _parse_plain_numbers(cells[:20], rules, mark) and _parse_plain_numbers(
+            cells, rules, mark
+        )
+        if chunk and numbers_in(chunk.counts) and (rules.kind or not _too_long(chunk.values)):
+            return chunk
+    return _parse_words(cells.dictionary_encode(), rules, notation, stored=False)
 
 
-def _plain(cells: Cells, rules: Rules, mark: str) -> Piece | None:
+def _parse_plain_numbers(cells: Cells, rules: Rules, mark: str) -> Chunk | None:
     """Read cells that are all bare numbers or gaps, as nearly all of a large file's are."""
-    gaps: Tally = Counter()
+    gaps: ShapeCounts = Counter()
     if (values := plain(cells, mark)) is None:
         cells = pc.ascii_trim_whitespace(cells)
         cells = only(cells, ~among(cells, ["", "NA", *rules.missing]))
@@ -142,13 +146,13 @@ def _plain(cells: Cells, rules: Rules, mark: str) -> Piece | None:
         if (values := plain(only(cells, ~gap), mark)) is None:
             return None
         gaps.update(f"gap {word}" for word in only(cells, gap).drop_null().unique().to_pylist())
-    piece = _numbers(values, "," if mark == "," else ".")
-    piece.tally.update(gaps)
-    return piece
+    chunk = _numbers(values, "," if mark == "," else ".")
+    chunk.counts.update(gaps)
+    return chunk
 
 
-def _words(cells: Cells, rules: Rules, notation: Notation | None, stored: bool) -> Piece:
-    """Judge each distinct word once, then spread the results over the rows."""
+def _parse_words(cells: Cells, rules: Rules, notation: Notation | None, stored: bool) -> Chunk:
+    """Read cells of text, parsing each distinct word only once."""
     words = pc.utf8_trim(cells.dictionary.cast(pa.string()), " \t\r\n\0\u00a0\u3000\u200b\ufeff")
     codes = positions(cells.indices)
     rows = np.bincount(codes + 1, minlength=len(words) + 1)[1:]
@@ -168,10 +172,10 @@ def _words(cells: Cells, rules: Rules, notation: Notation | None, stored: bool) 
     if (long := matches(words, r"[-+]?\d{16,}")).any():
         shapes["long"] = long & (np.abs(figures.values("")) >= LARGEST_EXACT)
     shapes |= {f"gap {words[i].as_py()}": np.arange(len(gap)) == i for i in np.flatnonzero(gap)}
-    tally = +Counter({shape: int(rows[found].sum()) for shape, found in shapes.items()})
+    counts = +Counter({shape: int(rows[found].sum()) for shape, found in shapes.items()})
     if stored:
-        tally["level"] = len(cells)
-    notation = notation or decide(tally, tally, rules)
+        counts["level"] = len(cells)
+    notation = notation or decide(counts, counts, rules)
 
     levels: Sequence[str] = ()
     if notation.kind == "factor":
@@ -180,29 +184,29 @@ def _words(cells: Cells, rules: Rules, notation: Notation | None, stored: bool) 
         values = days.values(notation.order)
     else:
         values = np.select([true, false], [1.0, 0.0], np.nan)
-        if notation.kind == "number" and not (rules.kind and tally["logical"] > tally["whole"]):
+        if notation.kind == "number" and not (rules.kind and counts["logical"] > counts["whole"]):
             values = np.fmax(figures.values(notation.mark), clock.seconds)
         elif notation.kind == "logical":
             values = np.select([among(words, ["1"]), among(words, ["0"])], [1.0, 0.0], values)
     if notation.kind != "factor":
         blank = blank | gap
-    stray = _first_stray(words, codes, np.isnan(values) & ~blank)
+    bad = _bad_cells(words, codes, np.isnan(values) & ~blank)
     values = np.append(values, np.nan)[codes]
-    return Piece(values, tally, notation, levels, stored and cells.type.ordered, stray)
+    return Chunk(values, counts, notation, levels, stored and cells.type.ordered, bad)
 
 
-def _first_stray(words: Cells, codes: Indices, unread: Mask) -> Stray | None:
+def _bad_cells(words: Cells, codes: Indices, unread: Mask) -> BadCells | None:
     if not unread.any() or not len(rows := np.flatnonzero(np.append(unread, False)[codes])):
         return None
-    return Stray(int(rows[0]), words[codes[rows[0]]].as_py(), len(rows))
+    return BadCells(int(rows[0]), words[codes[rows[0]]].as_py(), len(rows))
 
 
 def _levels(words: Cells, rules: Rules) -> tuple[Sequence[str], Array]:
-    recode = {_composed(old): _composed(new) for old, new in rules.spec.recode.items()}
-    names = [word and _composed(word) for word in words.to_pylist()]
+    recode = {_normalised(old): _normalised(new) for old, new in rules.spec.recode.items()}
+    names = [word and _normalised(word) for word in words.to_pylist()]
     names = [recode.get(name, name) for name in names]
     if rules.spec.levels:
-        levels = [_composed(level) for level in rules.spec.levels]
+        levels = [_normalised(level) for level in rules.spec.levels]
         found = [name and find_level(name, levels) for name in names]
     else:
         levels = [name for name in dict.fromkeys(names) if name is not None]
@@ -210,13 +214,13 @@ def _levels(words: Cells, rules: Rules) -> tuple[Sequence[str], Array]:
     return levels, np.array([np.nan if code in (None, "") else code for code in found], np.float64)
 
 
-def _composed(word: str) -> str:
+def _normalised(word: str) -> str:
     return unicodedata.normalize("NFC", word.strip().replace("\N{NO-BREAK SPACE}", " "))
 
 
 def find_level(word: str, levels: Sequence[str]) -> int | None:
-    """Find a level by its text or, failing that, by its value: 5.0 is the level 5."""
-    word = _composed(word)
+    """Return a level's position, matched by text or else by value: 5.0 is the level 5."""
+    word = _normalised(word)
     if word in levels:
         return levels.index(word)
     value, values = number(word), [number(level) for level in levels]

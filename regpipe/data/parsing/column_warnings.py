@@ -8,10 +8,10 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from regpipe.data.arrow import texts
-from regpipe.data.parsing.cells import Stray
+from regpipe.data.parsing.cells import BadCells
 from regpipe.data.parsing.dates import dates
 from regpipe.data.parsing.numbers import GAP_WORDS, amounts
-from regpipe.data.parsing.type_inference import Notation, Rules, Tally, numbers_in
+from regpipe.data.parsing.type_inference import Notation, Rules, ShapeCounts, numbers_in
 from regpipe.data.scan import quoted
 from regpipe.errors import listing
 from regpipe.table import Array
@@ -27,7 +27,9 @@ def key(name: str, setting: str) -> str:
     return f"`columns: {{{shown}: {{{setting}}}}}`"
 
 
-def stray(name: str, where: str, cell: Stray, notation: Notation, count: int, rules: Rules) -> str:
+def bad_cell(
+    name: str, where: str, cell: BadCells, notation: Notation, count: int, rules: Rules
+) -> str:
     found = f"{where}: column {quoted(name)} has {quoted(cell.text)}"
     word = texts([cell.text])
     unsettled = not (notation.mark or notation.order)
@@ -65,14 +67,14 @@ def stray(name: str, where: str, cell: Stray, notation: Notation, count: int, ru
     )
 
 
-def _styles(tally: Tally, prefix: str) -> list[str]:
-    styles = (style for style in tally if style.startswith(prefix) and style != "gap word")
+def _styles(counts: ShapeCounts, prefix: str) -> list[str]:
+    styles = (style for style in counts if style.startswith(prefix) and style != "gap word")
     return sorted(style.removeprefix(prefix) for style in styles)
 
 
-def mixed_units(name: str, tally: Tally) -> str | None:
-    units = _styles(tally, "unit ")
-    if units == ["%"] and tally["unit %"] < numbers_in(tally):
+def mixed_units(name: str, counts: ShapeCounts) -> str | None:
+    units = _styles(counts, "unit ")
+    if units == ["%"] and counts["unit %"] < numbers_in(counts):
         units.append("no sign")
     if len(units) < 2:
         return None
@@ -82,13 +84,13 @@ def mixed_units(name: str, tally: Tally) -> str | None:
     )
 
 
-def unclear_times(name: str, tally: Tally) -> str | None:
-    """Object to times such as 1:30, unless the column shows them to be times of day."""
-    short = tally["short time"]
-    if tally["time"] and numbers_in(tally):
+def unclear_times(name: str, counts: ShapeCounts) -> str | None:
+    """Return a fault for times such as 1:30, unless the column shows them to be times of day."""
+    short = counts["short time"]
+    if counts["time"] and numbers_in(counts):
         found = "mixes times with plain numbers"
     elif short and (
-        short < tally["time"] or tally["short time past 24"] or not tally["padded time"]
+        short < counts["time"] or counts["short time past 24"] or not counts["padded time"]
     ):
         found = "has times such as 1:30, which may be hours and minutes, or minutes and seconds"
     else:
@@ -109,7 +111,7 @@ def long_numbers(name: str) -> str:
 
 
 def numbers_as_text(name: str, levels: Sequence[str], rows: int) -> str | None:
-    """Object to a factor whose many levels are measurements, such as "12 kg" or "<0.5"."""
+    """Return a fault for a factor whose many levels are measurements, such as "12 kg" or "<0.5"."""
     measures = [level for level in levels if _MEASURE.fullmatch(level)]
     if 2 * len(measures) <= len(levels) or len(measures) <= min(12, max(3, rows // 2)):
         return None
@@ -150,23 +152,23 @@ def odd_levels(name: str, levels: Sequence[str], codes: Array) -> str | None:
     return " ".join(found) or None
 
 
-def notation_notes(notation: Notation, tally: Tally) -> Iterator[str]:
-    """Say what was done beyond reading plain numbers. Each phrase goes before "in x and y"."""
-    needed = notation.needed_for(tally) or notation
+def notation_notes(notation: Notation, counts: ShapeCounts) -> Iterator[str]:
+    """Yield a phrase, to go before "in x and y", for each step beyond reading plain numbers."""
+    needed = notation.needed_for(counts) or notation
     if needed.mark == ",":
         yield "The comma is the decimal mark"
-    if needed.mark == "." and tally["either ,"]:
+    if needed.mark == "." and counts["either ,"]:
         yield "Commas separate thousands"
     if needed.order:
         yield f"Dates have the {'day' if needed.order == 'dmy' else 'month'} first"
     if notation.kind == "number":
-        for unit in _styles(tally, "unit "):
+        for unit in _styles(counts, "unit "):
             yield "45% is read as 45" if unit == "%" else f"The sign {unit} is dropped"
-        if tally["time"]:
+        if counts["time"]:
             yield "Times are read as seconds"
-        if tally["short time"]:
+        if counts["short time"]:
             yield "1:30 is an hour and a half"
-        if tally["brackets"]:
+        if counts["brackets"]:
             yield "Numbers in brackets are negative"
-    for word in _styles(tally, "gap "):
+    for word in _styles(counts, "gap "):
         yield f"{quoted(word)} is read as missing"

@@ -1,4 +1,4 @@
-"""Gather one column's pieces, and finish it: levels in order, and what is wrong with it."""
+"""Build one column from its parsed chunks, with its levels in order and any fault or warning."""
 
 import re
 from collections import Counter
@@ -7,90 +7,89 @@ from dataclasses import dataclass
 import numpy as np
 
 from regpipe.data.parsing import column_warnings
-from regpipe.data.parsing.cells import Piece, Stray, find_level, number
-from regpipe.data.parsing.type_inference import Notation, Rules, Tally, decide
+from regpipe.data.parsing.cells import BadCells, Chunk, find_level, number
+from regpipe.data.parsing.type_inference import Notation, Rules, ShapeCounts, decide
 from regpipe.data.scan import Batch, quoted
-from regpipe.data.spill import Store
+from regpipe.data.spill import ColumnBuffer
 from regpipe.errors import suggestion
-from regpipe.table import Array, Column, dictionary_order
+from regpipe.table import Array, Column, dictionary_order, lookup
 
 MOST_LEVELS = 3_000_000
-_MOST_STUDIED = 50_000  # More levels than this are labels, and not worth sorting or comparing.
+_MOST_SORTED = 50_000  # More levels than this are labels, and not worth sorting or comparing.
 
 
 @dataclass(frozen=True, slots=True)
-class Finished:
+class ParsedColumn:
     column: Column
     fault: str | None
     warning: str | None
     notes: tuple[str, ...]  # Phrases that are true of this column.
 
 
-class Gatherer:
-    """One column, as its pieces arrive in order. `rules` has an entry for each file."""
+class ColumnBuilder:
+    """One column, as its chunks arrive in order. `rules` has an entry for each file."""
 
-    def __init__(self, name: str, rules: list[Rules], store: Store) -> None:
+    def __init__(self, name: str, rules: list[Rules], store: ColumnBuffer) -> None:
         self.name, self.rules, self.store = name, rules, store
-        self.tallies: list[Tally] = [Counter() for _ in rules]
-        self.guesses: list[tuple[int, Tally, Notation]] = []
+        self.file_counts: list[ShapeCounts] = [Counter() for _ in rules]
+        self.guesses: list[tuple[int, ShapeCounts, Notation]] = []
         self.levels: dict[str, int] = {}
         self.ordered = rules[0].ordered
-        self.first_stray: tuple[str, Stray, Notation] | None = None
-        self.strays = 0
+        self.first_bad: tuple[str, BadCells, Notation] | None = None
+        self.bad_count = 0
 
-    def add(self, piece: Piece, file: int, name: str, batch: Batch, rows_before: int) -> None:
-        self.tallies[file] += piece.tally
-        self.guesses.append((file, piece.tally, piece.notation))
-        self.ordered |= piece.ordered
-        if stray := piece.stray:
-            line = f":{batch.lines[stray.row]}" if batch.lines else ""
-            where = f"{name}{line} (row {rows_before + stray.row + 1})"
-            self.first_stray = self.first_stray or (where, stray, piece.notation)
-            self.strays += stray.count
-        values = piece.values
+    def add(self, chunk: Chunk, file: int, name: str, batch: Batch, rows_before: int) -> None:
+        self.file_counts[file] += chunk.counts
+        self.guesses.append((file, chunk.counts, chunk.notation))
+        self.ordered |= chunk.ordered
+        if bad := chunk.bad:
+            line = f":{batch.lines[bad.row]}" if batch.lines else ""
+            where = f"{name}{line} (row {rows_before + bad.row + 1})"
+            self.first_bad = self.first_bad or (where, bad, chunk.notation)
+            self.bad_count += bad.count
+        values = chunk.values
         if len(self.levels) > MOST_LEVELS:
             values = np.full(len(values), np.nan)
-        elif piece.levels:
-            codes = [self.levels.setdefault(level, len(self.levels)) for level in piece.levels]
-            values = np.array([*codes, np.nan])[np.nan_to_num(values, nan=-1).astype(np.intp)]
+        elif chunk.levels:
+            codes = [self.levels.setdefault(level, len(self.levels)) for level in chunk.levels]
+            values = lookup(values, codes)
         self.store.append(values)
 
     def notations(self) -> list[Notation]:
-        total = sum(self.tallies, Counter[str]())
-        pairs = zip(self.tallies, self.rules, strict=True)
-        return [decide(tally, total, rules) for tally, rules in pairs]
+        total = sum(self.file_counts, Counter[str]())
+        pairs = zip(self.file_counts, self.rules, strict=True)
+        return [decide(counts, total, rules) for counts, rules in pairs]
 
-    def guessed_right(self) -> bool:
-        """Was each batch, judged alone, read as the whole column is to be read?"""
+    def is_consistent(self) -> bool:
+        """Return whether each chunk was read in the notation that the whole column calls for."""
         right = self.notations()
         return all(
-            guess.needed_for(tally) == right[file].needed_for(tally)
-            for file, tally, guess in self.guesses
+            guess.needed_for(counts) == right[file].needed_for(counts)
+            for file, counts, guess in self.guesses
         )
 
-    def finish(self, notations: list[Notation]) -> Finished:
+    def finish(self, notations: list[Notation]) -> ParsedColumn:
         name, rules, kind = self.name, self.rules[0], notations[0].kind
-        tally = sum(self.tallies, Counter[str]())
-        fault = self.first_stray and column_warnings.stray(
-            name, *self.first_stray, self.strays, rules
-        )
+        counts = sum(self.file_counts, Counter[str]())
+        first = self.first_bad
+        fault = first and column_warnings.bad_cell(name, *first, self.bad_count, rules)
         if kind == "factor":
-            declared = rules.kind or rules.text or rules.row_names or tally["level"]
-            if tally["long"] and not (declared or tally["word"]):
+            declared = rules.kind or rules.text or rules.row_names or counts["level"]
+            if counts["long"] and not (declared or counts["word"]):
                 fault = fault or column_warnings.long_numbers(name)
-            return self._factor(fault, stored=bool(tally["level"]))
+            return self._factor(fault, stored=bool(counts["level"]))
         column = Column(self.store.finish(), kind)
         if kind == "number" and not rules.kind:
             fault = (
                 fault
-                or column_warnings.mixed_units(name, tally)
-                or column_warnings.unclear_times(name, tally)
+                or column_warnings.mixed_units(name, counts)
+                or column_warnings.unclear_times(name, counts)
             )
-        pairs = zip(notations, self.tallies, strict=True)
+        pairs = zip(notations, self.file_counts, strict=True)
         notes = (phrase for pair in pairs for phrase in column_warnings.notation_notes(*pair))
-        return Finished(column, fault, None, tuple(dict.fromkeys(notes)))
+        return ParsedColumn(column, fault, None, tuple(dict.fromkeys(notes)))
 
-    def _factor(self, fault: str | None, stored: bool) -> Finished:
+    def _factor(self, fault: str | None, stored: bool) -> ParsedColumn:
         name, rules, seen = self.name, self.rules[0], list(self.levels)
         if len(seen) > MOST_LEVELS:
             fault = (
@@ -98,7 +97,7 @@ class Gatherer:
                 "the limit for text. Leave it out of the study."
             )
             seen, levels = [""] * len(seen), [""]
-        elif rules.spec.levels or stored or len(seen) > _MOST_STUDIED:
+        elif rules.spec.levels or stored or len(seen) > _MOST_SORTED:
             levels = seen or list(rules.spec.levels or ())
         else:
             seen, levels = _sorted_levels(seen, rules)
@@ -118,16 +117,14 @@ class Gatherer:
         recode: Array = np.array([codes.get(level, np.nan) for level in seen], np.float64)
         ordered = self.ordered and reference is None
         column = Column(self.store.finish(recode), "factor", tuple(levels), ordered)
-        warning = (
-            column_warnings.odd_levels(name, levels[:_MOST_STUDIED], column.values)
-            if as_typed
-            else None
-        )
-        return Finished(column, fault, warning, ())
+        warning = None
+        if as_typed:
+            warning = column_warnings.odd_levels(name, levels[:_MOST_SORTED], column.values)
+        return ParsedColumn(column, fault, warning, ())
 
 
 def _sorted_levels(seen: list[str], rules: Rules) -> tuple[list[str], list[str]]:
-    """Give each level's name, and the names in order. Numbers are named and sorted as R does."""
+    """Return each level's name, and the names in order. Numbers are named and sorted as in R."""
     values = {level: value for level in seen if (value := number(level)) is not None}
     if len(values) < len(seen):
         return seen, list(dictionary_order(seen))

@@ -62,7 +62,7 @@ class Dates:
         }
 
     def values(self, order: str) -> Array:
-        """With no order, give only the dates that read the same both ways."""
+        """Return days since 1970. With no order, only for dates that read the same both ways."""
         if order:
             return self.day_first if order == "dmy" else self.month_first
         return np.where(self.shapes["date"], self.day_first, np.nan)
@@ -101,7 +101,7 @@ def _month(names: Cells) -> Array:
 
 
 def _time(parts: dict[str, Cells]) -> Array:
-    """Give the time of day in UTC, as a fraction of a day."""
+    """Return the time of day in UTC, as a fraction of a day."""
     hour, minute, second, zone_hour, zone_minute = (
         floats(pc.ascii_lpad(parts[name], 1, "0"))
         for name in ("hour", "minute", "second", "zone_hour", "zone_minute")

@@ -48,7 +48,7 @@ def missing_codes(
 
 
 def _far_codes(values: Array) -> dict[float, str]:
-    """Find the usual codes that lie far from all the values that are not codes."""
+    """Return the usual codes that lie far from all the values that are not codes."""
     ends = (end for b in blocks(values) for end in (np.fmin.reduce(b), np.fmax.reduce(b)))
     if _CODES.isdisjoint(ends):
         return {}

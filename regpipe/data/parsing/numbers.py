@@ -42,7 +42,7 @@ class Amounts:
     styles: dict[str, Mask]  # "brackets", and "unit $" and the like.
 
     def values(self, mark: str) -> Array:
-        """Give NaN for a word that is no number with this mark. With no mark, only whole ones."""
+        """Return the numbers with this decimal mark, or NaN. With no mark, only whole numbers."""
         usable = self.shapes["whole"]
         if mark:
             usable = usable | self.shapes[mark] | self.shapes["either ."] | self.shapes["either ,"]
@@ -80,7 +80,7 @@ def amounts(words: Cells) -> Amounts:
 
 
 def decimal_of(cells: Iterable[str], separator: str = ",") -> Decimal:
-    """Judge a file's decimal mark from some of its cells."""
+    """Return the decimal mark that a sample of a file's cells shows."""
     marked = [cell for cell in dict.fromkeys(cells) if "." in cell or "," in cell]
     shapes = amounts(texts(marked)).shapes
     point, comma = shapes["."].any(), shapes[","].any()
@@ -90,7 +90,7 @@ def decimal_of(cells: Iterable[str], separator: str = ",") -> Decimal:
 
 
 def plain(cells: Cells, decimal: str) -> Array | None:
-    """Convert cells if all are numbers with no more than a sign, a decimal mark and an exponent."""
+    """Return the cells as floats if all are bare numbers, such as -1.5e3, and otherwise None."""
     if decimal in (",", "doubtful") and b"." in bytes(cells.buffers()[2] or b""):
         return None
     try:

@@ -10,7 +10,7 @@ from regpipe.table import Kind
 
 # Rows by shape: the shapes of numbers.py and dates.py, "time", "logical", "word", "level" (of a
 # stored factor) and "gap word"; also by style, such as "unit $", "gap ?" or "long".
-Tally: TypeAlias = Counter[str]
+ShapeCounts: TypeAlias = Counter[str]
 
 _MARKED = (".", ",", "either .", "either ,")
 _ORDERED = ("dmy", "mdy", "either date", "dotted date")
@@ -44,24 +44,24 @@ class Notation:
     mark: str = ""
     order: str = ""
 
-    def needed_for(self, tally: Tally) -> "Notation | None":
-        """Drop the choices that make no difference to these cells."""
-        if not tally.total():
+    def needed_for(self, counts: ShapeCounts) -> "Notation | None":
+        """Return this notation without the choices that make no difference to these cells."""
+        if not counts.total():
             return None
-        mark = self.mark if count(tally, *_MARKED) else ""
-        return Notation(self.kind, mark, self.order if count(tally, *_ORDERED) else "")
+        mark = self.mark if count(counts, *_MARKED) else ""
+        return Notation(self.kind, mark, self.order if count(counts, *_ORDERED) else "")
 
 
-def count(tally: Tally, *shapes: str) -> int:
-    return sum(tally[shape] for shape in shapes)
+def count(counts: ShapeCounts, *shapes: str) -> int:
+    return sum(counts[shape] for shape in shapes)
 
 
-def numbers_in(tally: Tally) -> int:
-    return count(tally, "whole", *_MARKED)
+def numbers_in(counts: ShapeCounts) -> int:
+    return count(counts, "whole", *_MARKED)
 
 
-def decide(file: Tally, source: Tally, rules: Rules) -> Notation:
-    """The kind is the same in every file of a source. Each file may have its own notation."""
+def decide(file: ShapeCounts, source: ShapeCounts, rules: Rules) -> Notation:
+    """Return one file's notation. Its kind comes from the whole source, so all files agree."""
     kind = rules.kind or _kind(source, rules)
     if kind == "number":
         return Notation(kind, mark=rules.fixed_mark or _mark(file, source, rules.decimal))
@@ -70,30 +70,30 @@ def decide(file: Tally, source: Tally, rules: Rules) -> Notation:
     return Notation(kind)
 
 
-def _kind(tally: Tally, rules: Rules) -> Kind:
-    numbers, dates = numbers_in(tally), count(tally, "date", *_ORDERED)
-    present = numbers + dates + count(tally, "time", "logical", "word")
-    if tally["level"] or (tally["gap word"] and not present):
+def _kind(counts: ShapeCounts, rules: Rules) -> Kind:
+    numbers, dates = numbers_in(counts), count(counts, "date", *_ORDERED)
+    present = numbers + dates + count(counts, "time", "logical", "word")
+    if counts["level"] or (counts["gap word"] and not present):
         return "factor"
-    if tally["long"] and tally["whole"] == present:
+    if counts["long"] and counts["whole"] == present:
         return "factor"  # Only text keeps every digit.
     if rules.row_names:
-        return "number" if tally["whole"] == present else "factor"
+        return "number" if counts["whole"] == present else "factor"
     if not present:
         return "number"
     # The majority decides, so that one slip among numbers is reported and makes no factor.
     if 2 * dates >= present:
         return "date"
-    if 2 * tally["time"] >= present:
+    if 2 * counts["time"] >= present:
         return "number"
-    if rules.text or tally["brackets"] == present:
+    if rules.text or counts["brackets"] == present:
         return "factor"
-    if tally["logical"] == present:
+    if counts["logical"] == present:
         return "logical"
-    return "number" if 2 * (numbers + tally["time"]) >= present else "factor"
+    return "number" if 2 * (numbers + counts["time"]) >= present else "factor"
 
 
-def _mark(file: Tally, source: Tally, decimal: Decimal) -> str:
+def _mark(file: ShapeCounts, source: ShapeCounts, decimal: Decimal) -> str:
     point = file["."] + (file["either ."] if decimal in (".", "unknown") else 0)
     if file["."] or file[","]:
         return "." if point >= file[","] else ","
@@ -104,7 +104,7 @@ def _mark(file: Tally, source: Tally, decimal: Decimal) -> str:
     return "." if point and not file["either ,"] else ""
 
 
-def _order(file: Tally, source: Tally) -> str:
+def _order(file: ShapeCounts, source: ShapeCounts) -> str:
     if file["dmy"] or file["mdy"]:
         return "dmy" if file["dmy"] >= file["mdy"] else "mdy"
     if bool(source["dmy"]) != bool(source["mdy"]):

@@ -8,7 +8,7 @@ import numpy as np
 
 from regpipe.errors import listing
 from regpipe.formatting import brief, number, percent
-from regpipe.runs.changes.significance import Finding, Overlap
+from regpipe.runs.changes.significance import Change, Overlap
 from regpipe.sample.blocks import Block, Sample
 from regpipe.table import Array, Column, Kind, Table
 
@@ -18,7 +18,7 @@ SAMPLED = 4_000
 
 FAR = 3.0  # Widths of the old range. A maximum creeps up as rows arrive, but not like this.
 SHIFTED = 0.5  # Standard deviations, in the mean of the rows that differ.
-GAPPIER = 0.05  # Likewise, in their share of gaps.
+MORE_GAPS = 0.05  # Likewise, in their share of gaps.
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,12 +79,12 @@ def _profile(few: Column, parts: Array) -> Profile:
 
 def shifts(
     before: Mapping[str, Profile], after: Mapping[str, Profile], rows: Overlap
-) -> Iterator[Finding]:
+) -> Iterator[Change]:
     shared = [name for name in after if name in before]
     for name in shared:
         old, new = before[name], after[name]
         if old.kind != new.kind:
-            yield Finding("Columns", f"{name} was a {old.kind} and is now a {new.kind}.", True)
+            yield Change("Columns", f"{name} was a {old.kind} and is now a {new.kind}.", True)
             continue
         yield from _levels(name, old, new)
         yield from _gaps(name, old, new, rows, len(shared))
@@ -92,29 +92,29 @@ def shifts(
             yield from _values(name, old, new, rows, len(shared))
 
 
-def _levels(name: str, old: Profile, new: Profile) -> Iterator[Finding]:
+def _levels(name: str, old: Profile, new: Profile) -> Iterator[Change]:
     if old.levels is None or new.levels is None:
         return
     if fresh := [f"“{level}”" for level in new.levels if level not in old.levels]:
         what = "a new level" if len(fresh) == 1 else "new levels"
-        yield Finding("Columns", f"{name} has {what}: {listing(fresh)}.", True)
+        yield Change("Columns", f"{name} has {what}: {listing(fresh)}.", True)
     if gone := [f"“{level}”" for level in old.levels if level not in new.levels]:
-        yield Finding("Columns", f"{name} no longer has {listing(gone)}.")
+        yield Change("Columns", f"{name} no longer has {listing(gone)}.")
 
 
-def _gaps(name: str, old: Profile, new: Profile, rows: Overlap, tests: int) -> Iterator[Finding]:
+def _gaps(name: str, old: Profile, new: Profile, rows: Overlap, tests: int) -> Iterator[Change]:
     was, now = old.gaps / rows.before, new.gaps / rows.after
     spread = math.sqrt(max(was * (1 - was), now * (1 - now)))
     se = spread / math.sqrt(rows.before), spread / math.sqrt(rows.after)
     few = abs(new.gaps - old.gaps) < 4  # Too few for the normal curve.
-    if few or abs(now - was) <= GAPPIER * rows.turnover:
+    if few or abs(now - was) <= MORE_GAPS * rows.turnover:
         return
     if rows.is_surprising(now - was, se, math.inf, tests):
         text = f"{name} is missing in {percent(now, 1)} of the rows, and was in {percent(was, 1)}."
-        yield Finding("Columns", text, now > was)
+        yield Change("Columns", text, now > was)
 
 
-def _values(name: str, old: Profile, new: Profile, rows: Overlap, tests: int) -> Iterator[Finding]:
+def _values(name: str, old: Profile, new: Profile, rows: Overlap, tests: int) -> Iterator[Change]:
     counts = rows.before - old.gaps, rows.after - new.gaps
     if not (old.sd and min(counts)) or (old.ordered and new.ordered):
         return
@@ -126,6 +126,6 @@ def _values(name: str, old: Profile, new: Profile, rows: Overlap, tests: int) ->
     large = abs(change) > SHIFTED * old.sd * rows.turnover + 1e-9 * abs(old.mean)
     if large and rows.is_surprising(change, se, counts[0] - 1, tests):
         moved = f"The mean of {name} moved from {number(old.mean, 4)} to {number(new.mean, 4)}."
-        yield Finding("Columns", f"{moved} {text}" if ranges[0] != ranges[1] else moved, True)
+        yield Change("Columns", f"{moved} {text}" if ranges[0] != ranges[1] else moved, True)
     elif beyond > 0.5:
-        yield Finding("Columns", text, beyond > FAR)
+        yield Change("Columns", text, beyond > FAR)

@@ -21,7 +21,7 @@ BIASED = 0.25  # The least bias, in residual standard deviations.
 
 
 @dataclass(frozen=True, slots=True)
-class Usual:
+class ResidualMoments:
     """How a model's standardised residuals behaved on its own rows.
 
     New rows are held to this, and not to the normal curve, so that a model that was always
@@ -50,17 +50,19 @@ class Score:
     biased: bool
 
 
-def usual(fit: Storable, sample: Sample, loocv_rmse: float) -> Usual:
+def residual_moments(fit: Storable, sample: Sample, loocv_rmse: float) -> ResidualMoments:
     block = sample.thinned(USUAL_ROWS).whole
     with np.errstate(all="ignore"):
         weights, residuals = fit.working(fit.eta(block), block)
         z = residuals * np.sqrt(weights / fit.dispersion * fit.n / fit.df_resid)
         square = float(np.mean(z**2))
         kurtosis = float(np.mean(z**4) / square**2)
-    return Usual(float(z.mean()), square, kurtosis, loocv_rmse if loocv_rmse > 0 else None)
+    return ResidualMoments(
+        float(z.mean()), square, kurtosis, loocv_rmse if loocv_rmse > 0 else None
+    )
 
 
-def score(model: StoredModel, own: Usual, new: Sample) -> Score | str:
+def score(model: StoredModel, own: ResidualMoments, new: Sample) -> Score | str:
     """Score a model on some rows, or say why that cannot be done."""
     fit = model.fit
     tried = replace(new, weights=model.weights).thinned(MAX_CELLS // max(fit.rank, 10))
@@ -109,14 +111,14 @@ def _coverage(model: StoredModel, sample: Sample, z: Array) -> float | None:
     return None if np.isnan(low).any() else float(np.mean((low <= y) & (y <= high)))
 
 
-def _is_worse(z: Array, own: Usual, df: int) -> bool:
+def _is_worse(z: Array, own: ResidualMoments, df: int) -> bool:
     """Compare the two mean squares by F, with fewer degrees of freedom where tails are long."""
     ratio, discount = np.mean(z**2) / own.square, 2 / (max(own.kurtosis, 3) - 1)
     p = fdtrc(discount * len(z), discount * df, ratio)
     return bool(ratio > WORSE**2 and p < FALSE_ALARMS)
 
 
-def _is_biased(z: Array, own: Usual, fit: Storable, centroid: Array) -> bool:
+def _is_biased(z: Array, own: ResidualMoments, fit: Storable, centroid: Array) -> bool:
     # The error in the estimates is common to all the new rows, so it does not average out.
     variance = own.square * (1 / len(z) + fit.classical().se(centroid[None])[0] ** 2)
     shift = abs(z.mean() - own.mean)

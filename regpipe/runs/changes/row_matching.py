@@ -24,7 +24,7 @@ _TEXTS_AT_ONCE = 16_384
 
 
 @dataclass(frozen=True, eq=False)
-class Identities:
+class RowHashes:
     """One hash of each row's values and, where the study has an `id`, one of that."""
 
     contents: Hashes
@@ -35,7 +35,7 @@ class Identities:
         return b"".join(part.astype("<u8", copy=False).data for part in parts)
 
     @classmethod
-    def from_bytes(cls, content: bytes, rows: int) -> "Identities":
+    def from_bytes(cls, content: bytes, rows: int) -> "RowHashes":
         return cls(*np.frombuffer(content, "<u8").reshape(-1, rows))
 
 
@@ -52,15 +52,15 @@ class Match:
     torn: bool = False  # And that last row differs.
 
 
-def identities(table: Table, names: Sequence[str], key: Column | None) -> Identities:
+def identities(table: Table, names: Sequence[str], key: Column | None) -> RowHashes:
     contents = _hash_rows(table, names)
     if key is None:
-        return Identities(contents)
-    return Identities(contents, _hash_rows(Table("", table.rows, {"": key}, ""), [""]))
+        return RowHashes(contents)
+    return RowHashes(contents, _hash_rows(Table("", table.rows, {"": key}, ""), [""]))
 
 
-def match(before: Identities, after: Identities, by_key: bool) -> Match | str:
-    """Match two runs' rows, or say why that cannot be done."""
+def match(before: RowHashes, after: RowHashes, by_key: bool) -> Match | str:
+    """Return how two runs' rows match, or the reason that they cannot be matched."""
     old, new = before.contents, after.contents
     if not by_key or before.keys is None or after.keys is None:
         found = _by_content(old, new, "no `id` column identifies the rows")
@@ -95,19 +95,19 @@ def _by_content(old: Hashes, new: Hashes, lack: str) -> Match | str:
     if in_place.mean() > 0.5:  # Most rows stayed put, so a row's number identifies it.
         edits = np.flatnonzero(gone[:both] & fresh[:both])
         gone[edits] = fresh[edits] = False
-    doubt = f"Since {lack}, an edited row may count as one removed and one added."
-    method = doubt if gone.any() and fresh.any() else ""
+    caveat = f"Since {lack}, an edited row may count as one removed and one added."
+    method = caveat if gone.any() and fresh.any() else ""
     return Match(np.flatnonzero(fresh), int(gone.sum()), len(edits), equal, method)
 
 
 def _repeated(hashes: Hashes) -> float:
-    """Give the share of rows that have an equal."""
+    """Return the share of rows that equal some other row."""
     counts = np.unique(hashes, return_counts=True)[1]
     return float(1 - (counts == 1).sum() / len(hashes))
 
 
 def _unmatched(old: Hashes, new: Hashes) -> tuple[Mask, Mask]:
-    """Pair equal rows off one against one, since two rows can be equal by right."""
+    """Return the old and the new rows left over when equal rows are paired one to one."""
 
     def surplus(own: Hashes, other: Hashes) -> Mask:
         order, other = np.argsort(own, kind="stable"), np.sort(other)
@@ -132,7 +132,7 @@ def _hash_rows(table: Table, names: Sequence[str]) -> Hashes:
             if column.levels:
                 bits = texts[name][np.where(gaps, 0, column.values).astype(np.intp)]
             hashes ^= np.where(gaps, _GAP, bits) if gaps.any() else bits
-            _stir(hashes)
+            _mix(hashes)
         return hashes
 
     return np.concatenate(list(Sample(table).map(of_block, 16)))
@@ -143,12 +143,12 @@ def _hash_texts(texts: Sequence[str]) -> Hashes:
     for start in range(0, len(texts), _TEXTS_AT_ONCE):
         part = np.array(texts[start : start + _TEXTS_AT_ONCE])
         letters = part.view(np.uint32).reshape(len(part), -1)  # Padded with zeros, which add none.
-        places = _stir(_stir(np.arange(1, letters.shape[1] + 1, dtype=np.uint64)))
-        hashes[start : start + len(part)] = _stir(np.einsum("ij,j->i", letters, places))
+        places = _mix(_mix(np.arange(1, letters.shape[1] + 1, dtype=np.uint64)))
+        hashes[start : start + len(part)] = _mix(np.einsum("ij,j->i", letters, places))
     return hashes
 
 
-def _stir(hashes: Hashes) -> Hashes:
+def _mix(hashes: Hashes) -> Hashes:
     """Spread each bit over the rest, in place and one-to-one."""
     hashes ^= hashes >> _HALF  # First, since a round number has all its bits at the top.
     hashes *= _ODD

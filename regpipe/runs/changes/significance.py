@@ -5,13 +5,15 @@ from dataclasses import dataclass
 
 from scipy.special import stdtr
 
-# For each kind of test, shared among the columns or coefficients that it is made on. A weekly
-# report that cried wolf once in twenty tests would soon go unread.
+# For each kind of test, shared among the columns or coefficients that it is made on. At the
+# usual 5%, a weekly report would raise so many false alarms that it would go unread.
 FALSE_ALARMS = 0.002
 
 
 @dataclass(frozen=True, slots=True)
-class Finding:
+class Change:
+    """One sentence of "Since the last run"."""
+
     topic: str
     text: str
     flagged: bool = False  # Worth a look, and not only for the record.
@@ -31,7 +33,7 @@ class Overlap:
         return 1 - self.shared / max(self.before, self.after)
 
     def is_surprising(self, change: float, se: tuple[float, float], df: float, tests: int) -> bool:
-        """Test a change in an estimate. Runs that share rows should differ less than two samples.
+        """Return whether an estimate changed significantly, allowing for the rows in both runs.
 
         For appended rows, the variance of the change is Hausman's: the old less the new.
         """

@@ -19,21 +19,21 @@ from regpipe.report.content import (
     Verdict,
 )
 from regpipe.report.render.pages import to_html
-from regpipe.runs.index.row import Line
+from regpipe.runs.index.row import IndexRow
 from regpipe.text import Link, Text, code
 
 MOST_DRAWN = 60  # Data files.
 MOST_TERMS = 8
 
 
-def across_studies(lines: Sequence[Line]) -> str:
+def across_studies(lines: Sequence[IndexRow]) -> str:
     names = [_link(line, line.title or line.name) for line in lines]
     table = _table("Each study, as of the pipeline's last run", "Study", names, lines)
     sections = [*_attention(lines), Section("studies", "Studies", [table])]
     return to_html(Report("Reports", sections, counted(len(lines), "study", "studies")))
 
 
-def across_data(study: str, lines: Sequence[Line]) -> str:
+def across_data(study: str, lines: Sequence[IndexRow]) -> str:
     names = [_link(line, line.name) for line in lines]
     table = _table("Each data file, as of the pipeline's last run", "Data", names, lines)
     sections = [*_attention(lines), Section("files", "Data files", [table])]
@@ -50,11 +50,11 @@ def across_data(study: str, lines: Sequence[Line]) -> str:
     return to_html(Report(title, sections, f"One study on {counted(len(lines), 'data file')}"))
 
 
-def _link(line: Line, text: str) -> Text:
+def _link(line: IndexRow, text: str) -> Text:
     return Link(text, line.link) if line.link else text
 
 
-def _attention(lines: Sequence[Line]) -> Iterator[Section]:
+def _attention(lines: Sequence[IndexRow]) -> Iterator[Section]:
     blocks = [
         Verdict(
             "problem" if line.problems else "look",
@@ -68,7 +68,7 @@ def _attention(lines: Sequence[Line]) -> Iterator[Section]:
         yield Section("attention", "To look at", blocks)
 
 
-def _table(caption: str, heading: str, names: Sequence[Text], lines: Sequence[Line]) -> Table:
+def _table(caption: str, heading: str, names: Sequence[Text], lines: Sequence[IndexRow]) -> Table:
     columns = [
         Column(heading, names, "text"),
         Column("Status", [line.status for line in lines], "text"),
@@ -79,7 +79,7 @@ def _table(caption: str, heading: str, names: Sequence[Text], lines: Sequence[Li
     return Table("runs", caption, columns, sortable=True)
 
 
-def _coefficients(formula: str, lines: Sequence[Line]) -> Iterator[Block]:
+def _coefficients(formula: str, lines: Sequence[IndexRow]) -> Iterator[Block]:
     """Show one model in every file, whether or not it won there."""
     fits = {line.name: found for line in lines if (found := dict(line.estimates).get(formula))}
     terms = list(dict.fromkeys(term for fit in fits.values() for term in fit))

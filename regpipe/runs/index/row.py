@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
-class Line:
-    """What a page says of one job, or of one study's many."""
+class IndexRow:
+    """The summary of one job, or of all the jobs of a study with many data files."""
 
     name: str
     link: str | None

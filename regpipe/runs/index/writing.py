@@ -9,31 +9,31 @@ from dataclasses import astuple
 from pathlib import Path
 from typing import Any, TypeAlias
 
+from regpipe.data.hashing import hash_bytes
 from regpipe.errors import RegpipeError, listing
 from regpipe.runs.execute import Outcome
-from regpipe.runs.index.row import Line
+from regpipe.runs.index.row import IndexRow
 from regpipe.runs.store.disk import write_whole
 from regpipe.runs.store.inputs import program
-from regpipe.runs.store.record import hash_bytes
 from regpipe.runs.store.vanished import Vanished
 from regpipe.study.pipeline import Job, Pipeline
 
 INDEX = "index.html"
-_SEAL = re.compile(rb"(.*)<!-- regpipe index (\w+) -->\n", re.DOTALL)
+_SIGNATURE = re.compile(rb"(.*)<!-- regpipe index (\w+) -->\n", re.DOTALL)
 
-Done: TypeAlias = Sequence[tuple[Job, Path, Outcome | RegpipeError]]
+JobResults: TypeAlias = Sequence[tuple[Job, Path, Outcome | RegpipeError]]
 
 
 def front_page(pipeline: Pipeline) -> Path | None:
-    """Give the page that leads to all the pipeline's reports, if it has one."""
+    """Return the page that leads to all the pipeline's reports, if it has one."""
     return None if len(pipeline.jobs) < 2 else pipeline.out / INDEX
 
 
-def write_indexes(pipeline: Pipeline, done: Done) -> None:
+def write_indexes(pipeline: Pipeline, done: JobResults) -> None:
     if len(done) < 2 and not any(job.pattern for job in pipeline.jobs):
         return
     # A pattern that is down to one file needs no new page, but an old one must not mislead.
-    wanted, lines = "html" in pipeline.formats and len(done) > 1, list[Line]()
+    wanted, lines = "html" in pipeline.formats and len(done) > 1, list[IndexRow]()
     for path in dict.fromkeys(job.path for job, _, _ in done):
         own = [entry for entry in done if entry[0].path == path]
         lines += [_line(job, f, result, pipeline.out) for job, f, result in own if not job.part]
@@ -48,20 +48,20 @@ def write_indexes(pipeline: Pipeline, done: Done) -> None:
     _write(pipeline.out / INDEX, None, lines, wanted)
 
 
-def _line(job: Job, asked: Path, result: Outcome | RegpipeError, home: Path) -> Line:
+def _line(job: Job, asked: Path, result: Outcome | RegpipeError, home: Path) -> IndexRow:
     if isinstance(result, RegpipeError):
         first, *rest = str(result).splitlines()
         faults = [first, f"(And {len(rest):,} more.)"] if rest else [first]
         state = "Missing" if isinstance(result, Vanished) else "Failed"
-        return Line(asked.name, None, state, tuple(_shareable(job, faults)))
+        return IndexRow(asked.name, None, state, tuple(_without_folders(job, faults)))
     found = result.results
     chosen: dict[str, Any] = next((m for m in found["models"] if m["name"] == found["chosen"]), {})
     status = {1: "Incomplete", 3: "Check failed"}.get(result.exit_code)
-    return Line(
+    return IndexRow(
         name=result.folder.name,
         link=result.page.relative_to(home).as_posix(),
         status=status or ("Changed" if result.flags else "Done"),
-        problems=tuple(_shareable(job, result.problems)),
+        problems=tuple(_without_folders(job, result.problems)),
         flags=result.flags,
         title=found["title"],
         rows=found["data"]["rows_used"],
@@ -82,8 +82,8 @@ def _line(job: Job, asked: Path, result: Outcome | RegpipeError, home: Path) -> 
     )
 
 
-def _shareable(job: Job, messages: Sequence[str]) -> Iterator[str]:
-    """Cut the folders from a message, since pages get passed on."""
+def _without_folders(job: Job, messages: Sequence[str]) -> Iterator[str]:
+    """Yield the messages without folder names, since pages get passed on."""
     folders = {str(path.parent) for p in (job.path, job.data) if p for path in (p, p.absolute())}
     for message in messages:
         for folder in sorted(folders - {".", os.sep}, key=len, reverse=True):
@@ -91,7 +91,7 @@ def _shareable(job: Job, messages: Sequence[str]) -> Iterator[str]:
         yield re.sub(r"(?<!\S)(?:[A-Za-z]:\\|/)\S*[\\/]", "", message)
 
 
-def _group(name: str, link: str, parts: Sequence[Line]) -> Line:
+def _group(name: str, link: str, parts: Sequence[IndexRow]) -> IndexRow:
     counts = Counter(line.status for line in parts)
     status = ", ".join(f"{count:,} {status.lower()}" for status, count in counts.items())
     title = next((line.title for line in parts if line.title), None)
@@ -99,18 +99,18 @@ def _group(name: str, link: str, parts: Sequence[Line]) -> Line:
     changed = [line.name for line in parts if line.flags]
     problems = (f"There are problems with {listing(troubled)}.",) if troubled else ()
     flags = (f"There are changes in {listing(changed)}.",) if changed else ()
-    return Line(name, link, status, problems, flags, title)
+    return IndexRow(name, link, status, problems, flags, title)
 
 
-def _write(page: Path, study: str | None, lines: Sequence[Line], wanted: bool) -> None:
-    """Write a page unless it says this already. One that is not ours is never replaced."""
+def _write(page: Path, study: str | None, lines: Sequence[IndexRow], wanted: bool) -> None:
+    """Write an index page unless it is up to date. One that is not ours is never replaced."""
     facts = json.dumps([program(), study, [*map(astuple, lines)]]).encode()
     if page.exists():
         content = page.read_bytes().replace(b"\r\n", b"\n")  # Git may have changed them.
-        sealed = _SEAL.fullmatch(content)
-        if sealed and sealed[2].decode() == hash_bytes(facts + sealed[1]):
+        signed = _SIGNATURE.fullmatch(content)
+        if signed and signed[2].decode() == hash_bytes(facts + signed[1]):
             return
-        if content and not sealed:
+        if content and not signed:
             if not wanted:
                 return
             raise RegpipeError(

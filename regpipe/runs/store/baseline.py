@@ -16,7 +16,7 @@ class Baseline:
 
 
 def find_baseline(history: History, inputs: Inputs) -> Baseline:
-    """A run that only redraws the last is compared as the last one was.
+    """Return the run to compare with. One that only redraws the last run keeps its baseline.
 
     Otherwise --force, or asking for a PDF, would wipe out what had changed.
     """

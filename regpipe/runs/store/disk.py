@@ -7,7 +7,8 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
-from regpipe.runs.store.record import hash_bytes, hash_file
+from regpipe.data.hashing import hash_bytes, hash_file
+from regpipe.errors import InputError
 
 DRAFTS = ".*.json.[0-9]*.draft"  # What a killed `write_whole` may leave in a history.
 
@@ -49,7 +50,7 @@ def write_whole(path: Path, content: bytes) -> None:
 
 @contextmanager
 def scratch(folder: Path) -> Iterator[Path]:
-    """Lend an empty folder. Its name is fixed, so what a killed run left there is cleared."""
+    """Yield an empty folder. Its name is fixed, so what a killed run left there is cleared."""
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir()
     try:
@@ -71,4 +72,7 @@ def as_written(path: Path, sha256: str) -> bytes | None:
 
 
 def is_intact(path: Path, sha256: str) -> bool:
-    return hash_file(path) == sha256 or as_written(path, sha256) is not None
+    try:
+        return hash_file(path) == sha256 or as_written(path, sha256) is not None
+    except InputError:
+        return False

@@ -8,19 +8,20 @@ from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
 
+from regpipe.data.hashing import hash_bytes
 from regpipe.errors import RegpipeError
 from regpipe.runs.store.disk import sync, write_whole
 from regpipe.runs.store.history import HISTORY, History
-from regpipe.runs.store.record import Inputs, hash_bytes
+from regpipe.runs.store.record import Inputs
 
 OWNER = f"{HISTORY}/owner.json"
-PATIENCE = 3600  # Seconds to wait for another run. Scheduled runs must not pile up for ever.
+LOCK_TIMEOUT = 3600  # Seconds to wait for another run. Scheduled runs must not pile up for ever.
 
 
 def locate(
     folder: Path, study: Path, inputs: Inputs | None = None, taken: Collection[str] = ()
 ) -> Path:
-    """Give `folder` or, if another study has that, `folder`-2 and so on.
+    """Return `folder` or, if another study has that, `folder`-2 and so on.
 
     A folder whose last run had these very `inputs` is that of this study, before it was moved.
     `taken` lists folders to pass over, in lower case.
@@ -40,7 +41,8 @@ def locate(
 
 
 def owns(study: Path, folder: Path) -> bool:
-    """A quarter of the hash is enough: no other study shares one, and the rest may be damaged."""
+    """Return whether the folder's owner.json names this study."""
+    # A quarter of the hash is enough: no other study shares one, and the rest may be damaged.
     mine, found = identity(folder, study).encode(), _owner(folder)
     return any(mine[start : start + 8] in found for start in range(0, len(mine), 8))
 
@@ -52,11 +54,11 @@ def locked(folder: Path) -> Iterator[None]:
 
     (folder / HISTORY).mkdir(parents=True, exist_ok=True)
     try:
-        held = FileLock(folder / HISTORY / ".lock").acquire(PATIENCE)
+        held = FileLock(folder / HISTORY / ".lock").acquire(LOCK_TIMEOUT)
     except Timeout:
         raise RegpipeError(
             f"{folder}: another regpipe has been running this study for over "
-            f"{PATIENCE / 60:g} minutes. Let it finish or stop it, and run again."
+            f"{LOCK_TIMEOUT / 60:g} minutes. Let it finish or stop it, and run again."
         ) from None
     with held:
         yield
@@ -90,7 +92,7 @@ def _mark(folder: Path, study: Path, inputs: Inputs) -> None:
 
 
 def identity(folder: Path, study: Path) -> str:
-    """Hash the way from the folder to the study, which stays the same when a project moves."""
+    """Return a hash of the study's path relative to the folder, which survives moving both."""
     path = study.parent.resolve() / study.name
     if path.drive == folder.resolve().drive:
         path = Path(os.path.relpath(path, folder.resolve()))

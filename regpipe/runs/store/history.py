@@ -16,7 +16,7 @@ HISTORY = "history"
 RECORD = "run.json"
 ACCEPTED = "accepted.json"
 # Two of these tell a run, even a damaged one, from a folder of the user's such as 202401.
-_SIGNS = (RECORD, "results.json", "snapshot.json", "rows.bin")
+_RUN_FILES = (RECORD, "results.json", "snapshot.json", "rows.bin")
 
 
 class Damaged(RegpipeError):
@@ -67,7 +67,7 @@ class Run:
 
 
 class History:
-    """Reading needs no lock. Changing needs the folder's: see `folder.claimed`."""
+    """The runs in one output folder. Changing them needs its lock: see `folder.claimed`."""
 
     def __init__(self, folder: Path) -> None:
         self.path = folder / HISTORY
@@ -77,7 +77,7 @@ class History:
         for name in sorted(
             (name for name in names if re.fullmatch("[0-9]{6}", name)), reverse=True
         ):
-            if sum(os.path.exists(f"{self.path}/{name}/{sign}") for sign in _SIGNS) >= 2:
+            if sum(os.path.exists(f"{self.path}/{name}/{sign}") for sign in _RUN_FILES) >= 2:
                 yield int(name)
 
     def numbers(self) -> list[int]:
@@ -106,7 +106,7 @@ class History:
         return Run(folder, record)
 
     def latest(self, up_to: int | None = None) -> tuple[Run | None, list[str]]:
-        """Find the newest whole run, and say what is wrong with any that are newer."""
+        """Return the newest undamaged run, and a sentence on each damaged one that is newer."""
         damage = list[str]()
         for number in self.newest_first():
             try:
@@ -126,7 +126,7 @@ class History:
     def prune(self, keep: int, spare: Collection[int | None]) -> list[str]:
         """Delete old runs that are just as regpipe wrote them. Return a note on each other one."""
         notes = list[str]()
-        with scratch(self.path / ".pruning") as doomed:
+        with scratch(self.path / ".pruning") as trash:
             for number in (n for n in self.numbers()[:-keep] if n not in spare):
                 try:
                     run = self.run(number).verified()
@@ -138,7 +138,7 @@ class History:
                         f"Run {number} is not deleted: {foreign[0]} in it is not regpipe's."
                     )
                 else:
-                    run.folder.rename(doomed / str(number))
+                    run.folder.rename(trash / str(number))
         return notes
 
     def _folder(self, number: int) -> Path:

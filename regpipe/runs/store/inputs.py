@@ -4,14 +4,15 @@ import hashlib
 import json
 import os
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from regpipe.data.hashing import digest, files
+from regpipe.data.hashing import digest, files, hash_bytes, hash_file
 from regpipe.errors import InputError
-from regpipe.runs.store.record import Inputs, hash_bytes, hash_file
+from regpipe.runs.store.record import Inputs
 from regpipe.shipped import shipped
 from regpipe.study.author_files import template_file, text_files
 from regpipe.study.data_keys import DataSource
@@ -27,14 +28,14 @@ _NOT_CODE = ("__pycache__", "studies", "templates")
 
 
 def inputs_now(study: Study) -> Inputs:
-    """Hash the files as they are. A source that cannot be hashed unread matches no past run."""
+    """Return the hashes of the study's files now. A remote or unreadable source has None."""
     wanted = study.spec.predict
-    predict = _digest(wanted, study) if isinstance(wanted, DataSource) else ""
-    return _inputs(study, _digest(study.spec.data, study), predict)
+    predict = _if_readable(digest, wanted, study.folder) if isinstance(wanted, DataSource) else ""
+    return _inputs(study, _if_readable(digest, study.spec.data, study.folder), predict)
 
 
 def inputs_of(result: "StudyResult") -> Inputs:
-    """Use the hashes of what was read, since the files may have changed since."""
+    """Return the hashes of what a run read. The files may have changed since."""
     study, new = result.study, result.new_rows
     predict = new.sha256 if new and isinstance(study.spec.predict, DataSource) else ""
     return _inputs(study, result.dataset.table.sha256, predict)
@@ -53,9 +54,9 @@ def wording_files(study: Study) -> list[Path]:
     return [file for file in found if project.holds(file) and file.is_file()]
 
 
-def _digest(source: DataSource, study: Study) -> str | None:
+def _if_readable(hasher: Callable[..., str | None], *arguments: object) -> str | None:
     try:
-        return digest(source, study.folder)
+        return hasher(*arguments)
     except InputError:
         return None  # The run reports it, with its line and the study's other faults.
 
@@ -68,7 +69,7 @@ def _inputs(study: Study, data: str | None, predict: str | None) -> Inputs:
         study.document.text,
         study.document.content,  # With the pipeline's defaults.
         [path.name for path in sources(study)],
-        [hash_file(path) for path in wording_files(study)],
+        [_if_readable(hash_file, path) for path in wording_files(study)],
     ]
     return Inputs(
         data=data,
@@ -85,7 +86,7 @@ def _hash(value: object) -> str:
 
 
 def _templates(main: Path, project: Project) -> list[Path]:
-    """Take the .j2 files beside the main template, and every file that one of them names."""
+    """List the .j2 files beside the main template, and every file that one of them names."""
     folder = main.parent
     found = list(dict.fromkeys([main, *sorted(folder.glob("*.j2"))]))
     for template in (file for file in found if project.holds(file) and file.is_file()):
@@ -99,7 +100,7 @@ def _templates(main: Path, project: Project) -> list[Path]:
 
 @cache
 def program() -> str:
-    """Hash regpipe's own code and templates."""
+    """Return a hash of regpipe's own code and templates."""
     total = hashlib.sha256()
     for top in (Path(__file__).parents[2], shipped("templates")):
         for folder, inner, names in os.walk(top):  # Several times as fast as pathlib.

@@ -13,63 +13,64 @@ from collections.abc import Collection, Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from regpipe.data.hashing import hash_bytes
 from regpipe.runs.store.disk import DRAFTS, is_intact, sync, write_all, write_whole
 from regpipe.runs.store.history import HISTORY
-from regpipe.runs.store.record import hash_bytes, inside
+from regpipe.runs.store.record import inside
 
 WORK = f"{HISTORY}/.publishing"
-LEDGER = f"{HISTORY}/published.json"  # The names and hashes of files that are ours to replace.
+MANIFEST = f"{HISTORY}/published.json"  # The names and hashes of files that are ours to replace.
 ASIDE = f"{HISTORY}/set-aside"
 MAIN = ("results.json", "report.html", "report.pdf")
 LINKS = os.name == "posix"  # Windows cannot rename one link to a folder over another.
 
 
 def is_published(folder: Path, outputs: Mapping[str, str]) -> bool:
-    """Tell whether the folder holds just these outputs, given by their hashes."""
+    """Return whether the folder holds just these outputs, given by their hashes."""
     return (
         not (folder / WORK).exists()
         and not any(os.path.lexists(folder / name) for name in MAIN if name not in outputs)
         and all(is_intact(folder / name, expected) for name, expected in outputs.items())
-        and _ledger(folder) >= set(outputs.items())
+        and _manifest(folder) >= set(outputs.items())
     )
 
 
 def publish(folder: Path, files: Mapping[str, bytes]) -> list[str]:
     """Make `files` the outputs. Return a note on each file that was in the way and not ours."""
-    _settle(folder)
+    _finish_or_undo(folder)
     for draft in (folder / HISTORY).glob(DRAFTS):
         draft.unlink()
     work, fresh = folder / WORK, {(name, hash_bytes(content)) for name, content in files.items()}
-    ours = _ledger(folder) | fresh
+    ours = _manifest(folder) | fresh
     names = sorted({*MAIN, *(name for name, _ in ours)})
     present = {(name, sha256) for name, sha256 in ours if is_intact(folder / name, sha256)}
     foreign = [n for n in names if os.path.lexists(folder / n) and n not in dict(present)]
     try:
         write_all(work / "staged", files)
-        write_whole(folder / LEDGER, json.dumps(sorted(fresh | present)).encode())
+        write_whole(folder / MANIFEST, json.dumps(sorted(fresh | present)).encode())
         notes = [_set_aside(folder, name) for name in foreign]
         linked = _make_pointers(work)
         for name in names:
             if name in files or (folder / name).exists():
                 _detach(folder, name, linked)
-        (work / "staged").rename(work / "new")  # From here on, `_settle` goes forward.
+        (work / "staged").rename(work / "new")  # From here on, `_finish_or_undo` goes forward.
     finally:
-        _settle(folder)
+        _finish_or_undo(folder)
     for parent in {(folder / name).parent for name in files}:
         sync(parent)
     return notes
 
 
-def _ledger(folder: Path) -> set[tuple[str, str]]:
+def _manifest(folder: Path) -> set[tuple[str, str]]:
     try:
-        entries = json.loads((folder / LEDGER).read_bytes())
+        entries = json.loads((folder / MANIFEST).read_bytes())
         return {(inside(str(name)), str(sha256)) for name, sha256 in entries}
     except (OSError, ValueError, TypeError):
         return set()
 
 
 def _set_aside(folder: Path, name: str) -> str:
-    """Keep what may be the user's work, such as a PDF with their notes in it."""
+    """Move a file that may be the user's work out of the way, and return a note on it."""
     (folder / ASIDE).mkdir(exist_ok=True)
     place = 1 + len(os.listdir(folder / ASIDE))
     while os.path.lexists(kept := folder / ASIDE / f"{place}-{Path(name).name}"):
@@ -110,7 +111,7 @@ def _link(name: str) -> str:
     return "../" * name.count("/") + f"{WORK}/pointer/{name}"
 
 
-def _settle(folder: Path) -> None:
+def _finish_or_undo(folder: Path) -> None:
     """Finish a switch, or undo one that had not reached its turning point. Safe to repeat."""
     work = folder / WORK
     spent = work.with_suffix(".spent")

@@ -1,7 +1,5 @@
 """run.json: what a run was made from and what it wrote. Every later release must read this."""
 
-import hashlib
-from pathlib import Path
 from typing import Annotated
 
 from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict
@@ -14,7 +12,7 @@ _BESIDE_THE_FIT = {
 
 
 def inside(name: str) -> str:
-    """Refuse a stored name that would lead out of its folder."""
+    """Return a stored name, or refuse it if it would lead out of its folder."""
     if any(part in ("", ".", "..") for part in name.split("/")) or set(name) & set("\\:\0"):
         raise ValueError("not a path inside the folder")
     return name
@@ -40,7 +38,7 @@ class Inputs(Stored):
     program: str  # Tells apart two states of one version, as in a checkout.
 
     def same_analysis(self, other: "Inputs") -> bool:
-        """Tell whether the two fit and rank the same models on the same data."""
+        """Return whether the two fit and rank the same models on the same data."""
         mine, theirs = (
             {key: value for key, value in settings.items() if key not in _BESIDE_THE_FIT}
             for settings in (self.settings, other.settings)
@@ -63,15 +61,3 @@ class Record(Stored):
     newest: AwareDatetime | None  # In the column of `max_age`.
     failed: dict[str, str]  # The reason for each check that failed.
     flags: list[str]
-
-
-def hash_bytes(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()
-
-
-def hash_file(path: Path) -> str | None:
-    try:
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
-    except OSError:
-        return None

@@ -9,7 +9,7 @@ from regpipe.models.capabilities import Storable
 from regpipe.result import ModelResult, StudyResult
 from regpipe.runs.changes import row_matching
 from regpipe.runs.changes.column_shifts import Profile, profiles
-from regpipe.runs.changes.new_row_errors import Score, Usual, usual
+from regpipe.runs.changes.new_row_errors import ResidualMoments, Score, residual_moments
 from regpipe.runs.store.history import Run
 from regpipe.runs.store.stored_model import MAX_COEFFICIENTS, plain, restored, signature, to_data
 
@@ -25,7 +25,7 @@ class Snapshot:
     columns: Mapping[str, Profile]  # The file's columns that the models use.
     models: Mapping[str, Mapping[str, Any]]  # By signature: the chosen, and the last run's.
     chosen: str | None  # Its signature, if it is among `models`.
-    usual: Usual | None
+    usual: ResidualMoments | None
     adj_r2: float | None
     score: Score | str | None = None  # Of the baseline's model on this run's new rows.
 
@@ -55,16 +55,16 @@ def read_snapshot(run: Run) -> Snapshot:
         columns={name: Profile(**restored(profile)) for name, profile in data["columns"]},
         models={model["signature"]: model for model in data["models"]},
         chosen=data["chosen"],
-        usual=data["usual"] and Usual(**restored(data["usual"])),
+        usual=data["usual"] and ResidualMoments(**restored(data["usual"])),
         adj_r2=data["adj_r2"],
         score=Score(**score) if isinstance(score, dict) else score,
     )
 
 
-def read_identities(run: Run, snapshot: Snapshot) -> row_matching.Identities | None:
+def read_row_hashes(run: Run, snapshot: Snapshot) -> row_matching.RowHashes | None:
     if ROWS not in run.record.state:
         return None
-    return row_matching.Identities.from_bytes(run.read(ROWS), snapshot.rows)
+    return row_matching.RowHashes.from_bytes(run.read(ROWS), snapshot.rows)
 
 
 def take(result: StudyResult, also: str | None) -> Snapshot:
@@ -76,7 +76,7 @@ def take(result: StudyResult, also: str | None) -> Snapshot:
             models.setdefault(signature(model), to_data(model, sample.weights))
     own = None
     if chosen and isinstance(chosen.fit, Storable) and chosen.detail and _can_store(chosen):
-        own = usual(chosen.fit, sample, chosen.detail.diagnostics.loocv_rmse)
+        own = residual_moments(chosen.fit, sample, chosen.detail.diagnostics.loocv_rmse)
     r2 = chosen.standing.values["adj_r2"] if chosen else None
     return Snapshot(
         rows=sample.table.rows,
@@ -90,7 +90,7 @@ def take(result: StudyResult, also: str | None) -> Snapshot:
     )
 
 
-def identify(result: StudyResult, snapshot: Snapshot) -> row_matching.Identities | None:
+def identify(result: StudyResult, snapshot: Snapshot) -> row_matching.RowHashes | None:
     sample = result.dataset.sample
     if sample.table.rows > row_matching.MAX_ROWS:
         return None

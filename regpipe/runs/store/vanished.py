@@ -16,14 +16,14 @@ from regpipe.study.pipeline import Job
 
 MATCHED = f"{HISTORY}/matched.json"
 
-Placed: TypeAlias = Sequence[tuple[Job, Path]]
+JobFolders: TypeAlias = Sequence[tuple[Job, Path]]
 
 
 class Vanished(InputError):
     """A folder's study or data file is no longer there."""
 
 
-def remember(placed: Placed) -> None:
+def remember(placed: JobFolders) -> None:
     for job, folder in placed:
         if job.pattern and owns(job.path, folder):
             known, pattern = _patterns(folder) or [], identity(folder, job.pattern)
@@ -36,7 +36,7 @@ def forget(folder: Path) -> None:
     write_whole(folder / MATCHED, b"[]")
 
 
-def vanished(out: Path, placed: Placed) -> list[tuple[Job, Path, Vanished]]:
+def vanished(out: Path, placed: JobFolders) -> list[tuple[Job, Path, Vanished]]:
     """Return a stand-in job and an error for each folder that these jobs' patterns have lost."""
     patterns = {job.pattern for job, _ in placed if job.pattern}
     current, found = {folder for _, folder in placed}, []
