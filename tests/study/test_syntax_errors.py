@@ -46,6 +46,7 @@ def load(tmp_path):
         ("nested_tests: [[a [log], b [log]]]", 'nested_tests: [["a [log]", "b [log]"]]'),
         ("columns: {x: {unit: %}}", 'columns: {x: {unit: "%"}}'),
         ("columns: {x: {label: Mass, dry}}", 'columns: {x: {label: "Mass, dry"}}'),
+        ("columns: {x: {label: Mass , dry}}", 'columns: {x: {label: "Mass , dry"}}'),
         ("predict: [{x: 1,200}]", 'predict: [{x: "1,200"}]'),
         ("predict: [{x:1}]", "predict: [{x: 1}]"),
         ("seed:2", "seed: 2"),
@@ -78,6 +79,7 @@ def test_a_colon_in_a_listed_formula_does_not_make_it_a_name(load):
             "models: [y ~ poly(x, 2), y ~ 1]",
             "models: {'y ~ poly(x, 2)': 'y ~ poly(x, 2)', y ~ 1: y ~ 1}",
         ),
+        ("models: [a: y ~ x, y ~ z, y ~ 1]", "models: {a: y ~ x, y ~ z: y ~ z, y ~ 1: y ~ 1}"),
         ("models:\n- a: y ~ x\n- {name: b, formula: y ~ 1}", "models: {a: y ~ x, b: y ~ 1}"),
         (
             "models: {a: {formula: y ~ ns(log(x , 2), 3), link: log}}",
