@@ -141,7 +141,7 @@ def infer(
         anova=anova.sequential(fit, qr) if isinstance(fit, Nestable) else (),
         diagnostics=diagnostics,
         vif=inflation(fit) if isinstance(fit, WeightedQR) else (),
-        predictions=predict(fit, covariance, new, qr, diagnostics.reach) if new else None,
+        predictions=predict(fit, covariance, new, qr, diagnostics.max_leverage) if new else None,
     )
     return replace(model, detail=detail)
 

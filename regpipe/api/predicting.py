@@ -69,7 +69,9 @@ def predictions(result: StudyResult, model: ModelResult, new: Table, average: bo
     assert model.detail is not None
     require(new, needed(result, model, average), result.dataset.table)
     with threadpool_limits(1, "blas"):
-        found = predict(model.fit, model.covariance, new, result.qr, model.detail.diagnostics.reach)
+        found = predict(
+            model.fit, model.covariance, new, result.qr, model.detail.diagnostics.max_leverage
+        )
         averaged = runner.average(result.models, new, result.qr) if average else None
     if average and averaged is None:
         raise InputError("no candidate has an Akaike weight, so there is nothing to average.")

@@ -1,1 +1,1 @@
-"""What a fit says: tests, diagnostics, effects and predictions."""
+"""Inference from a fit: tests, diagnostics, effects and predictions."""

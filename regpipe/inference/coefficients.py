@@ -12,7 +12,7 @@ from regpipe.table import Array
 
 @dataclass(frozen=True, slots=True)
 class Coefficient:
-    """An aliased column has NaN throughout. With no covariance, there is only the estimate."""
+    """A row of the coefficient table. NaN if aliased; only the estimate if no covariance."""
 
     term: str
     estimate: float = np.nan
@@ -24,7 +24,7 @@ class Coefficient:
 
 
 def is_testable(fit: Fit) -> bool:
-    """Tell whether there is a dispersion to test against. Saturated counts still have one."""
+    """Tell whether the dispersion is known or estimable, as tests need."""
     return not (fit.flaw and fit.family.has_dispersion)
 
 

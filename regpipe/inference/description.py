@@ -1,4 +1,4 @@
-"""What a variable looks like in the rows used."""
+"""Descriptive statistics of a variable, in the rows used."""
 
 from dataclasses import dataclass, field
 
@@ -11,7 +11,7 @@ from regpipe.table import Column
 
 @dataclass(frozen=True, eq=False)
 class Summary:
-    """A factor has `counts`, and a number has the rest."""
+    """A factor's `counts`, or a numeric variable's statistics."""
 
     name: str
     kind: Column  # No rows, but the kind and the levels.

@@ -45,7 +45,7 @@ class NestedTest:
 
 
 def deviance_test(fall: float, df: int, full: Nestable) -> Test:
-    """Test a fall in deviance against the dispersion of `full`."""
+    """Test a drop in deviance, with the dispersion of `full`."""
     fall, by_f = max(fall, 0.0), full.family.has_dispersion
     if not (df and is_testable(full)):
         return Test(df, fall, "F" if by_f else "χ²", np.nan, np.nan)
@@ -65,7 +65,7 @@ def wald_test(covariance: Covariance, contrasts: Array, departures: Array) -> Te
 
 
 def why_not_nested(small: Nestable, large: Nestable, qr: SharedQR) -> str | None:
-    """Judge nesting by column space, so that 0 + I(x^2) is inside poly(x, 2)."""
+    """Return why there is no test, or None. Nesting is by span: 0 + I(x^2) is in poly(x, 2)."""
     if (small.family, small.model.estimator) != (large.family, large.model.estimator):
         return "they have different families or links. Compare them by AIC instead."
     if small.model.response.expression != large.model.response.expression:

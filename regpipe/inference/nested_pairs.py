@@ -53,7 +53,9 @@ def _steps(candidates: Sequence[Candidate]) -> Iterator[tuple[str, str]]:
         else:
             # A step that the study also wrote by hand is there under its own entry.
             peers = [c for c in candidates if c.kind == "formula" and c.scale == scale] + own
-            by_terms = {frozenset(c.formula.terms): c for c in peers if _akin(c, own[0])}
+            by_terms = {
+                frozenset(c.formula.terms): c for c in peers if _same_response_and_kind(c, own[0])
+            }
             for step in own:
                 terms = step.formula.terms
                 lower = frozenset(term for term in terms if len(term) < len(terms[-1]))
@@ -61,5 +63,5 @@ def _steps(candidates: Sequence[Candidate]) -> Iterator[tuple[str, str]]:
                     yield by_terms[lower].name, step.name
 
 
-def _akin(a: Candidate, b: Candidate) -> bool:
+def _same_response_and_kind(a: Candidate, b: Candidate) -> bool:
     return a.fitted_by == b.fitted_by and deparse(a.formula.left) == deparse(b.formula.left)

@@ -57,9 +57,9 @@ def bands(fit: Fit, covariance: Covariance | None, scope: Scope) -> Bands:
 
 
 def predict(
-    fit: Fit, covariance: Covariance | None, new: Table, qr: SharedQR, reach: float
+    fit: Fit, covariance: Covariance | None, new: Table, qr: SharedQR, max_leverage: float
 ) -> Predictions:
-    """Predict every row of `new`. `reach` is from the fit's diagnostics."""
+    """Predict every row of `new`. A leverage above `max_leverage` counts as extrapolation."""
     sample = qr.sample
     rows = Sample(_conformed(new, inputs(fit), sample.table))
     ranges = {name: _range(sample, name) for name in inputs(fit)}
@@ -75,7 +75,7 @@ def predict(
         notes = np.full(block.rows, None, dtype=object)
         if covariance:
             with np.errstate(all="ignore"):
-                far = norms(covariance.inverse_factor.T @ matrix.T) ** 2 > reach * (1 + 1e-6)
+                far = norms(covariance.inverse_factor.T @ matrix.T) ** 2 > max_leverage * (1 + 1e-6)
             notes[far] = "this combination of values is unlike any in the data"
         for name, (low, high) in reversed(ranges.items()):
             column = block.frame[name]
@@ -102,7 +102,7 @@ def averaged(weighted: Sequence[tuple[float, Predictions]]) -> Array:
 
 
 def _conformed(new: Table, names: list[str], old: Table) -> Table:
-    """Give new columns the fitted levels, then any unseen ones. An absent column is all gaps."""
+    """Return `new` with the fitted levels first in each factor. An absent column is missing."""
     columns = {}
     for name in names:
         fitted = old.columns[name]
@@ -139,7 +139,7 @@ def aliased_columns(fit: LinearPredictor, qr: SharedQR) -> dict[Expression, tupl
 def _reasons(
     fit: Fit, block: Block, matrix: Array, aliases: dict[Expression, tuple[Array, float]]
 ) -> Array:
-    """Explain each row that cannot be predicted. The most basic reason comes last, and wins."""
+    """Return why each row cannot be predicted, or None. A later reason replaces an earlier."""
     reasons, design = np.full(block.rows, None, dtype=object), fit.model.design
     with np.errstate(all="ignore"):
         for column, (weights, size) in aliases.items():
@@ -153,11 +153,11 @@ def _reasons(
         is_factor = bool(block.column(expression).kind == "factor")
         for row in np.flatnonzero(~np.isfinite(values).all(axis=1)).tolist():
             cells = {name: block.frame[name].text(row) for name in names}
-            gaps = [name for name in names if np.isnan(block.frame[name].values[row])]
+            missing = [name for name in names if np.isnan(block.frame[name].values[row])]
             given = ", ".join(f"{name} = {text}" for name, text in cells.items())
             reasons[row] = (
-                f"{gaps[0]} is missing"
-                if gaps
+                f"{missing[0]} is missing"
+                if missing
                 else f"the model has not seen the level {given}"
                 if is_factor
                 else f"{label} is undefined at {given}"

@@ -46,7 +46,7 @@ class Diagnostics:
     durbin_watson: float = np.nan
     loocv_rmse: float = np.nan
     pearson: float = np.nan  # The sum of squared Pearson residuals.
-    reach: float = np.inf  # The greatest x'(X'WX)⁻¹x. A new row beyond it is unlike any fitted one.
+    max_leverage: float = np.inf  # The largest x'(X'WX)⁻¹x. Beyond it, a new row extrapolates.
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,11 +54,11 @@ class _Part:
     rows: Rows
     sums: tuple[Array, ...]
     ends: tuple[float, float]  # The first and last scores, for differences across blocks.
-    reach: float
+    max_leverage: float
 
 
 def diagnose(fit: Fit, sample: Sample, seed: int, most: int = KEPT_ROWS) -> Diagnostics:
-    """Diagnose a smeared fit that has no flaw, keeping the values of about `most` rows."""
+    """Return the residuals, influence and tests of a fit, keeping about `most` rows' values."""
     if not isinstance(fit, WeightedQR):
         return _without_influence(fit, sample, seed, most)
     few = fit.eta(sample.thinned(1000).whole)
@@ -83,7 +83,7 @@ def diagnose(fit: Fit, sample: Sample, seed: int, most: int = KEPT_ROWS) -> Diag
         durbin_watson=float(steps / squares),
         loocv_rmse=float(np.sqrt(left_out / weight)),
         pearson=float(pearson),
-        reach=max(part.reach for part in parts),
+        max_leverage=max(part.max_leverage for part in parts),
     )
 
 

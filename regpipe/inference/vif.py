@@ -19,18 +19,18 @@ class Inflation:
 
     @property
     def vif(self) -> float:
-        """The inflation per column, on which terms of any width share one limit."""
+        """GVIF^(1/df), which can be compared with one limit for terms of any width."""
         return float(self.gvif ** (1 / self.df))
 
 
 def inflation(fit: WeightedQR) -> tuple[Inflation, ...]:
-    """Give each term's GVIF. Aliased columns are left out, and one term alone has none."""
+    """Return each term's GVIF. Aliased columns are left out, and one term alone has none."""
     design = fit.model.design
     return inflation_of(fit.factor, np.array(design.assign, dtype=int)[fit.kept], design.formula)
 
 
 def inflation_of(factor: Array, assign: Indices, formula: Formula) -> tuple[Inflation, ...]:
-    """`assign` gives the term of each column of the triangular `factor`, and -1 the intercept."""
+    """Return GVIFs from R (`factor`). `assign` has each column's term, or -1 for the intercept."""
     slopes = assign >= 0
     terms = np.unique(assign[slopes])
     if len(terms) < 2:

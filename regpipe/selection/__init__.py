@@ -1,1 +1,1 @@
-"""Which candidates there are, which is best, and how firm that choice is."""
+"""Model selection: candidates, searches, ranking, and the stability of the choice."""

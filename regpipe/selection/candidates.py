@@ -1,4 +1,4 @@
-"""The competitors of a study: fixed candidates, and searches that each put forward their own."""
+"""A study's fixed candidates, and the searches that produce further ones."""
 
 from dataclasses import dataclass, field, replace
 
@@ -49,7 +49,7 @@ class Candidate:
 
     @property
     def identity(self) -> object:
-        """What makes it the same candidate in a resample, where λ and names may differ."""
+        """A key that identifies the candidate in a resample, where λ and names may differ."""
         formula = self.formula
         left = self.scale if self.scale == "boxcox" else deparse(formula.left)
         offsets = tuple(map(deparse, formula.offsets))

@@ -29,7 +29,7 @@ class Comparison:
 
 
 def compare(selection: Selection, qr: SharedQR, also: Collection[CriterionName] = ()) -> Comparison:
-    """Rank by the contest's first criterion. `also` is for the report; resamples leave it out."""
+    """Fit and rank by the first criterion. `also` names further criteria to compute."""
     before = qr.work
     largest = [e.scope if isinstance(e, Search) else e for e in selection.entrants]
     qr.expect(

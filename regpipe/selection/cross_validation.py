@@ -25,7 +25,7 @@ class Error:
 
 
 def units(sample: Sample, splitting: Splitting) -> Indices:
-    """Number the sets of rows that stay together: groups, moments in time, or single rows."""
+    """Return each row's sampling unit, numbered from 0: its group, its time, or the row itself."""
     key = splitting.time or splitting.group
     if key is None:
         return np.arange(sample.rows)
@@ -56,7 +56,7 @@ def splits(qr: SharedQR, splitting: Splitting, repeat: int) -> Iterator[tuple[Sh
 
 
 def held_out(fits: Sequence[Fit | Exception], training: SharedQR, test: Sample) -> Array:
-    """Give each fit's sum of squared errors on the test rows. NaN where it cannot predict."""
+    """Return each fit's sum of squared errors on the test rows. NaN where it cannot predict."""
     usable = [i for i, fit in enumerate(fits) if isinstance(fit, Fit) and not fit.flaw]
     ready = smeared([fit for i in usable if isinstance(fit := fits[i], Fit)], training.sample)
     errors = np.full(len(fits), np.nan)
@@ -70,7 +70,7 @@ def total_weight(sample: Sample) -> float:
 
 
 def fold_se(sums: Array, weights: Array, repeated: int) -> float:
-    """Give the standard error of a mean over folds. Repeats reuse the rows, so add no precision."""
+    """Return the standard error of a mean over folds. Repeats of the rows add no precision."""
     if len(sums) < 2:
         return np.nan
     return float(np.std(sums / weights, ddof=1) / np.sqrt(len(sums) / repeated))

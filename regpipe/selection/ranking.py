@@ -18,7 +18,7 @@ ABOUT_AS_GOOD = 2.0  # In AIC, AICc or BIC.
 
 @dataclass(frozen=True, eq=False)
 class RankedModel:
-    """Where a candidate came. It has a `rank` or a `reason` for having none."""
+    """A candidate with its fit and criteria, and either a `rank` or a `reason` for having none."""
 
     candidate: Candidate
     fit: Fit | None = None
@@ -40,7 +40,7 @@ class RankedModel:
 
     @property
     def measure(self) -> str | None:
-        """What its likelihood is: a density or a probability."""
+        """Whether its likelihood is a density or a probability."""
         return self.fit.likelihood.measure if self.fit and self.fit.likelihood else None
 
 
@@ -74,7 +74,7 @@ def weighing_criterion(criteria: Sequence[CriterionName]) -> CriterionName:
 
 
 def comparable(ranked: Sequence[RankedModel], criterion: CriterionName) -> list[RankedModel]:
-    """Keep the ranked candidates that can be set against the best by another criterion."""
+    """Return the ranked candidates that another criterion can compare with the best."""
     measure = next((s.measure for s in ranked if s.measure), None)
     return [
         s

@@ -1,4 +1,4 @@
-"""What a reader must be told about a comparison."""
+"""Warnings about a ranking and its candidates."""
 
 from collections.abc import Iterator, Sequence
 
@@ -22,15 +22,15 @@ def preferences(
 
 
 def disagreement(standings: Sequence[RankedModel], criteria: Sequence[CriterionName]) -> str | None:
-    """Say plainly where the criteria disagree."""
-    backers: dict[str, list[str]] = {}
+    """Return a sentence that says which criterion prefers which model, or None if all agree."""
+    criteria_for: dict[str, list[str]] = {}
     for criterion, name in preferences(standings, criteria).items():
-        backers.setdefault(name, []).append(CRITERIA[criterion].label)
-    if len(backers) < 2:
+        criteria_for.setdefault(name, []).append(CRITERIA[criterion].label)
+    if len(criteria_for) < 2:
         return None
     views = [
         f"{listing(by)} {'prefer' if by[1:] else 'prefers'} “{name}”"
-        for name, by in backers.items()
+        for name, by in criteria_for.items()
     ]
     return f"The criteria disagree: {'; '.join(views)}."
 
@@ -45,7 +45,7 @@ def warnings(
     ]
     for standing in standings:
         if standing.fit and not standing.fit.flaw:
-            notes = _on_fit(standing, standing.fit)
+            notes = _fit_warnings(standing, standing.fit)
             found += [
                 StudyWarning(kind, f"In “{standing.name}”, {text}", standing.name)
                 for kind, text in notes
@@ -77,7 +77,7 @@ def warnings(
     return found
 
 
-def _on_fit(standing: RankedModel, fit: Fit) -> Iterator[tuple[str, str]]:
+def _fit_warnings(standing: RankedModel, fit: Fit) -> Iterator[tuple[str, str]]:
     design = fit.model.design
     yield from fit.warnings()
     if standing.candidate.was_searched:

@@ -44,7 +44,7 @@ def score(
 
 
 def why_no_loocv(fit: Fit) -> str:
-    """Explain an undefined leave-one-out error, as the words that follow its name."""
+    """Return why the leave-one-out error is undefined, as the end of a sentence."""
     if not isinstance(fit, WeightedQR):
         return f"has no formula for {fit.model.label}. Write `criteria: [cv]`."
     return _why_no_mean(fit) or (
@@ -75,7 +75,7 @@ class _Measures:
         return [*map(one, self.fits)]
 
     def adjusted_r2(self) -> list[float | str]:
-        """Take the errors of mean predictions in original units."""
+        """Return adjusted R², from the errors of mean predictions in original units."""
         fits, sample = self._smeared(), self.qr.sample
         squares = np.array([_known_squares(fit) for fit in fits])
         unknown = np.flatnonzero(np.isnan(squares))

@@ -26,7 +26,7 @@ from regpipe.table import Array
 
 @dataclass(frozen=True, eq=False)
 class Searched:
-    """How a search went. Each score is its criterion, negated where higher is better.
+    """The record of a search. Each score is its criterion, negated where higher is better.
 
     Scores are on the original scale, except least squares' adjusted R², which is as fitted.
     """
@@ -83,7 +83,7 @@ def _cost(search: Search, scope: Model, qr: SharedQR, splitting: Splitting) -> f
 
 
 def _scope(search: Search, qr: SharedQR) -> Model:
-    """Give the largest model, with any Box-Cox power held fixed for the search."""
+    """Return the largest model, with any Box-Cox power held fixed for the search."""
     model = search.scope.model
     assert model is not None
     if search.scope.scale != "boxcox":
@@ -97,7 +97,7 @@ def _scope(search: Search, qr: SharedQR) -> Model:
 
 
 def _coded_alike(scope: Design) -> bool:
-    """Tell whether each term spans the same space in every model, so that its columns can serve.
+    """Tell whether each term spans the same space in every model, so its columns can be reused.
 
     After a:b, R codes a:f by contrasts as if `a` were there, though a numeric b does not span it.
     """

@@ -1,4 +1,4 @@
-"""How firm the choice is: the whole selection, searches included, repeated on resamples."""
+"""Stability of the choice: the whole selection, searches included, repeated on resamples."""
 
 from collections import Counter
 from dataclasses import dataclass, replace
@@ -25,8 +25,8 @@ from regpipe.study.schema import Stability as Settings
 # Work is counted from the size of each step, in rough microseconds, and never read from a clock.
 BOOTSTRAP_BUDGET = 600_000
 VALIDATION_BUDGET = 400_000
-FEWEST_RESAMPLES = 30
-FEWEST_UNITS = 10
+MIN_RESAMPLES = 30
+MIN_UNITS = 10
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,7 +62,7 @@ class Validation:
 
 @dataclass(frozen=True, slots=True)
 class Stability:
-    """Each check, or the reason why it was skipped, as the end of a sentence."""
+    """The bootstrap and the validation. A string ends a sentence on why one was skipped."""
 
     bootstrap: Bootstrap | str
     validation: Validation | str
@@ -78,11 +78,11 @@ def stability(
         comparison.searches or sum(bool(s.rank) for s in comparison.standings) > 1
     ):
         reason = "there was no choice to make."
-    elif sample.rows < FEWEST_UNITS or (
+    elif sample.rows < MIN_UNITS or (
         (selection.splitting.group or selection.splitting.time)
-        and cross_validation.units(sample, selection.splitting).max() + 1 < FEWEST_UNITS
+        and cross_validation.units(sample, selection.splitting).max() + 1 < MIN_UNITS
     ):
-        reason = f"it needs at least {FEWEST_UNITS} independent rows or groups."
+        reason = f"it needs at least {MIN_UNITS} independent rows or groups."
     if reason or winner is None:
         return Stability(str(reason), str(reason))
     return Stability(
@@ -106,7 +106,7 @@ def _winner(selection: Selection, qr: SharedQR) -> RankedModel | None:
 def _bootstrap(
     selection: Selection, comparison: Comparison, sample: Sample, settings: Settings
 ) -> Bootstrap | str:
-    fewest, budget = min(FEWEST_RESAMPLES, settings.resamples), BOOTSTRAP_BUDGET * settings.budget
+    fewest, budget = min(MIN_RESAMPLES, settings.resamples), BOOTSTRAP_BUDGET * settings.budget
     if not fewest:
         return "the study switches it off."
     if fewest * comparison.work > budget:
@@ -178,7 +178,7 @@ def _validate(
     if not np.isfinite(honest + null).all():
         return "the winner of some folds has no mean predictions in original units."
     gain = (null * (1 - TIED) - honest).sum() / weights.sum()
-    # Written models come with honest tests, so a weak but real signal is not called chance.
+    # Models written in advance have valid tests, so a weak but real signal is not called chance.
     margin = (
         cross_validation.fold_se(null - honest, weights, repeated) if comparison.searches else 0.0
     )
@@ -194,7 +194,7 @@ def _validate(
 
 
 def _null_error(winner: Model, training: SharedQR, test: Sample) -> float:
-    """Give the null model's squared error on the test rows."""
+    """Return the null model's squared error on the test rows."""
     if winner.design.offset is not None:  # An exposure predicts with no help from the terms.
         formula = replace(winner.design.formula.keeping(()), intercept=True)
         design = replace(

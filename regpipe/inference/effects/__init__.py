@@ -1,1 +1,1 @@
-"""What a fit says in original units, found by comparing its predictions for made-up rows."""
+"""Effects in original units, found by comparing predictions at chosen predictor values."""

@@ -1,4 +1,4 @@
-"""What goes with a difference in one predictor, with the others held fixed."""
+"""The effect of a change in one predictor, with the others held fixed."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -33,6 +33,8 @@ class Comparison:
 
 @dataclass(frozen=True, slots=True)
 class Course:
+    """The shape of a curved effect."""
+
     rises: bool  # At first.
     turns: tuple[float, ...]  # Where it changes direction.
 
@@ -55,7 +57,7 @@ class Effect:
 
     @property
     def is_clear(self) -> bool:
-        """Tell whether some interval excludes no difference."""
+        """Tell whether any comparison's interval excludes the value for no effect."""
         return any(map(self.excludes_none, self.known))
 
     def excludes_none(self, found: Comparison) -> bool:
@@ -63,7 +65,7 @@ class Effect:
 
 
 def form_of(surface: Surface, predictor: Predictor) -> Form:
-    """See whether, in every row, each column lies on the line between its values at the ends."""
+    """Return whether eta is linear in the predictor, linear in its log, or curved."""
     if predictor.is_categorical:
         return "levels"
     columns, (low, high) = surface.columns[predictor], predictor.ends
@@ -85,7 +87,7 @@ def form_of(surface: Surface, predictor: Predictor) -> Form:
 def slope_rows(
     surface: Surface, predictor: Predictor, form: Form, at: Mapping[Predictor, Array]
 ) -> Array:
-    """Give the change in a predictor's columns for one unit of it, or of its log."""
+    """Return the change in a predictor's columns for one unit of it, or of its log."""
     columns, (low, high) = surface.columns[predictor], predictor.ends
     first, last = (
         surface.part(columns, surface.typical.at({**at, predictor: end})) for end in (low, high)
@@ -103,7 +105,7 @@ def effect_of(surface: Surface, predictor: Predictor) -> Effect:
     pairs = _pairs(predictor, form, step)
     if not pairs:
         return Effect(predictor, form, scale, None, moderators)
-    places, apart = _places(predictor, moderators[0]) if moderators else ([None], False)
+    places, apart = _moderator_values(predictor, moderators[0]) if moderators else ([None], False)
     cells = list(product(pairs, places))
     at = {moderators[0]: np.array([place for _, place in cells])} if moderators else {}
     starts, ends = np.array([pair for pair, _ in cells]).T
@@ -117,7 +119,7 @@ def effect_of(surface: Surface, predictor: Predictor) -> Effect:
     found = (
         _predicted_differences(surface, before, after)
         if scale == PREDICTED
-        else np.array(_tested(surface, scale, *surface.estimate(contrasts)))
+        else np.array(_with_tests(surface, scale, *surface.estimate(contrasts)))
     )
     comparisons = tuple(
         Comparison(pair[0], pair[1], place, *numbers)
@@ -133,26 +135,30 @@ def effect_of(surface: Surface, predictor: Predictor) -> Effect:
 
 
 def step_length(form: Form, step: float) -> float:
-    """Give a step in the units that a slope is per."""
+    """Return the step on the slope's scale: its log, if the predictor is logged."""
     return float(np.log(step)) if form == "log" else step
 
 
-def _tested(surface: Surface, scale: Scale, estimates: Array, margin: Array) -> tuple[Array, ...]:
+def _with_tests(
+    surface: Surface, scale: Scale, estimates: Array, margin: Array
+) -> tuple[Array, ...]:
     """Return the estimates on `scale`, the ends of their intervals, and their p-values."""
     t = estimates / margin * surface.covariance.critical
     return *scale.express(estimates, margin), two_sided(t, surface.covariance.df)
 
 
 def _predicted_differences(surface: Surface, before: Setting, after: Setting) -> Array:
-    """Give the differences, their intervals by the delta method, and the two predictions."""
+    """Return the differences, their intervals by the delta method, and the two predictions."""
     (a, first, slope_a), (b, last, slope_b) = map(surface.predicted, (before, after))
     gradient = slope_b[:, None] * b - slope_a[:, None] * a
-    reach = surface.covariance.critical * surface.covariance.se(gradient[:, surface.fit.kept])
-    return np.array([*_tested(surface, PREDICTED, last - first, reach), first, last])
+    margin = surface.covariance.critical * surface.covariance.se(gradient[:, surface.fit.kept])
+    return np.array([*_with_tests(surface, PREDICTED, last - first, margin), first, last])
 
 
-def _places(predictor: Predictor, moderator: Predictor) -> tuple[Sequence[float | None], bool]:
-    """Choose a moderator's values. Levels are compared where all have data, if there is room."""
+def _moderator_values(
+    predictor: Predictor, moderator: Predictor
+) -> tuple[Sequence[float | None], bool]:
+    """Return the moderator's values to compare at, and whether the levels barely overlap in it."""
     if moderator.is_categorical or not predictor.is_categorical:
         return moderator.marks, False
     groups = [moderator.values[predictor.values == level] for level in np.unique(predictor.values)]
@@ -164,7 +170,7 @@ def _places(predictor: Predictor, moderator: Predictor) -> tuple[Sequence[float 
 
 
 def _step(predictor: Predictor, form: Form) -> float:
-    """Take one unit, unless that is beyond the data or lost in it; then a power of ten."""
+    """Return a step of 1 or a power of ten that suits the spread; for a log, of 10% or 1%."""
     low, high = predictor.ends
     if form == "log":
         return 1.1 if high / low >= 1.2 else 1.01

@@ -24,10 +24,10 @@ class Scale:
     def is_ratio(self) -> bool:
         return self.kind in ("ratio", "odds")
 
-    def express(self, estimates: Array, reach: Array) -> tuple[Array, Array, Array]:
-        """Turn differences in eta, give or take `reach`, into estimates and their intervals."""
-        middle, reach = self.unit * estimates, abs(self.unit) * reach
-        found = np.array([middle, middle - reach, middle + reach])
+    def express(self, estimates: Array, margin: Array) -> tuple[Array, Array, Array]:
+        """Return estimates, lower and upper limits, from differences in eta and their margins."""
+        middle, margin = self.unit * estimates, abs(self.unit) * margin
+        found = np.array([middle, middle - margin, middle + margin])
         estimate, low, high = np.exp(found) if self.is_ratio else found
         return estimate, low, high
 
@@ -36,7 +36,7 @@ PREDICTED = Scale("predicted")
 
 
 def scale_of(fit: Fit, rows: Scope) -> Scale:
-    """Judge by the left side's derivative, so that log10(y / area) is a log and log1p(y) is not."""
+    """Return the scale of effects. By its derivative, log10(y / area) is a log; log1p(y) is not."""
     response, link = fit.model.response, fit.model.family.link
     if link == "logit":
         return Scale("odds")

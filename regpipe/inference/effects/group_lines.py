@@ -1,4 +1,4 @@
-"""A model regrouped around one numeric predictor. All is on the scale of eta."""
+"""Slopes and intercepts of one numeric predictor by group, on the scale of eta."""
 
 from dataclasses import dataclass
 from itertools import combinations, product
@@ -52,7 +52,7 @@ class GroupLines:
 
 
 def regrouped(surface: Surface, effect: Effect) -> list[tuple[float, tuple[Feature, ...]]]:
-    """Write a slope as a sum of products of its moderators; nothing if no short sum is exact."""
+    """Return a slope as (coefficient, product of moderators) pairs; [] if no short sum is exact."""
     predictor, moderators = effect.predictor, effect.moderators
     if effect.form not in ("linear", "log") or not 0 < len(moderators) < MOST_PARTS:
         return []
@@ -88,7 +88,7 @@ def regrouped(surface: Surface, effect: Effect) -> list[tuple[float, tuple[Featu
 
 
 def group_lines(surface: Surface, effect: Effect, centre: float | None) -> GroupLines | None:
-    """Give each group's line, where all the other predictors are categorical."""
+    """Return each group's line, where all the other predictors are categorical."""
     predictor, logged = effect.predictor, effect.form == "log"
     factors = tuple(other for other in surface.predictors if other is not predictor)
     if effect.form not in ("linear", "log") or not all(f.is_categorical for f in factors):

@@ -1,4 +1,4 @@
-"""The quantities behind a model that can vary one at a time, and made-up rows of them.
+"""A model's predictors, which can vary one at a time, and rows built from their values.
 
 x, I(x^2) and a derived `x > 5` are one predictor, x, since none can change without the others.
 """
@@ -46,7 +46,7 @@ class Predictor:
 
     @property
     def positions(self) -> Array:
-        """Give each row's place among a categorical predictor's levels."""
+        """Return each row's place among a categorical predictor's levels."""
         return np.searchsorted(self.marks, self.values).astype(float)
 
     def column_in(self, columns: Collection[str]) -> str:
@@ -59,7 +59,7 @@ class Predictor:
 
 
 class Setting(Scope):
-    """Made-up rows, given by the values of predictors. A single value serves every row."""
+    """Rows built from chosen values of predictors. A single value serves every row."""
 
     def __init__(self, known: Mapping[Expression, Column], rows: int) -> None:
         super().__init__({}, rows, known)
@@ -81,7 +81,7 @@ def typical_row(predictors: Sequence[Predictor]) -> Setting:
 
 
 def at_a_real_row(predictors: Sequence[Predictor]) -> list[Predictor]:
-    """Take the typical values from the row that is nearest to them."""
+    """Return the predictors with typical values from the data row nearest to the typical row."""
     distances = sum(
         p.values != p.typical
         if p.is_categorical
@@ -116,7 +116,7 @@ def find_predictors(
     for model in models:
         roots += [model.design.offset] if model.design.offset else []
         roots += map(read, model.response.inputs)
-    names = _wholes(variables, roots, dataset, rows, described)
+    names = _derived_predictors(variables, roots, dataset, rows, described)
     in_terms = {leaf for variable in variables for leaf in leaves(variable, names)}
     uncentred = {dataset.names[name]: dataset.originals[name] for name in dataset.centring}
     grouped = {
@@ -142,23 +142,23 @@ def _name(node: Node) -> str:
     return node.name if isinstance(node, Name) else deparse(node)
 
 
-def _wholes(
+def _derived_predictors(
     variables: Mapping[Expression, str],
     roots: Sequence[Expression],
     dataset: Dataset,
     rows: Block,
     described: Collection[str],
 ) -> dict[Expression, str]:
-    """Find the expressions to speak of as they stand, and not by the file's columns behind them.
+    """Return, with their names, the expressions that count as predictors in their own right.
 
-    Such are a factor made from codes and a ratio of two columns, if nothing else in the model
-    uses those columns. A column whose gaps are filled has no value to speak of in any case.
+    Examples are a factor made from codes and a ratio of two columns, if nothing else in the model
+    uses those columns, and any expression that fills in a column's missing values.
     """
     users = defaultdict[str, list[Expression]](list)
     for root in roots:
         for name in root.columns:
             users[name].append(root)
-    gappy = {name for name in users if np.isnan(rows.values(read(name))).any()}
+    incomplete = {name for name in users if np.isnan(rows.values(read(name))).any()}
     used = {part for root in roots for part in root.walk()}
     derived = {e: name for name, e in dataset.originals.items() if e.arguments and e in used}
     centred = {dataset.names[name] for name in dataset.centring}  # These are in the wrong units.
@@ -168,26 +168,30 @@ def _wholes(
         if e.arguments and rows.values(e).ndim == 1 and centred.isdisjoint(e.walk())
     }
     own = {*described, *dataset.table.columns}
-    offers = [
+    options = [
         *(e for e in single if rows.column(e).kind == "factor"),
         *(e for e in reversed(derived) if derived[e] in own),
         *(e for e in derived if len(e.columns) != 1 or rough_part(e, read(e.columns[0]))),
-        *(e for e in single if len(e.columns) > 1 or gappy.intersection(e.columns)),
-        *(e for e in single if _few(rows.values(e)) and not _few(rows.values(read(e.columns[0])))),
+        *(e for e in single if len(e.columns) > 1 or incomplete.intersection(e.columns)),
+        *(
+            e
+            for e in single
+            if _is_binary(rows.values(e)) and not _is_binary(rows.values(read(e.columns[0])))
+        ),
     ]
-    wholes: dict[Expression, str] = {}
-    for offer in offers:
-        behind, stops = set(leaves(offer, wholes)), {offer, *wholes}
+    chosen: dict[Expression, str] = {}
+    for option in options:
+        behind, stops = set(leaves(option, chosen)), {option, *chosen}
         reached = {
-            leaf for name in offer.columns for root in users[name] for leaf in leaves(root, stops)
+            leaf for name in option.columns for root in users[name] for leaf in leaves(root, stops)
         }
-        free = offer in reached and behind.isdisjoint(wholes)
-        if free and (behind.isdisjoint(reached) or gappy.intersection(offer.columns)):
-            wholes[offer] = derived.get(offer) or single[offer]
-    return wholes
+        free = option in reached and behind.isdisjoint(chosen)
+        if free and (behind.isdisjoint(reached) or incomplete.intersection(option.columns)):
+            chosen[option] = derived.get(option) or single[option]
+    return chosen
 
 
-def _few(values: Array) -> bool:
+def _is_binary(values: Array) -> bool:
     """Tell whether there are at most two different values."""
     return not ((values > np.nanmin(values)) & (values < np.nanmax(values))).any()
 
@@ -196,7 +200,7 @@ def _marks(
     expression: Expression, column: Column, dataset: Dataset, grouped: bool
 ) -> tuple[tuple[float, ...], float, bool]:
     values = column.values[np.isfinite(column.values)]
-    if column.kind == "factor" or grouped or not values.size or _few(values):
+    if column.kind == "factor" or grouped or not values.size or _is_binary(values):
         levels = dataset.sample.distinct(expression)  # A rare level may not be among the rows.
         if column.kind == "factor" or grouped or len(levels) <= 2:
             levels = levels if len(levels) else np.zeros(1)
@@ -211,7 +215,7 @@ def _marks(
 
 
 def _rounded(value: float, column: Column) -> float:
-    """Drop the digits that are small beside the spread, so that a sentence can quote it exactly."""
+    """Round to the digits that matter beside the column's spread, staying within its range."""
     spread = float(np.nanstd(column.values))
     if value == 0 or not spread > 0:
         return float(value)

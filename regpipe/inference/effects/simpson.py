@@ -46,7 +46,7 @@ def reversals(
 ) -> list[Reversal]:
     """Refit on `sample` without each grouping, and with an intercept for each of its groups.
 
-    A reversal needs both slopes to be clear, with Bonferroni's allowance for the pairs tried.
+    Both slopes must be significant, with Bonferroni's correction for the pairs tried.
     """
     straight = [effect for effect in effects if effect.form in ("linear", "log") and effect.known]
     trials = [
@@ -87,15 +87,15 @@ def reversals(
 
 
 def _groupings(surface: Surface, dataset: Dataset, sample: Sample) -> Iterator[_Grouping]:
-    """Yield the model's factors, then the complete ones that share no column with the model."""
+    """Yield the model's factors, then unrelated factors that have no missing values."""
     model = surface.fit.model
     for p in surface.predictors:
         if p.is_categorical and 1 < len(p.marks) <= MOST_LEVELS:
             yield _Grouping(p.name, p.expression, present(sample, p.expression), p)
     used = {name for e in (*model.design.inputs, model.response.expression) for name in e.columns}
     for name, expression in dataset.originals.items():
-        behind = set(expression.columns)
-        if behind & used or not behind.isdisjoint(dataset.table.faults):
+        sources = set(expression.columns)
+        if sources & used or not sources.isdisjoint(dataset.table.faults):
             continue
         if sample.probe(expression).kind in ("factor", "logical"):
             levels = present(sample, expression)
@@ -120,7 +120,7 @@ def _refit(surface: Surface, columns: Sequence[Expression], qr: SharedQR) -> Cov
 
 
 def _slope(surface: Surface, effect: Effect, covariance: Covariance) -> tuple[float, float]:
-    """Give the slope of eta in another fit, and its standard error."""
+    """Return the slope of eta in another fit, and its standard error."""
     columns = [surface.expressions[j] for j in surface.columns[effect.predictor]]
     row = slope_rows(surface, effect.predictor, effect.form, {})[0]
     changes = dict(zip(columns, row, strict=True))
@@ -129,9 +129,9 @@ def _slope(surface: Surface, effect: Effect, covariance: Covariance) -> tuple[fl
     return float(slope), float(covariance.se(contrast)[0])
 
 
-def _comparison(effect: Effect, slope: float, reach: float) -> Comparison | None:
+def _comparison(effect: Effect, slope: float, margin: float) -> Comparison | None:
     if effect.step is None:
         return None
-    change = step_length(effect.form, effect.step) * np.array([slope, reach])
+    change = step_length(effect.form, effect.step) * np.array([slope, margin])
     estimate, low, high = map(float, effect.scale.express(change[0], change[1]))
     return replace(effect.comparisons[0], at=None, estimate=estimate, low=low, high=high)

@@ -1,4 +1,4 @@
-"""All that is worked out to explain one fit."""
+"""The effects, importance and reversed slopes of one fit."""
 
 from collections.abc import Collection
 from dataclasses import dataclass

@@ -19,7 +19,7 @@ from regpipe.table import Array, Mask
 
 
 class Surface:
-    """A row here is the whole design row, aliased columns included, and then the offset."""
+    """Predictions and contrasts. A row has every design column, aliased or not, then the offset."""
 
     def __init__(
         self, covariance: Covariance, qr: SharedQR, predictors: Sequence[Predictor], rows: Block
@@ -68,7 +68,7 @@ class Surface:
         return setting.matrix([self.expressions[j] for j in columns])
 
     def widen(self, columns: Sequence[int], part: Array) -> Array:
-        """Fill a contrast in some columns out with zeros."""
+        """Return contrasts over all the columns, with `part` in `columns` and zeros elsewhere."""
         whole = np.zeros((len(part), len(self.expressions)))
         whole[:, columns] = part
         return whole
@@ -80,7 +80,7 @@ class Surface:
         return np.asarray((np.abs(rows @ null) <= slack).all(1) & np.isfinite(rows).all(1))
 
     def estimate(self, contrasts: Array) -> tuple[Array, Array]:
-        """Give each contrast's value and the reach of its interval; NaN if it is not estimable."""
+        """Return each contrast's value and its margin of error; NaN if it is not estimable."""
         known = np.where(self.estimable(contrasts), 1.0, np.nan)
         se = self.covariance.se(contrasts[:, self.fit.kept])
         return known * (contrasts @ self.estimates), known * self.covariance.critical * se
@@ -91,7 +91,7 @@ class Surface:
         return wald_test(self.covariance, contrasts[:, self.fit.kept], contrasts @ self.estimates).p
 
     def predicted(self, setting: Setting) -> tuple[Array, Array, Array]:
-        """Give the design rows, their predictions in original units, and those slopes in eta."""
+        """Return the design rows, their predictions in original units, and d(prediction)/d(eta)."""
         rows = setting.matrix(self.expressions)
         with np.errstate(all="ignore"):
             eta = np.where(self.estimable(rows), rows @ self.estimates, np.nan)

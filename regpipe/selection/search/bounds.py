@@ -96,7 +96,7 @@ class Bounds:
 
 
 def _least_rss(nodes: Nodes, start: Array, gains: Array) -> Array:
-    """Bound the rss with none of the gains, with the largest, with the largest two, and so on."""
+    """Return lower bounds on the rss after adding 0, 1, 2, … terms, largest gain first."""
     rss = np.concatenate([start[None], np.sort(-gains, axis=0)]).cumsum(0)
     least: Array = np.fmax(rss.max(1), nodes.rss)
     return least

@@ -31,7 +31,7 @@ POLISHED = 5  # The local search tries the neighbours of this many leaders.
 
 
 class Search:
-    """Offers `leaders` every model that could be among them, and reports work to `spend`."""
+    """Passes `leaders` every model that could be among the best, and reports work to `spend`."""
 
     def __init__(
         self, space: Space, problem: Scaled, leaders: Leaders, spend: Callable[[float], None]
@@ -133,14 +133,14 @@ class Search:
             waiting.append((nodes.take(hopeful[:fit]), level))
 
     def _overall_gap(self, bounds: Bounds, nodes: Nodes, level: int) -> Array:
-        """Say by how much each node must miss the leaders."""
+        """Return each node's lower bound less the score needed to be among the best."""
         bound = bounds.overall(nodes, level)
         # With i idle terms, a model ties with, and loses to, the 2^i - 1 that have fewer of them.
         bound[nodes.idle >= self.leaders.top.bit_length()] = np.inf
         return bound - min(self.leaders.cut, _highest(bound))
 
     def _size_gaps(self, bounds: Bounds, nodes: Nodes, level: int) -> tuple[Array, Indices]:
-        """Say by how much each node must miss the best of each size, and give those sizes."""
+        """Return each node's lower bounds less the best score of each size, and those sizes."""
         bound = bounds.by_size(nodes, level)
         sizes = len(self.space.keep) + nodes.member.sum(0) + np.arange(len(bound))[:, None]
         best = np.minimum(self.leaders.by_size.take(sizes, mode="clip"), _highest(bound) + 1)
@@ -188,5 +188,5 @@ class Search:
 
 
 def _highest(bound: Array) -> float:
-    """Stand in for a score to beat while there is none, so that gaps stay finite and in order."""
+    """Return a finite ceiling to use while there is no score to beat."""
     return float(bound.max(where=bound < np.inf, initial=0))

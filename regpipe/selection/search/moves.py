@@ -1,4 +1,4 @@
-"""Judge every model that is one term away from a given one."""
+"""Score every model that is one term away from a given one."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -23,7 +23,7 @@ class Moves:
 
 
 class ScorerMoves:
-    """Asks a scorer, and only once about any model."""
+    """Scores moves by calling a scorer, with each model's result cached."""
 
     def __init__(self, scorer: Scorer) -> None:
         self.scorer = scorer

@@ -15,7 +15,7 @@ from regpipe.table import Array, Indices, Mask
 
 @dataclass(frozen=True, slots=True)
 class Nodes:
-    """Partly decided models. What they hold is projected out of y and the f undecided columns."""
+    """Partly decided models. Their terms are projected out of y and the f undecided columns."""
 
     factor: Array  # (f, 1 + f, nodes): y, then a triangle whose last column is decided next.
     rss: Array  # With every undecided column in, so no model below the node has less.

@@ -1,4 +1,4 @@
-"""What a search is given: the models it may visit, and a way to judge them."""
+"""The input to a search: the models allowed, and how they are scored."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
