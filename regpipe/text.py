@@ -4,8 +4,11 @@
 """
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
+
+Style: TypeAlias = Literal["em", "strong", "code", "sub", "sup"]
 
 # Control codes are illegal in SVG, and direction overrides would reorder the text around them.
 _UNPRINTABLE = re.compile(
@@ -17,7 +20,7 @@ _UNPRINTABLE = re.compile(
 class Span:
     """Styled text. Make one with `em`, `strong`, `code`, `sub` or `sup`."""
 
-    style: Literal["em", "strong", "code", "sub", "sup"]
+    style: Style
     content: "Text"
 
 
@@ -74,6 +77,14 @@ def see(key: str) -> Reference:
     kinds share a key, a table comes before a figure, and a figure before a section.
     """
     return Reference(key)
+
+
+def series(items: Sequence[Text], most: int = 8) -> Text:
+    """Write "a, b and c", cut short after `most` items."""
+    if len(items) > most + 1:
+        items = [*items[:most], f"{len(items) - most:,} more"]
+    joints = ["", *[", "] * (len(items) - 2), " and "]
+    return tuple((joint, item) for joint, item in zip(joints, items, strict=False))
 
 
 def plain(text: Text) -> str:

@@ -143,4 +143,4 @@ class Result:
     def _figures(self) -> "dict[str, content.Figure]":
         from regpipe.report.outline import report
 
-        return report(self._found).figures()
+        return report(self._found).figures

@@ -1,86 +1,27 @@
-"""What a report says, as plain records: a `Report` of `Section`s of blocks.
+"""What the templates are given: a `Report` of sections, each a mapping of data.
 
-Sections, tables and figures are numbered when the report is rendered. Their keys name anchors
-and exported files, and `see(key)` points to them.
+Tables and figures may stand anywhere in that data. A template gets only a name for each, and
+places it with its caption. `render/placing.py` then numbers, lays out and draws them.
 """
 
+import math
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import chain, count
 from typing import Any, Literal, TypeAlias, TypeVar
 
+import numpy as np
 from numpy.typing import NDArray
 
 from regpipe.charts.spec import Chart
-from regpipe.text import Text
+from regpipe.text import Link, Reference, Span, Text
 
 Format: TypeAlias = Literal[
     "text", "code", "number", "each", "brief", "count", "percent", "p", "mark"
 ]
+Data: TypeAlias = dict[str, Any]
 Keyed = TypeVar("Keyed", "Table", "Figure")
-
-
-@dataclass(frozen=True, slots=True)
-class Paragraph:
-    """Running text. A `lead` paragraph is set larger, and a `small` one quieter."""
-
-    text: Text
-    style: Literal["normal", "lead", "small"] = "normal"
-
-
-@dataclass(frozen=True, slots=True)
-class Markdown:
-    """The author's own words. Raw HTML stays text, and an image becomes its description."""
-
-    source: str
-
-
-@dataclass(frozen=True, slots=True)
-class Bullets:
-    items: Sequence[Text]
-
-
-@dataclass(frozen=True, slots=True)
-class Callout:
-    """Paragraphs set apart. A note or a warning with no `heading` is headed by its kind."""
-
-    kind: Literal["answer", "note", "warning"]
-    paragraphs: Sequence[Text]
-    heading: str = ""
-
-
-@dataclass(frozen=True, slots=True)
-class Verdict:
-    """The outcome of one check, shown by a word, a sign and a colour. A run of them is a list."""
-
-    level: Literal["fine", "look", "problem", "untested"]
-    subject: Text
-    reason: Text
-    remedy: Text = ""
-
-
-@dataclass(frozen=True, slots=True)
-class Facts:
-    """Pairs of name and value: one a line or, as a `strip`, up to six headline figures."""
-
-    items: Sequence[tuple[Text, Text]]
-    strip: bool = False
-
-
-@dataclass(frozen=True, slots=True)
-class Equation:
-    """`left` = `terms`. Each term carries its sign, as "− 0.10 × wind"; lines break between."""
-
-    left: Text
-    terms: Sequence[Text]
-
-
-@dataclass(frozen=True, slots=True)
-class Preformatted:
-    """Text in a fixed-width face, with its line breaks. Long lines wrap."""
-
-    text: str
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -107,18 +48,20 @@ class Column:
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Table:
-    """Columns of equal length; `highlight` is a row's index.
+    """Columns of equal length. `about` is the data for its caption and footnote.
 
-    On paper, a table that is too wide continues below, repeating its columns up to the first
-    one of text. Long headings over marks are turned upright.
+    `see(key)` points to it, and `highlight` is a row's index. On paper, a table that is too wide
+    continues below, repeating its columns up to the first one of text. Long headings over marks
+    are turned upright.
     """
 
     key: str
-    caption: Text
     columns: Sequence[Column]
+    about: Data = field(default_factory=dict)
     highlight: int | None = None
-    footnote: Text = ""
     sortable: bool = False
+    caption: Text = ""  # For exports, these two are read back from the page.
+    footnote: Text = ""
 
     def __post_init__(self) -> None:
         if len({len(column.values) for column in self.columns}) != 1:
@@ -127,90 +70,70 @@ class Table:
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Figure:
-    """A chart with its caption. `alt` says what it shows, to someone who cannot see it."""
+    """A chart. `see(key)` points to it, and `about` is the data for its caption and alt text."""
 
     key: str
-    caption: Text
-    alt: str
     chart: Chart
+    about: Data = field(default_factory=dict)
 
 
-@dataclass(frozen=True, slots=True)
-class Subsection:
-    """A headed run of blocks. A `folded` one starts closed on screen, and is open on paper."""
+class Report:
+    """The data of one page, for the template `layout`. `sections` are by key, in order.
 
-    heading: Text
-    blocks: Sequence["Block"]
-    folded: bool = False
-
-
-Block: TypeAlias = (
-    Paragraph
-    | Markdown
-    | Bullets
-    | Callout
-    | Verdict
-    | Facts
-    | Equation
-    | Preformatted
-    | Table
-    | Figure
-    | Subsection
-)
-
-
-@dataclass(frozen=True, slots=True)
-class Section:
-    """A numbered section or, lettered and folded on screen, an appendix.
-
-    `key` is also the template block that users override. The section keyed "answer" has no
-    number and, when it is first, stands between the title and the contents.
+    The attribute `sections` holds only plain data, since an array's or a chart's methods could
+    write files from a user's template. `tables` and `figures` hold what was taken out, under
+    distinct names that are safe as file names. NaN becomes None, as in results.json.
     """
 
-    key: str
-    heading: str
-    blocks: Sequence[Block]
-    appendix: bool = False
+    def __init__(
+        self,
+        title: str,
+        sections: Mapping[str, Data],
+        *,
+        author: str = "",
+        course: str = "",
+        date: str = "",
+        paper: str = "a4",
+        layout: str = "regpipe/report.html.j2",
+    ) -> None:
+        self.layout = layout
+        self.front = {
+            "title": title,
+            "author": author,
+            "course": course,
+            "date": date,
+            "paper": paper,
+        }
+        self.tables: dict[str, Table] = {}
+        self.figures: dict[str, Figure] = {}
+        self.sections: dict[str, Data] = self._plain(sections)
+
+    def _plain(self, value: object) -> Any:
+        match value:
+            case np.generic():
+                return self._plain(value.item())
+            case float() if math.isnan(value):
+                return None
+            case None | str() | int() | float() | Reference():
+                return value
+            case Mapping():
+                return {self._plain(key): self._plain(item) for key, item in value.items()}
+            case list() | tuple():
+                return type(value)(map(self._plain, value))
+            case Span() | Link():
+                return replace(value, content=self._plain(value.content))
+            case Table():
+                return self._plain({"id": _add(self.tables, value), "key": value.key} | value.about)
+            case Figure():
+                name = _add(self.figures, value)
+                return self._plain({"id": name, "key": value.key} | value.about)
+        raise TypeError(f"a template cannot be given a {type(value).__name__}")
 
 
-@dataclass(frozen=True, slots=True)
-class Report:
-    """A title block and sections, in order. Contents appear from three sections on."""
-
-    title: str
-    sections: Sequence[Section]
-    subtitle: str = ""
-    author: str = ""
-    course: str = ""
-    date: str = ""
-    paper: Literal["a4", "letter"] = "a4"
-
-    def tables(self) -> dict[str, Table]:
-        """List the tables in order, under distinct names that are safe as file names."""
-        return _named([block for block in self.walk() if isinstance(block, Table)])
-
-    def figures(self) -> dict[str, Figure]:
-        """List the figures in order, under distinct names that are safe as file names."""
-        return _named([block for block in self.walk() if isinstance(block, Figure)])
-
-    def walk(self) -> Iterator[Block]:
-        """Visit every block in reading order, those inside subsections included."""
-        for section in self.sections:
-            yield from _walk(section.blocks)
-
-
-def _walk(blocks: Sequence[Block]) -> Iterator[Block]:
-    for block in blocks:
-        yield block
-        if isinstance(block, Subsection):
-            yield from _walk(block.blocks)
-
-
-def _named(blocks: Sequence[Keyed]) -> dict[str, Keyed]:
-    """Keys may hold a user's words, and some file systems ignore case."""
-    named: dict[str, Keyed] = {}
-    for block in blocks:
-        stem = re.sub(r"\W+", "-", block.key.lower())[:60].strip("-") or "untitled"
-        names = chain([stem], (f"{stem}-{repeat}" for repeat in count(2)))
-        named[next(name for name in names if name not in named)] = block
-    return named
+def _add(named: dict[str, Keyed], item: Keyed) -> str:
+    """Store it under a new name. Keys may hold a user's words, and some systems ignore case."""
+    stem = re.sub(r"\W+", "-", item.key.lower())[:60].strip("-") or "untitled"
+    names = chain([stem], (f"{stem}-{repeat}" for repeat in count(2)))
+    name = next(name for name in names if name not in named)
+    named[name] = item
+    return name

@@ -10,13 +10,13 @@ from regpipe.study.author_files import template_file
 from regpipe.study.pipeline import Format
 
 if TYPE_CHECKING:
-    from regpipe.report.content import Report, Section
+    from regpipe.report.content import Data, Report, Table
 
 _TABLES: tuple[Format, ...] = ("csv", "md", "tex")
 
 
 def render(
-    result: StudyResult, formats: Collection[Format], changes: "Section | None" = None
+    result: StudyResult, formats: Collection[Format], changes: "Data | None" = None
 ) -> tuple[dict[str, bytes], RegpipeError | None]:
     """Return the files by relative path and, if the PDF could not be made, the reason."""
     files, failure = {"results.json": results_json.as_json(result)}, None
@@ -28,7 +28,7 @@ def render(
         return files, None
     from regpipe.report import outline
     from regpipe.report.render.jinja import Template
-    from regpipe.report.render.pages import to_html, to_pdf
+    from regpipe.report.render.pages import to_html, to_pdf, to_tables
 
     report, own = outline.report(result, changes), template_file(result.study)
     template = Template(own, result.study.project) if own else None
@@ -42,21 +42,24 @@ def render(
             failure = error
     if "html" in formats or failure:
         files["report.html"] = to_html(report, template, context).encode()
-    return files | _exports(report, formats), failure
+    tables = to_tables(report, template, context) if set(formats) & set(_TABLES) else {}
+    return files | _exports(report, tables, formats), failure
 
 
-def _exports(report: "Report", formats: Collection[Format]) -> dict[str, bytes]:
+def _exports(
+    report: "Report", tables: "dict[str, Table]", formats: Collection[Format]
+) -> dict[str, bytes]:
     from regpipe.report.export import table_files
 
     files: dict[str, bytes] = {}
     writers = (table_files.to_csv, table_files.to_markdown, table_files.to_latex)
     for kind, write in zip(_TABLES, writers, strict=True):
         if kind in formats:
-            files |= {f"tables/{n}.{kind}": write(t).encode() for n, t in report.tables().items()}
+            files |= {f"tables/{n}.{kind}": write(t).encode() for n, t in tables.items()}
     if "figures" in formats:
         from regpipe.charts.fast.paint import to_image
 
-        for name, figure in report.figures().items():
+        for name, figure in report.figures.items():
             files[f"figures/{name}.svg"] = to_image(figure.chart, "svg")
             files[f"figures/{name}.png"] = to_image(figure.chart, "png")
     return files

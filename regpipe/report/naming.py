@@ -26,11 +26,6 @@ def with_unit(result: StudyResult, name: str) -> str:
     return f"{label(result, name)} ({measure})" if measure else label(result, name)
 
 
-def named(candidate: str) -> str:
-    """Set a candidate's name apart as warnings do. Italics are for variables."""
-    return f"“{candidate}”"
-
-
 def measured(value: str, unit: str) -> str:
     """Attach a unit. One that would not read as a word, such as $1000s, goes in brackets."""
     if unit in ("", "%"):

@@ -2,9 +2,8 @@
 
 from collections.abc import Callable
 
-from regpipe.report.content import Report, Section
-from regpipe.report.naming import label
-from regpipe.report.sections import (
+from regpipe.report.content import Data, Report
+from regpipe.report.context import (
     answer,
     author_text,
     candidates,
@@ -18,14 +17,15 @@ from regpipe.report.sections import (
     ranking,
     search,
 )
+from regpipe.report.naming import label
 from regpipe.result import StudyResult
 from regpipe.study.report_keys import SectionKey
 
 
-def report(result: StudyResult, changes: Section | None = None) -> Report:
+def report(result: StudyResult, changes: Data | None = None) -> Report:
     """`changes` is the one section that depends on history, so it is built elsewhere."""
     # A builder returns None when its section has nothing to say.
-    builders: dict[SectionKey, Callable[[StudyResult], Section | None]] = {
+    builders: dict[SectionKey, Callable[[StudyResult], Data | None]] = {
         "answer": answer.section,
         "changes": lambda _: changes,
         "introduction": author_text.introduction,
@@ -43,11 +43,11 @@ def report(result: StudyResult, changes: Section | None = None) -> Report:
     }
     spec = result.study.spec
     keys = dict.fromkeys(builders if spec.report.sections is None else spec.report.sections)
-    sections = [builders[key](result) for key in keys]
-    sections.append(answer.all_warnings(result, "answer" in keys))  # These cannot be left out.
+    sections: dict[str, Data | None] = {key: builders[key](result) for key in keys}
+    sections["warnings"] = answer.all_warnings(result, "answer" in keys)  # Never left out.
     return Report(
-        title=spec.title or f"Regression models of {label(result, result.plan.target.label)}",
-        sections=[section for section in sections if section],
+        spec.title or f"Regression models of {label(result, result.plan.target.label)}",
+        {key: data for key, data in sections.items() if data},
         author=spec.author or "",
         course=spec.course or "",
         date=spec.date or "",

@@ -11,7 +11,7 @@ from regpipe.report.naming import inline
 from regpipe.report.outline import report
 from regpipe.text import code, plain
 from tests.helpers import ROOT, example, result_of
-from tests.report.pages import sections, table
+from tests.report.pages import passages, sections, table
 
 MIXED = Path(ROOT, "tests", "golden", "mixed.csv")
 CARS = {"line": "dist ~ speed", "curve": "dist ~ poly(speed, 2)", "null": "dist ~ 1"}
@@ -49,7 +49,7 @@ def test_the_appendix_explains_centring_once(ozone):
 
 
 def test_every_scatter_of_the_matrix_is_beside_its_axes_with_the_response_on_y():
-    panels = report(example("ozone")).figures()["pairs"].chart.panels
+    panels = report(example("ozone")).figures["pairs"].chart.panels
     scatters = [divmod(i, 4) for i, p in enumerate(panels) if isinstance(p.layers[0], Points)]
     assert scatters == [(row, column) for row in range(4) for column in range(row)]
     assert {panel.y.label for panel in panels[-4:]} == {"Ozone (ppb)"}
@@ -71,7 +71,7 @@ def test_a_search_of_pure_noise_opens_with_its_failure_and_has_no_findings(tmp_p
 
 def test_the_overfitting_example_opens_likewise_and_shows_its_searches():
     result = example("sulphur")
-    assert plain(report(result).sections[0].blocks[1].paragraphs[0]).startswith(NO_BETTER)
+    assert passages(report(result))[2].startswith(NO_BETTER)
     path = table(result, "path-forward")
     assert [plain(move) for move in path["Move"]][:2] == ["start", "add firms"]
     assert path["AIC"] == sorted(path["AIC"], reverse=True)
@@ -160,7 +160,7 @@ def test_among_many_predictors_the_tables_keep_those_that_matter(tmp_path):
     x = np.random.default_rng(1).normal(size=(400, 121)).round(2)
     data = pd.DataFrame(x, columns=["y", *(f"x{i}" for i in range(120))])
     result = result_of(tmp_path, data.assign(y=data.y + data.x119), models={"all": "y ~ ."})
-    tables = report(result).tables()
+    tables = report(result).tables
     for key in ("variables", "coefficients"):
         assert tables[key].columns[0].values[-1] == "x119"
 
@@ -169,7 +169,7 @@ def test_a_verdict_sets_the_columns_that_it_names_as_code():
     message = "In “x1 alone”, x1 and x1:z overlap; x10 does not. Write `center: [x1]`."
     spans = [part for part in inline(message, ["x1", "x1:z"]) if not isinstance(part, str)]
     assert spans == [code("x1"), code("x1:z"), code("center: [x1]")]
-    assert code("Temp") in report(example("ozone")).sections[0].blocks[4].text[1]
+    assert code("Temp") in report(example("ozone")).sections["answer"]["caveat"]
 
 
 def test_a_check_that_was_not_made_is_not_counted_as_passed(tmp_path):

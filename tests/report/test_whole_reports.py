@@ -17,8 +17,8 @@ from PIL import Image
 from pypdf import PdfReader
 
 from regpipe.errors import RegpipeError
+from regpipe.report.context.provenance import shareable
 from regpipe.report.files import render
-from regpipe.report.sections.provenance import shareable
 from tests.helpers import ROOT, example, result_of, write_study
 from tests.report.pages import sections, words
 

@@ -18,7 +18,6 @@ from regpipe.charts.spec import (
     Rule,
 )
 from regpipe.criteria import CRITERIA
-from regpipe.errors import listing
 from regpipe.formatting import brief, fixed, percent
 from regpipe.formula.syntax import deparse
 from regpipe.inference.assumptions import AssumptionCheck
@@ -30,7 +29,7 @@ from regpipe.inference.residuals import diagnose
 from regpipe.models.base import Fit
 from regpipe.report.content import Figure
 from regpipe.report.figures.residual_plots import Plots
-from regpipe.report.naming import label, named, with_unit
+from regpipe.report.naming import label, with_unit
 from regpipe.result import ModelResult, StudyResult
 from regpipe.table import Column
 
@@ -49,7 +48,7 @@ def check_figure(
     room = (6 if needed + len(others) <= 6 else 9) - len(others)
     shown = sorted(ranked[:room], key=lambda covariate: covariate.left_out)
     block = plots.sample.take(plots.rows.positions).whole
-    panels, sentences = [], []
+    panels = []
     for covariate in shown:
         panel = _against(result, plots, covariate, block.column(covariate.expression))
         title = "Left out" if covariate.left_out else "Predictor"
@@ -57,21 +56,18 @@ def check_figure(
             title += f": {covariate.name}"
         subtitle = _flagged(checks).get(covariate.name, "Should be flat")
         panels.append(replace(panel, title=title, subtitle=subtitle))
-    if shown:
-        names = listing([covariate.name for covariate in shown])
-        rest = ", the most telling columns" * (len(shown) < len(ranked))
-        sentences.append(f"Residuals against {names}{rest}.")
-    if others:
-        subjects = listing(p.title if "ROC" in p.title else p.title.lower() for p in others)
-        sentences.append(f"{'Also shown:' if shown else 'Plots of'} {subjects}.")
-    if not sentences:
-        return None
     panels += others
+    if not panels:
+        return None
     columns = 4 if len(panels) == 4 else min(len(panels), 3)
     chart = Chart(panels, columns, min(1.0, ONE_PANEL * columns + 0.06))
-    return Figure(
-        "further-checks", " ".join(sentences) + plots.sampling, " ".join(sentences), chart
-    )
+    about = {
+        "columns": [covariate.name for covariate in shown],
+        "cut": len(shown) < len(ranked),
+        "others": [p.title if "ROC" in p.title else p.title.lower() for p in others],
+        "sampled": plots.sampled,
+    }
+    return Figure("further-checks", chart, about)
 
 
 def _flagged(checks: dict[str, AssumptionCheck]) -> dict[str, str]:
@@ -212,22 +208,15 @@ def scale_figure(result: StudyResult, chosen: ModelResult) -> Figure | None:
             replace(panel, title=f"{scale}: {shows}", subtitle="")
             for panel, shows in zip(drawn, ("curvature", "spread", "normality"), strict=True)
         ]
-    raw, log = (named(twins[scale][0].name) for scale in ("Raw", "Log"))
-    caption = (
-        ("The same terms on two scales: ", raw, " above and ", log, " below. "),
-        "The better scale has flatter trends and a straighter Q–Q plot.",
-        _better_scale(result, twins["Raw"][0], twins["Log"][0]) + plots.sampling,
-    )
-    alt = "Residual, scale–location and Q–Q plots, for the raw response and for its log."
-    return Figure("raw-and-log", caption, alt, Chart(panels, aspect=0.62))
-
-
-def _better_scale(result: StudyResult, raw: ModelResult, log: ModelResult) -> str:
-    if not (raw.standing.rank and log.standing.rank):
-        return ""
-    better = "log" if log.standing.rank < raw.standing.rank else "raw"
-    criterion = CRITERIA[result.plan.selection.criteria[0]].label
-    return f" The ranking by {criterion} prefers the {better} scale."
+    raw, log = twins["Raw"][0].standing, twins["Log"][0].standing
+    about = {
+        "raw": raw.name,
+        "log": log.name,
+        "better": raw.rank and log.rank and ("log" if log.rank < raw.rank else "raw"),
+        "criterion": CRITERIA[result.plan.selection.criteria[0]].label,
+        "sampled": plots.sampled,
+    }
+    return Figure("raw-and-log", Chart(panels, aspect=0.62), about)
 
 
 def _right_side(model: ModelResult) -> object:

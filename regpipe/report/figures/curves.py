@@ -9,7 +9,6 @@ from regpipe.report.content import Figure
 from regpipe.report.figures import plot_parts
 from regpipe.report.phrases.phrasing import Phrasing
 from regpipe.result import StudyResult
-from regpipe.text import Text
 
 MOST_CURVES = 6
 
@@ -47,18 +46,16 @@ def candidate_curves(result: StudyResult) -> Figure | None:
             Panel([data, *_group_lines(phrasing, surface, x, by)], across, up, title=name)
             for name, surface in surfaces.items()
         ]
-    which = "leading candidates'" if len(distinct) > len(fitted) else "candidates'"
-    grouped: Text = (", by ", phrasing.name(by)) if by else ""
-    bent = any(Phrasing(result, s.fit).statistic == "median" for s in surfaces.values())
-    caption = (
-        (f"The {which} fitted curves over the data", grouped, "."),
-        " A model of a transformed response is drawn at its median." * bent,
-        plot_parts.sampled(phrasing),
-    )
-    alt = (
-        f"{phrasing.axis} against {phrasing.label(x)}, with the curves of {len(fitted)} candidates."
-    )
-    return Figure("candidate-curves", caption, alt, plot_parts.chart(panels, first))
+    about = {
+        "x": phrasing.label(x),
+        "y": phrasing.axis,
+        "by": by and phrasing.label(by),
+        "curves": len(fitted),
+        "cut": len(distinct) > len(fitted),
+        "medians": any(Phrasing(result, s.fit).statistic == "median" for s in surfaces.values()),
+        "sampled": plot_parts.sampled(phrasing),
+    }
+    return Figure("candidate-curves", plot_parts.chart(panels, first), about)
 
 
 def _line(

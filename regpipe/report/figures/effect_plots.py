@@ -1,8 +1,9 @@
 """Effect plots: the chosen model's predictions in original units, over the data."""
 
+from typing import Literal
+
 import numpy as np
 
-from regpipe import formatting
 from regpipe.charts.spec import (
     Axis,
     Band,
@@ -18,11 +19,11 @@ from regpipe.inference.effects.predictors import Predictor
 from regpipe.inference.effects.summary import EffectSummary
 from regpipe.inference.effects.surface import Surface
 from regpipe.inference.predictions import Bands
+from regpipe.models.capabilities import PredictiveDistribution
 from regpipe.report.content import Figure
 from regpipe.report.figures import plot_parts
-from regpipe.report.phrases.phrasing import CONFIDENCE, Phrasing, series
+from regpipe.report.phrases.phrasing import CONFIDENCE, Phrasing
 from regpipe.table import Array
-from regpipe.text import Text, em, plain
 
 MOST_PANELS = 6
 MOST_LEVELS = 12
@@ -49,25 +50,11 @@ def figures(phrasing: Phrasing, summary: EffectSummary) -> list[Figure]:
     return found
 
 
-def _has_limits(phrasing: Phrasing) -> bool:
-    """A new row's range depends on its weight, and says nothing of a yes-or-no response."""
-    return phrasing.result.dataset.sample.weights is None and phrasing.event is None
-
-
-def _intervals_note(phrasing: Phrasing, limits: bool) -> str:
-    note = f"The {CONFIDENCE} confidence intervals are for the {phrasing.statistic}"
-    if limits and _has_limits(phrasing):
-        return f"{note}, and the fainter prediction intervals for one new row."
-    weighted = limits and phrasing.event is None
-    return note + ("; the range of a new row would depend on its weight." if weighted else ".")
-
-
-def _fitted(phrasing: Phrasing) -> Text:
-    return (
-        "Fitted probability"
-        if phrasing.event
-        else (f"Fitted {phrasing.statistic} of ", em(phrasing.response))
-    ), " against "
+def _limits(phrasing: Phrasing) -> Literal["drawn", "weighted"] | None:
+    """Tell whether prediction intervals are drawn, or are not since they depend on a weight."""
+    if phrasing.event or not isinstance(phrasing.fit, PredictiveDistribution):
+        return None
+    return "drawn" if phrasing.result.dataset.sample.weights is None else "weighted"
 
 
 def _values(x: Predictor, by: Predictor | None = None, level: float = 0) -> Array:
@@ -87,17 +74,14 @@ def _one_by_one(phrasing: Phrasing, summary: EffectSummary, shown: list[Predicto
     grids = {x: _values(x) for x in shown}
     found = surface.bands([{x: grid} for x, grid in grids.items()])
     panels = [_panel(phrasing, surface, x, grids[x], b) for x, b in zip(shown, found, strict=True)]
-    which: Text = phrasing.name(shown[0]) if len(shown) == 1 else "each predictor"
-    if total > len(shown) > 1:
-        which = f"{len(shown)} of the {formatting.count(total)} predictors"
-    held = ", with the others at their typical values. In the points, the others vary too"
-    caption = (
-        (_fitted(phrasing), which, held * (len(surface.predictors) > 1), ". "),
-        (_intervals_note(phrasing, limits=True), plot_parts.sampled(phrasing)),
-    )
-    names = plain(series([phrasing.label(x) for x in shown]))
-    alt = f"The fitted model over the data, against {names}."
-    return Figure("effects", caption, alt, plot_parts.chart(panels, surface))
+    about = {
+        "names": [phrasing.label(x) for x in shown],
+        "by": None,
+        "total": total,
+        "limits": _limits(phrasing),
+        "sampled": plot_parts.sampled(phrasing),
+    }
+    return Figure("effects", plot_parts.chart(panels, surface), about)
 
 
 def _panel(phrasing: Phrasing, surface: Surface, x: Predictor, grid: Array, found: Bands) -> Panel:
@@ -124,7 +108,7 @@ def _panel(phrasing: Phrasing, surface: Surface, x: Predictor, grid: Array, foun
             plot_parts.points(phrasing, surface, x),
             Line(grid, found.fit, fitted, 0),
         ]
-    layers[:0] = limits if _has_limits(phrasing) else []
+    layers[:0] = limits if _limits(phrasing) == "drawn" else []
     return Panel(layers, _across(phrasing, x), Axis(phrasing.axis), subtitle=cut)
 
 
@@ -142,26 +126,25 @@ def _together(
         if x.is_categorical:
             above.append(Intervals(found.fit, found.ci_low, found.ci_high, name, i))
             continue
-        if limits and _has_limits(phrasing):
+        if limits and _limits(phrasing) == "drawn":
             below.append(Band(grid, found.pi_low, found.pi_high, colour=i, faint=True))
         below.append(Band(grid, found.ci_low, found.ci_high, colour=i))
         above.append(Line(grid, found.fit, name, i))
-    note = _intervals_note(phrasing, limits)
     if not x.is_categorical:
         below.append(plot_parts.points(phrasing, surface, x, by if by.is_categorical else None))
-        note += plot_parts.sampled(phrasing)
     chart = plot_parts.chart(
         [Panel([*below, *above], _across(phrasing, x), Axis(phrasing.axis))], surface
     )
-    both: Text = (", for each level of ", phrasing.name(by))
     if not by.is_categorical:
         chart = Chart([*chart.panels, _contours(phrasing, surface, x, by)])
-        both = (" at low to high values of ", phrasing.name(by), " (left), and over both (right)")
-        note += " The contours stop at the observed range, and mean little away from the points."
-    others = ", with the other predictors at their typical values" * (len(surface.predictors) > 2)
-    caption = (_fitted(phrasing), phrasing.name(x), both, f"{others}. {note}")
-    alt = f"The fitted model against {phrasing.label(x)} and {phrasing.label(by)} together."
-    return Figure(key, caption, alt, chart)
+    about = {
+        "x": phrasing.label(x),
+        "by": phrasing.label(by),
+        "contours": not by.is_categorical,
+        "limits": _limits(phrasing) if limits else None,
+        "sampled": None if x.is_categorical else plot_parts.sampled(phrasing),
+    }
+    return Figure(key, chart, about)
 
 
 def _contours(phrasing: Phrasing, surface: Surface, x: Predictor, y: Predictor) -> Panel:

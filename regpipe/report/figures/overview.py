@@ -1,11 +1,13 @@
 """Pictures of the data before any model: a scatterplot matrix, and the response by factor."""
 
+from collections.abc import Collection, Sequence
+
 import numpy as np
 
 from regpipe import formatting
 from regpipe.charts.spec import Axis, Bars, Boxes, Chart, Note, Panel, Points, histogram
 from regpipe.formula.expression import Expression
-from regpipe.report.content import Figure
+from regpipe.report.content import Data, Figure
 from regpipe.report.naming import label, with_unit
 from regpipe.result import StudyResult
 from regpipe.table import Array, Column
@@ -13,6 +15,7 @@ from regpipe.table import Array, Column
 MOST_ROWS = 50_000
 MOST_READ = 200
 MOST_NUMERIC = 5
+MOST_BOXED = 6
 MOST_FACTORS = 4
 MOST_LEVELS = 30
 
@@ -25,51 +28,50 @@ def leading_variables(result: StudyResult) -> list[tuple[str, Expression]]:
     return [response, *sorted(others, key=lambda item: places.get(item[0], len(places)))]
 
 
-def overview(result: StudyResult) -> list[Figure]:
+def overview(result: StudyResult) -> Data:
     sample = result.dataset.sample
     block = sample.thinned(MOST_ROWS).whole
-    note = f" Drawn from {MOST_ROWS:,} evenly spaced rows." if sample.rows > MOST_ROWS else ""
     variables = leading_variables(result)
     columns = {name: block.column(expression) for name, expression in variables[:MOST_READ]}
     response, y = variables[0][0], block.values(result.plan.target.expression)
     numeric = {n: c for n, c in columns.items() if c.kind in ("number", "date")}
     factors = {n: c for n, c in columns.items() if n not in numeric and n != response}
-    if np.isin(y, (0, 1)).all():  # A scatter of noughts and ones shows little.
+    binary = bool(np.isin(y, (0, 1)).all())  # A scatter of noughts and ones shows little.
+    if binary:
         numeric.pop(response, None)
-        figures = [_by_outcome(result, y, numeric, note), _by_level(result, y, factors, note, True)]
-    else:
-        figures = [_matrix(result, numeric, note), _by_level(result, y, factors, note, False)]
-    return [figure for figure in figures if figure]
+    return {
+        "by_outcome": _by_outcome(result, y, numeric) if binary else None,
+        "pairs": None if binary else _matrix(result, numeric),
+        "by_level": _by_level(result, y, factors, binary),
+        "thinned_to": MOST_ROWS if sample.rows > MOST_ROWS else None,
+    }
 
 
 def _axis(result: StudyResult, name: str, column: Column) -> Axis:
     return Axis(with_unit(result, name), "date" if column.kind == "date" else "linear")
 
 
-def _left_out(count: int, most: int, noun: str) -> str:
-    shown = f" Only {most} {noun} are shown, those with the largest effects first."
-    return shown if count > most else ""
+def _about(result: StudyResult, shown: Sequence[str], columns: Collection[str]) -> Data:
+    return {"names": [label(result, name) for name in shown], "cut": len(shown) < len(columns)}
 
 
-def _matrix(result: StudyResult, numeric: dict[str, Column], note: str) -> Figure:
+def _matrix(result: StudyResult, numeric: dict[str, Column]) -> Figure:
     shown = list(numeric.items())[:MOST_NUMERIC]
     if len(shown) > 2:  # The bottom row then shows the response against each predictor.
         shown.append(shown.pop(0))
     axes = [_axis(result, name, column) for name, column in shown]
     values = [column.values for _, column in shown]
-    names = ", ".join(label(result, name) for name, _ in shown)
+    about = _about(result, [name for name, _ in shown], numeric)
     if len(shown) <= 2:
         panels = [
             Panel([histogram(x)], axis, Axis("Rows", "count"))
             for x, axis in zip(values, axes, strict=True)
         ]
-        caption = "The distribution of the response."
         if len(shown) == 2:
             panels.append(Panel([Points(values[1], values[0])], axes[1], axes[0]))
-            caption = "The distribution of each numeric variable, and one against the other"
-            caption += f" (correlation {formatting.fixed(_correlation(*values))})."
+            about["correlation"] = _correlation(*values)
         chart = Chart(panels, width=0.45 if len(panels) == 1 else None)
-        return Figure("pairs", caption + note, f"Histograms of {names}.", chart)
+        return Figure("pairs", chart, about)
     panels = []
     for row, column in np.ndindex(len(shown), len(shown)):
         x, y = values[column], values[row]
@@ -81,12 +83,8 @@ def _matrix(result: StudyResult, numeric: dict[str, Column], note: str) -> Figur
             panels.append(
                 Panel([Points(x, y) if row > column else histogram(x)], axes[column], axes[row])
             )
-    caption = (
-        "Each pair of numeric variables, with histograms on the diagonal and correlations above."
-    )
-    caption += _left_out(len(numeric), MOST_NUMERIC, "variables") + note
     chart = Chart(panels, columns=len(shown), matrix=True, aspect=0.62)
-    return Figure("pairs", caption, f"A scatterplot matrix of {names}.", chart)
+    return Figure("pairs", chart, about)
 
 
 def _correlation(x: Array, y: Array) -> float:
@@ -96,17 +94,18 @@ def _correlation(x: Array, y: Array) -> float:
 
 
 def _by_level(
-    result: StudyResult, y: Array, factors: dict[str, Column], note: str, binary: bool
+    result: StudyResult, y: Array, factors: dict[str, Column], binary: bool
 ) -> Figure | None:
     target, panels = result.plan.target, []
-    response = label(result, target.label)
     for name, column in list(factors.items())[:MOST_FACTORS]:
         codes, rows = np.unique(column.values[~np.isnan(column.values)], return_counts=True)
         kept = np.sort(codes[np.argsort(-rows, kind="stable")[:MOST_LEVELS]])
         inside = np.isin(column.values, kept)
         groups = np.searchsorted(kept, column.values[inside])
         levels = Axis(categories=[column.describe(code) for code in kept])
-        title = label(result, name) + f" (largest {MOST_LEVELS} levels)" * (len(codes) > len(kept))
+        title = label(result, name)
+        if len(codes) > len(kept):
+            title += f" (largest {MOST_LEVELS} levels)"
         if binary:
             shares = np.bincount(groups, y[inside]) / np.bincount(groups)
             panels.append(
@@ -120,30 +119,24 @@ def _by_level(
             )
     if not panels:
         return None
-    outcome = f"The share of rows where {response} is {(target.levels or '01')[1]}"
-    by = "each factor" if len(panels) > 1 else label(result, next(iter(factors)))
-    caption = f"{outcome if binary else response}, by the levels of {by}."
-    caption += _left_out(len(factors), MOST_FACTORS, "factors") + note
+    about = _about(result, list(factors)[:MOST_FACTORS], factors)
+    about["event"] = (target.levels or "01")[1] if binary else None
     chart = Chart(
         panels,
         columns=3 if len(panels) == 3 else min(len(panels), 2),
         width=0.6 if len(panels) == 1 else None,
     )
-    return Figure("by-level", caption, f"{response} in each level of each factor.", chart)
+    return Figure("by-level", chart, about)
 
 
-def _by_outcome(
-    result: StudyResult, y: Array, numeric: dict[str, Column], note: str
-) -> Figure | None:
+def _by_outcome(result: StudyResult, y: Array, numeric: dict[str, Column]) -> Figure | None:
     target = result.plan.target
     response = label(result, target.label)
     outcomes = Axis(response, categories=target.levels or ("0", "1"))
     panels = [
         Panel([Boxes(column.values, y)], outcomes, _axis(result, name, column))
-        for name, column in list(numeric.items())[:6]
+        for name, column in list(numeric.items())[:MOST_BOXED]
     ]
-    caption = (
-        f"Each numeric predictor, by {response}.{_left_out(len(numeric), 6, 'predictors')}{note}"
-    )
+    about = _about(result, list(numeric)[:MOST_BOXED], numeric)
     chart = Chart(panels, width=min(1, 0.4 * len(panels)))
-    return Figure("by-outcome", caption, "Box plots by outcome.", chart) if panels else None
+    return Figure("by-outcome", chart, about) if panels else None

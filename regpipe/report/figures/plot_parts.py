@@ -81,7 +81,7 @@ def _framed(panels: Sequence[Panel], y: Array) -> list[Panel]:
     return [replace(panel, y=replace(panel.y, limits=limits)) for panel in panels]
 
 
-def sampled(phrasing: Phrasing) -> str:
-    """Say so, if the points are not all the rows."""
+def sampled(phrasing: Phrasing) -> dict[str, int] | None:
+    """Count the rows that are shown and all the rows, if those differ."""
     rows = phrasing.result.dataset.sample.rows
-    return f" The points are a sample of {ROWS:,} of the {rows:,} rows." * (rows > ROWS)
+    return {"shown": ROWS, "rows": rows} if rows > ROWS else None

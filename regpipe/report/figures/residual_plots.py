@@ -18,7 +18,7 @@ from regpipe.charts.spec import (
     Rule,
     histogram,
 )
-from regpipe.formatting import brief, count, fixed
+from regpipe.formatting import brief, fixed
 from regpipe.inference.assumptions.influence import COOKS, influential
 from regpipe.inference.assumptions.outliers import largest, outlier_limit, outlying
 from regpipe.inference.residuals import Diagnostics, Rows
@@ -26,7 +26,6 @@ from regpipe.models.base import Fit
 from regpipe.models.capabilities import WeightedQR
 from regpipe.report.content import Figure
 from regpipe.report.figures.lowess import lowess
-from regpipe.report.naming import named
 from regpipe.result import ModelResult, StudyResult
 from regpipe.sample.blocks import Sample
 from regpipe.table import Array, Indices
@@ -131,7 +130,9 @@ class Plots:
         seen = contour.min(initial=np.inf) < 1.1 * np.abs(pearson).max()
         layers: list[Layer] = [
             Rule(y=0),
-            Line(hat, contour, f"Cook's distance {brief(limit)}" * bool(seen), "alert", True, True),
+            Line(
+                hat, contour, f"Cook's distance {brief(limit)}" if seen else "", "alert", True, True
+            ),
             Line(hat, -contour, "", "alert", dashed=True, guide=True),
             Points(rows.leverage, pearson),
             self.labels(rows.leverage[marked], pearson[marked], marked),
@@ -166,11 +167,10 @@ class Plots:
         return Panel([bars, normal], *axes, "Histogram", "Should follow the curve", "histogram")
 
     @property
-    def sampling(self) -> str:
-        """Give the sentence that ends the caption of a figure of these rows."""
-        shown, total = count(self.rows.typical.sum()), count(self.sample.rows)
-        note = f" Points are a random sample of {shown} of the {total} rows, and the notable ones."
-        return note * self.diagnostics.sampled
+    def sampled(self) -> dict[str, int] | None:
+        """Count the rows that are shown and all the rows, if those differ."""
+        counts = {"shown": int(self.rows.typical.sum()), "rows": self.sample.rows}
+        return counts if self.diagnostics.sampled else None
 
     @cached_property
     def _fitted(self) -> Array:
@@ -222,15 +222,10 @@ def diagnostic_figure(result: StudyResult, model: ModelResult, *, small: bool = 
     if small:
         bare = [replace(panel, title="", subtitle="") for panel in panels]
         chart = Chart(bare, aspect=0.43, legend=False)
-    rows = "name" if result.dataset.sample.labels is not None else "number"
-    return Figure(
-        f"diagnostics-{model.name}",
-        (
-            "Residuals of ",
-            named(model.name),
-            f". Labels {rows} the most extreme rows of the data.{plots.sampling}",
-        ),
-        f"Six plots of the residuals of {model.name}: against fitted values, normal Q–Q, "
-        "scale–location, against leverage, in row order, and a histogram.",
-        chart,
-    )
+    about = {
+        "name": model.name,
+        "row_names": result.dataset.sample.labels is not None,
+        "leverage": isinstance(model.fit, WeightedQR),
+        "sampled": plots.sampled,
+    }
+    return Figure(f"diagnostics-{model.name}", chart, about)

@@ -10,8 +10,8 @@ from regpipe.formula.design import Design, Indicator
 from regpipe.formula.syntax import deparse, names_in
 from regpipe.formula.terms import Formula
 from regpipe.models.capabilities import LinearPredictor
-from regpipe.report.content import Equation
-from regpipe.report.phrases.phrasing import Phrasing, quote, series, spaced
+from regpipe.report.content import Data
+from regpipe.report.phrases.phrasing import Phrasing, quote
 from regpipe.report.phrases.sentences import signed_term
 from regpipe.result import StudyResult
 from regpipe.text import Text, code, em, plain, sup
@@ -21,7 +21,7 @@ MOST_LETTERS = 600
 _LINKED = {"identity": "{}", "inverse": "1 / {}"}
 
 
-def equation(phrasing: Phrasing, fit: LinearPredictor) -> Equation:
+def equation(phrasing: Phrasing, fit: LinearPredictor) -> Data:
     design = fit.model.design
     shown = zip(fit.kept[:MOST_TERMS], fit.estimates, strict=False)
     terms: list[Text] = [
@@ -33,11 +33,18 @@ def equation(phrasing: Phrasing, fit: LinearPredictor) -> Equation:
     if fit.rank > len(terms):
         terms.append(f"+ {formatting.counted(fit.rank - len(terms), 'more term')}")
     for offset in design.formula.offsets:
-        terms.append(("+ " * bool(terms), em(deparse(offset))))
+        terms.append(("+ " if terms else "", em(deparse(offset))))
     link, left = fit.model.family.link, em(fit.model.response.label)
     before, after = _LINKED.get(link, link + "({})").split("{}")
-    inner: Text = em("p") if phrasing.event and link != "identity" else ("E[", left, "]")
-    return Equation((before, inner, after), terms or ["0"])
+    probability = phrasing.subject() if phrasing.event and link != "identity" else None
+    inner: Text = em("p") if probability else ("E[", left, "]")
+    return {
+        "left": (before, inner, after),
+        "terms": terms or ["0"],  # Each has its sign, as "− 0.10 × wind".
+        "probability": probability,
+        "centring": centring(phrasing.result, [design.formula]),
+        **_coding(design),
+    }
 
 
 def _parts(design: Design, j: int) -> list[Text]:
@@ -67,17 +74,10 @@ def _written(name: str) -> Text:
     return em(name[1:] if name.startswith("I(") else name)
 
 
-def symbols(phrasing: Phrasing) -> Text:
-    """Explain the left side, the baselines and the centring."""
-    design = phrasing.fit.model.design
-    if phrasing.event and phrasing.fit.model.family.link != "identity":
-        notes: list[Text] = [("Here ", em("p"), " is ", phrasing.subject(), ".")]
-    else:
-        notes = ["E[ ] is the mean for given values of the predictors."]
+def _coding(design: Design) -> Data:
+    """List the baselines, and the variables whose columns need explaining."""
     factors = [variable for variable in design.variables.values() if variable.levels]
     used = {part for column in design.columns for part in column.walk()}
-    if any(column in used for factor in factors for _, column in factor.full):
-        notes.append("A condition in square brackets is 1 if it holds and 0 if not.")
     columns = set(design.columns)
     baselines = [
         (quote(factor.levels[0]), " for ", code(factor.label))
@@ -85,27 +85,18 @@ def symbols(phrasing: Phrasing) -> Text:
         if factor.full[1][1] in used and factor.full[0][1] not in columns
         if factor.full[0][1] not in used or factor.full[1][1] in columns
     ]
-    if baselines:
-        notes.append(
-            ("The baselines are " if baselines[1:] else "The baseline is ", series(baselines), ".")
-        )
     coded = [f for f in factors if f.contrasts != f.full[1:] and f.contrasts[0][1] in used]
-    if stored := [code(f.label) for f in coded if f.contrasts[0][0] != ".L"]:
-        notes.append(("The data's own contrasts code the levels of ", series(stored), "."))
-    if ordered := [code(f.label) for f in coded if f.contrasts[0][0] == ".L"]:
-        notes.append(
-            (
-                "The ordered levels of ",
-                series(ordered),
-                " are coded by polynomial trends: .L is linear and .Q quadratic.",
-            )
-        )
-    if bases := [code(v.label) for v in design.variables.values() if v.full[1:] and not v.levels]:
-        notes.append(("The numbered columns of ", series(bases), " have meaning only together."))
-    return spaced([*notes, centring(phrasing.result, [design.formula])])
+    return {
+        "indicators": any(column in used for factor in factors for _, column in factor.full),
+        "baselines": baselines,
+        "contrasts": [f.label for f in coded if f.contrasts[0][0] != ".L"],
+        "ordered": [f.label for f in coded if f.contrasts[0][0] == ".L"],
+        "bases": [v.label for v in design.variables.values() if v.full[1:] and not v.levels],
+    }
 
 
-def centring(result: StudyResult, formulas: Iterable[Formula]) -> Text:
+def centring(result: StudyResult, formulas: Iterable[Formula]) -> Data | None:
+    """Say what each centred column of these formulas stands for."""
     moved = result.dataset.centring
     nodes = [
         node
@@ -119,7 +110,5 @@ def centring(result: StudyResult, formulas: Iterable[Formula]) -> Text:
         shifted = f"{name} {signed_term(-centre, False, 4)}"
         meaning = f"({shifted}) / {formatting.number(scale, 4)}" if scale else shifted
         items.append((code(name), " stands for ", meaning.replace(" ", SPACE)))
-    if not items:
-        return ""
-    how = "standardised" if all(moved[name].scale for name in names) else "centred"
-    return f"Coefficients refer to {how} columns: ", series(items), "."
+    standardised = all(moved[name].scale for name in names)
+    return {"meanings": items, "standardised": standardised} if items else None

@@ -26,21 +26,13 @@ CONFIDENCE = formatting.percent(LEVEL)
 LINKS = {"logit": "log-odds", "cloglog": "complementary log-log", "sqrt": "square-root"}
 
 
-def series(items: Sequence[Text], most: int = 8) -> Text:
-    """Write "a, b and c", cut short after `most` items."""
-    if len(items) > most + 1:
-        items = [*items[:most], f"{len(items) - most:,} more"]
-    joints = ["", *[", "] * (len(items) - 2), " and "]
-    return tuple((joint, item) for joint, item in zip(joints, items, strict=False))
-
-
 def quote(level: str) -> str:
     return f"“{level}”" if level[:1].isalpha() and level not in ("TRUE", "FALSE") else level
 
 
 def spaced(sentences: Iterable[Text]) -> Text:
     """Join sentences, leaving out the empty ones."""
-    return tuple((" " * bool(i), text) for i, text in enumerate(filter(None, sentences)))
+    return tuple((" " if i else "", text) for i, text in enumerate(filter(None, sentences)))
 
 
 def capital(text: str) -> str:

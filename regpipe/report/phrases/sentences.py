@@ -14,8 +14,8 @@ from regpipe.inference.effects.simpson import Reversal
 from regpipe.inference.effects.summary import EffectSummary
 from regpipe.models.covariance import LEVEL
 from regpipe.report import naming
-from regpipe.report.phrases.phrasing import CONFIDENCE, Phrasing, series, spaced
-from regpipe.text import Text, em, see
+from regpipe.report.phrases.phrasing import CONFIDENCE, Phrasing, spaced
+from regpipe.text import Text, em, see, series
 
 MOST_QUOTED = 3  # More comparisons than this go in a table, and the sentence gives the extremes.
 
@@ -176,7 +176,7 @@ def _dependence(phrasing: Phrasing, effect: Effect) -> Text:
     verdict = "The data show" if p * count < 1 - LEVEL else "The data do not clearly show"
     moderator = (
         phrasing.name(effect.moderators[0]),
-        f", the strongest of its {count} interactions" * (count > 1),
+        f", the strongest of its {count} interactions" if count > 1 else "",
     )
     test = "" if phrasing.fit.residual_type == "raw" else "Wald "
     return (
@@ -200,7 +200,7 @@ def _regrouped(phrasing: Phrasing, summary: EffectSummary, effect: Effect) -> Te
         return ""
     formula: Text = tuple(
         (
-            " " * bool(i),
+            " " if i else "",
             signed_term(weight, not i),
             *((" × ", feature(phrasing, f)) for f in features),
         )

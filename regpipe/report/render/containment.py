@@ -38,13 +38,7 @@ def contained(page: str, standard_size: list[int], policy: str, file: Path) -> s
 
     `standard_size` is the `size` of the page that the standard template gives.
     """
-    limits = zip(size(page), standard_size, MOST_ADDED.items(), strict=True)
-    for found, usual, (what, more) in limits:
-        if found > 2 * usual + more:
-            raise InputError(
-                f"{file}: the template writes {found:,} characters of {what}, and the limit for "
-                f"this report is {2 * usual + more:,}. Look for nested loops, or repeated text."
-            )
+    check_size(page, standard_size, file)
     for tag in _TAGS.finditer(page):
         if not _HARMLESS.match(page, tag.start()):
             raise InputError(
@@ -57,6 +51,17 @@ def contained(page: str, standard_size: list[int], policy: str, file: Path) -> s
     if opening and page.startswith(tag_text, opening.end()):
         return page
     return f'<!DOCTYPE html>\n<meta charset="utf-8">\n{tag_text}\n{page}'
+
+
+def check_size(page: str, standard_size: list[int], file: Path) -> None:
+    """Raise an `InputError` if the page is too much larger than the standard one."""
+    limits = zip(size(page), standard_size, MOST_ADDED.items(), strict=True)
+    for found, usual, (what, more) in limits:
+        if found > 2 * usual + more:
+            raise InputError(
+                f"{file}: the template writes {found:,} characters of {what}, and the limit for "
+                f"this report is {2 * usual + more:,}. Look for nested loops, or repeated text."
+            )
 
 
 def size(page: str) -> list[int]:

@@ -1,35 +1,22 @@
-"""Find the templates, run them in Jinja's sandbox, and explain a user's mistakes in them."""
+"""Run a user's template in Jinja's sandbox, and explain the mistakes in it."""
 
 import traceback
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, MutableMapping
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Any
 
-from jinja2 import (
-    BaseLoader,
-    ChoiceLoader,
-    Environment,
-    FileSystemLoader,
-    PrefixLoader,
-    StrictUndefined,
-    TemplateNotFound,
-    TemplateSyntaxError,
-    nodes,
-)
+import jinja2
+from jinja2 import BaseLoader, Environment, TemplateNotFound, TemplateSyntaxError, nodes
 from jinja2.loaders import split_template_path
-from jinja2.sandbox import ImmutableSandboxedEnvironment
 
-from regpipe import formatting
 from regpipe.errors import Faults, InputError, suggestion
-from regpipe.report.render import containment, prose, sandbox
+from regpipe.report.render import containment, sandbox
+from regpipe.report.render.environment import REPORT, new_environment, standard
 from regpipe.shipped import shipped
 from regpipe.study.project import Project
 from regpipe.study.yaml.document import read_text
-from regpipe.text import Text
-
-_OURS = "regpipe/report.html.j2"
-_FORMATS = ("number", "fixed", "brief", "signed", "percent", "p_value")
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,9 +37,9 @@ def _check(template: Template) -> None:
     if not file.is_file():
         raise InputError(
             f"{file}: there is no such template. Create it, starting with "
-            f'{{% extends "{_OURS}" %}}.'
+            f'{{% extends "{REPORT}" %}}.'
         )
-    environment = _environment(None, {})
+    environment = _environment(template)
     try:
         tree = environment.parse(read_text(file, containment.MOST_EMBEDDED), file.name, str(file))
     except RecursionError:
@@ -63,10 +50,10 @@ def _check(template: Template) -> None:
     for extends in tree.find_all(nodes.Extends):
         parent = extends.template.value if isinstance(extends.template, nodes.Const) else None
         if parent == file.name:
-            advice = f'Write {{% extends "{_OURS}" %}} to build on the standard report.'
+            advice = f'Write {{% extends "{REPORT}" %}} to build on the standard report.'
             faults.add(f"{file}:{extends.lineno}", f"the template extends itself. {advice}")
-        elif parent == _OURS:
-            known = environment.get_template(_OURS).blocks
+        elif parent == REPORT:
+            known = environment.get_template(REPORT).blocks
             for block in _outer_blocks(tree):
                 if block.name not in known:
                     found = f"the report has no block '{block.name}'."
@@ -74,27 +61,16 @@ def _check(template: Template) -> None:
     faults.raise_any()
 
 
-def fill(
-    template: Template | None, context: Mapping[str, object], targets: Mapping[str, tuple[str, str]]
-) -> str:
-    """Render a user's template, or else the standard one."""
-    standard = _environment(None, targets).get_template(_OURS).render(context)
-    if template is None:
-        return standard
-    job = partial(_fill_theirs, template, context, targets, containment.size(standard))
-    return str(sandbox.limited(template.file, job))
+def fill(template: Template, variables: Mapping[str, object], standard_size: list[int]) -> str:
+    """Render it in a process of its own. `standard_size` is the size of the standard page."""
+    return str(sandbox.limited(template.file, partial(_fill, template, variables, standard_size)))
 
 
-def _fill_theirs(
-    template: Template,
-    context: Mapping[str, object],
-    targets: Mapping[str, tuple[str, str]],
-    standard_size: list[int],
-) -> str:
+def _fill(template: Template, variables: Mapping[str, object], standard_size: list[int]) -> str:
     _check(template)
     file = template.file
     try:
-        page = _environment(template, targets).get_template(file.name).render(context)
+        page = _environment(template).get_template(file.name).render(variables)
     except MemoryError:
         raise
     except Exception as error:  # A template's expressions can raise anything.
@@ -102,7 +78,8 @@ def _fill_theirs(
         theirs = [frame for frame in frames if _is_template_in(file.parent, frame.filename)]
         where = f"{theirs[-1].filename}:{theirs[-1].lineno}" if theirs else file
         raise InputError(f"{where}: {_explain(error)[:1000]}") from None
-    return containment.contained(page, standard_size, str(context["policy"]), file)
+    containment.check_size(page, standard_size, file)
+    return page
 
 
 class _ProjectLoader(BaseLoader):
@@ -117,30 +94,16 @@ class _ProjectLoader(BaseLoader):
             raise TemplateNotFound(template)
         return read_text(file, containment.MOST_EMBEDDED), str(file), None
 
-
-def _environment(
-    template: Template | None, targets: Mapping[str, tuple[str, str]]
-) -> ImmutableSandboxedEnvironment:
-    def inline(text: Text) -> str:
-        return prose.inline(text, targets)
-
-    loaders: list[BaseLoader] = [PrefixLoader({"regpipe": FileSystemLoader(shipped("templates"))})]
-    if template:
-        loaders.append(_ProjectLoader(template))
-    environment = ImmutableSandboxedEnvironment(
-        loader=ChoiceLoader(loaders),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters |= {name: getattr(formatting, name) for name in _FORMATS}
-    environment.filters |= {"inline": inline, "markdown": prose.markdown, "kind": _kind}
-    return environment
+    def load(
+        self, environment: Environment, name: str, globals: MutableMapping[str, Any] | None = None
+    ) -> jinja2.Template:
+        if name.startswith("regpipe/"):
+            return standard().get_template(name)
+        return super().load(environment, name, globals)
 
 
-def _kind(block: object) -> str:
-    return type(block).__name__.lower()
+def _environment(template: Template) -> Environment:
+    return new_environment(loader=_ProjectLoader(template), trim_blocks=True, lstrip_blocks=True)
 
 
 def _outer_blocks(node: nodes.Node) -> Iterator[nodes.Block]:
@@ -156,7 +119,7 @@ def _is_template_in(folder: Path, filename: str) -> bool:
 
 def _explain(error: Exception) -> str:
     if isinstance(error, TemplateNotFound):
-        return f"there is no template '{error.name}'. The standard report is \"{_OURS}\"."
+        return f"there is no template '{error.name}'. The standard report is \"{REPORT}\"."
     if isinstance(error, RecursionError):
         return "the template includes or extends itself without end."
     return str(error)

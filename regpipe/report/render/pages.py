@@ -1,21 +1,24 @@
-"""A report as one self-contained HTML file, or as a PDF from the same templates."""
+"""A report as one self-contained HTML file, as a PDF, or as captioned tables for export."""
 
 import hashlib
 from base64 import b64encode
 from collections.abc import Mapping
-from functools import partial
+from functools import cache, partial
+from itertools import count
+from string import ascii_uppercase
 
 from markupsafe import Markup
 
 from regpipe.charts.fast.scene import TEXT_WIDTH, Scene
-from regpipe.charts.spec import Chart
-from regpipe.report.content import Report
-from regpipe.report.render import jinja
+from regpipe.report.content import Data, Figure, Report, Table
+from regpipe.report.render import containment, jinja
+from regpipe.report.render.environment import standard
 from regpipe.report.render.jinja import Template
 from regpipe.report.render.pdf import PdfWriter
-from regpipe.report.render.view import Image, view
+from regpipe.report.render.placing import Image, captioned, place
 from regpipe.shipped import shipped
 
+APPENDICES = ("candidates", "methods", "provenance", "warnings")
 _POLICY = (
     "default-src 'none'; img-src data:; font-src data:; style-src 'unsafe-inline'; "
     "script-src 'sha256-{}'; base-uri 'none'; form-action 'none'"
@@ -41,34 +44,72 @@ def to_pdf(
     return writer.print(_page(report, template, context, writer))
 
 
+def to_tables(
+    report: Report, template: Template | None = None, context: Mapping[str, object] | None = None
+) -> dict[str, Table]:
+    """Give every table its caption and footnote. One that `template` hides keeps the usual ones."""
+    draft = to_draft(report)
+    tables = captioned(draft, report.tables)
+    if template is None:
+        return tables
+    usual = containment.size(place(draft, report, {}, lambda _: [], paged=False))
+    return captioned(jinja.fill(template, _variables(report, context, False), usual), tables)
+
+
+def to_draft(report: Report, *, paged: bool = False) -> str:
+    """Render the standard page, with placeholders for its tables, figures and references."""
+    return standard().get_template(report.layout).render(_variables(report, None, paged))
+
+
 def _page(
     report: Report,
     template: Template | None,
     context: Mapping[str, object] | None,
     writer: PdfWriter | None,
 ) -> str:
-    prepared = view(report, partial(_images, writer=writer), paged=writer is not None)
-    script = (shipped("templates") / "report.js").read_text("utf-8")
-    variables = {
-        **(context or {}),
-        "report": prepared,
-        "sections": {section.key: section for section in prepared.sections},
-        "paged": writer is not None,
-        "script": Markup(script),
-        "policy": Markup(
-            _POLICY.format(b64encode(hashlib.sha256(script.encode()).digest()).decode())
-        ),
+    paged = writer is not None
+    variables = _variables(report, context, paged)
+    labels = {
+        s["key"]: f"{'Appendix' if s['appendix'] else 'Section'}\N{NO-BREAK SPACE}{s['number']}"
+        for s in variables["report"]["sections"]
+        if s["number"]
     }
-    return jinja.fill(template, variables, prepared.targets)
+    draw = cache(partial(_images, writer=writer))
+    finish = partial(place, report=report, sections=labels, draw=draw, paged=paged)
+    page = finish(to_draft(report, paged=paged))
+    if template is None:
+        return page
+    usual = containment.size(page)
+    # The finished page is what is checked: a reference that vanishes can join two halves of a tag.
+    theirs = finish(jinja.fill(template, variables, usual))
+    return containment.contained(theirs, usual, variables["policy"], template.file)
 
 
-def _images(chart: Chart, writer: PdfWriter | None) -> list[Image]:
-    from regpipe.charts.fast import (
-        layout,  # A page without figures needs no matplotlib.
-        paint,
-    )
+def _variables(report: Report, context: Mapping[str, object] | None, paged: bool) -> Data:
+    numbers, letters = map(str, count(1)), iter(ascii_uppercase)
+    sections = []
+    for key in report.sections:
+        appendix, numbered = key in APPENDICES, key != "answer" and len(report.sections) > 1
+        number = next(letters if appendix else numbers) if numbered else ""
+        sections.append({"key": key, "number": number, "appendix": appendix})
+    byline = [report.front[key] for key in ("author", "course", "date") if report.front[key]]
+    script = (shipped("templates") / "report.js").read_text("utf-8")
+    digest = b64encode(hashlib.sha256(script.encode()).digest()).decode()
+    return {
+        **(context or {}),
+        "sections": report.sections,
+        "report": {**report.front, "byline": byline, "sections": sections},
+        "paged": paged,
+        "script": Markup(script),
+        "policy": Markup(_POLICY.format(digest)),
+    }
 
-    scene = layout.lay_out(chart)
+
+def _images(figure: Figure, writer: PdfWriter | None) -> list[Image]:
+    """Draw one image or, on paper, one for each strip between which a page may break."""
+    from regpipe.charts.fast import layout, paint  # A page without figures needs no matplotlib.
+
+    scene = layout.lay_out(figure.chart)
     if writer:
         return [_image(strip, writer.add_chart(strip)) for strip in scene.strips()]
     return [_image(scene, f"data:image/svg+xml;base64,{b64encode(paint.svg(scene)).decode()}")]

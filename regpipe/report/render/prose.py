@@ -1,32 +1,36 @@
 """Running text and the author's Markdown, as HTML in which their words are only words."""
 
 import re
-from collections.abc import Mapping
+from html import unescape
+from typing import cast, get_args
 from urllib.parse import quote
 
 from markupsafe import Markup, escape
 
-from regpipe.text import Link, Reference, Span, Text, printable
+from regpipe.text import Link, Reference, Span, Style, Text, printable
 
 _LONG_WORD = re.compile(r"\w{25,}")
-_SPANS = {tag: Markup(f"<{tag}>{{}}</{tag}>") for tag in ("em", "strong", "code", "sub", "sup")}
+_SPANS = {tag: Markup(f"<{tag}>{{}}</{tag}>") for tag in get_args(Style)}
+_TAG = re.compile(r"(<[^<>]*>)")
+_STYLE = re.compile(f"<(/?)({'|'.join(_SPANS)})>")
+_DEEPEST = 20  # Styles within styles. A template could open enough to overflow the stack.
 
 
-def inline(text: Text, targets: Mapping[str, tuple[str, str]], *, styled: bool = False) -> Markup:
-    """Set running text. `targets` gives the anchor and the label for each key of the report."""
+def inline(text: Text, *, styled: bool = False) -> Markup:
+    """Set running text. A reference becomes a placeholder, until the page is numbered."""
     match text:
+        case Markup():
+            return text
         case tuple():
-            return Markup().join(inline(part, targets, styled=styled) for part in text)
+            return Markup().join(inline(part, styled=styled) for part in text)
         case Span():
-            return _SPANS[text.style].format(inline(text.content, targets, styled=True))
+            return _SPANS[text.style].format(inline(text.content, styled=True))
         case Link():
             # Quoting turns "javascript:" and its kin into the names of files.
             path = quote(text.path).lstrip("/")
-            return Markup('<a href="{}">{}</a>').format(path, inline(text.content, targets))
-        case Reference() if text.key in targets:
-            return Markup(' (<a href="#{}">{}</a>)').format(*targets[text.key])
+            return Markup('<a href="{}">{}</a>').format(path, inline(text.content))
         case Reference():
-            return Markup()
+            return Markup('<rp-see key="{}">').format(text.key)
     safe = str(escape(printable(str(text))))
     if styled:  # Inside a style, a <wbr> makes WeasyPrint break the following word anywhere.
         return Markup(safe)
@@ -49,3 +53,18 @@ def markdown(source: str) -> Markup:
             if child.type == "image":
                 child.type = "text"
     return Markup(parser.renderer.render(tokens, parser.options, {}))
+
+
+def from_html(html: str) -> Text:
+    """Read running text back from a page, with its styles and without any other tag."""
+    stack: list[list[Text]] = [[]]
+    for piece in _TAG.split(re.sub(r"\s+", " ", html, flags=re.ASCII).strip(" ")):
+        style = _STYLE.fullmatch(piece)
+        if style and not style[1] and len(stack) < _DEEPEST:
+            stack.append([])
+        elif style and style[1] and len(stack) > 1:
+            content = tuple(stack.pop())
+            stack[-1].append(Span(cast(Style, style[2]), content))
+        elif not piece.startswith("<"):
+            stack[-1].append(unescape(piece))
+    return tuple(map(tuple, stack))

@@ -2,17 +2,16 @@
 
 import numpy as np
 
-from regpipe import formatting
 from regpipe.charts.spec import Axis, Chart, Intervals, Layer, Panel, Rule
 from regpipe.inference.anova import AnovaRow
-from regpipe.inference.effects.predictors import ROWS
 from regpipe.inference.effects.summary import EffectSummary
 from regpipe.models.capabilities import Nestable
 from regpipe.models.response.smearing import AdditiveErrors
 from regpipe.report.content import Column, Figure, Table
+from regpipe.report.figures.plot_parts import sampled
 from regpipe.report.phrases.phrasing import CONFIDENCE, Phrasing
 from regpipe.result import ModelResult
-from regpipe.text import Text, em
+from regpipe.text import em
 
 MOST_TERMS = 40
 MOST_PREDICTORS = 15
@@ -22,27 +21,7 @@ def anova_table(phrasing: Phrasing, model: ModelResult) -> Table | None:
     if model.detail is None or not model.detail.anova:
         return None
     fit, result, sequential = phrasing.fit, phrasing.result, model.detail.anova
-    kind, squares = result.study.spec.standard_errors, isinstance(fit, AdditiveErrors)
-    notes = ["A sequential test adds each term to those above it."]
     marginal = result.marginal_anova if len(fit.model.design.formula.terms) > 1 else ()
-    if not result.marginal_anova:
-        notes.append("Marginal tests are left out, since they need a refit for every term.")
-    if marginal:
-        notes.append(
-            "A marginal (type II) test adds it last, but before any interaction that contains it."
-        )
-    if kind != "classical":
-        notes.append(
-            "Only the marginal tests use robust errors."
-            if marginal
-            else "These tests do not use robust errors."
-        )
-    if model.standing.candidate.was_searched:
-        notes.append("After a search, these p-values are optimistic.")
-    if len(sequential) > MOST_TERMS:
-        notes.append(
-            f"The last {formatting.counted(len(sequential) - MOST_TERMS, 'term')} are left out."
-        )
     terms = [row.term for row in sequential[:MOST_TERMS]]
     columns = [Column("Term", [*terms, "Residuals"], "code")]
     first = _tests(phrasing, terms, sequential, "Sequential")
@@ -50,8 +29,14 @@ def anova_table(phrasing: Phrasing, model: ModelResult) -> Table | None:
     if second and second[0].values == first[0].values:
         columns.append(Column(first[0].heading, first[0].values, "count"))
         first, second = first[1:], second[1:]
-    caption = f"Analysis of {'variance' if squares else 'deviance'}."
-    return Table("anova", caption, [*columns, *first, *second], footnote=" ".join(notes))
+    about = {
+        "squares": isinstance(fit, AdditiveErrors),
+        "marginal": bool(marginal),
+        "too_costly": not result.marginal_anova,
+        "robust": result.study.spec.standard_errors != "classical",
+        "left_out": len(sequential) - len(terms),
+    }
+    return Table("anova", [*columns, *first, *second], about)
 
 
 def _tests(
@@ -91,23 +76,12 @@ def importance_figure(phrasing: Phrasing, summary: EffectSummary) -> Figure | No
         if squares
         else f"On the {phrasing.eta_scale or 'scale of ' + left}"
     )
-    caption: list[Text] = [
-        "Standardised effects: the difference that goes with one standard deviation of each "
-        f"predictor as it enters the model, with {CONFIDENCE} intervals."
-    ]
-    if any(effect.moderators for effect in summary.effects):
-        caption.append(" A predictor that interacts is shown at the others' typical values.")
-    if len(summary.importances) > len(shown):
-        caption.append(
-            f" These are the {len(shown)} largest of {formatting.count(len(summary.importances))}."
-        )
-    if phrasing.result.dataset.sample.rows > ROWS:
-        caption.append(f" Standard deviations are from a sample of {formatting.count(ROWS)} rows.")
     labels = [phrasing.label(size.predictor) for size in shown]
-    alt = f"Standardised effects. The largest is that of {labels[0]}."
-    return Figure(
-        "importance",
-        tuple(caption),
-        alt,
-        Chart([Panel(layers, Axis(unit), Axis(categories=labels))]),
-    )
+    about = {
+        "largest": labels[0],
+        "shown": len(shown),
+        "predictors": len(summary.importances),
+        "interactions": any(effect.moderators for effect in summary.effects),
+        "sampled": sampled(phrasing),
+    }
+    return Figure("importance", Chart([Panel(layers, Axis(unit), Axis(categories=labels))]), about)

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from regpipe import formatting
 from regpipe.inference.effects.comparisons import Comparison, Effect
 from regpipe.inference.effects.group_lines import Estimate, GroupLines
 from regpipe.report.content import Column, Table
@@ -41,25 +40,15 @@ def comparisons(phrasing: Phrasing, effects: Sequence[Effect]) -> Table:
     mixed = len(set(kinds)) > 1
     if mixed:
         columns.append(Column("Measure", kinds, "text"))
-    notes = []
-    if any(effect.scale.is_ratio for effect in effects):
-        notes.append("A ratio of 1 means no difference.")
-    if any(effect.moderators[1:] or effect.scale.kind == "predicted" for effect in effects):
-        notes.append("The other predictors are at their typical values.")
-    if np.isnan(values).any():
-        notes.append("A dash marks a comparison that the data cannot estimate.")
-    if left_out:
-        notes.append(f"The table leaves out {formatting.counted(left_out, 'more comparison')}.")
-    return Table(
-        "comparisons",
-        (
-            "Comparisons of ",
-            phrasing.subject(None if mixed else scale),
-            ", one predictor at a time.",
-        ),
-        [*columns, *_estimates("Estimate" if mixed else kinds[0], values)],
-        footnote=" ".join(notes),
-    )
+    about = {
+        "subject": phrasing.subject(None if mixed else scale),
+        "ratios": any(effect.scale.is_ratio for effect in effects),
+        "typical": any(e.moderators[1:] or e.scale.kind == "predicted" for e in effects),
+        "dashes": np.isnan(values).any(),
+        "left_out": left_out,
+    }
+    columns += _estimates("Estimate" if mixed else kinds[0], values)
+    return Table("comparisons", columns, about)
 
 
 def _change(phrasing: Phrasing, effect: Effect, found: Comparison) -> str:
@@ -96,23 +85,17 @@ def lines(phrasing: Phrasing, found: GroupLines) -> Table:
         )
         for i, f in enumerate(found.factors)
     ]
-    scale = f", on the {phrasing.eta_scale}" if phrasing.eta_scale else ""
+    columns = [
+        *groups,
+        *_estimates("Intercept", [line.intercept for line in found.lines]),
+        *_estimates("Slope", [line.slope for line in found.lines]),
+    ]
     low, high = predictor.ends
-    outside = "" if low <= found.origin <= high else ", which is outside the data"
-    origin = phrasing.value(predictor, found.origin)
-    return Table(
-        "group-lines",
-        ("Each group's line in ", sentences.feature(phrasing, found.along), f"{scale}."),
-        [
-            *groups,
-            *_estimates("Intercept", [line.intercept for line in found.lines]),
-            *_estimates("Slope", [line.slope for line in found.lines]),
-        ],
-        footnote=(
-            "An intercept is the line's height where ",
-            phrasing.name(predictor),
-            f" is {origin}{outside}. A slope is per unit of ",
-            sentences.feature(phrasing, found.along),
-            ".",
-        ),
-    )
+    about = {
+        "along": sentences.feature(phrasing, found.along),
+        "scale": phrasing.eta_scale,
+        "predictor": phrasing.label(predictor),
+        "origin": phrasing.value(predictor, found.origin),
+        "outside": not low <= found.origin <= high,
+    }
+    return Table("group-lines", columns, about)

@@ -6,27 +6,14 @@ from contextlib import suppress
 import numpy as np
 
 from regpipe.charts.spec import Axis, Chart, Intervals, Layer, Line, Panel, Points
-from regpipe.errors import listing
 from regpipe.formula.design import INTERCEPT
-from regpipe.report.content import (
-    Block,
-    Callout,
-    Column,
-    Facts,
-    Figure,
-    Paragraph,
-    Section,
-    Subsection,
-    Table,
-    Verdict,
-)
+from regpipe.report.content import Column, Data, Figure, Table
 from regpipe.runs.changes.compare import Changes
 from regpipe.runs.changes.drift import rewritten
 from regpipe.runs.changes.new_row_errors import Score
 from regpipe.runs.store.history import Damaged, History
 from regpipe.runs.store.snapshot import Snapshot, read_snapshot
 from regpipe.runs.store.stored_model import from_data
-from regpipe.text import code
 
 MOST_RUNS = 26  # In the plots, so that a long history costs no more than a short one.
 MOST_PANELS = 6
@@ -40,31 +27,27 @@ def section(
     history: History,
     run: int,
     snapshot: Snapshot,
-) -> Section | None:
-    blocks: list[Block] = [
-        Verdict("problem", ("Check ", code(key), " failed"), reason[0].upper() + reason[1:])
-        for key, reason in failed.items()
-    ]
+) -> Data | None:
+    found: Data = {
+        "failed": [(key, reason[0].upper() + reason[1:]) for key, reason in failed.items()],
+        "damage": list(damage),
+    }
     if changes is None:
-        blocks += [Callout("note", damage)] if damage else []
-        return Section("changes", "Checks on this run", blocks) if blocks else None
-    flags, since = changes.flags, changes.since
-    topics = listing(dict.fromkeys(flag.topic.lower() for flag in flags))
-    headline = f"there are changes to look at: {topics}" if flags else "no change stands out"
-    opening = f"Since run {since.run}, of {since.time:%Y-%m-%d %H:%M} UTC, {headline}."
-    blocks.insert(0, Paragraph(opening, "lead"))
-    blocks += [Verdict("look", flag.topic, flag.text) for flag in flags]
-    blocks += [Callout("note", damage)] if damage else []
+        return found | {"since": None, "flags": []} if failed or damage else None
     calm: dict[str, list[str]] = {}
     for finding in changes.findings:
         if not finding.flagged:
             calm.setdefault(finding.topic, []).append(finding.text)
-    blocks.append(Facts([(topic, " ".join(texts)) for topic, texts in calm.items()]))
+    since = changes.since
     runs = [*reversed(list(_earlier(history, since.run))), (run, snapshot)]
-    details: list[Block] = [*_moves(changes), *_coefficients(changes, runs), *_fit(runs)]
-    if details:
-        blocks.append(Subsection("Run by run", details, folded=not flags))
-    return Section("changes", "Since the last run", blocks)
+    return found | {
+        "since": {"run": since.run, "time": f"{since.time:%Y-%m-%d %H:%M}"},
+        "flags": [{"topic": flag.topic, "text": flag.text} for flag in changes.flags],
+        "calm": calm,
+        "moves": _moves(changes),
+        "coefficients": _coefficients(changes, runs),
+        "fit": _fit(runs),
+    }
 
 
 def _earlier(history: History, start: int) -> Iterator[tuple[int, Snapshot]]:
@@ -79,35 +62,28 @@ def _earlier(history: History, start: int) -> Iterator[tuple[int, Snapshot]]:
             number = run.record.baseline
 
 
-def _moves(changes: Changes) -> Iterator[Table]:
+def _moves(changes: Changes) -> Table | None:
     largest = sorted(changes.moves, key=lambda move: -abs(move.shift))[:MOST_ROWS]
     moves = [move for move in changes.moves if move in largest]
     if not moves or all(abs(move.shift) < 1e-6 for move in moves):
-        return
+        return None
     then, now = f"Run {changes.since.run}", "This run"
-    yield Table(
-        "coefficient-changes",
-        "Coefficients in the two runs"
-        + ": those that moved most" * (len(changes.moves) > MOST_ROWS),
-        [
-            Column("Term", [move.term for move in moves], "code"),
-            Column("Estimate", [move.before for move in moves], "each", group=then),
-            Column("SE", [move.before_se for move in moves], "each", group=then),
-            Column("Estimate", [move.after for move in moves], "each", group=now),
-            Column("SE", [move.after_se for move in moves], "each", group=now),
-            Column("Move, in SEs", [move.shift for move in moves], decimals=1),
-            Column("Flagged", [move.flagged for move in moves], "mark"),
-        ],
-        footnote="Earlier estimates are rewritten for this run's centres, scales and baselines. "
-        "A move is measured in the earlier standard errors. Runs that share rows should differ "
-        "little, and the flag allows for that.",
-    )
+    columns = [
+        Column("Term", [move.term for move in moves], "code"),
+        Column("Estimate", [move.before for move in moves], "each", group=then),
+        Column("SE", [move.before_se for move in moves], "each", group=then),
+        Column("Estimate", [move.after for move in moves], "each", group=now),
+        Column("SE", [move.after_se for move in moves], "each", group=now),
+        Column("Move, in SEs", [move.shift for move in moves], decimals=1),
+        Column("Flagged", [move.flagged for move in moves], "mark"),
+    ]
+    return Table("coefficient-changes", columns, {"cut": len(changes.moves) > MOST_ROWS})
 
 
-def _coefficients(changes: Changes, runs: Sequence[tuple[int, Snapshot]]) -> Iterator[Figure]:
+def _coefficients(changes: Changes, runs: Sequence[tuple[int, Snapshot]]) -> Figure | None:
     key, latest = changes.model, runs[-1][1]
     if key is None or not changes.moves or len(runs) < 3:
-        return
+        return None
     model = from_data(latest.models[key])
     estimates = {
         number: rewritten(from_data(snapshot.models[key]), model, latest.columns)
@@ -121,17 +97,12 @@ def _coefficients(changes: Changes, runs: Sequence[tuple[int, Snapshot]]) -> Ite
         value, se = np.array([estimates[number][term] for number in at]).T
         layer = Intervals(value, value - 2 * se, value + 2 * se, at=at)
         panels.append(Panel([layer], Axis("Run", "count"), Axis(), title=term))
-    yield Figure(
-        "coefficients-by-run",
-        f"Coefficients of “{model.name}” in each run, give or take two standard errors.",
-        "One panel for each coefficient, with its estimate and interval against the run's number.",
-        Chart(panels),
-    )
+    return Figure("coefficients-by-run", Chart(panels), {"name": model.name})
 
 
-def _fit(runs: Sequence[tuple[int, Snapshot]]) -> Iterator[Figure]:
+def _fit(runs: Sequence[tuple[int, Snapshot]]) -> Figure | None:
     if len(runs) < 3:
-        return
+        return None
     at, axis = [number for number, _ in runs], Axis("Run", "count")
     scores = [s.score if isinstance(s.score, Score) else None for _, s in runs]
     r2 = np.array([snapshot.adj_r2 for _, snapshot in runs], dtype=float)
@@ -145,10 +116,4 @@ def _fit(runs: Sequence[tuple[int, Snapshot]]) -> Iterator[Figure]:
         usual = Line(at, expected, "Expected error", "grey", dashed=True)
         layers = [usual, Points(at, rmse, "Error on the new rows", 1)]
         panels.append(Panel(layers, axis, Axis(limits=(0, None)), title="Previous model's RMSE"))
-    if panels:
-        yield Figure(
-            "fit-by-run",
-            "The fit of each run's model, and how well the one before predicted its new rows.",
-            "Adjusted R², and the error on new rows, against the run's number.",
-            Chart(panels, aspect=0.6),
-        )
+    return Figure("fit-by-run", Chart(panels, aspect=0.6)) if panels else None

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from regpipe.report.sections import model
+from regpipe.report.context import model
 from tests.helpers import result_of
 
 R = json.loads(Path(__file__).with_name("answers.json").read_text())
@@ -99,6 +99,6 @@ def test_a_standardised_effect_is_the_coefficient_after_scale(tmp_path):
 
 def test_the_marginal_columns_are_those_of_car_anova(tmp_path):
     result = result_of(tmp_path, "mtcars", models={"m": "mpg ~ disp * factor(am) + wt"})
-    table = next(b for b in model.section(result).blocks if getattr(b, "key", "") == "anova")
+    table = model.section(result)["anova"]
     columns = [column.values[:-1] for column in table.columns if column.group == "Marginal"]
     assert np.transpose(columns) == like("marginal")

@@ -9,15 +9,16 @@ from benchmarks.verdicts import simulate, study
 from regpipe.charts.fast.layout import lay_out
 from regpipe.charts.spec import Band, Labels, Line, Points
 from regpipe.errors import RegpipeError
-from regpipe.report.content import Figure, Report, Verdict
+from regpipe.report.content import Report
+from regpipe.report.context.checks import section
 from regpipe.report.export.results_json import as_json
 from regpipe.report.figures.lowess import lowess
 from regpipe.report.figures.residual_plots import diagnostic_figure
 from regpipe.report.naming import inline
-from regpipe.report.sections.checks import section
 from regpipe.runner import run
-from regpipe.text import code, plain
+from regpipe.text import code
 from tests.helpers import EXAMPLES, example, result_of
+from tests.report.pages import passages
 
 
 def layers(panel, kind):
@@ -37,9 +38,11 @@ def test_lowess_agrees_with_statsmodels(seed):
 @pytest.mark.parametrize("name", EXAMPLES)
 def test_each_check_has_a_verdict_and_each_fault_a_remedy(name):
     result = example(name)
-    verdicts = [block for block in section(result).blocks if isinstance(block, Verdict)]
-    assert [verdict.level for verdict in verdicts] == [check.level for check in result.assumptions]
-    assert all(verdict.remedy for verdict in verdicts if verdict.level in ("look", "problem"))
+    verdicts = section(result)["verdicts"]
+    assert [verdict["level"] for verdict in verdicts] == [
+        check.level for check in result.assumptions
+    ]
+    assert all(verdict["remedy"] for verdict in verdicts if verdict["level"] in ("look", "problem"))
 
 
 def test_each_candidate_has_its_own_figure_labelled_with_rows_of_the_file():
@@ -74,14 +77,17 @@ def test_the_envelope_holds_nearly_all_normal_residuals():
 def test_a_sampled_figure_says_so_and_draws_the_influential_row():
     result = run(study("gaussian"), simulate("gaussian", 300_000, 1, "wild predictor"))
     figure = diagnostic_figure(result, result.chosen)
-    assert re.search(r"sample of \d\d,\d\d\d of the 300,000 rows", plain(figure.caption))
+    assert re.search(
+        r"sample of \d\d,\d\d\d of the 300,000 rows",
+        " ".join(passages(Report("", {"checks": section(result)}))),
+    )
     assert layers(figure.chart.panels[3], Labels)[0].texts[0] == "1"
 
 
 def test_raw_and_log_are_compared_even_when_the_twin_is_not_detailed(tmp_path):
     def keys(**settings):
         result = result_of(tmp_path, "cars", models={"m": "dist ~ speed"}, **settings)
-        return Report("", [section(result)]).figures()
+        return Report("", {"checks": section(result)}).figures
 
     assert "raw-and-log" in keys(responses=["identity", "log"], report={"detail": 0})
     assert "raw-and-log" not in keys(responses=["identity", "sqrt"])
@@ -155,8 +161,9 @@ def reported(folder, seed):
         except RegpipeError:
             return False
         as_json(result)
-        blocks = section(result).blocks
-        figures = [block for block in blocks if isinstance(block, Figure)]
+        built = Report("", {"checks": section(result)})
+        assert "Residuals of" in " ".join(passages(built))
+        figures = list(built.figures.values())
         lay_out(figures[seed % len(figures)].chart)
     for check in result.assumptions:
         assert not re.search(r"\b(nan|inf|None)\b|\s–[\s,.)]|∞", check.reason + check.remedy), keys

@@ -7,20 +7,13 @@ import numpy as np
 import pytest
 
 from regpipe.charts.fast.layout import lay_out
-from regpipe.report.content import (
-    Bullets,
-    Callout,
-    Equation,
-    Facts,
-    Paragraph,
-    Report,
-    Section,
-)
+from regpipe.report.content import Report
+from regpipe.report.context import candidates, meaning, model
 from regpipe.report.figures.curves import candidate_curves
 from regpipe.report.phrases.headline import headline
-from regpipe.report.sections import meaning, model
 from regpipe.text import plain
 from tests.helpers import EXAMPLES, example, result_of
+from tests.report.pages import passages
 
 TERMS = [
     "x", "z", "g", "h", "flag", "dummy", "day", "count", "tiny", "huge", "rare", "same", "twice",
@@ -43,7 +36,7 @@ SIDES = [
 ]  # fmt: skip
 DERIVED = {"ratio": "x / z", "big": "x > 4", "filled": "ifelse(is.na(gappy), 0, gappy)"}
 STRAY = re.compile(
-    r"\bnan\b|\binf\b|None|(?<!\w)–|∞|  |\w [,.;](?!L|Q)|\.\.|\(\)|−0(\.0+)?(?![.\d])"
+    r"\bnan\b|\binf\b|None|(?<!\w)–|∞|  |\w [,.;](?!L|Q)|\.\.|(?<!summary)\(\)|−0(\.0+)?(?![.\d])"
 )
 CAUSAL = re.compile(r"\b(causes|increases|decreases|reduces|raises|lowers|leads to|impact)\b")
 
@@ -87,29 +80,17 @@ def each_as_chosen(result):
 
 def words_of(result):
     """Build everything, lay out every chart, and return all the running text."""
-    sections = [model.section(result), meaning.section(result)]
-    blocks = [block for m in result.models for block in model.summary(result, m)]
-    report = Report("", [*sections, Section("rest", "", blocks)])
-    figures = [*report.figures().values(), *filter(None, [candidate_curves(result)])]
-    for figure in figures:
+    parts = {"model": model, "meaning": meaning, "candidates": candidates}
+    sections = {key: data for key, part in parts.items() if (data := part.section(result))}
+    report = Report("", sections)
+    figures = [f for f in report.figures.values() if not f.key.startswith("diagnostics")]
+    for figure in [*figures, *filter(None, [candidate_curves(result)])]:
         lay_out(figure.chart)
-    texts = [*headline(result), *(figure.caption for figure in figures)]
-    texts += [
-        text for table in report.tables().values() for text in (table.caption, table.footnote)
-    ]
-    for block in report.walk():
-        match block:
-            case Paragraph(text):
-                texts.append(text)
-            case Bullets(items) | Callout(_, items) | Equation(_, items):
-                texts += items
-            case Facts(items):
-                texts += [value for _, value in items]
-    return [plain(text) for text in texts]
+    return [*map(plain, headline(result)[0]), *passages(report)]
 
 
 def check(result):
-    assert 1 <= len(headline(result)) <= 4
+    assert 1 <= len(headline(result)[0]) <= 3
     for text in words_of(result):
         assert not STRAY.search(text), text
         assert not CAUSAL.search(text), text

@@ -6,12 +6,15 @@ import numpy as np
 import pytest
 
 from regpipe.charts.spec import Band, Contours, Line, Points
-from regpipe.report.content import Bullets, Equation, Facts, Markdown, Paragraph, Report, Table
+from regpipe.report.content import Report
+from regpipe.report.context import answer, meaning, model
 from regpipe.report.figures.curves import candidate_curves
+from regpipe.report.outline import report
 from regpipe.report.phrases.headline import headline
-from regpipe.report.sections import meaning, model
+from regpipe.report.render.pages import to_tables
 from regpipe.text import plain
 from tests.helpers import example, result_of
+from tests.report.pages import passages
 
 
 def flat(text):
@@ -22,16 +25,12 @@ def one(folder, data, formula, **keys):
     return result_of(folder, data, models={"m": formula}, **keys)
 
 
-def said(result):
-    blocks = meaning.section(result).blocks
-    texts = [b.text for b in blocks if isinstance(b, Paragraph)]
-    return " ".join(
-        map(flat, texts + [t for b in blocks if isinstance(b, Bullets) for t in b.items])
-    )
-
-
 def shown(result):
-    return Report("", [model.section(result), meaning.section(result)])
+    return Report("", {"model": model.section(result), "meaning": meaning.section(result)})
+
+
+def said(result):
+    return " ".join(passages(shown(result)))
 
 
 def block(blocks, kind):
@@ -90,14 +89,15 @@ def test_the_section_says(tmp_path, data, formula, keys, sentence):
 
 
 def test_the_headline_never_gives_an_interacting_slope_without_its_condition(tmp_path):
-    first, second, last = map(flat, headline(one(tmp_path, "mtcars", "mpg ~ wt * hp")))
+    result = one(tmp_path, "mtcars", "mpg ~ wt * hp")
+    first, second, last = passages(Report("", {"answer": answer.section(result)}))[3:6]
     assert " when hp is " in first
     assert " when wt is " in second
     assert "other predictors fixed" in last
 
 
 def test_the_headline_points_out_a_grouping_that_the_model_leaves_out(tmp_path):
-    assert flat(headline(one(tmp_path, "iris", "Sepal.Width ~ Petal.Width"))[1]) == (
+    assert flat(headline(one(tmp_path, "iris", "Sepal.Width ~ Petal.Width"))[0][1]) == (
         "The slope of Petal.Width is negative when Species is ignored, as it is in this model, "
         "but positive among rows with the same Species."
     )
@@ -105,50 +105,53 @@ def test_the_headline_points_out_a_grouping_that_the_model_leaves_out(tmp_path):
 
 def test_the_equation_states_its_baseline_and_its_centring(tmp_path):
     result = one(tmp_path, "iris", "Sepal.Width ~ Petal.Width + Species", center=["Petal.Width"])
-    blocks = model.section(result).blocks
-    assert flat(block(blocks, Equation).terms[2]) == "− 1.501 × [Species = versicolor]"
-    assert "The baseline is “setosa” for Species." in flat(blocks[2].text)
-    assert "Petal.Width stands for Petal.Width − 1.199" in flat(blocks[2].text)
+    text = said(result)
+    assert "− 1.501 × [Species = versicolor]" in text
+    assert "The baseline is “setosa” for Species." in text
+    assert "Petal.Width stands for Petal.Width − 1.199" in text
 
 
 def test_a_factor_that_stands_in_for_the_intercept_has_no_baseline(tmp_path):
-    blocks = model.section(one(tmp_path, "iris", "Sepal.Width ~ 0 + Species")).blocks
-    assert "baseline" not in flat(blocks[2].text)
+    assert "baseline" not in said(one(tmp_path, "iris", "Sepal.Width ~ 0 + Species"))
 
 
 def test_a_summary_has_what_r_prints_and_the_authors_note(tmp_path):
     models = {"m": {"formula": "log(dist) ~ speed", "note": "A *note*."}}
-    result = result_of(tmp_path, "cars", models=models)
-    blocks = model.section(result).blocks
-    assert block(blocks, Markdown).source == "A *note*."
-    assert [flat(value) for _, value in block(blocks, Facts).items] == [
+    result = result_of(tmp_path, "cars", models=models | {"null": "dist ~ 1"})
+    full = passages(shown(result))
+    brief = " ".join(passages(report(replace(result, chosen=result.models[1]))))
+    assert "A note." in full
+    assert "A note." in brief
+    for value in [
         "min −1.47, Q1 −0.208, median −0.0168, Q3 0.241, max 1.02",
         "0.4463 on 48 degrees of freedom",
         "0.676, adjusted 0.670, on the scale of log(dist)",
         "F = 100.3 on 1 and 48 degrees of freedom, p < 0.001",
         "418.8 in original units, as ranked; 65.2 as R prints it",
-    ]
-    brief = model.summary(result, result.chosen)
-    assert block(brief, Markdown).source == "A *note*."
-    for _, value in block(blocks, Facts).items:
-        assert flat(value) in flat(block(brief, Table).footnote)
+    ]:
+        assert value in full
+        assert value in brief
 
 
 def test_each_candidate_has_its_own_table_and_a_searched_one_is_called_optimistic():
     result = example("sulphur")
-    tables = {m: block(model.summary(result, m), Table) for m in result.models}
-    assert len({table.key for table in tables.values()}) == len(tables)
-    for m, table in tables.items():
+    tables = [t for t in to_tables(report(result)).values() if t.key.startswith("coefficients")]
+    assert len({table.key for table in tables}) == len(result.models)
+    for m, table in zip(result.models, tables, strict=True):
         assert ("optimistic" in flat(table.footnote)) == m.standing.candidate.was_searched
 
 
 def test_there_are_no_sections_without_a_chosen_model():
     result = replace(example("iris"), chosen=None)
-    assert (model.section(result), meaning.section(result), headline(result)) == (None, None, [])
+    assert (model.section(result), meaning.section(result), headline(result)) == (
+        None,
+        None,
+        ([], None),
+    )
 
 
 def test_two_interacting_numbers_get_contours_and_every_curve_two_bands(tmp_path):
-    figures = shown(one(tmp_path, "mtcars", "mpg ~ wt * hp")).figures()
+    figures = shown(one(tmp_path, "mtcars", "mpg ~ wt * hp")).figures
     assert any(
         isinstance(layer, Contours) for layer in figures["interaction"].chart.panels[1].layers
     )
@@ -161,11 +164,10 @@ def test_a_large_wide_study_says_what_is_sampled_and_what_is_left_out(tmp_path):
     rng = np.random.default_rng(1)
     data = {f"x{j}": rng.integers(0, 99, 5_100) for j in range(45)}
     result = one(tmp_path, {**data, "y": data["x44"] + rng.normal(size=5_100)}, "y ~ .")
-    report = shown(result)
-    assert flat(headline(result)[0]).startswith("Where x44 is 10 units higher, mean y is ")
+    assert flat(headline(result)[0][0]).startswith("Where x44 is 10 units higher, mean y is ")
     assert "6 largest of 45" in said(result)
-    assert "sample of 5,000 of the 5,100 rows" in flat(report.figures()["effects"].caption)
-    assert "left out" in flat(report.tables()["anova"].footnote)
+    assert "sample of 5,000 of the 5,100 rows" in said(result)
+    assert "left out" in flat(to_tables(shown(result))["anova"].footnote)
 
 
 def test_candidates_curves_are_their_predictions_in_original_units(tmp_path):

@@ -1,29 +1,18 @@
 import pytest
 
-from regpipe.report.content import (
-    Callout,
-    Column,
-    Figure,
-    Paragraph,
-    Report,
-    Section,
-    Subsection,
-    Table,
-    Verdict,
-)
-from regpipe.text import see
+from regpipe.report import outline
+from tests.helpers import result_of
 
 
 @pytest.fixture(scope="session")
-def report(chart):
-    columns = [Column("Model", ["b", "a", "d", "c"], "text"), Column("AIC", [-9.5, 1e3, None, -20])]
-    ranking = Table("ranking", "The candidates.", columns, highlight=0, sortable=True)
-    figure = Figure("wind", "Ozone and wind.", "A scatter", chart)
-    folded = Subsection("Runner-up", [Table("other", "Folded away.", columns)], folded=True)
-    sections = [
-        Section("answer", "Answer", [Callout("answer", [("Model b wins", see("ranking"), ".")])]),
-        Section("ranking", "Comparison", [ranking, figure, Paragraph(("More", see("other")))]),
-        Section("checks", "Checks", [Verdict("look", "Normality", "Heavy tails.", "Take logs.")]),
-        Section("candidates", "Others", [folded], appendix=True),
-    ]
-    return Report("Ozone", sections, author="A. Student")
+def small(tmp_path_factory):
+    """A study whose report has a little of everything."""
+    models = {"line": "dist ~ speed", "null": {"formula": "dist ~ 1", "note": "Folded away."}}
+    shown = {"sections": ["answer", "ranking", "candidates"], "detail": 0}
+    keys = {"title": "Cars", "author": "A. Student", "stability": "off", "report": shown}
+    return result_of(tmp_path_factory.mktemp("small"), "cars", models=models, **keys)
+
+
+@pytest.fixture(scope="session")
+def report(small):
+    return outline.report(small)

@@ -4,12 +4,14 @@ import html
 import json
 import re
 import subprocess
-from dataclasses import replace
 
 import pytest
 
-from regpipe.report.content import Column, Equation, Facts, Preformatted, Section, Table
+from regpipe.report import outline
+from regpipe.report.content import Column, Table
 from regpipe.report.render.pages import to_html
+from tests.helpers import result_of
+from tests.report.pages import holding
 
 pytestmark = pytest.mark.system
 
@@ -33,7 +35,9 @@ def browse(tmp_path):
     return run
 
 
-def test_a_table_sorts_by_value_with_gaps_last(report, browse):
+def test_a_table_sorts_by_value_with_gaps_last(browse):
+    columns = [Column("Model", ["b", "a", "d", "c"], "text"), Column("AIC", [-9.5, 1e3, None, -20])]
+    report = holding(table=Table("t", columns, sortable=True))
     script = """return [1, 1, 0].map((column) => {
         page.querySelectorAll(".sortable button")[column].click();
         return [...one(".sortable tbody").rows].map((row) => row.cells[0].textContent).join("");
@@ -42,20 +46,18 @@ def test_a_table_sorts_by_value_with_gaps_last(report, browse):
 
 
 def test_contents_stand_beside_the_text_and_a_link_unfolds_the_appendix(report, browse):
-    script = """const shown = () => one("#table-other").checkVisibility();
+    script = """const shown = () => one("#table-formulas").checkVisibility();
         const before = shown();
-        one("a[href='#table-other']").click();
+        one("a[href='#candidates']").click();
         const beside = one("nav").getBoundingClientRect().right < one("main").offsetLeft;
         return [before, shown(), beside, one("img").naturalWidth > 0];"""
     assert browse(report, script) == [False, True, True, True]
 
 
-def test_the_page_never_scrolls_sideways_on_a_phone(report, browse):
+def test_the_page_never_scrolls_sideways_on_a_phone(tmp_path, browse):
     long = "x" * 80
-    wide = Table("wide", long, [Column(long, [1e6, 2.5]) for _ in range(12)])
-    blocks = [wide, Equation(long, [long]), Preformatted(long), Facts([(long, long)])]
-    crowded = replace(
-        report, title=long, sections=[*report.sections, Section("data", long, blocks)]
-    )
+    data = {"y": [1, 3, 2, 5, 4, 7], long: [1, 2, 3, 4, 5, 6]}
+    models = {long: f"y ~ {long}", "null": "y ~ 1"}
+    crowded = outline.report(result_of(tmp_path, data, models=models, title=long))
     script = "return page.documentElement.scrollWidth - page.documentElement.clientWidth;"
     assert browse(crowded, script, width=360) == 0

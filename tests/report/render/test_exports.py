@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 from markdown_it import MarkdownIt
 
-from regpipe.report.content import Column, Report, Section, Subsection, Table
+from regpipe.report.content import Column, Report, Table
 from regpipe.report.export.table_files import to_csv, to_latex, to_markdown
 from regpipe.text import em, sup
 
 
 def table_of(*texts, key="t"):
-    return Table(key, "Caption", [Column(texts[0], texts, "text")])
+    return Table(key, [Column(texts[0], texts, "text")], caption="Caption")
 
 
 def read(table):
@@ -25,7 +25,7 @@ def test_csv_keeps_full_precision_and_leaves_gaps_empty():
         Column("In", np.array([True, False]), "mark"),
     ]
     expected = [["Fit: R^2", "In"], [repr(-1 / 3), "TRUE"], ["", "FALSE"]]
-    assert read(Table("t", "", columns)) == expected
+    assert read(Table("t", columns)) == expected
 
 
 @pytest.mark.parametrize("text", ["=1+1", "+1", "-1+A1", "@SUM(A1)", " =1", '"=1'])
@@ -48,16 +48,16 @@ def test_latex_cells_hold_no_commands_of_the_users():
 
 def test_latex_numbers_need_no_unicode():
     columns = [Column("Δ", [-1.5e-7, None]), Column("p", [0, 0.5], "p", group="Test")]
-    latex = to_latex(Table("t", "", columns))
+    latex = to_latex(Table("t", columns))
     assert r"$-$1.50~$\times$~10$^{-7}$ & $<$~0.001 \\" in latex
     assert latex.isascii()
 
 
 def test_every_table_gets_a_distinct_safe_file_name():
-    blocks = [table_of("a", key="../M [log]"), Subsection("", [table_of("a", key="m log")])]
-    assert list(Report("", [Section("data", "", blocks)]).tables()) == ["m-log", "m-log-2"]
+    data = {"one": table_of("a", key="../M [log]"), "more": [table_of("a", key="m log")]}
+    assert list(Report("", {"data": data}).tables) == ["m-log", "m-log-2"]
 
 
 def test_columns_of_unequal_length_are_refused():
     with pytest.raises(ValueError, match="one length"):
-        Table("t", "", [Column("a", [1]), Column("b", [1, 2])])
+        Table("t", [Column("a", [1]), Column("b", [1, 2])])

@@ -1,72 +1,50 @@
 import re
-from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from regpipe.errors import InputError
-from regpipe.report.content import (
-    Bullets,
-    Callout,
-    Column,
-    Equation,
-    Facts,
-    Figure,
-    Markdown,
-    Paragraph,
-    Preformatted,
-    Report,
-    Section,
-    Subsection,
-    Table,
-    Verdict,
-)
+from regpipe.report import outline
+from regpipe.report.content import Report
 from regpipe.report.render.pages import to_html
-from regpipe.text import Link, code, see
-from tests.helpers import template_in
+from regpipe.text import Link, see
+from tests.helpers import result_of, template_in
+from tests.report.pages import holding, words
 
 EXTENDS = '{% extends "regpipe/report.html.j2" %}\n'
-KEYS = (
-    "answer changes introduction data ranking search model meaning checks predictions discussion "
-    "candidates methods provenance"
-)
-
-
-def page(*blocks):
-    return to_html(Report("Title", [Section("index", "Heading", blocks)]))
-
-
-def words(html):
-    return " ".join(re.sub("<[^>]*>", "", html.partition("</head>")[2]).split())
 
 
 def test_sections_tables_and_figures_are_numbered_in_order(report):
     text = words(to_html(report))
-    expected = "Model b wins (Table 1). 1 Comparison Table 1. The candidates."
-    assert expected in text
-    assert re.search(r"Figure 1\. .* More \(Table 2\) 2 Checks .* A Others.* Table 2\.", text)
+    assert re.search(r"behind in AIC \(Table 1\)", text)
+    order = (
+        r"1 The comparison .* \(Figure 1\)\. .*Table 1\. .* Figure 1\. .* Table 2\. .* A The other"
+    )
+    assert re.search(order, text)
 
 
 def test_a_pointer_to_a_part_that_was_left_out_vanishes():
-    assert "It fits well." in page(Paragraph(("It fits well", see("absent"), ".")))
+    assert "It fits well." in to_html(holding(("It fits well", see("absent"), ".")))
 
 
-def test_users_text_stays_text_in_every_place(chart):
-    bad = '"><i>{{7*7}}'
-    blocks = [
-        Paragraph((bad, code(bad), Link(bad, bad), see(bad))),
-        Markdown(bad),
-        Bullets([bad]),
-        Callout("note", [bad], bad),
-        Verdict("fine", bad, bad, bad),
-        Facts([(bad, bad)]),
-        Equation(bad, [bad]),
-        Preformatted(bad),
-        Table(bad, bad, [Column(bad, [bad], group=bad)], footnote=bad, sortable=True),
-        Subsection(bad, [Figure(bad, bad, bad, chart)], folded=True),
-    ]
-    html = to_html(Report(bad, [Section(bad, bad, blocks)] * 3, bad, bad, bad, bad))
-    assert "<i>" not in html
-    assert html.count("&lt;i&gt;{{7*7}}") > 70
+def test_users_text_stays_text_in_every_place(tmp_path):
+    bad = '"><i>{{7*7}}<rp-see key="data">'
+    rng = np.random.default_rng(1)
+    x, g = rng.normal(size=40), rng.choice([bad, f"{bad}2"], 40)
+    data = {"y": 9 + x + x * (g == bad) + rng.normal(size=40) / 9, bad: x, "g": g}
+    result = result_of(
+        tmp_path,
+        data,
+        models={bad: {"stepwise": f"y ~ `{bad}` * g", "note": bad}, f"{bad}2": f"y ~ `{bad}`"},
+        columns={"y": {"label": bad, "unit": bad}, "g": {"label": bad}},
+        predict=[{bad: 9, "g": bad}],
+        report={"text": {"introduction": bad}},
+        stability="off",
+        **dict.fromkeys(["title", "author", "question"], bad),
+    )
+    html = to_html(outline.report(result))
+    assert not re.search("<i>|<rp-", html)
+    assert html.count("&lt;i&gt;{{7*7}}&lt;rp-see") > 70
 
 
 def test_the_page_refers_to_nothing_outside_itself(report):
@@ -79,29 +57,19 @@ def test_the_page_refers_to_nothing_outside_itself(report):
 
 
 def test_markdown_has_no_images_scripts_or_headings_above_ours():
-    html = page(Markdown("# Top\n![a cat](cat.png) [x](javascript:alert(1)) *fine*"))
+    text = "# Top\n![a cat](cat.png) [x](javascript:alert(1)) *fine*"
+    html = to_html(Report("Title", {"introduction": {"text": text}}))
     assert "<h3>Top</h3>\n<p>a cat [x](javascript:alert(1)) <em>fine</em></p>" in html
 
 
 def test_a_link_is_always_to_a_file_beside_the_page():
     paths = ["my study/report.html", "javascript:alert", "//host/x"]
-    html = page(Bullets([Link("a", path) for path in paths]))
+    html = to_html(holding(tuple(Link("a", path) for path in paths)))
     assert re.findall('<a href="(.*?)"', html) == [
         "my%20study/report.html",
         "javascript%3Aalert",
         "host/x",
     ]
-
-
-def test_every_section_is_a_block_and_the_report_sets_their_order(tmp_path):
-    keys = KEYS.split()
-    blocks = (f"{{% block {key} %}}[{key}:{{{{ super() }}}}]{{% endblock %}}" for key in keys)
-    (tmp_path / "report.html.j2").write_text(EXTENDS + "".join(blocks))
-    sections = [Section(key, "", [Paragraph(key.upper())]) for key in reversed(keys)]
-    found = re.findall(
-        r"\[(\w+):\s*(\w+)\s*\]", words(to_html(Report("", sections), template_in(tmp_path)))
-    )
-    assert found == [(key, key.upper()) for key in reversed(keys)]
 
 
 def test_a_template_can_use_the_results_and_our_number_formats(report, tmp_path):
@@ -132,7 +100,7 @@ def test_a_fault_in_a_template_is_given_with_its_line(report, tmp_path, source, 
     folder.mkdir()
     (folder / "report.html.j2").write_text(source)
     with pytest.raises(InputError, match=rf"report\.html\.j2:2: .*{message}"):
-        to_html(replace(report, sections=report.sections[1:2]), template_in(folder))
+        to_html(report, template_in(folder))
 
 
 def test_a_folder_without_a_template_is_an_error(report, tmp_path):

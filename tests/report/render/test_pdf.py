@@ -4,7 +4,6 @@ import pickle
 import re
 import subprocess
 import sys
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -13,12 +12,15 @@ from PIL import Image
 from pypdf import PdfReader
 
 from regpipe.charts import fonts
+from regpipe.charts.fast.layout import lay_out
 from regpipe.charts.fast.paint import to_image
 from regpipe.charts.spec import Axis, Band, Chart, Line, Panel, Points
-from regpipe.report.content import Column, Facts, Figure, Paragraph, Report, Section, Table
+from regpipe.report import outline
+from regpipe.report.content import Column, Figure, Report, Table
 from regpipe.report.render.pages import to_html, to_pdf
 from regpipe.text import code, em, strong
 from tests.helpers import template_in
+from tests.report.pages import holding
 
 
 @pytest.fixture(scope="module")
@@ -28,10 +30,6 @@ def pdf(report):
 
 def read(data):
     return PdfReader(io.BytesIO(data), strict=True)
-
-
-def alone(block):
-    return Report("Title", [Section("data", "Data", [block])])
 
 
 def run(script, report, **variables):
@@ -69,20 +67,20 @@ def words(pdf):
 
 def test_page_one_has_the_title_then_the_answer_then_the_contents(pdf):
     text = " ".join(read(pdf).pages[0].extract_text().split())
-    assert re.match(r"Ozone A\. Student Answer Model b wins .* Contents 1 Comparison[ .]+1 ", text)
+    assert re.match(r"Cars A\. Student The answer .* Contents 1 The comparison[ .]+1 ", text)
 
 
 def test_the_pdf_is_tagged_and_bookmarked_with_folded_parts_open(pdf):
     reader = read(pdf)
     assert reader.root_object["/MarkInfo"]["/Marked"].value
     titles = [entry.title for entry in reader.outline if not isinstance(entry, list)]
-    assert titles == ["Answer", "1 Comparison", "2 Checks", "A Others"]
-    assert "Folded away." in reader.pages[-1].extract_text()
+    assert titles == ["The answer", "1 The comparison", "A The other candidates"]
+    assert "Folded away." in " ".join(words(pdf))
 
 
-def test_the_paper_can_be_letter(report, pdf):
+def test_the_paper_can_be_letter(pdf):
     assert round(read(pdf).pages[0].mediabox.width) == 595
-    assert read(to_pdf(replace(report, paper="letter"))).pages[0].mediabox.width == 612
+    assert read(to_pdf(Report("Title", {}, paper="letter"))).pages[0].mediabox.width == 612
 
 
 def test_another_process_gives_the_same_bytes_and_keeps_its_environment(report, pdf):
@@ -107,14 +105,13 @@ RULES = """
 
 
 @pytest.fixture(scope="module")
-def lettered(report):
+def lettered():
     """A report in every face, with signs that only some of our fonts have."""
     text = "AVa 1.5 × 10⁻⁷ βж ✓ ⚠ ∝ ⟨x⟩ ℝ 😀 "
     faces = (text, em(text), strong(text), strong(em(text)), code(text), strong(code(text)))
     chart = Chart([Panel([Points([1, 2], [3, 4])], Axis(text), Axis("Ozone"), text)])
-    table = Table("faces", "", [Column(faces, [faces], "text")])
-    section = Section("data", "Data", [Paragraph(faces), table, Figure("signs", "", "", chart)])
-    report = replace(report, sections=[*report.sections, section])
+    table = Table("faces", [Column(faces, [faces], "text")])
+    report = holding(faces, table, Figure("signs", chart))
     return report, to_pdf(report)
 
 
@@ -148,7 +145,7 @@ def test_the_machines_fonts_serve_for_other_scripts_and_where_a_template_names_t
         "from regpipe.charts.fast.text_metrics import installed_fonts\n"
         "assert len(installed_fonts('a 山')) == len(installed_fonts('a')) + 1"
     )
-    done = run(script, alone(Paragraph("")), **machine(tmp_path))
+    done = run(script, holding(""), **machine(tmp_path))
     assert done.returncode == 0, done.stderr
     used = read(done.stdout).pages[0]["/Resources"]["/Font"].values()
     names = {font["/BaseFont"].split("+")[1] for font in used}
@@ -162,7 +159,7 @@ def test_the_html_embeds_no_font(report):
 @pytest.mark.parametrize("label", ["Größe in $ and $", "Ширина ∝ fit", "(a\\b)"])
 def test_the_text_of_a_chart_is_text_in_embedded_subsets_of_fonts(label):
     chart = Chart([Panel([Points([1, 2], [3, 4])], Axis(label), Axis("Upwards"), "Heading")])
-    pdf = to_pdf(alone(Figure("f", "", "", chart)))
+    pdf = to_pdf(holding(figure=Figure("f", chart)))
     assert {*label.split(), "Upwards", "Heading"} <= set(words(pdf))
     for font in read(pdf).pages[0]["/Resources"]["/Font"].values():
         file = font["/DescendantFonts"][0]["/FontDescriptor"]["/FontFile2"].get_data()
@@ -170,13 +167,14 @@ def test_the_text_of_a_chart_is_text_in_embedded_subsets_of_fonts(label):
 
 
 def test_arabic_in_a_chart_is_joined_as_in_a_paragraph():
-    def glyphs(block):
-        steps = read(to_pdf(alone(block))).pages[0].get_contents().operations
+    def glyphs(page):
+        steps = read(to_pdf(page)).pages[0].get_contents().operations
         shown = (parts[0] for parts, verb in steps if verb == b"TJ")
         return {b"".join(getattr(p, "original_bytes", b"") for p in parts) for parts in shown}
 
-    (joined,) = glyphs(Paragraph("حرارة")) - glyphs(Paragraph(""))
-    assert joined in glyphs(Figure("f", "", "", Chart([Panel([Points([1], [1])], Axis("حرارة"))])))
+    (joined,) = glyphs(holding("حرارة")) - glyphs(holding(""))
+    chart = Chart([Panel([Points([1], [1])], Axis("حرارة"))])
+    assert joined in glyphs(holding(figure=Figure("f", chart)))
 
 
 def test_a_template_may_hide_the_charts(report, tmp_path):
@@ -204,14 +202,16 @@ def test_a_crowded_table_breaks_no_number_and_no_word_of_a_heading(count):
         Column("n", [1, 2], group="Heteroscedasticity"),
         *(Column(heads[i % 5], [1005.1, -98765432.1], decimals=1) for i in range(count)),
     ]
-    found = words(to_pdf(alone(Table("t", "", columns, highlight=1))))
+    found = words(to_pdf(holding(table=Table("t", columns, highlight=1))))
     assert {*heads[:count], "illicit_trill_fill", "Heteroscedasticity", *label.split()} <= {*found}
     assert found.count("1,005.1") == found.count("−98,765,432.1") == count
 
 
-def test_the_strip_of_key_figures_breaks_no_number():
-    items = [("Rows", "123,456,789,012,345"), *[("Weight", "1")] * 5]
-    assert "123,456,789,012,345" in words(to_pdf(alone(Facts(items, strip=True))))
+def test_the_strip_of_key_figures_breaks_no_number(small):
+    report = outline.report(small)
+    report.sections["answer"] |= {"rows_used": 123_456_789_012_345}
+    report.sections["answer"]["figures"] |= {"apparent": "1", "honest": "1"}
+    assert "123,456,789,012,345" in words(to_pdf(report))
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="a list of paths has colons")
@@ -248,7 +248,7 @@ def test_a_wide_long_table_keeps_every_value_on_the_page_under_repeated_heads():
     names = [f"household_disposable_income_after_tax_and_transfers_{i} [log]" for i in range(40)]
     values = 1_000_000 + np.arange(40 * 12).reshape(12, 40)
     columns = [Column("Model", names, "text"), *(Column("Criterion", row) for row in values)]
-    pages = read(to_pdf(alone(Table("t", "Wide", columns)))).pages
+    pages = read(to_pdf(holding(table=Table("t", columns)))).pages
     texts = [page.extract_text() for page in pages]
     steps = [step for page in pages for step in page.get_contents().operations]
     starts = [place[4] for place, verb in steps if verb == b"Tm" and place[5] < 1047]  # No footer.
@@ -262,13 +262,13 @@ def test_a_chart_in_the_pdf_looks_like_its_image_file(tmp_path):
     x, y = np.random.default_rng(1).exponential(size=(2, 5000))
     layers = [Band([0, 9], [1, 2], [3, 20]), Points(x, y), Line([0, 9], [8, 1], "Trend")]
     chart = Chart([Panel(layers, Axis("Wind"), Axis("Ozone"), "Title")])
+    scene = lay_out(chart)
     (tmp_path / "report.html.j2").write_text(
-        "{% set image = sections.data.blocks[0].images[0] %}<title>T</title><style>"
-        "@page { margin: 0; size: {{ image.width }}pt {{ image.height }}pt }"
-        "img { position: fixed; top: 0; left: 0; width: 100%; height: 100% }</style>"
-        '<img src="{{ image.uri }}" alt="Chart">'
+        f"<title>T</title><style>@page {{ margin: 0; size: {scene.width}pt {scene.height}pt }}"
+        "img { position: fixed; top: 0; left: 0; width: 100%; height: 100% }"
+        'figcaption { display: none }</style><rp-figure id="f"></rp-figure>'
     )
-    pdf = to_pdf(alone(Figure("f", "", "", chart)), template_in(tmp_path))
+    pdf = to_pdf(holding(figure=Figure("f", chart)), template_in(tmp_path))
     printed = subprocess.run(["pdftoppm", "-r", "288"], input=pdf, capture_output=True, check=True)
     found, expected = (
         np.asarray(Image.open(io.BytesIO(data)).convert("L").reduce(16), dtype=float)

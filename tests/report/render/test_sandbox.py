@@ -15,7 +15,7 @@ END = "{% endfor %}"
 
 def page(folder, source):
     (folder / "report.html.j2").write_text(source)
-    return to_html(Report("Title", []), template_in(folder))
+    return to_html(Report("Title", {}), template_in(folder))
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="Only Linux limits memory.")
@@ -44,6 +44,7 @@ def test_a_template_that_costs_too_much_is_refused(tmp_path, monkeypatch, body):
         "<META/content='0;url=elsewhere.html' HTTP-EQUIV=&#82;efresh>",
         '<meta name=">" http-equiv=refresh content="0;url=elsewhere.html">',
         '{{ ("<me" ~ "ta http-equiv=refresh content=0>") | safe }}',
+        '<me{{ see("absent") }}ta http-equiv=refresh content=0>',
         '<link rel="dns-prefetch" href="elsewhere.html">',
         '<iframe srcdoc="&lt;meta http-equiv=refresh&gt;">',
     ],

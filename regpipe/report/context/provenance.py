@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterator, Mapping
 
-from regpipe.report.content import Block, Facts, Paragraph, Preformatted, Section
+from regpipe.report.content import Data
 from regpipe.result import StudyResult
 from regpipe.study.yaml.document import Document
-from regpipe.text import abridged, code
+from regpipe.text import abridged
 from regpipe.versions import versions
 
 MOST_CHARACTERS = 20_000
@@ -16,30 +16,23 @@ _ADDRESS = re.compile(r"(\w+://)(?:[^/\s]*@)?([^?#\s\"']*)(?:\?[^\s\"'}]*)?")
 _ABSOLUTE = re.compile(r"(?:~?/|[A-Za-z]:[\\/]|\\\\).*[\\/]|/")
 
 
-def section(result: StudyResult) -> Section:
+def section(result: StudyResult) -> Data:
     table, document = result.dataset.table, result.study.document
-    software = ", ".join(f"{name} {version}" for name, version in versions().items())
-    blocks: list[Block] = [
-        Facts(
-            [("Data", code(table.name)), ("SHA-256", code(table.sha256)), ("Software", software)]
-        ),
-        Preformatted(abridged(shareable(document.text.strip(), document), MOST_CHARACTERS)),
-    ]
     own = {
         place[0]
         for place, line in document.places.items()
         if place and line.startswith(document.label)
     }
-    if shared := [
-        f"{key}: {_flow(value)}"
-        for key, value in document.content.items()
-        if own and key not in own
-    ]:
-        blocks += [
-            Paragraph("The pipeline added:", "small"),
-            Preformatted(shareable("\n".join(shared), document)),
-        ]
-    return Section("provenance", "Provenance", blocks, appendix=True)
+    added = [
+        f"{k}: {_flow(value)}" for k, value in document.content.items() if own and k not in own
+    ]
+    return {
+        "source": table.name,
+        "sha256": table.sha256,
+        "versions": versions(),
+        "study": abridged(shareable(document.text.strip(), document), MOST_CHARACTERS),
+        "added": shareable("\n".join(added), document),
+    }
 
 
 def shareable(text: str, document: Document) -> str:

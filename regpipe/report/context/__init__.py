@@ -1,0 +1,1 @@
+"""The data for each section's template. A section with nothing to say has None."""

@@ -1,0 +1,69 @@
+"""The checks of the chosen model: each with its verdict, reason, remedy and plot."""
+
+from regpipe.inference.assumptions import AssumptionCheck
+from regpipe.inference.assumptions.verdict import CLEAR, LIKELY
+from regpipe.report.content import Data, Figure
+from regpipe.report.figures.assumption_plots import check_figure, scale_figure
+from regpipe.report.figures.residual_plots import Plots, diagnostic_figure
+from regpipe.report.naming import inline
+from regpipe.result import StudyResult
+
+
+def section(result: StudyResult) -> Data | None:
+    chosen = result.chosen
+    if not (chosen and chosen.fit and chosen.detail):
+        return None
+    checks: dict[str, AssumptionCheck] = {check.name: check for check in result.assumptions}
+    plots = Plots(chosen.fit, chosen.detail.diagnostics, result.dataset.sample)
+    six = diagnostic_figure(result, chosen)
+    further = check_figure(result, plots, checks) if checks else None
+    return {
+        "name": chosen.name,
+        "fitted_by": chosen.fit.model.label,
+        "residual_type": chosen.fit.residual_type,
+        "p_limit": CLEAR,
+        "p_limit_if_large": LIKELY,
+        "titles": {
+            level: [check.title.lower() for check in checks.values() if check.level == level]
+            for level in ("fine", "look", "problem", "untested")
+        },
+        "verdicts": [_verdict(check, _shown_in(check, six, further)) for check in checks.values()],
+        "diagnostics": six,
+        "further": further,
+        "scales": scale_figure(result, chosen),
+    }
+
+
+def _verdict(check: AssumptionCheck, figure: Figure | None) -> Data:
+    return {
+        "name": check.name,
+        "title": check.title,
+        "level": check.level,
+        "figure": figure and figure.key,
+        "reason": inline(check.reason, mentioned(check)),
+        "remedy": inline(check.remedy, mentioned(check)),
+    }
+
+
+def mentioned(check: AssumptionCheck) -> list[str]:
+    """List the columns and terms that a verdict may name."""
+    measures = check.measures
+    columns = [found.get("column") for found in (measures, *measures.get("patterns", ()))]
+    terms = [term for key in ("real", "structural", "aliased") for term in measures.get(key, ())]
+    return [*filter(None, columns), *terms]
+
+
+def _shown_in(check: AssumptionCheck, six: Figure, further: Figure | None) -> Figure | None:
+    match check.name:
+        case "linearity":
+            strongest = check.measures.get("patterns") or [{"column": None}]
+            return further if strongest[0]["column"] else six
+        case "constant_variance":
+            return further if check.level != "fine" and check.measures.get("column") else six
+        case "collinearity":
+            return further if check.measures["real"] else None
+        case "overdispersion" | "zeros" | "calibration":
+            return further
+        case "sample_size":
+            return None
+    return six

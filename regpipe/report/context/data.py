@@ -1,0 +1,95 @@
+"""The data: where it came from, which rows were used, and what the variables look like."""
+
+from regpipe import formatting
+from regpipe.errors import listing
+from regpipe.inference.description import Summary, describe
+from regpipe.report.content import Column, Data, Table
+from regpipe.report.figures.overview import leading_variables, overview
+from regpipe.report.naming import inline, label, unit
+from regpipe.result import StudyResult
+
+MOST_VARIABLES = 30
+MOST_DERIVED = 100
+
+
+def section(result: StudyResult) -> Data:
+    variables = result.variables
+    leading = dict(leading_variables(result)[:MOST_VARIABLES])
+    shown = [
+        describe(name, expression, result.dataset.sample)
+        for name, expression in variables.items()
+        if name in leading
+    ]
+    dataset, spec = result.dataset, result.study.spec
+    numeric = [summary for summary in shown if not summary.counts]
+    factors = [summary for summary in shown if summary.counts]
+    return {
+        "source": dataset.table.name,
+        "response": label(result, result.plan.target.label),
+        "rows_read": dataset.table.rows,
+        "rows_used": dataset.sample.rows,
+        "filter": spec.filter,
+        "filtered_out": dataset.filtered_out,
+        "incomplete": dataset.incomplete,
+        "weightless": dataset.weightless,
+        "gaps": [(formatting.count(gap.rows), gap.column) for gap in dataset.gaps],
+        "derived": list(spec.derive.items())[:MOST_DERIVED],
+        "more_derived": max(0, len(spec.derive) - MOST_DERIVED),
+        "centred": [name for name, moved in dataset.centring.items() if moved.scale is None],
+        "standardised": [n for n, moved in dataset.centring.items() if moved.scale is not None],
+        "weights": spec.weights,
+        "reading": inline(" ".join(dataset.table.notes)),
+        "gaps_table": _gaps(result) if len(dataset.gaps) > 3 else None,
+        "variables": _numeric(result, numeric) if numeric else None,
+        "more_variables": len(variables) - len(shown),
+        "factors": _factors(result, factors) if factors else None,
+        **overview(result),
+    }
+
+
+def _gaps(result: StudyResult) -> Table:
+    gaps = sorted(result.dataset.gaps, key=lambda gap: -gap.rows)
+    columns = [
+        Column("Column", [gap.column for gap in gaps], "code"),
+        Column("Rows missing", [gap.rows for gap in gaps], "count"),
+        Column("Missing only here", [gap.alone for gap in gaps], "count"),
+    ]
+    return Table("gaps", columns)
+
+
+def _names(result: StudyResult, summaries: list[Summary]) -> list[Column]:
+    names = [summary.name for summary in summaries]
+    labels = [label(result, name) for name in names]
+    columns = [Column("Variable", names, "code")]
+    if labels != names:
+        meanings = ["" if name == own else own for name, own in zip(names, labels, strict=True)]
+        columns.append(Column("Meaning", meanings, "text"))
+    if any(units := [unit(result, name) for name in names]):
+        columns.append(Column("Unit", units, "text"))
+    return columns
+
+
+def _numeric(result: StudyResult, summaries: list[Summary]) -> Table:
+    def values(statistic: str) -> list[float | str]:
+        cells = [(s, getattr(s, statistic)) for s in summaries]
+        dated = statistic != "sd"
+        return [
+            s.kind.describe(round(v)) if dated and s.kind.kind == "date" else v for s, v in cells
+        ]
+
+    headings = {"mean": "Mean", "sd": "SD", "least": "Min", "median": "Median", "most": "Max"}
+    statistics = [
+        Column(heading, values(key), "each" if key in ("mean", "sd") else "brief")
+        for key, heading in headings.items()
+    ]
+    return Table("variables", [*_names(result, summaries), *statistics])
+
+
+def _factors(result: StudyResult, summaries: list[Summary]) -> Table:
+    counts = [
+        listing((f"{level} ({rows:,})" for level, rows in summary.counts.items()), most=10)
+        for summary in summaries
+    ]
+    columns = [*_names(result, summaries), Column("Levels (rows)", counts, "text")]
+    coded = any(summary.kind.ordered or summary.kind.contrasts for summary in summaries)
+    return Table("factors", columns, {"coded": coded})

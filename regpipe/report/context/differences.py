@@ -1,0 +1,109 @@
+"""How the leading candidates differ: their terms, their coefficients, and tests between them."""
+
+from collections.abc import Sequence
+
+from regpipe.inference.nested import NestedTest
+from regpipe.report.content import Column, Data, Table
+from regpipe.result import ModelResult, StudyResult
+from regpipe.selection.stability import Bootstrap
+from regpipe.text import em
+
+MOST_IN_GRID = 12
+MOST_SIDE_BY_SIDE = 3
+MOST_ROWS = 30
+
+
+def subsection(result: StudyResult) -> Data:
+    distinct = [model for model in result.ranked if not model.standing.same_as]
+    leading = distinct[:MOST_SIDE_BY_SIDE]
+    if result.chosen and result.chosen not in leading:
+        leading = [*leading[: MOST_SIDE_BY_SIDE - 1], result.chosen]
+    pairs = _wanted_pairs(result)
+    return {
+        "terms": _grid(result, distinct[:MOST_IN_GRID]) if distinct[1:] else None,
+        "side_by_side": _side_by_side(leading) if distinct[1:] else None,
+        "nested": _nested(result, pairs),
+        "untested": [(pair.smaller, pair.larger, pair.reason) for pair in pairs if pair.reason],
+    }
+
+
+def _key(label: str) -> frozenset[str]:
+    """Make a:b and b:a one row."""
+    return frozenset(label.split(":"))
+
+
+def _grid(result: StudyResult, models: Sequence[ModelResult]) -> Table | None:
+    terms = [set(map(_key, model.standing.candidate.formula.labels)) for model in models]
+    weights = result.term_weights
+    labels = [label for label in weights if any(_key(label) in own for own in terms)]
+    shown = sorted(
+        sorted(labels, key=lambda t: -round(weights[t], 9))[:MOST_ROWS], key=labels.index
+    )
+    shown.sort(key=lambda label: len(_key(label)))
+    columns = [Column("Term", shown, "code")]
+    columns += [
+        Column(str(model.standing.rank), [_key(t) in own for t in shown], "mark", group="Rank")
+        for model, own in zip(models, terms, strict=True)
+    ]
+    columns.append(Column("Weight", [weights[label] for label in shown], decimals=2))
+    if isinstance(drawn := result.stability.bootstrap, Bootstrap):
+        kept = {_key(label): share for label, share in drawn.terms.items()}
+        columns.append(Column("Kept", [kept.get(_key(label), 0.0) for label in shown], "percent"))
+    about = {"resampled": isinstance(drawn, Bootstrap), "left_out": len(labels) - len(shown)}
+    return Table("terms", columns, about) if shown else None
+
+
+def _side_by_side(models: Sequence[ModelResult]) -> Table:
+    tables = [{_key(row.term): row for row in model.coefficients} for model in models]
+    labels: dict[frozenset[str], str] = {}
+    for table in tables:
+        labels |= {key: row.term for key, row in table.items() if key not in labels}
+    shown = sorted(labels, key=lambda key: labels[key] != "(Intercept)")[:MOST_ROWS]
+    columns = [Column("Coefficient", [labels[key] for key in shown], "code")]
+    for model, table in zip(models, tables, strict=True):
+        for heading, field in (("Estimate", "estimate"), ("Std. error", "se")):
+            values = [getattr(table[key], field) if key in table else "" for key in shown]
+            columns.append(Column(heading, values, "each", group=model.name))
+    scales: dict[tuple[str, str], list[str]] = {}
+    for model in models:
+        assert model.fit is not None
+        scale = model.fit.model.response.label, model.fit.family.link
+        scales.setdefault(scale, []).append(model.name)
+    about = {
+        "scales": list(scales.items()),
+        "searched": any(model.standing.candidate.was_searched for model in models),
+        "left_out": len(labels) - len(shown),
+    }
+    return Table("side-by-side", columns, about)
+
+
+def _wanted_pairs(result: StudyResult) -> list[NestedTest]:
+    # A ladder is tested on every scale. Only the chosen or best-placed scale is worth the room.
+    scales = {model.name: model.standing.candidate.scale for model in result.models}
+    stepped = {
+        name for t in result.nested_tests if not t.requested for name in (t.smaller, t.larger)
+    }
+    order = [result.chosen, *result.models] if result.chosen else result.models
+    scale = next((scales[model.name] for model in order if model.name in stepped), None)
+    return [t for t in result.nested_tests if t.requested or scales[t.larger] == scale]
+
+
+def _nested(result: StudyResult, pairs: Sequence[NestedTest]) -> Table | None:
+    done = [(pair, pair.test) for pair in pairs if pair.test]
+    shown = done[: max(MOST_ROWS, sum(pair.requested for pair in pairs))]
+    kinds = sorted({test.kind for _, test in shown})
+    columns = [
+        Column("Smaller", [pair.smaller for pair, _ in shown], "text"),
+        Column("Larger", [pair.larger for pair, _ in shown], "text"),
+        Column("df", [test.df for _, test in shown], "count"),
+        Column(" or ".join(kinds), [test.statistic for _, test in shown], decimals=2),
+        Column(em("p"), [test.p for _, test in shown], "p"),
+    ]
+    searched = {m.name for m in result.models if m.standing.candidate.was_searched}
+    about = {
+        "kinds": kinds,
+        "significant": sum(test.p < 0.05 for _, test in shown),
+        "searched": any({pair.smaller, pair.larger} & searched for pair, _ in shown),
+        "left_out": sum(pair.test is not None for pair in result.nested_tests) - len(shown),
+    }
+    return Table("nested", columns, about) if shown else None

@@ -1,0 +1,57 @@
+"""What the chosen model means, in sentences and plots in original units."""
+
+from regpipe.inference.effects.summary import EffectSummary
+from regpipe.report.content import Data
+from regpipe.report.context.stability import no_better_than_null
+from regpipe.report.figures.effect_plots import figures
+from regpipe.report.figures.plot_parts import sampled
+from regpipe.report.phrases import sentences
+from regpipe.report.phrases.phrasing import Phrasing
+from regpipe.report.tables import effect_tables
+from regpipe.result import StudyResult
+
+MOST_DESCRIBED = 6
+MOST_REVERSALS = 3
+
+
+def section(result: StudyResult) -> Data | None:
+    summary = result.effects
+    if summary is None:
+        return None
+    phrasing = Phrasing(result, summary.surface.fit)
+    if not summary.effects:
+        return {"constant": sentences.constant(phrasing, summary)}
+    told, rest = summary.effects[:MOST_DESCRIBED], summary.effects[MOST_DESCRIBED:]
+    tabled = [*filter(sentences.needs_table, told), *(e for e in rest if e.comparisons)]
+    predictors, total = summary.surface.predictors, len(summary.importances)
+    return {
+        "constant": None,
+        "no_better_than_null": bool(no_better_than_null(result)),
+        "predictors": len(predictors),
+        "statistic": phrasing.statistic,
+        "response": phrasing.response,
+        "left": phrasing.fit.model.response.label,
+        "exposures": [phrasing.name(p) for p in predictors if not p.in_terms],
+        "robust": not summary.surface.covariance.is_classical,
+        "searched": bool(result.chosen and result.chosen.standing.candidate.was_searched),
+        "sampled": sampled(phrasing),
+        "typical": _typical(phrasing, summary),
+        "effects": [sentences.describe(phrasing, summary, effect) for effect in told],
+        "reversals": [sentences.reversal(phrasing, r) for r in summary.reversals[:MOST_REVERSALS]],
+        "rest": {"total": total, "left_out": total - len(summary.effects)} if rest else None,
+        "comparisons": effect_tables.comparisons(phrasing, tabled) if tabled else None,
+        "lines": effect_tables.lines(phrasing, summary.lines) if summary.lines else None,
+        "figures": figures(phrasing, summary),
+    }
+
+
+def _typical(phrasing: Phrasing, summary: EffectSummary) -> Data | None:
+    """Give the values at which the other predictors are held, if any are."""
+    predictors = summary.surface.predictors
+    if len(predictors) <= (2 if summary.lines else 1):
+        return None
+    return {
+        "real_row": bool(summary.real_row),
+        "categorical": [predictor.is_categorical for predictor in predictors],
+        "held": sentences.held(phrasing, predictors),
+    }

@@ -1,0 +1,28 @@
+"""The methods that this study used, in brief."""
+
+from regpipe.report.content import Data
+from regpipe.result import StudyResult
+from regpipe.selection.stability import Bootstrap, Validation
+from regpipe.study.methods import METHODS
+
+
+def section(result: StudyResult) -> Data:
+    models = [model.fit.model for model in result.models if model.fit]
+    spec, splitting = result.study.spec, result.plan.selection.splitting
+    kinds = {model.estimator.name: model.label for model in models}
+    return {
+        "kinds": {name: kinds[name] for name in METHODS if name in kinds} | kinds,
+        "weighted": bool(spec.weights),
+        "standard_errors": spec.standard_errors,
+        "transformed": any(not model.response.is_plain for model in models),
+        "nonlinear": any(model.response.shape != "linear" for model in models),
+        "boxcox": any(model.estimated for model in models),
+        "continuous": any(not model.family.is_discrete for model in models),
+        "bootstrap": isinstance(result.stability.bootstrap, Bootstrap),
+        "validation": isinstance(result.stability.validation, Validation),
+        "cv": result.plan.wants_cv,
+        "folds": splitting.spec.folds,
+        "group": splitting.spec.group,
+        "time": splitting.spec.time,
+        "seed": splitting.seed,
+    }

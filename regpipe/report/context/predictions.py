@@ -1,0 +1,62 @@
+"""Predictions for the study's new rows."""
+
+import numpy as np
+
+from regpipe.inference.predictions import inputs
+from regpipe.models.capabilities import PredictiveDistribution
+from regpipe.models.response.smearing import AdditiveErrors
+from regpipe.report.content import Column, Data, Table
+from regpipe.report.naming import with_unit
+from regpipe.result import StudyResult
+
+MOST_ROWS = 40
+MOST_INPUTS = 6
+
+
+def section(result: StudyResult) -> Data | None:
+    chosen, new = result.chosen, result.new_rows
+    if not (new and chosen and chosen.fit and chosen.detail and chosen.detail.predictions):
+        return None
+    found, count = chosen.detail.predictions, min(new.rows, MOST_ROWS)
+    family, needed = chosen.fit.model.family, inputs(chosen.fit)
+    columns = [Column("Row", np.arange(count) + 1, "count")]
+    columns += [
+        Column(name, [new.columns[name].text(row) for row in range(count)], "text")
+        for name in needed[:MOST_INPUTS]
+    ]
+    bent = chosen.fit.model.response.shape != "linear"
+    centre = "Probability" if family.outcome == "proportion" else "Mean"
+    if bent:
+        centre = "Median" if isinstance(chosen.fit, AdditiveErrors) else "Centre"
+    estimates = [
+        (centre, found.fit, ""),
+        ("Mean", found.mean if bent else None, ""),
+        ("Low", found.ci_low, "95% confidence"),
+        ("High", found.ci_high, "95% confidence"),
+        ("Low", found.pi_low, "95% prediction"),
+        ("High", found.pi_high, "95% prediction"),
+        ("Averaged", result.averaged if len(result.ranked) > 1 else None, ""),
+    ]
+    shown = [(h, v[:count], g) for h, v, g in estimates if v is not None and not np.isnan(v).all()]
+    columns += [Column(heading, values, "each", group=group) for heading, values, group in shown]
+    headings, groups = {heading for heading, _, _ in shown}, {group for _, _, group in shown}
+    about = {
+        "name": chosen.name,
+        "fitted_by": chosen.fit.model.label,
+        "response": with_unit(result, result.plan.target.label),
+        "centre": centre.lower(),
+        "mean": "Mean" in headings,
+        "averaged": "Averaged" in headings,
+        "confidence": "95% confidence" in groups,
+        "prediction": "95% prediction" in groups,
+        "lacks_limits": not isinstance(chosen.fit, PredictiveDistribution),
+        "weighted": result.dataset.sample.weights is not None and family.has_dispersion,
+        "more_inputs": len(needed[MOST_INPUTS:]),
+        "shown": count,
+        "rows": new.rows,
+    }
+    rows = zip(range(1, count + 1), found.reasons, found.extrapolations, strict=False)
+    return {
+        "table": Table("predictions", columns, about),
+        "flags": [(row, reason, beyond) for row, reason, beyond in rows if reason or beyond],
+    }

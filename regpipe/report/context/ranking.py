@@ -1,0 +1,154 @@
+"""The comparison: the ranking, and how to read it."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from regpipe.charts.spec import Axis, Chart, Intervals, Layer, Line, Panel, Rule
+from regpipe.criteria import CRITERIA, CriterionName
+from regpipe.models.response.boxcox import POWERS
+from regpipe.report.content import Column, Data, Figure, Table
+from regpipe.report.context import differences, stability
+from regpipe.report.figures.curves import candidate_curves
+from regpipe.report.naming import inline, label
+from regpipe.result import ModelResult, StudyResult
+from regpipe.selection.ranking import ABOUT_AS_GOOD, weighing_criterion
+from regpipe.selection.ranking_warnings import disagreement
+from regpipe.selection.scoring import why_no_loocv
+
+MOST_ROWS = 40  # The rest are in the appendix.
+MOST_DRAWN = 12
+FAR_BEHIND = 100  # Drawing such a candidate would squeeze the leaders together.
+
+
+def section(result: StudyResult) -> Data:
+    names, ranked = result.plan.selection.criteria, len(result.ranked)
+    criteria, standings = [CRITERIA[name] for name in names], [m.standing for m in result.models]
+    return {
+        "ranked": ranked,
+        "response": label(result, result.plan.target.label),
+        "criteria": [criterion.label for criterion in criteria],
+        "criterion": criteria[0].label,
+        "penalised": bool(criteria[0].penalty),
+        "lower_is_better": criteria[0].sign > 0,
+        "about_as_good": ABOUT_AS_GOOD,
+        "transformed": _is_transformed(result),
+        "disagreement": disagreement(standings, names) if ranked else None,
+        "emphases": [criterion.emphasis for criterion in criteria if criterion.emphasis],
+        "table": table(result, MOST_ROWS, "ranking") if ranked else None,
+        "unranked": [(s.name, inline(s.reason)) for s in standings if s.reason],
+        "plot": _plot(result) if ranked > 1 else None,
+        "curves": candidate_curves(result),
+        "boxcox": _boxcox(result),
+        "differences": differences.subsection(result),
+        "stability": stability.subsection(result),
+    }
+
+
+def _is_transformed(result: StudyResult) -> bool:
+    fits = (model.fit for model in result.ranked if model.fit)
+    return any(own.value != own.as_fitted for fit in fits if (own := fit.likelihood))
+
+
+def table(result: StudyResult, most: int, key: str) -> Table:
+    """Rank the best `most` candidates, and the chosen one."""
+    models = [m for place, m in enumerate(result.ranked) if place < most or m is result.chosen]
+    criteria, standings = list(result.plan.selection.criteria), [model.standing for model in models]
+    fits = [model.fit for model in models if model.fit]
+    names = [(s.name, f" (= {s.same_as})" if s.same_as else "") for s in standings]
+    columns = [
+        Column("Rank", [s.rank for s in standings], "count"),
+        Column("Candidate", names, "text"),
+        Column("k", [fit.k for fit in fits], "count"),
+    ]
+    extra: list[CriterionName] = ["cv"] if result.plan.wants_cv else []
+    for name in dict.fromkeys([*criteria, *extra, "loocv"]):
+        values = [_value(model, name) for model in models]
+        decimals = CRITERIA[name].decimals
+        if np.isfinite(values).any() or name in criteria:
+            columns.append(Column(CRITERIA[name].heading, values, decimals=decimals))
+        if name == criteria[0]:
+            columns.append(Column("Δ", [s.delta for s in standings], digits=2, decimals=decimals))
+        if name == "cv":
+            columns.append(Column("CV SE", [s.cv_se for s in standings], digits=2))
+    columns.append(Column("Weight", [s.weight for s in standings], decimals=2))
+    if _is_transformed(result):
+        columns.append(Column("AIC in R", [fit.as_r_prints("aic") for fit in fits], decimals=1))
+    highlight = models.index(result.chosen) if result.chosen in models else None
+    return Table(key, columns, {"best": most} | _about(result, models), highlight, sortable=True)
+
+
+def _value(model: ModelResult, name: CriterionName) -> float:
+    if name == "loocv" and model.detail:
+        return model.detail.diagnostics.loocv_rmse
+    return model.standing.values.get(name, np.nan)
+
+
+def _about(result: StudyResult, models: Sequence[ModelResult]) -> Data:
+    criteria, standings = result.plan.selection.criteria, [model.standing for model in models]
+    gaps = {
+        model.standing.undefined.get(name)
+        or f"{CRITERIA[name].label} {why_no_loocv(model.fit)}": None
+        for model in models
+        for name in (*criteria, "loocv")
+        if model.fit and np.isnan(_value(model, name)) and (model.detail or name in criteria)
+    }
+    return {
+        "ranked": len(result.ranked),
+        "weighed_by": CRITERIA[weighing_criterion(criteria)].label,
+        "loocv_for_leaders": not (all(model.detail for model in models) or "loocv" in criteria),
+        "cv": result.plan.wants_cv,
+        "copies": any(standing.same_as for standing in standings),
+        "searched": any(standing.candidate.was_searched for standing in standings),
+        "mixed_measures": len({s.candidate.family.is_discrete for s in standings}) > 1,
+        "dashes": list(gaps),
+    }
+
+
+def _plot(result: StudyResult) -> Figure:
+    standings, panels = [model.standing for model in result.ranked[:MOST_DRAWN]], list[Panel]()
+    if CRITERIA[result.plan.selection.criteria[0]].penalty:
+        standings[3:] = [s for s in standings[3:] if s.delta < FAR_BEHIND]
+    for name in result.plan.selection.criteria[:3]:
+        criterion = CRITERIA[name]
+        values = np.array([s.values[name] for s in standings])
+        if not np.isfinite(values).any():
+            continue
+        names = Axis(categories=[s.name for s in standings])
+        if criterion.penalty:
+            kinds = [s.candidate.family.is_discrete for s in standings]
+            values[np.not_equal(kinds, kinds[0])] = np.nan
+            least = np.nanmin(
+                [
+                    m.standing.values[name]
+                    for m in result.ranked
+                    if m.standing.candidate.family.is_discrete == kinds[0]
+                ]
+            )
+            layers: list[Layer] = [Rule(x=ABOUT_AS_GOOD), Intervals(values - least)]
+            panels.append(Panel(layers, Axis(f"Δ {criterion.label}"), names))
+        else:
+            se = np.array([s.cv_se for s in standings]) if name == "cv" else np.nan
+            panels.append(
+                Panel([Intervals(values, values - se, values + se)], Axis(criterion.heading), names)
+            )
+    dashed = any(CRITERIA[name].penalty for name in result.plan.selection.criteria[:3])
+    about = {"dashed": dashed, "best": standings[0].name}
+    return Figure("criteria", Chart(panels, share_y=True), about)
+
+
+def _boxcox(result: StudyResult) -> Figure | None:
+    models = [result.chosen, *result.ranked] if result.chosen else result.ranked
+    for model in models:
+        if profile := model.standing.profile:
+            rules = [Rule(x=profile.low, name="95% interval"), Rule(x=profile.high)]
+            curve = Line(POWERS, profile.log_likelihoods, colour=0)
+            panel = Panel([*rules, curve], Axis("Power λ"), Axis("Log-likelihood, less its peak"))
+            about = {
+                "name": model.name,
+                "power": profile.power,
+                "low": profile.low,
+                "high": profile.high,
+            }
+            return Figure("boxcox", Chart([panel], width=0.55), about)
+    return None

@@ -1,1 +1,0 @@
-"""The report's sections. Each turns a `StudyResult` into the kit's records."""
