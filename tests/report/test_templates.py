@@ -1,0 +1,151 @@
+"""The blocks that a user's template can override."""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from regpipe.report import outline
+from regpipe.report.content import Report
+from regpipe.report.files import render
+from regpipe.report.render import pages
+from regpipe.report.render.environment import FRAGMENTS, REPORT, standard
+from regpipe.shipped import shipped
+from tests.helpers import ROOT, example, result_of, template_in
+from tests.report.pages import words
+from tests.runs.weekly import Project, weeks
+
+EXTENDS = f'{{% extends "{REPORT}" %}}\n'
+BLOCKS = sorted(standard().get_template(REPORT).blocks)
+CARS = {"line": "dist ~ speed", "null": "dist ~ 1"}
+
+
+@pytest.fixture(autouse=True)
+def undrawn(monkeypatch):
+    monkeypatch.setattr(pages, "_images", lambda *_, **__: [pages.Image("data:,", 1, 1, 1)])
+
+
+def write(folder, body):
+    (folder / "mine").mkdir(parents=True)
+    (folder / "mine" / "report.html.j2").write_text(EXTENDS + body, "utf-8")
+    return template_in(folder / "mine")
+
+
+def files_of(folder, body, formats):
+    write(folder, body)
+    result = result_of(folder, "cars", models=CARS, stability="off", report={"template": "mine"})
+    return {name: content.decode() for name, content in render(result, formats)[0].items()}
+
+
+def test_the_docs_list_exactly_the_blocks_that_exist():
+    text = (ROOT / "docs" / "templates.md").read_text("utf-8").partition("\n## Blocks\n")[2]
+    cells = re.findall(r"^\| (`.*?) \|", text, re.MULTILINE)
+    assert sorted(re.findall(r"`(\w+)`", " ".join(cells))) == BLOCKS
+
+
+def test_no_block_is_defined_in_two_files():
+    files = [file for p in ("report.html.j2", *FRAGMENTS) for file in shipped("templates").glob(p)]
+    sources = (re.sub(r"\{#.*?#\}", "", f.read_text("utf-8"), flags=re.DOTALL) for f in files)
+    assert sorted(re.findall(r"\{%-? block (\w+)", " ".join(sources))) == BLOCKS
+
+
+def rare_results(folder):
+    """Yield studies that show what the examples do not."""
+    texts = {"text": {"introduction": "Before.", "discussion": "After."}}
+    models = {**CARS, "robust": {"formula": "dist ~ speed", "method": "robust"}}
+    robust = result_of(
+        folder, "cars", models=models, choose="robust", predict=[{"speed": 99}], report=texts,
+        author="A. Student", stability="off",
+    )  # fmt: skip
+    yield robust
+    yield replace(robust, assumptions=())
+    yield result_of(folder, "cars", models=CARS, responses=["identity", "boxcox"], stability="off")
+    yield result_of(
+        folder, "mtcars", models={"a": "mpg ~ wt", "b": "mpg ~ hp"}, nested_tests=[["a", "b"]]
+    )
+    yield result_of(
+        folder, {"y": [1, 2, 3, 4], "x": [2, 4, 6, 8]},
+        models={f"exact {i}": f"y ~ I(x * {i + 1})" for i in range(6)},
+    )  # fmt: skip
+    rng = np.random.default_rng(1)
+    gappy = {name: np.where(rng.random(60) < 0.1, np.nan, rng.normal(size=60)) for name in "yabcd"}
+    yield result_of(folder, gappy, models={"m": "y ~ ."})
+
+
+def test_overriding_any_block_changes_the_page(tmp_path):
+    body = "".join(f"{{% block {b} %}}[[{b}]] {{{{ super() }}}}{{% endblock %}}" for b in BLOCKS)
+    template = write(tmp_path, body)
+    names = ("birth_weight", "house_search", "iris", "ozone", "sulphur")
+    results = [*map(example, names), *rare_results(tmp_path)]
+    html = [pages.to_html(outline.report(result), template) for result in results]
+
+    project = Project(tmp_path / "shop").write(report={"template": "mine"})
+    write(project.folder, body)
+    for count in (2, 3):
+        project.run(weeks(count))
+    project.run(weeks(4).assign(price=lambda d: 2 * d.price), ["html"], checks={"min_rows": 999})
+    html.append((project.out / "report.html").read_text("utf-8"))
+    damaged = {"since": None, "failed": [], "flags": [], "damage": ["Run 1 is damaged."]}
+    provenance = outline.report(results[0]).sections["provenance"] | {"added": "seed: 1"}
+    html.append(pages.to_html(Report("", {"changes": damaged, "provenance": provenance}), template))
+
+    assert set(BLOCKS) - set(re.findall(r"\[\[(\w+)\]\]", " ".join(html))) == set()
+
+
+def test_a_heading_changes_in_the_contents_too_and_nothing_else_does(tmp_path):
+    report = outline.report(example("iris"))
+    template = write(tmp_path, "{% block ranking_heading %}Who won{% endblock %}")
+    usual, changed = words(pages.to_html(report)), words(pages.to_html(report, template))
+    assert changed.count("Who won") == 2
+    assert changed.replace("Who won", "The comparison") == usual
+
+
+def test_a_caption_reaches_the_exports_with_its_styles_and_as_text(tmp_path):
+    caption = "<em>By</em> {{ ranking.criterion }} &amp; \\input{{ see('terms') }}."
+    files = files_of(
+        tmp_path, f"{{% block ranking_caption %}}{caption}{{% endblock %}}", ["md", "tex"]
+    )
+    assert files["tables/ranking.md"].startswith("Table: *By* AIC \\& \\\\input.\n")
+    assert r"\caption{\emph{By} AIC \& \textbackslash{}input.}" in files["tables/ranking.tex"]
+
+
+def test_a_hidden_table_loses_its_number_and_its_pointers_but_is_still_exported(tmp_path):
+    files = files_of(tmp_path, "{% block ranking %}{% endblock %}", ["html", "md"])
+    text = words(files["report.html"])
+    assert "behind in AIC (Section 2)." in text
+    assert "Table 2. Coefficients of “line”" in text
+    assert files["tables/ranking.md"].startswith("Table: The ranking.")
+
+
+def test_a_table_appears_only_where_it_is_first_placed(tmp_path):
+    placed = '<rp-table id="anova">Moved.</rp-table><rp-table id="absent">No.</rp-table>'
+    body = f"{{% block answer %}}{placed * 50}{{% endblock %}}"
+    text = words(files_of(tmp_path, body, ["html"])["report.html"])
+    assert re.findall(r"Table \d+\. (?:Moved|Analysis|No\.)", text) == ["Table 1. Moved"]
+    assert "Each term has its own test (Table 1)." in text
+
+
+def test_a_templates_own_variables_may_have_the_names_of_sections(tmp_path):
+    body = (
+        "{% set model = results.models[0] %}{% set data = results.data %}"
+        "{% block model %}{{ model.name }} on {{ data.rows_used }}. {{ super() }}{% endblock %}"
+    )
+    text = words(files_of(tmp_path, body, ["html"])["report.html"])
+    assert "line on 50. The chosen model, “line”, is" in text
+
+
+def test_a_template_is_given_only_plain_data():
+    assert Report("", {"a": {"x": [np.float64(1.5), np.nan]}}).sections == {"a": {"x": [1.5, None]}}
+    assert type(Report("", {"a": {"x": np.str_("b")}}).sections["a"]["x"]) is str
+    with pytest.raises(TypeError, match="ndarray"):
+        Report("", {"a": {"x": np.zeros(2)}})
+
+
+def test_the_page_says_what_a_kind_of_model_lacks(tmp_path):
+    models = {"m": {"formula": "dist ~ speed", "method": "robust"}}
+    result = result_of(tmp_path, "cars", models=models, predict=[{"speed": 9}], stability="off")
+    text = words(pages.to_html(outline.report(result)))
+    assert "there is no likelihood (so no AIC or BIC) and no analysis of variance." in text
+    assert "With robust regression, there is no prediction interval." in text
+    assert "fainter prediction intervals" not in text
