@@ -1,7 +1,6 @@
 """What the report calls columns and candidates."""
 
 import re
-from collections.abc import Collection
 
 from regpipe.formatting import DASH, SPACE, number
 from regpipe.result import StudyResult
@@ -47,13 +46,11 @@ def amount(result: StudyResult, value: float) -> str:
     return text if text == DASH else measured(text, unit(result, result.plan.target.label))
 
 
-def inline(message: str, names: Collection[str] = ()) -> Text:
-    """Set as code what a message has between backticks, and these names of columns or terms."""
-    longest_first = sorted((name for name in names if len(name) > 1), key=len, reverse=True)
-    known = "|".join(map(re.escape, longest_first)) or "(?!)"
+def inline(message: str) -> Text:
+    """Set as code what a message has between backticks."""
     parts: list[Text] = []
     start = 0
-    for match in re.finditer(rf"`` (.+?) ``|(?<![\w:])({known})(?![\w:])|`([^`]+)`|“.*?”", message):
+    for match in re.finditer(r"`` (.+?) ``|`([^`]+)`|“.*?”", message):
         if match.lastindex:  # What is in quotes is a candidate or a level, and stays as it is.
             parts += [message[start : match.start()], code(match[match.lastindex])]
             start = match.end()

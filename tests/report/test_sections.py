@@ -7,9 +7,8 @@ import pandas as pd
 import pytest
 
 from regpipe.charts.spec import Points
-from regpipe.report.naming import inline
 from regpipe.report.outline import report
-from regpipe.text import code, plain
+from regpipe.text import plain
 from tests.helpers import ROOT, example, result_of
 from tests.report.pages import passages, sections, table
 
@@ -163,13 +162,6 @@ def test_among_many_predictors_the_tables_keep_those_that_matter(tmp_path):
     tables = report(result).tables
     for key in ("variables", "coefficients"):
         assert tables[key].columns[0].values[-1] == "x119"
-
-
-def test_a_verdict_sets_the_columns_that_it_names_as_code():
-    message = "In “x1 alone”, x1 and x1:z overlap; x10 does not. Write `center: [x1]`."
-    spans = [part for part in inline(message, ["x1", "x1:z"]) if not isinstance(part, str)]
-    assert spans == [code("x1"), code("x1:z"), code("center: [x1]")]
-    assert code("Temp") in report(example("ozone")).sections["answer"]["caveat"]
 
 
 def test_a_check_that_was_not_made_is_not_counted_as_passed(tmp_path):

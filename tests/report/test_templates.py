@@ -6,11 +6,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from benchmarks.verdicts import FAULTS, simulate, study
 from regpipe.report import outline
 from regpipe.report.content import Report
 from regpipe.report.files import render
 from regpipe.report.render import pages
 from regpipe.report.render.environment import FRAGMENTS, REPORT, standard
+from regpipe.runner import run
 from regpipe.shipped import shipped
 from tests.helpers import ROOT, example, result_of, template_in
 from tests.report.pages import words
@@ -71,6 +73,12 @@ def rare_results(folder):
     rng = np.random.default_rng(1)
     gappy = {name: np.where(rng.random(60) < 0.1, np.nan, rng.normal(size=60)) for name in "yabcd"}
     yield result_of(folder, gappy, models={"m": "y ~ ."})
+    yield result_of(folder, {"x": [1, 2, 4], "y": [1, 3, 4]}, models={"m": "y ~ x"})
+    for formula in ("y ~ 0", "y ~ 1"):
+        yield result_of(folder, {"y": rng.normal(size=20)}, models={"m": formula})
+    for fault in ("extra zeros", "bent probabilities", "serial errors", "wild predictor"):
+        family = FAULTS[fault][0]
+        yield run(study(family), simulate(family, 1000, 1, fault))
 
 
 def test_overriding_any_block_changes_the_page(tmp_path):

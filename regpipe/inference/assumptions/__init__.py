@@ -4,10 +4,11 @@ The check NAME is `check` in NAME.py, which returns a `Finding`, and templates/c
 which words it.
 """
 
+import json
 from importlib import import_module
 
 from regpipe.inference.assumptions.context import CheckContext
-from regpipe.inference.assumptions.verdict import CLEAR, FEW_DF, AssumptionCheck, Finding
+from regpipe.inference.assumptions.verdict import ALPHA, FEW_DF, AssumptionCheck, Finding
 from regpipe.study.assumptions import AssumptionName
 from regpipe.templating import plain_text
 
@@ -24,7 +25,7 @@ def _worded(context: CheckContext, name: AssumptionName, finding: Finding) -> As
     level, case = finding.level, finding.case or name
     variables = {
         "level": level,
-        "alpha": CLEAR,
+        "alpha": ALPHA,
         "n": context.fit.n,
         "df_resid": context.fit.df_resid,
         "few_df": context.fit.df_resid < FEW_DF,
@@ -33,6 +34,8 @@ def _worded(context: CheckContext, name: AssumptionName, finding: Finding) -> As
         **finding.details,
         **finding.remedy,
     }
+    # Users' templates see these, and a NumPy scalar has methods that write files.
+    variables = json.loads(json.dumps(variables, default=lambda scalar: scalar.item()))
     files = [f"checks/{name}.txt.j2", "checks/common.txt.j2"]
     title = plain_text(files, f"{name}_title", variables)
     reason = plain_text(files, f"{case}_reason", variables)

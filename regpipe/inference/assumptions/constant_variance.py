@@ -10,8 +10,8 @@ from regpipe.inference.assumptions import remedies
 from regpipe.inference.assumptions.context import CheckContext
 from regpipe.inference.assumptions.covariates import group_codes, is_grouping
 from regpipe.inference.assumptions.verdict import (
+    ALPHA_LARGE,
     LEVELS,
-    LIKELY,
     MIN_DF,
     TOO_FEW_ROWS,
     Finding,
@@ -19,7 +19,7 @@ from regpipe.inference.assumptions.verdict import (
 )
 from regpipe.table import Array, Column, Indices
 
-RATIO = Limits(1.5, 2.0, LIKELY)  # Of the widest group's spread to the narrowest's.
+RATIO = Limits(1.5, 2.0, ALPHA_LARGE)  # Of the widest group's spread to the narrowest's.
 SMALLEST_GROUP = 4
 
 

@@ -12,9 +12,9 @@ from regpipe.inference.assumptions import remedies
 from regpipe.inference.assumptions.context import CheckContext, Subsample, orthogonal_part
 from regpipe.inference.assumptions.covariates import group_codes, is_grouping, spline
 from regpipe.inference.assumptions.verdict import (
-    CLEAR,
+    ALPHA,
+    ALPHA_LARGE,
     LEVELS,
-    LIKELY,
     MIN_DF,
     TOO_FEW_ROWS,
     Data,
@@ -25,7 +25,7 @@ from regpipe.inference.assumptions.verdict import (
 )
 from regpipe.table import Array, Column
 
-SHARE = Limits(0.02, 0.10, LIKELY)  # Of the residual variance.
+SHARE = Limits(0.02, 0.10, ALPHA_LARGE)  # Of the residual variance.
 MOST_LISTED = 12
 
 
@@ -93,7 +93,7 @@ def patterns(context: CheckContext) -> list[Pattern]:
         # A model need not hold every useful number, and one may be an outcome in its own right.
         ceiling: Level = "look" if pattern.left_out and pattern.kind != "groups" else "problem"
         judged.append(replace(pattern, p=p, level=at_most(SHARE.level(pattern.share, p), ceiling)))
-    return sorted(judged, key=lambda p: (-LEVELS.index(p.level), max(p.p, CLEAR), -p.share))
+    return sorted(judged, key=lambda p: (-LEVELS.index(p.level), max(p.p, ALPHA), -p.share))
 
 
 def _determines(values: Array, y: Array) -> bool:

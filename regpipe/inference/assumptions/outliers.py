@@ -5,7 +5,7 @@ from scipy.special import stdtr, stdtrit
 
 from regpipe.inference.assumptions import remedies
 from regpipe.inference.assumptions.context import CheckContext
-from regpipe.inference.assumptions.verdict import CLEAR, TOO_FEW_ROWS, Finding, Limits
+from regpipe.inference.assumptions.verdict import ALPHA, TOO_FEW_ROWS, Finding, Limits
 from regpipe.inference.residuals import Rows
 from regpipe.models.base import Fit
 from regpipe.table import Array, Indices
@@ -45,8 +45,8 @@ def _df(fit: Fit) -> float:
 
 
 def outlier_limit(fit: Fit) -> float:
-    """Return the studentized residual at which car::outlierTest's Bonferroni p is `CLEAR`."""
-    return float(-stdtrit(_df(fit), CLEAR / (2 * fit.n)))
+    """Return the studentized residual at which car::outlierTest's Bonferroni p is `ALPHA`."""
+    return float(-stdtrit(_df(fit), ALPHA / (2 * fit.n)))
 
 
 def largest(values: Array, above: float = 0.0) -> Indices:

@@ -11,9 +11,9 @@ Level: TypeAlias = Literal["fine", "look", "problem", "untested"]
 Data: TypeAlias = Mapping[str, Any]  # Numbers, text, lists and dicts only.
 
 LEVELS: tuple[Level, ...] = ("fine", "look", "problem")  # From the mildest to the gravest.
-CLEAR = 0.01  # Stricter than 0.05, since a model faces up to ten checks.
+ALPHA = 0.01  # Stricter than 0.05, since a model faces up to ten checks.
 ALPHA_PROBLEM = 0.001
-LIKELY = 0.05  # For a large effect, in the conservative tests that try many columns.
+ALPHA_LARGE = 0.05  # For a large effect, in the conservative tests that try many columns.
 FEW_DF = 30  # With fewer residual degrees of freedom, a test misses all but gross faults.
 MIN_DF = 5  # With fewer, the residuals show the design and not the errors.
 
@@ -55,13 +55,13 @@ class Limits:
 
     look: float
     problem: float
-    if_large: float = CLEAR  # The p that earns a look for a departure of a problem's size.
+    if_large: float = ALPHA  # The p that earns a look for a departure of a problem's size.
 
     def level(self, size: float, p: float) -> Level:
         """Return the level. A departure counts only if it is both large and significant."""
         if size >= self.problem and p < ALPHA_PROBLEM:
             return "problem"
-        needed = self.if_large if size >= self.problem else CLEAR
+        needed = self.if_large if size >= self.problem else ALPHA
         return "look" if size >= self.look and p < needed else "fine"
 
 

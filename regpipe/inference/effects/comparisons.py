@@ -32,7 +32,7 @@ class Comparison:
 
 
 @dataclass(frozen=True, slots=True)
-class Course:
+class CurveShape:
     """The shape of a curved effect."""
 
     rises: bool  # At first.
@@ -47,9 +47,9 @@ class Effect:
     step: float | None  # Where every equal step is alike: its size or, for a log, its ratio.
     moderators: tuple[Predictor, ...]  # What it interacts with. Only the first, strongest, varies.
     comparisons: tuple[Comparison, ...] = ()
-    apart: bool = False  # Whether the levels compared share next to no range of that moderator.
+    no_overlap: bool = False  # Whether the levels compared barely overlap in that moderator.
     interaction_p: float = np.nan  # For the hypothesis that that moderator makes no difference.
-    course: Course | None = None  # Of a curve with no moderator.
+    shape: CurveShape | None = None  # Of a curve with no moderator.
 
     @property
     def known(self) -> list[Comparison]:
@@ -58,9 +58,9 @@ class Effect:
     @property
     def is_clear(self) -> bool:
         """Tell whether any comparison's interval excludes the value for no effect."""
-        return any(map(self.excludes_none, self.known))
+        return any(map(self.is_significant, self.known))
 
-    def excludes_none(self, found: Comparison) -> bool:
+    def is_significant(self, found: Comparison) -> bool:
         return not found.low <= self.scale.is_ratio <= found.high
 
 
@@ -105,7 +105,9 @@ def effect_of(surface: Surface, predictor: Predictor) -> Effect:
     pairs = _pairs(predictor, form, step)
     if not pairs:
         return Effect(predictor, form, scale, None, moderators)
-    places, apart = _moderator_values(predictor, moderators[0]) if moderators else ([None], False)
+    places, no_overlap = (
+        _moderator_values(predictor, moderators[0]) if moderators else ([None], False)
+    )
     cells = list(product(pairs, places))
     at = {moderators[0]: np.array([place for _, place in cells])} if moderators else {}
     starts, ends = np.array([pair for pair, _ in cells]).T
@@ -125,13 +127,13 @@ def effect_of(surface: Surface, predictor: Predictor) -> Effect:
         Comparison(pair[0], pair[1], place, *numbers)
         for (pair, place), numbers in zip(cells, found.T.tolist(), strict=True)
     )
-    effect = Effect(predictor, form, scale, step, moderators, comparisons, apart)
+    effect = Effect(predictor, form, scale, step, moderators, comparisons, no_overlap)
     if moderators:
         grid = contrasts.reshape(len(pairs), len(places), -1)
         changes = grid[:, 1:] - grid[:, :1]
         changes[np.abs(changes) <= 1e-10 * np.abs(grid[:, :1])] = 0  # Never test rounding error.
         return replace(effect, interaction_p=surface.joint_p(changes.reshape(-1, grid.shape[2])))
-    return replace(effect, course=_course(surface, predictor)) if form == "curved" else effect
+    return replace(effect, shape=_curve_shape(surface, predictor)) if form == "curved" else effect
 
 
 def step_length(form: Form, step: float) -> float:
@@ -205,7 +207,7 @@ def _by_strength(surface: Surface, predictor: Predictor) -> tuple[Predictor, ...
     return tuple(sorted(moderators, key=strength, reverse=True) if moderators[1:] else moderators)
 
 
-def _course(surface: Surface, predictor: Predictor) -> Course | None:
+def _curve_shape(surface: Surface, predictor: Predictor) -> CurveShape | None:
     grid = np.linspace(*predictor.ends, 401)
     curve = surface.predicted(surface.typical.at({predictor: grid}))[1]
     changes = np.diff(curve)
@@ -214,4 +216,4 @@ def _course(surface: Surface, predictor: Predictor) -> Course | None:
         return None
     upwards = changes[moving] > 0
     turns = grid[moving[1:][upwards[1:] != upwards[:-1]]]
-    return Course(bool(upwards[0]), tuple(map(predictor.rounded, turns)))
+    return CurveShape(bool(upwards[0]), tuple(map(predictor.rounded, turns)))

@@ -5,7 +5,7 @@ from regpipe.criteria import CRITERIA
 from regpipe.errors import StudyWarning
 from regpipe.models.capabilities import Nestable
 from regpipe.report.content import Data
-from regpipe.report.context.checks import mentioned
+from regpipe.report.context.checks import verdict as check_verdict
 from regpipe.report.context.model import identity
 from regpipe.report.context.stability import errors, firmness, no_better_than_null
 from regpipe.report.naming import amount, inline, label
@@ -58,9 +58,14 @@ def all_warnings(result: StudyResult, answered: bool) -> Data | None:
     return {"texts": [_styled(result, warning.text) for warning in _by_gravity(result)]}
 
 
-def _styled(result: StudyResult, text: str) -> Text:
-    quoted = (check for check in result.assumptions if check.reason in text)
-    return inline(text, [name for check in quoted for name in mentioned(check)])
+def _styled(result: StudyResult, text: str) -> Text | Data:
+    """Return a warning's text or, if it quotes a check, what renders that check's blocks."""
+    for check in result.assumptions:
+        if text == check.warning().text:
+            return check_verdict(check)
+        if text == f"{check.title}: {check.reason}":
+            return {**check_verdict(check), "remedy": None}
+    return inline(text)
 
 
 def _figures(result: StudyResult, chosen: ModelResult) -> dict[str, str]:

@@ -1,11 +1,10 @@
 """The checks of the chosen model: each with its verdict, reason, remedy and plot."""
 
 from regpipe.inference.assumptions import AssumptionCheck
-from regpipe.inference.assumptions.verdict import CLEAR, LIKELY
+from regpipe.inference.assumptions.verdict import ALPHA, ALPHA_LARGE
 from regpipe.report.content import Data, Figure
 from regpipe.report.figures.assumption_plots import check_figure, scale_figure
 from regpipe.report.figures.residual_plots import Plots, diagnostic_figure
-from regpipe.report.naming import inline
 from regpipe.result import StudyResult
 
 
@@ -21,36 +20,29 @@ def section(result: StudyResult) -> Data | None:
         "name": chosen.name,
         "fitted_by": chosen.fit.model.label,
         "residual_type": chosen.fit.residual_type,
-        "p_limit": CLEAR,
-        "p_limit_if_large": LIKELY,
-        "titles": {
-            level: [check.title.lower() for check in checks.values() if check.level == level]
+        "p_limit": ALPHA,
+        "p_limit_if_large": ALPHA_LARGE,
+        "names": {
+            level: [check.name for check in checks.values() if check.level == level]
             for level in ("fine", "look", "problem", "untested")
         },
-        "verdicts": [_verdict(check, _shown_in(check, six, further)) for check in checks.values()],
+        "verdicts": [verdict(check, _shown_in(check, six, further)) for check in checks.values()],
         "diagnostics": six,
         "further": further,
         "scales": scale_figure(result, chosen),
     }
 
 
-def _verdict(check: AssumptionCheck, figure: Figure | None) -> Data:
+def verdict(check: AssumptionCheck, figure: Figure | None = None) -> Data:
+    """Return what the page needs to render the check's own blocks."""
     return {
         "name": check.name,
-        "title": check.title,
         "level": check.level,
         "figure": figure and figure.key,
-        "reason": inline(check.reason, mentioned(check)),
-        "remedy": inline(check.remedy, mentioned(check)),
+        "reason": f"{check.case}_reason",
+        "remedy": f"{check.case}_remedy" if check.remedy else None,
+        "variables": check.variables,
     }
-
-
-def mentioned(check: AssumptionCheck) -> list[str]:
-    """List the columns and terms that a verdict may name."""
-    measures = check.measures
-    columns = [found.get("column") for found in (measures, *measures.get("patterns", ()))]
-    terms = [term for key in ("real", "structural", "aliased") for term in measures.get(key, ())]
-    return [*filter(None, columns), *terms]
 
 
 def _shown_in(check: AssumptionCheck, six: Figure, further: Figure | None) -> Figure | None:

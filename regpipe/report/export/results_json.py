@@ -87,7 +87,7 @@ def findings(result: StudyResult) -> list[dict[str, Any]]:
             "ci_high": found.high,
             "p": found.p,
             "errors": summary.surface.covariance.kind,
-            "clear": effect.excludes_none(found),
+            "clear": effect.is_significant(found),
         }
         for effect in summary.effects
         for found in effect.known[:MOST_FINDINGS]

@@ -86,7 +86,7 @@ def compare(phrasing: Phrasing, effect: Effect, alone: bool = False) -> Text:
     if alone and effect.scale.kind == "predicted" and len(phrasing.fit.model.design.inputs) > 1:
         held = ", at typical values of any other predictors"
     apart: Text = ""
-    if effect.apart:
+    if effect.no_overlap:
         apart = (
             "; this extrapolates, as the levels have different ranges of ",
             phrasing.name(moderators[0]),
@@ -142,7 +142,7 @@ def _preposition(predictor: Predictor) -> str:
 def _course(phrasing: Phrasing, effect: Effect) -> Text:
     if effect.form != "curved":
         return ""
-    opening, course = ("No single slope describes ", phrasing.name(effect.predictor)), effect.course
+    opening, course = ("No single slope describes ", phrasing.name(effect.predictor)), effect.shape
     if course is None:
         return opening, "."
     first, then = ("rises", "falls") if course.rises else ("falls", "rises")

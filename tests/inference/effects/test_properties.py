@@ -121,8 +121,8 @@ def test_an_empty_cell_costs_only_the_comparisons_that_need_it(tmp_path):
 def test_a_parabola_turns_at_its_vertex(tmp_path):
     data = made()
     data["y"] = 50 - (data["x"] - 4) ** 2 + data["z"] / 1000
-    course = read(tmp_path, "y ~ poly(x, 2)", data)[1]["x"].course
-    assert (course.rises, course.turns) == (True, (4.0,))
+    shape = read(tmp_path, "y ~ poly(x, 2)", data)[1]["x"].shape
+    assert (shape.rises, shape.turns) == (True, (4.0,))
 
 
 @pytest.mark.parametrize(("factor", "step"), [(1, 1), (1e4, 1e4), (1e-3, 1e-3)])
@@ -135,7 +135,7 @@ def test_the_step_suits_the_units(tmp_path, factor, step):
 def test_groups_are_compared_where_both_have_data(tmp_path):
     effect = read(tmp_path, "mpg ~ disp * factor(am)", "mtcars")[1]["am"]
     assert [found.at for found in effect.comparisons][::2] == [120, 351]
-    assert read(tmp_path, "Sepal.Width ~ Petal.Width * Species", "iris")[1]["Species"].apart
+    assert read(tmp_path, "Sepal.Width ~ Petal.Width * Species", "iris")[1]["Species"].no_overlap
 
 
 def test_groups_that_are_only_noise_reverse_nothing(tmp_path):
