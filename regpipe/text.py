@@ -1,6 +1,6 @@
 """Running text. A `str` is always shown as typed; styles are records, never markup.
 
-("The slope of ", code("temp"), " is ", strong("0.47"), see("effects"), ".")
+("The slope of ", code("temp"), " is ", em("0.47"), see("effects"), ".")
 """
 
 import re
@@ -18,7 +18,7 @@ _UNPRINTABLE = re.compile(
 
 @dataclass(frozen=True, slots=True)
 class Span:
-    """Styled text. Make one with `em`, `strong`, `code`, `sub` or `sup`."""
+    """Styled text. Make one with `em`, `code` or `sup`; templates write the other styles."""
 
     style: Style
     content: "Text"
@@ -46,10 +46,6 @@ def em(*parts: Text) -> Span:
     return Span("em", parts)
 
 
-def strong(*parts: Text) -> Span:
-    return Span("strong", parts)
-
-
 def code(*parts: Text) -> Span:
     """Mark a formula, a column's name or a line of a study file."""
     return Span("code", tuple(abridged(p) if isinstance(p, str) else p for p in parts))
@@ -60,10 +56,6 @@ def abridged(text: str, most: int = 2_000) -> str:
     if len(text) <= most:
         return text
     return f"{text[:most]} … and {len(text) - most:,} more characters"
-
-
-def sub(*parts: Text) -> Span:
-    return Span("sub", parts)
 
 
 def sup(*parts: Text) -> Span:

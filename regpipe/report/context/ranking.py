@@ -101,6 +101,7 @@ def _about(result: StudyResult, models: Sequence[ModelResult]) -> Data:
         "copies": any(standing.same_as for standing in standings),
         "searched": any(standing.candidate.was_searched for standing in standings),
         "mixed_measures": len({s.candidate.family.is_discrete for s in standings}) > 1,
+        "no_likelihood": any(model.fit and not model.fit.likelihood for model in result.ranked),
         "dashes": list(gaps),
     }
 

@@ -18,7 +18,7 @@ from regpipe.charts.spec import Axis, Band, Chart, Line, Panel, Points
 from regpipe.report import outline
 from regpipe.report.content import Column, Figure, Report, Table
 from regpipe.report.render.pages import to_html, to_pdf
-from regpipe.text import code, em, strong
+from regpipe.text import Span, code, em
 from tests.helpers import template_in
 from tests.report.pages import holding
 
@@ -108,7 +108,8 @@ RULES = """
 def lettered():
     """A report in every face, with signs that only some of our fonts have."""
     text = "AVa 1.5 × 10⁻⁷ βж ✓ ⚠ ∝ ⟨x⟩ ℝ 😀 "
-    faces = (text, em(text), strong(text), strong(em(text)), code(text), strong(code(text)))
+    faces = (text, em(text), code(text))
+    faces += (Span("strong", faces),)
     chart = Chart([Panel([Points([1, 2], [3, 4])], Axis(text), Axis("Ozone"), text)])
     table = Table("faces", [Column(faces, [faces], "text")])
     report = holding(faces, table, Figure("signs", chart))
