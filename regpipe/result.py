@@ -7,9 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from regpipe.errors import StudyWarning
-from regpipe.formula.expression import Expression
+from regpipe.formula import Expression, Term
 from regpipe.formula.syntax import names_in
-from regpipe.formula.terms import Term
 from regpipe.inference.anova import AnovaRow, marginal
 from regpipe.inference.assumptions import AssumptionCheck
 from regpipe.inference.coefficients import Coefficient
@@ -18,10 +17,7 @@ from regpipe.inference.nested import NestedTest, Test
 from regpipe.inference.predictions import Predictions
 from regpipe.inference.residuals import Diagnostics
 from regpipe.inference.vif import Inflation
-from regpipe.models.base import Fit
-from regpipe.models.capabilities import Nestable
-from regpipe.models.covariance import Covariance
-from regpipe.models.qr import SharedQR
+from regpipe.models import Covariance, Fit, Nestable, SharedQR
 from regpipe.planning.plan import Plan
 from regpipe.sample.dataset import Dataset
 from regpipe.selection.ranking import RankedModel

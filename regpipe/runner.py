@@ -15,8 +15,7 @@ from regpipe.inference.nested_pairs import nested_tests
 from regpipe.inference.predictions import averaged, inputs, predict
 from regpipe.inference.residuals import diagnose
 from regpipe.inference.vif import inflation
-from regpipe.models.capabilities import Nestable, WeightedQR
-from regpipe.models.qr import SharedQR
+from regpipe.models import Nestable, SharedQR, WeightedQR
 from regpipe.planning.new_rows import new_rows, require
 from regpipe.planning.plan import Plan, plan
 from regpipe.result import Detail, ModelResult, StudyResult

@@ -13,7 +13,7 @@ from regpipe.api.sources import NewRows, frame_of, new_table, row_index
 from regpipe.errors import InputError
 from regpipe.inference.coefficients import Coefficient
 from regpipe.inference.residuals import diagnose
-from regpipe.models.capabilities import Exportable
+from regpipe.models import Exportable
 from regpipe.report.export.results_json import anova_rows, findings, model_data
 from regpipe.result import ModelResult, StudyResult
 from regpipe.sample.blocks import Block

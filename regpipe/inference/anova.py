@@ -7,9 +7,7 @@ import numpy as np
 
 from regpipe.errors import Unfittable
 from regpipe.inference.nested import Test, deviance_test, nested_test
-from regpipe.models.capabilities import Nestable
-from regpipe.models.covariance import Covariance
-from regpipe.models.qr import SharedQR
+from regpipe.models import Covariance, Nestable, SharedQR
 
 # Marginal tests refit the model for every term, and are left out beyond these.
 MOST_TERMS = 40

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import stdtr
 
-from regpipe.models.base import Fit
-from regpipe.models.covariance import Covariance
+from regpipe.models import Covariance, Fit
 from regpipe.table import Array
 
 

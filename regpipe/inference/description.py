@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from regpipe.formula.expression import Expression
+from regpipe.formula import Expression
 from regpipe.sample.blocks import Sample
 from regpipe.table import Column
 

@@ -6,13 +6,10 @@ from typing import Literal
 import numpy as np
 from scipy.special import chdtrc, fdtrc
 
-from regpipe.formula.expression import constant
-from regpipe.formula.operations import apply
+from regpipe.formula import apply, constant
 from regpipe.inference.coefficients import is_testable
-from regpipe.models.capabilities import Nestable
-from regpipe.models.covariance import Covariance
+from regpipe.models import Covariance, Nestable, SharedQR
 from regpipe.models.linear_algebra import independent, triangle
-from regpipe.models.qr import SharedQR
 from regpipe.table import Array
 
 

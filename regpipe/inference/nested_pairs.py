@@ -5,10 +5,7 @@ from itertools import pairwise
 
 from regpipe.formula.syntax import deparse
 from regpipe.inference.nested import NestedTest, Test, nested_test, why_not_nested
-from regpipe.models.base import Fit
-from regpipe.models.capabilities import Nestable
-from regpipe.models.covariance import Covariance
-from regpipe.models.qr import SharedQR
+from regpipe.models import Covariance, Fit, Nestable, SharedQR
 from regpipe.selection.candidates import Candidate
 
 

@@ -5,13 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from regpipe.formula.expression import Expression, Scope, read
-from regpipe.formula.operations import recode
-from regpipe.models.base import Fit
-from regpipe.models.capabilities import LinearPredictor, PredictiveDistribution
-from regpipe.models.covariance import LEVEL, Covariance
+from regpipe.formula import Expression, Scope, read, recode
+from regpipe.models import LEVEL, Covariance, Fit, LinearPredictor, PredictiveDistribution, SharedQR
 from regpipe.models.linear_algebra import back_substitute, norms, solve
-from regpipe.models.qr import SharedQR
 from regpipe.sample.blocks import Block, Sample
 from regpipe.table import Array, Column, Table
 

@@ -7,8 +7,7 @@ import numpy as np
 from scipy.special import chdtrc, fdtrc
 
 from regpipe.inference.shapiro import shapiro_p
-from regpipe.models.base import Fit
-from regpipe.models.capabilities import WeightedQR
+from regpipe.models import Fit, WeightedQR
 from regpipe.models.linear_algebra import leverage
 from regpipe.models.prediction_error import left_out_sums
 from regpipe.sample.blocks import Block, Sample

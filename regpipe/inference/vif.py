@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg.lapack import dtrtri
 
-from regpipe.formula.terms import Formula
-from regpipe.models.capabilities import WeightedQR
+from regpipe.formula import Formula
+from regpipe.models import WeightedQR
 from regpipe.models.linear_algebra import triangle
 from regpipe.table import Array, Indices
 

@@ -1,1 +1,20 @@
-"""Estimators, and the fits that they return. Other packages know a kind only through `base`."""
+"""Estimators, and the fits that they return. Other packages know a kind only by these names."""
+
+from regpipe.models.base import Estimator, Fit, Model, RCall
+from regpipe.models.capabilities import (
+    Exportable,
+    LinearPredictor,
+    MinimisesSquares,
+    Nestable,
+    PredictiveDistribution,
+    Restoring,
+    Storable,
+    WeightedQR,
+    trials_of,
+)
+from regpipe.models.covariance import LEVEL, Covariance
+from regpipe.models.families import Family, family
+from regpipe.models.fitting import estimator_for, fit, fit_all
+from regpipe.models.qr import SharedQR, pass_work
+from regpipe.models.response.smearing import AdditiveErrors, smeared
+from regpipe.models.response.transform import Response, Target, response

@@ -13,9 +13,7 @@ import numpy as np
 
 from regpipe.criteria import CRITERIA, CriterionName
 from regpipe.errors import InputError
-from regpipe.formula.design import Design
-from regpipe.formula.expression import Expression, Scope
-from regpipe.formula.operations import apply
+from regpipe.formula import Design, Expression, Scope, apply
 from regpipe.models.families import NORMAL, Family
 from regpipe.models.qr import SharedQR
 from regpipe.models.response.transform import Response

@@ -13,8 +13,7 @@ import numpy as np
 from scipy.linalg.lapack import dtrtri
 
 from regpipe.errors import listing
-from regpipe.formula.design import Design
-from regpipe.formula.expression import Expression, Scope
+from regpipe.formula import Design, Expression, Scope
 from regpipe.models import fitting
 from regpipe.models.base import Estimator, Fit, Model, Prediction
 from regpipe.models.covariance import Covariance, sandwich

@@ -7,7 +7,7 @@ from regpipe.errors import Unfittable
 from regpipe.models.base import Estimator, Fit, Model
 from regpipe.models.families import NORMAL, Family
 from regpipe.models.qr import SharedQR
-from regpipe.study.methods import METHODS
+from regpipe.study.method_keys import METHODS
 
 
 def estimator_for(method: str | None, family: Family) -> Estimator:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from regpipe.formula.expression import Expression
+from regpipe.formula import Expression
 from regpipe.models.base import Fit
 from regpipe.models.capabilities import LinearPredictor, WeightedQR, etas
 from regpipe.models.linear_algebra import leverage

@@ -5,7 +5,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from regpipe.formula.expression import Expression
+from regpipe.formula import Expression
 from regpipe.models.linear_algebra import merge, triangle
 from regpipe.sample.blocks import Block, Sample
 from regpipe.table import Array

@@ -4,9 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from regpipe.errors import InputError
-from regpipe.formula.parser import parse
+from regpipe.formula import Formula, Term, parse
 from regpipe.formula.syntax import Call, Name, Node, deparse
-from regpipe.formula.terms import Formula, Term
 from regpipe.planning.parsed import SHAPES
 
 _ORDERS = {2: "two-way", 3: "three-way", 4: "four-way"}

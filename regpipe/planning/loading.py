@@ -9,9 +9,9 @@ import numpy as np
 
 from regpipe.data.reader import read
 from regpipe.errors import Faults, InputError, StudyWarning
-from regpipe.formula.expression import read as column_named
+from regpipe.formula import Formula, TermBudget, expand
+from regpipe.formula import read as column_named
 from regpipe.formula.syntax import Call, Literal, Name, Node, is_call, names_in, quote, walk
-from regpipe.formula.terms import Formula, TermBudget, expand
 from regpipe.planning.parsed import ParsedModel, ParsedStudy, check_names, left_parts, parse_study
 from regpipe.sample.blocks import Sample
 from regpipe.sample.dataset import Dataset, choose_rows

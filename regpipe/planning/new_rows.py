@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from regpipe.data.formats.dataframe import from_records
 from regpipe.data.reader import read
 from regpipe.errors import Faults, InputError, listing
-from regpipe.formula.compiler import no_column
+from regpipe.formula import no_column
 from regpipe.study.data_keys import ColumnSpec, DataSource
 from regpipe.study.study import Study
 from regpipe.table import Table

@@ -4,10 +4,8 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 
 from regpipe.errors import Faults, InputError
-from regpipe.formula.compiler import check, no_column
-from regpipe.formula.parser import parse
+from regpipe.formula import check, no_column, parse, shallow, sides
 from regpipe.formula.syntax import Call, Name, Node, deparse, names_in
-from regpipe.formula.terms import shallow, sides
 from regpipe.study.model_keys import AnyEntry, Searching, Stepwise, Transform, kind_of
 from regpipe.study.study import Study
 from regpipe.study.yaml.document import Place

@@ -5,15 +5,9 @@ from dataclasses import dataclass, replace
 
 from regpipe.criteria import CRITERIA, CriterionName
 from regpipe.errors import Faults, InputError, StudyWarning, Unfittable
-from regpipe.formula.design import Designer
-from regpipe.formula.parser import parse
+from regpipe.formula import Designer, Formula, parse
 from regpipe.formula.syntax import Call, Name, deparse, names_in, walk
-from regpipe.formula.terms import Formula
-from regpipe.models.base import Estimator, Model
-from regpipe.models.capabilities import MinimisesSquares
-from regpipe.models.families import Family, family
-from regpipe.models.fitting import estimator_for
-from regpipe.models.response.transform import Target
+from regpipe.models import Estimator, Family, MinimisesSquares, Model, Target, estimator_for, family
 from regpipe.planning import generators
 from regpipe.planning.loading import Entry, load
 from regpipe.planning.parsed import SHAPES

@@ -4,15 +4,10 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from regpipe.errors import Faults, InputError, Unfittable, listing
+from regpipe.formula import Compiler, Expression, Indicator, Levels, apply, present, read
 from regpipe.formula.calculus import rough_part
-from regpipe.formula.compiler import Compiler
-from regpipe.formula.design import Indicator
-from regpipe.formula.expression import Expression, read
-from regpipe.formula.factors import Levels, present
-from regpipe.formula.operations import apply
 from regpipe.formula.syntax import Node, deparse, walk
-from regpipe.models.families import Family
-from regpipe.models.response.transform import Response, Target, response
+from regpipe.models import Family, Response, Target, response
 from regpipe.planning.parsed import ParsedModel, left_parts
 from regpipe.sample.dataset import Dataset
 from regpipe.study.study import Study

@@ -1,8 +1,8 @@
 """A search as written, turned into the space of models that it may visit."""
 
 from regpipe.errors import Faults, suggestion
+from regpipe.formula import Formula, Term
 from regpipe.formula.syntax import Node
-from regpipe.formula.terms import Formula, Term
 from regpipe.planning.loading import Entry
 from regpipe.selection.search.space import Space, Subset
 from regpipe.study.model_keys import Stepwise, Subsets

@@ -9,7 +9,7 @@ import numpy as np
 
 from regpipe.data.hashing import files, hash_bytes
 from regpipe.errors import InputError, RegpipeError, listing
-from regpipe.formula.expression import read
+from regpipe.formula import read
 from regpipe.report.export.results_json import as_json
 from regpipe.report.files import render
 from regpipe.result import StudyResult

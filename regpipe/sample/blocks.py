@@ -10,7 +10,7 @@ import numpy as np
 from regpipe import progress
 from regpipe.data.spill import release
 from regpipe.errors import Unfittable, listing
-from regpipe.formula.expression import Expression, Scope
+from regpipe.formula import Expression, Scope
 from regpipe.table import Array, Column, Frame, Indices, Mask, Table
 from regpipe.workers import in_order, remote
 

@@ -7,8 +7,7 @@ import numpy as np
 
 from regpipe.errors import Faults, InputError, StudyWarning, listing
 from regpipe.formatting import counted
-from regpipe.formula.expression import Expression
-from regpipe.formula.operations import apply, numbers
+from regpipe.formula import Expression, apply, numbers
 from regpipe.formula.syntax import Node, deparse
 from regpipe.sample.blocks import Block, Sample
 from regpipe.sample.variables import Variables

@@ -3,10 +3,8 @@
 from collections.abc import Iterable, Iterator
 
 from regpipe.errors import InputError, StudyWarning, Unfittable, suggestion
+from regpipe.formula import Compiler, Expression, Read, read, value_of
 from regpipe.formula.calculus import name_of
-from regpipe.formula.compiler import Compiler
-from regpipe.formula.expression import Expression, Read, read
-from regpipe.formula.operations import value_of
 from regpipe.formula.syntax import Call, Literal, Name, Node, deparse, is_call, walk
 from regpipe.sample.blocks import Sample
 from regpipe.study.data_keys import ColumnSpec

@@ -3,12 +3,9 @@
 from dataclasses import dataclass, field, replace
 
 from regpipe.criteria import CriterionName
-from regpipe.formula.design import Designer
-from regpipe.formula.expression import Expression
+from regpipe.formula import Designer, Expression, Formula
 from regpipe.formula.syntax import deparse
-from regpipe.formula.terms import Formula
-from regpipe.models.base import Estimator, Model
-from regpipe.models.families import Family
+from regpipe.models import Estimator, Family, Model
 from regpipe.selection.search.space import Space, Subset
 from regpipe.study.model_keys import Scale, Stepwise, Subsets
 from regpipe.study.schema import Folds

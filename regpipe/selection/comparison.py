@@ -6,9 +6,7 @@ from math import isnan
 
 from regpipe.criteria import CriterionName
 from regpipe.errors import Unfittable
-from regpipe.models.base import Fit
-from regpipe.models.fitting import fit_all
-from regpipe.models.qr import SharedQR
+from regpipe.models import Fit, SharedQR, fit_all
 from regpipe.models.response.boxcox import Profile, boxcox, profile_columns
 from regpipe.selection.candidates import Candidate, Search, Selection
 from regpipe.selection.ranking import RankedModel, rank

@@ -6,11 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from regpipe import progress
-from regpipe.models.base import Fit, Model
-from regpipe.models.fitting import fit_all
+from regpipe.models import Fit, Model, SharedQR, fit_all, smeared
 from regpipe.models.prediction_error import squared_errors
-from regpipe.models.qr import SharedQR
-from regpipe.models.response.smearing import smeared
 from regpipe.sample.blocks import Sample
 from regpipe.selection.candidates import Splitting
 from regpipe.table import Array, Indices

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from regpipe.criteria import CRITERIA, CriterionName
-from regpipe.models.base import Fit
+from regpipe.models import Fit
 from regpipe.models.response.boxcox import Profile
 from regpipe.sample.blocks import Sample
 from regpipe.selection.candidates import Candidate

@@ -6,7 +6,7 @@ from regpipe.criteria import CRITERIA, CriterionName
 from regpipe.errors import StudyWarning, listing
 from regpipe.formatting import brief, number
 from regpipe.formula.syntax import Call, Literal, Node, deparse
-from regpipe.models.base import Fit
+from regpipe.models import Fit
 from regpipe.sample.blocks import Sample
 from regpipe.selection.ranking import RankedModel, comparable, in_order
 from regpipe.selection.stability import Stability, Validation

@@ -6,11 +6,16 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from regpipe.criteria import CRITERIA, CriterionName, Penalty
-from regpipe.models.base import Fit
-from regpipe.models.capabilities import MinimisesSquares, Nestable, WeightedQR
+from regpipe.models import (
+    AdditiveErrors,
+    Fit,
+    MinimisesSquares,
+    Nestable,
+    SharedQR,
+    WeightedQR,
+    smeared,
+)
 from regpipe.models.prediction_error import loocv_rmse, squared_errors, total_squares
-from regpipe.models.qr import SharedQR
-from regpipe.models.response.smearing import AdditiveErrors, smeared
 from regpipe.selection.candidates import Splitting
 from regpipe.selection.cross_validation import cross_validate, total_weight
 

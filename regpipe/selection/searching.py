@@ -7,12 +7,9 @@ import numpy as np
 
 from regpipe.criteria import CRITERIA
 from regpipe.errors import InputError, Unfittable
-from regpipe.formula.design import Design
-from regpipe.models.base import Fit, Model
-from regpipe.models.capabilities import MinimisesSquares
-from regpipe.models.fitting import fit, fit_all
+from regpipe.formula import Design
+from regpipe.models import Fit, MinimisesSquares, Model, SharedQR, fit, fit_all
 from regpipe.models.linear_algebra import solve
-from regpipe.models.qr import SharedQR
 from regpipe.models.response.boxcox import boxcox
 from regpipe.selection.candidates import Candidate, Search, Splitting
 from regpipe.selection.cross_validation import repeats

@@ -7,12 +7,9 @@ import numpy as np
 
 from regpipe import progress
 from regpipe.errors import InputError
-from regpipe.formula.design import INTERCEPT
-from regpipe.formula.expression import ONE
-from regpipe.models.base import Model
-from regpipe.models.fitting import fit_all
+from regpipe.formula import INTERCEPT, ONE
+from regpipe.models import Model, SharedQR, fit_all, pass_work
 from regpipe.models.prediction_error import total_squares
-from regpipe.models.qr import SharedQR, pass_work
 from regpipe.sample.blocks import Sample
 from regpipe.selection import cross_validation
 from regpipe.selection.candidates import Selection

@@ -6,7 +6,7 @@ from pydantic import BeforeValidator, Discriminator, Field, Tag
 
 from regpipe.criteria import CriterionName
 from regpipe.study.mapping import Section, Several
-from regpipe.study.methods import METHODS
+from regpipe.study.method_keys import METHODS
 
 Scale: TypeAlias = Literal["identity", "log", "log1p", "sqrt", "inverse", "boxcox"]
 LinkName: TypeAlias = Literal["identity", "log", "inverse", "sqrt", "logit", "probit", "cloglog"]

@@ -16,7 +16,7 @@ from regpipe.models.base import Estimator, Fit, Prediction
 from regpipe.models.qr import SharedQR
 from regpipe.report.files import render
 from regpipe.runs.store import stored_model
-from regpipe.study.methods import METHODS
+from regpipe.study.method_keys import METHODS
 from tests.helpers import models_of, result_of
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from regpipe.errors import InputError, listing
-from regpipe.formula.compiler import no_column
+from regpipe.formula import no_column
 from regpipe.table import Array, Column, Mask, Table
 
 MOST_LEVELS = 20

@@ -7,7 +7,7 @@ from regpipe.inference.assumptions import remedies
 from regpipe.inference.assumptions.context import CheckContext
 from regpipe.inference.assumptions.verdict import Finding, Level, Limits
 from regpipe.inference.vif import Inflation, inflation_of
-from regpipe.models.capabilities import WeightedQR
+from regpipe.models import WeightedQR
 from regpipe.models.linear_algebra import independent
 from regpipe.selection.candidates import Search
 

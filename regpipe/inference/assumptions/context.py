@@ -11,7 +11,7 @@ from regpipe.inference.assumptions.covariates import Covariate, covariates
 from regpipe.inference.coefficients import Coefficient
 from regpipe.inference.residuals import Diagnostics
 from regpipe.inference.vif import Inflation
-from regpipe.models.capabilities import WeightedQR
+from regpipe.models import WeightedQR
 from regpipe.sample.blocks import Block, Sample
 from regpipe.sample.dataset import Dataset
 from regpipe.selection.candidates import Candidate, Selection

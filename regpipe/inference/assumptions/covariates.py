@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from regpipe.formula.expression import Expression
+from regpipe.formula import Expression
 from regpipe.formula.syntax import names_in
-from regpipe.models.base import Fit
+from regpipe.models import Fit
 from regpipe.sample.dataset import Dataset
 from regpipe.table import Array, Column, Indices
 

@@ -18,9 +18,7 @@ from regpipe.inference.assumptions.verdict import (
 )
 from regpipe.inference.coefficients import Coefficient, coefficients
 from regpipe.inference.residuals import Rows
-from regpipe.models import fitting
-from regpipe.models.base import Fit
-from regpipe.models.qr import SharedQR, pass_work
+from regpipe.models import Fit, SharedQR, fitting, pass_work
 from regpipe.selection.comparison import compare
 from regpipe.selection.ranking import weigh
 from regpipe.table import Indices

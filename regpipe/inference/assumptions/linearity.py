@@ -6,8 +6,8 @@ from typing import Literal, NamedTuple
 import numpy as np
 from scipy.special import fdtrc
 
+from regpipe.formula import Formula
 from regpipe.formula.syntax import deparse, quote
-from regpipe.formula.terms import Formula
 from regpipe.inference.assumptions import remedies
 from regpipe.inference.assumptions.context import CheckContext, Subsample, orthogonal_part
 from regpipe.inference.assumptions.covariates import group_codes, is_grouping, spline

@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 
 from regpipe.inference.residuals import Rows
-from regpipe.models.base import Fit
-from regpipe.models.capabilities import PredictiveDistribution, trials_of
+from regpipe.models import Fit, PredictiveDistribution, trials_of
 from regpipe.sample.blocks import Sample
 from regpipe.table import Array
 

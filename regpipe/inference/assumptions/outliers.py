@@ -7,7 +7,7 @@ from regpipe.inference.assumptions import remedies
 from regpipe.inference.assumptions.context import CheckContext
 from regpipe.inference.assumptions.verdict import ALPHA, TOO_FEW_ROWS, Finding, Limits
 from regpipe.inference.residuals import Rows
-from regpipe.models.base import Fit
+from regpipe.models import Fit
 from regpipe.table import Array, Indices
 
 SHARE = Limits(0.01, 0.25)  # The outliers' part of the residual sum of squares.

@@ -7,7 +7,7 @@ import numpy as np
 from regpipe.formula.syntax import Call, Literal, Name, deparse, quote
 from regpipe.inference.assumptions.context import CheckContext
 from regpipe.inference.assumptions.verdict import Data
-from regpipe.models.capabilities import MinimisesSquares
+from regpipe.models import MinimisesSquares
 from regpipe.study.yaml.quoting import quoted_if_needed
 from regpipe.table import Indices
 

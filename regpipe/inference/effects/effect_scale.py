@@ -5,8 +5,8 @@ from typing import Literal
 
 import numpy as np
 
-from regpipe.formula.expression import Scope
-from regpipe.models.base import Fit
+from regpipe.formula import Scope
+from regpipe.models import Fit
 from regpipe.table import Array
 
 

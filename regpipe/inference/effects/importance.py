@@ -6,7 +6,7 @@ import numpy as np
 
 from regpipe.inference.effects.predictors import Predictor
 from regpipe.inference.effects.surface import Surface
-from regpipe.models.response.smearing import AdditiveErrors
+from regpipe.models import AdditiveErrors
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,11 +9,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from regpipe.formula import Expression, Levels, Read, Scope, read
 from regpipe.formula.calculus import rough_part
-from regpipe.formula.expression import Expression, Read, Scope, read
-from regpipe.formula.factors import Levels
 from regpipe.formula.syntax import Call, Name, Node, deparse, is_call
-from regpipe.models.base import Model
+from regpipe.models import Model
 from regpipe.sample.blocks import Block
 from regpipe.sample.dataset import Dataset
 from regpipe.table import Array, Column

@@ -7,14 +7,11 @@ import numpy as np
 from scipy.special import stdtrit
 
 from regpipe.errors import Unfittable
-from regpipe.formula.design import Indicator
-from regpipe.formula.expression import ONE, Expression
-from regpipe.formula.factors import Levels, present
+from regpipe.formula import ONE, Expression, Indicator, Levels, present
 from regpipe.inference.effects.comparisons import Comparison, Effect, slope_rows, step_length
 from regpipe.inference.effects.predictors import Predictor
 from regpipe.inference.effects.surface import Surface
-from regpipe.models.covariance import LEVEL, Covariance
-from regpipe.models.qr import SharedQR
+from regpipe.models import LEVEL, Covariance, SharedQR
 from regpipe.sample.blocks import Sample
 from regpipe.sample.dataset import Dataset
 from regpipe.table import Array

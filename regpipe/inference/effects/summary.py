@@ -12,8 +12,7 @@ from regpipe.inference.effects.importance import Importance, importance
 from regpipe.inference.effects.predictors import ROWS, at_a_real_row, find_predictors
 from regpipe.inference.effects.simpson import Reversal, reversals
 from regpipe.inference.effects.surface import Surface
-from regpipe.models.covariance import Covariance
-from regpipe.models.qr import SharedQR
+from regpipe.models import Covariance, SharedQR
 from regpipe.sample.dataset import Dataset
 
 MOST_EFFECTS = 30

@@ -6,14 +6,13 @@ from dataclasses import fields
 
 import numpy as np
 
+from regpipe.formula import Expression, constant
 from regpipe.formula.calculus import name_of
-from regpipe.formula.expression import Expression, constant
 from regpipe.inference.effects.effect_scale import scale_of
 from regpipe.inference.effects.predictors import Predictor, Setting, leaves, typical_row
 from regpipe.inference.nested import wald_test
 from regpipe.inference.predictions import Bands, aliased_columns, bands
-from regpipe.models.covariance import Covariance
-from regpipe.models.qr import SharedQR
+from regpipe.models import Covariance, SharedQR
 from regpipe.sample.blocks import Block
 from regpipe.table import Array, Mask
 

@@ -8,8 +8,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from regpipe.errors import listing
-from regpipe.formula.expression import Scope
-from regpipe.formula.operations import apply
+from regpipe.formula import Scope, apply
 from regpipe.models import capabilities as can
 from regpipe.models.base import Likelihood, Model, RCall
 from regpipe.models.covariance import Covariance

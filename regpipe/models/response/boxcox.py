@@ -7,9 +7,7 @@ import numpy as np
 from numpy.polynomial import chebyshev
 
 from regpipe.errors import Unfittable
-from regpipe.formula.expression import Expression
-from regpipe.formula.operations import apply
-from regpipe.formula.parser import parse
+from regpipe.formula import Expression, apply, parse
 from regpipe.models.base import Model
 from regpipe.models.linear_algebra import independent, triangle
 from regpipe.models.qr import SharedQR

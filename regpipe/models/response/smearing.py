@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from regpipe.formula.expression import Scope
+from regpipe.formula import Scope
 from regpipe.models.base import Fit
 from regpipe.models.capabilities import LinearPredictor, etas
 from regpipe.models.response.transform import Response

@@ -6,9 +6,8 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from regpipe.errors import Unfittable
+from regpipe.formula import ONE, Expression, Scope, apply, read, require_computable, value_of
 from regpipe.formula.calculus import derivative, name_of, path, rough_part, undo
-from regpipe.formula.expression import ONE, Expression, Scope, read, require_computable
-from regpipe.formula.operations import apply, value_of
 from regpipe.models.qr import SharedQR
 from regpipe.sample.blocks import Block, Sample
 from regpipe.table import Array, Mask

@@ -3,7 +3,7 @@
 from regpipe import formatting
 from regpipe.criteria import CRITERIA
 from regpipe.errors import StudyWarning
-from regpipe.models.capabilities import Nestable
+from regpipe.models import Nestable
 from regpipe.report.content import Data
 from regpipe.report.context.checks import verdict as check_verdict
 from regpipe.report.context.model import identity

@@ -3,7 +3,7 @@
 from regpipe.report.content import Data
 from regpipe.result import StudyResult
 from regpipe.selection.stability import Bootstrap, Validation
-from regpipe.study.methods import METHODS
+from regpipe.study.method_keys import METHODS
 
 
 def section(result: StudyResult) -> Data:

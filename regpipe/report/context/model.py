@@ -5,7 +5,7 @@ import numpy as np
 from regpipe.criteria import CRITERIA
 from regpipe.inference.nested import Test
 from regpipe.inference.residuals import Diagnostics
-from regpipe.models.capabilities import LinearPredictor, Nestable
+from regpipe.models import LinearPredictor, Nestable
 from regpipe.report import naming
 from regpipe.report.content import Data
 from regpipe.report.phrases.equation import equation

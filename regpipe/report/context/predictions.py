@@ -3,8 +3,7 @@
 import numpy as np
 
 from regpipe.inference.predictions import inputs
-from regpipe.models.capabilities import PredictiveDistribution
-from regpipe.models.response.smearing import AdditiveErrors
+from regpipe.models import AdditiveErrors, PredictiveDistribution
 from regpipe.report.content import Column, Data, Table
 from regpipe.report.naming import with_unit
 from regpipe.result import StudyResult

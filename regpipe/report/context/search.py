@@ -6,7 +6,7 @@ import numpy as np
 
 from regpipe.charts.spec import Axis, Chart, Layer, Line, Panel, Points
 from regpipe.criteria import CRITERIA
-from regpipe.models.capabilities import MinimisesSquares
+from regpipe.models import MinimisesSquares
 from regpipe.report.content import Column, Data, Figure, Table
 from regpipe.result import StudyResult
 from regpipe.selection.candidates import Search

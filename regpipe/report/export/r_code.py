@@ -3,10 +3,8 @@
 import re
 from collections.abc import Collection, Iterable
 
+from regpipe.formula import CONSTANTS, ONE, Expression, Read, value_of
 from regpipe.formula.calculus import name_of
-from regpipe.formula.compiler import CONSTANTS
-from regpipe.formula.expression import ONE, Expression, Read
-from regpipe.formula.operations import value_of
 from regpipe.formula.syntax import Call, Literal, Name, Node
 
 _SYNTACTIC = re.compile(r"[A-Za-z][A-Za-z0-9._]*")

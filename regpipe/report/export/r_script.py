@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 
 from regpipe.errors import Faults
-from regpipe.formula.parser import parse
+from regpipe.formula import parse
 from regpipe.formula.syntax import Call, Name, Node, names_in, walk
-from regpipe.models.base import Fit, RCall
+from regpipe.models import Fit, RCall
 from regpipe.planning.parsed import check_names, left_parts, parse_study
 from regpipe.report.export.r_code import as_tree, code, name, number, string, vector
 from regpipe.result import ModelResult, StudyResult

@@ -12,7 +12,7 @@ from regpipe.criteria import CRITERIA
 from regpipe.inference.anova import AnovaRow
 from regpipe.inference.nested import Test
 from regpipe.inference.predictions import Bands, Predictions
-from regpipe.models.base import Fit
+from regpipe.models import Fit
 from regpipe.report.phrases import sentences
 from regpipe.report.phrases.phrasing import Phrasing
 from regpipe.result import Detail, ModelResult, StudyResult

@@ -26,7 +26,7 @@ from regpipe.inference.assumptions.collinearity import VIF
 from regpipe.inference.assumptions.covariates import Covariate, covariates, group_codes, is_grouping
 from regpipe.inference.assumptions.outcomes import Outcomes, outcomes
 from regpipe.inference.residuals import diagnose
-from regpipe.models.base import Fit
+from regpipe.models import Fit
 from regpipe.report.content import Figure
 from regpipe.report.figures.residual_plots import Plots
 from regpipe.report.naming import label, with_unit

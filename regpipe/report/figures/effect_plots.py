@@ -19,7 +19,7 @@ from regpipe.inference.effects.predictors import Predictor
 from regpipe.inference.effects.summary import EffectSummary
 from regpipe.inference.effects.surface import Surface
 from regpipe.inference.predictions import Bands
-from regpipe.models.capabilities import PredictiveDistribution
+from regpipe.models import PredictiveDistribution
 from regpipe.report.content import Figure
 from regpipe.report.figures import plot_parts
 from regpipe.report.phrases.phrasing import CONFIDENCE, Phrasing

@@ -6,7 +6,7 @@ import numpy as np
 
 from regpipe import formatting
 from regpipe.charts.spec import Axis, Bars, Boxes, Chart, Note, Panel, Points, histogram
-from regpipe.formula.expression import Expression
+from regpipe.formula import Expression
 from regpipe.report.content import Data, Figure
 from regpipe.report.naming import label, with_unit
 from regpipe.result import StudyResult

@@ -22,8 +22,7 @@ from regpipe.formatting import brief, fixed
 from regpipe.inference.assumptions.influence import COOKS, influential
 from regpipe.inference.assumptions.outliers import largest, outlier_limit, outlying
 from regpipe.inference.residuals import Diagnostics, Rows
-from regpipe.models.base import Fit
-from regpipe.models.capabilities import WeightedQR
+from regpipe.models import Fit, WeightedQR
 from regpipe.report.content import Figure
 from regpipe.report.figures.lowess import lowess
 from regpipe.result import ModelResult, StudyResult

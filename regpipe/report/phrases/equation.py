@@ -6,10 +6,9 @@ from itertools import accumulate
 
 from regpipe import formatting
 from regpipe.formatting import SPACE
-from regpipe.formula.design import Design, Indicator
+from regpipe.formula import Design, Formula, Indicator
 from regpipe.formula.syntax import deparse, names_in
-from regpipe.formula.terms import Formula
-from regpipe.models.capabilities import LinearPredictor
+from regpipe.models import LinearPredictor
 from regpipe.report.content import Data
 from regpipe.report.phrases.phrasing import Phrasing, quote
 from regpipe.report.phrases.sentences import signed_term

@@ -12,8 +12,7 @@ from regpipe.formatting import SPACE
 from regpipe.inference.effects.comparisons import Comparison, Effect
 from regpipe.inference.effects.effect_scale import Scale
 from regpipe.inference.effects.predictors import ROWS, Predictor
-from regpipe.models.base import Fit
-from regpipe.models.covariance import LEVEL
+from regpipe.models import LEVEL, Fit
 from regpipe.report import naming
 from regpipe.report.naming import measured
 from regpipe.result import StudyResult

@@ -12,7 +12,7 @@ from regpipe.inference.effects.group_lines import Feature
 from regpipe.inference.effects.predictors import ROWS, Predictor
 from regpipe.inference.effects.simpson import Reversal
 from regpipe.inference.effects.summary import EffectSummary
-from regpipe.models.covariance import LEVEL
+from regpipe.models import LEVEL
 from regpipe.report import naming
 from regpipe.report.phrases.phrasing import CONFIDENCE, Phrasing, spaced
 from regpipe.text import Text, em, see, series

@@ -5,8 +5,7 @@ import numpy as np
 from regpipe.charts.spec import Axis, Chart, Intervals, Layer, Panel, Rule
 from regpipe.inference.anova import AnovaRow
 from regpipe.inference.effects.summary import EffectSummary
-from regpipe.models.capabilities import Nestable
-from regpipe.models.response.smearing import AdditiveErrors
+from regpipe.models import AdditiveErrors, Nestable
 from regpipe.report.content import Column, Figure, Table
 from regpipe.report.figures.plot_parts import sampled
 from regpipe.report.phrases.phrasing import CONFIDENCE, Phrasing

@@ -6,7 +6,7 @@ from contextlib import suppress
 import numpy as np
 
 from regpipe.charts.spec import Axis, Chart, Intervals, Layer, Line, Panel, Points
-from regpipe.formula.design import INTERCEPT
+from regpipe.formula import INTERCEPT
 from regpipe.report.content import Column, Data, Figure, Table
 from regpipe.runs.changes.compare import Changes
 from regpipe.runs.changes.drift import rewritten

@@ -10,8 +10,7 @@ import numpy as np
 from regpipe.criteria import CRITERIA
 from regpipe.errors import listing
 from regpipe.formatting import counted, fixed, number, percent, signed
-from regpipe.models.families import family
-from regpipe.models.fitting import estimator_for
+from regpipe.models import estimator_for, family
 from regpipe.runs.changes import row_matching
 from regpipe.runs.changes.column_shifts import shifts
 from regpipe.runs.changes.drift import Move, moves

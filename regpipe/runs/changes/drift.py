@@ -11,9 +11,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from regpipe.errors import InputError
-from regpipe.formula.design import INTERCEPT
+from regpipe.formula import INTERCEPT
+from regpipe.models import AdditiveErrors
 from regpipe.models.linear_algebra import norms
-from regpipe.models.response.smearing import AdditiveErrors
 from regpipe.runs.changes.column_shifts import Profile
 from regpipe.runs.changes.new_row_errors import predictable
 from regpipe.runs.changes.significance import Overlap

@@ -5,8 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import fdtrc, stdtr
 
-from regpipe.models.capabilities import PredictiveDistribution, Storable
-from regpipe.models.covariance import LEVEL
+from regpipe.models import LEVEL, PredictiveDistribution, Storable
 from regpipe.runs.changes.significance import FALSE_ALARMS
 from regpipe.runs.store.stored_model import StoredModel
 from regpipe.sample.blocks import Block, Sample

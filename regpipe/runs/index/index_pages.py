@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from regpipe.charts.spec import Axis, Chart, Intervals, Panel
-from regpipe.formula.design import INTERCEPT
+from regpipe.formula import INTERCEPT
 from regpipe.report.content import Column, Data, Figure, Report, Table
 from regpipe.report.render.pages import to_html
 from regpipe.runs.index.row import IndexRow

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from regpipe.models.capabilities import Storable
+from regpipe.models import Storable
 from regpipe.result import ModelResult, StudyResult
 from regpipe.runs.changes import row_matching
 from regpipe.runs.changes.column_shifts import Profile, profiles

@@ -11,17 +11,27 @@ from typing import Any
 
 import numpy as np
 
-from regpipe.formula import bases, design, factors
-from regpipe.formula.expression import Constant, Expression, Read
-from regpipe.formula.operations import Builtin
-from regpipe.formula.parser import parse
-from regpipe.formula.terms import expand
-from regpipe.models.base import Model
-from regpipe.models.capabilities import Restoring, Storable
-from regpipe.models.covariance import Covariance
-from regpipe.models.families import family
-from regpipe.models.fitting import estimator_for
-from regpipe.models.response.transform import Response, Target
+from regpipe.formula import (
+    Builtin,
+    Constant,
+    Expression,
+    Read,
+    bases,
+    design,
+    expand,
+    factors,
+    parse,
+)
+from regpipe.models import (
+    Covariance,
+    Model,
+    Response,
+    Restoring,
+    Storable,
+    Target,
+    estimator_for,
+    family,
+)
 from regpipe.result import ModelResult
 
 MAX_COEFFICIENTS = 300  # The covariance grows with the square.

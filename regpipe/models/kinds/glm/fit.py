@@ -13,7 +13,7 @@ from scipy.special import ndtri, stdtrit
 from statsmodels.genmod import families
 from statsmodels.genmod.generalized_linear_model import GLM
 
-from regpipe.formula.expression import Scope
+from regpipe.formula import Scope
 from regpipe.models import capabilities as can
 from regpipe.models.base import RCall
 from regpipe.models.covariance import Covariance
