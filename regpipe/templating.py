@@ -1,7 +1,8 @@
 """The Jinja set-up that pages and plain text share, and the rendering of plain text."""
 
 import re
-from collections.abc import Mapping
+import shlex
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import cache
 from typing import Any
@@ -47,14 +48,37 @@ def plain_text(files: list[str], block: str, variables: Mapping[str, Any]) -> st
     templates = [_text_environment().get_template(f"regpipe/{file}") for file in files]
     context = templates[0].new_context(dict(variables))
     context.blocks = {name: [render] for t in templates for name, render in t.blocks.items()}
-    return re.sub(r" *\n[ \n]*", " ", str(_show(context, block)))
+    return _one_line(_show(context, block))
+
+
+def statements(file: str, block: str, **variables: Any) -> list[tuple[str, str, bool]]:
+    """Return the topic, text and flag of each `{% call statement(topic, flagged) %}` in a block."""
+    found = []
+
+    def statement(topic: str, flagged: bool = False, *, caller: Callable[[], str]) -> str:
+        found.append((topic, _one_line(caller()), bool(flagged)))
+        return ""
+
+    plain_text([file], block, variables | {"statement": statement})
+    return found
+
+
+def text_file(file: str, **variables: Any) -> str:
+    """Render a shipped template, unescaped and with its line breaks. A tag's own line vanishes."""
+    environment = _text_environment(trim_blocks=True, keep_trailing_newline=True)
+    return environment.get_template(f"regpipe/{file}").render(variables)
 
 
 @cache
-def _text_environment() -> jinja2.Environment:
-    environment = base_environment(autoescape=False)
+def _text_environment(**options: bool) -> jinja2.Environment:
+    environment = base_environment(autoescape=False, **options)
     environment.filters |= {"listing": listing, "code": _backticks, "term": str}
+    environment.filters |= {"quoted": "“{}”".format, "shell": shlex.quote}
     return load_shipped(environment)
+
+
+def _one_line(text: str) -> str:
+    return re.sub(r" *\n[ \n]*", " ", str(text)).strip()
 
 
 def _backticks(text: str) -> str:

@@ -6,9 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from regpipe.errors import listing
-from regpipe.formatting import brief, number, percent
-from regpipe.runs.changes.significance import Change, Overlap
+from regpipe.runs.changes.significance import Overlap
 from regpipe.sample.blocks import Block, Sample
 from regpipe.table import Array, Column, Kind, Table
 
@@ -79,53 +77,46 @@ def _profile(few: Column, parts: Array) -> Profile:
 
 def shifts(
     before: Mapping[str, Profile], after: Mapping[str, Profile], rows: Overlap
-) -> Iterator[Change]:
+) -> Iterator[tuple[str, str, bool]]:
+    """Yield a column's name, what changed in it, and whether that is flagged."""
     shared = [name for name in after if name in before]
     for name in shared:
         old, new = before[name], after[name]
         if old.kind != new.kind:
-            yield Change("Columns", f"{name} was a {old.kind} and is now a {new.kind}.", True)
+            yield name, "kind", True
             continue
-        yield from _levels(name, old, new)
-        yield from _gaps(name, old, new, rows, len(shared))
-        if new.kind == "number":
-            yield from _values(name, old, new, rows, len(shared))
+        if old.levels is not None and new.levels is not None:
+            if {*new.levels} - {*old.levels}:
+                yield name, "new levels", True
+            if {*old.levels} - {*new.levels}:
+                yield name, "lost levels", False
+        if change := _change_in_gaps(old, new, rows, len(shared)):
+            yield name, "gaps", change > 0
+        if new.kind == "number" and (found := _change_in_values(old, new, rows, len(shared))):
+            yield name, *found
 
 
-def _levels(name: str, old: Profile, new: Profile) -> Iterator[Change]:
-    if old.levels is None or new.levels is None:
-        return
-    if fresh := [f"“{level}”" for level in new.levels if level not in old.levels]:
-        what = "a new level" if len(fresh) == 1 else "new levels"
-        yield Change("Columns", f"{name} has {what}: {listing(fresh)}.", True)
-    if gone := [f"“{level}”" for level in old.levels if level not in new.levels]:
-        yield Change("Columns", f"{name} no longer has {listing(gone)}.")
-
-
-def _gaps(name: str, old: Profile, new: Profile, rows: Overlap, tests: int) -> Iterator[Change]:
+def _change_in_gaps(old: Profile, new: Profile, rows: Overlap, tests: int) -> float:
+    """Return the change in the share of gaps, or 0 if it is small or could be chance."""
     was, now = old.gaps / rows.before, new.gaps / rows.after
     spread = math.sqrt(max(was * (1 - was), now * (1 - now)))
     se = spread / math.sqrt(rows.before), spread / math.sqrt(rows.after)
     few = abs(new.gaps - old.gaps) < 4  # Too few for the normal curve.
     if few or abs(now - was) <= MORE_GAPS * rows.turnover:
-        return
-    if rows.is_surprising(now - was, se, math.inf, tests):
-        text = f"{name} is missing in {percent(now, 1)} of the rows, and was in {percent(was, 1)}."
-        yield Change("Columns", text, now > was)
+        return 0
+    return now - was if rows.is_surprising(now - was, se, math.inf, tests) else 0
 
 
-def _values(name: str, old: Profile, new: Profile, rows: Overlap, tests: int) -> Iterator[Change]:
+def _change_in_values(
+    old: Profile, new: Profile, rows: Overlap, tests: int
+) -> tuple[str, bool] | None:
     counts = rows.before - old.gaps, rows.after - new.gaps
     if not (old.sd and min(counts)) or (old.ordered and new.ordered):
-        return
-    ranges = [f"{brief(profile.low, 4)} to {brief(profile.high, 4)}" for profile in (new, old)]
+        return None
     beyond = max(old.low - new.low, new.high - old.high) / (old.high - old.low)
     change, spread = new.mean - old.mean, max(old.sd, new.sd)
     se = spread / math.sqrt(counts[0]), spread / math.sqrt(counts[1])
-    text = f"The range of {name} is {ranges[0]}, and was {ranges[1]}."
     large = abs(change) > SHIFTED * old.sd * rows.turnover + 1e-9 * abs(old.mean)
     if large and rows.is_surprising(change, se, counts[0] - 1, tests):
-        moved = f"The mean of {name} moved from {number(old.mean, 4)} to {number(new.mean, 4)}."
-        yield Change("Columns", f"{moved} {text}" if ranges[0] != ranges[1] else moved, True)
-    elif beyond > 0.5:
-        yield Change("Columns", text, beyond > FAR)
+        return "mean", True
+    return ("range", beyond > FAR) if beyond > 0.5 else None

@@ -11,15 +11,6 @@ FALSE_ALARMS = 0.002
 
 
 @dataclass(frozen=True, slots=True)
-class Change:
-    """One sentence of "Since the last run"."""
-
-    topic: str
-    text: str
-    flagged: bool = False  # Worth a look, and not only for the record.
-
-
-@dataclass(frozen=True, slots=True)
 class Overlap:
     """The numbers of rows in two runs, and of those that are in both."""
 
