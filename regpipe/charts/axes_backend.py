@@ -15,7 +15,7 @@ from matplotlib.colors import to_rgba
 from matplotlib.contour import ContourSet
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import LogFormatter, MaxNLocator
+from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 
 from regpipe.charts import geometry, spec
@@ -35,13 +35,6 @@ class NotebookFigure(Figure):
         file = io.BytesIO()
         self.savefig(file, format="png")
         return file.getvalue()
-
-
-class _PlainLogFormatter(LogFormatter):
-    """Labels the same ticks as its base, but with 0.5 for 5e−01."""
-
-    def __call__(self, x: float, pos: int | None = None) -> str:
-        return f"{x:g}" if super().__call__(x, pos) else ""
 
 
 def select(chart: spec.Chart, names: str | Sequence[str]) -> spec.Chart:
@@ -152,7 +145,7 @@ def _draw_panel(
                 ax.contourf(layer.x, layer.y, layer.z, levels, alpha=0.6, zorder=0.9)
         elif isinstance(layer, spec.Note):
             note, font = _text(layer.text, 24)
-            font.update(color=_colour(layer.colour), size=layer.scale * rcParams["font.size"])
+            font.update(size=layer.scale * rcParams["font.size"])
             ax.text(0.5, 0.5, note, ha="center", va="center", transform=ax.transAxes, **font)
         elif isinstance(layer, spec.Bars | spec.Boxes | spec.Intervals):
             yield from ((layer.name, artist) for artist in _by_category(ax, layer, panel))
@@ -170,9 +163,6 @@ def _set_axis(ax: Axes, side: str, axis: spec.Axis, letters: int) -> None:
         if side == "x" and len(names) * max(len(n.split("\n")[0]) for n in names) > 36:
             font.update(rotation=45, ha="right", rotation_mode="anchor")
         target.set_ticks(range(len(names)), names, **font)
-    elif axis.scale == "log":
-        ax.set(**{f"{side}scale": "log"})
-        target.set(major_formatter=_PlainLogFormatter(), minor_formatter=_PlainLogFormatter())
     elif axis.scale == "count":
         target.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
     elif axis.scale == "date":
@@ -183,20 +173,16 @@ def _set_axis(ax: Axes, side: str, axis: spec.Axis, letters: int) -> None:
 
 def _points(ax: Axes, layer: spec.Points) -> Iterator[tuple[str, Artist]]:
     x, y = np.asarray(layer.x, dtype=float), np.asarray(layer.y, dtype=float)
-    areas = np.full(len(x), np.clip(5 / max(len(x), 1) ** 0.5, 0.1, 0.6))
-    if layer.sizes is not None:
-        sizes = np.nan_to_num(np.asarray(layer.sizes, dtype=float), posinf=0).clip(0)
-        areas = 0.1 + 3 * sizes / (sizes.max(initial=0) or 1)
-    areas *= rcParams["lines.markersize"] ** 2
+    area = np.clip(5 / max(len(x), 1) ** 0.5, 0.1, 0.6) * rcParams["lines.markersize"] ** 2
     style: dict[str, Any] = {"alpha": 0.6, "lw": 0, "rasterized": len(x) > spec.MOST_DOTS}
     if layer.groups is None:
-        yield layer.name, ax.scatter(x, y, areas, color=_colour(layer.colour), **style)
+        yield layer.name, ax.scatter(x, y, area, color=_colour(layer.colour), **style)
         return
     groups = np.asarray(layer.groups, dtype=float)
     for group in np.unique(groups[groups >= 0]).astype(int).tolist():
         rows, name = groups == group, layer.levels[group] if layer.levels else ""
         style.update(color=_colour(group), marker=_MARKERS[group % 3])
-        yield name, ax.scatter(x[rows], y[rows], areas[rows], **style)
+        yield name, ax.scatter(x[rows], y[rows], area, **style)
 
 
 def _continuous(

@@ -25,7 +25,7 @@ class Points:
     """A scatter of any size: past `MOST_DOTS` points it is drawn as an image.
 
     With `groups` (each point's position in `levels`), level i takes colour i, its own marker
-    and a legend entry. `sizes` are relative areas.
+    and a legend entry.
     """
 
     x: Values
@@ -34,7 +34,6 @@ class Points:
     colour: Colour = 0
     groups: Values | None = None
     levels: Sequence[str] = ()
-    sizes: Values | None = None
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -146,7 +145,6 @@ class Note:
 
     text: str
     scale: float = 1.0
-    colour: Colour = "ink"
 
 
 Layer: TypeAlias = (
@@ -164,7 +162,7 @@ class Axis:
     """
 
     label: str = ""
-    scale: Literal["linear", "log", "count", "date"] = "linear"
+    scale: Literal["linear", "count", "date"] = "linear"
     categories: Sequence[str] = ()
     limits: tuple[float | None, float | None] = (None, None)
 
@@ -201,12 +199,12 @@ class Chart:
     legend: bool = True
 
 
-def histogram(values: Values, *, density: bool = False, colour: Colour = 0) -> Histogram:
+def histogram(values: Values, *, density: bool = False) -> Histogram:
     """Count values in equal bins. As a `density`, the bars' areas sum to one."""
     finite = np.asarray(values, dtype=float)
     finite = finite[np.isfinite(finite)]
     if not finite.size:
-        return Histogram([0.0], [], colour=colour)
+        return Histogram([0.0], [])
     low, high = finite.min(), finite.max()
     bins = int(np.clip(2 * finite.size ** (1 / 3), 5, 50))  # Rice's rule.
     if high - low < 1000 and (finite == finite.round()).all():
@@ -217,4 +215,4 @@ def histogram(values: Values, *, density: bool = False, colour: Colour = 0) -> H
         margin = 0.0 if high - low > 1e-12 * abs(high) else abs(high) / 100
         edges = np.linspace(low - margin, high + margin, bins + 1)
     heights, _ = np.histogram(finite, edges, density=density)
-    return Histogram(edges, heights, colour=colour)
+    return Histogram(edges, heights)

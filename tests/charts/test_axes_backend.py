@@ -111,11 +111,6 @@ def test_a_figure_can_be_pickled(result):
     assert "Should be flat" in svg_texts(pickle.loads(pickle.dumps(result.best.plot("fitted"))))
 
 
-def test_a_log_axis_has_plain_numbers():
-    figure = draw(Chart([Panel([Line([0.5, 3], [70, 90])], Axis("", "log"))]))
-    assert {"0.6", "1", "2"} <= set(svg_texts(figure))
-
-
 def test_dates_are_labelled_as_dates():
     assert "2020" in svg_texts(
         draw(Chart([Panel([Line([17000, 19000], [0, 1])], Axis("", "date"))]))

@@ -50,7 +50,7 @@ def random_chart(rng):
         x, y = rng.normal(rng.choice([0, 5, 1e4]), 1, (2, 60)) * size
         names = [name() for _ in range(rng.choice([2, 7, 40]))]
         groups = rng.integers(0, len(names), 60)
-        free, named = Axis(name(), rng.choice(["linear", "log"])), Axis(name(), categories=names)
+        free, named = Axis(name(), rng.choice(["linear", "count"])), Axis(name(), categories=names)
         surface = Contours(np.sort(x), np.sort(y), np.outer(x, y), name())
         layers, across, up = [
             ([Points(x, y, groups=groups, levels=names), Labels(x[:2], y[:2], names)], free, free),
@@ -85,7 +85,6 @@ def test_words_never_overlap_or_leave_the_chart(seed):
         ("linear", 1990, 2020, "1990 2000 2010 2020"),
         ("linear", 0, 3e6, "0 1M 2M 3M"),
         ("count", 0, 2, "0 1 2"),
-        ("log", 1, 1000, "1 10 100 1000"),
         ("date", 18262, 19358, "2020 2021 2022 2023"),
     ],
 )
@@ -150,11 +149,11 @@ def test_a_million_points_make_a_small_image_that_shows_the_lone_one():
     assert len(to_image(chart)) < 50_000
 
 
-@pytest.mark.parametrize("scale", ["linear", "log", "count", "date"])
+@pytest.mark.parametrize("scale", ["linear", "count", "date"])
 @pytest.mark.parametrize("values", [[], [0], [3.5] * 3, [np.nan] * 2, [1, np.inf, -2, np.nan]])
 def test_empty_constant_and_missing_values_still_draw(values, scale):
     zeros, axis = np.zeros(len(values)), Axis("Label", scale)
-    layers = [Points(values, values, sizes=values), Line(values, values), histogram(values)]
+    layers = [Points(values, values), Line(values, values), histogram(values)]
     layers += [Band(values, values, values), Labels(values, values, "abcd")]
     stacked = [Boxes(values, zeros), Bars(values), Intervals(values, values, values)]
     chart = Chart([Panel(layers, axis, axis), Panel(stacked, axis, Axis(categories="abcd"))])

@@ -83,7 +83,7 @@ def _swatch(layer: spec.Layer, marker: int) -> Shape:
             return Shape(patch, fill=hex_colour(layer.colour, 0.12 if layer.faint else 0.3))
         case spec.Histogram() | spec.Bars() | spec.Boxes():
             return Shape(patch, fill=hex_colour(layer.colour, 0.6))
-    assert not isinstance(layer, spec.Contours)
+    assert not isinstance(layer, spec.Contours | spec.Note)
     return dots(np.array([[_SWATCH / 2, 0]]), hex_colour(layer.colour, 0.9), 4.2, marker)
 
 

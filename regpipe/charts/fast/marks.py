@@ -108,9 +108,7 @@ def draw_layers(panel: spec.Panel, frame: Frame, levels: Sequence[float]) -> Ite
                 yield Shape(bars, edge, hex_colour(layer.colour, 0.5), 0.4, clip=frame.box)
             case spec.Bars():
                 at, half = geometry.positions(layer) + shift, 0.47 * breadth
-                base = 10**frame.x.low if frame.x.axis.scale == "log" else 0
-                base = 10**frame.y.low if frame.y.axis.scale == "log" else base
-                bars = frame.along(rectangles(at - half, base, at + half, layer.values))
+                bars = frame.along(rectangles(at - half, 0, at + half, layer.values))
                 yield Shape(bars, fill=hex_colour(layer.colour, 0.75), clip=frame.box)
             case spec.Boxes():
                 yield from _boxes(layer, frame, shift, 0.42 * breadth)
@@ -200,4 +198,4 @@ def _note(layer: spec.Note, box: Box) -> Iterator[Mark]:
     lines = text_metrics.wrap(layer.text, box.width - 4, size, max(1, int(box.height / size / 1.3)))
     for place, line in enumerate(lines):
         y = box.top + box.height / 2 + size * (1.2 * (place - (len(lines) - 1) / 2) + 0.35)
-        yield Text(line, box.left + box.width / 2, y, size, "center", hex_colour(layer.colour))
+        yield Text(line, box.left + box.width / 2, y, size, "center")

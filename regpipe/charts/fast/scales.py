@@ -22,7 +22,7 @@ _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct",
 
 @dataclass(frozen=True, slots=True)
 class Scale:
-    """An axis with its range settled. On a log axis, `low` and `high` are powers of ten."""
+    """An axis with its range settled."""
 
     axis: Axis
     low: float
@@ -30,7 +30,7 @@ class Scale:
 
     def fraction(self, values: Values) -> Array:
         """Place values between 0 and 1. One that cannot be shown becomes NaN."""
-        fractions = (_linear(self.axis, values) - self.low) / (self.high - self.low)
+        fractions = (np.asarray(values, dtype=float) - self.low) / (self.high - self.low)
         return np.where(np.isfinite(fractions), fractions, np.nan)
 
 
@@ -38,11 +38,9 @@ def fit_scale(axis: Axis, extents: Iterable[Values], *, from_zero: bool, tight: 
     """Return a scale that covers the values. `tight` drops both margins, `from_zero` one at 0."""
     if axis.categories:
         return Scale(axis, -0.6, len(axis.categories) - 0.4)
-    values = _linear(axis, np.concatenate([[], *extents]))
+    values = np.concatenate([[], *extents])
     values = values[np.isfinite(values)]
-    floor, ceiling = (
-        None if end is None else float(_linear(axis, [end])[0]) for end in axis.limits
-    )
+    floor, ceiling = axis.limits
     least, most = (float(values.min()), float(values.max())) if values.size else (0.0, 1.0)
     low = floor if floor is not None and math.isfinite(floor) else least
     high = ceiling if ceiling is not None and math.isfinite(ceiling) else most
@@ -90,11 +88,6 @@ def _room(placed: Ticks, length: float) -> float:
     return length * min((b[0] - a[0] for a, b in pairwise(placed)), default=0)
 
 
-def _linear(axis: Axis, values: Values) -> Array:
-    array = np.asarray(values, dtype=float)
-    return np.log10(np.where(array > 0, array, np.nan)) if axis.scale == "log" else array
-
-
 def _multiples(low: float, high: float, step: float) -> range:
     return range(math.ceil(low / step - 1e-9), math.floor(high / step + 1e-9) + 1)
 
@@ -103,29 +96,15 @@ def _choices(scale: Scale) -> Iterator[Ticks]:
     """List sets of (value, label), from dense to sparse."""
     low, high = scale.low, scale.high
     if scale.axis.scale == "date":
-        return _date_choices(low, high)
-    if scale.axis.scale == "log" and high - low >= 1:
-        return _log_choices(max(low, -300), min(high, 300))
-    if scale.axis.scale == "log":
-        low, high = 10**low, 10**high
-    return _even_choices(low, high, least=1 if scale.axis.scale == "count" else 0)
-
-
-def _even_choices(low: float, high: float, least: float) -> Iterator[Ticks]:
+        yield from _date_choices(low, high)
+        return
+    least = 1 if scale.axis.scale == "count" else 0
     largest = max(abs(low), abs(high))
     for step in round_steps(max(least, (high - low) / 10)):
         values = [times * step for times in _multiples(low, high, step)]
         yield [(value, tick_label(value, step, largest)) for value in values]
         if step > high - low:
             return
-
-
-def _log_choices(low: float, high: float) -> Iterator[Ticks]:
-    patterns = [((1, 2, 5), 1), ((1, 3), 1), *(((1,), k) for k in (1, 2, 3, 5, 10, 25, 100))]
-    for digits, stride in patterns:
-        powers = [stride * times for times in _multiples(low - 1, high, stride)]
-        values = [digit * 10.0**power for power in powers for digit in digits]
-        yield [(v, tick_label(v, v, v)) for v in values if low <= math.log10(v) <= high]
 
 
 def _date_choices(low: float, high: float) -> Iterator[Ticks]:

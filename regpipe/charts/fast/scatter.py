@@ -27,17 +27,12 @@ def scatter(layer: Points, points: Array, shown: Mask, box: Box) -> Iterator[Mar
     if len(points) > MOST_DOTS:
         yield _density(points, codes, colours, box)
         return
-    base = np.clip(2.4 * (box.width * box.height / max(1, len(points))) ** 0.12 - 1.1, 1.8, 4.2)
-    sizes = np.full(len(points), round(base, 1))
-    if layer.sizes is not None:
-        areas = np.nan_to_num(np.asarray(layer.sizes, dtype=float)[shown], posinf=0).clip(0)
-        sizes = (1.8 + 7 * np.sqrt(areas / (areas.max(initial=0) or 1))).round()
+    size = np.clip(2.4 * (box.width * box.height / max(1, len(points))) ** 0.12 - 1.1, 1.8, 4.2)
     for group, colour in colours.items():
-        for size in sorted(set(sizes[codes == group].tolist())):
-            alike = points[(codes == group) & (sizes == size)]
-            # One path never darkens where it overlaps itself, so split the dots among three.
-            for part in range(min(3, len(alike))):
-                yield dots(alike[part::3], hex_colour(colour, 0.6), size, group)
+        alike = points[codes == group]
+        # One path never darkens where it overlaps itself, so split the dots among three.
+        for part in range(min(3, len(alike))):
+            yield dots(alike[part::3], hex_colour(colour, 0.6), float(round(size, 1)), group)
 
 
 def label_points(
