@@ -1,24 +1,25 @@
 """The report's sections, in order."""
 
 from collections.abc import Callable
+from functools import partial
 
 from regpipe.report.content import Data, Report
 from regpipe.report.context import (
     answer,
-    author_text,
-    candidates,
     checks,
     data,
     meaning,
-    methods,
+    methods_appendix,
     model,
-    predictions,
+    other_candidates,
+    prediction_table,
     provenance,
-    ranking,
+    ranking_section,
     search,
 )
 from regpipe.report.naming import label
 from regpipe.result import StudyResult
+from regpipe.study.author_files import text_of
 from regpipe.study.report_keys import SectionKey
 
 
@@ -28,17 +29,17 @@ def report(result: StudyResult, changes: Data | None = None) -> Report:
     builders: dict[SectionKey, Callable[[StudyResult], Data | None]] = {
         "answer": answer.section,
         "changes": lambda _: changes,
-        "introduction": author_text.introduction,
+        "introduction": partial(_author_text, "introduction"),
         "data": data.section,
-        "ranking": ranking.section,
+        "ranking": ranking_section.section,
         "search": search.section,
         "model": model.section,
         "meaning": meaning.section,
         "checks": checks.section,
-        "predictions": predictions.section,
-        "discussion": author_text.discussion,
-        "candidates": candidates.section,
-        "methods": methods.section,
+        "predictions": prediction_table.section,
+        "discussion": partial(_author_text, "discussion"),
+        "candidates": other_candidates.section,
+        "methods": methods_appendix.section,
         "provenance": provenance.section,
     }
     spec = result.study.spec
@@ -53,3 +54,8 @@ def report(result: StudyResult, changes: Data | None = None) -> Report:
         date=spec.date or "",
         paper=spec.report.paper,
     )
+
+
+def _author_text(key: str, result: StudyResult) -> Data | None:
+    text = text_of(result.study, key)
+    return {"text": text} if text else None

@@ -118,6 +118,11 @@ def test_a_caption_reaches_the_exports_with_its_styles_and_as_text(tmp_path):
     assert r"\caption{\emph{By} AIC \& \textbackslash{}input.}" in files["tables/ranking.tex"]
 
 
+def test_an_emptied_caption_leaves_no_label_in_an_exported_table(tmp_path):
+    files = files_of(tmp_path, "{% block ranking_caption %}{% endblock %}", ["md"])
+    assert files["tables/ranking.md"].startswith("| Rank |")
+
+
 def test_a_hidden_table_loses_its_number_and_its_pointers_but_is_still_exported(tmp_path):
     files = files_of(tmp_path, "{% block ranking %}{% endblock %}", ["html", "md"])
     text = words(files["report.html"])

@@ -7,7 +7,7 @@ from regpipe.models import Nestable
 from regpipe.report.content import Data
 from regpipe.report.context.checks import verdict as check_verdict
 from regpipe.report.context.model import identity
-from regpipe.report.context.stability import errors, firmness, no_better_than_null
+from regpipe.report.context.selection_stability import errors, firmness, no_better_than_null
 from regpipe.report.naming import amount, inline, label
 from regpipe.report.phrases.headline import headline
 from regpipe.result import ModelResult, StudyResult

@@ -2,7 +2,7 @@
 
 from regpipe.inference.effects.summary import EffectSummary
 from regpipe.report.content import Data
-from regpipe.report.context.stability import no_better_than_null
+from regpipe.report.context.selection_stability import no_better_than_null
 from regpipe.report.figures.effect_plots import figures
 from regpipe.report.figures.plot_parts import sampled
 from regpipe.report.phrases import sentences

@@ -70,7 +70,8 @@ def to_markdown(table: Table) -> str:
         *_body(table, _markdown),
     ]
     grid = "\n".join(f"| {' | '.join(row)} |" for row in rows)
-    parts = [f"Table: {_markdown(table.caption)}", grid, _markdown(table.footnote)]
+    caption = _markdown(table.caption)
+    parts = [caption and f"Table: {caption}", grid, _markdown(table.footnote)]
     return "\n\n".join(filter(None, parts)) + "\n"
 
 

@@ -8,7 +8,7 @@ import pytest
 
 from regpipe.charts.fast.layout import lay_out
 from regpipe.report.content import Report
-from regpipe.report.context import candidates, meaning, model
+from regpipe.report.context import meaning, model, other_candidates
 from regpipe.report.figures.curves import candidate_curves
 from regpipe.report.phrases.headline import headline
 from regpipe.text import plain
@@ -80,7 +80,7 @@ def each_as_chosen(result):
 
 def words_of(result):
     """Build everything, lay out every chart, and return all the running text."""
-    parts = {"model": model, "meaning": meaning, "candidates": candidates}
+    parts = {"model": model, "meaning": meaning, "candidates": other_candidates}
     sections = {key: data for key, part in parts.items() if (data := part.section(result))}
     report = Report("", sections)
     figures = [f for f in report.figures.values() if not f.key.startswith("diagnostics")]

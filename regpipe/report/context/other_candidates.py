@@ -1,7 +1,7 @@
 """The appendix of candidates other than the chosen one."""
 
 from regpipe.report.content import Column, Data, Table
-from regpipe.report.context import ranking
+from regpipe.report.context import ranking_section
 from regpipe.report.context.model import summary
 from regpipe.report.figures.residual_plots import diagnostic_figure
 from regpipe.report.phrases.equation import centring
@@ -20,10 +20,10 @@ def section(result: StudyResult) -> Data | None:
     noted = [model for model in others if _has_note(result, model) and model.fit]
     shown = [m for m in others if m.detail or m in noted or m in unranked[:MOST_UNRANKED]]
     formulas = [model.standing.candidate.formula for model in shown]
-    long = len(result.ranked) > ranking.MOST_ROWS
+    long = len(result.ranked) > ranking_section.MOST_ROWS
     return {
         "formulas": _formulas(result),
-        "ranking": ranking.table(result, MOST_LISTED, "full-ranking") if long else None,
+        "ranking": ranking_section.table(result, MOST_LISTED, "full-ranking") if long else None,
         "centring": centring(result, formulas),
         "interactions": any(len(term) > 1 for formula in formulas for term in formula.terms),
         "models": [_one(result, model) for model in shown],

@@ -8,7 +8,7 @@ from regpipe.charts.spec import Axis, Chart, Intervals, Layer, Line, Panel, Rule
 from regpipe.criteria import CRITERIA, CriterionName
 from regpipe.models.response.boxcox import POWERS
 from regpipe.report.content import Column, Data, Figure, Table
-from regpipe.report.context import differences, stability
+from regpipe.report.context import differences, selection_stability
 from regpipe.report.figures.curves import candidate_curves
 from regpipe.report.naming import inline, label
 from regpipe.result import ModelResult, StudyResult
@@ -41,7 +41,7 @@ def section(result: StudyResult) -> Data:
         "curves": candidate_curves(result),
         "boxcox": _boxcox(result),
         "differences": differences.subsection(result),
-        "stability": stability.subsection(result),
+        "stability": selection_stability.subsection(result),
     }
 
 
