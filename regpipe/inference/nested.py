@@ -63,8 +63,10 @@ def wald_test(covariance: Covariance, contrasts: Array, departures: Array) -> Te
 
 def why_not_nested(small: Nestable, large: Nestable, qr: SharedQR) -> str | None:
     """Return why there is no test, or None. Nesting is by span: 0 + I(x^2) is in poly(x, 2)."""
-    if (small.family, small.model.estimator) != (large.family, large.model.estimator):
+    if small.family != large.family:
         return "they have different families or links. Compare them by AIC instead."
+    if small.model.estimator != large.model.estimator:
+        return "they are fitted by different methods. Give both the same `method`."
     if small.model.response.expression != large.model.response.expression:
         return "their left sides differ. Compare them by AIC instead."
     if not is_testable(large):

@@ -31,12 +31,11 @@ def model_line(context: CheckContext, name: str, right: str) -> str | None:
     if len(formula) > LONGEST:
         return None
     entry = spec.models[context.candidate.entry]
-    if not (entry.family or entry.link or entry.method):
+    keys = [f"family: {family.name}, link: {family.link}"] if entry.family or entry.link else []
+    keys += [f"method: {entry.method}"] if entry.method else []
+    if not keys:
         return f"{name}: {quoted_if_needed(formula)}"
-    how = (
-        f"method: {entry.method}" if entry.method else f"family: {family.name}, link: {family.link}"
-    )
-    return f"{name}: {{formula: {quoted_if_needed(formula, inline=True)}, {how}}}"
+    return f"{name}: {{formula: {quoted_if_needed(formula, inline=True)}, {', '.join(keys)}}}"
 
 
 def responses_line(context: CheckContext) -> str | None:

@@ -19,7 +19,7 @@ from regpipe.sample.blocks import Block, Sample
 from regpipe.table import Array
 
 HUBER = 1.345  # In scales. A residual beyond it counts as if it lay there.
-MOST_STEPS = 200
+MOST_STEPS = 1_000  # A few dozen rows with an outlier of high leverage can take hundreds.
 MAX_CELLS = 50_000_000  # The rows are held in memory, several times over.
 
 
@@ -129,7 +129,7 @@ def _huber(basis: Array, y: Array) -> tuple[Array, float]:
         effects = step.params
         if np.linalg.norm(effects - before) <= 1e-4 * np.linalg.norm(residuals):
             return effects, scale
-    raise Unfittable(f"the fit did not converge in {MOST_STEPS} steps. Drop terms.")
+    raise Unfittable(f"the fit did not converge in {MOST_STEPS:,} steps. Drop terms.")
 
 
 ESTIMATOR = Robust()

@@ -41,6 +41,7 @@ _OTHER_WORDS = {
     "logistic": "binomial", "logit": "binomial", "normal": "gaussian", "robust": "hc3",
     "none": "identity", "raw": "identity", "ln": "log", "numeric": "number",
     "categorical": "factor", "category": "factor", "r2": "adj_r2", "file": "path",
+    "rlm": "robust", "huber": "robust", "lm": "least_squares", "ols": "least_squares",
 }  # fmt: skip
 _R_HABITS = {
     "offset": "Put it in the formula, as in y ~ x + offset(log(exposure)).",
