@@ -1,6 +1,6 @@
 """The errors and warnings that users see. Each says where, what was found and what to do."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from difflib import get_close_matches
@@ -79,6 +79,11 @@ def listing(items: Iterable[object], most: int = 8, last: str = "and") -> str:
     if len(words) > most:
         return f"{', '.join(words[:most])} {last} {len(words) - most:,} more"
     return f"{', '.join(words[:-1])} {last} {words[-1]}" if len(words) > 1 else "".join(words)
+
+
+def require_known(name: str, known: Collection[str], what: str) -> None:
+    if name not in known:
+        raise InputError(f"there is no {what} '{name}'. {suggestion(name, known)}")
 
 
 def suggestion(word: str, choices: Iterable[str]) -> str:

@@ -7,7 +7,7 @@ from threadpoolctl import threadpool_limits
 
 from regpipe import progress
 from regpipe.criteria import CriterionName
-from regpipe.errors import Faults, InputError, RegpipeError, StudyWarning
+from regpipe.errors import InputError, RegpipeError, located
 from regpipe.inference import anova
 from regpipe.inference.assumptions import AssumptionCheck, CheckContext, check_model
 from regpipe.inference.coefficients import coefficients
@@ -26,6 +26,7 @@ from regpipe.selection.ranking_warnings import warnings
 from regpipe.selection.stability import stability
 from regpipe.study.study import Study
 from regpipe.table import Array, Table
+from regpipe.templating import warning
 
 ALWAYS: tuple[CriterionName, ...] = ("aic", "aicc", "bic", "adj_r2")
 NEGLIGIBLE = 1e-4  # An Akaike weight too small to matter in an average.
@@ -47,12 +48,10 @@ def _run(planned: Plan) -> StudyResult:
     if not any(standing.fit for standing in standings):
         reasons = "".join(f"\n  {s.name}: {s.reason}" for s in standings[:20])
         raise RegpipeError(f"{study.where('models')}: no candidate could be fitted.{reasons}")
-    chosen, notes = _choose(study, standings)
+    chosen = _choose(study, standings)
     if new is not None and chosen and chosen.fit:
-        faults = Faults()
-        with faults.at(study.where("predict")):
+        with located(study.where("predict")):
             require(new, inputs(chosen.fit), sample.table)
-        faults.raise_any()
     limit, models = study.spec.report.detail, []
     with progress.track("Diagnosing", len(standings)) as advance:
         for standing in standings:
@@ -60,18 +59,14 @@ def _run(planned: Plan) -> StudyResult:
             models.append(infer(study, standing, qr, new, leading or standing is chosen))
             advance(1)
     weighed = replace(comparison, standings=tuple(standings))
-    resampled = stability(comparison.repeatable, weighed, sample, study.spec.stability)
+    resampled = stability(weighed, sample, study.spec.stability)
     tests = nested_tests(
         study.spec.nested_tests,
         [entrant for entrant in selection.entrants if isinstance(entrant, Candidate)],
         {model.name: (model.fit, model.covariance) for model in models if model.fit},
         qr,
     )
-    notes += [
-        StudyWarning("nested test", f"There is no test of {test.name}: {test.reason}", test.name)
-        for test in tests
-        if test.reason
-    ]
+    notes = [warning("nested test", test.name, reason=test.reason) for test in tests if test.reason]
     final = next((model for model in models if model.standing is chosen), None)
     checks = _check(planned, comparison, final)
     notes += [check.warning() for check in checks if check.level == "problem"]
@@ -98,7 +93,6 @@ def _check(
     context = CheckContext(
         spec=planned.study.spec,
         dataset=planned.dataset,
-        selection=comparison.repeatable,
         comparison=comparison,
         candidate=model.standing.candidate,
         fit=model.fit,
@@ -109,15 +103,12 @@ def _check(
     return check_model(context)
 
 
-def _choose(
-    study: Study, standings: Sequence[RankedModel]
-) -> tuple[RankedModel | None, list[StudyWarning]]:
-    best, name = standings[0] if standings[0].rank else None, study.spec.choose
-    if name is None:
-        return best, []
+def _choose(study: Study, standings: Sequence[RankedModel]) -> RankedModel | None:
+    if (name := study.spec.choose) is None:
+        return standings[0] if standings[0].rank else None
     named = next((standing for standing in standings if standing.name == name), None)
     if named and named.fit and not named.fit.flaw:
-        return named, []
+        return named
     reason = named.reason if named else "the search found fewer models than that."
     raise InputError(f"{study.where('choose')}: '{name}' cannot be the final model: {reason}")
 

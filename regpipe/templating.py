@@ -13,7 +13,7 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 from markupsafe import Markup
 
 from regpipe import formatting
-from regpipe.errors import listing
+from regpipe.errors import StudyWarning, listing
 from regpipe.shipped import shipped
 from regpipe.version import __version__
 
@@ -67,6 +67,12 @@ def text_file(file: str, **variables: Any) -> str:
     """Render a shipped template, unescaped and with its line breaks. A tag's own line vanishes."""
     environment = _text_environment(trim_blocks=True, keep_trailing_newline=True)
     return environment.get_template(f"regpipe/{file}").render(variables)
+
+
+def warning(kind: str, subject: str | None = None, /, **variables: object) -> StudyWarning:
+    """Word a warning by the block of `warnings.txt.j2` that is named after its kind."""
+    text = plain_text(["warnings.txt.j2"], kind.replace(" ", "_"), variables | {"subject": subject})
+    return StudyWarning(kind, text, subject)
 
 
 @cache

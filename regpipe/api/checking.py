@@ -3,7 +3,6 @@
 from regpipe.planning.new_rows import new_rows
 from regpipe.planning.plan import Plan, plan
 from regpipe.report.render.jinja import Template, check_template
-from regpipe.selection.candidates import Candidate
 from regpipe.study.author_files import template_file, text_files, text_of
 from regpipe.study.study import Study
 from regpipe.table import Table
@@ -22,16 +21,13 @@ def examine(study: Study, table: Table | None = None) -> Plan:
 
 def candidates(planned: Plan) -> list[dict[str, str | None]]:
     """Describe each candidate. A search is described by the largest model that it may reach."""
-    rows = []
-    for entrant in planned.selection.entrants:
-        candidate = entrant if isinstance(entrant, Candidate) else entrant.scope
-        rows.append(
-            {
-                "name": candidate.name,
-                "formula": candidate.text,
-                "family": candidate.fitted_by,
-                "search": candidate.kind if candidate.was_searched else None,
-                "problem": candidate.obstacle or candidate.disqualified,
-            }
-        )
-    return rows
+    return [
+        {
+            "name": candidate.name,
+            "formula": candidate.text,
+            "family": candidate.fitted_by,
+            "search": candidate.kind if candidate.was_searched else None,
+            "problem": candidate.obstacle or candidate.disqualified,
+        }
+        for candidate in planned.selection.largest
+    ]

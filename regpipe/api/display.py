@@ -1,7 +1,6 @@
 """Results in a notebook. The HTML is bare, so that it takes the notebook's own style."""
 
 from collections.abc import Mapping, Sequence
-from html import escape
 from typing import Any
 
 import pandas as pd
@@ -9,21 +8,19 @@ import pandas as pd
 from regpipe import formatting
 from regpipe.api import text_summary
 from regpipe.result import ModelResult
+from regpipe.templating import base_environment, load_shipped
 from regpipe.text import printable
 
 
 def result_text(results: Mapping[str, Any]) -> str:
-    table = (
-        pd.DataFrame(text_summary.ranking(results)).to_string(index=False)
-        if results["best"]
-        else ""
-    )
+    ranking = pd.DataFrame(text_summary.ranking(results))
+    table = ranking.to_string(index=False) if results["best"] else ""
     return printable("\n".join([text_summary.heading(results), table, *_notes(results)]))
 
 
 def result_html(results: Mapping[str, Any]) -> str:
-    table = _table(text_summary.ranking(results)) if results["best"] else ""
-    return _block(text_summary.heading(results), table, _notes(results))
+    columns = text_summary.ranking(results) if results["best"] else {}
+    return _html(text_summary.heading(results), columns, _notes(results))
 
 
 def model_html(model: ModelResult) -> str:
@@ -39,33 +36,15 @@ def model_html(model: ModelResult) -> str:
     if standing.candidate.was_searched:
         notes.append("A search chose these terms, so their p-values and intervals are optimistic.")
     title = text_summary.named(model.name, standing.candidate.text)
-    return _block(title, _table(columns) if rows else "", notes)
+    return _html(title, columns if rows else {}, notes)
 
 
 def _notes(results: Mapping[str, Any]) -> list[str]:
     return [*text_summary.verdict(results), *(f"Warning: {w['text']}" for w in results["warnings"])]
 
 
-def _block(title: str, table: str, notes: Sequence[str]) -> str:
-    lines = "<br>".join(map(_text, notes))
-    # The classes stop a notebook from reading two dollar signs as mathematics.
-    return (
-        '<div class="tex2jax_ignore mathjax_ignore">'
-        f"<p><b>{_text(title)}</b></p>{table}<p>{lines}</p></div>"
-    )
-
-
-def _table(columns: Mapping[str, Sequence[str]]) -> str:
-    sides = ["left" if heading in ("model", "term") else "right" for heading in columns]
-
-    def row(tag: str, cells: Sequence[str]) -> str:
-        pairs = zip(sides, map(_text, cells), strict=True)
-        inside = "".join(f'<{tag} style="text-align:{s}">{cell}</{tag}>' for s, cell in pairs)
-        return f"<tr>{inside}</tr>"
-
-    body = "".join(row("td", cells) for cells in zip(*columns.values(), strict=True))
-    return f"<table><thead>{row('th', list(columns))}</thead><tbody>{body}</tbody></table>"
-
-
-def _text(text: str) -> str:
-    return escape(printable(text))
+def _html(title: str, columns: Mapping[str, Sequence[str]], notes: Sequence[str]) -> str:
+    environment = load_shipped(base_environment(autoescape=True))
+    template = environment.get_template("regpipe/notebook.html.j2")
+    rows = zip(*columns.values(), strict=True)
+    return printable(template.render(title=title, headings=list(columns), rows=rows, notes=notes))

@@ -1,22 +1,20 @@
 """What the commands `run`, `history`, `diff`, `accept`, `watch` and `schedule` do, for Python."""
 
-import os
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from threading import Event
-from typing import TypeAlias, cast, get_args
+from typing import get_args
 
 import pandas as pd
 
+from regpipe.api import AnyPath
 from regpipe.api.sources import paths
-from regpipe.errors import InputError, RegpipeError, suggestion
+from regpipe.errors import RegpipeError, require_known
 from regpipe.runs import accepting, batch, review, scheduling, watching
 from regpipe.runs.execute import Outcome
 from regpipe.runs.store.history import Damaged
-from regpipe.study.pipeline import Format, Pipeline, load_pipeline
-
-AnyPath: TypeAlias = str | os.PathLike[str]
+from regpipe.study.pipeline import Format, Pipeline, formats_of, load_pipeline
 
 
 def run_pipeline(
@@ -113,22 +111,10 @@ def schedule(
     allow: Sequence[AnyPath] = (),
 ) -> str:
     """Write a crontab line, a systemd timer or a GitHub Actions workflow. This installs nothing."""
-    _require(scheduler, get_args(scheduling.Scheduler), "scheduler")
+    require_known(scheduler, get_args(scheduling.Scheduler), "scheduler")
     return scheduling.schedule(
         Path(file), scheduler, every, at, Path(out) if out else None, paths(allow)
     )
-
-
-def formats_of(formats: Sequence[Format]) -> tuple[Format, ...]:
-    names = cast(tuple[Format, ...], (formats,) if isinstance(formats, str) else tuple(formats))
-    for name in names:
-        _require(name, get_args(Format), "format")
-    return names
-
-
-def _require(name: str, known: Sequence[str], what: str) -> None:
-    if name not in known:
-        raise InputError(f"there is no {what} '{name}'. {suggestion(name, known)}")
 
 
 def _pipeline(

@@ -14,7 +14,7 @@ from regpipe.data.hashing import existing_files
 from regpipe.data.parsing.numbers import plain
 from regpipe.data.reader import open_file, read
 from regpipe.data.scan import ROW_NAMES
-from regpipe.errors import Faults, InputError
+from regpipe.errors import InputError, located
 from regpipe.planning.new_rows import like_the_data, types_of
 from regpipe.report.export.table_files import FORMULA
 from regpipe.result import ModelResult
@@ -39,11 +39,10 @@ def prediction_csv(
     paths = list(existing_files(source, Path()).values())
     result = runner.run(selection_only(study))
     model = find(result, name)
-    specs, faults = types_of(study, result.dataset.table), Faults()
+    specs = types_of(study, result.dataset.table)
     new = read(source, Path(), specs, needed(result, model, average))
-    with faults.at(source.path):
+    with located(source.path):
         columns = predictions(result, model, new, average)
-    faults.raise_any()
     return model, columns, _lines(paths, source, columns)
 
 

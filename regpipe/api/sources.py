@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
+from regpipe.api import AnyPath
 from regpipe.data.formats.dataframe import from_frame
 from regpipe.data.reader import read
 from regpipe.errors import InputError
@@ -16,11 +17,11 @@ from regpipe.result import StudyResult
 from regpipe.study.data_keys import ColumnSpec, DataSource
 from regpipe.table import Column, Table
 
-Data: TypeAlias = pd.DataFrame | str | os.PathLike[str]
+Data: TypeAlias = pd.DataFrame | AnyPath
 NewRows: TypeAlias = Data | Mapping[str, Any] | Sequence[Mapping[str, Any]]
 
 
-def paths(given: Sequence[str | os.PathLike[str]] | str | os.PathLike[str]) -> tuple[Path, ...]:
+def paths(given: Sequence[AnyPath] | AnyPath) -> tuple[Path, ...]:
     """Return absolute paths. One path counts as a list of one, and not as its letters."""
     several = [given] if isinstance(given, str | os.PathLike) else given
     return tuple(Path(path).absolute() for path in several)

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 import pandas as pd
 
 from regpipe import runner
-from regpipe.api import checking
+from regpipe.api import AnyPath, checking
 from regpipe.api.predicting import selection_only
 from regpipe.api.sources import Data, paths, table_of
 from regpipe.api.study_result import Result
@@ -21,7 +21,7 @@ from regpipe.study.study import Study, study_of, with_data
 from regpipe.table import Table
 
 Models: TypeAlias = str | Sequence[str | Mapping[str, Any]] | Mapping[str, Any]
-StudyOrPath: TypeAlias = Study | str | os.PathLike[str]
+StudyOrPath: TypeAlias = Study | AnyPath
 
 _FRAME = "(a data frame)"  # Stands for `data` in a study that is given its rows when it is run.
 
@@ -54,7 +54,7 @@ def define(models: Models, *, name: str = "study", **keys: Any) -> Study:
     return replace(study, allowed=tuple(own))
 
 
-def load(path: str | os.PathLike[str], allow: Sequence[str | os.PathLike[str]] = ()) -> Study:
+def load(path: AnyPath, allow: Sequence[AnyPath] = ()) -> Study:
     """Read and validate a study file. Its texts and templates may also lie in `allow`."""
     return checked(Job(Path(path), allowed=paths(allow)))
 

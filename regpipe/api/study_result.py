@@ -1,6 +1,5 @@
 """A finished study, as DataFrames, figures and files."""
 
-import os
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -8,14 +7,14 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from regpipe.api import display, predicting
+from regpipe.api import AnyPath, display, predicting
 from regpipe.api.candidate import Model
 from regpipe.api.sources import NewRows, frame_of
 from regpipe.criteria import CRITERIA
-from regpipe.errors import InputError, RegpipeError, suggestion
+from regpipe.errors import RegpipeError, require_known
 from regpipe.report.export.results_json import as_data
 from regpipe.result import StudyResult
-from regpipe.study.pipeline import DEFAULT_FORMATS, Format
+from regpipe.study.pipeline import DEFAULT_FORMATS, Format, formats_of
 from regpipe.study.study import Study
 
 if TYPE_CHECKING:
@@ -94,15 +93,11 @@ class Result:
         """Draw one of the report's figures, on a new Figure or on one of `ax` for each panel."""
         from regpipe.charts.axes_backend import draw
 
-        if name not in self._figures:
-            raise InputError(f"there is no figure '{name}'. {suggestion(name, self._figures)}")
+        require_known(name, self._figures, "figure")
         return draw(self._figures[name].chart, ax)
 
-    def write(
-        self, folder: str | os.PathLike[str], formats: Sequence[Format] = DEFAULT_FORMATS
-    ) -> "Outcome":
+    def write(self, folder: AnyPath, formats: Sequence[Format] = DEFAULT_FORMATS) -> "Outcome":
         """Write the report and results.json into `folder`, and add the run to its history."""
-        from regpipe.api.pipelines import formats_of
         from regpipe.runs.execute import save
 
         outcome = save(self._found, Path(folder), formats_of(formats))

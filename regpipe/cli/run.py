@@ -9,12 +9,12 @@ import typer
 
 from regpipe import progress
 from regpipe.cli.terminal import say, show_error, show_results
-from regpipe.errors import InputError, RegpipeError, listing, suggestion
+from regpipe.errors import InputError, RegpipeError, listing, located
 from regpipe.runs.batch import Result, exit_code, run_pipeline, workers
 from regpipe.runs.execute import Outcome
 from regpipe.runs.index.writing import front_page
 from regpipe.study import project
-from regpipe.study.pipeline import DEFAULT_OUT, Format, Job, Pipeline, load_pipeline
+from regpipe.study.pipeline import DEFAULT_OUT, Format, Job, Pipeline, formats_of, load_pipeline
 from regpipe.study.study import local
 
 PIPELINE = Path(project.PIPELINE)
@@ -112,14 +112,8 @@ def default_file() -> Path:
 
 
 def parse_formats(text: str | None) -> tuple[Format, ...] | None:
-    if text is None:
-        return None
-    known: dict[str, Format] = {name: name for name in get_args(Format)}
-    names = [name.strip().lower() for name in text.split(",")]
-    for name in names:
-        if name not in known:
-            raise InputError(f"--format: there is no format '{name}'. {suggestion(name, known)}")
-    return tuple(known[name] for name in names)
+    with located("--format"):
+        return None if text is None else formats_of(n.strip() for n in text.lower().split(","))
 
 
 def show_outcome(result: Result, quiet: bool = False) -> None:

@@ -19,6 +19,7 @@ from regpipe.sample.variables import Variables
 from regpipe.study.data_keys import ColumnSpec
 from regpipe.study.study import Study
 from regpipe.table import Table
+from regpipe.templating import warning
 
 
 @dataclass(frozen=True, eq=False)
@@ -161,11 +162,7 @@ def _counters(entries: list[Entry], table: Table) -> list[StudyWarning]:
             and start[0] <= 1
             and (np.diff(start) == 1).all()
         ):
-            text = (
-                f"The dot makes a predictor of {name}, which just counts the rows. "
-                f"If it is a label, write `id: {name}`."
-            )
-            warnings.append(StudyWarning("identifier", text, name))
+            warnings.append(warning("identifier", name))
     return warnings
 
 

@@ -28,6 +28,7 @@ from regpipe.study.model_keys import (
 from regpipe.study.schema import Folds
 from regpipe.study.study import Study
 from regpipe.table import Table
+from regpipe.templating import warning
 
 MAX_CANDIDATES = 5_000
 
@@ -105,11 +106,7 @@ def _criteria(
     lacking = next((draft for draft in drafts if not draft.estimator.has_likelihood), None)
     if lacking is None or "criteria" in study.spec.model_fields_set:
         return tuple(dict.fromkeys(study.spec.criteria))
-    text = (
-        f"The candidates are ranked by cross-validated error, since {lacking.fitted_by} has no "
-        "likelihood, and so no AIC or BIC."
-    )
-    warnings.append(StudyWarning("criteria", text))
+    warnings.append(warning("criteria", method=lacking.fitted_by))
     return ("cv",)
 
 
@@ -188,10 +185,7 @@ def _scaled(
                 )
             elif scale == scales[0]:
                 candidates.append(draft)
-    if varied or scales == ["identity"]:
-        return candidates, []
-    text = "`responses` had no effect: it applies to least-squares models of the bare response."
-    return candidates, [StudyWarning("responses", text)]
+    return candidates, [] if varied or scales == ["identity"] else [warning("responses")]
 
 
 def _if_centred(study: Study, formula: Formula) -> str:

@@ -13,6 +13,7 @@ from regpipe.sample.blocks import Block, Sample
 from regpipe.sample.variables import Variables
 from regpipe.study.study import Study
 from regpipe.table import Mask, Table
+from regpipe.templating import warning
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,13 +81,9 @@ def choose_rows(
                 shifted = apply("-", apply("as.numeric", variables.names[name]), moved.centre)
                 names[name] = apply("/", shifted, moved.scale) if moved.scale else shifted
     faults.raise_any()
-    if passed.rows - complete > passed.rows / 4:
+    if (lost := passed.rows - complete) > passed.rows / 4:
         worst = max(gaps, key=lambda gap: gap.rows)
-        text = (
-            f"{passed.rows - complete:,} of {passed.rows:,} rows are left out for missing values, "
-            f"and {worst.rows:,} of them lack {worst.column}. They may differ from the rows used."
-        )
-        warnings.append(StudyWarning("gaps", text))
+        warnings.append(warning("gaps", lost=lost, rows=passed.rows, worst=worst))
     return Dataset(
         sample=sample,
         names=names,
@@ -107,14 +104,10 @@ def _filter(variables: Variables, condition: Node, warnings: list[StudyWarning])
         raise InputError(f"'{deparse(condition)}' is not a condition. Write one such as x > 0.")
     kept = sample.where(sample.mask(lambda block: block.values(test) == 1))
     if kept.rows == 0:
-        hints = [warning.text for warning in variables.warnings]
+        hints = [hint.text for hint in variables.warnings]
         raise InputError(" ".join([f"no row meets '{deparse(condition)}'.", *hints]))
     if unknown := int(sample.mask(lambda block: np.isnan(block.values(test))).sum()):
-        text = (
-            f"The filter could not be judged for {counted(unknown, 'row')} with gaps. "
-            "As in R's subset(), they are left out."
-        )
-        warnings.append(StudyWarning("filter", text))
+        warnings.append(warning("filter", rows=unknown))
     return kept
 
 

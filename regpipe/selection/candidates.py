@@ -101,3 +101,8 @@ class Selection:
     entrants: tuple[Candidate | Search, ...]  # In the order that breaks ties.
     criteria: tuple[CriterionName, ...]  # The first one ranks.
     splitting: Splitting
+
+    @property
+    def largest(self) -> list[Candidate]:
+        """The candidates, with each search's largest model in its place."""
+        return [e.scope if isinstance(e, Search) else e for e in self.entrants]

@@ -1,16 +1,16 @@
 """The whole selection on one sample: search, fit, score and rank."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
-from math import isnan
+from math import nan
 
-from regpipe.criteria import CriterionName
+from regpipe.criteria import CRITERIA, CriterionName
 from regpipe.errors import Unfittable
 from regpipe.models import Fit, SharedQR, fit_all
-from regpipe.models.response.boxcox import Profile, boxcox, profile_columns
+from regpipe.models.response.boxcox import boxcox, profile_columns
 from regpipe.selection.candidates import Candidate, Search, Selection
 from regpipe.selection.ranking import RankedModel, rank
-from regpipe.selection.scoring import score
+from regpipe.selection.scoring import Scores
 from regpipe.selection.searching import Searched, run_search
 
 
@@ -29,10 +29,9 @@ class Comparison:
 def compare(selection: Selection, qr: SharedQR, also: Collection[CriterionName] = ()) -> Comparison:
     """Fit and rank by the first criterion. `also` names further criteria to compute."""
     before = qr.work
-    largest = [e.scope if isinstance(e, Search) else e for e in selection.entrants]
     qr.expect(
         profile_columns(c.model, qr) if c.scale == "boxcox" else c.model.columns
-        for c in largest
+        for c in selection.largest
         if c.model
     )
     candidates, searches = list[Candidate](), list[Searched]()
@@ -46,57 +45,48 @@ def compare(selection: Selection, qr: SharedQR, also: Collection[CriterionName] 
         else:
             candidates.append(entrant)
     standings = _fit([_with_power(candidate, qr) for candidate in candidates], qr)
-    standings = _score(standings, selection.criteria[:1], selection, qr)
+    scores = Scores([s.fit for s in standings if s.fit], qr, selection.splitting)
+    first = selection.criteria[0]
+    found = {first: scores.of(first)}
     qr.work += 25 * len(standings)
     work = qr.work - before
-    standings = _score(standings, [c for c in also if c != selection.criteria[0]], selection, qr)
-    ranked = tuple(rank(standings, selection.criteria[0]))
+    found |= {name: scores.of(name) for name in also if name != first}
+    for i, place in enumerate([place for place, s in enumerate(standings) if s.fit]):
+        standings[place] = _scored(standings[place], scores, found, i)
+    ranked = tuple(rank(standings, first))
     return Comparison(ranked, tuple(searches), work, replace(selection, entrants=tuple(entrants)))
 
 
-def _with_power(candidate: Candidate, qr: SharedQR) -> tuple[Candidate, Profile | None]:
+def _with_power(candidate: Candidate, qr: SharedQR) -> RankedModel:
     if candidate.scale != "boxcox" or candidate.model is None:
-        return candidate, None
+        return RankedModel(candidate)
     try:
         model, profile = boxcox(candidate.model, qr)
     except Unfittable as error:
-        return replace(candidate, model=None, obstacle=str(error)), None
-    return replace(candidate, model=model, formula=model.design.formula), profile
+        return RankedModel(replace(candidate, model=None, obstacle=str(error)))
+    candidate = replace(candidate, model=model, formula=model.design.formula)
+    return RankedModel(candidate, profile=profile)
 
 
-def _fit(candidates: list[tuple[Candidate, Profile | None]], qr: SharedQR) -> list[RankedModel]:
-    fits = iter(fit_all([c.model for c, _ in candidates if c.model], qr))
-    standings = []
-    for candidate, profile in candidates:
-        fit = next(fits) if candidate.model else candidate.obstacle
-        standings.append(
-            RankedModel(candidate, fit, profile=profile)
-            if isinstance(fit, Fit)
-            else RankedModel(candidate, reason=str(fit))
-        )
-    return standings
+def _fit(standings: list[RankedModel], qr: SharedQR) -> list[RankedModel]:
+    fits = iter(fit_all([s.candidate.model for s in standings if s.candidate.model], qr))
+    outcomes = (next(fits) if s.candidate.model else s.candidate.obstacle for s in standings)
+    return [
+        replace(s, fit=fit) if isinstance(fit, Fit) else RankedModel(s.candidate, reason=str(fit))
+        for s, fit in zip(standings, outcomes, strict=True)
+    ]
 
 
-def _score(
-    standings: list[RankedModel],
-    wanted: Collection[CriterionName],
-    selection: Selection,
-    qr: SharedQR,
-) -> list[RankedModel]:
-    if not wanted:
-        return standings
-    scores = iter(score([s.fit for s in standings if s.fit], wanted, qr, selection.splitting))
-    scored = []
-    for standing in standings:
-        if standing.fit:
-            new = next(scores)
-            standing = replace(
-                standing,
-                fit=new.fit,
-                values=standing.values | new.values,
-                undefined=standing.undefined | new.undefined,
-                rmse=standing.rmse if isnan(new.rmse) else new.rmse,
-                cv_se=standing.cv_se if isnan(new.cv_se) else new.cv_se,
-            )
-        scored.append(standing)
-    return scored
+def _scored(
+    standing: RankedModel, scores: Scores, found: Mapping[str, Sequence[float | str]], i: int
+) -> RankedModel:
+    """Give a candidate the `i`th fit of `scores`, and that fit's criteria."""
+    fit, own = scores.fits[i], {name: column[i] for name, column in found.items()}
+    values = {name: nan if isinstance(value, str) else value for name, value in own.items()}
+    undefined = {
+        name: fit.flaw or f"{CRITERIA[name].label} {value}"
+        for name, value in own.items()
+        if isinstance(value, str)
+    }
+    rmse, cv_se = scores.rmse[i], scores.cv_se[i]
+    return replace(standing, fit=fit, values=values, undefined=undefined, rmse=rmse, cv_se=cv_se)

@@ -1,7 +1,6 @@
 """The value of each criterion for each fit."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -20,34 +19,6 @@ from regpipe.selection.candidates import Splitting
 from regpipe.selection.cross_validation import cross_validate, total_weight
 
 
-@dataclass(frozen=True, eq=False)
-class Scored:
-    """A fit and its criteria, on the original scale. NaN where one is undefined."""
-
-    fit: Fit
-    values: dict[CriterionName, float] = field(default_factory=dict)
-    undefined: dict[CriterionName, str] = field(default_factory=dict)  # Why each NaN is one.
-    rmse: float = np.nan  # On the rows that it was fitted on. Known with adjusted R².
-    cv_se: float = np.nan
-
-
-def score(
-    fits: Sequence[Fit], wanted: Collection[CriterionName], qr: SharedQR, splitting: Splitting
-) -> list[Scored]:
-    measures = _Measures(fits, qr, splitting)
-    found = {name: CRITERIA[name].compute(measures) for name in wanted} if fits else {}
-    scores = []
-    for i, fit in enumerate(measures.fits):
-        scored = Scored(fit, rmse=measures.rmse[i], cv_se=measures.cv_se[i])
-        for name, column in found.items():
-            value = column[i]
-            scored.values[name] = np.nan if isinstance(value, str) else value
-            if isinstance(value, str):
-                scored.undefined[name] = fit.flaw or f"{CRITERIA[name].label} {value}"
-        scores.append(scored)
-    return scores
-
-
 def why_no_loocv(fit: Fit) -> str:
     """Return why the leave-one-out error is undefined, as the end of a sentence."""
     if not isinstance(fit, WeightedQR):
@@ -57,13 +28,17 @@ def why_no_loocv(fit: Fit) -> str:
     )
 
 
-class _Measures:
-    """Each method returns, for each fit, a value or the words that explain why it has none."""
+class Scores:
+    """The `Measures` of some fits. `rmse` is known with adjusted R², and `cv_se` with `cv`."""
 
     def __init__(self, fits: Sequence[Fit], qr: SharedQR, splitting: Splitting) -> None:
         self.fits, self.qr, self.splitting = fits, qr, splitting
         self.rmse, self.cv_se = [np.nan] * len(fits), [np.nan] * len(fits)
         self._is_smeared = False
+
+    def of(self, name: CriterionName) -> Sequence[float | str]:
+        """Return each fit's criterion, or the end of a sentence on why it has none."""
+        return CRITERIA[name].compute(self) if self.fits else []
 
     def information(self, penalty: Penalty) -> list[float | str]:
         def one(fit: Fit) -> float | str:

@@ -13,7 +13,7 @@ from regpipe.models.linear_algebra import solve
 from regpipe.models.response.boxcox import boxcox
 from regpipe.selection.candidates import Candidate, Search, Splitting
 from regpipe.selection.cross_validation import repeats
-from regpipe.selection.scoring import score
+from regpipe.selection.scoring import Scores
 from regpipe.selection.search.space import SCORER_WORK, Problem, Scorer, Subset
 from regpipe.selection.search.stepwise import Walk, stepwise
 from regpipe.selection.search.subsets import BUDGET, Best, best_subsets
@@ -130,19 +130,16 @@ def _problem(search: Search, model: Model, estimator: MinimisesSquares, qr: Shar
 
 
 def _scorer(search: Search, scope: Model, qr: SharedQR, splitting: Splitting) -> Scorer:
-    known: dict[Subset, tuple[float, int]] = {}
-
     def judge(subsets: Sequence[Subset]) -> tuple[Array, Array]:
-        new = [terms for terms in subsets if terms not in known]
-        models = [replace(scope, design=(search.candidate(t).model or scope).design) for t in new]
-        known.update((t, (np.inf, len(m.design.columns))) for t, m in zip(new, models, strict=True))
-        pairs = zip(new, fit_all(models, qr), strict=True)
-        fitted = {terms: made for terms, made in pairs if isinstance(made, Fit) and not made.flaw}
-        scores = score(list(fitted.values()), [search.by], qr, splitting)
-        for terms, scored in zip(fitted, scores, strict=True):
-            value = CRITERIA[search.by].sign * scored.values[search.by]
-            known[terms] = (np.inf if np.isnan(value) else value, scored.fit.rank)
-        values, ranks = np.array([known[terms] for terms in subsets]).reshape(-1, 2).T
+        designs = [(search.candidate(terms).model or scope).design for terms in subsets]
+        fits = enumerate(fit_all([replace(scope, design=design) for design in designs], qr))
+        usable = {i: made for i, made in fits if isinstance(made, Fit) and not made.flaw}
+        values = np.full(len(subsets), np.inf)
+        ranks = np.array([len(design.columns) for design in designs], dtype=float)
+        scores = Scores(list(usable.values()), qr, splitting).of(search.by)
+        for (i, made), score in zip(usable.items(), scores, strict=True):
+            values[i] = np.inf if isinstance(score, str) else CRITERIA[search.by].sign * score
+            ranks[i] = made.rank
         return values, ranks
 
     return judge

@@ -11,10 +11,8 @@ from regpipe.formula import INTERCEPT, ONE
 from regpipe.models import Model, SharedQR, fit_all, pass_work
 from regpipe.models.prediction_error import total_squares
 from regpipe.sample.blocks import Sample
-from regpipe.selection import cross_validation
-from regpipe.selection.candidates import Selection
+from regpipe.selection import cross_validation as cv
 from regpipe.selection.comparison import Comparison, compare
-from regpipe.selection.cross_validation import Error
 from regpipe.selection.ranking import RankedModel
 from regpipe.selection.search.space import TIED
 from regpipe.study.schema import Stability as Settings
@@ -50,9 +48,9 @@ class Validation:
 
     folds: int
     repeats: int
-    honest: Error
+    honest: cv.Error
     apparent: float  # The winner's error on the rows that it was chosen and fitted on.
-    null: Error
+    null: cv.Error
     null_is: str  # What the null model predicts from: the mean, or the winner's offset.
     beats_null: bool  # After a search, by more than one standard error of the difference.
 
@@ -65,10 +63,8 @@ class Stability:
     validation: Validation | str
 
 
-def stability(
-    selection: Selection, comparison: Comparison, sample: Sample, settings: Settings
-) -> Stability:
-    winner, reason = comparison.winner, None
+def stability(comparison: Comparison, sample: Sample, settings: Settings) -> Stability:
+    winner, splitting, reason = comparison.winner, comparison.repeatable.splitting, None
     if not settings.budget:
         reason = "the study switches it off."
     elif winner is None or not (
@@ -76,15 +72,13 @@ def stability(
     ):
         reason = "there was no choice to make."
     elif sample.rows < MIN_UNITS or (
-        (selection.splitting.group or selection.splitting.time)
-        and cross_validation.units(sample, selection.splitting).max() + 1 < MIN_UNITS
+        (splitting.group or splitting.time) and cv.units(sample, splitting).max() + 1 < MIN_UNITS
     ):
         reason = f"it needs at least {MIN_UNITS} independent rows or groups."
     if reason or winner is None:
         return Stability(str(reason), str(reason))
     return Stability(
-        _bootstrap(selection, comparison, sample, settings),
-        _validate(selection, comparison, winner, sample, settings),
+        _bootstrap(comparison, sample, settings), _validate(comparison, winner, sample, settings)
     )
 
 
@@ -93,25 +87,24 @@ def _over_budget(needed: float) -> str:
     return f"it is over the work budget. To run it, write `stability: {{budget: {enough:.0f}}}`."
 
 
-def _winner(selection: Selection, qr: SharedQR) -> RankedModel | None:
+def _winner(comparison: Comparison, qr: SharedQR) -> RankedModel | None:
     try:
-        return compare(selection, qr).winner
+        return compare(comparison.repeatable, qr).winner
     except InputError:  # A resample can be too small for a search's start.
         return None
 
 
-def _bootstrap(
-    selection: Selection, comparison: Comparison, sample: Sample, settings: Settings
-) -> Bootstrap | str:
+def _bootstrap(comparison: Comparison, sample: Sample, settings: Settings) -> Bootstrap | str:
     fewest, budget = min(MIN_RESAMPLES, settings.resamples), BOOTSTRAP_BUDGET * settings.budget
     if not fewest:
         return "the study switches it off."
     if fewest * comparison.work > budget:
         return _over_budget(fewest * comparison.work / BOOTSTRAP_BUDGET)
-    unit = cross_validation.units(sample, selection.splitting)
-    if selection.splitting.time:  # Neighbours in time are drawn together, in blocks.
+    splitting = comparison.repeatable.splitting
+    unit = cv.units(sample, splitting)
+    if splitting.time:  # Neighbours in time are drawn together, in blocks.
         unit = unit // max(1, round((unit.max() + 1) ** (1 / 3)))
-    count, rng = int(unit.max()) + 1, np.random.default_rng([selection.splitting.seed, 1 << 20])
+    count, rng = int(unit.max()) + 1, np.random.default_rng([splitting.seed, 1 << 20])
     winners, spent = list[RankedModel](), 0.0
     with progress.track("Repeating the selection", settings.resamples) as advance:
         for drawn in range(settings.resamples):
@@ -119,7 +112,7 @@ def _bootstrap(
                 break
             counts = np.bincount(rng.integers(count, size=count), minlength=count)[unit]
             qr = SharedQR(sample.take(np.flatnonzero(counts), counts[counts > 0].astype(float)))
-            if winner := _winner(selection, qr):
+            if winner := _winner(comparison, qr):
                 winners.append(winner)
             spent += qr.work
             advance(1)
@@ -147,44 +140,36 @@ def _tally(winners: list[RankedModel], comparison: Comparison) -> Bootstrap:
 
 
 def _validate(
-    selection: Selection,
-    comparison: Comparison,
-    winner: RankedModel,
-    sample: Sample,
-    settings: Settings,
+    comparison: Comparison, winner: RankedModel, sample: Sample, settings: Settings
 ) -> Validation | str:
     assert winner.fit is not None
-    splitting, budget = selection.splitting, VALIDATION_BUDGET * settings.budget
+    splitting, budget = comparison.repeatable.splitting, VALIDATION_BUDGET * settings.budget
     once = splitting.spec.folds * (comparison.work + pass_work(sample.rows, 8))
     if once > budget:
         return _over_budget(once / VALIDATION_BUDGET)
-    repeated = min(cross_validation.repeats(splitting), int(budget / once))
+    repeated = min(cv.repeats(splitting), int(budget / once))
     model, rows = winner.fit.model, []
     with progress.track("Validating the selection", repeated * splitting.spec.folds) as advance:
         for repeat in range(repeated):
-            for training, test in cross_validation.splits(SharedQR(sample), splitting, repeat):
-                chosen = _winner(selection, training)
+            for training, test in cv.splits(SharedQR(sample), splitting, repeat):
+                chosen = _winner(comparison, training)
                 if chosen is None or chosen.fit is None:
                     return "some folds had too few rows to repeat the selection."
-                error = cross_validation.held_out([chosen.fit], training, test)[0]
-                rows.append(
-                    (error, _null_error(model, training, test), cross_validation.total_weight(test))
-                )
+                error = cv.held_out([chosen.fit], training, test)[0]
+                rows.append((error, _null_error(model, training, test), cv.total_weight(test)))
                 advance(1)
     honest, null, weights = np.array(rows).T
     if not np.isfinite(honest + null).all():
         return "the winner of some folds has no mean predictions in original units."
     gain = (null * (1 - TIED) - honest).sum() / weights.sum()
     # Models written in advance have valid tests, so a weak but real signal is not called chance.
-    margin = (
-        cross_validation.fold_se(null - honest, weights, repeated) if comparison.searches else 0.0
-    )
+    margin = cv.fold_se(null - honest, weights, repeated) if comparison.searches else 0.0
     return Validation(
         folds=len(rows) // repeated,
         repeats=repeated,
-        honest=cross_validation.summarise(honest, weights, repeated),
+        honest=cv.summarise(honest, weights, repeated),
         apparent=winner.rmse,
-        null=cross_validation.summarise(null, weights, repeated),
+        null=cv.summarise(null, weights, repeated),
         null_is="the mean" if model.design.offset is None else "the offset",
         beats_null=bool(gain > margin),
     )
@@ -198,5 +183,5 @@ def _null_error(winner: Model, training: SharedQR, test: Sample) -> float:
             winner.design, formula=formula, columns=(ONE,), names=(INTERCEPT,), assign=(-1,)
         )
         fits = fit_all([replace(winner, design=design)], training)
-        return float(cross_validation.held_out(fits, training, test)[0])
+        return float(cv.held_out(fits, training, test)[0])
     return total_squares(winner.response.target.expression, test, about=training.sample)

@@ -5,12 +5,12 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeAlias
+from typing import Annotated, Any, Literal, TypeAlias, cast, get_args
 from urllib.parse import quote
 
 from pydantic import BeforeValidator, Field
 
-from regpipe.errors import Faults, InputError, located
+from regpipe.errors import Faults, InputError, located, require_known
 from regpipe.study.author_files import check_files, named_files
 from regpipe.study.mapping import Section, Several
 from regpipe.study.project import Project, project_of
@@ -22,6 +22,14 @@ Format: TypeAlias = Literal["html", "pdf", "json", "csv", "md", "tex", "figures"
 
 DEFAULT_FORMATS: tuple[Format, ...] = ("html", "pdf")
 DEFAULT_OUT = "reports"
+
+
+def formats_of(formats: Iterable[str]) -> tuple[Format, ...]:
+    """Check the names of formats. One name counts as a list of one."""
+    names = (formats,) if isinstance(formats, str) else tuple(formats)
+    for name in names:
+        require_known(name, get_args(Format), "format")
+    return cast(tuple[Format, ...], names)
 
 
 class Listed(Section):

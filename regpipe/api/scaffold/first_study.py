@@ -3,17 +3,14 @@
 import os
 from pathlib import Path
 
-from regpipe.errors import InputError, RegpipeError, suggestion
+from regpipe.api import AnyPath
+from regpipe.errors import InputError, RegpipeError, require_known
 from regpipe.shipped import shipped
 from regpipe.study.data_keys import DataSource
 from regpipe.study.study import load_study
 
 
-def init(
-    data: str | os.PathLike[str],
-    response: str | None = None,
-    out: str | os.PathLike[str] | None = None,
-) -> Path:
+def init(data: AnyPath, response: str | None = None, out: AnyPath | None = None) -> Path:
     """Write a study of a data file, and return its path.
 
     Without `response`, one is guessed. `out` is the study file, or a folder for it; the default
@@ -38,10 +35,9 @@ def init(
     return file
 
 
-def example(name: str, out: str | os.PathLike[str] | None = None) -> Path:
+def example(name: str, out: AnyPath | None = None) -> Path:
     """Copy an example study and its data to the folder `out`, and return the study's path."""
-    if name not in example_names():
-        raise InputError(f"there is no example '{name}'. {suggestion(name, example_names())}")
+    require_known(name, example_names(), "example")
     original, file = shipped("studies") / f"{name}.yaml", _study_file(out, name)
     data = load_study(original).spec.data.path
     content, copy = (shipped("studies") / data).read_bytes(), file.parent / data
@@ -58,12 +54,12 @@ def example_names() -> list[str]:
     return sorted(path.stem for path in shipped("studies").glob("*.yaml"))
 
 
-def _study_file(out: str | os.PathLike[str] | None, stem: str) -> Path:
+def _study_file(out: AnyPath | None, stem: str) -> Path:
     place = Path(out or ".")
     return place if place.suffix.lower() in (".yaml", ".yml") else place / f"{stem}.yaml"
 
 
-def _relative_path(study: Path, data: str | os.PathLike[str]) -> str:
+def _relative_path(study: Path, data: AnyPath) -> str:
     """Return the data's path, relative to the study if the two are near, so that both can move."""
     whole = Path(data).parent.resolve() / Path(data).name
     folder = study.parent.resolve()

@@ -94,7 +94,7 @@ def _center_line(context: CheckContext, structural: list[Inflation]) -> str | No
     terms = [formula.terms[formula.labels.index(row.term)] for row in structural]
     others = [
         entrant.scope if isinstance(entrant, Search) else entrant
-        for entrant in context.selection.entrants
+        for entrant in context.comparison.repeatable.entrants
     ]
     if not all(other.formula.intercept for other in others):
         return None

@@ -14,7 +14,7 @@ from regpipe.inference.vif import Inflation
 from regpipe.models import WeightedQR
 from regpipe.sample.blocks import Block, Sample
 from regpipe.sample.dataset import Dataset
-from regpipe.selection.candidates import Candidate, Selection
+from regpipe.selection.candidates import Candidate
 from regpipe.selection.comparison import Comparison
 from regpipe.study.schema import StudySpec
 from regpipe.table import Array, Indices
@@ -41,7 +41,6 @@ class Subsample:
 class CheckContext:
     spec: StudySpec
     dataset: Dataset
-    selection: Selection
     comparison: Comparison
     candidate: Candidate
     fit: WeightedQR

@@ -115,7 +115,7 @@ def _sorted_by_response(context: CheckContext, rows: Subsample) -> str | None:
 
 def _remedy(context: CheckContext, rows: Subsample) -> Data:
     """Return a `cv` line that splits by the first column that orders or groups the file."""
-    splitting, lines = context.selection.splitting, []
+    splitting, lines = context.comparison.repeatable.splitting, []
     for covariate in context.covariates:
         column = rows.block.column(covariate.expression)
         if not is_grouping(column) and _is_monotone(np.diff(column.values)):

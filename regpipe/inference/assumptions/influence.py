@@ -9,13 +9,7 @@ from regpipe.errors import InputError, Unfittable
 from regpipe.inference.assumptions import remedies
 from regpipe.inference.assumptions.context import CheckContext
 from regpipe.inference.assumptions.outliers import largest
-from regpipe.inference.assumptions.verdict import (
-    LEVELS,
-    TOO_FEW_ROWS,
-    Data,
-    Finding,
-    Limits,
-)
+from regpipe.inference.assumptions.verdict import LEVELS, TOO_FEW_ROWS, Data, Finding, Limits
 from regpipe.inference.coefficients import Coefficient, coefficients
 from regpipe.inference.residuals import Rows
 from regpipe.models import Fit, SharedQR, fitting, pass_work
@@ -110,7 +104,7 @@ def _refit_without(context: CheckContext, positions: Indices, budget: float) -> 
 
 def _winner(context: CheckContext, qr: SharedQR) -> tuple[str, bool, bool]:
     """Return the new winner, whether it is another model, and whether the old is far behind."""
-    old, selection = context.comparison.standings[0], context.selection
+    old, selection = context.comparison.standings[0], context.comparison.repeatable
     standings = weigh(compare(selection, qr).standings, selection.criteria, qr.sample)
     new = standings[0]
     if not new.rank:

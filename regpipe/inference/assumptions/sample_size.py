@@ -26,7 +26,7 @@ def check(context: CheckContext) -> Finding:
         "coefficients": fit.rank,
         "minimum": PER_COEFFICIENT.look,
         "searched_columns": offered if wide_search else None,
-        "criterion": context.selection.criteria[0],
+        "criterion": context.comparison.repeatable.criteria[0],
     }
     return Finding(level, {"per_coefficient": each, "df_resid": fit.df_resid}, details)
 
