@@ -1,14 +1,14 @@
 """Predicting new rows from any candidate. This needs no pandas, so that the command is quick."""
 
 from collections.abc import Sequence
-from dataclasses import fields, replace
+from dataclasses import replace
 from typing import TypeAlias
 
 from threadpoolctl import threadpool_limits
 
 from regpipe import runner
 from regpipe.errors import InputError, suggestion
-from regpipe.inference.predictions import Bands, inputs, predict
+from regpipe.inference.predictions import inputs, predict
 from regpipe.planning.new_rows import require
 from regpipe.result import ModelResult, StudyResult
 from regpipe.study.report_keys import ReportSpec
@@ -77,6 +77,6 @@ def predictions(result: StudyResult, model: ModelResult, new: Table, average: bo
         raise InputError("no candidate has an Akaike weight, so there is nothing to average.")
     is_mean = model.fit.model.response.shape == "linear"
     columns: Columns = {"fit": found.fit, "fit_is": ["mean" if is_mean else "median"] * new.rows}
-    columns |= {field.name: getattr(found, field.name) for field in fields(Bands)}
+    columns |= found.columns()
     columns |= {} if averaged is None else {"averaged_mean": averaged}
     return columns | {"extrapolation": found.extrapolations, "reason": found.reasons}

@@ -39,14 +39,7 @@ def coefficients(fit: Fit, covariance: Covariance | None) -> tuple[Coefficient, 
     se[covariance.fit.kept] = covariance.se(np.eye(fit.rank))
     with np.errstate(all="ignore"):
         t = estimates / se if is_testable(fit) else np.full(len(se), np.nan)
-    margin = covariance.critical * se
-    columns = [
-        estimates,
-        se,
-        t,
-        two_sided(t, covariance.df),
-        estimates - margin,
-        estimates + margin,
-    ]
+    p, margin = two_sided(t, covariance.df), covariance.critical * se
+    columns = [estimates, se, t, p, estimates - margin, estimates + margin]
     rows = zip(parameters, np.array(columns).T.tolist(), strict=True)
     return tuple(Coefficient(name, *row) for (name, _), row in rows)

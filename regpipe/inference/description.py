@@ -37,9 +37,5 @@ def describe(name: str, expression: Expression, sample: Sample) -> Summary:
     with np.errstate(all="ignore"):
         mean, sd, least, most = values.mean(), values.std(ddof=1), values.min(), values.max()
     median = np.median(values, overwrite_input=True)
-    return Summary(
-        name,
-        kind,
-        {},
-        *map(float, (0 if abs(mean) < 1e-12 * sd else mean, sd, least, median, most)),
-    )
+    mean = 0 if abs(mean) < 1e-12 * sd else mean
+    return Summary(name, kind, {}, *map(float, (mean, sd, least, median, most)))

@@ -1,7 +1,7 @@
 """Predictions for new rows, in original units."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
@@ -22,6 +22,9 @@ class Bands:
     ci_high: Array
     pi_low: Array
     pi_high: Array
+
+    def columns(self) -> dict[str, Array]:
+        return {field.name: getattr(self, field.name) for field in fields(Bands)}
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,9 +68,7 @@ def predict(
     def part(block: Block) -> tuple[Array, Array, Array]:
         matrix = block.matrix(columns)
         found, reasons = bands(fit, covariance, block), _reasons(fit, block, matrix, aliases)
-        values = np.array(
-            [found.fit, found.mean, found.ci_low, found.ci_high, found.pi_low, found.pi_high]
-        )
+        values = np.array([*found.columns().values()])
         notes = np.full(block.rows, None, dtype=object)
         if covariance:
             with np.errstate(all="ignore"):

@@ -44,7 +44,6 @@ class Diagnostics:
     reset_p: float = np.nan  # As lmtest::resettest; for a GLM, its score-test analogue.
     durbin_watson: float = np.nan
     loocv_rmse: float = np.nan
-    pearson: float = np.nan  # The sum of squared Pearson residuals.
     max_leverage: float = np.inf  # The largest x'(X'WX)⁻¹x. Beyond it, a new row extrapolates.
 
 
@@ -81,7 +80,6 @@ def diagnose(fit: Fit, sample: Sample, seed: int, most: int = KEPT_ROWS) -> Diag
         reset_p=_reset(fit, curvature, explained, pearson),
         durbin_watson=float(steps / squares),
         loocv_rmse=float(np.sqrt(left_out / weight)),
-        pearson=float(pearson),
         max_leverage=max(part.max_leverage for part in parts),
     )
 

@@ -7,7 +7,7 @@ from regpipe.criteria import CRITERIA, CriterionName
 from regpipe.errors import Faults, InputError, StudyWarning, Unfittable
 from regpipe.formula import Designer, Formula, parse
 from regpipe.formula.syntax import Call, Name, deparse, names_in, walk
-from regpipe.models import Estimator, Family, MinimisesSquares, Model, Target, estimator_for, family
+from regpipe.models import MinimisesSquares, Model, Target, estimator_for, family
 from regpipe.planning import generators
 from regpipe.planning.loading import Entry, load
 from regpipe.planning.parsed import SHAPES
@@ -16,15 +16,7 @@ from regpipe.planning.responses import Responses
 from regpipe.planning.scopes import coded_in_full, space_and_start
 from regpipe.sample.dataset import Dataset
 from regpipe.selection.candidates import Candidate, Search, Selection, Splitting
-from regpipe.study.model_keys import (
-    AnyEntry,
-    Ladder,
-    Polynomial,
-    Stepwise,
-    Subsets,
-    Transform,
-    kind_of,
-)
+from regpipe.study.model_keys import Ladder, Polynomial, Stepwise, Subsets, Transform, kind_of
 from regpipe.study.schema import Folds
 from regpipe.study.study import Study
 from regpipe.table import Table
@@ -54,19 +46,15 @@ class Plan:
 def plan(study: Study, table: Table | None = None) -> Plan:
     """Check a study against its data, and fit nothing."""
     dataset, entries = load(study, table)
-    faults, families = Faults(), list[tuple[Family, Estimator]]()
+    faults, wholes = Faults(), dict[Entry, Candidate]()
     for entry in entries:
-        spec = entry.written.spec
-        with faults.at(
-            study.where("models", entry.written.name, "link" if spec.link else "method")
-        ):
-            family_ = _family(study, spec)
-            families.append((family_, estimator_for(spec.method, family_)))
+        key = "link" if entry.written.spec.link else "method"
+        with faults.at(study.where("models", entry.written.name, key)):
+            wholes[entry] = _whole(study, entry)
     faults.raise_any()
-    pairs = list(zip(entries, families, strict=True))
-    responses = Responses(study, dataset, [(entry.written, family) for entry, (family, _) in pairs])
+    responses = Responses(study, dataset, [(e.written, c.family) for e, c in wholes.items()])
     designer = Designer(responses.compiler)
-    drafts, warnings = _scaled(study, _drafts(pairs, designer, faults), responses.target)
+    drafts, warnings = _scaled(study, _drafts(wholes, designer, faults), responses.target)
     if len(drafts) > MAX_CANDIDATES:
         faults.add(
             study.where("models"),
@@ -94,9 +82,13 @@ def plan(study: Study, table: Table | None = None) -> Plan:
     return made
 
 
-def _family(study: Study, entry: AnyEntry) -> Family:
-    name = entry.family or study.spec.family
-    return family(name, entry.link or (study.spec.link if name == study.spec.family else None))
+def _whole(study: Study, entry: Entry) -> Candidate:
+    """Return the candidate for an entry's formula as it is written."""
+    name, spec, right = entry.written.name, entry.written.spec, entry.written.right_text
+    given = spec.family or study.spec.family
+    family_ = family(given, spec.link or (study.spec.link if given == study.spec.family else None))
+    estimator = estimator_for(spec.method, family_)
+    return Candidate(name, name, kind_of(spec), entry.formula, right, family_, estimator)
 
 
 def _criteria(
@@ -110,23 +102,11 @@ def _criteria(
     return ("cv",)
 
 
-def _drafts(
-    pairs: list[tuple[Entry, tuple[Family, Estimator]]], designer: Designer, faults: Faults
-) -> list[Candidate]:
+def _drafts(wholes: dict[Entry, Candidate], designer: Designer, faults: Faults) -> list[Candidate]:
     """List the candidates before response scales. A ladder repeats none that the study has."""
     groups = []
-    for entry, (family_, estimator) in pairs:
-        written = entry.written
-        whole = Candidate(
-            written.name,
-            written.name,
-            kind_of(written.spec),
-            entry.formula,
-            written.right_text,
-            family_,
-            estimator,
-        )
-        with faults.at(written.where):
+    for entry, whole in wholes.items():
+        with faults.at(entry.written.where):
             made = _generate(entry, designer)
             steps = [replace(whole, stem=n, formula=f, right=f.right) for n, f in made.items()]
             groups.append(steps or [whole])

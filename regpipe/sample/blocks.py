@@ -190,7 +190,8 @@ class Sample:
         positions = np.flatnonzero(self.mask(undefined))
         first = self.take(positions[:1]).whole.frame
         values = listing(f"{name} is {first[name].text(0)}" for name in expression.columns)
-        where = f" ({'in the first, ' * (len(positions) > 1)}{values})" if values else ""
+        which = "in the first, " if len(positions) > 1 else ""
+        where = f" ({which}{values})" if values else ""
         raise Unfittable(
             f"{label} is undefined in {self.name_rows(positions)}{where}. "
             f"{_remedy(label)}, or leave those rows out of every model with `filter`."

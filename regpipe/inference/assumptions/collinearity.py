@@ -9,7 +9,6 @@ from regpipe.inference.assumptions.verdict import Finding, Level, Limits
 from regpipe.inference.vif import Inflation, inflation_of
 from regpipe.models import WeightedQR
 from regpipe.models.linear_algebra import independent
-from regpipe.selection.candidates import Search
 
 VIF = Limits(5, 10)
 
@@ -92,10 +91,7 @@ def _center_line(context: CheckContext, structural: list[Inflation]) -> str | No
     """Return `center` with the numbers in these terms, if that changes no candidate's fit."""
     formula, dataset = context.candidate.formula, context.dataset
     terms = [formula.terms[formula.labels.index(row.term)] for row in structural]
-    others = [
-        entrant.scope if isinstance(entrant, Search) else entrant
-        for entrant in context.comparison.repeatable.entrants
-    ]
+    others = context.comparison.repeatable.largest
     if not all(other.formula.intercept for other in others):
         return None
     transformed = {  # Centring a column would spoil its log or its root.

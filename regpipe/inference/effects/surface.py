@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Container, Iterator, Mapping, Sequence
-from dataclasses import fields
 
 import numpy as np
 
@@ -114,7 +113,7 @@ class Surface:
         with np.errstate(all="ignore"):
             known = self.estimable(setting.matrix(self.expressions))
         found = bands(self.fit, self.covariance, setting)
-        values = np.where(known, [getattr(found, field.name) for field in fields(Bands)], np.nan)
+        values = np.where(known, [*found.columns().values()], np.nan)
         return [Bands(*part) for part in np.split(values, np.cumsum(lengths)[:-1], axis=1)]
 
 
