@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime, timedelta
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
-from regpipe.errors import listing, suggestion
-from regpipe.formatting import brief, counted, fixed, number, percent
+from regpipe.errors import suggestion
+from regpipe.formatting import brief
 from regpipe.study.rerun_keys import Checks
 
 if TYPE_CHECKING:
@@ -13,6 +13,8 @@ if TYPE_CHECKING:
 
 # The checks that judge a run against an earlier one.
 COMPARING = ("winner", "max_new_rmse", "max_new_error_ratio", "changes")
+# A check's key, the block of runs/checks.txt.j2 that says why it failed, and that block's `value`.
+Failure: TypeAlias = tuple[str, str, object]
 
 
 def now() -> datetime:
@@ -43,76 +45,68 @@ def without_baseline(checks: Checks) -> dict[str, str]:
 def failures(
     checks: Checks, results: Mapping[str, Any], changes: "Changes | None"
 ) -> dict[str, str]:
-    found = [*_on_rows(checks, results["data"]), *_on_model(checks, results)]
+    from regpipe.templating import plain_text  # A run that is skipped needs no Jinja.
+
+    data = results["data"]
+    model = next((m for m in results["models"] if m["name"] == results["chosen"]), None)
+    found = [*_on_rows(checks, data), *_on_model(checks, model, results["assumptions"])]
+    shared = {"checks": checks, "data": data, "model": model, "changes": changes}
     reasons: dict[str, list[str]] = {}
-    for key, reason in [*found, *(_on_changes(checks, changes) if changes else ())]:
+    for key, block, value in [*found, *(_on_changes(checks, changes) if changes else ())]:
+        reason = plain_text(["runs/checks.txt.j2"], block, shared | {"value": value})
         reasons.setdefault(key, []).append(reason.rstrip("."))
     return {key: f"{'; '.join(parts)}." for key, parts in reasons.items()}
 
 
-def _on_rows(checks: Checks, data: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
+def _on_rows(checks: Checks, data: Mapping[str, Any]) -> Iterator[Failure]:
     if checks.min_rows and data["rows_used"] < checks.min_rows:
-        yield "min_rows", f"{counted(data['rows_used'], 'row')} used, of {checks.min_rows:,} needed"
+        yield "min_rows", "min_rows", None
     if limit := checks.max_rows_dropped:
         dropped, offered = data["rows_incomplete"], data["rows_read"] - data["rows_filtered_out"]
         if (100 * dropped / offered if limit.endswith("%") else dropped) > float(limit.rstrip("%")):
-            cost = f"{counted(dropped, 'row')} ({percent(dropped / offered, 1)})"
-            yield "max_rows_dropped", f"gaps cost {cost}, and the limit is {limit}"
+            yield "max_rows_dropped", "max_rows_dropped", None
 
 
-def _on_model(checks: Checks, results: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
-    model = next((m for m in results["models"] if m["name"] == results["chosen"]), None)
+def _on_model(checks: Checks, model: Any, assumptions: list[Any]) -> Iterator[Failure]:
     if model is None:
         keys = ("min_adj_r2", "signs", "assumptions")
-        asked = [key for key in keys if getattr(checks, key) not in (None, {}, ())]
-        yield from ((key, "no candidate is ranked, so there is no model to check") for key in asked)
+        yield from ((k, "no_model", None) for k in keys if getattr(checks, k) not in (None, {}, ()))
         return
-    name, r2 = f"“{model['name']}”", model.get("adj_r2_original")
+    r2 = model.get("adj_r2_original")
     if checks.min_adj_r2 is not None and (r2 is None or r2 < checks.min_adj_r2):
-        found = "undefined, so it is not at least" if r2 is None else f"{fixed(r2, 4)}, below"
-        yield "min_adj_r2", f"the adjusted R² of {name} is {found} {brief(checks.min_adj_r2, 6)}"
+        yield "min_adj_r2", "min_adj_r2", r2
+    terms = [row["term"] for row in model["coefficients"]]
     estimates = {_bare(row["term"]): row["estimate"] for row in model["coefficients"]}
     for term, sign in checks.signs.items():
         estimate = estimates.get(_bare(term))
         if _bare(term) not in estimates:
-            hint = suggestion(term, [row["term"] for row in model["coefficients"]])
-            yield "signs", f"{name} has no coefficient '{term}'. {hint}"
+            yield "signs", "no_coefficient", (term, suggestion(term, terms))
         elif estimate is None or not (estimate > 0 if sign == "positive" else estimate < 0):
-            value = "aliased" if estimate is None else number(estimate)
-            yield "signs", f"{term} should be {sign}, but in {name} it is {value}"
-    verdicts = {verdict["name"]: verdict for verdict in results["assumptions"]}
-    for assumption in checks.assumptions:
-        if assumption not in verdicts:
-            yield "assumptions", f"{assumption} is not checked for a model such as {name}"
-        elif verdicts[assumption]["level"] in ("problem", "untested"):
-            yield "assumptions", f"{assumption}: {verdicts[assumption]['reason']}"
+            yield "signs", "wrong_sign", (term, estimate)
+    verdicts = {verdict["name"]: verdict for verdict in assumptions}
+    for name in checks.assumptions:
+        if name not in verdicts:
+            yield "assumptions", "not_checked", name
+        elif verdicts[name]["level"] in ("problem", "untested"):
+            yield "assumptions", "assumption", verdicts[name]
 
 
-def _on_changes(checks: Checks, changes: "Changes") -> Iterator[tuple[str, str]]:
+def _on_changes(checks: Checks, changes: "Changes") -> Iterator[Failure]:
     winner, score = changes.winner, changes.score
     if winner.changed and checks.winner and (checks.winner == "unchanged" or not winner.close):
-        yield "winner", winner.text
+        yield "winner", "winner", None
     for key in ("max_new_rmse", "max_new_error_ratio"):
         limit = getattr(checks, key)
         if limit is None or score is None:
             continue
         if isinstance(score, str):
-            yield key, f"this cannot be judged: {score}"
-        elif key == "max_new_rmse":
-            if score.rmse > limit:
-                found = f"the last model's error on the new rows is {number(score.rmse)}"
-                yield key, f"{found}, above {brief(limit)}"
-        elif not score.expected:
-            yield key, "this cannot be judged: the last model has no leave-one-out error"
-        elif (ratio := score.rmse / score.expected) > limit:
-            found = f"the last model's error on the new rows is {fixed(ratio)} times its usual one"
-            yield key, f"{found}, above {brief(limit)}"
+            yield key, "no_score", None
+        elif not (unit := 1 if key == "max_new_rmse" else score.expected):
+            yield key, "no_usual_error", None
+        elif score.rmse / unit > limit:
+            yield key, key, score.rmse / unit
     if checks.changes and changes.flags:
-        topics = dict.fromkeys(finding.topic.lower() for finding in changes.flags)
-        yield (
-            "changes",
-            f"since run {changes.since.run}, there are changes to look at in {listing(topics)}",
-        )
+        yield "changes", "changes", None
 
 
 def _bare(term: str) -> str:

@@ -191,3 +191,12 @@ def test_any_two_runs_can_be_compared_without_the_data(project):
     assert len(project.changes(1, 3).moves) == 5
     assert "only between one run and the next" in project.said("New rows", 1, 3)
     assert isinstance(project.changes(1, 2).score, Score)
+
+
+def test_a_level_that_looks_like_a_template_is_reported_as_typed(project):
+    project.run(weeks(2))
+    level = "{{ 7 * 7 }} <b> & {% raw %}"
+    project.run(pd.concat([weeks(2), week(3).assign(region=level)]), ["html"])
+    assert f"region has a new level: “{level}”." in project.said("Columns")
+    page = (project.out / "report.html").read_text()
+    assert "a new level: “{{ 7 * 7 }} &lt;b&gt; &amp; {% raw %}”" in page

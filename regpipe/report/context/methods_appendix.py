@@ -21,8 +21,6 @@ def section(result: StudyResult) -> Data:
         "bootstrap": isinstance(result.stability.bootstrap, Bootstrap),
         "validation": isinstance(result.stability.validation, Validation),
         "cv": result.plan.wants_cv,
-        "folds": splitting.spec.folds,
-        "group": splitting.spec.group,
-        "time": splitting.spec.time,
+        **splitting.spec.model_dump(include={"folds", "group", "time"}),
         "seed": splitting.seed,
     }

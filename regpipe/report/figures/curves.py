@@ -33,11 +33,8 @@ def candidate_curves(result: StudyResult) -> Figure | None:
     surfaces = {name: Surface(e, result.qr, predictors, rows) for name, e in fitted.items()}
     x, first = numeric[0], next(iter(surfaces.values()))
     phrasing = Phrasing(result, first.fit)
-    data, across, up = (
-        plot_parts.points(phrasing, first, x, by),
-        plot_parts.axis(phrasing, x),
-        Axis(phrasing.axis),
-    )
+    data = plot_parts.points(phrasing, first, x, by)
+    across, up = plot_parts.axis(phrasing, x), Axis(phrasing.axis)
     if by is None:
         curves = [_line(s, x, None, 0, name, i) for i, (name, s) in enumerate(surfaces.items())]
         panels = [Panel([data, *curves], across, up)]

@@ -1,11 +1,12 @@
 """Pictures of the data before any model: a scatterplot matrix, and the response by factor."""
 
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from regpipe import formatting
-from regpipe.charts.spec import Axis, Bars, Boxes, Chart, Note, Panel, Points, histogram
+from regpipe.charts.spec import Axis, Bars, Boxes, Chart, Layer, Note, Panel, Points, histogram
 from regpipe.formula import Expression
 from regpipe.report.content import Data, Figure
 from regpipe.report.naming import label, with_unit
@@ -77,13 +78,11 @@ def _matrix(result: StudyResult, numeric: dict[str, Column]) -> Figure:
         x, y = values[column], values[row]
         if row < column:
             r = _correlation(x, y)
-            layers = [Note(formatting.fixed(r), 1 + 0.6 * abs(np.nan_to_num(r)))]
-            panels.append(Panel(layers, axes[column], axes[row]))
+            layer: Layer = Note(formatting.fixed(r), 1 + 0.6 * abs(np.nan_to_num(r)))
         else:
-            panels.append(
-                Panel([Points(x, y) if row > column else histogram(x)], axes[column], axes[row])
-            )
-    chart = Chart(panels, columns=len(shown), matrix=True, aspect=0.62)
+            layer = Points(x, y) if row > column else histogram(x)
+        panels.append(Panel([layer], axes[column], axes[row]))
+    chart = Chart(panels, matrix=True, aspect=0.62)
     return Figure("pairs", chart, about)
 
 
@@ -108,24 +107,15 @@ def _by_level(
             title += f" (largest {MOST_LEVELS} levels)"
         if binary:
             shares = np.bincount(groups, y[inside]) / np.bincount(groups)
-            panels.append(
-                Panel([Bars(shares)], Axis("Share of rows", limits=(0, 1)), levels, title)
-            )
+            panel = Panel([Bars(shares)], Axis("Share of rows", limits=(0, 1)))
         else:
-            panels.append(
-                Panel(
-                    [Boxes(y[inside], groups)], Axis(with_unit(result, target.label)), levels, title
-                )
-            )
+            panel = Panel([Boxes(y[inside], groups)], Axis(with_unit(result, target.label)))
+        panels.append(replace(panel, y=levels, title=title))
     if not panels:
         return None
     about = _about(result, list(factors)[:MOST_FACTORS], factors)
     about["event"] = (target.levels or "01")[1] if binary else None
-    chart = Chart(
-        panels,
-        columns=3 if len(panels) == 3 else min(len(panels), 2),
-        width=0.6 if len(panels) == 1 else None,
-    )
+    chart = Chart(panels, width=0.6 if len(panels) == 1 else None)
     return Figure("by-level", chart, about)
 
 

@@ -56,12 +56,8 @@ def grid(x: Predictor, count: int, by: Predictor | None = None, level: float = 0
 
 def chart(panels: Sequence[Panel], surface: Surface) -> Chart:
     """Set panels of the response side by side."""
-    return Chart(
-        _framed(panels, response_values(surface)),
-        columns=2 if len(panels) == 4 else None,
-        aspect={1: 0.5, 4: 0.55}.get(len(panels)),
-        share_y=True,
-    )
+    aspect = {1: 0.5, 4: 0.55}.get(len(panels))
+    return Chart(_framed(panels, response_values(surface)), aspect=aspect, share_y=True)
 
 
 def _framed(panels: Sequence[Panel], y: Array) -> list[Panel]:

@@ -14,6 +14,7 @@ from weasyprint.text.fonts import PREFERRED_ENCODING, FontConfiguration
 
 from regpipe.charts.fonts import FAMILIES, MONO, SANS, SERIF, SYMBOLS, font_file
 from regpipe.errors import RegpipeError
+from regpipe.templating import text_file
 
 ffi.cdef(
     """
@@ -44,7 +45,8 @@ def font_configuration() -> Iterator[Any]:
     """
     fonts = FontConfiguration()
     config = ffi.gc(fontconfig.FcConfigCreate(), fontconfig.FcConfigDestroy)
-    fontconfig.FcConfigParseAndLoadFromMemory(config, _rules().encode(), True)
+    rules = text_file("fontconfig.xml.j2", names=_NAMES, families=FAMILIES)
+    fontconfig.FcConfigParseAndLoadFromMemory(config, rules.encode(), True)
     for family, bold, italic in product(FAMILIES, (False, True), (False, True)):
         file = font_file(family, bold=bold, italic=italic)
         name = file.as_posix().encode(PREFERRED_ENCODING, "surrogateescape")
@@ -60,21 +62,6 @@ def font_configuration() -> Iterator[Any]:
         yield fonts
     finally:
         fontconfig.FcConfigSetCurrent(before)
-
-
-def _rules() -> str:
-    def families(*names: str) -> str:
-        return "".join(f"<string>{name}</string>" for name in names)
-
-    aliases = "".join(
-        f'<match><test name="family">{families(name)}</test>'
-        f'<edit name="family" mode="prepend" binding="strong">{families(ours, *FAMILIES)}</edit>'
-        "</match>"
-        for ours, names in _NAMES.items()
-        for name in names
-    )
-    last = f'<edit name="family" mode="append_last" binding="strong">{families(*FAMILIES)}</edit>'
-    return f"<fontconfig>{aliases}<match>{last}</match></fontconfig>"
 
 
 def _add_fallbacks(machine: Any, config: Any) -> None:

@@ -31,15 +31,10 @@ class Snapshot:
 
     def to_bytes(self) -> bytes:
         score = asdict(self.score) if isinstance(self.score, Score) else self.score
-        data = {
-            "rows": self.rows,
-            "rows_used": self.rows_used,
-            "id": self.id,
+        data = vars(self) | {
             "columns": [[name, plain(asdict(profile))] for name, profile in self.columns.items()],
             "models": list(self.models.values()),
-            "chosen": self.chosen,
             "usual": self.usual and plain(asdict(self.usual)),
-            "adj_r2": self.adj_r2,
             "score": plain(score),
         }
         return json.dumps(data, separators=(",", ":"), allow_nan=False).encode()
