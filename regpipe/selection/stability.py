@@ -145,9 +145,10 @@ def _validate(
     assert winner.fit is not None
     splitting, budget = comparison.repeatable.splitting, VALIDATION_BUDGET * settings.budget
     once = splitting.spec.folds * (comparison.work + pass_work(sample.rows, 8))
-    if once > budget:
+    if once > budget and not comparison.searches:
         return _over_budget(once / VALIDATION_BUDGET)
-    repeated = min(cv.repeats(splitting), int(budget / once))
+    # The number of repeats is never left to the budget, or the verdict would depend on it.
+    repeated = cv.repeats(splitting) if "repeats" in splitting.spec.model_fields_set else 1
     model, rows = winner.fit.model, []
     with progress.track("Validating the selection", repeated * splitting.spec.folds) as advance:
         for repeat in range(repeated):

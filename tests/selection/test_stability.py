@@ -105,3 +105,13 @@ def test_the_null_model_keeps_the_offset_so_an_exposure_is_no_achievement(tmp_pa
     checked = result.stability.validation
     assert checked.null.rmse == pytest.approx(np.sqrt(exposed().y.mean()), rel=0.2)
     assert checked.null_is == "the offset"
+
+
+def test_a_search_is_validated_once_whatever_the_budget(tmp_path):
+    models = {"step": {"stepwise": "y ~ ."}}
+    small, large = (
+        result_of(tmp_path, noise(2, columns=5), models=models, stability=ONLY_VALIDATE | budget)
+        for budget in ({"budget": 1e-6}, {"budget": 100})
+    )
+    assert small.stability.validation.repeats == 1
+    assert small.stability.validation == large.stability.validation
