@@ -1,7 +1,7 @@
 """One factorisation of a sample, shared by every model that can be cut out of it."""
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -25,6 +25,7 @@ class SharedQR:
         self.sample = sample
         self.parts = parts  # If given, they split the sample, and their factors are merged.
         self.work = 0.0  # Roughly microseconds, but counted and not timed.
+        self.known: dict[Any, Any] = {}  # What an estimator found that serves its other fits here.
         self._groups: list[tuple[dict[Expression, int], Array]] = []
         self._sums: dict[Expression, float] = {}
 

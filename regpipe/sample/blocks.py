@@ -1,9 +1,9 @@
 """Some rows of a table, visited block by block."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -83,6 +83,8 @@ class Sample:
     labels: Column | None = None  # One for each row of the table.
     weights: Expression | None = None
     counts: Array | None = None  # How often each row was drawn, in a bootstrap resample.
+    # Solutions that an iterative fit may start from. Folds and resamples share their parent's.
+    starts: dict[Any, Any] = field(default_factory=dict, repr=False)
 
     @property
     def rows(self) -> int:

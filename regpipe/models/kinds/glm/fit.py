@@ -3,30 +3,23 @@
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
-import pandas as pd
-from scipy.optimize.elementwise import find_root
 from scipy.special import ndtri, stdtrit
-from statsmodels.genmod import families
-from statsmodels.genmod.generalized_linear_model import GLM
 
 from regpipe.formula import Scope
 from regpipe.models import capabilities as can
 from regpipe.models.base import RCall
 from regpipe.models.covariance import Covariance
 from regpipe.models.families import Family, Gamma, Gaussian, NegativeBinomial
-from regpipe.models.kinds.glm.negative_binomial import MAX_THETA
+from regpipe.models.links import LINKS
 from regpipe.sample.blocks import Block
 from regpipe.table import Array, Indices
 
-_LINKS = {
-    "identity": families.links.Identity, "log": families.links.Log,
-    "inverse": families.links.InversePower, "sqrt": families.links.Sqrt,
-    "logit": families.links.Logit, "probit": families.links.Probit,
-    "cloglog": families.links.CLogLog,
+_IN_STATSMODELS = {
+    "identity": "Identity", "log": "Log", "inverse": "InversePower", "sqrt": "Sqrt",
+    "logit": "Logit", "probit": "Probit", "cloglog": "CLogLog",
 }  # fmt: skip
 _BOUNDED = ("identity", "inverse", "sqrt")  # The links that can give an impossible mean.
 # logLik() reads a Gamma model's weights as repeats. To compare with lm(), they must be precisions.
@@ -36,17 +29,10 @@ _BY_PRECISION = (
 )
 
 
-def engine_for(family: Family, theta: float | None = None) -> Any:
-    """Return statsmodels' family."""
-    link = _LINKS[family.link]()
-    if isinstance(family, NegativeBinomial):
-        return families.NegativeBinomial(link, alpha=1 / (theta or MAX_THETA), check_link=False)
-    return getattr(families, family.name.capitalize())(link, check_link=False)
-
-
 @dataclass(frozen=True, eq=False, kw_only=True)
 class GlmFit(can.Nestable, can.PredictiveDistribution, can.Storable, can.Exportable):
     theta: float | None  # Only for the negative binomial.
+    is_poisson: bool = False  # Whether θ has no finite estimate, and is merely very large.
 
     residual_type = "quantile"
 
@@ -55,15 +41,11 @@ class GlmFit(can.Nestable, can.PredictiveDistribution, can.Storable, can.Exporta
         given = self.model.family
         return replace(given, theta=self.theta) if isinstance(given, NegativeBinomial) else given
 
-    @cached_property
-    def engine(self) -> Any:
-        return engine_for(self.family, self.theta)
-
     def expected(self, eta: Array) -> Array:
         if not isinstance(self.family, Gaussian) and self.family.link in _BOUNDED:
             eta = np.maximum(eta, 0)  # Below 0 there is no mean, so stop at the edge.
         with np.errstate(all="ignore"):
-            return np.asarray(self.engine.fitted(eta))
+            return LINKS[self.family.link].mean(eta)
 
     def mean(self, eta: Array, scope: Scope) -> Array:
         if self.model.response.shape != "linear":
@@ -71,10 +53,9 @@ class GlmFit(can.Nestable, can.PredictiveDistribution, can.Storable, can.Exporta
         return self.centre(eta, scope)
 
     def working(self, eta: Array, block: Block) -> tuple[Array, Array]:
-        mu = self.expected(eta)
-        errors = block.values(self.model.response.expression) - mu
         with np.errstate(all="ignore"):
-            return block.weights * self.engine.weights(mu), errors * self.engine.link.deriv(mu)
+            _, score, weight = self.family.terms(block.values(self.model.response.expression), eta)
+            return block.weights * weight, score / weight
 
     def distribution(self, eta: Array, weights: Array | float = 1.0) -> Any:
         return self.family.distribution(self.expected(eta), self.theta or self.dispersion, weights)
@@ -102,6 +83,8 @@ class GlmFit(can.Nestable, can.PredictiveDistribution, can.Storable, can.Exporta
 
     def _quantile(self, etas: Array, p: float) -> Array:
         """Solve for a quantile of each column's mixture, working only on the rows still open."""
+        from scipy.optimize.elementwise import find_root
+
         # It lies between the quantiles of the outermost parts.
         low, high = np.sort(self.distribution(etas[[0, -1]]).ppf(p), axis=0)
 
@@ -123,7 +106,7 @@ class GlmFit(can.Nestable, can.PredictiveDistribution, can.Storable, can.Exporta
 
     def warnings(self) -> Iterator[tuple[str, str]]:
         yield from super().warnings()
-        if self.theta and self.theta > 1e6:
+        if self.is_poisson:
             yield (
                 "theta",
                 "the counts are not overdispersed, so the fit is that of a Poisson model.",
@@ -136,7 +119,7 @@ class GlmFit(can.Nestable, can.PredictiveDistribution, can.Storable, can.Exporta
             start = (repr(float(np.nan_to_num(estimate))) for _, estimate in self.parameters())
             arguments["start"] = f"c({', '.join(start)})" if self.rank else "numeric(0)"
         if isinstance(family, NegativeBinomial):
-            if self.rank and (self.theta or MAX_THETA) < 1000:
+            if self.rank and (self.theta or np.inf) < 1000:
                 return RCall(
                     "MASS::glm.nb",
                     {**arguments, "link": family.link, "init.theta": repr(self.theta)},
@@ -152,6 +135,16 @@ class GlmFit(can.Nestable, can.PredictiveDistribution, can.Storable, can.Exporta
         return {"theta": self.theta}
 
     def to_statsmodels(self, covariance: Covariance, block: Block, exog: Any) -> Any:
+        import pandas as pd
+        from statsmodels.genmod import families
+        from statsmodels.genmod.generalized_linear_model import GLM
+
+        link = getattr(families.links, _IN_STATSMODELS[self.family.link])()
+        if self.theta:
+            engine = families.NegativeBinomial(link, alpha=1 / self.theta, check_link=False)
+        else:
+            name = self.family.name.removeprefix("quasi").capitalize()
+            engine = getattr(families, name)(link, check_link=False)
         response, design = self.model.response, self.model.design
         y, weights = block.values(response.expression), block.weights
         endog: Any = pd.Series(y, exog.index, name=response.label)
@@ -167,7 +160,7 @@ class GlmFit(can.Nestable, can.PredictiveDistribution, can.Storable, can.Exporta
             glm = GLM(
                 endog,
                 exog,
-                self.engine,
+                engine,
                 offset,
                 var_weights=weights,
                 hasconst=design.formula.intercept,
