@@ -4,8 +4,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-names = sorted(path.stem for path in Path(__file__).parent.glob("[a-z]*.py"))
-names.remove("common")
+names = [path.stem for path in Path(__file__).parent.glob("[a-z]*.py")]
+names = sorted({*names, "calibration"} - {"common"})
 failed = False
 for name in sys.argv[1:2] or names:
     print(f"\n## {name}\n", flush=True)

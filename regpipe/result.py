@@ -13,13 +13,16 @@ from regpipe.inference.anova import AnovaRow, marginal
 from regpipe.inference.assumptions import AssumptionCheck
 from regpipe.inference.coefficients import Coefficient
 from regpipe.inference.effects.summary import EffectSummary, summarise_effects
+from regpipe.inference.effects.survival import survivors
 from regpipe.inference.nested import NestedTest, Test
 from regpipe.inference.predictions import Predictions
 from regpipe.inference.residuals import Diagnostics
+from regpipe.inference.safeguards import Safeguards
 from regpipe.inference.vif import Inflation
 from regpipe.models import Covariance, Fit, Nestable, SharedQR
 from regpipe.planning.plan import Plan
 from regpipe.sample.dataset import Dataset
+from regpipe.selection.comparison import Comparison
 from regpipe.selection.ranking import RankedModel
 from regpipe.selection.searching import Searched
 from regpipe.selection.stability import Stability
@@ -47,6 +50,7 @@ class ModelResult:
     overall: Test | None = None  # Classical, as in R's summary().
     robust_overall: Test | None = None
     detail: Detail | None = None
+    safeguards: Safeguards | None = None  # With the detail, for a kind that can be checked.
 
     @property
     def name(self) -> str:
@@ -61,6 +65,7 @@ class ModelResult:
 class StudyResult:
     plan: Plan
     qr: SharedQR  # For further fits on the same rows.
+    comparison: Comparison
     models: tuple[ModelResult, ...]  # The ranked, best first, then the unranked.
     chosen: ModelResult | None  # The study's `choose`, or else the best.
     searches: tuple[Searched, ...]
@@ -97,12 +102,24 @@ class StudyResult:
         """The chosen model's effects, if it has a linear predictor and a covariance."""
         if not (self.chosen and self.chosen.covariance):
             return None
-        return summarise_effects(self.chosen.covariance, self.dataset, self.qr, self.described)
+        safeguards, candidate = self.chosen.safeguards, self.chosen.standing.candidate
+        covariance = safeguards.covariance if safeguards else self.chosen.covariance
+        searches = (searched.search for searched in self.searches)
+        own = (candidate.entry, candidate.scale)
+        search = next((s for s in searches if (s.scope.entry, s.scope.scale) == own), None)
+        return summarise_effects(
+            covariance,
+            self.dataset,
+            self.qr,
+            self.described,
+            limits=lambda: safeguards.limits if safeguards else None,
+            survivors=survivors(search, covariance, self.qr) if search else None,
+        )
 
     @cached_property
     def marginal_anova(self) -> tuple[AnovaRow, ...]:
         """The chosen model's type II tests. Empty if it has no deviance, or they cost too much."""
-        fit, kind = self.chosen and self.chosen.fit, self.study.spec.standard_errors
+        fit, kind = self.chosen and self.chosen.fit, self.plan.errors
         return marginal(fit, self.qr, kind) if isinstance(fit, Nestable) else ()
 
     @property

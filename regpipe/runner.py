@@ -9,11 +9,12 @@ from regpipe import progress
 from regpipe.criteria import CriterionName
 from regpipe.errors import InputError, RegpipeError, located
 from regpipe.inference import anova
-from regpipe.inference.assumptions import AssumptionCheck, CheckContext, check_model
+from regpipe.inference.assumptions import CheckContext, check_model
 from regpipe.inference.coefficients import coefficients
 from regpipe.inference.nested_pairs import nested_tests
 from regpipe.inference.predictions import averaged, inputs, predict
 from regpipe.inference.residuals import diagnose
+from regpipe.inference.safeguards import Safeguards
 from regpipe.inference.vif import inflation
 from regpipe.models import Nestable, SharedQR, WeightedQR
 from regpipe.planning.new_rows import new_rows, require
@@ -56,7 +57,9 @@ def _run(planned: Plan) -> StudyResult:
     with progress.track("Diagnosing", len(standings)) as advance:
         for standing in standings:
             leading = standing.rank is not None and (limit == "all" or standing.rank <= limit)
-            models.append(infer(study, standing, qr, new, leading or standing is chosen))
+            models.append(
+                infer(planned, comparison, standing, qr, new, leading or standing is chosen)
+            )
             advance(1)
     weighed = replace(comparison, standings=tuple(standings))
     resampled = stability(weighed, sample, study.spec.stability)
@@ -68,11 +71,12 @@ def _run(planned: Plan) -> StudyResult:
     )
     notes = [warning("nested test", test.name, reason=test.reason) for test in tests if test.reason]
     final = next((model for model in models if model.standing is chosen), None)
-    checks = _check(planned, comparison, final)
+    checks = check_model(final.safeguards.context) if final and final.safeguards else ()
     notes += [check.warning() for check in checks if check.level == "problem"]
     return StudyResult(
         plan=planned,
         qr=qr,
+        comparison=comparison,
         models=tuple(models),
         chosen=final,
         searches=comparison.searches,
@@ -83,24 +87,6 @@ def _run(planned: Plan) -> StudyResult:
         warnings=(*planned.warnings, *notes, *warnings(standings, resampled, sample)),
         assumptions=checks,
     )
-
-
-def _check(
-    planned: Plan, comparison: Comparison, model: ModelResult | None
-) -> tuple[AssumptionCheck, ...]:
-    if not (model and isinstance(model.fit, WeightedQR) and model.detail):
-        return ()
-    context = CheckContext(
-        spec=planned.study.spec,
-        dataset=planned.dataset,
-        comparison=comparison,
-        candidate=model.standing.candidate,
-        fit=model.fit,
-        coefficients=model.coefficients,
-        diagnostics=model.detail.diagnostics,
-        vif=model.detail.vif,
-    )
-    return check_model(context)
 
 
 def _choose(study: Study, standings: Sequence[RankedModel]) -> RankedModel | None:
@@ -114,26 +100,46 @@ def _choose(study: Study, standings: Sequence[RankedModel]) -> RankedModel | Non
 
 
 def infer(
-    study: Study, standing: RankedModel, qr: SharedQR, new: Table | None, detailed: bool
+    planned: Plan,
+    comparison: Comparison,
+    standing: RankedModel,
+    qr: SharedQR,
+    new: Table | None,
+    detailed: bool,
 ) -> ModelResult:
-    fit = standing.fit
+    fit, spec = standing.fit, planned.study.spec
     if fit is None:
         return ModelResult(standing)
-    covariance = fit.covariance(study.spec.standard_errors, qr.sample)
+    covariance = fit.covariance(planned.errors, qr.sample)
     overall = anova.overall(fit) if isinstance(fit, Nestable) else None
     model = ModelResult(standing, covariance, coefficients(fit, covariance), overall)
     if not detailed:
         return model
-    diagnostics = diagnose(fit, qr.sample, study.spec.seed)
+    diagnostics = diagnose(fit, qr.sample, spec.seed)
     if isinstance(fit, Nestable) and covariance and not covariance.is_classical:
         model = replace(model, robust_overall=anova.robust_overall(fit, covariance, qr))
+    vif, safeguards = inflation(fit) if isinstance(fit, WeightedQR) else (), None
+    if isinstance(fit, WeightedQR) and covariance:
+        context = CheckContext(
+            spec,
+            planned.dataset,
+            comparison,
+            standing.candidate,
+            fit,
+            model.coefficients,
+            diagnostics,
+            vif,
+        )
+        safeguards = Safeguards(context, covariance)
     detail = Detail(
         anova=anova.sequential(fit, qr) if isinstance(fit, Nestable) else (),
         diagnostics=diagnostics,
-        vif=inflation(fit) if isinstance(fit, WeightedQR) else (),
-        predictions=predict(fit, covariance, new, qr, diagnostics.max_leverage) if new else None,
+        vif=vif,
+        predictions=predict(fit, covariance, new, qr, diagnostics.max_leverage, safeguards)
+        if new
+        else None,
     )
-    return replace(model, detail=detail)
+    return replace(model, detail=detail, safeguards=safeguards)
 
 
 def average(models: Sequence[ModelResult], new: Table, qr: SharedQR) -> Array | None:

@@ -53,7 +53,9 @@ def in_detail(result: StudyResult, model: ModelResult) -> ModelResult:
     if model.fit is None or model.fit.flaw:
         raise InputError(f"'{model.name}' has no usable fit: {model.standing.reason}")
     with threadpool_limits(1, "blas"):
-        return runner.infer(result.study, model.standing, result.qr, None, detailed=True)
+        return runner.infer(
+            result.plan, result.comparison, model.standing, result.qr, None, detailed=True
+        )
 
 
 def needed(result: StudyResult, model: ModelResult, average: bool) -> list[str]:
@@ -70,7 +72,12 @@ def predictions(result: StudyResult, model: ModelResult, new: Table, average: bo
     require(new, needed(result, model, average), result.dataset.table)
     with threadpool_limits(1, "blas"):
         found = predict(
-            model.fit, model.covariance, new, result.qr, model.detail.diagnostics.max_leverage
+            model.fit,
+            model.covariance,
+            new,
+            result.qr,
+            model.detail.diagnostics.max_leverage,
+            model.safeguards,
         )
         averaged = runner.average(result.models, new, result.qr) if average else None
     if average and averaged is None:

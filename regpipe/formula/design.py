@@ -1,7 +1,7 @@
 """A formula's design matrix, column by column, with R's contrasts and R's names."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import reduce
 from itertools import product
 from math import prod
@@ -74,6 +74,15 @@ class Design:
     names: tuple[str, ...]
     assign: tuple[int, ...]
     offset: Expression | None
+
+    def keeping(self, kept: Sequence[int]) -> "Design":
+        """Return the design of these columns, in this order and coded as they are here."""
+        return replace(
+            self,
+            columns=tuple(self.columns[j] for j in kept),
+            names=tuple(self.names[j] for j in kept),
+            assign=tuple(self.assign[j] for j in kept),
+        )
 
     @property
     def inputs(self) -> list[Expression]:

@@ -1,13 +1,13 @@
 """Analysis of variance, or of deviance: sequential as R's anova(), marginal as car::Anova()."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from regpipe.errors import Unfittable
 from regpipe.inference.nested import Test, deviance_test, nested_test
-from regpipe.models import Covariance, Nestable, SharedQR
+from regpipe.models import CLASSICAL, Covariance, ErrorSpec, Nestable, SharedQR
 
 # Marginal tests refit the model for every term, and are left out beyond these.
 MOST_TERMS = 40
@@ -52,10 +52,10 @@ def sequential(fit: Nestable, qr: SharedQR) -> tuple[AnovaRow, ...]:
     return tuple(rows)
 
 
-def marginal(fit: Nestable, qr: SharedQR, standard_errors: str) -> tuple[AnovaRow, ...]:
+def marginal(fit: Nestable, qr: SharedQR, errors: ErrorSpec) -> tuple[AnovaRow, ...]:
     """Test each term after all the others, except the interactions that contain it (type II)."""
     formula, rows = fit.model.design.formula, []
-    passes = fit.sequential() is None or standard_errors != "classical"
+    passes = fit.sequential() is None or errors != CLASSICAL
     terms = len(formula.terms)
     if terms > MOST_TERMS or (passes and terms * fit.n * fit.rank > MOST_WORK):
         return ()
@@ -65,7 +65,7 @@ def marginal(fit: Nestable, qr: SharedQR, standard_errors: str) -> tuple[AnovaRo
             without, within = (_with_terms(fit, kept, qr) for kept in (others, {t, *others}))
         except Unfittable:
             return ()
-        covariance = within.covariance(standard_errors, qr.sample)
+        covariance = within.covariance(errors, qr.sample)
         rows.append(
             AnovaRow(formula.label(term), nested_test(without, within, covariance, qr, fit))
         )
@@ -78,10 +78,4 @@ def _with_terms(fit: Nestable, terms: Collection[int], qr: SharedQR) -> Nestable
     kept = [j for j, t in enumerate(design.assign) if t < 0 or t in terms]
     if len(kept) == len(design.assign):
         return fit
-    smaller = replace(
-        design,
-        columns=tuple(design.columns[j] for j in kept),
-        names=tuple(design.names[j] for j in kept),
-        assign=tuple(design.assign[j] for j in kept),
-    )
-    return fit.refit(smaller, qr)
+    return fit.refit(design.keeping(kept), qr)

@@ -3,10 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import stdtr
 
 from regpipe.models import Covariance, Fit
-from regpipe.table import Array
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,19 +25,18 @@ def is_testable(fit: Fit) -> bool:
     return not (fit.flaw and fit.family.has_dispersion)
 
 
-def two_sided(t: Array, df: float) -> Array:
-    return np.asarray(2 * stdtr(df, -np.abs(t)))
-
-
 def coefficients(fit: Fit, covariance: Covariance | None) -> tuple[Coefficient, ...]:
     parameters = fit.parameters()
     if covariance is None:
         return tuple(Coefficient(*parameter) for parameter in parameters)
-    estimates, se = np.array([value for _, value in parameters]), np.full(len(parameters), np.nan)
-    se[covariance.fit.kept] = covariance.se(np.eye(fit.rank))
+    unit, estimates = np.eye(fit.rank), covariance.fit.estimates
+    se, margin = covariance.se(unit), covariance.margin(unit)
     with np.errstate(all="ignore"):
-        t = estimates / se if is_testable(fit) else np.full(len(se), np.nan)
-    p, margin = two_sided(t, covariance.df), covariance.critical * se
-    columns = [estimates, se, t, p, estimates - margin, estimates + margin]
-    rows = zip(parameters, np.array(columns).T.tolist(), strict=True)
+        tested = estimates if is_testable(fit) else np.full(fit.rank, np.nan)
+        t, p = tested / se, covariance.p_values(unit, tested)
+    table = np.full((len(parameters), 6), np.nan)
+    table[covariance.fit.kept] = np.array(
+        [estimates, se, t, p, estimates - margin, estimates + margin]
+    ).T
+    rows = zip(parameters, table.tolist(), strict=True)
     return tuple(Coefficient(name, *row) for (name, _), row in rows)

@@ -57,8 +57,12 @@ def wald_test(covariance: Covariance, contrasts: Array, departures: Array) -> Te
     chi2, df = covariance.wald(contrasts, departures)
     if np.isinf(covariance.df):
         return Test(df, np.nan, "Wald χ²", chi2, float(chdtrc(df, chi2)))
-    f = chi2 / (df or np.nan)
-    return Test(df, np.nan, "Wald F", f, float(fdtrc(df, covariance.df, f)))
+    f, spare = chi2 / (df or np.nan), covariance.df
+    if covariance.units is not None and df:  # Hotelling's allowance for a noisy covariance.
+        effective = float(np.mean(covariance.degrees(contrasts)))
+        spare = max(effective - df + 1, 1)
+        f *= spare / (spare + df - 1)
+    return Test(df, np.nan, "Wald F", f, float(fdtrc(df, spare, f)))
 
 
 def why_not_nested(small: Nestable, large: Nestable, qr: SharedQR) -> str | None:
@@ -99,6 +103,8 @@ def nested_test(
     rest = np.linalg.qr(inside[:, :-1], mode="complete")[0][:, small.rank :]
     departures = rest.T @ (large.factor @ large.estimates - inside[:, -1])
     tested = wald_test(
-        replace(covariance, df=full.classical().df), rest.T @ large.factor, departures
+        covariance if covariance.spec.by else replace(covariance, df=full.classical().df),
+        rest.T @ large.factor,
+        departures,
     )
     return replace(tested, ss=fall)

@@ -6,6 +6,8 @@ from dataclasses import dataclass, fields, replace
 import numpy as np
 
 from regpipe.formula import Expression, Scope, read, recode
+from regpipe.inference.prediction_limits import Limits
+from regpipe.inference.safeguards import Safeguards
 from regpipe.models import LEVEL, Covariance, Fit, LinearPredictor, PredictiveDistribution, SharedQR
 from regpipe.models.linear_algebra import back_substitute, norms, solve
 from regpipe.sample.blocks import Block, Sample
@@ -29,6 +31,7 @@ class Bands:
 
 @dataclass(frozen=True, eq=False)
 class Predictions(Bands):
+    as_fitted: dict[str, Array]  # The ends of R's own intervals, by the names above.
     reasons: Sequence[str | None]  # Why a row has no prediction.
     extrapolations: Sequence[str | None]  # How a row lies outside the fitted data.
 
@@ -40,8 +43,13 @@ def inputs(fit: Fit) -> list[str]:
     return list(dict.fromkeys([*names, *model.response.inputs]))
 
 
-def bands(fit: Fit, covariance: Covariance | None, scope: Scope) -> Bands:
-    """Match R's predict() with both kinds of interval, taken back to original units."""
+def bands(
+    fit: Fit, covariance: Covariance | None, scope: Scope, own: Limits | None = None
+) -> Bands:
+    """Match R's predict() with both kinds of interval, taken back to original units.
+
+    `own` replaces the fit's prediction limits.
+    """
     interval = limits = np.full(scope.rows, np.nan), np.full(scope.rows, np.nan)
     with np.errstate(all="ignore"):
         if covariance is None:
@@ -49,14 +57,21 @@ def bands(fit: Fit, covariance: Covariance | None, scope: Scope) -> Bands:
         linear = covariance.fit
         matrix = scope.matrix(linear.columns)
         eta, se = linear.eta(scope, matrix), covariance.se(matrix)
-        interval = linear.interval(eta, covariance.critical * se, scope)
-        if isinstance(linear, PredictiveDistribution):
+        interval = linear.interval(eta, covariance.margin(matrix), scope)
+        if own:
+            limits = own(eta, se, scope)
+        elif isinstance(linear, PredictiveDistribution):
             limits = linear.limits(eta, se, scope, LEVEL)
         return Bands(linear.centre(eta, scope), linear.mean(eta, scope), *interval, *limits)
 
 
 def predict(
-    fit: Fit, covariance: Covariance | None, new: Table, qr: SharedQR, max_leverage: float
+    fit: Fit,
+    covariance: Covariance | None,
+    new: Table,
+    qr: SharedQR,
+    max_leverage: float,
+    safeguards: Safeguards | None = None,
 ) -> Predictions:
     """Predict every row of `new`. A leverage above `max_leverage` counts as extrapolation."""
     sample = qr.sample
@@ -65,10 +80,15 @@ def predict(
     columns = fit.columns if isinstance(fit, LinearPredictor) else []
     aliases = aliased_columns(fit, qr) if isinstance(fit, LinearPredictor) else {}
 
+    holding = safeguards and (safeguards.covariance, safeguards.limits)
+
     def part(block: Block) -> tuple[Array, Array, Array]:
         matrix = block.matrix(columns)
         found, reasons = bands(fit, covariance, block), _reasons(fit, block, matrix, aliases)
-        values = np.array([*found.columns().values()])
+        as_fitted = [found.ci_low, found.ci_high, found.pi_low, found.pi_high]
+        if holding and (holding[0] is not covariance or holding[1]):
+            found = bands(fit, holding[0], block, holding[1])
+        values = np.array([*found.columns().values(), *as_fitted])
         notes = np.full(block.rows, None, dtype=object)
         if covariance:
             with np.errstate(all="ignore"):
@@ -89,7 +109,11 @@ def predict(
     values, reasons, notes = (
         np.concatenate(p, axis=-1) for p in zip(*rows.map(part, 2 * fit.rank + 64), strict=True)
     )
-    return Predictions(*[*values, reasons.tolist(), notes.tolist()])
+    as_fitted = dict(zip(("ci_low", "ci_high", "pi_low", "pi_high"), values[6:], strict=True))
+    found = Bands(*values[:6]).columns()
+    return Predictions(
+        **found, as_fitted=as_fitted, reasons=reasons.tolist(), extrapolations=notes.tolist()
+    )
 
 
 def averaged(weighted: Sequence[tuple[float, Predictions]]) -> Array:

@@ -12,7 +12,7 @@ from regpipe.models.capabilities import (
     WeightedQR,
     trials_of,
 )
-from regpipe.models.covariance import LEVEL, Covariance
+from regpipe.models.covariance import CLASSICAL, LEVEL, Clusters, Covariance, ErrorSpec
 from regpipe.models.families import Family, family
 from regpipe.models.fitting import estimator_for, fit, fit_all
 from regpipe.models.qr import SharedQR, pass_work

@@ -22,7 +22,7 @@ from regpipe.study.assumptions import AssumptionName
 from regpipe.table import Array
 
 if TYPE_CHECKING:
-    from regpipe.models.covariance import Covariance
+    from regpipe.models.covariance import Covariance, ErrorSpec
 
 
 @dataclass(frozen=True, eq=False)
@@ -132,8 +132,8 @@ class Fit(ABC):
         """Return the figures that R's summary() prints for this kind, named as in results.json."""
         return {}
 
-    def covariance(self, kind: str, sample: Sample) -> "Covariance | None":
-        """`kind` is the study's `standard_errors`. With None, no test or interval is shown."""
+    def covariance(self, spec: "ErrorSpec", sample: Sample) -> "Covariance | None":
+        """With None, no test or interval is shown."""
         return None
 
     def warnings(self) -> Iterator[tuple[str, str]]:

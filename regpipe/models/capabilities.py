@@ -16,8 +16,9 @@ from regpipe.errors import listing
 from regpipe.formula import Design, Expression, Scope
 from regpipe.models import fitting
 from regpipe.models.base import Estimator, Fit, Model, Prediction
-from regpipe.models.covariance import Covariance, sandwich
+from regpipe.models.covariance import CLASSICAL, Covariance, ErrorSpec
 from regpipe.models.qr import SharedQR
+from regpipe.models.sandwich import sandwich
 from regpipe.sample.blocks import Block, Sample
 from regpipe.study.assumptions import AssumptionName
 from regpipe.table import Array, Indices
@@ -118,15 +119,14 @@ class WeightedQR(LinearPredictor):
         """Return the design times R⁻¹, stored by column like the design, for quick sums."""
         return np.asarray((self.inverse_factor.T @ matrix.T).T)
 
-    def covariance(self, kind: str, sample: Sample) -> Covariance:
-        if kind == "classical" or self.flaw:
-            return self.classical()
-        return replace(self.classical(), kind=kind, middle=sandwich(self, sample, kind))
+    def covariance(self, spec: ErrorSpec, sample: Sample) -> Covariance:
+        plain = spec == CLASSICAL or self.flaw or not self.rank
+        return self.classical() if plain else sandwich(self, sample, spec)
 
     def classical(self) -> Covariance:
         """Match R's vcov(). Where the dispersion is known, tests are by the normal."""
         df = self.df_resid if self.family.has_dispersion else np.inf
-        return Covariance(self, "classical", df, self.inverse_factor, np.sqrt(self.dispersion))
+        return Covariance(self, CLASSICAL, df, self.inverse_factor, np.sqrt(self.dispersion))
 
     @property
     def checks(self) -> tuple[AssumptionName, ...]:

@@ -1,45 +1,94 @@
-"""The covariance of a fit's estimates: classical, or one of the sandwich estimators."""
+"""The covariance of a fit's estimates, and the intervals and tests that follow from it."""
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy.special import stdtrit
+from scipy.special import stdtr, stdtrit
 
-from regpipe.models.linear_algebra import leverage, merge, norms, triangle
-from regpipe.sample.blocks import Block, Sample
+from regpipe.formula import Expression
+from regpipe.models.linear_algebra import norms
 from regpipe.table import Array
 
 if TYPE_CHECKING:
-    from regpipe.models.capabilities import LinearPredictor, WeightedQR
+    from regpipe.models.capabilities import LinearPredictor
 
 LEVEL = 0.95
 
 
+@dataclass(frozen=True, slots=True)
+class Clusters:
+    """Rows that need not be independent: those with one value of a column, or neighbours in it."""
+
+    name: str | None = None  # None for the order of the rows.
+    expression: Expression | None = None
+    runs: int = 0  # If given, the values are cut into this many runs of neighbours.
+
+
+@dataclass(frozen=True, slots=True)
+class ErrorSpec:
+    """Which standard errors to compute."""
+
+    kind: str = "classical"  # Or hc0 to hc3, cluster, hac or cr2.
+    by: tuple[Clusters, ...] = ()  # For hac, the one column that orders the rows.
+    lags: int = 0
+    small_sample: bool = False  # Whether hc2 gets Satterthwaite's df, as cr2 always does.
+
+    @property
+    def name(self) -> str:
+        """The method's name in results.json."""
+        return "cr3" if self.kind == "cr2" and all(by.runs for by in self.by) else self.kind
+
+
+CLASSICAL = ErrorSpec()
+
+
 @dataclass(frozen=True, eq=False)
 class Covariance:
-    """R⁻¹ M'M R⁻ᵀ, kept as its factors, which hold twice the digits."""
+    """R⁻¹ M'M R⁻ᵀ, kept as its factors, which hold twice the digits.
+
+    `contrasts` has one row for each linear combination of the estimates.
+    """
 
     fit: "LinearPredictor"
-    kind: str  # As the study's `standard_errors` names it.
-    df: float  # Of t tests and intervals. Infinite for z tests.
+    spec: ErrorSpec
+    df: float  # Of t tests and intervals, or their most. Infinite for z tests.
     inverse_factor: Array  # R⁻¹.
     middle: Array | float  # M. For classical errors, the root of the dispersion.
+    units: Array | None = (
+        None  # (units, m, p): roots of Q'Q, for the rows or clusters that weigh most.
+    )
+    level: float = LEVEL
 
     @property
     def is_classical(self) -> bool:
-        return self.kind == "classical"
-
-    @property
-    def critical(self) -> float:
-        """The multiple of a standard error that gives a confidence interval."""
-        return float(stdtrit(self.df, (1 + LEVEL) / 2))
+        return self.spec.kind == "classical"
 
     def se(self, contrasts: Array) -> Array:
-        """Return the standard error of each row of `contrasts` times the estimates."""
         if isinstance(self.middle, float):
             return self.middle * norms(self.inverse_factor.T @ contrasts.T)
         return norms(self._root(contrasts))
+
+    def degrees(self, contrasts: Array) -> Array | float:
+        """Return each contrast's df: the number of units that it effectively rests on, less 1."""
+        if self.units is None or not len(contrasts):
+            return self.df
+        rotated, shares = self.inverse_factor.T @ contrasts.T, []
+        with np.errstate(all="ignore"):
+            for part in np.array_split(rotated / norms(rotated), 1 + len(contrasts) // 256, axis=1):
+                shares.append(np.square(np.square(self.units @ part).sum(axis=1)).sum(axis=0))
+            return np.asarray(np.fmin(1 / np.concatenate(shares) - 1, self.df).clip(1))
+
+    def margin(self, contrasts: Array) -> Array:
+        """Return half the width of each contrast's confidence interval."""
+        critical = stdtrit(self.degrees(contrasts), (1 + self.level) / 2)
+        return np.asarray(critical * self.se(contrasts))
+
+    def p_values(self, contrasts: Array, estimates: Array) -> Array:
+        """Return two-sided p-values for the hypotheses that the `estimates` of contrasts are 0."""
+        with np.errstate(all="ignore"):
+            t = np.abs(estimates / self.se(contrasts))
+        return np.asarray(2 * stdtr(self.degrees(contrasts), -t))
 
     def wald(self, contrasts: Array, departures: Array) -> tuple[float, int]:
         """Return Wald's χ² for the contrasts' departures from a hypothesis, and its df."""
@@ -51,20 +100,3 @@ class Covariance:
 
     def _root(self, contrasts: Array) -> Array:
         return np.asarray(np.dot(self.middle, self.inverse_factor.T @ contrasts.T))
-
-
-def sandwich(fit: "WeightedQR", sample: Sample, kind: str) -> Array:
-    """Return M for hc0 to hc3, as sandwich::vcovHC()."""
-
-    def reduce(block: Block) -> Array:
-        matrix = block.matrix(fit.columns)
-        weights, residuals = fit.working(fit.eta(block, matrix), block)
-        orthonormal = fit.orthonormal(matrix)
-        hat = leverage(orthonormal, weights)
-        variances = weights * residuals**2 / (1 - hat) ** {"hc2": 1, "hc3": 2}.get(kind, 0)
-        variances *= fit.n / fit.df_resid if kind == "hc1" else 1
-        # A row of leverage 1 has no residual. R gives NaN; we use the pooled variance there.
-        variances = np.where(np.isnan(variances), fit.dispersion, variances)
-        return triangle(orthonormal * (np.sqrt(weights) * np.sqrt(variances))[:, None])
-
-    return merge(sample.map(reduce, 2 * fit.rank))

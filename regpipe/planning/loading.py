@@ -54,8 +54,8 @@ def load(study: Study, table: Table | None = None) -> tuple[Dataset, list[Entry]
     used = defaultdict[str, list[Node]](list)
     for entry in entries:
         used[entry.written.where] += _used(entry)
-    if cv := study.spec.cv:
-        used[study.where("cv")] += [Name(name) for name in (cv.group, cv.time) if name]
+    for place, name in study.spec.structure.items():
+        used[study.where(*place)].append(Name(name))
     others = filter(None, (written.condition, written.weights))
     read_from = _behind([*chain(*used.values()), *others], written)
     faults.found += [table.faults[name] for name in read_from if name in table.faults]

@@ -86,8 +86,7 @@ def parse_study(study: Study, faults: Faults) -> ParsedStudy:
     places: list[tuple[Place, str | None]] = [
         (("id",), spec.id),
         (("response",), spec.response),
-        (("cv", "group"), spec.cv.group if spec.cv else None),
-        (("cv", "time"), spec.cv.time if spec.cv else None),
+        *spec.structure.items(),
         (("checks", "max_age", "column"), age.column if (age := spec.checks.max_age) else None),
         *((("columns", name), name) for name in spec.columns),
         *((("center", i), name) for i, name in enumerate(spec.center)),

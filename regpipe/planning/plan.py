@@ -7,17 +7,17 @@ from regpipe.criteria import CRITERIA, CriterionName
 from regpipe.errors import Faults, InputError, StudyWarning, Unfittable
 from regpipe.formula import Designer, Formula, parse
 from regpipe.formula.syntax import Call, Name, deparse, names_in, walk
-from regpipe.models import MinimisesSquares, Model, Target, estimator_for, family
+from regpipe.models import ErrorSpec, MinimisesSquares, Model, Target, estimator_for, family
 from regpipe.planning import generators
 from regpipe.planning.loading import Entry, load
 from regpipe.planning.parsed import SHAPES
 from regpipe.planning.references import check_folds, check_references
 from regpipe.planning.responses import Responses
 from regpipe.planning.scopes import coded_in_full, space_and_start
+from regpipe.planning.standard_errors import error_spec
 from regpipe.sample.dataset import Dataset
 from regpipe.selection.candidates import Candidate, Search, Selection, Splitting
 from regpipe.study.model_keys import Ladder, Polynomial, Stepwise, Subsets, Transform, kind_of
-from regpipe.study.schema import Folds
 from regpipe.study.study import Study
 from regpipe.table import Table
 from regpipe.templating import warning
@@ -32,6 +32,7 @@ class Plan:
     target: Target
     selection: Selection
     warnings: tuple[StudyWarning, ...]
+    errors: ErrorSpec  # Of the coefficient tables.
 
     @property
     def names(self) -> list[str]:
@@ -73,7 +74,14 @@ def plan(study: Study, table: Table | None = None) -> Plan:
         for entry in entries
         for text in entry.formula.warnings
     ]
-    made = Plan(study, dataset, responses.target, selection, (*dataset.warnings, *warnings))
+    made = Plan(
+        study,
+        dataset,
+        responses.target,
+        selection,
+        (*dataset.warnings, *warnings),
+        error_spec(study, dataset, faults),
+    )
     faults.raise_any()
     check_references(study, made.names, faults)
     if made.wants_cv or any(isinstance(e, Search) and e.by == "cv" for e in entrants):
@@ -222,7 +230,7 @@ def _ready(
 
 
 def _splitting(study: Study, dataset: Dataset) -> Splitting:
-    spec = study.spec.cv or Folds()
+    spec = study.spec.folds
     group, time = (dataset.originals[name] if name else None for name in (spec.group, spec.time))
     return Splitting(spec, study.spec.seed, group, time)
 

@@ -27,10 +27,6 @@ def check_references(study: Study, names: Sequence[str], faults: Faults) -> None
 
 def check_folds(study: Study, sample: Sample, splitting: Splitting, faults: Faults) -> None:
     spec = splitting.spec
-    if spec.group and spec.time:
-        faults.add(study.where("cv", "time"), "folds can follow `group` or `time`, but not both.")
-    elif splitting.time and (time := sample.probe(splitting.time)).levels and not time.ordered:
-        faults.add(study.where("cv", "time"), f"'{spec.time}' is text, not a date or a number.")
     count = int(units(sample, splitting).max()) + 1
     most = count - bool(spec.time)
     if spec.folds > most:

@@ -1,8 +1,10 @@
 """What the report calls columns and candidates."""
 
 import re
+from typing import Any
 
 from regpipe.formatting import DASH, SPACE, number
+from regpipe.models import ErrorSpec
 from regpipe.result import StudyResult
 from regpipe.selection.candidates import Candidate
 from regpipe.text import Text, code
@@ -60,3 +62,20 @@ def inline(message: str) -> Text:
 def is_its_formula(candidate: Candidate) -> bool:
     """Tell whether the name would only repeat the formula, as in a plain list of models."""
     return candidate.name.replace(" ", "") == candidate.text.replace(" ", "")
+
+
+def errors_of(spec: ErrorSpec) -> dict[str, Any]:
+    """Describe standard errors for a template, or for results.json."""
+    return {
+        "method": spec.name,
+        "by": [{"column": by.name, "runs": by.runs or None} for by in spec.by],
+        "lags": spec.lags if spec.kind == "hac" else None,
+    }
+
+
+def errors_used(result: StudyResult) -> dict[str, Any]:
+    """Describe the errors that the findings use. `reason` is why they are not the table's."""
+    safeguards = result.chosen and result.chosen.safeguards
+    if not safeguards:
+        return {**errors_of(result.plan.errors), "reason": None}
+    return {**errors_of(safeguards.covariance.spec), "reason": safeguards.reason}

@@ -1,6 +1,6 @@
 """What a study file may say."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, TypeAlias
 
 from pydantic import BeforeValidator, Field
 
@@ -30,6 +30,21 @@ class Folds(Section):
     """A column that orders the rows. Each fold is then predicted from earlier rows only."""
 
 
+class Clustered(Section):
+    """Errors clustered by one column, or by several at once."""
+
+    cluster: Annotated[Several[str], Field(min_length=1, max_length=3)]
+
+
+class NeweyWest(Section):
+    """Newey-West errors over this many lags of `time`."""
+
+    hac: Annotated[int, Field(ge=0)]
+
+
+ErrorsName: TypeAlias = Literal["auto", "classical", "hc0", "hc1", "hc2", "hc3", "cluster", "hac"]
+
+
 class Stability(Section):
     """How much work goes into repeating the whole selection on resamples."""
 
@@ -57,6 +72,10 @@ class StudySpec(Section):
     """The data file, relative to this one."""
     id: str | None = None
     """A column that labels rows. Default: the row's number."""
+    group: str | None = None
+    """A column whose rows with one value are not independent, such as a person or a school."""
+    time: str | None = None
+    """A column that orders the rows, within `group`."""
     columns: dict[str, ColumnSpec] = Field(default_factory=dict)
     """Labels, units, types and levels."""
     derive: dict[str, str] = Field(default_factory=dict)
@@ -85,7 +104,8 @@ class StudySpec(Section):
     """Your final model, where it is not the top-ranked one."""
     nested_tests: tuple[tuple[str, str], ...] = ()
     """Pairs of models to test against each other."""
-    standard_errors: Literal["classical", "hc0", "hc1", "hc2", "hc3"] = "classical"
+    standard_errors: ErrorsName | Clustered | NeweyWest = "auto"
+    """With `auto`, tables are R's and findings use errors that hold. Any other sets both."""
     predict: tuple[dict[str, str], ...] | Source | None = None
     """Rows to predict, in the data file's own units, or a file of them."""
     cv: Folds | None = None
@@ -101,3 +121,25 @@ class StudySpec(Section):
     """Conditions for unattended reruns. A failed one gives exit code 3."""
     history: History = Field(default_factory=History)
     """How many past runs to keep."""
+
+    @property
+    def folds(self) -> Folds:
+        """`cv`, with the study's `group` and `time` where it names none."""
+        own = self.cv or Folds()
+        return own.model_copy(
+            update={"group": own.group or self.group, "time": own.time or self.time}
+        )
+
+    @property
+    def structure(self) -> dict[tuple[str, ...], str]:
+        """The columns that group or order the rows, by the place that names each."""
+        errors, own = self.standard_errors, self.cv or Folds()
+        clusters = errors.cluster if isinstance(errors, Clustered) else ()
+        named: dict[tuple[str, ...], str | None] = {
+            ("group",): self.group,
+            ("time",): self.time,
+            ("cv", "group"): own.group,
+            ("cv", "time"): own.time,
+            **{("standard_errors", name): name for name in clusters},
+        }
+        return {place: name for place, name in named.items() if name}

@@ -1,6 +1,6 @@
 """Whether the residuals have one variance along the fitted values, predictors and weights."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -38,16 +38,14 @@ class _Spread:
 def check(context: CheckContext) -> Finding:
     if context.fit.df_resid < MIN_DF:
         return TOO_FEW_ROWS
-    found = _spreads(context)
+    found = context.once(_spreads)
     if not found:
         no_predictors = Finding("fine", case="constant_variance_no_predictors")
         return TOO_FEW_ROWS if context.fit.model.design.formula.terms else no_predictors
-    judged = [(spread, min(1.0, spread.p * len(found))) for spread in found]
-    spread, p = min(judged, key=lambda s: (-LEVELS.index(RATIO.level(s[0].ratio, s[1])), s[0].p))
-    level = RATIO.level(spread.ratio, p)
+    spread = _gravest(found)
+    level, p = RATIO.level(spread.ratio, spread.p), spread.p
     measures = {"column": spread.column, "ratio": spread.ratio, "p": p, "tested": len(found)}
     details = asdict(spread) | {
-        "p": p,
         "uneven": level != "fine",
         "weighted": context.sample.weights is not None,
         "limit": RATIO.look,
@@ -55,9 +53,21 @@ def check(context: CheckContext) -> Finding:
     }
     if level == "fine":
         return Finding(level, measures, details)
-    if context.is_robust:  # Then only prediction intervals suffer.
-        level = "look" if context.spec.predict else "fine"
+    level = "fine" if context.is_robust else level
     return Finding(level, measures, details, {"responses_line": remedies.responses_line(context)})
+
+
+def uneven(context: CheckContext) -> "_Spread | None":
+    """Return the change in spread that the check objects to, if it does."""
+    found = context.once(_spreads) if context.fit.df_resid >= MIN_DF else []
+    spread = _gravest(found) if found else None
+    return spread if spread and RATIO.level(spread.ratio, spread.p) != "fine" else None
+
+
+def _gravest(found: list[_Spread]) -> _Spread:
+    """Return the worst of them, with Bonferroni's correction of its p."""
+    worst = min(found, key=lambda s: (-LEVELS.index(RATIO.level(s.ratio, s.p * len(found))), s.p))
+    return replace(worst, p=min(1.0, worst.p * len(found)))
 
 
 def _spreads(context: CheckContext) -> list[_Spread]:

@@ -1,7 +1,9 @@
 """What the checks look at: the chosen model, and a bounded subsample of its rows."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from functools import cached_property
+from typing import TypeVar, cast
 
 import numpy as np
 from scipy.linalg.blas import dtrsm
@@ -18,6 +20,8 @@ from regpipe.selection.candidates import Candidate
 from regpipe.selection.comparison import Comparison
 from regpipe.study.schema import StudySpec
 from regpipe.table import Array, Indices
+
+T = TypeVar("T")
 
 SUBSAMPLE = 5_000  # Enough rows to measure any effect that is large enough to matter.
 ROWS_PER_COLUMN = 2  # A very wide model needs more.
@@ -47,6 +51,7 @@ class CheckContext:
     coefficients: tuple[Coefficient, ...]
     diagnostics: Diagnostics
     vif: tuple[Inflation, ...]
+    _computed: dict[object, object] = field(default_factory=dict, init=False)
 
     @property
     def sample(self) -> Sample:
@@ -58,7 +63,16 @@ class CheckContext:
 
     @property
     def is_robust(self) -> bool:
-        return self.spec.standard_errors != "classical"
+        """Whether the study itself asks for robust errors."""
+        return self.spec.standard_errors not in ("auto", "classical")
+
+    @cached_property
+    def offered(self) -> set[str]:
+        """The file's columns that some candidate, or some search, could use as predictors."""
+        candidates = [s.candidate for s in self.comparison.standings]
+        candidates += [searched.search.scope for searched in self.comparison.searches]
+        inputs = {part for c in candidates if c.model for part in c.model.design.inputs}
+        return {name for part in inputs for name in part.columns}
 
     @cached_property
     def covariates(self) -> list[Covariate]:
@@ -86,6 +100,20 @@ class CheckContext:
 
     def row_labels(self, positions: Indices) -> list[int | str]:
         return [self.sample.label(int(position)) for position in positions[:MOST_LABELS]]
+
+    def pearson(self, positions: Indices) -> tuple[Array, Array, Array]:
+        """Return, for some rows, the root of the working weights, the Pearson residuals and Q."""
+        fit, block = self.fit, self.sample.take(positions).whole
+        matrix = block.matrix(fit.columns)
+        weights, working = fit.working(fit.eta(block, matrix), block)
+        root = np.sqrt(weights)
+        return root, root * working, fit.orthonormal(matrix * root[:, None])
+
+    def once(self, compute: "Callable[[CheckContext], T]") -> T:
+        """Share a test between a check and the safeguards that depend on it."""
+        if compute not in self._computed:
+            self._computed[compute] = compute(self)
+        return cast(T, self._computed[compute])
 
     def subsample_at(self, positions: Indices) -> Subsample:
         fit, block = self.fit, self.sample.take(positions).whole

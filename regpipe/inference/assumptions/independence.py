@@ -1,61 +1,103 @@
-"""Whether neighbouring rows have similar residuals, beyond what sorting the file would cause."""
+"""Whether residuals are alike within groups, in time, or between neighbouring rows of the file."""
 
 import numpy as np
-from scipy.special import ndtr
 
-from regpipe.inference.assumptions.context import CheckContext, Subsample, orthogonal_part
+from regpipe.inference.assumptions.context import CheckContext, Subsample
 from regpipe.inference.assumptions.covariates import is_grouping, spline
-from regpipe.inference.assumptions.verdict import MIN_DF, TOO_FEW_ROWS, Data, Finding, Limits
+from regpipe.inference.assumptions.dependence import Dependence, find_dependence, serial_test
+from regpipe.inference.assumptions.verdict import (
+    LEVELS,
+    MIN_DF,
+    TOO_FEW_ROWS,
+    Finding,
+    Level,
+    Limits,
+)
+from regpipe.models import Clusters
 from regpipe.study.yaml.quoting import quoted_if_needed
 from regpipe.table import Array, Mask
 
 CORRELATION = Limits(0.2, 0.4)
+INFLATION = Limits(1.5, 7 / 3)  # What those correlations do to the variance of a mean.
 STRETCHES = 25  # Of consecutive rows, where there are too many rows to take them all.
 
 
 def check(context: CheckContext) -> Finding:
-    fit, rows = context.fit, _consecutive(context)
-    if fit.df_resid < MIN_DF:
+    if context.fit.df_resid < MIN_DF:
         return TOO_FEW_ROWS
+    found, (_, sorting) = tests(context), context.once(_in_file_order)
+    if not found:
+        untested = Finding("untested", {"sorted_by": sorting}, case="independence_sorted")
+        return untested if sorting else TOO_FEW_ROWS
+    # At one level, a named column explains more than the order of the file does.
+    test = min(
+        found, key=lambda t: (-LEVELS.index(level_of(t)), t.by.name is None, not t.declared, t.p)
+    )
+    level, name = level_of(test), test.by.name
+    if level == "fine" and not test.declared:
+        test = next((t for t in found if t.by.name is None), test)
+        name = test.by.name
+    measures = {
+        "kind": test.kind if name else "order",
+        "column": name,
+        "correlation": test.correlation,
+        "p": _p(test),
+        "sorted_by": None if name else sorting,
+        "tested": [t.by.name for t in found if t.by.name],
+    }
+    key = "time" if test.by.runs else "group"
+    errors = context.spec.standard_errors
+    details = {
+        "units": test.units,
+        "spanned": test.spanned,
+        "durbin_watson": test.durbin_watson,
+        "limit": CORRELATION.look,
+        "sampled": context.most_rows
+        if not name and context.sample.rows > context.most_rows
+        else None,
+        "stretches": STRETCHES,
+        "allowed_for": errors == "auto"
+        or errors in ("cluster", "hac")
+        or not isinstance(errors, str),
+    }
+    declared = getattr(context.spec.folds, key)
+    line = f"{key}: {quoted_if_needed(name)}" if name and not declared else None
+    return Finding(level, measures, details, {} if level == "fine" else {"line": line})
+
+
+def tests(context: CheckContext) -> list[Dependence]:
+    """Test the columns that may group or order the rows and, with no `time`, the file's order."""
+    in_order = context.once(_in_file_order)[0]
+    return [*context.once(find_dependence), *([in_order] if in_order else [])]
+
+
+def level_of(test: Dependence) -> Level:
+    if test.kind == "time":
+        return CORRELATION.level(abs(test.correlation), _p(test))
+    return INFLATION.level(
+        max(test.inflation, (1 + test.correlation) / (1 - min(test.correlation, 0.99))), test.p
+    )
+
+
+def _p(test: Dependence) -> float:
+    """Neighbours may alternate as well, so the test of a file's order is two-sided."""
+    return 2 * min(test.p, 1 - test.p) if test.by.name is None else test.p
+
+
+def _in_file_order(context: CheckContext) -> tuple[Dependence | None, str | None]:
+    """Return the test of neighbouring rows, if it can be made, and what the file is sorted by."""
+    if context.spec.folds.time:
+        return None, None
+    rows = _consecutive(context)
     if sorting := _sorted_by_response(context, rows):
-        return Finding("untested", {"sorted_by": sorting}, case="independence_sorted")
-    basis, sorting = rows.basis, None
+        return None, sorting
     for covariate in context.covariates:
         column = rows.block.column(covariate.expression)
         if not (covariate.left_out or is_grouping(column)) and _is_monotone(np.diff(column.values)):
             # A curve that the model misses would pass for dependence. Linearity reports that.
-            curve = orthogonal_part(basis, spline(column.values) * rows.root[:, None])
-            if len(basis) - basis.shape[1] - curve.shape[1] >= MIN_DF:
-                basis, sorting = np.hstack([basis, curve]), covariate.name
-            break
-    scores = context.diagnostics.rows.score
-    if rows.block.rows < context.sample.rows:
-        scores = fit.scores(rows.eta, rows.block, context.spec.seed)
-    statistic, correlation, p = durbin_watson(scores, basis)
-    level = CORRELATION.level(abs(correlation), p)
-    measures = {"correlation": correlation, "p": p, "sorted_by": sorting}
-    details = {
-        "durbin_watson": statistic,
-        "limit": CORRELATION.look,
-        "sampled": rows.block.rows if rows.block.rows < context.sample.rows else None,
-        "stretches": STRETCHES,
-    }
-    return Finding(level, measures, details, {} if level == "fine" else _remedy(context, rows))
-
-
-def durbin_watson(scores: Array, basis: Array) -> tuple[float, float, float]:
-    """Return the statistic, the lag-one correlation, and p as lmtest::dwtest(exact = FALSE)."""
-    residuals = scores - basis @ (basis.T @ scores)
-    total, (n, rank) = max(float(residuals @ residuals), 1e-300), basis.shape
-    statistic = np.square(np.diff(residuals)).sum() / total
-    steps = np.diff(basis, axis=0)
-    bends = np.diff(steps, axis=0, prepend=0, append=0)
-    first = 2 * (n - 1) - np.square(steps).sum()
-    second = 2 * (3 * n - 4) - 2 * np.square(bends).sum() + np.square(steps.T @ steps).sum()
-    mean = first / (n - rank)
-    variance = max(2 * (second - first * mean) / ((n - rank) * (n - rank + 2)), 1e-12)
-    p = 2 * ndtr(-abs(statistic - mean) / np.sqrt(variance))
-    return float(statistic), float(residuals[1:] @ residuals[:-1] / total), float(p)
+            curve = spline(column.values)
+            return serial_test(rows, Clusters(), False, context.sample.rows, curve), covariate.name
+    return serial_test(rows, Clusters(), False, context.sample.rows), None
 
 
 def _consecutive(context: CheckContext) -> Subsample:
@@ -111,15 +153,3 @@ def _sorted_by_response(context: CheckContext, rows: Subsample) -> str | None:
             if (moves >= 12 or changes.mean() < 0.1) and is_sorted(~changes, 0.9):
                 return f"{name} and then by {target.label}"
     return None
-
-
-def _remedy(context: CheckContext, rows: Subsample) -> Data:
-    """Return a `cv` line that splits by the first column that orders or groups the file."""
-    splitting, lines = context.comparison.repeatable.splitting, []
-    for covariate in context.covariates:
-        column = rows.block.column(covariate.expression)
-        if not is_grouping(column) and _is_monotone(np.diff(column.values)):
-            lines.append(f"cv: {{time: {quoted_if_needed(covariate.name, inline=True)}}}")
-        elif (changes := _run_boundaries(column.values)) is not None and changes.sum() >= 9:
-            lines.append(f"cv: {{group: {quoted_if_needed(covariate.name, inline=True)}}}")
-    return {"has_cv": bool(splitting.time or splitting.group), "cv_line": next(iter(lines), None)}

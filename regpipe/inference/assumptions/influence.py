@@ -12,7 +12,7 @@ from regpipe.inference.assumptions.outliers import largest
 from regpipe.inference.assumptions.verdict import LEVELS, TOO_FEW_ROWS, Data, Finding, Limits
 from regpipe.inference.coefficients import Coefficient, coefficients
 from regpipe.inference.residuals import Rows
-from regpipe.models import Fit, SharedQR, fitting, pass_work
+from regpipe.models import CLASSICAL, Fit, SharedQR, fitting, pass_work
 from regpipe.selection.comparison import compare
 from regpipe.selection.ranking import weigh
 from regpipe.table import Indices
@@ -119,7 +119,7 @@ def _winner(context: CheckContext, qr: SharedQR) -> tuple[str, bool, bool]:
 
 def _slopes(context: CheckContext, refitted: Fit) -> list[tuple[Coefficient, Coefficient]]:
     """Pair the old and new coefficients that both fits estimate, except the intercept."""
-    covariance = refitted.covariance("classical", context.sample)
+    covariance = refitted.covariance(CLASSICAL, context.sample)
     pairs = zip(context.coefficients, coefficients(refitted, covariance), strict=True)
     return [
         (old, new)

@@ -16,7 +16,7 @@ from regpipe.inference.assumptions.verdict import (
     worst,
 )
 from regpipe.inference.shapiro import MOST, shapiro_p
-from regpipe.table import Array
+from regpipe.table import Array, Indices
 
 SKEWNESS = Limits(0.5, 1.5)
 KURTOSIS = Limits(1.0, 3.0)  # Less the normal's 3.
@@ -25,8 +25,7 @@ LARGE_DF = 200  # From these residual degrees of freedom, estimates are near nor
 
 def check(context: CheckContext) -> Finding:
     fit, rows = context.fit, context.diagnostics.rows
-    used = context.subsample_indices[np.isfinite(rows.standardized[context.subsample_indices])]
-    used = used[:: -(-len(used) // MOST) or 1]
+    used = _used(context)
     if fit.df_resid < MIN_DF or len(used) < MIN_DF:
         return TOO_FEW_ROWS
     level, skewness, kurtosis, p = _shape(rows.score[used])
@@ -43,9 +42,21 @@ def check(context: CheckContext) -> Finding:
     outliers = np.intersect1d(used, outlying(fit, rows))
     if 0 < len(outliers) <= 3 and _shape(rows.score[np.setdiff1d(used, outliers)])[0] == "fine":
         level, details["named_rows"] = "look", context.sample.name_rows(rows.positions[outliers])
-    elif details["large_df"] and not context.spec.predict:
+    elif details["large_df"]:
         level = "look"
     return Finding(level, measures, details, {"responses_line": remedies.responses_line(context)})
+
+
+def is_rejected(context: CheckContext) -> bool:
+    used = _used(context)
+    enough = min(context.fit.df_resid, len(used)) >= MIN_DF
+    return enough and _shape(context.diagnostics.rows.score[used])[0] != "fine"
+
+
+def _used(context: CheckContext) -> Indices:
+    places = context.subsample_indices
+    places = places[np.isfinite(context.diagnostics.rows.standardized[places])]
+    return places[:: -(-len(places) // MOST) or 1]
 
 
 def _shape(scores: Array) -> tuple[Level, float, float, float]:

@@ -34,3 +34,8 @@ def check(context: CheckContext) -> Finding | None:
         "sampled": len(mean) if context.diagnostics.sampled else None,
     }
     return Finding(level, {"ratio": ratio, "p": p}, details)
+
+
+def is_overdispersed(context: CheckContext) -> bool:
+    found = context.once(check) if "overdispersion" in context.fit.checks else None
+    return bool(found and found.level != "fine" and found.measures.get("ratio", 0) > 1)

@@ -7,10 +7,10 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from regpipe.inference.coefficients import two_sided
 from regpipe.inference.effects.effect_scale import PREDICTED, Scale
 from regpipe.inference.effects.predictors import Predictor, Setting
 from regpipe.inference.effects.surface import Surface
+from regpipe.models import LEVEL
 from regpipe.table import Array
 
 Form: TypeAlias = Literal["levels", "linear", "log", "curved"]  # Of eta, in one predictor.
@@ -50,6 +50,9 @@ class Effect:
     no_overlap: bool = False  # Whether the levels compared barely overlap in that moderator.
     interaction_p: float = np.nan  # For the hypothesis that that moderator makes no difference.
     shape: CurveShape | None = None  # Of a curve with no moderator.
+    level: float = LEVEL  # Of its intervals, which are wider after a search.
+    survives: bool = True  # The search, if there was one.
+    interaction_survives: bool = True
 
     @property
     def known(self) -> list[Comparison]:
@@ -57,8 +60,13 @@ class Effect:
 
     @property
     def is_clear(self) -> bool:
-        """Tell whether any comparison's interval excludes the value for no effect."""
-        return any(map(self.is_significant, self.known))
+        return any(map(self.is_finding, self.known))
+
+    def is_finding(self, found: Comparison) -> bool:
+        """Tell whether a comparison may be stated. Of many, one would often stand out by chance."""
+        known = self.known
+        stands_out = len(known) == 1 or min(c.p for c in known) * len(known) < 1 - self.level
+        return self.survives and stands_out and self.is_significant(found)
 
     def is_significant(self, found: Comparison) -> bool:
         return not found.low <= self.scale.is_ratio <= found.high
@@ -121,7 +129,7 @@ def effect_of(surface: Surface, predictor: Predictor) -> Effect:
     found = (
         _predicted_differences(surface, before, after)
         if scale == PREDICTED
-        else np.array(_with_tests(surface, scale, *surface.estimate(contrasts)))
+        else np.array(_with_tests(surface, scale, surface.estimate(contrasts)[0], contrasts))
     )
     comparisons = tuple(
         Comparison(pair[0], pair[1], place, *numbers)
@@ -142,19 +150,18 @@ def step_length(form: Form, step: float) -> float:
 
 
 def _with_tests(
-    surface: Surface, scale: Scale, estimates: Array, margin: Array
+    surface: Surface, scale: Scale, estimates: Array, contrasts: Array
 ) -> tuple[Array, ...]:
     """Return the estimates on `scale`, the ends of their intervals, and their p-values."""
-    t = estimates / margin * surface.covariance.critical
-    return *scale.express(estimates, margin), two_sided(t, surface.covariance.df)
+    covariance, own = surface.covariance, contrasts[:, surface.fit.kept]
+    return *scale.express(estimates, covariance.margin(own)), covariance.p_values(own, estimates)
 
 
 def _predicted_differences(surface: Surface, before: Setting, after: Setting) -> Array:
     """Return the differences, their intervals by the delta method, and the two predictions."""
     (a, first, slope_a), (b, last, slope_b) = map(surface.predicted, (before, after))
     gradient = slope_b[:, None] * b - slope_a[:, None] * a
-    margin = surface.covariance.critical * surface.covariance.se(gradient[:, surface.fit.kept])
-    return np.array([*_with_tests(surface, PREDICTED, last - first, margin), first, last])
+    return np.array([*_with_tests(surface, PREDICTED, last - first, gradient), first, last])
 
 
 def _moderator_values(

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import stdtrit
 
 from regpipe.errors import Unfittable
 from regpipe.formula import ONE, Expression, Indicator, Levels, present
@@ -51,7 +50,7 @@ def reversals(
         for group in (_groupings(surface, dataset, sample) if straight else ())
         if (tried := [e for e in straight if set(e.moderators) <= {group.predictor}])
     ][:MOST_GROUPINGS]
-    tail = (1 - LEVEL) / 2 / max(sum(len(tried) for _, tried in trials), 1)
+    alpha = (1 - LEVEL) / max(sum(len(tried) for _, tried in trials), 1)
     qr, found = SharedQR(sample), []
     direction = surface.predicted(surface.typical)[2][0]
     for group, tried in trials:
@@ -66,9 +65,8 @@ def reversals(
         except Unfittable:
             continue
         for effect in tried:
-            (pooled, a), (within, b) = (_slope(surface, effect, fit) for fit in fits)
-            critical = -stdtrit(fits[1].df, tail)
-            clear = abs(pooled) > critical * a and abs(within) > critical * b
+            (pooled, a, p), (within, b, q) = (_slope(surface, effect, fit) for fit in fits)
+            clear = p < alpha and q < alpha
             if clear and pooled * within < 0 and abs(direction) > 0:
                 found.append(
                     Reversal(
@@ -76,8 +74,8 @@ def reversals(
                         group.name,
                         group.predictor is not None,
                         bool(within * direction > 0),
-                        _comparison(effect, pooled, a * fits[0].critical),
-                        _comparison(effect, within, b * fits[1].critical),
+                        _comparison(effect, pooled, a),
+                        _comparison(effect, within, b),
                     )
                 )
     return found
@@ -110,20 +108,24 @@ def _refit(surface: Surface, columns: Sequence[Expression], qr: SharedQR) -> Cov
     assign = (-1,) * len(columns)
     design = replace(model.design, columns=columns, names=("",) * len(columns), assign=assign)
     fit = surface.fit.refit(design, qr)
-    covariance = fit.covariance(surface.covariance.kind, qr.sample)
+    covariance = fit.covariance(surface.covariance.spec, qr.sample)
     if fit.flaw or fit.rank < len(columns) or covariance is None:
         raise Unfittable("the groups cannot be told from the other terms.")
     return covariance
 
 
-def _slope(surface: Surface, effect: Effect, covariance: Covariance) -> tuple[float, float]:
-    """Return the slope of eta in another fit, and its standard error."""
+def _slope(surface: Surface, effect: Effect, covariance: Covariance) -> tuple[float, float, float]:
+    """Return the slope of eta in another fit, its margin of error and its p-value."""
     columns = [surface.expressions[j] for j in surface.columns[effect.predictor]]
     row = slope_rows(surface, effect.predictor, effect.form, {})[0]
     changes = dict(zip(columns, row, strict=True))
     contrast: Array = np.array([[changes.get(column, 0.0) for column in covariance.fit.columns]])
     slope = contrast[0] @ covariance.fit.estimates + changes.get(surface.expressions[-1], 0.0)
-    return float(slope), float(covariance.se(contrast)[0])
+    return (
+        float(slope),
+        float(covariance.margin(contrast)[0]),
+        float(covariance.p_values(contrast, slope)[0]),
+    )
 
 
 def _comparison(effect: Effect, slope: float, margin: float) -> Comparison | None:

@@ -1,7 +1,7 @@
 """The effects, importance and reversed slopes of one fit."""
 
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -9,9 +9,11 @@ import numpy as np
 from regpipe.inference.effects.comparisons import Effect, effect_of
 from regpipe.inference.effects.group_lines import Feature, GroupLines, group_lines, regrouped
 from regpipe.inference.effects.importance import Importance, importance
-from regpipe.inference.effects.predictors import ROWS, at_a_real_row, find_predictors
+from regpipe.inference.effects.predictors import ROWS, Predictor, at_a_real_row, find_predictors
 from regpipe.inference.effects.simpson import Reversal, reversals
 from regpipe.inference.effects.surface import Surface
+from regpipe.inference.effects.survival import Survivors
+from regpipe.inference.prediction_limits import Limits
 from regpipe.models import Covariance, SharedQR
 from regpipe.sample.dataset import Dataset
 
@@ -27,6 +29,7 @@ class EffectSummary:
     slopes: dict[Effect, list[tuple[float, tuple[Feature, ...]]]]  # See `regrouped`.
     lines: GroupLines | None
     dataset: Dataset
+    survivors: Survivors | None  # If a search chose the model.
 
     @cached_property
     def reversals(self) -> tuple[Reversal, ...]:
@@ -41,20 +44,22 @@ def summarise_effects(
     dataset: Dataset,
     qr: SharedQR,
     described: Collection[str],
+    limits: Callable[[], Limits | None],
+    survivors: Survivors | None,
 ) -> EffectSummary:
     """Find the effects of a fit that has no flaw. The study labels the `described` columns."""
     sample = dataset.sample.thinned(ROWS)
     # A made-up row may lie where a term is undefined. That gives NaN, which is reported as such.
     with np.errstate(all="ignore"):
         predictors = find_predictors([covariance.fit.model], dataset, sample.whole, described)
-        surface = Surface(covariance, qr, predictors, sample.whole)
+        surface = Surface(covariance, qr, predictors, sample.whole, limits)
         real_row = not surface.estimable(surface.typical.matrix(surface.expressions))[0]
         if real_row:
             predictors = at_a_real_row(predictors)
-            surface = Surface(covariance, qr, predictors, sample.whole)
+            surface = Surface(covariance, qr, predictors, sample.whole, limits)
         sizes = [importance(surface, p) for p in predictors if p.in_terms]
         sizes.sort(key=lambda size: -np.nan_to_num(abs(size.value), nan=-1))
-        effects = [effect_of(surface, size.predictor) for size in sizes[:MOST_EFFECTS]]
+        effects = [_effect(surface, size.predictor, survivors) for size in sizes[:MOST_EFFECTS]]
         numeric = [effect for effect in effects if effect.form != "levels"]
         lines = None
         if len(numeric) == 1:
@@ -68,4 +73,20 @@ def summarise_effects(
             slopes={effect: regrouped(surface, effect) for effect in numeric},
             lines=lines,
             dataset=dataset,
+            survivors=survivors,
         )
+
+
+def _effect(surface: Surface, predictor: Predictor, survivors: Survivors | None) -> Effect:
+    own = predictor.expression.columns
+    if survivors is None or survivors.kept.issuperset(own):
+        return effect_of(surface, predictor)
+    effect = effect_of(surface.at_level(survivors.level), predictor)
+    return replace(
+        effect,
+        level=survivors.level,
+        survives=survivors.include(own),
+        interaction_survives=survivors.include(
+            own, *(m.expression.columns for m in effect.moderators[:1])
+        ),
+    )

@@ -1,7 +1,9 @@
 """A fit as a function of its predictors: design rows, their differences and their uncertainty."""
 
 from collections import defaultdict
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
+from copy import copy
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,6 +12,7 @@ from regpipe.formula.calculus import name_of
 from regpipe.inference.effects.effect_scale import scale_of
 from regpipe.inference.effects.predictors import Predictor, Setting, leaves, typical_row
 from regpipe.inference.nested import wald_test
+from regpipe.inference.prediction_limits import Limits
 from regpipe.inference.predictions import Bands, aliased_columns, bands
 from regpipe.models import Covariance, SharedQR
 from regpipe.sample.blocks import Block
@@ -20,10 +23,16 @@ class Surface:
     """Predictions and contrasts. A row has every design column, aliased or not, then the offset."""
 
     def __init__(
-        self, covariance: Covariance, qr: SharedQR, predictors: Sequence[Predictor], rows: Block
+        self,
+        covariance: Covariance,
+        qr: SharedQR,
+        predictors: Sequence[Predictor],
+        rows: Block,
+        limits: Callable[[], Limits | None] = lambda: None,
     ) -> None:
         fit, design = covariance.fit, covariance.fit.model.design
         self.covariance, self.fit, self.predictors, self.rows = covariance, fit, predictors, rows
+        self.limits = limits  # Only plots ask for prediction limits.
         self.scale = scale_of(fit, rows)
         self.typical = typical_row(predictors)
         self.observed = self.typical.at({p: p.values for p in predictors})
@@ -80,8 +89,13 @@ class Surface:
     def estimate(self, contrasts: Array) -> tuple[Array, Array]:
         """Return each contrast's value and its margin of error; NaN if it is not estimable."""
         known = np.where(self.estimable(contrasts), 1.0, np.nan)
-        se = self.covariance.se(contrasts[:, self.fit.kept])
-        return known * (contrasts @ self.estimates), known * self.covariance.critical * se
+        margin = self.covariance.margin(contrasts[:, self.fit.kept])
+        return known * (contrasts @ self.estimates), known * margin
+
+    def at_level(self, level: float) -> "Surface":
+        other = copy(self)
+        other.covariance = replace(self.covariance, level=level)
+        return other
 
     def joint_p(self, contrasts: Array) -> float:
         """Test that all the estimable contrasts are zero, by Wald's test."""
@@ -112,7 +126,7 @@ class Surface:
         setting = self.typical.at(changes)
         with np.errstate(all="ignore"):
             known = self.estimable(setting.matrix(self.expressions))
-        found = bands(self.fit, self.covariance, setting)
+        found = bands(self.fit, self.covariance, setting, self.limits())
         values = np.where(known, [*found.columns().values()], np.nan)
         return [Bands(*part) for part in np.split(values, np.cumsum(lengths)[:-1], axis=1)]
 

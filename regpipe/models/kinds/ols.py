@@ -134,8 +134,11 @@ class LeastSquaresFit(
         linear.normalized_cov_params = unscaled = self.inverse_factor @ self.inverse_factor.T
         linear.wexog_singular_values = np.linalg.svd(self.factor, compute_uv=False)
         linear.rank = self.rank
-        kind = "nonrobust" if covariance.is_classical else covariance.kind.upper()
-        done = results(linear, self.estimates.copy(), unscaled, cov_type=kind, use_t=True)
+        done = results(linear, self.estimates.copy(), unscaled, use_t=True)
+        if not covariance.is_classical:
+            half = self.inverse_factor @ np.transpose(covariance.middle)
+            done.cov_params_default, done.cov_type = half @ half.T, covariance.spec.name.upper()
+            done.df_resid_inference = covariance.df
         return sm.RegressionResultsWrapper(done)
 
     def _nearly_aliased(self) -> Indices:

@@ -10,7 +10,7 @@ import numpy as np
 from regpipe.errors import Unfittable
 from regpipe.models.base import Model, RCall
 from regpipe.models.capabilities import Restoring, Storable
-from regpipe.models.covariance import Covariance
+from regpipe.models.covariance import Covariance, ErrorSpec
 from regpipe.models.families import Family
 from regpipe.models.linear_algebra import back_substitute, independent, perfect_rss
 from regpipe.models.qr import SharedQR
@@ -81,9 +81,9 @@ class RobustFit(AdditiveErrors, Storable):
         clipped = self.scores(eta, block, 0).clip(-HUBER, HUBER)
         return block.weights, self.stretch * self.scale * clipped / np.sqrt(block.precision)
 
-    def covariance(self, kind: str, sample: Sample) -> Covariance:
+    def covariance(self, spec: ErrorSpec, sample: Sample) -> Covariance:
         """Where the spread varies, so does the share of rows clipped: the bread must follow it."""
-        covariance, block = super().covariance(kind, sample), sample.whole
+        covariance, block = super().covariance(spec, sample), sample.whole
         if covariance.is_classical:
             return covariance
         inside = np.abs(self.scores(self.eta(block), block, 0)) <= HUBER

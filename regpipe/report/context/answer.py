@@ -6,9 +6,10 @@ from regpipe.errors import StudyWarning
 from regpipe.models import Nestable
 from regpipe.report.content import Data
 from regpipe.report.context.checks import verdict as check_verdict
+from regpipe.report.context.meaning import survival
 from regpipe.report.context.model import identity
 from regpipe.report.context.selection_stability import errors, firmness, no_better_than_null
-from regpipe.report.naming import amount, inline, label
+from regpipe.report.naming import amount, errors_used, inline, label
 from regpipe.report.phrases.headline import headline
 from regpipe.result import ModelResult, StudyResult
 from regpipe.selection.stability import Validation
@@ -38,6 +39,8 @@ def section(result: StudyResult) -> Data:
         "null": null,
         "null_is": checked.null_is if isinstance(checked, Validation) else "",
         "findings": findings,
+        "errors": errors_used(result),
+        "search": survival(result.effects),
         "more_predictors": more_predictors,
         "rows_used": result.dataset.sample.rows,
         "rows_read": result.dataset.table.rows,

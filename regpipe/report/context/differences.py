@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from regpipe.inference.nested import NestedTest
 from regpipe.report.content import Column, Data, Table
+from regpipe.report.naming import errors_used
 from regpipe.result import ModelResult, StudyResult
 from regpipe.selection.stability import Bootstrap
 from regpipe.text import em
@@ -102,6 +103,7 @@ def _nested(result: StudyResult, pairs: Sequence[NestedTest]) -> Table | None:
     searched = {m.name for m in result.models if m.standing.candidate.was_searched}
     about = {
         "kinds": kinds,
+        "errors": errors_used(result),
         "significant": sum(test.p < 0.05 for _, test in shown),
         "searched": any({pair.smaller, pair.larger} & searched for pair, _ in shown),
         "left_out": sum(pair.test is not None for pair in result.nested_tests) - len(shown),

@@ -5,6 +5,7 @@ from regpipe.report.content import Data
 from regpipe.report.context.selection_stability import no_better_than_null
 from regpipe.report.figures.effect_plots import figures
 from regpipe.report.figures.plot_parts import sampled
+from regpipe.report.naming import errors_used
 from regpipe.report.phrases import sentences
 from regpipe.report.phrases.phrasing import Phrasing
 from regpipe.report.tables import effect_tables
@@ -32,8 +33,8 @@ def section(result: StudyResult) -> Data | None:
         "response": phrasing.response,
         "left": phrasing.fit.model.response.label,
         "exposures": [phrasing.name(p) for p in predictors if not p.in_terms],
-        "robust": not summary.surface.covariance.is_classical,
-        "searched": bool(result.chosen and result.chosen.standing.candidate.was_searched),
+        "errors": errors_used(result),
+        "search": survival(summary),
         "sampled": sampled(phrasing),
         "typical": _typical(phrasing, summary),
         "effects": [sentences.describe(phrasing, summary, effect) for effect in told],
@@ -42,6 +43,18 @@ def section(result: StudyResult) -> Data | None:
         "comparisons": effect_tables.comparisons(phrasing, tabled) if tabled else None,
         "lines": effect_tables.lines(phrasing, summary.lines) if summary.lines else None,
         "figures": figures(phrasing, summary),
+    }
+
+
+def survival(summary: EffectSummary | None) -> Data | None:
+    """Say how the effects were tested against the search, if there was one."""
+    if summary is None or summary.survivors is None:
+        return None
+    clear = sum(effect.is_clear for effect in summary.effects)
+    return {
+        "offered": summary.survivors.offered,
+        "tested": summary.survivors.tested,
+        "clear": clear,
     }
 
 

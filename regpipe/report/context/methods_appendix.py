@@ -1,6 +1,7 @@
 """The methods that this study used, in brief."""
 
 from regpipe.report.content import Data
+from regpipe.report.naming import errors_of, errors_used
 from regpipe.result import StudyResult
 from regpipe.selection.stability import Bootstrap, Validation
 from regpipe.study.method_keys import METHODS
@@ -13,7 +14,8 @@ def section(result: StudyResult) -> Data:
     return {
         "kinds": {name: kinds[name] for name in METHODS if name in kinds} | kinds,
         "weighted": bool(spec.weights),
-        "standard_errors": spec.standard_errors,
+        "table_errors": errors_of(result.plan.errors),
+        "errors": errors_used(result),
         "transformed": any(not model.response.is_plain for model in models),
         "nonlinear": any(model.response.shape != "linear" for model in models),
         "boxcox": any(model.estimated for model in models),

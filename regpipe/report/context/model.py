@@ -8,6 +8,7 @@ from regpipe.inference.residuals import Diagnostics
 from regpipe.models import LinearPredictor, Nestable
 from regpipe.report import naming
 from regpipe.report.content import Data
+from regpipe.report.naming import errors_used
 from regpipe.report.phrases.equation import equation
 from regpipe.report.phrases.phrasing import Phrasing
 from regpipe.report.tables.anova_table import anova_table, importance_figure
@@ -29,6 +30,7 @@ def section(result: StudyResult) -> Data | None:
     return {
         "chosen": summary(result, chosen),
         "equation": equation(phrasing, fit) if isinstance(fit, LinearPredictor) else None,
+        "errors": errors_used(result),
         "lacks": [name for name, found in has.items() if not found],
         "anova": anova_table(phrasing, chosen),
         "importance": importance_figure(phrasing, effects) if effects else None,

@@ -5,7 +5,7 @@ import numpy as np
 from regpipe.inference.predictions import inputs
 from regpipe.models import AdditiveErrors, PredictiveDistribution
 from regpipe.report.content import Column, Data, Table
-from regpipe.report.naming import with_unit
+from regpipe.report.naming import errors_used, with_unit
 from regpipe.result import StudyResult
 
 MOST_ROWS = 40
@@ -49,6 +49,8 @@ def section(result: StudyResult) -> Data | None:
         "confidence": "95% confidence" in groups,
         "prediction": "95% prediction" in groups,
         "lacks_limits": not isinstance(chosen.fit, PredictiveDistribution),
+        "adjusted": bool(chosen.safeguards and chosen.safeguards.limits),
+        "errors": errors_used(result),
         "weighted": result.dataset.sample.weights is not None and family.has_dispersion,
         "more_inputs": len(needed[MOST_INPUTS:]),
         "shown": count,

@@ -10,9 +10,11 @@ import numpy as np
 
 from regpipe.criteria import CRITERIA
 from regpipe.inference.anova import AnovaRow
+from regpipe.inference.coefficients import coefficients
 from regpipe.inference.nested import Test
 from regpipe.inference.predictions import Bands, Predictions
-from regpipe.models import Fit
+from regpipe.models import LEVEL, Fit
+from regpipe.report.naming import errors_used
 from regpipe.report.phrases import sentences
 from regpipe.report.phrases.phrasing import Phrasing
 from regpipe.result import Detail, ModelResult, StudyResult
@@ -41,7 +43,9 @@ def as_data(result: StudyResult) -> dict[str, Any]:
             "title": spec.title,
             "response": result.plan.target.label,
             "criteria": criteria,
-            "standard_errors": spec.standard_errors,
+            "standard_errors": "auto"
+            if spec.standard_errors == "auto"
+            else result.plan.errors.name,
             "seed": spec.seed,
             "best": result.best and result.best.name,
             "chosen": result.chosen and result.chosen.name,
@@ -53,6 +57,7 @@ def as_data(result: StudyResult) -> dict[str, Any]:
                 for c in result.assumptions
             ],
             "findings": findings(result),
+            "findings_errors": _findings_errors(result),
             "data": _data(result),
             "models": [model_data(model, result) for model in result.models],
             "nested_tests": [
@@ -77,6 +82,7 @@ def findings(result: StudyResult) -> list[dict[str, Any]]:
     if (summary := result.effects) is None:
         return []
     phrasing, table = Phrasing(result, summary.surface.fit), result.dataset.table
+    name = summary.surface.covariance.spec.name
     return [
         {
             "predictor": effect.predictor.column_in(table.columns),
@@ -86,12 +92,21 @@ def findings(result: StudyResult) -> list[dict[str, Any]]:
             "ci_low": found.low,
             "ci_high": found.high,
             "p": found.p,
-            "errors": summary.surface.covariance.kind,
-            "clear": effect.is_significant(found),
+            "errors": name if effect.level == LEVEL else f"{name}+bonferroni",
+            "clear": effect.is_finding(found),
         }
         for effect in summary.effects
         for found in effect.known[:MOST_FINDINGS]
     ]
+
+
+def _findings_errors(result: StudyResult) -> dict[str, Any] | None:
+    """Say which errors the findings use and why, with the coefficients under those errors."""
+    if (summary := result.effects) is None:
+        return None
+    covariance = summary.surface.covariance
+    rows = coefficients(covariance.fit, covariance)
+    return {**errors_used(result), "coefficients": [asdict(row) for row in rows]}
 
 
 def anova_rows(rows: Sequence[AnovaRow]) -> list[dict[str, Any]]:
@@ -100,6 +115,7 @@ def anova_rows(rows: Sequence[AnovaRow]) -> list[dict[str, Any]]:
 
 def prediction_rows(predictions: Predictions) -> list[dict[str, Any]]:
     columns = {f.name: getattr(predictions, f.name).tolist() for f in fields(Bands)}
+    columns |= {f"{name}_as_fitted": ends.tolist() for name, ends in predictions.as_fitted.items()}
     columns |= {"extrapolation": predictions.extrapolations, "reason": predictions.reasons}
     return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 

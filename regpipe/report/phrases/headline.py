@@ -20,9 +20,15 @@ def headline(result: StudyResult) -> tuple[list[Text], int | None]:
     if not summary.effects:
         return [sentences.constant(phrasing, summary)], None
     effects = sorted((e for e in summary.effects if e.known), key=lambda e: not e.is_clear)
+    if summary.survivors and not (effects := [effect for effect in effects if effect.is_clear]):
+        return [], None
     if not effects:
         return [sentences.describe(phrasing, summary, summary.effects[0])], None
-    turned = [sentences.reversal(phrasing, found, brief=True) for found in summary.reversals[:1]]
+    turned = [
+        sentences.reversal(phrasing, found, brief=True)
+        for found in summary.reversals[:1]
+        if found.effect in effects
+    ]
     if turned:
         effects.sort(key=lambda effect: effect is not summary.reversals[0].effect)
     quoted = effects[: MOST_FINDINGS - len(turned)]

@@ -58,7 +58,9 @@ def describe(phrasing: Phrasing, summary: EffectSummary, effect: Effect) -> Text
     )
 
 
-def compare(phrasing: Phrasing, effect: Effect, alone: bool = False) -> Text:
+def compare(
+    phrasing: Phrasing, effect: Effect, alone: bool = False, whole: Effect | None = None
+) -> Text:
     """Give an effect in one sentence. One that stands `alone` has no paragraph to lean on."""
     found, moderators, several = effect.known, effect.moderators, _is_several(effect)
     if _is_too_many(effect):
@@ -93,12 +95,21 @@ def compare(phrasing: Phrasing, effect: Effect, alone: bool = False) -> Text:
         )
     opening = _opening(phrasing, effect, found[0], several)
     table = see("comparisons") if needs_table(effect) and not alone else ""
-    return opening, ", ", body, held, apart, table, "."
+    return opening, ", ", body, held, apart, _doubt(whole or effect, found), table, "."
+
+
+def _doubt(effect: Effect, quoted: Sequence[Comparison]) -> str:
+    """Take back an interval that excludes no difference, where it is no finding."""
+    if all(effect.is_finding(c) for c in quoted if effect.is_significant(c)):
+        return ""
+    if not effect.survives:
+        return "; but the search alone could have made this appear"
+    return f"; but among {len(effect.known):,} comparisons this could be chance"
 
 
 def one_comparison(phrasing: Phrasing, effect: Effect, found: Comparison) -> Text:
     """Give one of an effect's comparisons in a sentence of its own."""
-    return compare(phrasing, replace(effect, comparisons=(found,)), alone=True)
+    return compare(phrasing, replace(effect, comparisons=(found,)), alone=True, whole=effect)
 
 
 def _opening(phrasing: Phrasing, effect: Effect, found: Comparison, several: bool) -> Text:
@@ -173,7 +184,8 @@ def _dependence(phrasing: Phrasing, effect: Effect) -> Text:
     if effect.scale.kind == "predicted" and phrasing.eta_scale:
         what += f", on the {phrasing.eta_scale},"
     count = len(effect.moderators)  # The strongest of many would often look clear by chance.
-    verdict = "The data show" if p * count < 1 - LEVEL else "The data do not clearly show"
+    is_clear = p * count < 1 - LEVEL and effect.interaction_survives
+    verdict = "The data show" if is_clear else "The data do not clearly show"
     moderator = (
         phrasing.name(effect.moderators[0]),
         f", the strongest of its {count} interactions" if count > 1 else "",

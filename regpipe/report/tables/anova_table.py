@@ -5,7 +5,7 @@ import numpy as np
 from regpipe.charts.spec import Axis, Chart, Intervals, Layer, Panel, Rule
 from regpipe.inference.anova import AnovaRow
 from regpipe.inference.effects.summary import EffectSummary
-from regpipe.models import AdditiveErrors, Nestable
+from regpipe.models import CLASSICAL, AdditiveErrors, Nestable
 from regpipe.report.content import Column, Figure, Table
 from regpipe.report.figures.plot_parts import sampled
 from regpipe.report.phrases.phrasing import CONFIDENCE, Phrasing
@@ -32,7 +32,7 @@ def anova_table(phrasing: Phrasing, model: ModelResult) -> Table | None:
         "squares": isinstance(fit, AdditiveErrors),
         "marginal": bool(marginal),
         "too_costly": not result.marginal_anova,
-        "robust": result.study.spec.standard_errors != "classical",
+        "robust": result.plan.errors != CLASSICAL,
         "left_out": len(sequential) - len(terms),
     }
     return Table("anova", [*columns, *first, *second], about)

@@ -2,7 +2,9 @@
 
 import numpy as np
 
+from regpipe.inference.coefficients import coefficients
 from regpipe.report.content import Column, Table
+from regpipe.report.naming import errors_of, errors_used
 from regpipe.report.phrases.phrasing import CONFIDENCE, Phrasing
 from regpipe.result import ModelResult
 from regpipe.text import em
@@ -32,10 +34,22 @@ def coefficient_table(phrasing: Phrasing, model: ModelResult) -> Table:
     elif phrasing.ratio:
         with np.errstate(over="ignore"):
             columns.append(Column("exp(Estimate)", np.exp(estimates), "each"))
+    used = errors_used(phrasing.result) if chosen else {"reason": None}
+    if used["reason"] and model.safeguards:
+        own = {row.term: row for row in coefficients(fit, model.safeguards.covariance)}
+        shown, group = [own[row.term] for row in rows], "Used in the text"
+        columns += [
+            Column("Low", [row.ci_low for row in shown], "each", 4, group=group),
+            Column("High", [row.ci_high for row in shown], "each", 4, group=group),
+            Column(em("p"), [row.p for row in shown], "p", group=group),
+        ]
     terms, covariance = fit.model.design.formula.terms, model.covariance
     about = {
         "interactions": any(frozenset([part]) in terms for t in terms if len(t) > 1 for part in t),
-        "robust": covariance.kind if covariance and not covariance.is_classical else None,
+        "robust": errors_of(covariance.spec)
+        if covariance and not covariance.is_classical
+        else None,
+        "used": used,
         "aliased": [row.term for row in every if np.isnan(row.estimate)],
         "left_out": len(every) - len(rows),
     }

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import fdtrc, stdtr
+from scipy.special import fdtrc, stdtr, stdtrit
 
 from regpipe.models import LEVEL, PredictiveDistribution, Storable
 from regpipe.runs.changes.significance import FALSE_ALARMS
@@ -101,7 +101,7 @@ def predictable(model: StoredModel, block: Block) -> Mask:
 def _coverage(model: StoredModel, sample: Sample, z: Array) -> float | None:
     fit = model.fit
     if fit.residual_type == "raw":
-        return float(np.mean(np.abs(z) <= model.covariance.critical))
+        return float(np.mean(np.abs(z) <= stdtrit(fit.df_resid, (1 + LEVEL) / 2)))
     if model.weights is not None or not isinstance(fit, PredictiveDistribution):  # See `limits`.
         return None
     block = sample.thinned(INTERVAL_ROWS).whole

@@ -24,6 +24,7 @@ from regpipe.formula import (
 )
 from regpipe.models import (
     Covariance,
+    ErrorSpec,
     Model,
     Response,
     Restoring,
@@ -137,7 +138,7 @@ def from_data(stored: Mapping[str, Any]) -> StoredModel:
     )
     covariance = fit.classical()
     if data["meat"] is not None:
-        covariance = replace(covariance, kind="robust", middle=np.array(data["meat"]))
+        covariance = replace(covariance, spec=ErrorSpec("robust"), middle=np.array(data["meat"]))
     variables = tuple(nodes[j] for j in data["variables"])
     return StoredModel(data["name"], fit, covariance, variables, nodes[data["weights"]])
 

@@ -177,5 +177,5 @@ class GlmFit(can.Nestable, can.PredictiveDistribution, can.Storable, can.Exporta
         inner.converged, inner.normalized_cov_params = True, root @ root.T
         if not covariance.is_classical:  # statsmodels gives HC0 whichever kind is asked for.
             half = root @ np.transpose(covariance.middle)
-            inner.cov_params_default, inner.cov_type = half @ half.T, covariance.kind.upper()
+            inner.cov_params_default, inner.cov_type = half @ half.T, covariance.spec.name.upper()
         return done

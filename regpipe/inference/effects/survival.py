@@ -1,0 +1,80 @@
+"""Which of a searched model's predictors survive the search having been made.
+
+Each is tested in the search's largest model, which the data did not choose, with Bonferroni's
+allowance for all the terms on offer.
+"""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from regpipe.errors import Unfittable
+from regpipe.inference.nested import wald_test
+from regpipe.models import LEVEL, Covariance, SharedQR
+from regpipe.selection.candidates import Search
+
+FEWEST_DF = 5
+
+
+@dataclass(frozen=True, slots=True)
+class Survivors:
+    offered: int  # The terms that the search could keep or drop.
+    tested: bool = False  # False if the rows are too few for the largest model.
+    terms: set[frozenset[str]] = field(default_factory=set)  # Each as the file's columns in it.
+    kept: set[str] = field(default_factory=set)  # Columns that are only in the terms of `keep`.
+
+    @property
+    def level(self) -> float:
+        """The level at which each interval must hold for all of them to hold together."""
+        return 1 - (1 - LEVEL) / max(self.offered, 1)
+
+    def include(self, *columns: list[str]) -> bool:
+        """Tell whether a surviving term has some column of each of these predictors."""
+        return any(all(not term.isdisjoint(own) for own in columns) for term in self.terms)
+
+
+def survivors(search: Search, covariance: Covariance, qr: SharedQR) -> Survivors:
+    assert search.scope.model is not None
+    scope, chosen = search.scope.model.design, covariance.fit.model.design.formula.terms
+    terms = scope.formula.terms
+    sources = [
+        frozenset(name for label in term for name in scope.variables[label].expression.columns)
+        for term in terms
+    ]
+    picked = [t for t, term in enumerate(terms) if term in chosen]
+    free = [t for t in picked if t not in search.space.keep]
+    found = Survivors(len(terms) - len(search.space.keep))
+    found.kept.update(*(sources[t] for t in search.space.keep))
+    found.kept.difference_update(*(sources[t] for t in free))
+    for order in sorted({len(sources[t]) for t in free}):
+        lower = [t for t in range(len(terms)) if len(sources[t]) < order]
+        peers = [t for t in range(len(terms)) if len(sources[t]) == order]
+        own = [t for t in picked if t in peers]
+        # The chosen terms go first, so that it is the others that are dropped as aliased.
+        largest = _fitted(search, covariance, [*lower, *dict.fromkeys([*own, *peers])], qr)
+        if largest is None and lower:
+            largest = _fitted(search, covariance, [*lower, *own], qr)
+        if largest is None:
+            break
+        found, fit = replace(found, tested=True), largest.fit
+        assign = np.array(fit.model.design.assign)[fit.kept]
+        for columns in {sources[t] for t in own}:  # x and I(x^2) are tested together.
+            tested = np.eye(fit.rank)[np.isin(assign, [t for t in peers if sources[t] == columns])]
+            if wald_test(largest, tested, tested @ fit.estimates).p < 1 - found.level:
+                found.terms.add(columns)
+    return found if free else replace(found, tested=True)
+
+
+def _fitted(search: Search, like: Covariance, terms: list[int], qr: SharedQR) -> Covariance | None:
+    """Fit these terms of the scope in the way of the chosen model, if the rows allow it."""
+    assert search.scope.model is not None
+    scope, n = search.scope.model.design, qr.sample.n
+    columns = [j for t in (-1, *terms) for j in np.flatnonzero(np.equal(scope.assign, t)).tolist()]
+    # With many columns for its rows, a GLM's estimates are too large and their tests too bold.
+    if len(columns) > (n - FEWEST_DF if like.fit.family.has_dispersion else n / 4):
+        return None
+    try:
+        fit = like.fit.refit(scope.keeping(columns), qr)
+    except Unfittable:
+        return None
+    return None if fit.flaw else fit.covariance(like.spec, qr.sample)

@@ -1,0 +1,109 @@
+"""Prediction intervals for a fit whose spread, shape or dispersion is not what it assumes."""
+
+from collections.abc import Callable
+from typing import TypeAlias
+
+import numpy as np
+from scipy.special import nbdtrik, stdtrit
+
+from regpipe.formula import Scope
+from regpipe.inference.assumptions import CheckContext, constant_variance, normality, overdispersion
+from regpipe.models import LEVEL, PredictiveDistribution, WeightedQR, family
+from regpipe.table import Array
+
+# From new rows' `eta`, its standard error and the rows, to the two limits in original units.
+Limits: TypeAlias = Callable[[Array, Array, Scope], tuple[Array, Array]]
+
+_TAILS = np.array([(1 - LEVEL) / 2, (1 + LEVEL) / 2])
+ROWS_PER_COLUMN = 10  # Of the model for the spread.
+
+
+def limits_that_hold(context: CheckContext) -> Limits | None:
+    """Return None where the fit's own limits hold, or it has none."""
+    fit = context.fit
+    if not isinstance(fit, PredictiveDistribution) or fit.family.outcome == "proportion":
+        return None
+    if fit.family.outcome == "count":
+        return _negative_binomial(context) if overdispersion.is_overdispersed(context) else None
+    spread = constant_variance.uneven(context)
+    if spread is None and not normality.is_rejected(context):
+        return None
+    return _empirical(context, bool(spread), spread.column if spread else None)
+
+
+def _mean_and_se(fit: WeightedQR, eta: Array, se: Array) -> tuple[Array, Array]:
+    return fit.expected(eta), np.abs(fit.expected(eta + se) - fit.expected(eta - se)) / 2
+
+
+def _negative_binomial(context: CheckContext) -> Limits:
+    """Take the variance to be μ + α μ or μ + α μ², whichever is likelier with the fitted means."""
+    fit, rows = context.fit, context.subsample
+    y, mu = rows.block.values(fit.model.response.expression), fit.expected(rows.eta).clip(1e-12)
+    law, ones, options = family("negative_binomial", None), np.ones(len(y)), []
+    for power in (1, 2):
+        by_moments = max(np.sum((y - mu) ** 2 - mu) / np.sum(mu**power), 1e-3 / mu.max())
+        for alpha in by_moments * np.geomspace(1 / 30, 30, 69):
+            density = law.log_density(y, mu, mu ** (2 - power) / alpha, ones)
+            options.append((float(rows.block.weights @ density), alpha, power))
+    _, alpha, power = max(options)
+    alpha *= fit.n / fit.df_resid
+
+    def limits(eta: Array, se: Array, scope: Scope) -> tuple[Array, Array]:
+        mean, error = _mean_and_se(fit, eta, se)
+        excess = alpha * mean**power + error**2
+        ends = nbdtrik(_TAILS[:, None], mean**2 / excess, mean / (mean + excess))
+        low, high = np.ceil(ends - 1e-9).clip(0)
+        return low, high
+
+    return limits
+
+
+def _empirical(context: CheckContext, uneven: bool, column: str | None) -> Limits:
+    """Take quantiles of the standardised residuals, each over a fitted spread.
+
+    The log of the spread follows a curve in `eta`, and the design's columns in `column`.
+    """
+    fit, rows = context.fit, context.subsample
+    free = 1 - context.diagnostics.rows.leverage[context.subsample_indices]
+    errors = rows.block.values(fit.model.response.expression) - fit.expected(rows.eta)
+    used, n = free > 1e-8, fit.df_resid
+    errors = (errors * np.sqrt(rows.block.precision))[used] / np.sqrt(free[used])
+    sources = set(context.dataset.originals[column].columns) if column else set()
+    own = [part for part in fit.columns if not sources.isdisjoint(part.columns)]
+    own = own if (len(own) + 2) * ROWS_PER_COLUMN <= 2 * n else []
+    # A GLM's spread follows its mean even where the check passes.
+    degree = (2 if n >= 5 * ROWS_PER_COLUMN else 1) if uneven or fit.residual_type != "raw" else 0
+
+    def features(eta: Array, scope: Scope) -> Array:
+        z = (eta - rows.eta.mean()) / (rows.eta.std() or 1)
+        return np.column_stack([np.vander(z, degree + 1), scope.matrix(own)])
+
+    design = features(rows.eta, rows.block)[used]
+    units = np.abs(design).max(axis=0).clip(1e-300)
+    coefficients, rank = _log_linear(design / units, np.abs(errors))
+    fitted = design / units @ coefficients
+    scaled = errors / np.exp(fitted) * np.sqrt(len(errors) / max(len(errors) - 2 * (rank - 1), 1))
+    sd, ends = np.sqrt(np.mean(scaled**2)), np.quantile(scaled, _TAILS, method="weibull")
+    if len(scaled) < 100:  # Too few to know the tails by themselves.
+        normal = sd * stdtrit(n, _TAILS)
+        ends = np.array([min(ends[0], normal[0]), max(ends[1], normal[1])])
+
+    def limits(eta: Array, se: Array, scope: Scope) -> tuple[Array, Array]:
+        mean, error = _mean_and_se(fit, eta, se)
+        log_spread = (features(eta, scope) / units @ coefficients).clip(fitted.min(), fitted.max())
+        left = mean + ends[:, None] * np.hypot(np.exp(log_spread), error / sd)
+        left[fit.family.outside_support(left.ravel(), np.ones(left.size)).reshape(2, -1)] = 0
+        low, high = (fit.model.response.invert(end, scope) for end in left)
+        return np.minimum(low, high), np.maximum(low, high)
+
+    return limits
+
+
+def _log_linear(design: Array, sizes: Array) -> tuple[Array, int]:
+    """Fit the mean of `sizes` as exp(design × β), by a Gamma GLM. Return β and its rank."""
+    sizes, inverse = sizes.clip(0.01 * sizes.mean()), np.linalg.pinv(design, 1e-9)
+    coefficients = inverse @ np.log(sizes)
+    for _ in range(50):
+        step = inverse @ (sizes / np.exp(design @ coefficients) - 1)
+        coefficients = coefficients + step / max(1, np.abs(design @ step).max())
+    return coefficients, round(np.trace(inverse @ design))

@@ -1,0 +1,95 @@
+"""The errors and prediction intervals that findings rest on: R's, unless those would not hold."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, TypeAlias
+
+import numpy as np
+from scipy.special import chdtrc
+
+from regpipe.inference.assumptions import CheckContext, constant_variance, independence
+from regpipe.inference.assumptions.dependence import FEWEST_GROUPS, Dependence
+from regpipe.inference.assumptions.verdict import MIN_DF
+from regpipe.inference.prediction_limits import Limits, limits_that_hold
+from regpipe.models import Covariance, ErrorSpec, trials_of
+
+Reason: TypeAlias = Literal["dependence", "spread", "overdispersion"]
+
+# Far laxer than the checks: robust errors cost little where they were not needed.
+ALPHA_DECLARED = 0.1
+ALPHA_FOUND = 0.05
+MOST_SLOPES = 200
+
+
+@dataclass(frozen=True, eq=False)
+class Safeguards:
+    context: CheckContext
+    stated: Covariance  # Of the coefficient table.
+
+    @cached_property
+    def covariance(self) -> Covariance:
+        if self.reason is None:
+            return self.stated
+        spec = ErrorSpec("hc2", small_sample=True)
+        if self.dependence:
+            spec = ErrorSpec("cr2", tuple(found.by for found in self.dependence))
+        return self.context.fit.covariance(spec, self.context.sample)
+
+    @cached_property
+    def reason(self) -> Reason | None:
+        """Why `standard_errors: auto` sets R's errors aside, if it does."""
+        context, fit = self.context, self.context.fit
+        if context.spec.standard_errors != "auto" or not fit.rank or fit.df_resid < MIN_DF:
+            return None
+        if self.dependence:
+            return "dependence"
+        if fit.family.is_discrete:
+            return "overdispersion" if _understates(context) else None
+        return "spread" if constant_variance.uneven(context) or _understates(context) else None
+
+    @cached_property
+    def dependence(self) -> list[Dependence]:
+        """What the errors must allow for: at most one grouping, and one order in time."""
+        found = [test for test in independence.tests(self.context) if _counts(test)]
+        found.sort(key=lambda test: (not test.declared, test.p, -test.inflation))
+        group, time = (next((t for t in found if bool(t.by.runs) == runs), None) for runs in (0, 1))
+        if group and time and (time.by.name is None or group.units >= 2 * FEWEST_GROUPS):
+            # Clusters allow for any dependence within them. Only shocks common to a period remain.
+            time = time if time.kind == "group" else None
+        return [test for test in (group, time) if test]
+
+    @cached_property
+    def limits(self) -> Limits | None:
+        """Prediction limits to use in place of the fit's own, where a check rejects those."""
+        return limits_that_hold(self.context)
+
+
+def _counts(test: Dependence) -> bool:
+    if test.declared and not test.by.runs:  # A weak correlation in large groups is hard to see.
+        return not (test.spanned and test.units < FEWEST_GROUPS)
+    if test.by.name is None:  # The order of a file may mean nothing.
+        return independence.level_of(test) != "fine" and test.correlation > 0
+    return test.p < (ALPHA_DECLARED if test.declared else ALPHA_FOUND) and test.inflation > 1.05
+
+
+def _understates(context: CheckContext) -> bool:
+    """Tell whether the rows that decide some slope have larger residuals than R's errors assume.
+
+    This is White's test, aimed at each coefficient.
+    """
+    fit, rows = context.fit, context.subsample
+    if fit.family.outcome == "proportion" and (trials_of(fit.model, rows.block) == 1).all():
+        return False  # The mean of a 0 or 1 fixes its variance.
+    slopes = np.flatnonzero(np.array(fit.model.design.assign)[fit.kept] >= 0)[:MOST_SLOPES]
+    basis = fit.orthonormal(rows.matrix)
+    free = 1 - np.einsum("ij,ij->i", basis, basis)
+    used = free > 1e-8
+    squares = rows.residual[used] ** 2 / free[used] / fit.dispersion
+    shares = np.square(basis[used] @ fit.inverse_factor[slopes if slopes.size else [0]].T)
+    shares /= shares.sum(axis=0).clip(1e-300)
+    ratios = squares @ shares / (squares.mean() if fit.family.has_dispersion else 1)
+    departures = shares - shares.mean(axis=0) if fit.family.has_dispersion else shares
+    noise = np.clip(squares.var() / squares.mean() ** 2, 2, 3) * np.square(departures).sum(axis=0)
+    df = 2 / noise.clip(1e-12)
+    p = chdtrc(df, df * ratios) * len(ratios)
+    return bool(((ratios > 1.05) & (p < ALPHA_DECLARED)).any())

@@ -1,0 +1,159 @@
+"""Sandwich estimators: the middle factor M of a covariance R⁻¹ M'M R⁻ᵀ, from a fit's residuals.
+
+All work in the coordinates where the weighted design Q is orthonormal.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import reduce
+from itertools import combinations
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from regpipe.models.covariance import Clusters, Covariance, ErrorSpec
+from regpipe.models.linear_algebra import leverage, merge, triangle
+from regpipe.sample.blocks import Block, Sample
+from regpipe.table import Array, Indices
+
+if TYPE_CHECKING:
+    from regpipe.models.capabilities import WeightedQR
+
+# Only the rows or clusters of greatest leverage are adjusted one by one, and lower the df.
+MOST_UNITS = 200
+MOST_CELLS = 20_000_000
+
+
+def sandwich(fit: "WeightedQR", sample: Sample, spec: ErrorSpec) -> Covariance:
+    base = replace(fit.classical(), spec=spec)
+    if spec.kind == "cluster":
+        return _clustered(fit, sample, base)
+    if spec.kind == "hac":
+        return replace(base, middle=_newey_west(fit, sample, spec))
+    if spec.kind == "cr2":
+        middles, units = zip(*(_reduced_bias(fit, sample, by) for by in spec.by), strict=True)
+        df = min(int(codes_of(by, sample).max()) for by in spec.by)
+        return replace(base, df=max(df, 1), middle=merge(middles), units=np.concatenate(units))
+    middle, rows = _by_row(fit, sample, spec.kind)
+    if spec.kind == "hc2" and spec.small_sample:
+        return replace(base, df=fit.df_resid, middle=middle, units=rows[:, None, :])
+    return replace(base, middle=middle)
+
+
+def codes_of(by: Clusters, sample: Sample) -> Indices:
+    """Number each row's cluster from 0, in order of value. Gaps are one cluster."""
+    values = sample.evaluate(by.expression).values if by.expression else np.arange(sample.rows)
+    codes = np.unique(values, return_inverse=True)[1]
+    count = int(codes.max()) + 1
+    return codes * min(by.runs, count) // count if by.runs else codes
+
+
+def _weighted(fit: "WeightedQR", block: Block) -> tuple[Array, Array]:
+    """Return Q and the Pearson residuals."""
+    matrix = block.matrix(fit.columns)
+    weights, residuals = fit.working(fit.eta(block, matrix), block)
+    root = np.sqrt(weights)
+    return fit.orthonormal(matrix) * root[:, None], root * residuals
+
+
+def _by_row(fit: "WeightedQR", sample: Sample, kind: str) -> tuple[Array, Array]:
+    """Return M for hc0 to hc3, as sandwich::vcovHC(), and the longest rows of Q."""
+
+    def longest(rows: Array) -> Array:
+        return rows[np.argsort(-np.einsum("ij,ij->i", rows, rows), kind="stable")[:MOST_UNITS]]
+
+    def part(block: Block) -> Array:
+        basis, residuals = _weighted(fit, block)
+        hat = leverage(basis, np.ones(block.rows))
+        variances = residuals**2 / (1 - hat) ** {"hc2": 1, "hc3": 2}.get(kind, 0)
+        variances *= fit.n / fit.df_resid if kind == "hc1" else 1
+        # A row of leverage 1 has no residual. R gives NaN; we use the pooled variance there.
+        variances = np.where(np.isnan(variances), fit.dispersion, variances)
+        kept[block.start] = longest(basis[~np.isnan(hat)])
+        return triangle(basis * np.sqrt(variances)[:, None])
+
+    kept: dict[int, Array] = {}
+    middle = merge(sample.map(part, 2 * fit.rank))
+    return middle, longest(np.vstack([kept[start] for start in sorted(kept)]))
+
+
+def _sums(fit: "WeightedQR", sample: Sample, codes: Indices) -> tuple[Array, Array]:
+    """Return each cluster's sum of scores, and of leverages."""
+
+    def part(block: Block) -> tuple[Indices, Array]:
+        basis, residuals = _weighted(fit, block)
+        present, own = np.unique(codes[block.start :][: block.rows], return_inverse=True)
+        columns = [*(basis.T * residuals), np.einsum("ij,ij->i", basis, basis)]
+        return present, np.array([np.bincount(own, column) for column in columns], float).T
+
+    sums = np.zeros((codes.max() + 1, fit.rank + 1))
+    for present, partial in sample.map(part, 2 * fit.rank):
+        sums[present] += partial
+    return sums[:, :-1], sums[:, -1]
+
+
+def _clustered(fit: "WeightedQR", sample: Sample, base: Covariance) -> Covariance:
+    """Match sandwich::vcovCL(). Several columns add up by inclusion and exclusion."""
+
+    def crossed(one: Indices, other: Indices) -> Indices:
+        return np.unique(one * (other.max() + 1) + other, return_inverse=True)[1]
+
+    each, meat = [codes_of(by, sample) for by in base.spec.by], np.zeros((fit.rank, fit.rank))
+    for size in range(1, len(each) + 1):
+        for chosen in combinations(each, size):
+            scores = _sums(fit, sample, reduce(crossed, chosen))[0]
+            meat -= (-1) ** size * scores.T @ scores * len(scores) / max(len(scores) - 1, 1)
+    meat *= (fit.n - 1) / fit.df_resid if fit.residual_type == "raw" else 1
+    values, vectors = np.linalg.eigh(meat)  # A difference can have negative eigenvalues.
+    df = max(min(int(codes.max()) for codes in each), 1)
+    return replace(base, df=df, middle=(vectors * np.sqrt(values.clip(0))).T)
+
+
+def _newey_west(fit: "WeightedQR", sample: Sample, spec: ErrorSpec) -> Array:
+    """Match sandwich::NeweyWest(prewhite = FALSE). Rows of one time are summed first."""
+    scores = _sums(fit, sample, codes_of(spec.by[0], sample))[0]
+    width = min(spec.lags, len(scores)) + 1
+    # Bartlett's weights are the cross-product of moving sums.
+    running = np.cumsum(np.pad(scores, ((width, width - 1), (0, 0))), axis=0)
+    return triangle((running[width:] - running[:-width]) / np.sqrt(width))
+
+
+def _reduced_bias(fit: "WeightedQR", sample: Sample, by: Clusters) -> tuple[Array, Array]:
+    """Return M for Bell and McCaffrey's CR2, and a root of Q'Q for each of the largest clusters.
+
+    Runs of neighbours take the jackknife, CR3, which makes up for the dependence between runs.
+    """
+    codes, power = codes_of(by, sample), -1 if by.runs else -0.5
+    scores, hats = _sums(fit, sample, codes)
+    adjusted = scores * ((1 - hats / fit.rank).clip(0.5) ** power)[:, None]
+    largest = np.argsort(-hats, kind="stable")[: min(MOST_UNITS, MOST_CELLS // fit.rank**2)]
+    grams = np.zeros((len(largest), fit.rank, fit.rank))
+    for place, gram in _grams(fit, sample, codes, largest):
+        grams[place] += gram
+    values, vectors = np.linalg.eigh(grams)
+    # Where a cluster alone decides a direction, it has no residual there: pool the variance.
+    own, rotated = values > 1 - 1e-8, np.einsum("gij,gi->gj", vectors, scores[largest])
+    stretched = np.where(own, 0, rotated * np.where(own, 1, 1 - values) ** power)
+    adjusted[largest] = np.einsum("gij,gj->gi", vectors, stretched)
+    axes = vectors.transpose(0, 2, 1)
+    middle = triangle(np.vstack([adjusted, np.sqrt(fit.dispersion) * axes[own]]))
+    return middle, axes * np.sqrt(np.where(own, 0, values.clip(0)))[:, :, None]
+
+
+def _grams(
+    fit: "WeightedQR", sample: Sample, codes: Indices, wanted: Indices
+) -> Iterator[tuple[int, Array]]:
+    """Yield parts of Q'Q for the `wanted` clusters, each with the cluster's place among them."""
+    places = np.full(codes.max() + 1, -1)
+    places[wanted] = np.arange(len(wanted))
+    rows = np.flatnonzero(places[codes] >= 0)
+    rows = rows[np.argsort(places[codes[rows]], kind="stable")]
+
+    def part(block: Block) -> list[tuple[int, Array]]:
+        own = places[codes[rows[block.start :][: block.rows]]]
+        present, starts = np.unique(own, return_index=True)
+        pieces = np.split(_weighted(fit, block)[0], starts[1:])
+        return [(int(p), piece.T @ piece) for p, piece in zip(present, pieces, strict=True)]
+
+    for parts in sample.take(rows).map(part, 2 * fit.rank):
+        yield from parts

@@ -1,0 +1,41 @@
+"""A study's `standard_errors`, `group` and `time`, checked against its rows."""
+
+from regpipe.errors import Faults
+from regpipe.models import CLASSICAL, Clusters, ErrorSpec
+from regpipe.sample.dataset import Dataset
+from regpipe.study.schema import Clustered, NeweyWest
+from regpipe.study.study import Study
+
+
+def error_spec(study: Study, dataset: Dataset, faults: Faults) -> ErrorSpec:
+    """Return the errors of the coefficient tables. For `auto` they are R's own."""
+    spec, sample, given = study.spec, dataset.sample, study.spec.standard_errors
+    folds = spec.folds
+
+    def column(name: str | None, where: str) -> Clusters:
+        if name is None:
+            return Clusters()
+        if len(sample.distinct(dataset.originals[name])) < 2:
+            faults.add(where, f"'{name}' has one value in the rows used. Name another column.")
+        return Clusters(name, dataset.originals[name])
+
+    for key in ("group", "time"):
+        if len({getattr(spec, key), getattr(folds, key)} - {None}) > 1:
+            faults.add(study.where("cv", key), f"this differs from `{key}`. Give only one of them.")
+    group, time = column(folds.group, study.where("group")), column(folds.time, study.where("time"))
+    if time.expression and (kind := sample.probe(time.expression)).levels and not kind.ordered:
+        where = study.where("time") if spec.time else study.where("cv", "time")
+        faults.add(where, f"'{time.name}' is text, not a date or a number.")
+    where = study.where("standard_errors")
+    if isinstance(given, Clustered):
+        return ErrorSpec("cluster", tuple(column(name, where) for name in given.cluster))
+    if isinstance(given, NeweyWest):
+        return ErrorSpec("hac", (time,), given.hac)
+    if given == "hac":  # Newey and West's rule of thumb.
+        periods = len(sample.distinct(time.expression)) if time.expression else sample.rows
+        return ErrorSpec("hac", (time,), int(4 * (periods / 100) ** (2 / 9)))
+    if given == "cluster":
+        if group.name is None:
+            faults.add(where, "clustering needs a column. Write `group: COLUMN` as well.")
+        return ErrorSpec("cluster", (group,))
+    return CLASSICAL if given == "auto" else ErrorSpec(given)
