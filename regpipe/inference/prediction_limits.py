@@ -44,7 +44,7 @@ def _negative_binomial(context: CheckContext) -> Limits:
         by_moments = max(np.sum((y - mu) ** 2 - mu) / np.sum(mu**power), 1e-3 / mu.max())
         for alpha in by_moments * np.geomspace(1 / 30, 30, 69):
             density = law.log_density(y, mu, mu ** (2 - power) / alpha, ones)
-            options.append((float(rows.block.weights @ density), alpha, power))
+            options.append((float(rows.block.weights @ density), float(alpha), power))
     _, alpha, power = max(options)
     alpha *= fit.n / fit.df_resid
 
@@ -59,30 +59,39 @@ def _negative_binomial(context: CheckContext) -> Limits:
 
 
 def _empirical(context: CheckContext, uneven: bool, column: str | None) -> Limits:
-    """Take quantiles of the standardised residuals, each over a fitted spread.
+    """Take quantiles of the residuals, each less a fitted centre and over a fitted spread.
 
-    The log of the spread follows a curve in `eta`, and the design's columns in `column`.
+    The centre and the log of the spread follow a broken line in `eta`, and the design's columns
+    in `column`. A curve that the model misses would otherwise make the quantiles wrong everywhere.
     """
     fit, rows = context.fit, context.subsample
     free = 1 - context.diagnostics.rows.leverage[context.subsample_indices]
     errors = rows.block.values(fit.model.response.expression) - fit.expected(rows.eta)
     used, n = free > 1e-8, fit.df_resid
-    errors = (errors * np.sqrt(rows.block.precision))[used] / np.sqrt(free[used])
+    errors, root = errors[used] / np.sqrt(free[used]), np.sqrt(rows.block.precision[used])
     sources = set(context.dataset.originals[column].columns) if column else set()
     own = [part for part in fit.columns if not sources.isdisjoint(part.columns)]
     own = own if (len(own) + 2) * ROWS_PER_COLUMN <= 2 * n else []
-    # A GLM's spread follows its mean even where the check passes.
-    degree = (2 if n >= 5 * ROWS_PER_COLUMN else 1) if uneven or fit.residual_type != "raw" else 0
+    knots = np.unique(np.quantile(rows.eta, np.linspace(0, 1, 2 + (n >= 50) + min(n // 150, 4))))
 
     def features(eta: Array, scope: Scope) -> Array:
-        z = (eta - rows.eta.mean()) / (rows.eta.std() or 1)
-        return np.column_stack([np.vander(z, degree + 1), scope.matrix(own)])
+        tents = [np.interp(eta, knots, corner) for corner in np.eye(len(knots))]
+        return np.column_stack([*tents, scope.matrix(own)])
 
     design = features(rows.eta, rows.block)[used]
     units = np.abs(design).max(axis=0).clip(1e-300)
-    coefficients, rank = _log_linear(design / units, np.abs(errors))
-    fitted = design / units @ coefficients
-    scaled = errors / np.exp(fitted) * np.sqrt(len(errors) / max(len(errors) - 2 * (rank - 1), 1))
+    design /= units
+    # The tents add up to 1. A GLM's spread follows its mean even where the check passes.
+    varies = uneven or fit.residual_type != "raw"
+    spread = np.ones(len(errors))
+    for _ in range(2):
+        weights = (root / spread)[:, None]
+        centre, _, rank, _ = np.linalg.lstsq(design * weights, errors * weights[:, 0], rcond=1e-9)
+        left = root * (errors - design @ centre)
+        slopes = _log_linear(design, np.abs(left)) if varies else np.zeros(len(units))
+        spread = np.exp(design @ slopes)
+    spent = (int(rank) - 1) * (3 if varies else 1)  # Fitted centres and spreads flatter these rows.
+    scaled = left / spread * np.sqrt(len(errors) / max(len(errors) - spent, len(errors) / 2))
     sd, ends = np.sqrt(np.mean(scaled**2)), np.quantile(scaled, _TAILS, method="weibull")
     if len(scaled) < 100:  # Too few to know the tails by themselves.
         normal = sd * stdtrit(n, _TAILS)
@@ -90,20 +99,21 @@ def _empirical(context: CheckContext, uneven: bool, column: str | None) -> Limit
 
     def limits(eta: Array, se: Array, scope: Scope) -> tuple[Array, Array]:
         mean, error = _mean_and_se(fit, eta, se)
-        log_spread = (features(eta, scope) / units @ coefficients).clip(fitted.min(), fitted.max())
-        left = mean + ends[:, None] * np.hypot(np.exp(log_spread), error / sd)
-        left[fit.family.outside_support(left.ravel(), np.ones(left.size)).reshape(2, -1)] = 0
-        low, high = (fit.model.response.invert(end, scope) for end in left)
+        new = features(eta, scope) / units
+        width = np.hypot(np.exp(new @ slopes).clip(spread.min(), spread.max()), error / sd)
+        both = mean + new @ centre + ends[:, None] * width
+        both[fit.family.outside_support(both.ravel(), np.ones(both.size)).reshape(2, -1)] = 0
+        low, high = (fit.model.response.invert(end, scope) for end in both)
         return np.minimum(low, high), np.maximum(low, high)
 
     return limits
 
 
-def _log_linear(design: Array, sizes: Array) -> tuple[Array, int]:
-    """Fit the mean of `sizes` as exp(design × β), by a Gamma GLM. Return β and its rank."""
+def _log_linear(design: Array, sizes: Array) -> Array:
+    """Fit the mean of `sizes` as exp(design × β), by a Gamma GLM. Return β."""
     sizes, inverse = sizes.clip(0.01 * sizes.mean()), np.linalg.pinv(design, 1e-9)
     coefficients = inverse @ np.log(sizes)
     for _ in range(50):
         step = inverse @ (sizes / np.exp(design @ coefficients) - 1)
         coefficients = coefficients + step / max(1, np.abs(design @ step).max())
-    return coefficients, round(np.trace(inverse @ design))
+    return np.asarray(coefficients)

@@ -61,7 +61,8 @@ class Safeguards:
     @cached_property
     def limits(self) -> Limits | None:
         """Prediction limits to use in place of the fit's own, where a check rejects those."""
-        return limits_that_hold(self.context)
+        classical = self.context.spec.standard_errors == "classical"
+        return None if classical else limits_that_hold(self.context)
 
 
 def _counts(test: Dependence) -> bool:

@@ -13,6 +13,7 @@ from regpipe.formula.compiler import Compiler
 from regpipe.formula.design import Designer
 from regpipe.formula.terms import expand, sides
 from regpipe.inference.anova import marginal
+from regpipe.models import CLASSICAL
 from regpipe.report.export.results_json import as_data
 from regpipe.sample.blocks import Sample
 from regpipe.sample.variables import Variables
@@ -70,12 +71,17 @@ def test_the_design_has_rs_columns_and_names(case, sample):
 @pytest.mark.parametrize("case", cases("studies"), ids=title)
 def test_the_study_has_rs_numbers(case, tmp_path):
     study = case["study"]
-    result = result_of(tmp_path, FOLDER / "mixed.csv", **study, report={"detail": "all"})
+    result = result_of(
+        tmp_path,
+        FOLDER / "mixed.csv",
+        **{"standard_errors": "classical", **study},
+        report={"detail": "all"},
+    )
     got = as_data(result)
     got |= {"rows_used": got["data"]["rows_used"], "models": {m["name"]: m for m in got["models"]}}
     for model in result.models:
         if model.fit and "marginal" in case["models"][model.name]:
-            rows = marginal(model.fit, result.qr, "classical")
+            rows = marginal(model.fit, result.qr, CLASSICAL)
             got["models"][model.name]["marginal"] = [
                 {"term": row.term, "df": row.test.df, "p": row.test.p} for row in rows
             ]

@@ -97,6 +97,8 @@ def _within_groups(context: CheckContext, by: Clusters, declared: bool) -> Depen
     count, n = len(values), len(known)
     if count < (2 if declared else FEWEST_GROUPS) or n - count < max(MIN_DF, min(n / 20, 100)):
         return None
+    if column.kind == "number" and not declared and n < 1.75 * count:
+        return None  # A measurement, a few of whose values happen to tie.
     root, residuals, basis = context.pearson(known)
     sizes = np.bincount(codes, root**2).clip(1e-300)
     # The share of each direction of the design that lies between the groups uses up their df.
@@ -137,7 +139,7 @@ def _along_time(context: CheckContext, by: Clusters, declared: bool) -> Dependen
     sizes = np.sqrt(np.bincount(codes))
     means, *design = (np.bincount(codes, part) / sizes for part in (clipped(residuals), *basis.T))
     statistic, correlation, p = durbin_watson(means, (sizes / np.linalg.norm(sizes))[:, None])
-    runs = _runs(correlation, np.array(design).T, periods)
+    runs = _runs(correlation, np.array([sizes, *design]).T[:, 1:], periods)
     serial = Dependence(
         "time", replace(by, runs=runs), declared, periods, correlation, _one_sided(p, correlation),
         _inflation(correlation), durbin_watson=statistic,
@@ -211,5 +213,5 @@ def _runs(correlation: float, design: Array, periods: int) -> int:
     """
     unbiased = correlation + (1 + 3 * abs(correlation)) / len(design)
     phi = float(np.clip(unbiased * _lag_one(design).max(initial=0.3), 0.01, 0.999))
-    length = max(1, 2 * phi / (1 - phi**2) / 0.07)
+    length = max(1.0, 2 * phi / (1 - phi**2) / 0.07)
     return int(np.clip(periods / length, 3, 200))
