@@ -16,6 +16,7 @@ PROBIT = {"family": "binomial", "link": "probit"}
 
 
 def read(folder, data, formula, **keys):
+    keys = {"standard_errors": "classical", **keys}
     return result_of(folder, data, models={"m": formula}, **keys).effects
 
 
