@@ -32,6 +32,10 @@ class Unfittable(RegpipeError):
     """One candidate cannot be fitted. It is listed with this reason, and the rest go on."""
 
 
+# The kinds of warning that put a study's answer itself in doubt, the gravest first.
+GRAVE = ("failed rival", "no better than null", "not shown better than null")
+
+
 @dataclass(frozen=True, slots=True)
 class StudyWarning:
     """A warning. `kind` and `subject` identify it from one run to the next."""

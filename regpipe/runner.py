@@ -62,7 +62,7 @@ def _run(planned: Plan) -> StudyResult:
             )
             advance(1)
     weighed = replace(comparison, standings=tuple(standings))
-    resampled = stability(weighed, sample, study.spec.stability)
+    resampled = stability(weighed, chosen, qr, study.spec.stability)
     tests = nested_tests(
         study.spec.nested_tests,
         [entrant for entrant in selection.entrants if isinstance(entrant, Candidate)],
@@ -84,7 +84,7 @@ def _run(planned: Plan) -> StudyResult:
         nested_tests=tests,
         new_rows=new,
         averaged=None if new is None else average(models, new, qr),
-        warnings=(*planned.warnings, *notes, *warnings(standings, resampled, sample)),
+        warnings=(*planned.warnings, *notes, *warnings(weighed, resampled)),
         assumptions=checks,
     )
 

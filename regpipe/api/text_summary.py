@@ -54,6 +54,10 @@ def verdict(results: Mapping[str, Any]) -> list[str]:
         lines.append(f"Best: {_described(shown[0])}")
     if rivals := [model["name"] for model in models if model["about_as_good"]]:
         lines.append(f"About as good: {listing(rivals, most=4)}")
+    listed = {results["best"], *rivals, *(model["name"] for model in models if model["same_as"])}
+    # A run that an earlier version stored has no confidence set.
+    if others := [n for n in results["stability"].get("confidence_set", ()) if n not in listed]:
+        lines.append(f"Not ruled out: {listing(others, most=4)}")
     for model in models:
         if model["name"] == results["chosen"] != results["best"]:
             lines.append(f"Chosen: {_described(model)}")

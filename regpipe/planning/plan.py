@@ -9,6 +9,7 @@ from regpipe.formula import Designer, Formula, parse
 from regpipe.formula.syntax import Call, Name, deparse, names_in, walk
 from regpipe.models import ErrorSpec, MinimisesSquares, Model, Target, estimator_for, family
 from regpipe.planning import generators
+from regpipe.planning.comparability import made_comparable
 from regpipe.planning.loading import Entry, load
 from regpipe.planning.parsed import SHAPES
 from regpipe.planning.references import check_folds, check_references
@@ -67,8 +68,11 @@ def plan(study: Study, table: Table | None = None) -> Plan:
     for draft in drafts:
         with faults.at(by_name[draft.entry].written.where):
             entrants.append(_ready(study, draft, by_name[draft.entry], responses, designer, faults))
+    faults.raise_any()
     criteria = _criteria(study, drafts, warnings)
     selection = Selection(tuple(entrants), criteria, _splitting(study, dataset))
+    selection, notes = made_comparable(selection, responses.target, dataset.sample)
+    warnings += notes
     warnings += [
         StudyWarning("formula", f"{entry.written.name}: {text}", entry.written.name)
         for entry in entries
@@ -84,7 +88,8 @@ def plan(study: Study, table: Table | None = None) -> Plan:
     )
     faults.raise_any()
     check_references(study, made.names, faults)
-    if made.wants_cv or any(isinstance(e, Search) and e.by == "cv" for e in entrants):
+    asked = study.spec.cv or "cv" in study.spec.criteria
+    if asked or any(isinstance(e, Search) and e.by == "cv" for e in entrants):
         check_folds(study, dataset.sample, selection.splitting, faults)
     faults.raise_any()
     return made

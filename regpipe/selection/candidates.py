@@ -26,6 +26,7 @@ class Candidate:
     model: Model | None = None
     obstacle: str | None = None  # Why it cannot be fitted.
     disqualified: str | None = None  # Why it can be fitted but not ranked.
+    has_ties: bool = False  # Whether repeated values of the response distort its density.
 
     @property
     def name(self) -> str:
@@ -45,7 +46,14 @@ class Candidate:
         return self.kind in ("stepwise", "subsets")
 
     @property
-    def identity(self) -> object:
+    def density(self) -> tuple[object, ...]:
+        """A key that is equal where densities have one shape, which ties then distort alike."""
+        left = self.model and self.model.response
+        bend = left.expression if left and left.shape != "linear" else None
+        return self.family.name, self.name if self.scale == "boxcox" else bend
+
+    @property
+    def identity(self) -> tuple[object, ...]:
         """A key that identifies the candidate in a resample, where λ and names may differ."""
         formula = self.formula
         left = self.scale if self.scale == "boxcox" else deparse(formula.left)

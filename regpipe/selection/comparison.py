@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from math import nan
 
 from regpipe.criteria import CRITERIA, CriterionName
-from regpipe.errors import Unfittable
+from regpipe.errors import InputError, Unfittable
 from regpipe.models import Fit, SharedQR, fit_all
 from regpipe.models.response.boxcox import boxcox, profile_columns
 from regpipe.selection.candidates import Candidate, Search, Selection
@@ -55,6 +55,14 @@ def compare(selection: Selection, qr: SharedQR, also: Collection[CriterionName] 
         standings[place] = _scored(standings[place], scores, found, i)
     ranked = tuple(rank(standings, first))
     return Comparison(ranked, tuple(searches), work, replace(selection, entrants=tuple(entrants)))
+
+
+def winner_on(comparison: Comparison, qr: SharedQR) -> RankedModel | None:
+    """Repeat the selection on other rows."""
+    try:
+        return compare(comparison.repeatable, qr).winner
+    except InputError:  # They can be too few for a search's start.
+        return None
 
 
 def _with_power(candidate: Candidate, qr: SharedQR) -> RankedModel:

@@ -1,7 +1,7 @@
 """Cross-validation: folds, and errors on the rows held out."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -27,6 +27,15 @@ def units(sample: Sample, splitting: Splitting) -> Indices:
     if key is None:
         return np.arange(sample.rows)
     return np.unique(sample.evaluate(key).values, return_inverse=True)[1]
+
+
+def clusters(sample: Sample, splitting: Splitting) -> Indices:
+    """Number the sets of rows that count as independent: groups, periods, or single rows."""
+    if splitting.group or not splitting.time:
+        return units(sample, replace(splitting, time=None))
+    time = units(sample, splitting)
+    count = int(time.max()) + 1
+    return time * min(count, max(10, round(count**0.5))) // count
 
 
 def repeats(splitting: Splitting) -> int:

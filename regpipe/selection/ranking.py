@@ -39,21 +39,36 @@ class RankedModel:
         return self.candidate.name
 
     @property
-    def measure(self) -> str | None:
-        """Whether its likelihood is a density or a probability."""
-        return self.fit.likelihood.measure if self.fit and self.fit.likelihood else None
+    def measure(self) -> object:
+        """A key that is equal where likelihoods can be compared. None where there is none."""
+        if not (self.fit and self.fit.likelihood):
+            return None
+        return self.candidate.density if self.candidate.has_ties else self.fit.likelihood.measure
 
 
 def rank(standings: Sequence[RankedModel], criterion: CriterionName) -> list[RankedModel]:
     """Put the ranked first, best to worst, and then the unranked in their given order."""
-    first = next((s for s in standings if s.fit and not _reason(s, criterion, None)), None)
-    judged = [replace(s, reason=_reason(s, criterion, first)) for s in standings]
+    judged = [replace(s, reason=_reason(s, criterion)) for s in standings]
     ranked = in_order([s for s in judged if s.reason is None], criterion)
     for place, standing in enumerate(ranked):
         value, best = standing.values[criterion], ranked[0].values[criterion]
         delta = 0.0 if _tied(value, best, criterion) else abs(value - best)
         ranked[place] = replace(standing, rank=place + 1, delta=delta)
     return ranked + [s for s in judged if s.reason is not None]
+
+
+def failed_rivals(standings: Sequence[RankedModel]) -> list[RankedModel]:
+    """Return the candidates that are unranked for a reason that says nothing against them."""
+    stems = {s.candidate.stem for s in standings if s.rank}
+
+    def might_have_won(standing: RankedModel) -> bool:
+        candidate, fit = standing.candidate, standing.fit
+        too_large = fit and fit.df_resid <= 2  # Saturated, or beyond AICc.
+        # Its terms are ranked on another scale, so some row's response lies outside this one.
+        impossible = candidate.model is None and candidate.stem in stems
+        return not (standing.rank or candidate.disqualified or too_large or impossible)
+
+    return [*filter(might_have_won, standings)] if stems else []
 
 
 def in_order(standings: Sequence[RankedModel], criterion: CriterionName) -> list[RankedModel]:
@@ -90,8 +105,9 @@ def weigh(
     """Add Akaike weights, find copies of one model, and mark those about as good as the best."""
     ranked, by = [s for s in standings if s.rank], weighing_criterion(criteria)
     originals = _originals(ranked, sample.thinned(500))
-    # Weights that left out a candidate with no likelihood would overstate all the others.
-    weighed = comparable(ranked, by) if all(s.measure for s in ranked) else []
+    # Weights that left out a candidate whose likelihood does not compare would overstate the rest.
+    measures = {s.measure for s in ranked}
+    weighed = comparable(ranked, by) if len(measures) == 1 and all(measures) else []
     values = np.array([s.values[by] for s in weighed])
     copies = Counter(originals.values())
     shares = np.exp((values.min(initial=np.inf) - values) / 2) / [
@@ -113,9 +129,7 @@ def weigh(
     ]
 
 
-def _reason(
-    standing: RankedModel, criterion: CriterionName, first: RankedModel | None
-) -> str | None:
+def _reason(standing: RankedModel, criterion: CriterionName) -> str | None:
     fit = standing.fit
     if fit is None:
         return standing.reason
@@ -123,12 +137,6 @@ def _reason(
         return standing.candidate.disqualified or fit.flaw
     if np.isnan(standing.values[criterion]):
         return standing.undefined[criterion]
-    if first and CRITERIA[criterion].penalty and standing.measure != first.measure:
-        return (
-            f"its likelihood is a {standing.measure} and the first candidate's is "
-            f"a {first.measure}, so {CRITERIA[criterion].label} cannot compare them. "
-            "To rank them together by cross-validated error, write `criteria: [cv]`."
-        )
     return None
 
 

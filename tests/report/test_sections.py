@@ -70,7 +70,7 @@ def test_a_search_of_pure_noise_opens_with_its_failure_and_has_no_findings(tmp_p
 
 def test_the_overfitting_example_opens_likewise_and_shows_its_searches():
     result = example("sulphur")
-    assert passages(report(result))[2].startswith(NO_BETTER)
+    assert passages(report(result))[2].startswith("The data cannot tell whether the selection")
     path = table(result, "path-forward")
     assert [plain(move) for move in path["Move"]][:2] == ["start", "add firms"]
     assert path["AIC"] == sorted(path["AIC"], reverse=True)
@@ -120,8 +120,27 @@ def test_cross_validation_has_its_columns_and_its_method(tmp_path):
 def test_counts_and_measurements_are_not_compared_by_likelihood(tmp_path):
     models = {"normal": "Days ~ Eth", "counts": {"formula": "Days ~ Eth", "family": "poisson"}}
     text = said(tmp_path, "quine", ["ranking"], models=models, criteria=["cv", "aic"])
-    assert "A likelihood for counts cannot be compared with one for measurements" in text
-    assert "is not ranked" in said(tmp_path, "quine", ["ranking"], models=models)
+    assert "There are no weights, since these likelihoods cannot be compared" in text
+    assert "ranked by cross-validated error" in said(tmp_path, "quine", ["answer"], models=models)
+
+
+def test_page_one_leads_with_a_failed_candidate_that_might_have_won(tmp_path):
+    models = {"null": "dist ~ 1", "logged": "dist ~ log(speed - 4)"}
+    text = said(tmp_path, "cars", ["answer"], models=models)
+    assert "best? The comparison is incomplete. “logged” could not be ranked" in text
+
+
+def test_a_chosen_model_is_not_its_own_runner_up(tmp_path):
+    text = said(tmp_path, "cars", ["answer"], models=CARS, choose="line")
+    assert "Not firm: the data cannot tell it from “curve”" in text
+    assert "runner-up" not in text
+
+
+@pytest.mark.parametrize(("key", "name"), [("time", "later rows"), ("group", "new groups")])
+def test_page_one_gives_the_error_that_the_design_calls_for(tmp_path, key, name):
+    text = said(tmp_path, "cars", ["answer"], models={"m": "dist ~ speed"}, **{key: "speed"})
+    assert f"Error on {name}" in text
+    assert "Leave-one-out" not in text
 
 
 def test_successes_out_of_trials_are_read_as_odds(tmp_path):

@@ -76,6 +76,13 @@ def rare_results(folder):
     yield result_of(folder, {"x": [1, 2, 4], "y": [1, 3, 4]}, models={"m": "y ~ x"})
     for formula in ("y ~ 0", "y ~ 1"):
         yield result_of(folder, {"y": rng.normal(size=20)}, models={"m": formula})
+    yield result_of(folder, "cars", models={**CARS, "failed": "dist ~ log(speed - 4)"})
+    once = {"stability": {"resamples": 0}}
+    noise = {name: rng.normal(size=40) for name in "yabcdefghijkl"}
+    yield result_of(folder, noise, models={"s": {"stepwise": "y ~ ."}}, **once)
+    x = np.append(np.linspace(0, 3, 59), 6)
+    skewed = {"x": x, "y": np.exp(np.minimum(x, 3) + rng.normal(0, 0.2, 60))}
+    yield result_of(folder, skewed, models={"s": {"stepwise": "log(y) ~ x"}}, **once)
     for fault in ("extra zeros", "bent probabilities", "serial errors", "wild predictor"):
         family = FAULTS[fault][0]
         yield run(study(family), simulate(family, 1000, 1, fault))
@@ -126,7 +133,7 @@ def test_an_emptied_caption_leaves_no_label_in_an_exported_table(tmp_path):
 def test_a_hidden_table_loses_its_number_and_its_pointers_but_is_still_exported(tmp_path):
     files = files_of(tmp_path, "{% block ranking %}{% endblock %}", ["html", "md"])
     text = words(files["report.html"])
-    assert "behind in AIC (Section 2)." in text
+    assert "(Section 2). The runner-up" in text
     assert "Table 2. Coefficients of “line”" in text
     assert files["tables/ranking.md"].startswith("Table: The ranking.")
 

@@ -63,7 +63,6 @@ def test_one_model_written_twice_ties_in_file_order_and_shares_a_weight(tmp_path
         ("y ~ log(y)", "aic", "computed from the response"),
         ("y ~ poly(x, 2)", "aicc", "at least 6 rows"),
         ("y ~ I(x == 1)", "loocv", "leverage 1"),
-        ({"formula": "y ~ x", "family": "poisson"}, "aic", "a probability"),
     ],
 )
 def test_a_degenerate_fit_is_listed_with_its_coefficients_but_not_ranked(
@@ -77,12 +76,52 @@ def test_a_degenerate_fit_is_listed_with_its_coefficients_but_not_ranked(
     assert found["coefficients"][1]["estimate"] is not None
 
 
-def test_zeros_unrank_a_log_and_a_root_and_flag_a_shift(tmp_path):
+def test_zeros_unrank_a_log_and_a_root(tmp_path):
     data, scales = MIXED.assign(y=MIXED.y - MIXED.y.min()), ["log", "sqrt", "log1p"]
     result = result_of(tmp_path, data, models={"m": "y ~ x"}, responses=scales)
     assert [model.name for model in result.ranked] == ["m [log1p]"]
     assert "slope of sqrt(y) is zero or infinite" in models_of(result)["m [sqrt]"]["reason"]
-    assert "shift" in [warning.kind for warning in result.warnings]
+    assert "failed rival" not in kinds(result)
+
+
+def kinds(result):
+    return [warning.kind for warning in result.warnings]
+
+
+def test_file_order_does_not_decide_between_probabilities_and_densities(tmp_path):
+    models = {"normal": "Days ~ Eth", "counts": {"formula": "Days ~ Age", "family": "poisson"}}
+    for order in (models, dict(reversed(models.items()))):
+        result = result_of(tmp_path, "quine", models=order, criteria=["aic"])
+        assert [model.name for model in result.ranked] == ["normal", "counts"]
+        assert result.plan.selection.criteria == ("cv",)
+        assert "likelihoods" in kinds(result)
+        assert np.isnan(result.best.standing.weight)
+
+
+@pytest.mark.parametrize("response", ["two values", "ratings", "zeros", "zeros in thousandths"])
+def test_a_transformation_cannot_win_by_repeated_values(tmp_path, response):
+    x, error = np.random.default_rng(0).normal(size=(2, 300))
+    y = {
+        "two values": (x + error > 1) * 1.0,
+        "ratings": np.clip(np.rint(1 + x + error / 2), 1, 5),
+        "zeros": np.maximum(1 + x + error / 2, 0),
+        "zeros in thousandths": 1000 * np.maximum(1 + x + error / 2, 0),
+    }[response]
+    models = {"m": "y ~ poly(x, 3)"}
+    result = result_of(tmp_path, {"x": x, "y": y}, models=models, responses=["log1p", "identity"])
+    assert result.best.name == "m"
+    assert ("likelihoods" in kinds(result)) == (response != "two values")
+
+
+def test_aicc_is_pointed_out_only_where_it_disagrees(tmp_path):
+    told = []
+    for seed in range(12):
+        data = pd.DataFrame(np.random.default_rng(seed).normal(size=(12, 5)), columns=[*"yabcd"])
+        result = result_of(tmp_path, data, models={"null": "y ~ 1", "full": "y ~ ."})
+        by_aicc = min(result.ranked, key=lambda model: model.standing.values["aicc"])
+        told.append("aicc" in kinds(result))
+        assert told[-1] == (by_aicc is not result.best)
+    assert any(told)
 
 
 def test_an_inverse_that_can_leave_its_range_has_no_mean(tmp_path):

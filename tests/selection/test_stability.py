@@ -21,7 +21,7 @@ def test_stepwise_finds_significance_in_pure_noise_and_the_report_is_not_fooled(
         models = {"step": {"stepwise": "y ~ ."}}
         result = result_of(tmp_path, noise(seed), models=models, stability=ONLY_VALIDATE)
         significant += models_of(result)["step"]["f_p"] < 0.05
-        exposed += any("no better than the null model" in c.text for c in result.warnings)
+        exposed += any(c.kind.endswith("better than null") for c in result.warnings)
         assert result.stability.validation.honest.rmse > result.stability.validation.apparent
     assert significant >= 11
     assert exposed == 12
@@ -75,20 +75,31 @@ def test_a_skipped_bootstrap_names_a_budget_that_runs_it(tmp_path):
     assert isinstance(again.stability.bootstrap, Bootstrap)
 
 
-def test_a_logged_winner_that_predicts_badly_is_not_put_down_to_chance_alone(tmp_path):
-    x = np.append(np.linspace(0, 3, 59), 9)
-    y = np.exp(np.minimum(x, 3) + np.random.default_rng(0).normal(0, 0.2, 60))
-    keys = {"models": {"step": {"stepwise": "log(y) ~ x"}}, "stability": ONLY_VALIDATE}
-    result = result_of(tmp_path, {"x": x, "y": y}, **keys)
-    (text,) = (c.text for c in result.warnings if c.kind == "no better than null")
-    assert "once log(y) is taken back to original units" in text
+def test_a_real_effect_on_the_log_scale_is_not_disowned(tmp_path):
+    keys = {"models": {"step": {"stepwise": "log(y) ~ ."}}, "stability": ONLY_VALIDATE}
+    for seed in range(8):
+        data = noise(seed, columns=4).eval("y = exp(1.5 * y + 1.5 * x0)")
+        assert result_of(tmp_path, data, **keys).stability.validation.verdict == "better"
 
 
-def test_a_weak_but_real_signal_in_written_models_is_not_called_chance():
+def test_a_difference_from_the_null_within_the_noise_is_called_neither_way():
     result = example("absences")
     checked = result.stability.validation
-    assert checked.null.rmse - checked.honest.se < checked.honest.rmse < checked.null.rmse
-    assert checked.beats_null
+    assert 0 < checked.gain < checked.gain_margin
+    assert (checked.verdict, checked.beats_null) == ("cannot tell", False)
+    assert not [w for w in result.warnings if w.kind.endswith("better than null")]
+
+
+@pytest.mark.parametrize("key", ["time", "group"])
+def test_a_single_candidate_gets_its_held_out_error_in_any_order_of_the_rows(tmp_path, key):
+    step = np.arange(120) // (1 if key == "time" else 10)
+    level = np.random.default_rng(0).normal(size=120).cumsum()[step]
+    data = noise(4, 120, 1).assign(k=step, y=lambda d: d.y / 5 + level)
+    keys = {"models": {"m": "y ~ x0 + poly(k, 2)"}, key: "k"}
+    result = result_of(tmp_path, data, **keys)
+    shuffled = result_of(tmp_path, data.sample(frac=1, random_state=1), **keys)
+    assert result.stability.held_out.rmse == pytest.approx(shuffled.stability.held_out.rmse)
+    assert result.stability.held_out.rmse > 1.2 * result.chosen.detail.diagnostics.loocv_rmse
 
 
 def exposed(rows=80):

@@ -7,6 +7,7 @@ import numpy as np
 
 from regpipe.api.scaffold.roles import FEW_VALUES, Roles, assign_roles, distinct
 from regpipe.formula.syntax import quote
+from regpipe.selection.ranking_warnings import FEW_ROWS
 from regpipe.study.yaml.quoting import quoted, quoted_if_needed
 from regpipe.table import Table
 
@@ -14,6 +15,7 @@ LADDER_PREDICTORS = 3  # With more, there are too many steps to read.
 LISTED_PREDICTORS = 10  # With more, a dot is easier to read than their names.
 BACKWARD_COLUMNS = 60  # With more, starting from the full model is slow.
 ROWS_PER_COLUMN = 5
+FEWEST_FOR_AICC = 5  # Rows. With fewer, it is undefined even for a straight line.
 
 
 def draft(table: Table, path: str, response: str | None = None) -> str:
@@ -48,14 +50,21 @@ def draft(table: Table, path: str, response: str | None = None) -> str:
     lines += ["models:", *_models(table, roles, is_binary), ""]
     if y.kind == "number" and not is_binary and values.min() > 0:
         lines.append(_with_comment("responses: [identity, log]", "fits each model raw and logged"))
-    criteria = "criteria: [aic, bic]" if is_binary else "criteria: [aic, bic, adj_r2]"
+    parameters = sum(_widths(table, roles)) + 2  # With an intercept and a variance.
+    first = "aicc" if FEWEST_FOR_AICC <= len(values) < FEW_ROWS * parameters else "aic"
+    criteria = f"criteria: [{first}, bic]" if is_binary else f"criteria: [{first}, bic, adj_r2]"
     return "\n".join([*lines, _with_comment(criteria, "the first one ranks"), ""])
+
+
+def _widths(table: Table, roles: Roles) -> list[int]:
+    """Count each predictor's columns in the design."""
+    columns = [table.columns[name] for name in roles.predictors]
+    return [distinct(column) - 1 if column.levels else 1 for column in columns]
 
 
 def _models(table: Table, roles: Roles, is_binary: bool) -> list[str]:
     y, names = quote(roles.response), [quote(name) for name in roles.predictors]
-    columns = [table.columns[name] for name in roles.predictors]
-    widths = [distinct(column) - 1 if column.levels else 1 for column in columns]
+    widths = _widths(table, roles)
     rows = int(roles.rows.sum())
     if is_binary:  # The rarer outcome is what limits a logistic model.
         outcomes = table.columns[roles.response].values[roles.rows]

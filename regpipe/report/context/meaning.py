@@ -2,7 +2,7 @@
 
 from regpipe.inference.effects.summary import EffectSummary
 from regpipe.report.content import Data
-from regpipe.report.context.selection_stability import no_better_than_null
+from regpipe.report.context.selection_stability import doubt_about_null
 from regpipe.report.figures.effect_plots import figures
 from regpipe.report.figures.plot_parts import sampled
 from regpipe.report.naming import errors_used
@@ -27,7 +27,7 @@ def section(result: StudyResult) -> Data | None:
     predictors, total = summary.surface.predictors, len(summary.importances)
     return {
         "constant": None,
-        "no_better_than_null": bool(no_better_than_null(result)),
+        "no_better_than_null": bool(doubt_about_null(result)),
         "predictors": len(predictors),
         "statistic": phrasing.statistic,
         "response": phrasing.response,

@@ -3,7 +3,8 @@
 from regpipe.report.content import Data
 from regpipe.report.naming import errors_of, errors_used
 from regpipe.result import StudyResult
-from regpipe.selection.stability import Bootstrap, Validation
+from regpipe.selection.stability import Bootstrap
+from regpipe.selection.validation import Validation
 from regpipe.study.method_keys import METHODS
 
 
@@ -22,6 +23,7 @@ def section(result: StudyResult) -> Data:
         "continuous": any(not model.family.is_discrete for model in models),
         "bootstrap": isinstance(result.stability.bootstrap, Bootstrap),
         "validation": isinstance(result.stability.validation, Validation),
+        "rivals": len(result.ranked) > 1 or bool(result.searches),
         "cv": result.plan.wants_cv,
         **splitting.spec.model_dump(include={"folds", "group", "time"}),
         "seed": splitting.seed,

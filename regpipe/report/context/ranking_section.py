@@ -100,7 +100,7 @@ def _about(result: StudyResult, models: Sequence[ModelResult]) -> Data:
         "cv": result.plan.wants_cv,
         "copies": any(standing.same_as for standing in standings),
         "searched": any(standing.candidate.was_searched for standing in standings),
-        "mixed_measures": len({s.candidate.family.is_discrete for s in standings}) > 1,
+        "mixed_measures": len({s.measure for s in standings if s.measure}) > 1,
         "no_likelihood": any(model.fit and not model.fit.likelihood for model in result.ranked),
         "dashes": list(gaps),
     }
@@ -117,15 +117,7 @@ def _plot(result: StudyResult) -> Figure:
             continue
         names = Axis(categories=[s.name for s in standings])
         if criterion.penalty:
-            kinds = [s.candidate.family.is_discrete for s in standings]
-            values[np.not_equal(kinds, kinds[0])] = np.nan
-            least = np.nanmin(
-                [
-                    m.standing.values[name]
-                    for m in result.ranked
-                    if m.standing.candidate.family.is_discrete == kinds[0]
-                ]
-            )
+            least = np.nanmin([m.standing.values[name] for m in result.ranked])
             layers: list[Layer] = [Rule(x=ABOUT_AS_GOOD), Intervals(values - least)]
             panels.append(Panel(layers, Axis(f"Δ {criterion.label}"), names))
         else:

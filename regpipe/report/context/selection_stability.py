@@ -6,29 +6,43 @@ from regpipe.errors import StudyWarning
 from regpipe.report.content import Column, Data, Table
 from regpipe.report.naming import amount, inline
 from regpipe.result import ModelResult, StudyResult
+from regpipe.selection.ranking import failed_rivals
 from regpipe.selection.ranking_warnings import disagreement
-from regpipe.selection.stability import Bootstrap, Validation
+from regpipe.selection.stability import Bootstrap
+from regpipe.selection.validation import Validation
 from regpipe.text import code
 
 
-def no_better_than_null(result: StudyResult) -> StudyWarning | None:
-    """Find that warning, if the model that it is about is the chosen one."""
-    found = (warning for warning in result.warnings if warning.kind == "no better than null")
-    return next(found, None) if result.chosen is result.best else None
+def doubt_about_null(result: StudyResult) -> StudyWarning | None:
+    """Find the warning that the selection did not beat the null model, if nothing answers it.
+
+    It is not about a model that the author chose, and a clear finding shows more than chance.
+    """
+    found = next((w for w in result.warnings if w.kind.endswith("better than null")), None)
+    if not found or result.chosen is not result.best:
+        return None
+    return None if result.effects and any(e.is_clear for e in result.effects.effects) else found
 
 
 def firmness(result: StudyResult, chosen: ModelResult) -> Data:
     """Give what the first page says of it."""
-    drawn, criteria = result.stability.bootstrap, result.plan.selection.criteria
-    distinct = [model.standing for model in result.ranked if not model.standing.same_as]
-    runner_up, gap = (distinct[1].name, distinct[1].delta) if distinct[1:] else (None, None)
+    found, criteria = result.stability, result.plan.selection.criteria
+    own, drawn = chosen.standing.same_as or chosen.name, found.bootstrap
+    rivals = [m.standing for m in result.ranked if not m.standing.same_as and m.name != own]
+    is_best = result.best is not None and result.best.name == own
+    gap = rivals[0].delta if rivals and is_best else None
     penalised = CRITERIA[criteria[0]].penalty
     return {
+        "firm": found.firm,
+        "is_best": is_best,
+        "ruled_out": bool(chosen.standing.rank) and own not in found.confidence_set,
+        "incomplete": bool(failed_rivals([model.standing for model in result.models])),
         "resamples": drawn.resamples if isinstance(drawn, Bootstrap) else 0,
         "share": drawn.share(chosen.standing) if isinstance(drawn, Bootstrap) else None,
         "skipped": isinstance(drawn, str) and len(result.ranked) > 1,
-        "near": [standing.name for standing in distinct if standing.about_as_good],
-        "runner_up": runner_up,
+        "near": [standing.name for standing in rivals if standing.name in found.confidence_set],
+        "neighbour": found.neighbour,
+        "runner_up": rivals[0].name if rivals and is_best else None,
         "gap": formatting.fixed(gap, 1) if penalised else formatting.number(gap, 2),
         "disagreement": disagreement([model.standing for model in result.models], criteria) or "",
     }
@@ -40,6 +54,8 @@ def subsection(result: StudyResult) -> Data | None:
         return None
     checks = (("bootstrap", drawn), ("cross-validation", checked))
     return {
+        "confidence_set": result.stability.confidence_set,
+        "neighbour": result.stability.neighbour,
         "bootstrap": _bootstrap(result, drawn) if isinstance(drawn, Bootstrap) else None,
         "validation": _validation(result, checked) if isinstance(checked, Validation) else None,
         "skipped": [(name, inline(check)) for name, check in checks if isinstance(check, str)],
@@ -72,6 +88,11 @@ def errors(result: StudyResult, checked: Validation) -> dict[str, str]:
     }
 
 
+def errors_disagree(checked: Validation) -> bool:
+    """Tell whether the selection wins by log score, yet not by error in original units."""
+    return checked.beats_null and checked.honest.rmse >= checked.null.rmse
+
+
 def _validation(result: StudyResult, checked: Validation) -> Data:
     return {
         **errors(result, checked),
@@ -80,4 +101,8 @@ def _validation(result: StudyResult, checked: Validation) -> Data:
         "se": checked.honest.se,
         "null_is": checked.null_is,
         "beats_null": checked.beats_null,
+        "verdict": checked.verdict,
+        "gain": checked.gain,
+        "margin": checked.gain_margin,
+        "errors_disagree": errors_disagree(checked),
     }

@@ -35,7 +35,10 @@ def as_json(result: StudyResult) -> bytes:
 
 def as_data(result: StudyResult) -> dict[str, Any]:
     spec, criteria = result.study.spec, result.plan.selection.criteria
-    checks = {f.name: getattr(result.stability, f.name) for f in fields(result.stability)}
+    stability = asdict(result.stability)
+    for check in ("bootstrap", "validation"):
+        if isinstance(stability[check], str):
+            stability[check] = {"skipped": stability[check]}
     data: dict[str, Any] = _strict(
         {
             "format": FORMAT,
@@ -67,10 +70,7 @@ def as_data(result: StudyResult) -> dict[str, Any]:
             "searches": [_search(searched) for searched in result.searches],
             "term_weights": result.term_weights,
             "averaged_predictions": result.averaged,
-            "stability": {
-                name: {"skipped": check} if isinstance(check, str) else asdict(check)
-                for name, check in checks.items()
-            },
+            "stability": stability,
             "versions": versions(),
         }
     )

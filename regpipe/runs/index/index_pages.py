@@ -43,10 +43,10 @@ def _attention(lines: Sequence[IndexRow]) -> dict[str, Data]:
         {
             "level": "problem" if line.problems else "look",
             "name": _link(line, line.name),
-            "reasons": line.problems or line.flags,
+            "reasons": line.problems or (*line.flags, *line.doubts),
         }
         for line in lines
-        if line.problems or line.flags
+        if line.problems or line.flags or line.doubts
     ]
     return {"attention": {"lines": found}} if found else {}
 

@@ -12,10 +12,11 @@ class IndexRow:
     status: str
     problems: tuple[str, ...] = ()
     flags: tuple[str, ...] = ()
+    doubts: tuple[str, ...] = ()  # About the answer, where the run itself went well.
     title: str | None = None
     rows: int | None = None
     model: str | None = None  # The chosen one.
     formula: str | None = None
-    adj_r2: float | None = None
+    adj_r2: float | None = None  # None after a search, which flatters it.
     # For each candidate that is ranked: the estimate and interval of each coefficient.
     estimates: tuple[tuple[str, dict[str, list[float | None]]], ...] = ()

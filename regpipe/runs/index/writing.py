@@ -4,13 +4,13 @@ import json
 import os
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import astuple
 from pathlib import Path
 from typing import Any, TypeAlias
 
 from regpipe.data.hashing import hash_bytes
-from regpipe.errors import RegpipeError, listing
+from regpipe.errors import GRAVE, RegpipeError, listing
 from regpipe.runs.execute import Outcome
 from regpipe.runs.index.row import IndexRow
 from regpipe.runs.store.disk import write_whole
@@ -57,17 +57,20 @@ def _line(job: Job, asked: Path, result: Outcome | RegpipeError, home: Path) -> 
     found = result.results
     chosen: dict[str, Any] = next((m for m in found["models"] if m["name"] == found["chosen"]), {})
     status = {1: "Incomplete", 3: "Check failed"}.get(result.exit_code)
+    doubts = _doubts(found)
+    status = status or ("Changed" if result.flags else "Done")
     return IndexRow(
         name=result.folder.name,
         link=result.page.relative_to(home).as_posix(),
-        status=status or ("Changed" if result.flags else "Done"),
+        status=f"{status}, with doubts" if doubts and not result.exit_code else status,
         problems=tuple(_without_folders(job, result.problems)),
         flags=result.flags,
+        doubts=tuple(doubts),
         title=found["title"],
         rows=found["data"]["rows_used"],
         model=chosen.get("name"),
         formula=chosen.get("formula"),
-        adj_r2=chosen.get("adj_r2_original"),
+        adj_r2=None if chosen.get("searched") else chosen.get("adj_r2_original"),
         estimates=tuple(
             (
                 model["formula"],
@@ -80,6 +83,13 @@ def _line(job: Job, asked: Path, result: Outcome | RegpipeError, home: Path) -> 
             if model["rank"]
         ),
     )
+
+
+def _doubts(results: Mapping[str, Any]) -> list[str]:
+    """List the warnings that put the study's answer in doubt, and its failed assumptions."""
+    failed = [check["reason"] for check in results["assumptions"] if check["level"] == "problem"]
+    grave = [warning["text"] for warning in results["warnings"] if warning["kind"] in GRAVE]
+    return [*grave, *failed] if results["chosen"] else ["No candidate could be ranked."]
 
 
 def _without_folders(job: Job, messages: Sequence[str]) -> Iterator[str]:
@@ -99,7 +109,9 @@ def _group(name: str, link: str, parts: Sequence[IndexRow]) -> IndexRow:
     changed = [line.name for line in parts if line.flags]
     problems = (f"There are problems with {listing(troubled)}.",) if troubled else ()
     flags = (f"There are changes in {listing(changed)}.",) if changed else ()
-    return IndexRow(name, link, status, problems, flags, title)
+    doubted = [line.name for line in parts if line.doubts]
+    doubts = (f"There are doubts about {listing(doubted)}.",) if doubted else ()
+    return IndexRow(name, link, status, problems, flags, doubts, title)
 
 
 def _write(page: Path, study: str | None, lines: Sequence[IndexRow], wanted: bool) -> None:

@@ -1,0 +1,79 @@
+"""Whether the candidates' likelihoods can be compared, and what ranks them if not."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from regpipe.criteria import CRITERIA
+from regpipe.errors import StudyWarning
+from regpipe.models import Target
+from regpipe.sample.blocks import Sample
+from regpipe.selection.candidates import Candidate, Search, Selection
+from regpipe.templating import warning
+
+FEW_VALUES = 12
+HEAP = 0.1  # The share of the rows, at the least or the greatest value, that makes a heap.
+FEWEST_IN_HEAP = 5
+
+
+def made_comparable(
+    selection: Selection, target: Target, sample: Sample
+) -> tuple[Selection, list[StudyWarning]]:
+    """Return the selection, ranked by cross-validation if likelihoods cannot rank it."""
+    cause = None
+    if len({c.family.is_discrete for c in _usable(selection)}) > 1:
+        cause = "measures"
+    elif len({c.density for c in _usable(selection)}) > 1:
+        values, counts = np.unique(sample.evaluate(target.expression).values, return_counts=True)
+        if len(values) == 2:
+            selection = _without_rescalings(selection, target)
+        # A density can be made as high as one likes at a value that many rows share.
+        if len(values) <= min(FEW_VALUES, sample.rows / 2):
+            cause = "few values"
+        elif max(counts[0], counts[-1]) >= max(HEAP * sample.rows, FEWEST_IN_HEAP):
+            cause = "heap"
+        elif 0 in values and any(map(_is_bent, _usable(selection))):
+            cause = "zeros"  # The slope there is set by the shift, and so by the units.
+        if cause is None or len({c.density for c in _usable(selection)}) < 2:
+            return selection, []
+        tied = [_changed(entrant, has_ties=True) for entrant in selection.entrants]
+        selection = replace(selection, entrants=tuple(tied))
+    if cause is None:
+        return selection, []
+    others = [name for name in selection.criteria if not CRITERIA[name].penalty]
+    if not CRITERIA[selection.criteria[0]].penalty:
+        return replace(selection, criteria=tuple(others)), []
+    note = warning("likelihoods", cause=cause, response=target.label)
+    return replace(selection, criteria=tuple(dict.fromkeys(["cv", *others]))), [note]
+
+
+def _usable(selection: Selection) -> Sequence[Candidate]:
+    return [c for c in selection.largest if c.model and not c.disqualified]
+
+
+def _is_bent(candidate: Candidate) -> bool:
+    return candidate.model is not None and candidate.model.response.shape != "linear"
+
+
+def _without_rescalings(selection: Selection, target: Target) -> Selection:
+    """Disqualify each transformation of a two-valued response whose plain twin is a candidate."""
+    plain = {c.identity[1:] for c in _usable(selection) if not _is_bent(c)}
+    reason = (
+        f"{target.label} has only two values, so a transformation merely rescales it, and the "
+        "study has the same model of the response itself."
+    )
+    entrants = (
+        _changed(entrant, disqualified=reason)
+        if _is_bent(largest) and largest.identity[1:] in plain
+        else entrant
+        for entrant, largest in zip(selection.entrants, selection.largest, strict=True)
+    )
+    return replace(selection, entrants=tuple(entrants))
+
+
+def _changed(entrant: Candidate | Search, **fields: Any) -> Candidate | Search:
+    if isinstance(entrant, Search):
+        return replace(entrant, scope=replace(entrant.scope, **fields))
+    return replace(entrant, **fields)

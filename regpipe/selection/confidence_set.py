@@ -1,0 +1,174 @@
+"""The models that the data cannot tell from the best.
+
+Each rival gets Vuong's paired test against the best, on scores of rows that are left out of the fit
+by formula. Nothing is drawn at random, and nothing depends on a budget.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import chain
+
+import numpy as np
+
+from regpipe.criteria import CRITERIA
+from regpipe.models import Fit, SharedQR, WeightedQR, fit_all, smeared
+from regpipe.models.linear_algebra import leverage
+from regpipe.models.prediction_error import squared_errors
+from regpipe.sample.blocks import Block, Sample
+from regpipe.selection import cross_validation as cv
+from regpipe.selection.candidates import Candidate, Search, Splitting
+from regpipe.selection.comparison import Comparison
+from regpipe.selection.log_score import log_scores, margin, spread_of
+from regpipe.selection.ranking import RankedModel
+from regpipe.table import Array, Indices
+
+LEVEL = 0.975  # Two-sided at 5%, since either model could have come first.
+MOST_ROWS = 20_000  # So many independent rows are enough to estimate a standard error.
+STEPS = 3  # Towards the fit without a group. Each gains a factor of the group's leverage.
+
+
+@dataclass(frozen=True, slots=True)
+class ConfidenceSet:
+    names: tuple[str, ...]  # The best candidate, and those that are not ruled out.
+    neighbour: str | None  # A model one step from a search's winner that is not ruled out either.
+
+
+def confidence_set(comparison: Comparison, qr: SharedQR) -> ConfidenceSet:
+    ranked = [s for s in comparison.standings if s.rank]
+    distinct = {s.name: s.fit for s in ranked if s.fit and not s.same_as}
+    if len(distinct) < 2 and not (ranked and comparison.searches):
+        return ConfidenceSet(tuple(s.name for s in ranked), None)
+    selection, (best, *rivals) = comparison.repeatable, distinct
+    by_likelihood = bool(CRITERIA[selection.criteria[0]].penalty)
+    test = PairedTest(distinct[best], qr.sample, selection.splitting, by_likelihood)
+    kept = {best, *(name for name in rivals if not test.rules_out(distinct[name]))}
+    near = (
+        candidate.text
+        for standing in ranked
+        if (standing.same_as or standing.name) == best
+        for searched in comparison.searches
+        if searched.search.scope.name == standing.name
+        for candidate, fit in _neighbours(searched.search, standing, qr)
+        if not test.rules_out(fit)
+    )
+    names = tuple(s.name for s in ranked if (s.same_as or s.name) in kept)
+    return ConfidenceSet(names, next(near, None))
+
+
+def _neighbours(
+    search: Search, winner: RankedModel, qr: SharedQR
+) -> Iterator[tuple[Candidate, Fit]]:
+    """Fit, as they are asked for, the models with one term added, dropped or exchanged."""
+    assert winner.fit is not None
+    space, own = search.space, winner.candidate.formula.terms
+    here = frozenset(t for t, term in enumerate(search.scope.formula.terms) if term in own)
+    smaller = [here - {term} for term in space.deletions(here)]
+    larger = (terms | {term} for terms in [here, *smaller] for term in space.additions(terms))
+    for terms in chain(larger, smaller):
+        candidate = search.candidate(terms)
+        if terms == here or candidate.model is None:
+            continue
+        model = replace(winner.fit.model, design=candidate.model.design)
+        [fit] = fit_all([model], qr)
+        # A term that is aliased adds nothing, and makes no other model.
+        idle = isinstance(fit, Fit) and fit.rank == winner.fit.rank and len(terms) != len(here)
+        if isinstance(fit, Fit) and not fit.flaw and not idle:
+            yield replace(candidate, model=model), fit
+
+
+@dataclass(frozen=True, slots=True)
+class Losses:
+    fitted: float  # In total, on the rows fitted.
+    optimism: float  # What leaving the rows out adds to that total.
+    left_out: Array  # For each independent cluster of rows, scaled to give the total's variance.
+
+
+class PairedTest:
+    """Compares fits with the best: by log score, or else by squared error in original units."""
+
+    def __init__(
+        self, best: Fit, sample: Sample, splitting: Splitting, by_likelihood: bool
+    ) -> None:
+        self.best, self.sample, self.by_likelihood = best, sample, by_likelihood
+        self.grouped = bool(splitting.group or splitting.time)
+        self.rows = sample if self.grouped else sample.thinned(MOST_ROWS)
+        self.cluster = cv.clusters(self.rows, splitting)
+        self.own = self._losses(best)
+
+    def rules_out(self, rival: Fit) -> bool:
+        """Tell whether the rival's loss exceeds the best's by more than its margin of error."""
+        own, other = self.own, self._losses(rival)
+        if not (own and other):
+            return False
+        optimism = other.optimism - own.optimism
+        # Where nested fits nearly coincide, the rows understate the variance of the difference.
+        # It is then that of half a chi-squared on the columns not shared, times any dispersion.
+        df = max(len({*self.best.model.design.columns} ^ {*rival.model.design.columns}), 1)
+        unit = 1.0 if self.by_likelihood else 2 * own.fitted / self.sample.rows
+        floor = max(df * unit**2, optimism**2 / df) / 2
+        with np.errstate(invalid="ignore"):
+            within = margin(other.left_out - own.left_out, LEVEL, floor)
+        return other.fitted - own.fitted + optimism > within
+
+    def _losses(self, given: Fit) -> Losses | None:
+        fit = given if self.by_likelihood else smeared([given], self.sample)[0]
+        if not isinstance(fit, WeightedQR):
+            return None
+        shifts = _group_shifts(fit, self.rows, self.cluster) if self.grouped else None
+
+        def losses(block: Block) -> Array:
+            matrix = block.matrix(fit.columns)
+            eta, basis = fit.eta(block, matrix), fit.orthonormal(matrix)
+            if shifts is None:
+                weights, residuals = fit.working(eta, block)
+                hat = leverage(basis, weights)
+                shift = np.nan_to_num(hat / np.maximum(1 - hat, 0.01) * residuals)
+            else:
+                shift = _along(basis, shifts, self.cluster, block)
+            return np.array([self._loss(fit, eta, block), self._loss(fit, eta - shift, block)])
+
+        with np.errstate(all="ignore"):
+            inside, outside = np.hstack(list(self.rows.map(losses, 2 * fit.rank)))
+            scale = self.sample.rows / self.rows.rows
+            optimism = scale * float(np.sum(outside - inside))
+        if self.by_likelihood and fit.likelihood:  # A variance or a power costs one, as in AIC.
+            fitted = fit.k - fit.rank - fit.likelihood.value
+        elif self.by_likelihood:
+            fitted = scale * float(inside.sum())
+        else:
+            fitted = float(squared_errors([fit], self.sample)[0])
+        return Losses(fitted, optimism, np.sqrt(scale) * np.bincount(self.cluster, outside))
+
+    def _loss(self, fit: WeightedQR, eta: Array, block: Block) -> Array:
+        if self.by_likelihood:
+            return -log_scores(fit, eta, block, spread_of(fit))
+        y = block.values(fit.model.response.target.expression)
+        return np.asarray(block.weights * np.square(y - fit.mean(eta, block)))
+
+
+def _group_shifts(fit: WeightedQR, sample: Sample, cluster: Indices) -> Array:
+    """Return how far each group moves the estimates, in the orthonormal basis.
+
+    The shift d solves d = Q'W(r + Q d) over the group's rows, which is iterated from zero.
+    """
+    shifts = np.zeros((int(cluster.max()) + 1, fit.rank))
+
+    def pulls(block: Block) -> tuple[Indices, Array]:
+        matrix = block.matrix(fit.columns)
+        basis = fit.orthonormal(matrix)
+        weights, residuals = fit.working(fit.eta(block, matrix), block)
+        pull = np.nan_to_num(weights * (residuals + _along(basis, shifts, cluster, block)))
+        return cluster[block.start : block.start + block.rows], basis * pull[:, None]
+
+    for _ in range(STEPS):
+        total = np.zeros_like(shifts)
+        for groups, values in sample.map(pulls, 3 * fit.rank):
+            np.add.at(total, groups, values)
+        shifts = total
+    return shifts
+
+
+def _along(basis: Array, shifts: Array, cluster: Indices, block: Block) -> Array:
+    """Return how far each row's own group moves its linear predictor."""
+    own = shifts[cluster[block.start : block.start + block.rows]]
+    return np.asarray(np.einsum("ij,ij->i", basis, own))

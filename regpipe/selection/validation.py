@@ -1,0 +1,115 @@
+"""Cross-validation of the whole selection, searches included, against the null model."""
+
+from dataclasses import dataclass, replace
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from regpipe import progress
+from regpipe.formula import INTERCEPT, ONE
+from regpipe.models import Fit, LinearPredictor, Model, SharedQR, WeightedQR, fit_all
+from regpipe.models.prediction_error import total_squares
+from regpipe.sample.blocks import Block, Sample
+from regpipe.selection import cross_validation as cv
+from regpipe.selection.comparison import Comparison, winner_on
+from regpipe.selection.log_score import log_scores, margin, spread_of
+from regpipe.selection.ranking import RankedModel
+from regpipe.table import Array
+
+Verdict: TypeAlias = Literal["better", "no better", "cannot tell"]
+
+LEVEL = 0.95  # One-sided.
+ROUNDING = 1e-9  # In log score for each row.
+
+
+@dataclass(frozen=True, slots=True)
+class Validation:
+    """What comes of choosing on some rows and predicting the others."""
+
+    folds: int
+    repeats: int
+    honest: cv.Error  # In original units, like the next two.
+    apparent: float  # The winner's error on the rows that it was chosen and fitted on.
+    null: cv.Error
+    null_is: str  # What the null model predicts from: the mean, or the winner's offset.
+    gain: float  # In mean log score, over the null model on the winner's scale.
+    gain_margin: float
+    verdict: Verdict
+    beats_null: bool
+
+
+def validate(comparison: Comparison, winner: RankedModel, sample: Sample) -> Validation | str:
+    """Repeat the selection in each fold. A string ends a sentence on why that failed."""
+    assert winner.fit is not None
+    splitting, model, errors = comparison.repeatable.splitting, winner.fit.model, []
+    # The number of repeats is never left to the budget, or the verdict would depend on it.
+    repeated = cv.repeats(splitting) if "repeats" in splitting.spec.model_fields_set else 1
+    gains, tested = np.zeros(sample.table.rows), np.zeros(sample.table.rows, dtype=bool)
+    with progress.track("Validating the selection", repeated * splitting.spec.folds) as advance:
+        for repeat in range(repeated):
+            for training, test in cv.splits(SharedQR(sample), splitting, repeat):
+                chosen = winner_on(comparison, training)
+                if chosen is None or chosen.fit is None:
+                    return "some folds had too few rows to repeat the selection."
+                error = cv.held_out([chosen.fit], training, test)[0]
+                errors.append((error, _null_error(model, training, test), cv.total_weight(test)))
+                gains[test.index] += _gains(chosen.fit, training, test) / repeated
+                tested[test.index] = True
+                advance(1)
+    honest, null, weights = np.array(errors).T
+    rows = sample.table_rows(np.arange(sample.rows))
+    cluster = np.unique(cv.clusters(sample, splitting)[tested[rows]], return_inverse=True)[1]
+    sums = np.bincount(cluster, gains[tested]) / len(cluster)
+    gain, within = float(sums.sum()), margin(sums, LEVEL)
+    verdict = _verdict(gain - within, gain + within)
+    return Validation(
+        folds=len(errors) // repeated,
+        repeats=repeated,
+        honest=cv.summarise(honest, weights, repeated),
+        apparent=winner.rmse,
+        null=cv.summarise(null, weights, repeated),
+        null_is="the mean" if model.design.offset is None else "the offset",
+        gain=gain,
+        gain_margin=within,
+        verdict=verdict,
+        beats_null=verdict == "better",
+    )
+
+
+def _verdict(low: float, high: float) -> Verdict:
+    if low > ROUNDING:
+        return "better"
+    return "no better" if high <= ROUNDING else "cannot tell"
+
+
+def _null_model(model: Model) -> Model:
+    """Keep the family, the left side and any offset, which predicts with no help from terms."""
+    formula = replace(model.design.formula.keeping(()), intercept=True)
+    design = replace(
+        model.design, formula=formula, columns=(ONE,), names=(INTERCEPT,), assign=(-1,)
+    )
+    return replace(model, design=design)
+
+
+def _gains(fit: Fit, training: SharedQR, test: Sample) -> Array:
+    """Return each test row's log score less the null model's.
+
+    Both take the null model's spread, so that only the predictions are judged.
+    """
+    [null] = fit_all([_null_model(fit.model)], training)
+    if not (isinstance(fit, LinearPredictor) and isinstance(null, WeightedQR)):
+        return np.full(test.rows, np.nan)
+
+    def gain(block: Block) -> Array:
+        own, other = (log_scores(f, f.eta(block), block, spread_of(null)) for f in (fit, null))
+        with np.errstate(invalid="ignore"):
+            return own - other
+
+    return np.concatenate(list(test.map(gain, fit.rank)))
+
+
+def _null_error(winner: Model, training: SharedQR, test: Sample) -> float:
+    """Return the null model's squared error on the test rows, in original units."""
+    if winner.design.offset is not None:
+        return float(cv.held_out(fit_all([_null_model(winner)], training), training, test)[0])
+    return total_squares(winner.response.target.expression, test, about=training.sample)
