@@ -1,13 +1,10 @@
 """Everything that running a study found. Reports, history and the API read only this."""
 
-from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
 
-import numpy as np
-
 from regpipe.errors import StudyWarning
-from regpipe.formula import Expression, Term
+from regpipe.formula import Expression
 from regpipe.formula.syntax import names_in
 from regpipe.inference.anova import AnovaRow, marginal
 from regpipe.inference.assumptions import AssumptionCheck
@@ -22,10 +19,12 @@ from regpipe.inference.vif import Inflation
 from regpipe.models import Covariance, Fit, Nestable, SharedQR
 from regpipe.planning.plan import Plan
 from regpipe.sample.dataset import Dataset
+from regpipe.selection import averaging
 from regpipe.selection.comparison import Comparison
 from regpipe.selection.ranking import RankedModel
 from regpipe.selection.searching import Searched
 from regpipe.selection.stability import Stability
+from regpipe.selection.subset_weights import SubsetWeights
 from regpipe.study.study import Study
 from regpipe.table import Array, Table
 
@@ -75,6 +74,7 @@ class StudyResult:
     averaged: Array | None  # Mean predictions for those rows, averaged by Akaike weight.
     warnings: tuple[StudyWarning, ...]
     assumptions: tuple[AssumptionCheck, ...] = ()  # Of the chosen model's assumptions.
+    subset_weights: tuple[SubsetWeights, ...] = ()  # Of each search's subsets that are not shown.
 
     @property
     def study(self) -> Study:
@@ -141,15 +141,10 @@ class StudyResult:
 
     @property
     def term_weights(self) -> dict[str, float]:
-        """Add up, for each term, the Akaike weights of the candidates that have it."""
-        weights, labels = defaultdict[Term, float](float), dict[Term, str]()
-        weighed = any(np.isfinite(model.standing.weight) for model in self.ranked)
-        for model in self.ranked:
-            formula = model.standing.candidate.formula
-            for term in formula.terms:
-                weights[term] += float(np.nan_to_num(model.standing.weight))
-                labels.setdefault(term, formula.label(term))
-        return {
-            labels[term]: min(weight, 1.0) if weighed else np.nan
-            for term, weight in weights.items()
-        }
+        """The Akaike weight of all the candidates and subsets that have each term."""
+        return averaging.term_weights([m.standing for m in self.ranked], self.subset_weights)
+
+    @cached_property
+    def averaged_coefficients(self) -> tuple[averaging.AveragedCoefficient, ...]:
+        ranked = [model.standing for model in self.ranked]
+        return averaging.averaged_coefficients(ranked, self.subset_weights)

@@ -12,7 +12,7 @@ from regpipe.inference import anova
 from regpipe.inference.assumptions import CheckContext, check_model
 from regpipe.inference.coefficients import coefficients
 from regpipe.inference.nested_pairs import nested_tests
-from regpipe.inference.predictions import averaged, inputs, predict
+from regpipe.inference.predictions import averaged, inputs, predict, predict_mixture
 from regpipe.inference.residuals import diagnose
 from regpipe.inference.safeguards import Safeguards
 from regpipe.inference.vif import inflation
@@ -22,9 +22,10 @@ from regpipe.planning.plan import Plan, plan
 from regpipe.result import Detail, ModelResult, StudyResult
 from regpipe.selection.candidates import Candidate
 from regpipe.selection.comparison import Comparison, compare
-from regpipe.selection.ranking import RankedModel, weigh
+from regpipe.selection.ranking import RankedModel, weigh, weighing_criterion
 from regpipe.selection.ranking_warnings import warnings
 from regpipe.selection.stability import stability
+from regpipe.selection.subset_weights import SubsetWeights, weigh_subsets
 from regpipe.study.study import Study
 from regpipe.table import Array, Table
 from regpipe.templating import warning
@@ -46,6 +47,8 @@ def _run(planned: Plan) -> StudyResult:
     cv: tuple[CriterionName, ...] = ("cv",) if planned.wants_cv else ()
     comparison = compare(selection, qr, dict.fromkeys((*ALWAYS, *selection.criteria, *cv)))
     standings = weigh(comparison.standings, selection.criteria, sample)
+    by = weighing_criterion(selection.criteria)
+    standings, subsets = weigh_subsets(standings, comparison.searches, by, qr)
     if not any(standing.fit for standing in standings):
         reasons = "".join(f"\n  {s.name}: {s.reason}" for s in standings[:20])
         raise RegpipeError(f"{study.where('models')}: no candidate could be fitted.{reasons}")
@@ -83,7 +86,8 @@ def _run(planned: Plan) -> StudyResult:
         stability=resampled,
         nested_tests=tests,
         new_rows=new,
-        averaged=None if new is None else average(models, new, qr),
+        averaged=None if new is None else average(models, subsets, new, qr),
+        subset_weights=subsets,
         warnings=(*planned.warnings, *notes, *warnings(weighed, resampled)),
         assumptions=checks,
     )
@@ -142,11 +146,18 @@ def infer(
     return replace(model, detail=detail, safeguards=safeguards)
 
 
-def average(models: Sequence[ModelResult], new: Table, qr: SharedQR) -> Array | None:
-    """Average the candidates' mean predictions for new rows, by their Akaike weights."""
+def average(
+    models: Sequence[ModelResult], subsets: Sequence[SubsetWeights], new: Table, qr: SharedQR
+) -> Array | None:
+    """Average the mean predictions of all candidates and subsets, by their Akaike weights."""
     weighted = [
         (model.standing.weight, predict(model.fit, model.covariance, new, qr, float("inf")))
         for model in models
         if model.fit and model.standing.weight > NEGLIGIBLE
+    ]
+    weighted += [
+        (others.weight, predict_mixture(*others.mixture(), new, qr))
+        for others in subsets
+        if others.weight > NEGLIGIBLE
     ]
     return averaged(weighted) if weighted else None

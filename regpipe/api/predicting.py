@@ -61,7 +61,11 @@ def in_detail(result: StudyResult, model: ModelResult) -> ModelResult:
 def needed(result: StudyResult, model: ModelResult, average: bool) -> list[str]:
     """List the columns that new rows must have."""
     others = [m for m in result.models if average and m.standing.weight > runner.NEGLIGIBLE]
-    return list(dict.fromkeys(name for m in (model, *others) if m.fit for name in inputs(m.fit)))
+    names = [name for m in (model, *others) if m.fit for name in inputs(m.fit)]
+    for subsets in result.subset_weights:
+        if average and subsets.weight > runner.NEGLIGIBLE:
+            names += [name for e in subsets.searched.scope.design.inputs for name in e.columns]
+    return list(dict.fromkeys(names))
 
 
 def predictions(result: StudyResult, model: ModelResult, new: Table, average: bool) -> Columns:
@@ -79,7 +83,11 @@ def predictions(result: StudyResult, model: ModelResult, new: Table, average: bo
             model.detail.diagnostics.max_leverage,
             model.safeguards,
         )
-        averaged = runner.average(result.models, new, result.qr) if average else None
+        averaged = (
+            runner.average(result.models, result.subset_weights, new, result.qr)
+            if average
+            else None
+        )
     if average and averaged is None:
         raise InputError("no candidate has an Akaike weight, so there is nothing to average.")
     is_mean = model.fit.model.response.shape == "linear"

@@ -65,6 +65,16 @@ class Result:
         return frame_of(rows, ["model", "term"])
 
     @property
+    def term_weights(self) -> "pd.Series[float]":
+        """The Akaike weight of all the candidates and subsets that have each term."""
+        return pd.Series(self._found.term_weights, name="weight", dtype=float).rename_axis("term")
+
+    @property
+    def averaged_coefficients(self) -> pd.DataFrame:
+        """The coefficients averaged by Akaike weight, among models of the best one's scale."""
+        return frame_of(self._data["averaged_coefficients"], "name")
+
+    @property
     def findings(self) -> pd.DataFrame:
         """The comparisons that the report makes for the chosen model, in words and numbers."""
         return self.chosen.findings

@@ -9,6 +9,7 @@ from regpipe.formula import Expression, Scope, read, recode
 from regpipe.inference.prediction_limits import Limits
 from regpipe.inference.safeguards import Safeguards
 from regpipe.models import LEVEL, Covariance, Fit, LinearPredictor, PredictiveDistribution, SharedQR
+from regpipe.models.capabilities import etas
 from regpipe.models.linear_algebra import back_substitute, norms, solve
 from regpipe.sample.blocks import Block, Sample
 from regpipe.table import Array, Column, Table
@@ -117,9 +118,26 @@ def predict(
 
 
 def averaged(weighted: Sequence[tuple[float, Predictions]]) -> Array:
-    """Average mean predictions by Akaike weight. Coefficients are never averaged."""
+    """Average mean predictions by Akaike weight."""
     weights = np.array([weight for weight, _ in weighted])
     return np.asarray(weights @ np.array([p.mean for _, p in weighted]) / weights.sum())
+
+
+def predict_mixture(
+    fits: Sequence[LinearPredictor], shares: Array, new: Table, qr: SharedQR
+) -> Predictions:
+    """Return the first fit's predictions, with the mean averaged over fits of the same columns."""
+    first = predict(fits[0], None, new, qr, np.inf)
+    linear, width = etas(fits)
+
+    def part(block: Block) -> Array:
+        with np.errstate(all="ignore"):
+            means = [fit.mean(eta, block) for fit, eta in zip(fits, linear(block), strict=True)]
+        return np.asarray(shares @ np.array(means))
+
+    rows = Sample(_conformed(new, inputs(fits[0]), qr.sample.table))
+    mean = np.concatenate(list(rows.map(part, width)))
+    return replace(first, mean=np.where(np.isnan(first.mean), np.nan, mean))
 
 
 def _conformed(new: Table, names: list[str], old: Table) -> Table:

@@ -3,12 +3,14 @@
 from regpipe.models.base import Estimator, Fit, Model, RCall
 from regpipe.models.capabilities import (
     Exportable,
+    FitsSubsets,
     LinearPredictor,
     MinimisesSquares,
     Nestable,
     PredictiveDistribution,
     Restoring,
     Storable,
+    SubsetFits,
     WeightedQR,
     trials_of,
 )

@@ -21,7 +21,7 @@ from regpipe.models.qr import SharedQR
 from regpipe.models.sandwich import sandwich
 from regpipe.sample.blocks import Block, Sample
 from regpipe.study.assumptions import AssumptionName
-from regpipe.table import Array, Indices
+from regpipe.table import Array, Indices, Mask
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -188,6 +188,41 @@ class MinimisesSquares(Estimator):
     @abstractmethod
     def log_likelihood(self, rss: float, qr: SharedQR) -> float:
         """Return the log-likelihood, as fitted, of a model with this residual sum of squares."""
+
+
+@dataclass(frozen=True, slots=True)
+class SubsetFits:
+    """Fits of some sets of one model's columns, a row for each."""
+
+    log_likelihood: Array  # As `Likelihood.value`. NaN for a set that was not fitted.
+    k: Array
+    estimates: Array  # NaN for a column that is left out.
+    variances: Array  # Classical.
+
+    @staticmethod
+    def unknown(sets: int, columns: int) -> "SubsetFits":
+        shapes = (sets, sets, (sets, columns), (sets, columns))
+        return SubsetFits(*(np.full(shape, np.nan) for shape in shapes))
+
+    def take(self, which: Mask) -> "SubsetFits":
+        arrays = (self.log_likelihood, self.k, self.estimates, self.variances)
+        return SubsetFits(*(array[which] for array in arrays))
+
+
+class FitsSubsets(Estimator):
+    """It fits many sets of a model's columns at once, which makes searches and averages quick."""
+
+    @abstractmethod
+    def fit_subsets(self, model: Model, qr: SharedQR, columns: Mask) -> SubsetFits:
+        """Fit each row of `columns`. Any that is aliased or flawed is left for `fit` to judge."""
+
+    def is_concordant(self, model: Model) -> bool:
+        """Tell whether a search can bound the likelihoods of the sets that it does not fit.
+
+        The working weights must be the curvature of minus the log-likelihood, and change by at most
+        the factor exp(|t|) when `eta` moves by t.
+        """
+        return False
 
 
 def etas(fits: Sequence[LinearPredictor]) -> tuple[Callable[[Scope], Array], int]:

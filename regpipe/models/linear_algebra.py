@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 from scipy.linalg.lapack import dgeqrf, dtrtrs
 
-from regpipe.table import Array, Indices
+from regpipe.table import Array, Indices, Mask
 
 ALIASED = 3e-8  # A column with less than this share of its norm left adds nothing.
 CERTAIN = 1 - 1e-10  # At this leverage a row fits itself, and the other rows cannot predict it.
@@ -67,6 +67,29 @@ def solve(matrix: Array) -> tuple[Indices, Array, Array, float]:
     rank = len(kept)
     rss = float(factor[rank, rank] ** 2) if len(factor) > rank else 0.0
     return kept, factor[:rank, :rank], factor[:rank, rank], rss
+
+
+def solve_subsets(matrix: Array, columns: Mask) -> tuple[Array, Array, Array]:
+    """Regress the last column on each set of the others that a row of `columns` marks.
+
+    Return the estimates, the diagonal of (X'X)⁻¹ and the RSS. They are NaN for columns left out,
+    and throughout for a set that is aliased or fits almost perfectly.
+    """
+    estimates, unscaled = np.full((2, *columns.shape), np.nan)
+    rss, sizes, widths = np.full(len(columns), np.nan), norms(matrix), columns.sum(1)
+    with_response = np.hstack([columns, np.ones((len(columns), 1), dtype=bool)])
+    for width in np.unique(widths[widths < len(matrix)]).tolist():
+        alike = (widths == width).nonzero()[0]
+        for rows in np.array_split(alike, 1 + len(alike) * width * len(matrix) // (1 << 20)):
+            own = with_response[rows].nonzero()[1].reshape(len(rows), width + 1)
+            factor = np.asarray(np.linalg.qr(matrix.T[own].transpose(0, 2, 1), mode="r"))
+            sound = (np.abs(factor.diagonal(0, 1, 2)) > 2 * ALIASED * sizes[own]).all(1)
+            factor, at = factor[sound], (rows[sound, None], own[sound, :-1])
+            inverse = np.linalg.inv(factor[:, :-1, :-1])
+            estimates[at] = np.einsum("nij,nj->ni", inverse, factor[:, :-1, -1])
+            unscaled[at] = np.einsum("nij,nij->ni", inverse, inverse)
+            rss[rows[sound]] = factor[:, -1, -1] ** 2
+    return estimates, unscaled, rss
 
 
 def back_substitute(factor: Array, effects: Array) -> Array:

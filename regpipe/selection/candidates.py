@@ -91,6 +91,10 @@ class Search:
             self._made[terms] = replace(scope, formula=formula, right=formula.right, model=model)
         return self._made[terms]
 
+    def model(self, terms: Subset, scope: Model) -> Model:
+        """Cut `scope`, whose response may have had its power fixed, down to these terms."""
+        return replace(scope, design=(self.candidate(terms).model or scope).design)
+
 
 @dataclass(frozen=True, eq=False)
 class Splitting:

@@ -5,14 +5,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from regpipe.criteria import CRITERIA
+from regpipe.criteria import CRITERIA, CriterionName
 from regpipe.errors import InputError, Unfittable
-from regpipe.formula import Design
 from regpipe.models import Fit, MinimisesSquares, Model, SharedQR, fit, fit_all
 from regpipe.models.linear_algebra import solve
 from regpipe.models.response.boxcox import boxcox
+from regpipe.selection.approximation import term_columns
 from regpipe.selection.candidates import Candidate, Search, Splitting
 from regpipe.selection.cross_validation import repeats
+from regpipe.selection.refitting import coded_alike
 from regpipe.selection.scoring import Scores
 from regpipe.selection.search.space import SCORER_WORK, Problem, Scorer, Subset
 from regpipe.selection.search.stepwise import Walk, stepwise
@@ -30,6 +31,18 @@ class Searched:
 
     search: Search
     trace: Walk | Best
+    scope: Model  # The largest model, with any Box-Cox power as the search held it.
+
+    @property
+    def gap(self) -> float:
+        """How far the nearest rival is behind the winner, by the search's criterion.
+
+        A stepwise winner's rivals are its neighbours. The gap is inf where there is no rival.
+        """
+        if isinstance(self.trace, Best):
+            return self.trace.gap
+        rivals = (step.score for step in self.trace.neighbours if step.df)
+        return min(rivals, default=np.inf) - self.trace.steps[-1].score
 
 
 def run_search(
@@ -47,8 +60,12 @@ def run_search(
             replace(search.scope, model=None, obstacle=f"the search cannot start: {error}")
         ], None
     by_sums = CRITERIA[search.by].penalty or search.by == "adj_r2"
-    quick = squares if by_sums and _coded_alike(model.design) else None
-    judge = _problem(search, model, quick, qr) if quick else _scorer(search, model, qr, splitting)
+    quick = squares if by_sums and coded_alike(model.design) else None
+    judge = (
+        squares_problem(model, quick, qr, search.by)
+        if quick
+        else _scorer(search, model, qr, splitting)
+    )
     trace: Walk | Best
     try:
         if isinstance(search.spec, Stepwise):
@@ -69,7 +86,7 @@ def run_search(
         replace(search.candidate(terms), stem=f"{stem}-{place}" if place > 1 else stem)
         for place, terms in enumerate(winners or [search.space.keep], 1)
     ]
-    return candidates, Searched(search, trace)
+    return candidates, Searched(search, trace, model)
 
 
 def _cost(search: Search, scope: Model, qr: SharedQR, splitting: Splitting) -> float:
@@ -93,26 +110,11 @@ def _scope(search: Search, qr: SharedQR) -> Model:
     return replace(model, response=boxcox(guide, qr)[0].response, estimated=1)
 
 
-def _coded_alike(scope: Design) -> bool:
-    """Tell whether each term spans the same space in every model, so its columns can be reused.
-
-    After a:b, R codes a:f by contrasts as if `a` were there, though a numeric b does not span it.
-    """
-    terms = scope.formula.terms
-    factors = {label for label, variable in scope.variables.items() if variable.levels}
-    sure = {*terms, frozenset()}
-    return not any(
-        rest < earlier and not earlier - rest <= factors
-        for t, term in enumerate(terms)
-        for rest in {term - {factor} for factor in term & factors} - sure
-        for earlier in terms[:t]
-    )
-
-
-def _problem(search: Search, model: Model, estimator: MinimisesSquares, qr: SharedQR) -> Problem:
+def squares_problem(
+    model: Model, estimator: MinimisesSquares, qr: SharedQR, by: CriterionName
+) -> Problem:
     matrix, n = qr.of(model.columns), qr.sample.n
-    assign, criterion = np.array(model.design.assign), CRITERIA[search.by]
-    base = np.flatnonzero(assign < 0)
+    (base, columns), criterion = term_columns(model), CRITERIA[by]
     at_unit_rss = estimator.log_likelihood(1.0, qr) + model.response.log_jacobian(qr)
     variance = solve(matrix[:, [*base, -1]])[3] / max(n - len(base), 1)
 
@@ -125,7 +127,6 @@ def _problem(search: Search, model: Model, estimator: MinimisesSquares, qr: Shar
                 values = rss / np.maximum(n - rank, 0) / variance - 1
         return np.where(np.isnan(values), np.inf, values)
 
-    columns = tuple(np.flatnonzero(assign == t) for t in range(len(search.space.margins)))
     return Problem(matrix, base, columns, n, judge)
 
 

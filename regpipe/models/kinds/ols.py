@@ -13,16 +13,23 @@ from regpipe.models import capabilities as can
 from regpipe.models.base import Likelihood, Model, RCall
 from regpipe.models.covariance import Covariance
 from regpipe.models.families import Family
-from regpipe.models.linear_algebra import ALIASED, back_substitute, norms, perfect_rss, solve
+from regpipe.models.linear_algebra import (
+    ALIASED,
+    back_substitute,
+    norms,
+    perfect_rss,
+    solve,
+    solve_subsets,
+)
 from regpipe.models.qr import SharedQR
 from regpipe.models.response.smearing import AdditiveErrors, Smearing
 from regpipe.sample.blocks import Block
-from regpipe.table import Array, Indices
+from regpipe.table import Array, Indices, Mask
 
 ALIASED_IN_R = 1e-7
 
 
-class LeastSquares(can.MinimisesSquares, can.Restoring):
+class LeastSquares(can.MinimisesSquares, can.FitsSubsets, can.Restoring):
     name, is_default = "least_squares", True
 
     def label(self, family: Family) -> str:
@@ -64,6 +71,16 @@ class LeastSquares(can.MinimisesSquares, can.Restoring):
             null_deviance=total,
             effects=effects,
         )
+
+    def fit_subsets(self, model: Model, qr: SharedQR, columns: Mask) -> can.SubsetFits:
+        matrix, n, rank = qr.of(model.columns), qr.sample.n, columns.sum(1)
+        qr.work += 100 + float((3 + rank**2 * (len(matrix) + rank) / 2000).sum())
+        estimates, unscaled, rss = solve_subsets(matrix, columns)
+        rss[rank >= qr.sample.rows] = np.nan
+        at_unit_rss = self.log_likelihood(1.0, qr) + model.response.log_jacobian(qr)
+        variances = unscaled * (rss / np.maximum(n - rank, 1))[:, None]
+        k = rank + 1.0 + model.estimated
+        return can.SubsetFits(at_unit_rss - n / 2 * np.log(rss), k, estimates, variances)
 
     def restore(self, state: Mapping[str, Any], **fields: Any) -> "LeastSquaresFit":
         smearing = Smearing.restore(state["smearing"])

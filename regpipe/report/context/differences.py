@@ -23,6 +23,7 @@ def subsection(result: StudyResult) -> Data:
     return {
         "terms": _grid(result, distinct[:MOST_IN_GRID]) if distinct[1:] else None,
         "side_by_side": _side_by_side(leading) if distinct[1:] else None,
+        "averaged": _averaged(result) if result.subset_weights else None,
         "nested": _nested(result, pairs),
         "untested": [(pair.smaller, pair.larger, pair.reason) for pair in pairs if pair.reason],
     }
@@ -52,6 +53,21 @@ def _grid(result: StudyResult, models: Sequence[ModelResult]) -> Table | None:
         columns.append(Column("Kept", [kept.get(_key(label), 0.0) for label in shown], "percent"))
     about = {"resampled": isinstance(drawn, Bootstrap), "left_out": len(labels) - len(shown)}
     return Table("terms", columns, about) if shown else None
+
+
+def _averaged(result: StudyResult) -> Table | None:
+    rows, best = result.averaged_coefficients, result.ranked[0].fit
+    if not (rows and best):
+        return None
+    shown = rows[:MOST_ROWS]
+    columns = [
+        Column("Coefficient", [row.name for row in shown], "code"),
+        Column("Average", [row.estimate for row in shown], "each"),
+        Column("Std. error", [row.se for row in shown], "each"),
+        Column("Where present", [row.conditional for row in shown], "each"),
+    ]
+    about = {"left": best.model.response.label, "left_out": len(rows) - len(shown)}
+    return Table("averaged", columns, about)
 
 
 def _side_by_side(models: Sequence[ModelResult]) -> Table:

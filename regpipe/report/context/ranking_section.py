@@ -36,6 +36,7 @@ def section(result: StudyResult) -> Data:
         "disagreement": disagreement(standings, names) if ranked else None,
         "emphases": [criterion.emphasis for criterion in criteria if criterion.emphasis],
         "table": table(result, MOST_ROWS, "ranking") if ranked else None,
+        "all_subsets": _all_subsets(result),
         "unranked": [(s.name, inline(s.reason)) for s in standings if s.reason],
         "plot": _plot(result) if ranked > 1 else None,
         "curves": candidate_curves(result),
@@ -43,6 +44,13 @@ def section(result: StudyResult) -> Data:
         "differences": differences.subsection(result),
         "stability": selection_stability.subsection(result),
     }
+
+
+def _all_subsets(result: StudyResult) -> Data | None:
+    """Say how many subsets share the weights, and bound the weight of any that were not summed."""
+    searches = [weights for weights in result.subset_weights if weights.weight]
+    left_out = max((weights.left_out for weights in searches), default=0)
+    return {"summed": sum(w.subsets for w in searches), "left_out": left_out} if searches else None
 
 
 def _is_transformed(result: StudyResult) -> bool:

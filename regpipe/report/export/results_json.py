@@ -67,8 +67,9 @@ def as_data(result: StudyResult) -> dict[str, Any]:
                 {"name": test.name, **_test(test.test), "reason": test.reason}
                 for test in result.nested_tests
             ],
-            "searches": [_search(searched) for searched in result.searches],
+            "searches": [_search(searched, result) for searched in result.searches],
             "term_weights": result.term_weights,
+            "averaged_coefficients": [asdict(row) for row in result.averaged_coefficients],
             "averaged_predictions": result.averaged,
             "stability": stability,
             "versions": versions(),
@@ -244,7 +245,7 @@ def _test(test: Test | None) -> dict[str, Any]:
     }
 
 
-def _search(searched: Searched) -> dict[str, Any]:
+def _search(searched: Searched, result: StudyResult) -> dict[str, Any]:
     search, trace = searched.search, searched.trace
     labels, sign = search.scope.formula.labels, CRITERIA[search.by].sign
 
@@ -267,4 +268,6 @@ def _search(searched: Searched) -> dict[str, Any]:
             "neighbours": [*map(move, trace.neighbours)],
         }
     sizes = [{"terms": s.terms, "value": sign * s.score, "exact": s.exact} for s in trace.by_size]
-    return {**row, "by_size": sizes}
+    weights = next((w for w in result.subset_weights if w.searched is searched), None)
+    summed = weights and {"summed": weights.subsets, "left_out_at_most": weights.left_out}
+    return {**row, "by_size": sizes, "weights": summed}

@@ -80,6 +80,22 @@ class Bounds:
         fits = np.arange(len(rss))[:, None] <= self.tree.room(nodes, level)
         return np.where(fits, self.problem.bound(rss, nodes.rank + gained), np.inf)
 
+    def log_weight(self, nodes: Nodes, level: int) -> Array:
+        """Bound the log of the sum of exp(-score / 2) over the models below each node.
+
+        A score that is concave in the rss lies above its chord, and one that is convex in the rank
+        above its first step. It is then a sum over terms, and the sum over models is a product.
+        """
+        start, gains = self._gains(nodes, level)
+        start, bound = np.maximum(start, nodes.rss), self.problem.bound
+        low, high = bound(nodes.rss, nodes.rank), bound(start, nodes.rank)
+        with np.errstate(all="ignore"):
+            step = np.minimum(bound(nodes.rss, nodes.rank + 1) - low, 1e300)
+            slope = np.where(start > nodes.rss, (high - low) / (start - nodes.rss), 0)
+            odds = (slope * gains - step * self.df[level:, None, None]) / 2
+            logs = (np.maximum(odds, 0) + np.log1p(np.exp(-np.abs(odds)))).sum(0) - high / 2
+        return np.where(np.isfinite(low), logs.min(0), -np.inf)
+
     def _gains(self, nodes: Nodes, level: int) -> tuple[Array, Array]:
         """Return the start (blends, nodes) and the gains (undecided terms, blends, nodes)."""
         f, y = self.tree.undecided[level], nodes.factor[:, 0]

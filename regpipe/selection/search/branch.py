@@ -7,6 +7,7 @@ each other size, and proves it where it can.
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -49,7 +50,7 @@ class Search:
                 "search of subsets. Name fewer terms, or use 'stepwise' with 'direction: forward'."
             )
         small = len(terms) <= 16 and 2 ** np.arange(len(terms)) @ (numbers * (1 + widths)) < SMALL
-        tree = Tree(self.space, self.problem, terms if small else self._forward(terms))
+        tree = Tree(self.space, self.problem, terms if small else self.forward(terms))
         self.spend(350 + widths.sum() ** 3 / 3000)
         proved = np.ones(len(self.leaders.by_size), dtype=bool)
         if small:
@@ -71,7 +72,7 @@ class Search:
         # Whatever the search for the leaders pruned scores above them all.
         return (proved & every_size) | (self.leaders.by_size <= self.leaders.cut)
 
-    def _forward(self, terms: list[int]) -> list[int]:
+    def forward(self, terms: list[int]) -> list[int]:
         """Order the terms by forward selection, offering the models that it meets."""
         around, order = LeastSquaresMoves(self.problem), list[int]()
         unlimited, model = Space(self.space.margins, self.space.keep), self.space.keep
@@ -185,6 +186,15 @@ class Search:
         self, score: Array, rank: Array, size: Indices, terms: Callable[[int], Subset]
     ) -> None:
         self.spend(20 + len(score) / 40 + 4 * self.leaders.offer(score, rank, size, terms))
+
+
+def forward_order(
+    space: Space, problem: Scaled, guess: Callable[[Array, Array], Array]
+) -> list[int]:
+    """Order the terms that are not kept by forward selection, with `guess` as the criterion."""
+    terms = [term for term in range(len(space.margins)) if term not in space.keep]
+    guided = replace(problem, criterion=guess)
+    return Search(space, guided, Leaders(1, space.limit), lambda _: None).forward(terms)
 
 
 def _highest(bound: Array) -> float:

@@ -32,6 +32,7 @@ class Size:
 class Best:
     models: tuple[Found, ...]  # Best first. Fewer than asked for if no more can be fitted.
     by_size: tuple[Size, ...]
+    gap: float  # From the best score to the next, if `top` or `every_size` asked for it, else inf.
     work: float  # Roughly microseconds, but counted and not timed.
 
 
@@ -48,7 +49,7 @@ def best_subsets(
             f"'keep' holds {len(space.keep)} terms, counting their margins, but 'max_terms' is "
             f"{space.max_terms}. Raise 'max_terms' or keep fewer."
         )
-    leaders, work = Leaders(top, space.limit), 0.0
+    leaders, work = Leaders(max(top, 2) if every_size else top, space.limit), 0.0
     with track("Best subsets", None) as advance:
 
         def spend(amount: float) -> None:
@@ -72,7 +73,9 @@ def best_subsets(
         for terms, score in enumerate(leaders.by_size.tolist())
         if score < np.inf
     )
-    return Best(tuple(leaders.models), by_size, float(work))
+    models = leaders.models
+    gap = max(models[1].score - models[0].score, 0.0) if models[1:] else np.inf
+    return Best(tuple(models[:top]), by_size, gap, float(work))
 
 
 def _all_models(space: Space, most: int) -> list[Subset]:

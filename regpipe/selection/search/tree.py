@@ -55,10 +55,14 @@ class Tree:
         """Mark the terms that lack a margin so far, as `barred` does."""
         return self.needs[level:] @ ~nodes.member > 0
 
+    def able(self, nodes: Nodes, level: int) -> Mask:
+        """Mark the nodes that have all the margins of this level's term."""
+        return np.asarray(nodes.member[self.needs[level] > 0].all(0))
+
     def children(self, nodes: Nodes, level: int) -> Nodes:
-        width, able = int(self.widths[level]), nodes
-        if self.has_margins[level]:
-            able = nodes.where(nodes.member[self.needs[level] > 0].all(0))
+        """Return each node without this level's term, and then each that is able to, with it."""
+        width = int(self.widths[level])
+        able = nodes.where(self.able(nodes, level)) if self.has_margins[level] else nodes
         return nodes.exclude(width).join(able.include(level, width, self.is_margin[level]))
 
     def last_terms(self, nodes: Nodes, level: int) -> Iterator[tuple[Indices, Array, Array]]:
