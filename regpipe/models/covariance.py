@@ -55,9 +55,7 @@ class Covariance:
     df: float  # Of t tests and intervals, or their most. Infinite for z tests.
     inverse_factor: Array  # R⁻¹.
     middle: Array | float  # M. For classical errors, the root of the dispersion.
-    units: Array | None = (
-        None  # (units, m, p): roots of Q'Q, for the rows or clusters that weigh most.
-    )
+    units: Array | None = None  # (units, m, p): roots of Q'Q, of the weightiest rows or clusters.
     level: float = LEVEL
 
     @property
@@ -70,14 +68,19 @@ class Covariance:
         return norms(self._root(contrasts))
 
     def degrees(self, contrasts: Array) -> Array | float:
-        """Return each contrast's df: the number of units that it effectively rests on, less 1."""
+        """Return Satterthwaite's df for each contrast, from the share of it that each unit holds.
+
+        These are Bell and McCaffrey's for a single coefficient, and close to them for more.
+        """
         if self.units is None or not len(contrasts):
             return self.df
-        rotated, shares = self.inverse_factor.T @ contrasts.T, []
+        rotated, df = self.inverse_factor.T @ contrasts.T, []
         with np.errstate(all="ignore"):
             for part in np.array_split(rotated / norms(rotated), 1 + len(contrasts) // 256, axis=1):
-                shares.append(np.square(np.square(self.units @ part).sum(axis=1)).sum(axis=0))
-            return np.asarray(np.fmin(1 / np.concatenate(shares) - 1, self.df).clip(1))
+                shares = np.square(self.units @ part).sum(axis=1).clip(max=1 - 1e-6)
+                pulls = shares**2 / (1 - shares)
+                df.append(1 / ((shares**2 - pulls**2).sum(axis=0) + pulls.sum(axis=0) ** 2))
+            return np.asarray(np.fmin(np.concatenate(df), self.df).clip(1))
 
     def margin(self, contrasts: Array) -> Array:
         """Return half the width of each contrast's confidence interval."""

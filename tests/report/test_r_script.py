@@ -102,3 +102,24 @@ def test_r_prints_our_numbers(case, tmp_path):
             assert row[key] == (value and pytest.approx(value, rel=1e-7)), (row["model"], key)
         estimates = [c["estimate"] for c in model["coefficients"]]
         assert row["estimates"] == pytest.approx(estimates, rel=1e-5, abs=1e-8)
+
+
+@pytest.mark.r
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"standard_errors": "hc3"},
+        {"standard_errors": {"cluster": ["Month", "Day"]}},
+        {"standard_errors": "cluster", "group": "Month", "family": "poisson"},
+        {"standard_errors": "hac"},
+        {"standard_errors": {"hac": 2}, "time": "Day"},
+    ],
+)
+def test_r_prints_our_robust_errors(keys, tmp_path):
+    result = result_of(tmp_path, "airquality", models={"m": "Ozone ~ Temp + Wind"}, **keys)
+    for path, content in r_files(result).items():
+        (tmp_path / path).write_bytes(content)
+    export = 'source("reproduce.R"); jsonlite::write_json(diag(covariance), "r.json", digits = NA)'
+    subprocess.run(["Rscript", "-e", export], cwd=tmp_path, capture_output=True, check=True)
+    ours = [row["se"] ** 2 for row in models_of(result)["m"]["coefficients"]]
+    assert json.loads((tmp_path / "r.json").read_bytes()) == pytest.approx(ours, rel=1e-4)

@@ -26,9 +26,10 @@ def check(context: CheckContext) -> Finding:
     if context.fit.df_resid < MIN_DF:
         return TOO_FEW_ROWS
     found, (_, sorting) = tests(context), context.once(_in_file_order)
+    if sorting and context.once(_in_file_order)[0] is None and not any(map(_tells, found)):
+        return Finding("untested", {"sorted_by": sorting}, case="independence_sorted")
     if not found:
-        untested = Finding("untested", {"sorted_by": sorting}, case="independence_sorted")
-        return untested if sorting else TOO_FEW_ROWS
+        return TOO_FEW_ROWS
     # At one level, a named column explains more than the order of the file does.
     test = min(
         found, key=lambda t: (-LEVELS.index(level_of(t)), t.by.name is None, not t.declared, t.p)
@@ -61,7 +62,8 @@ def check(context: CheckContext) -> Finding:
         or not isinstance(errors, str),
     }
     declared = getattr(context.spec.folds, key)
-    line = f"{key}: {quoted_if_needed(name)}" if name and not declared else None
+    column = name or (sorting if sorting in context.dataset.originals else None)
+    line = f"{key}: {quoted_if_needed(column)}" if column and not declared else None
     return Finding(level, measures, details, {} if level == "fine" else {"line": line})
 
 
@@ -77,6 +79,10 @@ def level_of(test: Dependence) -> Level:
     return INFLATION.level(
         max(test.inflation, (1 + test.correlation) / (1 - min(test.correlation, 0.99))), test.p
     )
+
+
+def _tells(test: Dependence) -> bool:
+    return test.declared or level_of(test) != "fine"
 
 
 def _p(test: Dependence) -> float:
@@ -143,10 +149,16 @@ def _sorted_by_response(context: CheckContext, rows: Subsample) -> str | None:
     if is_sorted(np.ones(len(steps), dtype=bool), 0.99):
         return target.label
     keys = {key.name: _run_boundaries(column.values) for key, column in columns.items()}
-    cells = [c.values for key, c in columns.items() if not key.left_out and is_grouping(c)]
-    if len(cells) > 1:
-        keys["its groups"] = np.count_nonzero(np.diff(cells), axis=0) > 0
-    for name, changes in keys.items():
+    groupings = {key: column.values for key, column in columns.items() if is_grouping(column)}
+    cells = [
+        ("its groups", np.count_nonzero(np.diff(chosen), axis=0) > 0)
+        for chosen in (
+            [v for key, v in groupings.items() if not key.left_out],
+            [*groupings.values()],
+        )
+        if len(chosen) > 1
+    ]
+    for name, changes in [*keys.items(), *cells]:
         if changes is not None:
             # A few steps can all go one way by chance. Among many, a few strays are forgiven.
             moves = np.count_nonzero(steps[~changes])

@@ -139,8 +139,8 @@ def test_robust_errors_and_right_weights_answer_a_funnel(judge, rng):
     data = {"x": x, "y": x + x * rng.normal(size=300)}
     check = judge(data)["constant_variance"]
     assert check.level == "problem"
-    robust = judge(data, **lines(check)[0])["constant_variance"]
-    assert (robust.level, "HC3" in robust.reason) == ("fine", True)
+    robust = judge(data, standard_errors="hc3")["constant_variance"]
+    assert (robust.level, "The findings and the prediction" in robust.reason) == ("fine", True)
     assert judge(data, weights="1 / x^2")["constant_variance"].level == "fine"
     assert "revise `weights`" in judge(data, weights="x")["constant_variance"].remedy
 
@@ -167,7 +167,7 @@ def test_a_growing_series_is_not_mistaken_for_a_sorted_file(judge, rng):
     x, noise = np.arange(120), np.convolve(rng.normal(size=120), 0.8 ** np.arange(20))[:120]
     check = judge({"x": x, "y": 10 * x + noise})["independence"]
     assert check.level == "problem"
-    assert lines(check) == [{"cv": {"time": "x"}}]
+    assert lines(check) == [{"time": "x"}]
 
 
 def test_examples_sorted_within_groups_are_not_tested():

@@ -90,7 +90,7 @@ def words_of(result):
 
 
 def check(result):
-    assert 1 <= len(headline(result)[0]) <= 3
+    assert (0 if result.chosen.standing.candidate.was_searched else 1) <= len(headline(result)[0]) <= 3
     for text in words_of(result):
         assert not STRAY.search(text), text
         assert not CAUSAL.search(text), text

@@ -22,7 +22,9 @@ def flat(text):
 
 
 def one(folder, data, formula, **keys):
-    return result_of(folder, data, models={"m": formula}, **keys)
+    return result_of(
+        folder, data, models={"m": formula}, **{"standard_errors": "classical", **keys}
+    )
 
 
 def shown(result):

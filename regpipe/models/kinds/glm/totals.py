@@ -81,7 +81,7 @@ def null_deviance(model: Model, family: Family, qr: SharedQR) -> float:
         irls = Irls(Rows(model, [ONE] if intercept else [], qr.sample), family, response.scale)
         flat = LINKS[family.link].of(np.full(int(intercept), response.mean))
         if not intercept or (design.offset is None and np.isfinite(flat).all()):
-            qr.known[key] = irls.at(flat).deviance
+            qr.known[key] = np.nan_to_num(irls.at(flat).deviance, nan=np.nan, posinf=np.nan)
         else:
             peak = maximise(irls, response.mean)
             qr.known[key] = peak.deviance if peak else np.nan

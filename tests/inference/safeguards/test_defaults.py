@@ -1,0 +1,123 @@
+"""What `standard_errors: auto` finds unasked, and what it leaves alone."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from regpipe.report.export.results_json import as_data
+from tests.helpers import result_of
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(7)
+
+
+def results(folder, data, formula="y ~ x", **keys):
+    return as_data(result_of(folder, data, models={"m": formula}, **keys))
+
+
+def independence(found):
+    return next(check for check in found["assumptions"] if check["name"] == "independence")
+
+
+def visits(rng):
+    child = np.repeat(np.arange(27), 4)
+    y = 2 * rng.normal(size=27)[child] + rng.normal(size=108)
+    return pd.DataFrame({"child": [f"c{i}" for i in child], "x": child % 2, "y": y})
+
+
+def series(rng, n=200):
+    x, y = (np.convolve(rng.normal(size=n), 0.85 ** np.arange(40))[:n] for _ in range(2))
+    return pd.DataFrame({"day": pd.date_range("2020-01-01", periods=n), "x": x, "y": y})
+
+
+@pytest.mark.parametrize(
+    ("draw", "keys", "column", "method"),
+    [
+        (visits, {}, "child", "cr2"),
+        (visits, {"id": "child"}, "child", "cr2"),
+        (visits, {"group": "child"}, "child", "cr2"),
+        (series, {}, "day", "cr3"),
+        (series, {"time": "day"}, "day", "cr3"),
+    ],
+)
+def test_dependence_is_found_in_any_order_of_the_rows(tmp_path, rng, draw, keys, column, method):
+    data = draw(rng)
+    ordered, shuffled = (
+        results(tmp_path, rows, **keys) for rows in (data, data.sample(frac=1, random_state=1))
+    )
+    for found in (ordered, shuffled):
+        assert (independence(found)["level"], independence(found)["column"]) == ("problem", column)
+        used, table = found["findings_errors"], found["models"][0]
+        assert (used["method"], used["reason"]) == (method, "dependence")
+        assert used["coefficients"][1]["se"] > 1.4 * table["coefficients"][1]["se"]
+    assert shuffled["findings"][0]["p"] == pytest.approx(ordered["findings"][0]["p"])
+
+
+def test_sound_data_keeps_the_intervals_of_r(tmp_path, rng):
+    x = rng.normal(size=80)
+    found = results(tmp_path, {"x": x, "y": x + rng.normal(size=80), "site": np.arange(80) % 10})
+    assert found["findings_errors"]["reason"] is None
+    assert found["findings"][0]["ci_low"] == pytest.approx(
+        found["models"][0]["coefficients"][1]["ci_low"]
+    )
+
+
+def test_unequal_spread_gives_nearly_the_interval_of_welch(tmp_path, rng):
+    small, large = 5 * rng.normal(size=12), rng.normal(size=70)
+    found = results(tmp_path, {"x": [1] * 12 + [0] * 70, "y": [*small, *large]})
+    welch = np.sqrt(small.var(ddof=1) / 12 + large.var(ddof=1) / 70)
+    assert found["findings_errors"]["reason"] == "spread"
+    assert found["findings_errors"]["coefficients"][1]["se"] == pytest.approx(welch)
+
+
+def test_classical_errors_switch_every_safeguard_off(tmp_path, rng):
+    found = results(tmp_path, visits(rng), group="child", standard_errors="classical")
+    assert found["findings_errors"]["coefficients"] == found["models"][0]["coefficients"]
+
+
+def funnel(rng, x):
+    return 2 + x + x * rng.normal(size=len(x))
+
+
+def skewed(rng, x):
+    return x + rng.lognormal(size=len(x))
+
+
+def clumped(rng, x):
+    return rng.poisson(rng.gamma(1.5, np.exp(1 + 0.25 * x) / 1.5))
+
+
+@pytest.mark.parametrize(
+    ("law", "family"), [(funnel, "gaussian"), (skewed, "gaussian"), (clumped, "poisson")]
+)
+def test_prediction_intervals_cover_new_rows_at_both_ends(tmp_path, rng, law, family):
+    x, at = rng.uniform(1, 10, 3000), [2, 9]
+    rows = [{"x": value} for value in at]
+    found = results(tmp_path, {"x": x, "y": law(rng, x)}, family=family, predict=rows)
+    for value, row in zip(at, found["models"][0]["predictions"], strict=True):
+        new = law(rng, np.full(20_000, value))
+        assert np.mean(new < row["pi_low"]) < 0.05
+        assert 0.01 < np.mean(new > row["pi_high"]) < 0.045
+        assert row["pi_high"] != row["pi_high_as_fitted"]
+
+
+def searched(folder, rng, slope, n=100, p=20):
+    data = pd.DataFrame(rng.normal(size=(n, p))).add_prefix("x")
+    data["y"] = slope * data["x0"] + rng.normal(size=n)
+    search = {"stepwise": "y ~ .", "direction": "forward"}
+    return results(folder, data, search)
+
+
+def test_only_the_real_effect_survives_a_search(tmp_path, rng):
+    found = searched(tmp_path, rng, 1, n=200, p=50)
+    table = found["models"][0]["coefficients"][1:]
+    assert sum(row["p"] < 0.05 for row in table) > 1
+    assert [f["predictor"] for f in found["findings"] if f["clear"]] == ["x0"]
+
+
+def test_a_search_with_too_few_rows_to_test_has_no_findings(tmp_path, rng):
+    found = searched(tmp_path, rng, 0, n=20, p=18)
+    assert found["findings"]
+    assert not any(finding["clear"] for finding in found["findings"])
