@@ -90,7 +90,8 @@ def words_of(result):
 
 
 def check(result):
-    assert (0 if result.chosen.standing.candidate.was_searched else 1) <= len(headline(result)[0]) <= 3
+    fewest = 0 if result.chosen.standing.candidate.was_searched else 1
+    assert fewest <= len(headline(result)[0]) <= 3
     for text in words_of(result):
         assert not STRAY.search(text), text
         assert not CAUSAL.search(text), text
