@@ -9,7 +9,6 @@ from regpipe.formula import Designer, Formula, parse
 from regpipe.formula.syntax import Call, Name, deparse, names_in, walk
 from regpipe.models import ErrorSpec, MinimisesSquares, Model, Target, estimator_for, family
 from regpipe.planning import generators
-from regpipe.planning.comparability import made_comparable
 from regpipe.planning.loading import Entry, load
 from regpipe.planning.parsed import SHAPES
 from regpipe.planning.references import check_folds, check_references
@@ -18,6 +17,7 @@ from regpipe.planning.scopes import coded_in_full, space_and_start
 from regpipe.planning.standard_errors import error_spec
 from regpipe.sample.dataset import Dataset
 from regpipe.selection.candidates import Candidate, Search, Selection, Splitting
+from regpipe.selection.comparability import made_comparable
 from regpipe.study.model_keys import Ladder, Polynomial, Stepwise, Subsets, Transform, kind_of
 from regpipe.study.study import Study
 from regpipe.table import Table

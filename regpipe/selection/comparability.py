@@ -25,7 +25,7 @@ def made_comparable(
     cause = None
     if len({c.family.is_discrete for c in _usable(selection)}) > 1:
         cause = "measures"
-    elif len({c.density for c in _usable(selection)}) > 1:
+    elif len({c.density for c in _usable(selection) if not c.family.is_discrete}) > 1:
         values, counts = np.unique(sample.evaluate(target.expression).values, return_counts=True)
         if len(values) == 2:
             selection = _without_rescalings(selection, target)
