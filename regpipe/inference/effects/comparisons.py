@@ -8,6 +8,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from regpipe.inference.effects.effect_scale import PREDICTED, Scale
+from regpipe.inference.effects.joint_range import GAP, SLACK
 from regpipe.inference.effects.predictors import Predictor, Setting
 from regpipe.inference.effects.surface import Surface
 from regpipe.models import LEVEL
@@ -47,9 +48,10 @@ class Effect:
     step: float | None  # Where every equal step is alike: its size or, for a log, its ratio.
     moderators: tuple[Predictor, ...]  # What it interacts with. Only the first, strongest, varies.
     comparisons: tuple[Comparison, ...] = ()
-    no_overlap: bool = False  # Whether the levels compared barely overlap in that moderator.
+    apart: Predictor | None = None  # A number in which the levels compared do not overlap.
     interaction_p: float = np.nan  # For the hypothesis that that moderator makes no difference.
     shape: CurveShape | None = None  # Of a curve with no moderator.
+    period: float | None = None  # Of its seasons. Rows whole periods apart are compared.
     level: float = LEVEL  # Of its intervals, which are wider after a search.
     survives: bool = True  # The search, if there was one.
     interaction_survives: bool = True
@@ -109,13 +111,27 @@ def effect_of(surface: Surface, predictor: Predictor) -> Effect:
     if set(predictor.expression.columns) & set(surface.fit.model.response.inputs):
         scale = PREDICTED  # It is on the left side too, as area is in log(y / area).
         form = form if predictor.is_categorical else "curved"
-    step = _step(predictor, form) if form in ("linear", "log") and scale != PREDICTED else None
-    pairs = _pairs(predictor, form, step)
+    seasons = surface.seasons.get(predictor)
+    period = seasons.period if seasons and seasons.has_trend else None
+    form = "curved" if period and form == "log" else form  # 10% is no whole number of periods.
+    step = None
+    if form in ("linear", "log") and scale != PREDICTED:
+        step = period or _step(predictor, form)
+    places, apart = _moderator_values(predictor, moderators[0]) if moderators else ([None], None)
+    marks, middle, ranges = predictor.marks, predictor.typical, None
+    if predictor.is_categorical:
+        apart = apart or surface.joint_range.separating(predictor)
+    elif seasons and not period:  # Its usual marks could all be at one point of the cycle.
+        middle = predictor.ends[0]
+        marks = tuple(predictor.nearest(middle + seasons.period * part) for part in (0.25, 0.5))
+        marks = tuple(dict.fromkeys(marks))
+    elif step is None:  # Where the values lie then matters.
+        held = [{} if place is None else {moderators[0]: place} for place in places]
+        ranges = np.array([surface.joint_range.along(predictor, at) for at in held])
+        marks, middle = _within(predictor, ranges, surface.joint_range.along(predictor, {}), period)
+    pairs = _pairs(marks, middle, form, step)
     if not pairs:
         return Effect(predictor, form, scale, None, moderators)
-    places, no_overlap = (
-        _moderator_values(predictor, moderators[0]) if moderators else ([None], False)
-    )
     cells = list(product(pairs, places))
     at = {moderators[0]: np.array([place for _, place in cells])} if moderators else {}
     starts, ends = np.array([pair for pair, _ in cells]).T
@@ -131,11 +147,18 @@ def effect_of(surface: Surface, predictor: Predictor) -> Effect:
         if scale == PREDICTED
         else np.array(_with_tests(surface, scale, surface.estimate(contrasts)[0], contrasts))
     )
+    if ranges is not None:
+        slack = SLACK * np.nanstd(predictor.values)
+        low, high = np.tile(ranges, (len(pairs), 1)).T
+        outside = (np.minimum(starts, ends) < low - slack) | (
+            np.maximum(starts, ends) > high + slack
+        )
+        found[:, outside] = np.nan
     comparisons = tuple(
         Comparison(pair[0], pair[1], place, *numbers)
         for (pair, place), numbers in zip(cells, found.T.tolist(), strict=True)
     )
-    effect = Effect(predictor, form, scale, step, moderators, comparisons, no_overlap)
+    effect = Effect(predictor, form, scale, step, moderators, comparisons, apart, period=period)
     if moderators:
         grid = contrasts.reshape(len(pairs), len(places), -1)
         changes = grid[:, 1:] - grid[:, :1]
@@ -166,16 +189,20 @@ def _predicted_differences(surface: Surface, before: Setting, after: Setting) ->
 
 def _moderator_values(
     predictor: Predictor, moderator: Predictor
-) -> tuple[Sequence[float | None], bool]:
-    """Return the moderator's values to compare at, and whether the levels barely overlap in it."""
+) -> tuple[Sequence[float | None], Predictor | None]:
+    """Return the moderator's values to compare at, and itself if the levels lie apart in it."""
     if moderator.is_categorical or not predictor.is_categorical:
-        return moderator.marks, False
+        return moderator.marks, None
     groups = [moderator.values[predictor.values == level] for level in np.unique(predictor.values)]
     low, high = max(group.min() for group in groups), min(group.max() for group in groups)
     shared = np.unique(np.clip(moderator.marks, low, high))
     if low >= high or len(shared) < 2:
-        return moderator.marks, True
-    return list(dict.fromkeys(map(moderator.rounded, shared))), False
+        if len(groups) > 2:
+            return moderator.marks, moderator
+        # Two levels are compared where they come closest, as at a threshold.
+        wide = low - high > GAP * np.std(moderator.values)
+        return [moderator.rounded((low + high) / 2)], moderator if wide else None
+    return list(dict.fromkeys(map(moderator.rounded, shared))), None
 
 
 def _step(predictor: Predictor, form: Form) -> float:
@@ -189,12 +216,37 @@ def _step(predictor: Predictor, form: Form) -> float:
     return float(10 ** np.floor(np.log10(spread)))
 
 
-def _pairs(predictor: Predictor, form: Form, step: float | None) -> list[tuple[float, float]]:
-    marks, middle = predictor.marks, predictor.typical
+def _within(
+    predictor: Predictor, ranges: Array, typical: tuple[float, float], period: float | None
+) -> tuple[tuple[float, ...], float]:
+    """Return a number's marks and middle, moved into all these ranges or else the `typical` one."""
+    marks, low, high = predictor.marks, ranges[:, 0].max(), ranges[:, 1].min()
+    if min(high, marks[-1]) - max(low, marks[0]) < (marks[-1] - marks[0]) / 4:
+        low, high = typical
+    middle, inside = (
+        predictor.typical,
+        predictor.values[(low <= predictor.values) & (predictor.values <= high)],
+    )
+    if not inside.size:
+        return (middle,), middle
+    if marks[0] < low or marks[-1] > high:
+        exact = np.quantile(inside, [0.1, 0.5, 0.9], method="nearest").tolist()
+        marks = tuple(r if low <= (r := predictor.rounded(v)) <= high else v for v in exact)
+        middle = marks[1]
+    if period:
+        marks = tuple(float(middle + period * np.trunc((m - middle) / period)) for m in marks)
+        if len(set(marks)) == 1:  # The data span under about two periods.
+            return (float(low), float(low + period)), float(low)
+    return tuple(dict.fromkeys(marks)), middle
+
+
+def _pairs(
+    marks: tuple[float, ...], middle: float, form: Form, step: float | None
+) -> list[tuple[float, float]]:
     if step is not None:
         return [(middle, middle * step if form == "log" else middle + step)]
     if form in ("linear", "log"):
-        return [(marks[0], marks[-1])]
+        return [(marks[0], marks[-1])] if marks[1:] else []
     base = marks[0] if form == "levels" else middle
     return [(base, mark) for mark in marks if mark != base]
 

@@ -5,7 +5,7 @@ x, I(x^2) and a derived `x > 5` are one predictor, x, since none can change with
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -32,6 +32,13 @@ class Predictor:
     typical: float  # The commonest level, or the median.
     is_categorical: bool
     in_terms: bool  # False where only an offset or the left side uses it.
+    # Columns of the file that change with it, each with the expression that computes it.
+    followers: Mapping[Expression, Expression] = field(default_factory=dict)
+
+    @property
+    def sources(self) -> list[str]:
+        """List the file's columns that change when it does."""
+        return [name for part in (self.expression, *self.followers) for name in part.columns]
 
     @property
     def values(self) -> Array:
@@ -53,6 +60,10 @@ class Predictor:
         behind = self.expression.columns
         return behind[0] if len(behind) == 1 and self.name not in columns else self.name
 
+    def nearest(self, value: float) -> float:
+        """Return the closest value that a row has."""
+        return float(self.values[np.nanargmin(np.abs(self.values - value))])
+
     def rounded(self, value: float) -> float:
         return _rounded(value, self.column)
 
@@ -60,11 +71,20 @@ class Predictor:
 class Setting(Scope):
     """Rows built from chosen values of predictors. A single value serves every row."""
 
-    def __init__(self, known: Mapping[Expression, Column], rows: int) -> None:
+    def __init__(
+        self,
+        known: Mapping[Expression, Column],
+        rows: int,
+        followers: Mapping[Expression, Expression] | None = None,
+    ) -> None:
         super().__init__({}, rows, known)
+        self.followers = followers or {}
+
+    def _evaluate(self, expression: Expression) -> Column:
+        return super()._evaluate(self.followers.get(expression, expression))
 
     def assume(self, expression: Expression, values: Array) -> "Setting":
-        return Setting({**self._given, expression: Column(values)}, self.rows)
+        return Setting({**self._given, expression: Column(values)}, self.rows, self.followers)
 
     def at(self, changes: Mapping[Predictor, Array | float]) -> "Setting":
         columns = {
@@ -72,11 +92,20 @@ class Setting(Scope):
             for p, values in changes.items()
         }
         rows = max([self.rows, *(len(column.values) for column in columns.values())])
-        return Setting({**self._given, **columns}, rows)
+        return Setting({**self._given, **columns}, rows, self.followers)
 
 
 def typical_row(predictors: Sequence[Predictor]) -> Setting:
-    return Setting({}, 1).at({predictor: predictor.typical for predictor in predictors})
+    followers = {column: rule for p in predictors for column, rule in p.followers.items()}
+    return Setting({}, 1, followers).at({predictor: predictor.typical for predictor in predictors})
+
+
+def written_out(expression: Expression, followers: Mapping[Expression, Expression]) -> Expression:
+    """Return the expression with each follower replaced by what computes it."""
+    if expression in followers or not (followers and expression.arguments):
+        return followers.get(expression, expression)
+    parts = (written_out(part, followers) for part in expression.arguments)
+    return Expression(expression.operation, *parts)
 
 
 def at_a_real_row(predictors: Sequence[Predictor]) -> list[Predictor]:

@@ -11,6 +11,7 @@ from regpipe.inference.effects.group_lines import Feature, GroupLines, group_lin
 from regpipe.inference.effects.importance import Importance, importance
 from regpipe.inference.effects.predictors import ROWS, Predictor, at_a_real_row, find_predictors
 from regpipe.inference.effects.simpson import Reversal, reversals
+from regpipe.inference.effects.stored_functions import merge_functions
 from regpipe.inference.effects.surface import Surface
 from regpipe.inference.effects.survival import Survivors
 from regpipe.inference.prediction_limits import Limits
@@ -36,7 +37,7 @@ class EffectSummary:
         """Slopes that reverse within groups. Each grouping costs a refit."""
         sample = self.dataset.sample.thinned(ROWS)
         with np.errstate(all="ignore"):
-            return tuple(reversals(self.surface, self.effects, self.dataset, sample))
+            return tuple(reversals(self.surface.trend(), self.effects, self.dataset, sample))
 
 
 def summarise_effects(
@@ -52,17 +53,20 @@ def summarise_effects(
     # A made-up row may lie where a term is undefined. That gives NaN, which is reported as such.
     with np.errstate(all="ignore"):
         predictors = find_predictors([covariance.fit.model], dataset, sample.whole, described)
+        predictors = merge_functions(predictors)
         surface = Surface(covariance, qr, predictors, sample.whole, limits)
         real_row = not surface.estimable(surface.typical.matrix(surface.expressions))[0]
+        real_row = real_row or not surface.joint_range.has_typical_row
         if real_row:
             predictors = at_a_real_row(predictors)
             surface = Surface(covariance, qr, predictors, sample.whole, limits)
         sizes = [importance(surface, p) for p in predictors if p.in_terms]
         sizes.sort(key=lambda size: -np.nan_to_num(abs(size.value), nan=-1))
-        effects = [_effect(surface, size.predictor, survivors) for size in sizes[:MOST_EFFECTS]]
+        trend = surface.trend()
+        effects = [_effect(trend, size.predictor, survivors) for size in sizes[:MOST_EFFECTS]]
         numeric = [effect for effect in effects if effect.form != "levels"]
         lines = None
-        if len(numeric) == 1:
+        if len(numeric) == 1 and not surface.seasons:
             centring = dataset.centring.get(numeric[0].predictor.name)
             lines = group_lines(surface, numeric[0], centring.centre if centring else None)
         return EffectSummary(
@@ -70,7 +74,7 @@ def summarise_effects(
             real_row=real_row,
             importances=tuple(sizes),
             effects=tuple(effects),
-            slopes={effect: regrouped(surface, effect) for effect in numeric},
+            slopes={effect: regrouped(trend, effect) for effect in numeric},
             lines=lines,
             dataset=dataset,
             survivors=survivors,
@@ -78,7 +82,7 @@ def summarise_effects(
 
 
 def _effect(surface: Surface, predictor: Predictor, survivors: Survivors | None) -> Effect:
-    own = predictor.expression.columns
+    own = predictor.sources
     if survivors is None or survivors.kept.issuperset(own):
         return effect_of(surface, predictor)
     effect = effect_of(surface.at_level(survivors.level), predictor)
@@ -86,7 +90,5 @@ def _effect(surface: Surface, predictor: Predictor, survivors: Survivors | None)
         effect,
         level=survivors.level,
         survives=survivors.include(own),
-        interaction_survives=survivors.include(
-            own, *(m.expression.columns for m in effect.moderators[:1])
-        ),
+        interaction_survives=survivors.include(own, *(m.sources for m in effect.moderators[:1])),
     )

@@ -10,7 +10,15 @@ import numpy as np
 from regpipe.formula import Expression, constant
 from regpipe.formula.calculus import name_of
 from regpipe.inference.effects.effect_scale import scale_of
-from regpipe.inference.effects.predictors import Predictor, Setting, leaves, typical_row
+from regpipe.inference.effects.joint_range import JointRange
+from regpipe.inference.effects.predictors import (
+    Predictor,
+    Setting,
+    leaves,
+    typical_row,
+    written_out,
+)
+from regpipe.inference.effects.seasons import seasons_of
 from regpipe.inference.nested import wald_test
 from regpipe.inference.prediction_limits import Limits
 from regpipe.inference.predictions import Bands, aliased_columns, bands
@@ -43,13 +51,30 @@ class Surface:
         self.columns = defaultdict[Predictor, list[int]](list)
         self.partners = defaultdict[Predictor, set[frozenset[Predictor]]](set)
         known = {predictor.expression: predictor for predictor in predictors}
-        for j, column in enumerate(self.expressions):
+        whole = [written_out(column, self.typical.followers) for column in self.expressions]
+        for j, column in enumerate(whole):
             parts = _addends(column, known)
             sets = [frozenset(known[leaf] for leaf in leaves(part, known)) for part in parts]
             for predictor in frozenset().union(*sets):
                 self.columns[predictor].append(j)
                 self.partners[predictor].update(s - {predictor} for s in sets if predictor in s)
         self._null, self._slack = self._null_space(qr)
+        self.joint_range = JointRange(predictors)
+        self.seasons = {
+            p: found
+            for p in predictors
+            if not p.is_categorical
+            and (found := seasons_of(p, [whole[j] for j in self.columns[p]]))
+        }
+
+    def trend(self) -> "Surface":
+        """Return the surface with each predictor's seasons held at one point of their cycle."""
+        other = copy(self)
+        for part in (p for found in self.seasons.values() if found.has_trend for p in found.parts):
+            value = self.typical.values(part)
+            other.typical = other.typical.assume(part, value)
+            other.observed = other.observed.assume(part, value)
+        return other
 
     def _null_space(self, qr: SharedQR) -> tuple[Array, Array]:
         """Find the combinations of columns that are zero in every row, and their rounding error."""

@@ -88,11 +88,13 @@ def compare(
     if alone and effect.scale.kind == "predicted" and len(phrasing.fit.model.design.inputs) > 1:
         held = ", at typical values of any other predictors"
     apart: Text = ""
-    if effect.no_overlap:
+    if effect.apart:
         apart = (
             "; this extrapolates, as the levels have different ranges of ",
-            phrasing.name(moderators[0]),
+            phrasing.name(effect.apart),
         )
+    if effect.period:
+        held = (", at the same point in the seasonal cycle", held)
     opening = _opening(phrasing, effect, found[0], several)
     table = see("comparisons") if needs_table(effect) and not alone else ""
     return opening, ", ", body, held, apart, _doubt(whole or effect, found), table, "."
@@ -164,7 +166,7 @@ def _course(phrasing: Phrasing, effect: Effect) -> Text:
         shape = f"{first} until about {turn} and then {then}"
     else:
         shape = f"changes direction {'twice' if len(course.turns) == 2 else 'several times'}"
-    return opening, f": the fitted curve {shape}."
+    return opening, f": the fitted {'trend' if effect.period else 'curve'} {shape}."
 
 
 def _elasticity(effect: Effect) -> Text:

@@ -135,7 +135,7 @@ def test_the_step_suits_the_units(tmp_path, factor, step):
 def test_groups_are_compared_where_both_have_data(tmp_path):
     effect = read(tmp_path, "mpg ~ disp * factor(am)", "mtcars")[1]["am"]
     assert [found.at for found in effect.comparisons][::2] == [120, 351]
-    assert read(tmp_path, "Sepal.Width ~ Petal.Width * Species", "iris")[1]["Species"].no_overlap
+    assert read(tmp_path, "Sepal.Width ~ Petal.Width * Species", "iris")[1]["Species"].apart
 
 
 def test_groups_that_are_only_noise_reverse_nothing(tmp_path):
