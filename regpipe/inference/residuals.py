@@ -1,13 +1,13 @@
 """One pass over a fit's rows: residuals and influence, and the sums behind the usual tests."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from itertools import pairwise
 
 import numpy as np
-from scipy.special import chdtrc, fdtrc
+from scipy.special import chdtrc, fdtrc, ndtri
 
 from regpipe.inference.shapiro import shapiro_p
-from regpipe.models import Fit, WeightedQR
+from regpipe.models import Fit, PredictiveDistribution, WeightedQR, trials_of
 from regpipe.models.linear_algebra import leverage
 from regpipe.models.prediction_error import left_out_sums
 from regpipe.sample.blocks import Block, Sample
@@ -28,7 +28,7 @@ class Rows:
     residual: Array  # Times the root of the weight: R's residuals(type = "pearson").
     score: Array  # Standard normal under the model: residual over σ, or a quantile residual.
     standardized: Array  # R's rstandard() for least squares.
-    studentized: Array  # R's rstudent() for least squares.
+    studentized: Array  # R's rstudent() for least squares. Never randomised.
     leverage: Array
     cooks: Array
 
@@ -68,6 +68,10 @@ def diagnose(fit: Fit, sample: Sample, seed: int, most: int = KEPT_ROWS) -> Diag
     parts = list(sample.map(lambda b: _part(fit, b, seed, centre, spread, share), fit.rank))
     columns = ([getattr(part.rows, f.name) for part in parts] for f in fields(Rows))
     rows = Rows(*map(np.concatenate, columns))
+    if fit.family.is_discrete and isinstance(fit, PredictiveDistribution):
+        middles = _mid_quantile(fit, rows.eta, sample.take(rows.positions).whole)
+        free = np.where(rows.leverage < 1, 1 - rows.leverage, np.nan)
+        rows = replace(rows, studentized=middles / np.sqrt(free))
     sums = zip(*(part.sums for part in parts), strict=True)
     gram, variance, curvature, explained, plain = (np.sum(terms, axis=0) for terms in sums)
     steps, squares, fourths, pearson, left_out, weight = plain
@@ -82,6 +86,16 @@ def diagnose(fit: Fit, sample: Sample, seed: int, most: int = KEPT_ROWS) -> Diag
         loocv_rmse=float(np.sqrt(left_out / weight)),
         max_leverage=max(part.max_leverage for part in parts),
     )
+
+
+def _mid_quantile(fit: PredictiveDistribution, eta: Array, block: Block) -> Array:
+    """Return quantile residuals at the middle of each count's step, in place of a random point."""
+    trials = trials_of(fit.model, block)
+    law = fit.distribution(eta, trials)
+    y = np.rint(block.values(fit.model.response.expression) * trials)
+    half = law.pmf(y) / 2
+    below, above = law.cdf(y) - half, law.sf(y) + half
+    return np.asarray(np.clip(np.where(below < 0.5, ndtri(below), -ndtri(above)), -38, 38))
 
 
 def _without_influence(fit: Fit, sample: Sample, seed: int, most: int) -> Diagnostics:

@@ -8,16 +8,13 @@ import numpy as np
 from scipy.special import chdtrc
 
 from regpipe.inference.assumptions import CheckContext, constant_variance, independence
-from regpipe.inference.assumptions.dependence import FEWEST_GROUPS, Dependence
+from regpipe.inference.assumptions.dependence import Dependence
 from regpipe.inference.assumptions.verdict import MIN_DF
 from regpipe.inference.prediction_limits import Limits, limits_that_hold
 from regpipe.models import Covariance, ErrorSpec, trials_of
 
 Reason: TypeAlias = Literal["dependence", "spread", "overdispersion"]
 
-# Far laxer than the checks: robust errors cost little where they were not needed.
-ALPHA_DECLARED = 0.1
-ALPHA_FOUND = 0.05
 MOST_SLOPES = 200
 
 
@@ -50,27 +47,13 @@ class Safeguards:
     @cached_property
     def dependence(self) -> list[Dependence]:
         """What the errors must allow for: at most one grouping, and one order in time."""
-        found = [test for test in independence.tests(self.context) if _counts(test)]
-        found.sort(key=lambda test: (not test.declared, test.p, -test.inflation))
-        group, time = (next((t for t in found if bool(t.by.runs) == runs), None) for runs in (0, 1))
-        if group and time and (time.by.name is None or group.units >= 2 * FEWEST_GROUPS):
-            # Clusters allow for any dependence within them. Only shocks common to a period remain.
-            time = time if time.kind == "group" else None
-        return [test for test in (group, time) if test]
+        return independence.to_allow_for(self.context)
 
     @cached_property
     def limits(self) -> Limits | None:
         """Prediction limits to use in place of the fit's own, where a check rejects those."""
         classical = self.context.spec.standard_errors == "classical"
         return None if classical else limits_that_hold(self.context)
-
-
-def _counts(test: Dependence) -> bool:
-    if test.declared and not test.by.runs:  # A weak correlation in large groups is hard to see.
-        return not (test.spanned and test.units < FEWEST_GROUPS)
-    if test.by.name is None:  # The order of a file may mean nothing.
-        return independence.level_of(test) != "fine" and test.correlation > 0
-    return test.p < (ALPHA_DECLARED if test.declared else ALPHA_FOUND) and test.inflation > 1.05
 
 
 def _understates(context: CheckContext) -> bool:
@@ -93,4 +76,4 @@ def _understates(context: CheckContext) -> bool:
     noise = np.clip(squares.var() / squares.mean() ** 2, 2, 3) * np.square(departures).sum(axis=0)
     df = 2 / noise.clip(1e-12)
     p = chdtrc(df, df * ratios) * len(ratios)
-    return bool(((ratios > 1.05) & (p < ALPHA_DECLARED)).any())
+    return bool(((ratios > 1.05) & (p < independence.ALPHA_DECLARED)).any())

@@ -49,9 +49,16 @@ def loocv_rmse(fit: WeightedQR, sample: Sample) -> float:
 
 def left_out_sums(fit: WeightedQR, eta: Array, residuals: Array, hat: Array, block: Block) -> Array:
     """Return a block's sum of squared leave-one-out errors, and its total weight."""
+    return np.array([left_out_errors(fit, eta, residuals, hat, block).sum(), block.weights.sum()])
+
+
+def left_out_errors(
+    fit: WeightedQR, eta: Array, residuals: Array, hat: Array, block: Block
+) -> Array:
+    """Return each row's weighted, squared leave-one-out error."""
     with np.errstate(all="ignore"):
         mean = fit.mean(eta - hat / (1 - hat) * residuals, block)
-        return np.array([_squared_error(fit, mean, block), block.weights.sum()])
+        return block.weights * np.square(block.values(fit.model.response.target.expression) - mean)
 
 
 def total_squares(y: Expression, sample: Sample, about: Sample) -> float:

@@ -7,6 +7,7 @@ which words it.
 import json
 from importlib import import_module
 
+from regpipe.inference.assumptions import remedies
 from regpipe.inference.assumptions.context import CheckContext
 from regpipe.inference.assumptions.verdict import ALPHA, FEW_DF, AssumptionCheck, Finding
 from regpipe.study.assumptions import AssumptionName
@@ -28,6 +29,7 @@ def _worded(context: CheckContext, name: AssumptionName, finding: Finding) -> As
         "alpha": ALPHA,
         "n": context.fit.n,
         "df_resid": context.fit.df_resid,
+        "binary": context.once(remedies.suits_binomial),
         "few_df": context.fit.df_resid < FEW_DF,
         "allowed_for": context.spec.standard_errors != "classical",
         "residuals": context.fit.residual_type,

@@ -5,8 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import chdtrc, xlogy
 
+from regpipe.inference.assumptions import remedies
 from regpipe.inference.assumptions.context import CheckContext
 from regpipe.inference.assumptions.outcomes import Outcomes, outcomes
+from regpipe.inference.assumptions.trials import Fault
 from regpipe.inference.assumptions.verdict import (
     Finding,
     Limits,
@@ -70,7 +72,9 @@ def check(context: CheckContext) -> Finding:
     details = {
         "groups": len(sizes),
         "limit": GAP.look * rarer,
-        "link": context.fit.family.link,
         "sampled": len(rows.observed) if context.diagnostics.sampled else None,
     }
-    return Finding(GAP.level(gap / rarer, p), {"gap": gap, "p": p, "auc": found.auc}, details)
+    level = GAP.level(gap / rarer, p)
+    measures = {"gap": gap if gap > 1e-9 else 0.0, "p": p, "auc": found.auc}
+    remedy = {} if level == "fine" else remedies.other_family(context, Fault(check, level))
+    return Finding(level, measures, details, remedy)

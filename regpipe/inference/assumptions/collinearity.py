@@ -2,13 +2,16 @@
 
 import numpy as np
 
+from regpipe.formula import Scope
 from regpipe.formula.syntax import names_in, quote
 from regpipe.inference.assumptions import remedies
 from regpipe.inference.assumptions.context import CheckContext
-from regpipe.inference.assumptions.verdict import Finding, Level, Limits
+from regpipe.inference.assumptions.trials import Fault
+from regpipe.inference.assumptions.verdict import Data, Finding, Level, Limits
 from regpipe.inference.vif import Inflation, inflation_of
 from regpipe.models import WeightedQR
 from regpipe.models.linear_algebra import independent
+from regpipe.table import Column
 
 VIF = Limits(5, 10)
 
@@ -38,10 +41,9 @@ def check(context: CheckContext) -> Finding:
         "top_structural": max(structural, key=lambda row: row.vif).term if structural else None,
         "intercept": design.formula.intercept,
     }
-    lines = {
-        "model_line": _model_without(context, insignificant[0].term) if insignificant else None,
-        "center_line": _center_line(context, structural) if structural else None,
-    }
+    lines = {"center_line": _center_line(context, structural) if structural else None}
+    if insignificant:
+        lines |= _model_without(context, insignificant[0].term, Fault(check, level))
     return Finding(
         level, measures, details, lines if level != "fine" or any(lines.values()) else {}
     )
@@ -80,15 +82,15 @@ def _insignificant(context: CheckContext, high: list[Inflation]) -> list[Inflati
     return [row for row in high if row.term not in sure]
 
 
-def _model_without(context: CheckContext, label: str) -> str | None:
+def _model_without(context: CheckContext, label: str, fault: Fault) -> Data:
     formula = context.candidate.formula
     dropped = formula.terms[formula.labels.index(label)]
     right = formula.keeping(term for term in formula.terms if not dropped <= term).right
-    return remedies.model_line(context, "fewer", right)
+    return remedies.other_model(context, "fewer", right, fault, must_win=False)
 
 
 def _center_line(context: CheckContext, structural: list[Inflation]) -> str | None:
-    """Return `center` with the numbers in these terms, if that changes no candidate's fit."""
+    """Return `center` with the numbers in these terms, if that helps and changes no fit."""
     formula, dataset = context.candidate.formula, context.dataset
     terms = [formula.terms[formula.labels.index(row.term)] for row in structural]
     others = context.comparison.repeatable.largest
@@ -108,6 +110,18 @@ def _center_line(context: CheckContext, structural: list[Inflation]) -> str | No
         and c.name not in (*dataset.centring, *transformed)
         and dataset.sample.probe(c.expression).kind == "number"
     ]
-    if not 0 < len(wanted) <= 8:
+    if not 0 < len(wanted) <= 8 or not _centring_helps(context, wanted, structural):
         return None
     return remedies.list_line("center", [*context.spec.center, *wanted])
+
+
+def _centring_helps(context: CheckContext, names: list[str], structural: list[Inflation]) -> bool:
+    """Tell whether the largest of these VIFs is at least halved when these columns are centred."""
+    design, rows = context.fit.model.design, context.subsample
+    columns = {e: rows.block.values(e) for e in map(context.dataset.names.__getitem__, names)}
+    centred = {e: Column(values - values.mean()) for e, values in columns.items()}
+    matrix = Scope(rows.block.frame, rows.block.rows, centred).matrix(list(design.columns))
+    kept, factor = independent(matrix * rows.root[:, None])
+    after = inflation_of(factor, np.array(design.assign, int)[kept], design.formula)
+    worst = max(structural, key=lambda row: row.vif)
+    return any(row.term == worst.term and row.vif < worst.vif / 2 for row in after)

@@ -9,6 +9,7 @@ from scipy.special import fdtrc
 from regpipe.inference.assumptions import remedies
 from regpipe.inference.assumptions.context import CheckContext
 from regpipe.inference.assumptions.covariates import group_codes, is_grouping
+from regpipe.inference.assumptions.trials import Fault
 from regpipe.inference.assumptions.verdict import (
     ALPHA_LARGE,
     LEVELS,
@@ -53,8 +54,9 @@ def check(context: CheckContext) -> Finding:
     }
     if level == "fine":
         return Finding(level, measures, details)
-    level = "fine" if context.is_robust else level
-    return Finding(level, measures, details, {"responses_line": remedies.responses_line(context)})
+    line = remedies.responses_line(context, Fault(check, level))
+    level = "fine" if context.is_robust and not context.is_trial else level
+    return Finding(level, measures, details, {"responses_line": line})
 
 
 def uneven(context: CheckContext) -> "_Spread | None":

@@ -51,6 +51,7 @@ class CheckContext:
     coefficients: tuple[Coefficient, ...]
     diagnostics: Diagnostics
     vif: tuple[Inflation, ...]
+    is_trial: bool = False  # Of a remedy, which needs no remedies of its own.
     _computed: dict[object, object] = field(default_factory=dict, init=False)
 
     @property

@@ -79,6 +79,12 @@ def group_codes(values: Array) -> Indices:
     return np.unique(values, return_inverse=True)[1]
 
 
+def indicators(values: Array) -> Array:
+    """Return a column of 0s and 1s for each distinct value but the first."""
+    codes = group_codes(values)
+    return np.asarray(codes[:, None] == np.arange(1, codes.max() + 1), dtype=float)
+
+
 def spline(values: Array) -> Array:
     """Return a centred basis (rows, 3) for R's ns(x, 3), the line first. Missing values get 0."""
     known = np.isfinite(values)

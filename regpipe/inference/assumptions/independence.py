@@ -4,7 +4,12 @@ import numpy as np
 
 from regpipe.inference.assumptions.context import CheckContext, Subsample
 from regpipe.inference.assumptions.covariates import is_grouping, spline
-from regpipe.inference.assumptions.dependence import Dependence, find_dependence, serial_test
+from regpipe.inference.assumptions.dependence import (
+    FEWEST_GROUPS,
+    Dependence,
+    find_dependence,
+    serial_test,
+)
 from regpipe.inference.assumptions.verdict import (
     LEVELS,
     MIN_DF,
@@ -20,6 +25,9 @@ from regpipe.table import Array, Mask
 CORRELATION = Limits(0.2, 0.4)
 INFLATION = Limits(1.5, 7 / 3)  # What those correlations do to the variance of a mean.
 STRETCHES = 25  # Of consecutive rows, where there are too many rows to take them all.
+# Far laxer than the checks: robust errors cost little where they were not needed.
+ALPHA_DECLARED = 0.1
+ALPHA_FOUND = 0.05
 
 
 def check(context: CheckContext) -> Finding:
@@ -71,6 +79,25 @@ def tests(context: CheckContext) -> list[Dependence]:
     """Test the columns that may group or order the rows and, with no `time`, the file's order."""
     in_order = context.once(_in_file_order)[0]
     return [*context.once(find_dependence), *([in_order] if in_order else [])]
+
+
+def to_allow_for(context: CheckContext) -> list[Dependence]:
+    """Return what errors and tests must allow for: at most one grouping, and one order in time."""
+    found = [test for test in tests(context) if _counts(test)]
+    found.sort(key=lambda test: (not test.declared, test.p, -test.inflation))
+    group, time = (next((t for t in found if bool(t.by.runs) == runs), None) for runs in (0, 1))
+    if group and time and (time.by.name is None or group.units >= 2 * FEWEST_GROUPS):
+        # Clusters allow for any dependence within them. Only shocks common to a period remain.
+        time = time if time.kind == "group" else None
+    return [test for test in (group, time) if test]
+
+
+def _counts(test: Dependence) -> bool:
+    if test.declared and not test.by.runs:  # A weak correlation in large groups is hard to see.
+        return not (test.spanned and test.units < FEWEST_GROUPS)
+    if test.by.name is None:  # The order of a file may mean nothing.
+        return level_of(test) != "fine" and test.correlation > 0
+    return test.p < (ALPHA_DECLARED if test.declared else ALPHA_FOUND) and test.inflation > 1.05
 
 
 def level_of(test: Dependence) -> Level:

@@ -4,20 +4,25 @@ from dataclasses import asdict, dataclass, replace
 from typing import Literal
 
 import numpy as np
+from scipy.special import betaincc
 
 from regpipe.errors import InputError, Unfittable
 from regpipe.inference.assumptions import remedies
 from regpipe.inference.assumptions.context import CheckContext
-from regpipe.inference.assumptions.outliers import largest
-from regpipe.inference.assumptions.verdict import LEVELS, TOO_FEW_ROWS, Data, Finding, Limits
+from regpipe.inference.assumptions.outliers import first_largest, largest
+from regpipe.inference.assumptions.trials import Fault
+from regpipe.inference.assumptions.verdict import ALPHA, LEVELS, TOO_FEW_ROWS, Data, Finding, Limits
 from regpipe.inference.coefficients import Coefficient, coefficients
 from regpipe.inference.residuals import Rows
 from regpipe.models import CLASSICAL, Fit, SharedQR, fitting, pass_work
+from regpipe.models.prediction_error import left_out_errors
 from regpipe.selection.comparison import compare
 from regpipe.selection.ranking import weigh
 from regpipe.table import Indices
 
 COOKS = Limits(1, 10)  # At 1, a row moves the estimates to about their 50% confidence limit.
+ERROR_SHARE = 0.5  # Of the squared leave-one-out error, from one row.
+ERROR_SHARE_IF_UNEVEN = 0.75  # Where the model itself expects larger errors at larger values.
 # Counted work, in rough microseconds: for rows over the limit, and for the top row if none is.
 REFIT_BUDGET = 100_000
 TOP_ROW_BUDGET = 20_000
@@ -42,17 +47,19 @@ def check(context: CheckContext) -> Finding:
     if not (rows.cooks > 0).any():
         no_coefficients = Finding("fine", case="influence_no_coefficients")
         return TOO_FEW_ROWS if context.fit.rank else no_coefficients
-    found, first = influential(rows), int(np.nanargmax(rows.cooks))
+    found, first = influential(rows), first_largest(rows.cooks)
     positions = rows.positions[found if found.size else [first]]
     refit = _refit_without(context, positions, REFIT_BUDGET if found.size else TOP_ROW_BUDGET)
     serious = refit.outcome == "unfittable" or refit.decisive or refit.significant
     level = LEVELS[bool(found.size) + bool(serious or rows.cooks[first] >= COOKS.problem)]
+    dominant, error = _largest_error(context)
     leverage_one, changes = rows.positions[rows.leverage == 1], asdict(refit)
     measures = {
         "limit": COOKS.look,
         "largest": float(rows.cooks[first]),
         "rows": context.row_labels(rows.positions[found]),
         "leverage_one": context.row_labels(leverage_one),
+        "largest_error": error,
         "without": {"rows": context.row_labels(positions)}
         | {key: changes[key] for key in ("winner", "winner_changes", "signs_changed")},
     }
@@ -62,10 +69,44 @@ def check(context: CheckContext) -> Finding:
         "named_leverage_one": sample.name_rows(leverage_one) if leverage_one.size else None,
         "serious": serious,
         "refit": changes,
+        "dominates": dominant is not None,
     }
-    if level == "fine":
+    if level == "fine" and dominant is None:
         return Finding("look" if leverage_one.size else level, measures, details)
-    return Finding(level, measures, details, remedies.unusual_rows(context, positions))
+    removable = refit.outcome != "unfittable"
+    if level == "fine":
+        level, positions = "look", np.array([dominant])
+    remedy = remedies.unusual_rows(context, positions, Fault(check, level), removable)
+    return Finding(level, measures, details, remedy)
+
+
+def _largest_error(context: CheckContext) -> tuple[int | None, Data | None]:
+    """Describe the row with the largest leave-one-out error, in the response's own units.
+
+    Its position comes first, if it gives most of that error and Cochran's C rules out chance.
+    """
+    fit, rows, sample = context.fit, context.diagnostics.rows, context.sample
+    if fit.family.outcome == "proportion" or not context.diagnostics.loocv_rmse > 0:
+        return None, None  # The error of a probability is at most 1.
+    block = sample.take(rows.positions).whole
+    residuals = fit.working(rows.eta, block)[1]
+    errors = left_out_errors(fit, rows.eta, residuals, rows.leverage, block)
+    weight = sample.n if sample.weights is None else sum(sample.map(lambda b: b.weights.sum()))
+    total, first = context.diagnostics.loocv_rmse**2 * weight, first_largest(errors)
+    if not np.isfinite(total):
+        return None, None
+    share, position = min(float(errors[first] / total), 1.0), int(rows.positions[first])
+    p = min(1.0, fit.n * float(betaincc(0.5, max(fit.df_resid - 1, 1) / 2, share)))
+    described = {
+        "row": sample.label(position),
+        "share": share,
+        "p": p,
+        "rmse": context.diagnostics.loocv_rmse,
+        "rmse_of_others": float(np.sqrt(total * (1 - share) / (weight - block.weights[first]))),
+    }
+    even = fit.residual_type == "raw" and fit.model.response.shape == "linear"
+    dominates = share > (ERROR_SHARE if even else ERROR_SHARE_IF_UNEVEN) and p < ALPHA
+    return position if dominates else None, described
 
 
 def influential(rows: Rows) -> Indices:
@@ -93,7 +134,9 @@ def _refit_without(context: CheckContext, positions: Indices, budget: float) -> 
         slopes = _slopes(context, fitting.fit(fit.model, qr))
     except (InputError, Unfittable):
         return replace(refit, outcome="unfittable")
-    flipped = [(old, new) for old, new in slopes if np.sign(old.estimate) != np.sign(new.estimate)]
+    # An estimate that is zero but for rounding error has no sign.
+    signed = [(a, b) for a, b in slopes if min(abs(a.estimate), abs(b.estimate)) > 1e-8 * a.se]
+    flipped = [(old, new) for old, new in signed if (old.estimate > 0) != (new.estimate > 0)]
     refit.signs_changed = [old.term for old, _ in flipped]
     refit.significant = any(min(old.p, new.p) < 0.05 for old, new in flipped)
     if slopes:

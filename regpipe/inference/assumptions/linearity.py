@@ -1,16 +1,18 @@
-"""Whether the residuals follow the fitted values, a predictor, or a column left out."""
+"""Whether the residuals show a curve or an interaction, or follow a column left out."""
 
 from dataclasses import asdict, dataclass, replace
-from typing import Literal, NamedTuple
+from typing import Literal
 
 import numpy as np
-from scipy.special import fdtrc
 
 from regpipe.formula import Formula
 from regpipe.formula.syntax import deparse, quote
-from regpipe.inference.assumptions import remedies
-from regpipe.inference.assumptions.context import CheckContext, Subsample, orthogonal_part
-from regpipe.inference.assumptions.covariates import group_codes, is_grouping, spline
+from regpipe.inference.assumptions import independence, interactions, remedies
+from regpipe.inference.assumptions.added_terms import Residuals, Test, Units
+from regpipe.inference.assumptions.context import CheckContext
+from regpipe.inference.assumptions.covariates import group_codes, indicators, is_grouping, spline
+from regpipe.inference.assumptions.dependence import Dependence
+from regpipe.inference.assumptions.trials import Fault
 from regpipe.inference.assumptions.verdict import (
     ALPHA,
     ALPHA_LARGE,
@@ -22,78 +24,195 @@ from regpipe.inference.assumptions.verdict import (
     Level,
     Limits,
     at_most,
+    worst,
 )
 from regpipe.table import Array, Column
 
 SHARE = Limits(0.02, 0.10, ALPHA_LARGE)  # Of the residual variance.
 MOST_LISTED = 12
+MOST_GROUPS = 12  # More than this are tested by F alone, which needs independent rows.
 
 
 @dataclass(frozen=True, slots=True)
 class Pattern:
-    """The test of one added term: a spline in a column, or a mean for each of its groups."""
+    """The test of one added term: a spline, a mean for each group, or a product."""
 
     column: str | None  # None for the fitted values, and for an intercept.
     left_out: bool
-    kind: Literal["line", "curve", "groups", "intercept"]  # A line has 80% of the spline's gain.
-    share: float  # The fall in the residual variance.
-    p: float
+    kind: Literal["line", "curve", "groups", "interaction", "intercept"]
+    other: str | None = None  # The second column of an interaction.
+    share: float = 0.0  # The fall in the residual variance.
+    p: float = 1.0
     level: Level = "fine"
 
 
-class _Test(NamedTuple):
-    share: float
-    p: float
-    kind: Literal["line", "curve", "groups"] = "groups"
+@dataclass(frozen=True, eq=False)
+class _Term:
+    """A term that the model might lack."""
+
+    pattern: Pattern  # Not yet tested.
+    values: Array  # The column or, for an interaction, the products.
+    written: str | None = None  # An interaction, as a formula would have it.
+
+    @property
+    def columns(self) -> Array:
+        if self.pattern.kind == "interaction":
+            return self.values
+        return indicators(self.values) if self.pattern.kind == "groups" else spline(self.values)
+
+    def tested(self, residuals: Residuals) -> Pattern | None:
+        pattern = self.pattern
+        if pattern.kind == "groups" and (codes := group_codes(self.values)).max() >= MOST_GROUPS:
+            test = None if residuals.dependence else residuals.test_groups(codes)
+        else:
+            columns = self.columns
+            added = residuals.new_part(columns)
+            test = residuals.test(added)
+            if pattern.kind == "curve" and _is_straight(residuals, columns[:, 0], added):
+                pattern = replace(pattern, kind="line")
+        return test and replace(pattern, share=test.share, p=test.p)
 
 
 def check(context: CheckContext) -> Finding:
-    if context.fit.df_resid < MIN_DF:
+    fit = context.fit
+    if fit.df_resid < MIN_DF:
         return TOO_FEW_ROWS
-    found = patterns(context)
+    rows = context.subsample
+    # With a known dispersion a perfect fit is no flaw, but its residuals are only rounding error.
+    if rows.residual @ rows.residual < 1e-10 * fit.dispersion:
+        return Finding("fine", {"tested": 0, "patterns": []}, case="linearity_exact")
+    found, written, tested = _patterns(context)
     every = [asdict(pattern) for pattern in found]
-    measures = {"tested": len(found), "patterns": every[:MOST_LISTED]}
+    measures = {"tested": tested, "patterns": every[:MOST_LISTED]}
     if not found:
-        terms = {"has_terms": bool(context.fit.model.design.formula.terms)}
+        terms = {"has_terms": bool(fit.model.design.formula.terms)}
         return Finding("fine", measures, terms, case="linearity_no_slopes")
-    level = found[0].level
-    details = {"patterns": every, "limit": SHARE.look, "sampled": context.sampled}
-    return Finding(level, measures, details, {} if level == "fine" else _remedy(context, found))
+    level = worst(*(pattern.level for pattern in found))
+    details = {
+        "patterns": every,
+        "limit": SHARE.look,
+        "sampled": context.sampled,
+        "dependent": bool(independence.to_allow_for(context)),
+    }
+    remedy = {} if level == "fine" else _remedy(context, found[0], written, Fault(check, level))
+    return Finding(level, measures, details, remedy)
 
 
-def patterns(context: CheckContext) -> list[Pattern]:
-    """Test each column, with Bonferroni's correction. The most serious comes first."""
-    rows, found = context.subsample, []
-    residual = rows.residual - rows.basis @ (rows.basis.T @ rows.residual)
-    hat = np.einsum("ij,ij->i", rows.basis, rows.basis)
+def _patterns(context: CheckContext) -> tuple[list[Pattern], str | None, int]:
+    """Return the patterns, the first one's term if it is an interaction, and the count of tests.
+
+    Faults in the model's own shape come first, and then columns left out.
+    """
+    rows, dependence = context.subsample, independence.to_allow_for(context)
+    units = [_units(context, found) for found in dependence]
+    residuals = Residuals(rows.residual, rows.basis, rows.root, units)
+    reported = {found.by.name for found in dependence}  # By the check of independence.
+    pairs, pair_count = interactions.likeliest(context, residuals)
+    terms = [
+        term
+        for term in _single_terms(context)
+        if not (
+            term.pattern.left_out
+            and term.pattern.kind == "groups"
+            and term.pattern.column in reported
+        )
+    ]
+    terms += [
+        _Term(Pattern(a.name, False, "interaction", b.name), a.times(b), f"{a.label}:{b.label}")
+        for a, b in pairs
+    ]
+    found = {term: pattern for term in terms if (pattern := term.tested(residuals))}
     y = rows.block.values(context.fit.model.response.target.expression)
+    found = {
+        term: pattern
+        for term, pattern in found.items()
+        if not (pattern.left_out and pattern.share > SHARE.problem and _determines(term.values, y))
+    }
+    if test := _intercept_test(context, residuals):
+        pattern = Pattern(None, False, "intercept", share=test.share, p=test.p)
+        found[_Term(pattern, rows.root)] = pattern
+    singles = sum(pattern.other is None for pattern in found.values())
+    pair_count -= len(pairs) - (len(found) - singles)  # Those that could not be tested.
+    # Bonferroni's correction, with half for the pairs, whose number would swamp the rest.
+    halves = 2 if singles and pair_count else 1
+
+    def judged(pattern: Pattern) -> Pattern:
+        p = min(1.0, pattern.p * halves * (pair_count if pattern.other else singles))
+        # A model need not hold every useful number, and one may be an outcome in its own right.
+        ceiling: Level = "look" if pattern.left_out and pattern.kind != "groups" else "problem"
+        return replace(pattern, p=p, level=at_most(SHARE.level(pattern.share, p), ceiling))
+
+    found = {term: judged(pattern) for term, pattern in found.items()}
+    leader = _leader(found)
+    if leader and leader.pattern.kind != "intercept":
+        # One fault shows in every related column, so the others must hold once it is mended.
+        rest = residuals.after(leader.columns)
+        for term, pattern in found.items():
+            if term is not leader and pattern.level != "fine" and pattern.kind != "intercept":
+                found[term] = judged(term.tested(rest) or term.pattern)
+    order = sorted(found, key=lambda term: (term is not leader, *_gravity(found[term])))
+    passed = [term for term in order if term.written and found[term].level == "fine"]
+    listed = [found[term] for term in order if term not in passed[1:]]  # One such pair will do.
+    return listed, leader.written if leader else None, singles + pair_count
+
+
+def _gravity(pattern: Pattern) -> tuple[float, ...]:
+    raised_own = pattern.level != "fine" and not pattern.left_out
+    share = round(pattern.share, 9)  # Rounding error breaks no tie.
+    return not raised_own, -LEVELS.index(pattern.level), max(pattern.p, ALPHA), -share
+
+
+def _leader(found: dict[_Term, Pattern]) -> _Term | None:
+    """Return the strongest fault in the model's own shape, if it has one."""
+
+    def strength(term: _Term) -> float:
+        # A curve in one predictor also shows in the fitted values, and in its products with
+        # related predictors. So those must be well ahead to lead.
+        pattern = found[term]
+        fitted = pattern.column is None and pattern.kind != "intercept"
+        return round(pattern.share / (1.5 if fitted else 1.2 if pattern.other else 1), 9)
+
+    raised = [term for term, p in found.items() if p.level != "fine" and not p.left_out]
+    return max(raised, key=strength, default=None)
+
+
+def _single_terms(context: CheckContext) -> list[_Term]:
+    rows = context.subsample
     columns: list[tuple[str | None, bool, Column]] = [
         (c.name, c.left_out, rows.block.column(c.expression)) for c in context.covariates
     ]
-    if sum(not left_out for _, left_out, _ in columns) > 1:  # Else they repeat the predictor.
-        spread = np.ptp(rows.eta)  # Rounded, so that equal fitted values are one group.
-        columns.append((None, False, Column(np.round(rows.eta / (spread or 1), 10))))
-    shift = rows.residual @ rows.constant
-    df_resid = len(residual) - rows.basis.shape[1] + len(shift)
-    if test := _f_test(np.append(residual, shift), float(shift @ shift), len(shift), df_resid):
-        found.append(Pattern(None, False, "intercept", test.share, test.p))
-    for name, left_out, column in columns:
-        if np.isfinite(column.values).mean() < 0.5:
-            continue
-        test = (
-            _group_test(rows, residual, column.values)
-            if is_grouping(column)
-            else _curve_test(rows, residual, hat, column.values)
-        )
-        if test and not (left_out and test.share > SHARE.problem and _determines(column.values, y)):
-            found.append(Pattern(name, left_out, test.kind, test.share, test.p))
-    judged = []
-    for pattern in found:
-        p = min(1.0, pattern.p * len(found))
-        # A model need not hold every useful number, and one may be an outcome in its own right.
-        ceiling: Level = "look" if pattern.left_out and pattern.kind != "groups" else "problem"
-        judged.append(replace(pattern, p=p, level=at_most(SHARE.level(pattern.share, p), ceiling)))
-    return sorted(judged, key=lambda p: (-LEVELS.index(p.level), max(p.p, ALPHA), -p.share))
+    spread = np.ptp(rows.eta)
+    varies = spread * np.abs(rows.root).max() > 1e-9 * np.abs(rows.residual).max()
+    # With one predictor, the fitted values only repeat it.
+    if varies and sum(not left_out for _, left_out, _ in columns) > 1:
+        fitted = np.round((rows.eta - rows.eta.min()) / spread, 9)  # Equal values are one group.
+        columns.append((None, False, Column(fitted)))
+    return [
+        _Term(Pattern(name, left_out, "groups" if is_grouping(c) else "curve"), c.values)
+        for name, left_out, c in columns
+        if np.isfinite(c.values).mean() >= 0.5
+    ]
+
+
+def _intercept_test(context: CheckContext, residuals: Residuals) -> Test | None:
+    constant = context.subsample.constant
+    return (
+        replace(residuals, basis=residuals.basis[:, :-1]).test(constant) if constant.size else None
+    )
+
+
+def _units(context: CheckContext, found: Dependence) -> Units:
+    block, column = context.subsample.block, found.by.expression
+    codes = group_codes(block.values(column)) if column else np.arange(block.rows)
+    return Units(codes, serial=found.kind == "time")
+
+
+def _is_straight(residuals: Residuals, line: Array, added: Array) -> bool:
+    """Tell whether a straight line has 80% of a spline's gain."""
+    line, effects = line * residuals.root, residuals.values @ added
+    new = line @ added
+    lacks_line = new @ new > 1e-10 * (line @ line)  # Else `new` is only rounding error.
+    return bool(lacks_line and (new @ effects) ** 2 > 0.8 * (effects @ effects) * (new @ new))
 
 
 def _determines(values: Array, y: Array) -> bool:
@@ -103,74 +222,31 @@ def _determines(values: Array, y: Array) -> bool:
     return bool(((steps >= 0).all() or (steps <= 0).all()) and not steps[tied].any())
 
 
-def _f_test(residual: Array, gain: float, df: int, df_resid: int) -> _Test | None:
-    """Return the fall in the residual variance and the p-value, as R's anova() of the two fits."""
-    total = float(residual @ residual)
-    if df < 1 or df_resid - df < 3 or not total > 0:
-        return None
-    variance = max(total - gain, 1e-15 * total) / (df_resid - df)
-    p = float(fdtrc(df, df_resid - df, max(gain, 0) / df / variance))
-    return _Test(max(0.0, 1 - variance * df_resid / total), p)
-
-
-def _curve_test(rows: Subsample, residual: Array, hat: Array, values: Array) -> _Test | None:
-    curves = spline(values) * rows.root[:, None]
-    added, df_resid = orthogonal_part(rows.basis, curves), len(residual) - rows.basis.shape[1]
-    effects, df = residual @ added, added.shape[1]
-    gain, line = float(effects @ effects), curves[:, 0] @ added
-    test = _f_test(residual, gain, df, df_resid)
-    if test is None:
-        return None
-    # Uneven variance or one wild row can pass for a curve, so HC3 errors must agree.
-    free = 1 - hat - np.einsum("ij,ij->i", added, added)
-    scaled = added * ((residual - added @ effects) / free.clip(1e-6))[:, None]
-    meat = scaled.T @ scaled + 1e-15 * (residual @ residual) * np.eye(df)
-    robust = fdtrc(df, df_resid - df, effects @ np.linalg.lstsq(meat, effects)[0] / df)
-    # Where the model has the line already, `line` is only rounding error.
-    lacks_line = line @ line > 1e-10 * (curves[:, 0] @ curves[:, 0])
-    straight = lacks_line and (line @ effects) ** 2 > 0.8 * gain * (line @ line)
-    return _Test(test.share, max(test.p, float(robust)), "line" if straight else "curve")
-
-
-def _group_test(rows: Subsample, residual: Array, values: Array) -> _Test | None:
-    """Test a mean for each group. Sweeping them out costs the same for any number of groups."""
-    codes = group_codes(values)
-    sizes = np.sqrt(np.bincount(codes, rows.root**2)).clip(1e-300)
-    sums = np.array([np.bincount(codes, rows.root * v) for v in (residual, *rows.basis.T)]) / sizes
-    between, design = sums[0], sums[1:]
-    if np.square(design).sum() > len(sizes) - 1e-9:  # The design has a mean for each group already.
-        return None
-    vectors, lengths, _ = np.linalg.svd(design, full_matrices=False)
-    within = lengths**2 < 1 - 1e-9  # The directions of the design that the groups do not span.
-    shifts = (design @ between) @ vectors[:, within]
-    gain = between @ between + (shifts**2 / (1 - lengths[within] ** 2)).sum()
-    df = len(sizes) - int((~within).sum())
-    return _f_test(residual, float(gain), df, len(residual) - len(design))
-
-
-def _remedy(context: CheckContext, found: list[Pattern]) -> Data:
-    """Return the pattern to act on, the term that would fit it, and the model with that term."""
-    formula, term = context.candidate.formula, None
-    target = next((p for p in found if p.level != "fine" and p.column is not None), found[0])
-    if found[0].kind == "intercept":
-        target, name, right = found[0], "with intercept", replace(formula, intercept=True).right
-    elif target.column is None:
+def _remedy(context: CheckContext, target: Pattern, interaction: str | None, fault: Fault) -> Data:
+    """Return the pattern to act on, and the model and the scales that were found to do better."""
+    formula, term = context.candidate.formula, interaction
+    column = quote(target.column) if target.column and not interaction else None
+    if target.kind == "intercept":
+        name, right = "with intercept", replace(formula, intercept=True).right
+    elif interaction:
+        name, right = "crossed", f"{formula.right} + {interaction}"
+    elif column is None or target.column is None:
         parts = [f"({' + '.join(formula.used)})^2", *map(deparse, formula.offsets)]
         name, right = "interactions", " + ".join(parts)
     else:
-        column = quote(target.column)
         term = column if target.kind == "line" and target.left_out else f"ns({column}, 3)"
         if target.kind == "groups":
             kind = context.sample.probe(context.dataset.names[target.column]).kind
             term = column if kind in ("factor", "logical") else f"factor({column})"
         name, right = "wider" if target.left_out else "curved", _with_term(formula, term, column)
-    replaced = quote(target.column) if target.column else None
+    # A term that was tested takes its own pattern away, whatever others are left.
+    mends = fault if name == "interactions" else None
     return {
         "target": asdict(target),
         "new_term": term,
-        "replaced": replaced if replaced in formula.used else None,
-        "model_line": remedies.model_line(context, name, right),
-        "responses_line": remedies.responses_line(context),
+        "replaced": column if column in formula.used else None,
+        **remedies.other_model(context, name, right, mends),
+        "responses_line": None if target.left_out else remedies.responses_line(context, fault),
     }
 
 

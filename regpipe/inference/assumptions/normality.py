@@ -7,6 +7,7 @@ import numpy as np
 from regpipe.inference.assumptions import remedies
 from regpipe.inference.assumptions.context import CheckContext
 from regpipe.inference.assumptions.outliers import outlying
+from regpipe.inference.assumptions.trials import Fault
 from regpipe.inference.assumptions.verdict import (
     MIN_DF,
     TOO_FEW_ROWS,
@@ -44,7 +45,8 @@ def check(context: CheckContext) -> Finding:
         level, details["named_rows"] = "look", context.sample.name_rows(rows.positions[outliers])
     elif details["large_df"]:
         level = "look"
-    return Finding(level, measures, details, {"responses_line": remedies.responses_line(context)})
+    line = remedies.responses_line(context, Fault(check, level))
+    return Finding(level, measures, details, {"responses_line": line})
 
 
 def is_rejected(context: CheckContext) -> bool:

@@ -5,6 +5,7 @@ from scipy.special import stdtr, stdtrit
 
 from regpipe.inference.assumptions import remedies
 from regpipe.inference.assumptions.context import CheckContext
+from regpipe.inference.assumptions.trials import Fault
 from regpipe.inference.assumptions.verdict import ALPHA, TOO_FEW_ROWS, Finding, Limits
 from regpipe.inference.residuals import Rows
 from regpipe.models import Fit
@@ -18,12 +19,13 @@ def check(context: CheckContext) -> Finding:
     if not np.isfinite(rows.studentized).any() or fit.df_resid < 3:
         return TOO_FEW_ROWS
     found, limit = outlying(fit, rows), outlier_limit(fit)
-    first = int(np.nanargmax(np.abs(rows.studentized)))
+    first = first_largest(np.abs(rows.studentized))
     size = float(rows.studentized[first])
     p = min(1.0, float(2 * fit.n * stdtr(_df(fit), -abs(size))))
     others = np.setdiff1d(np.flatnonzero(rows.typical), found, assume_unique=True)
-    own = float(np.square(rows.score[found]).sum())
-    rest = np.square(rows.score[others]).sum() * (fit.n - len(found)) / max(len(others), 1)
+    squares = np.square(rows.studentized if fit.family.is_discrete else rows.score)
+    own = float(squares[found].sum())
+    rest = np.nansum(squares[others]) * (fit.n - len(found)) / max(len(others), 1)
     share = own / (own + rest or 1)
     level, positions = SHARE.level(share, p), rows.positions[found]
     named = context.row_labels(positions)
@@ -33,9 +35,12 @@ def check(context: CheckContext) -> Finding:
         "named_rows": sample.name_rows(positions),
         "top_row": sample.label(int(rows.positions[first])),
         "at_least": context.diagnostics.sampled,
+        "discrete": fit.family.is_discrete,
         "share_limit": SHARE.look,
     }
-    remedy = {} if level == "fine" else remedies.unusual_rows(context, positions)
+    remedy = (
+        {} if level == "fine" else remedies.unusual_rows(context, positions, Fault(check, level))
+    )
     return Finding(level, measures, details, remedy)
 
 
@@ -47,6 +52,11 @@ def _df(fit: Fit) -> float:
 def outlier_limit(fit: Fit) -> float:
     """Return the studentized residual at which car::outlierTest's Bonferroni p is `ALPHA`."""
     return float(-stdtrit(_df(fit), ALPHA / (2 * fit.n)))
+
+
+def first_largest(values: Array) -> int:
+    """Return the place of the largest value. Rounding error breaks no tie."""
+    return int(np.argmax(values >= np.nanmax(values) * (1 - 1e-9)))
 
 
 def largest(values: Array, above: float = 0.0) -> Indices:

@@ -1,16 +1,27 @@
 """Whether counts vary as much as their family allows."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy.special import chdtr, chdtrc
 
+from regpipe.inference.assumptions import remedies
 from regpipe.inference.assumptions.context import CheckContext
 from regpipe.inference.assumptions.outcomes import outcomes
+from regpipe.inference.assumptions.trials import Fault
 from regpipe.inference.assumptions.verdict import MIN_DF, TOO_FEW_ROWS, Finding, Limits, at_most
 
 DISPERSION = Limits(1.3, 2.0)  # The variance over what the family allows, or the reverse.
 
 
 def check(context: CheckContext) -> Finding | None:
+    found = context.once(_verdict)
+    if found is None or found.level == "fine" or found is TOO_FEW_ROWS:
+        return found
+    return replace(found, remedy=remedies.other_family(context, Fault(check, found.level)))
+
+
+def _verdict(context: CheckContext) -> Finding | None:
     fit, rows = context.fit, outcomes(context.fit, context.sample, context.diagnostics.rows)
     if fit.family.outcome == "proportion" and (rows.trials == 1).all():
         return None  # The mean of a 0 or 1 fixes its variance.
@@ -28,7 +39,9 @@ def check(context: CheckContext) -> Finding | None:
         level = at_most(level, "look")
     details = {
         "family": fit.family.title,
-        "wider_family": fit.family.wider if ratio > 1 else None,
+        "criterion": context.comparison.repeatable.criteria[0],
+        "searched": context.candidate.was_searched,
+        "candidates": len(context.comparison.standings),
         "se_factor": factor**0.5,
         "limit": DISPERSION.look,
         "sampled": len(mean) if context.diagnostics.sampled else None,
@@ -37,5 +50,5 @@ def check(context: CheckContext) -> Finding | None:
 
 
 def is_overdispersed(context: CheckContext) -> bool:
-    found = context.once(check) if "overdispersion" in context.fit.checks else None
+    found = context.once(_verdict) if "overdispersion" in context.fit.checks else None
     return bool(found and found.level != "fine" and found.measures.get("ratio", 0) > 1)

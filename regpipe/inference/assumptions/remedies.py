@@ -1,13 +1,18 @@
-"""The lines of YAML that remedies offer for the study."""
+"""The lines of YAML that remedies offer for the study. A change of model is tried first."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
 
-from regpipe.formula.syntax import Call, Literal, Name, deparse, quote
+from regpipe.errors import InputError
+from regpipe.formula import expand, parse
+from regpipe.formula.syntax import Call, Literal, Name, deparse, names_in, quote
 from regpipe.inference.assumptions.context import CheckContext
+from regpipe.inference.assumptions.trials import Fault, Trial
 from regpipe.inference.assumptions.verdict import Data
-from regpipe.models import MinimisesSquares
+from regpipe.models import Family, MinimisesSquares, family
+from regpipe.study.model_keys import Scale
 from regpipe.study.yaml.quoting import quoted_if_needed
 from regpipe.table import Indices
 
@@ -19,10 +24,29 @@ def list_line(key: str, values: Iterable[str]) -> str:
     return f"{key}: [{', '.join(quoted_if_needed(value, inline=True) for value in values)}]"
 
 
-def model_line(context: CheckContext, name: str, right: str) -> str | None:
-    """Return an entry for `models`: the chosen model with another right side. None if too long."""
-    family, spec = context.candidate.family, context.spec
-    left = context.fit.model.response
+def other_model(
+    context: CheckContext, name: str, right: str, fault: Fault | None = None, must_win: bool = True
+) -> Data:
+    """Try the chosen model with another right side.
+
+    Return whether it `helps`, whether it is `in_study`, and its `model_line` if it helps.
+    """
+    untried = {"helps": False, "in_study": False, "model_line": None}
+    if context.is_trial:
+        return untried
+    try:
+        trial = Trial(context, expand(context.candidate.formula.left, parse(right), []))
+    except InputError:  # There are too many terms.
+        return untried
+    ranks = trial.wins if must_win else trial.standing is not None
+    helps = ranks and (fault is None or trial.mends(fault))
+    line = _model_line(context, name, right, context.candidate.family) if helps else None
+    return {"helps": helps, "in_study": trial.in_study, "model_line": line}
+
+
+def _model_line(context: CheckContext, name: str, right: str, family_: Family) -> str | None:
+    """Return an entry for `models`: the chosen model, changed. None if it is too long."""
+    spec, left = context.spec, context.fit.model.response
     # No formula can call boxcox(). The study's `responses` will apply it to the bare response.
     written = quote(left.target.label) if context.candidate.scale == "boxcox" else left.label
     formula = f"{written} ~ {right}"
@@ -31,34 +55,88 @@ def model_line(context: CheckContext, name: str, right: str) -> str | None:
     if len(formula) > LONGEST:
         return None
     entry = spec.models[context.candidate.entry]
-    keys = [f"family: {family.name}, link: {family.link}"] if entry.family or entry.link else []
+    own = entry.family or entry.link or family_ != context.candidate.family
+    keys = [f"family: {family_.name}, link: {family_.link}"] if own else []
     keys += [f"method: {entry.method}"] if entry.method else []
     if not keys:
         return f"{name}: {quoted_if_needed(formula)}"
     return f"{name}: {{formula: {quoted_if_needed(formula, inline=True)}, {', '.join(keys)}}}"
 
 
-def responses_line(context: CheckContext) -> str | None:
-    """Return `responses` with the scales that the study has not tried, if the model can use any."""
-    fit, tried = context.fit, context.spec.responses
-    bare = fit.model.response.is_plain or context.candidate.scale != "identity"
-    lowest = context.subsample.block.values(fit.model.response.target.expression).min()
-    scales = ("log", "boxcox") if lowest > 0 else ("log1p",) if lowest == 0 else ()
-    new = [scale for scale in scales if scale not in tried]
-    if not (new and bare and isinstance(fit.model.estimator, MinimisesSquares)):
-        return None
-    return list_line("responses", [*tried, *new])
+def responses_line(context: CheckContext, fault: Fault) -> str | None:
+    """Return `responses` with a new scale on which the model ranks higher and the fault eases."""
+    for trial in [] if context.is_trial else context.once(_other_scales):
+        if trial.wins and trial.mends(fault):
+            return list_line("responses", [*context.spec.responses, trial.candidate.scale])
+    return None
 
 
-def unusual_rows(context: CheckContext, positions: Indices) -> Data:
+def _other_scales(context: CheckContext) -> list[Trial]:
+    fit, formula = context.fit, context.candidate.formula
+    bare = isinstance(formula.left, Name) or context.candidate.scale != "identity"
+    if not (bare and isinstance(fit.model.estimator, MinimisesSquares)) or context.once(_is_binary):
+        return []
+    y = Name(names_in(formula.left)[0])
+    lowest = min(context.sample.map(lambda b: b.values(context.dataset.names[y.name]).min()))
+    scales: list[Scale] = ["log", "boxcox"] if lowest > 0 else ["log1p"] if lowest == 0 else []
+    # Box-Cox starts from the log, and finds its power when it is fitted.
+    left = Call("log" if lowest > 0 else "log1p", (y,))
+    return [
+        Trial(context, replace(formula, left=left), scale=scale)
+        for scale in scales
+        if scale not in context.spec.responses
+    ]
+
+
+def other_family(context: CheckContext, fault: Fault) -> Data:
+    """Return the `model_line` of the first family or link that ranks higher and eases the fault."""
+    for trial in [] if context.is_trial else context.once(_other_families):
+        if trial.wins and trial.mends(fault):
+            other = trial.candidate.family
+            name = other.link if other.name == context.fit.family.name else other.name
+            line = _model_line(context, name, context.candidate.formula.right, other)
+            return {"better_family": other.name, "better_link": other.link, "model_line": line}
+    return {"better_family": None, "better_link": None, "model_line": None}
+
+
+def _other_families(context: CheckContext) -> list[Trial]:
+    """Try the family that allows more variance and, for a probability, the other links."""
+    own = context.fit.family
+    others = [family(own.wider, own.link)] if own.wider else []
+    if own.outcome == "proportion":
+        others += [family(own.name, link) for link in own.links if link != own.link]
+    return [Trial(context, family=other) for other in others]
+
+
+def suits_binomial(context: CheckContext) -> bool:
+    """Tell whether the response is 0 or 1 in another family, and a binomial model of it fits."""
+    model = context.fit.model
+    if model.family.outcome == "proportion" or not context.once(_is_binary):
+        return False
+    binomial = family("binomial", None)
+    return model.response.is_plain and Trial(context, family=binomial).standing is not None
+
+
+def _is_binary(context: CheckContext) -> bool:
+    y = context.fit.model.response.target.expression
+    if not np.isin(context.subsample.block.values(y), (0, 1)).all():
+        return False
+    return all(context.sample.map(lambda block: np.isin(block.values(y), (0, 1)).all()))
+
+
+def unusual_rows(
+    context: CheckContext, positions: Indices, fault: Fault, removable: bool = True
+) -> Data:
     """Return the variables of the block `unusual_rows_remedy`."""
     many = len(positions) > MOST_FILTERED
-    condition = None if many else _exclusion(context, positions)
+    condition = None if many or not removable else _exclusion(context, positions)
     if condition and context.spec.filter:
         condition = f"({context.spec.filter.strip()}) & {condition}"
     return {
+        **other_family(context, fault),
         "many": many,
-        "responses_line": responses_line(context),
+        "removable": removable,
+        "responses_line": responses_line(context, fault) if many else None,
         "filter_line": condition and f"filter: {quoted_if_needed(condition)}",
     }
 

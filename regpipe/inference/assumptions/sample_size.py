@@ -12,8 +12,9 @@ def check(context: CheckContext) -> Finding:
     fit, rarer = context.fit, _rarer_outcome(context)
     size = fit.n if rarer is None else rarer
     each = size / max(fit.rank, 1)
-    scopes = [s.search.scope for s in context.comparison.searches]
-    models = [s.model for s in scopes if s.model and s.entry == context.candidate.entry]
+    searches = [s.search for s in context.comparison.searches]
+    searches = [s for s in searches if s.scope.entry == context.candidate.entry]
+    models = [s.scope.model for s in searches if s.scope.model]
     offered = max((len(model.design.columns) for model in models), default=0)
     wide_search = offered > fit.rank and size / offered < PER_COEFFICIENT.problem
     level: Level = "fine"
@@ -24,8 +25,11 @@ def check(context: CheckContext) -> Finding:
     details = {
         "rarer_outcome": rarer,
         "coefficients": fit.rank,
+        "terms": len(fit.model.design.formula.terms),
+        "candidates": len(context.comparison.standings),
         "minimum": PER_COEFFICIENT.look,
         "searched_columns": offered if wide_search else None,
+        "searched_by": next((s.by for s in searches), None),
         "criterion": context.comparison.repeatable.criteria[0],
     }
     return Finding(level, {"per_coefficient": each, "df_resid": fit.df_resid}, details)

@@ -2,8 +2,10 @@
 
 from scipy.special import bdtr, bdtrc
 
+from regpipe.inference.assumptions import remedies
 from regpipe.inference.assumptions.context import CheckContext
 from regpipe.inference.assumptions.outcomes import outcomes
+from regpipe.inference.assumptions.trials import Fault
 from regpipe.inference.assumptions.verdict import Finding, Limits
 
 ZEROS = Limits(0.02, 0.10)  # The surplus or shortfall of zeros, as a share of the rows.
@@ -18,8 +20,9 @@ def check(context: CheckContext) -> Finding:
     measures = {"observed": seen, "expected": n * chance, "p": p}
     details = {
         "response": fit.model.response.label,
-        "wider_family": fit.family.wider,
         "limit": ZEROS.look,
         "sampled": n if context.diagnostics.sampled else None,
     }
-    return Finding(ZEROS.level(abs(seen / n - chance), p), measures, details)
+    level = ZEROS.level(abs(seen / n - chance), p)
+    remedy = {} if level == "fine" else remedies.other_family(context, Fault(check, level))
+    return Finding(level, measures, details, remedy)

@@ -49,6 +49,8 @@ def _shown_in(check: AssumptionCheck, six: Figure, further: Figure | None) -> Fi
     match check.name:
         case "linearity":
             strongest = check.measures.get("patterns") or [{"column": None}]
+            if strongest[0].get("other"):  # No plot of one column shows an interaction.
+                return None
             return further if strongest[0]["column"] else six
         case "constant_variance":
             return further if check.level != "fine" and check.measures.get("column") else six

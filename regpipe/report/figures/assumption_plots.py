@@ -76,7 +76,7 @@ def _flagged(checks: dict[str, AssumptionCheck]) -> dict[str, str]:
     if spread and spread.level != "fine" and spread.measures.get("column"):
         flagged[spread.measures["column"]] = "The spread is uneven"
     for pattern in checks["linearity"].measures.get("patterns", []):
-        if pattern["level"] != "fine":
+        if pattern["level"] != "fine" and not pattern["other"]:  # No one column shows a product.
             flagged[pattern["column"]] = f"The pattern explains {percent(pattern['share'])}"
     return flagged
 
@@ -86,7 +86,7 @@ def _telling(
 ) -> list[Covariate]:
     """Put first the columns that a verdict names, then the predictors, then the rest."""
     patterns, flagged = checks["linearity"].measures.get("patterns", []), _flagged(checks)
-    strength = {pattern["column"]: place for place, pattern in enumerate(patterns)}
+    strength = {p["column"]: place for place, p in enumerate(patterns) if not p["other"]}
     every = covariates(plots.fit, result.dataset, result.study.spec.id)
     return sorted(
         (c for c in every if not c.left_out or c.name in strength),

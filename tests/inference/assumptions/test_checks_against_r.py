@@ -2,6 +2,7 @@ import json
 
 import numpy as np
 import pytest
+from scipy.special import fdtri
 
 from regpipe.charts.spec import Points
 from regpipe.report.figures.lowess import lowess
@@ -38,7 +39,9 @@ def test_residuals_influence_and_plots_match_r(tmp_path, case):
 def test_a_grouping_is_tested_as_anova_tests_it(tmp_path):
     found = measures(tmp_path, "mtcars", "mpg ~ wt", "linearity", weights="hp")
     cylinders = next(pattern for pattern in found["patterns"] if pattern["column"] == "cyl")
-    assert cylinders["p"] == pytest.approx(R["groups_p"] * found["tested"])
+    f = fdtri(2, 28, 1 - R["groups_p"])
+    assert cylinders["share"] == pytest.approx(1 - 30 / (28 + 2 * f))
+    assert cylinders["p"] >= R["groups_p"] * found["tested"]  # Robust errors must agree.
 
 
 def test_a_curve_is_the_natural_spline_that_the_remedy_names(tmp_path):

@@ -246,9 +246,10 @@ def test_a_pattern_is_a_line_only_where_the_model_lacks_that_line(judge, rng):
     columns = {name: rng.normal(size=100) for name in "abcdefgh"}
     data = columns | {"y": sum(columns.values()) + 2 * columns["h"] + rng.normal(size=100)}
     patterns = judge(data, "y ~ . - h")["linearity"].measures["patterns"]
-    kinds = {pattern["column"]: pattern["kind"] for pattern in patterns}
+    kinds = {pattern["column"]: pattern["kind"] for pattern in patterns if not pattern["other"]}
     assert kinds == dict.fromkeys([*"abcdefg", None], "curve") | {"h": "line"}
-    assert example("ozone").assumptions[0].measures["patterns"][2]["kind"] == "curve"
+    own = (p for p in example("ozone").assumptions[0].measures["patterns"] if not p["left_out"])
+    assert "line" not in {pattern["kind"] for pattern in own}
 
 
 def test_a_filter_for_a_row_keeps_the_filter_that_the_study_has(judge, rng):

@@ -1,0 +1,79 @@
+"""The interactions among a model's predictors that the model lacks."""
+
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+
+from regpipe.formula.syntax import names_in, quote
+from regpipe.inference.assumptions.added_terms import Residuals
+from regpipe.inference.assumptions.context import CheckContext
+from regpipe.inference.assumptions.covariates import indicators
+from regpipe.table import Array
+
+MOST_COLUMNS = 40  # Of one interaction.
+MOST_TESTED = 10
+
+
+@dataclass(frozen=True, eq=False)
+class MainEffect:
+    name: str  # Of the column.
+    label: str  # As a formula would write it.
+    columns: Array  # Centred, so that their products are not nearly the main effects again.
+
+    def times(self, other: "MainEffect") -> Array:
+        products = self.columns[:, :, None] * other.columns[:, None, :]
+        return products.reshape(len(products), -1)
+
+
+def likeliest(
+    context: CheckContext, residuals: Residuals
+) -> tuple[list[tuple[MainEffect, MainEffect]], int]:
+    """Return the pairs whose products follow the residuals most, and the number of pairs."""
+    formula, mains = context.fit.model.design.formula, _main_effects(context)
+    crossed = {
+        frozenset(pair)
+        for term in formula.terms
+        for pair in combinations({n for v in term for n in names_in(formula.variables[v])}, 2)
+    }
+    widths = np.array([main.columns.shape[1] for main in mains])
+    pairs = [
+        (i, j)
+        for i, j in np.argwhere(np.triu(np.outer(widths, widths) <= MOST_COLUMNS, 1)).tolist()
+        if frozenset([mains[i].name, mains[j].name]) not in crossed
+    ]
+    count = len(pairs)
+    if count > MOST_TESTED:
+        strength = _screen(mains, residuals)[tuple(np.transpose(pairs))]
+        pairs = [pairs[k] for k in np.argsort(-strength, kind="stable")[:MOST_TESTED]]
+    return [(mains[i], mains[j]) for i, j in pairs], count
+
+
+def _screen(mains: list[MainEffect], residuals: Residuals) -> Array:
+    """Return a rough z for every pair at once, from each product's regression on its own."""
+    columns = np.hstack([main.columns for main in mains])
+    widths = np.array([main.columns.shape[1] for main in mains])
+    squares = np.square(columns) * residuals.root[:, None]
+    sums = (columns.T * (residuals.root * residuals.values)) @ columns
+    gains = sums**2 / (squares.T @ squares).clip(1e-300) / np.mean(residuals.values**2)
+    starts, df = np.cumsum(widths) - widths, np.outer(widths, widths)
+    chi_squared = np.add.reduceat(np.add.reduceat(gains, starts, 0), starts, 1)
+    return np.asarray(np.sqrt(2 * chi_squared) - np.sqrt(2 * df - 1))  # Fisher's approximation.
+
+
+def _main_effects(context: CheckContext) -> list[MainEffect]:
+    """Take each predictor as the model first has it, such as log(x), or plain if in a basis."""
+    design, block, found = context.fit.model.design, context.subsample.block, {}
+    for label, variable in design.variables.items():
+        names = names_in(design.formula.variables[label])
+        names = [name for name in names if name in context.dataset.names]
+        if len(names) != 1 or names[0] in found or len(variable.levels) > MOST_COLUMNS:
+            continue
+        values, written = block.values(variable.expression), label
+        if values.ndim > 1:
+            values, written = block.values(context.dataset.names[names[0]]), quote(names[0])
+        columns = indicators(values) if variable.levels else values[:, None]
+        if columns.size and np.ptp(values) > 0:
+            centred = columns - columns.mean(axis=0)
+            found[names[0]] = MainEffect(names[0], written, centred / np.abs(centred).max(axis=0))
+    return list(found.values())

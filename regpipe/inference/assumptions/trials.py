@@ -1,0 +1,129 @@
+"""Trying a change to the chosen model on the checks' subsample, before a remedy offers it."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from regpipe.errors import InputError, Unfittable
+from regpipe.formula import Compiler, Designer, Formula
+from regpipe.formula.syntax import deparse, names_in
+from regpipe.inference.assumptions.context import CheckContext
+from regpipe.inference.assumptions.verdict import LEVELS, Finding, Level
+from regpipe.inference.coefficients import coefficients
+from regpipe.inference.residuals import diagnose
+from regpipe.inference.vif import inflation
+from regpipe.models import Family, Model, SharedQR, WeightedQR, estimator_for, response
+from regpipe.sample.blocks import Sample
+from regpipe.selection.candidates import Candidate
+from regpipe.selection.comparability import made_comparable
+from regpipe.selection.comparison import compare
+from regpipe.selection.ranking import RankedModel
+from regpipe.study.model_keys import Scale
+
+
+class Fault(NamedTuple):
+    """A check, and the verdict that it gave the chosen model."""
+
+    check: Callable[[CheckContext], Finding | None]
+    level: Level
+
+
+class Trial:
+    """The chosen model with one change, fitted and ranked beside it on the same rows."""
+
+    def __init__(
+        self,
+        context: CheckContext,
+        formula: Formula | None = None,
+        family: Family | None = None,
+        scale: Scale | None = None,
+    ) -> None:
+        chosen = context.candidate
+        self.context = context
+        self.candidate = replace(
+            chosen,
+            stem=f"{chosen.stem} changed",
+            formula=formula or chosen.formula,
+            family=family or chosen.family,
+            estimator=estimator_for(None, family) if family else chosen.estimator,
+            scale=scale or chosen.scale,
+        )
+        self.standing: RankedModel | None = None  # None unless it can be fitted.
+        self.wins = False
+        if not self.in_study:
+            with suppress(InputError, Unfittable):
+                self._rank(new_left=scale is not None)
+
+    @property
+    def in_study(self) -> bool:
+        """Whether it is a candidate already, ranked or not, or a search could have found it."""
+        comparison, own = self.context.comparison, self.candidate
+        terms = set(own.formula.terms)
+        scopes = [searched.search.scope for searched in comparison.searches]
+        within = [
+            replace(scope, formula=scope.formula.keeping(terms))
+            for scope in scopes
+            if terms.issubset(scope.formula.terms)
+        ]
+        rivals = [*(standing.candidate for standing in comparison.standings), *within]
+        return any(rival.identity == own.identity for rival in rivals)
+
+    def mends(self, fault: Fault) -> bool:
+        """Tell whether the check gives the changed model a milder verdict."""
+        if not (self.standing and isinstance(fit := self.standing.fit, WeightedQR)):
+            return False
+        changed = replace(
+            self.context,
+            dataset=replace(self.context.dataset, sample=self.rows),
+            candidate=self.standing.candidate,
+            fit=fit,
+            coefficients=coefficients(fit, fit.classical()),
+            diagnostics=diagnose(fit, self.rows, self.context.spec.seed),
+            vif=inflation(fit),
+            is_trial=True,
+        )
+        found = fault.check(changed)
+        return found is None or found.level in LEVELS[: LEVELS.index(fault.level)]
+
+    def _rank(self, new_left: bool) -> None:
+        context, changed, model = self.context, self.candidate, self.context.fit.model
+        self.rows = _complete_rows(context, changed)
+        compiler, left = Compiler(context.dataset.names, self.rows), model.response
+        if new_left:
+            written = changed.formula.left
+            left = response(deparse(written), compiler.compile(written), left.target, self.rows)
+        design = model.design
+        if changed.formula.right == context.candidate.formula.right:
+            design = replace(design, formula=changed.formula)
+        else:
+            design = Designer(compiler).design(changed.formula)
+        estimated = 0 if new_left else model.estimated
+        # A Box-Cox power that has been found is kept, and not looked for again.
+        entrants = (
+            replace(context.candidate, model=model, scale="identity"),
+            replace(
+                changed,
+                model=Model(design, left, changed.family, changed.estimator, estimated),
+                scale=changed.scale if new_left else "identity",
+            ),
+        )
+        selection = replace(context.comparison.repeatable, entrants=entrants)
+        selection = made_comparable(selection, left.target, self.rows)[0]
+        for standing in compare(selection, SharedQR(self.rows)).standings:
+            if standing.candidate.stem == changed.stem and standing.fit and not standing.fit.flaw:
+                self.standing, self.wins = standing, standing.rank == 1
+
+
+def _complete_rows(context: CheckContext, candidate: Candidate) -> Sample:
+    """Return the subsample's rows, less those with a gap in a column that is new to the study."""
+    dataset = context.dataset
+    rows = context.sample.take(context.diagnostics.rows.positions[context.subsample_indices])
+    keep = np.ones(rows.rows, dtype=bool)
+    for label, node in candidate.formula.variables.items():
+        if label not in context.candidate.formula.variables:
+            for name in dataset.names.keys() & names_in(node):
+                keep &= np.isfinite(rows.whole.values(dataset.names[name]))
+    return rows.where(keep)
