@@ -2,6 +2,7 @@
 
 from regpipe.models.base import Estimator, Fit, Model, RCall
 from regpipe.models.capabilities import (
+    Expansion,
     Exportable,
     FitsSubsets,
     LinearPredictor,

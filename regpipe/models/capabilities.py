@@ -209,12 +209,37 @@ class SubsetFits:
         return SubsetFits(*(array[which] for array in arrays))
 
 
+@dataclass(frozen=True, slots=True)
+class Expansion:
+    """A log-likelihood near the peak for some columns, with its derivatives by all the columns.
+
+    The estimator may centre and scale the columns.
+    """
+
+    log_likelihood: float
+    estimates: Array
+    score: Array
+    information: Array
+    reach: float  # No row's `eta` has a larger standard error. inf unless `is_concordant`.
+
+
 class FitsSubsets(Estimator):
     """It fits many sets of a model's columns at once, which makes searches and averages quick."""
 
     @abstractmethod
-    def fit_subsets(self, model: Model, qr: SharedQR, columns: Mask) -> SubsetFits:
-        """Fit each row of `columns`. Any that is aliased or flawed is left for `fit` to judge."""
+    def fit_subsets(
+        self, model: Model, qr: SharedQR, columns: Mask, near: Expansion | None, errors: bool
+    ) -> SubsetFits:
+        """Fit each row of `columns`. Any that is aliased or flawed is left for `fit` to judge.
+
+        They may start from `near`. The variances may be left out unless `errors` asks for them.
+        """
+
+    def expand(
+        self, model: Model, qr: SharedQR, columns: Mask, near: Expansion | None
+    ) -> Expansion | None:
+        """Fit one set of columns, or return None if `fit_subsets` would leave it."""
+        return None
 
     def is_concordant(self, model: Model) -> bool:
         """Tell whether a search can bound the likelihoods of the sets that it does not fit.

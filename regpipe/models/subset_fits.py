@@ -1,5 +1,7 @@
 """Many small GLMs at once, each on some columns of one design that is held in memory."""
 
+from copy import copy
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +15,7 @@ STEPS = 60
 RIDGE = 1e-13  # Keeps a step finite where columns are aliased, or rows are separated.
 
 
-class SubsetFits(NamedTuple):
+class Peaks(NamedTuple):
     """One row for each model. Columns that a model leaves out are 0."""
 
     deviance: Array  # Under separation, its limit.
@@ -42,11 +44,23 @@ class SubsetFitter:
         self.family, self.y, self.weights, self.offset = family, y, weights, offset
         self.matrix, self.work = np.asfortranarray(matrix), 0.0
         self._least = float(weights @ family.least_loss(y))
-        self._pairs = first, second = np.triu_indices(matrix.shape[1])
-        keep = len(y) * len(first) <= MOST_PRODUCTS
-        self._products = matrix[:, first] * matrix[:, second] * weights[:, None] if keep else None
+        self._pairs = np.triu_indices(matrix.shape[1])
 
-    def fit(self, masks: Mask, starts: Array, tolerance: float = 1e-10) -> SubsetFits:
+    def of_columns(self, columns: Mask) -> "SubsetFitter":
+        """Return a fitter of the same rows with only some of the columns."""
+        fitter = copy(self)
+        fitter.matrix, fitter.work = self.matrix[:, columns], 0.0
+        fitter._pairs, fitter._products = np.triu_indices(int(columns.sum())), None
+        return fitter
+
+    @cached_property
+    def _products(self) -> Array | None:
+        (first, second), matrix = self._pairs, self.matrix
+        if len(matrix) * len(first) > MOST_PRODUCTS:
+            return None
+        return np.asarray(matrix[:, first] * matrix[:, second] * self.weights[:, None])
+
+    def fit(self, masks: Mask, starts: Array, tolerance: float = 1e-10) -> Peaks:
         """Stop each model when a step would take under `tolerance` of its deviance off it."""
         estimates = np.where(masks, starts, 0.0)
         deviance, score, information = self.evaluate(estimates)
@@ -54,7 +68,7 @@ class SubsetFitter:
         rows = np.flatnonzero(np.isfinite(deviance))
         floor = 0.0 if self.family.has_dispersion else 0.1
         for _ in range(STEPS):
-            steps = _steps(information[rows], score[rows], masks[rows])
+            steps = newton_steps(information[rows], score[rows], masks[rows])
             gains = np.einsum("ij,ij->i", steps, score[rows])
             converged[rows] = gains <= tolerance * (deviance[rows] + floor)
             going = ~converged[rows] & np.isfinite(gains)
@@ -67,7 +81,7 @@ class SubsetFitter:
             wholes = (estimates, deviance, score, information)
             for whole, part in zip(wholes, (proposed, *found), strict=True):
                 whole[rows[better]] = part[better]
-        return SubsetFits(deviance, estimates, information, score, converged)
+        return Peaks(deviance, estimates, information, score, converged)
 
     def evaluate(self, estimates: Array) -> tuple[Array, Array, Array]:
         """Return the deviance, the score and the information at each row of `estimates`."""
@@ -81,7 +95,7 @@ class SubsetFitter:
                 terms = self.family.terms(self.y, estimates[some] @ matrix.T + self.offset, True)
                 deviance[some] = terms.loss @ self.weights - self._least
                 score[some] = (terms.score * self.weights) @ matrix
-                if self._products is not None and count > 2:
+                if count > 2 and self._products is not None:
                     half = terms.weight @ self._products
                     information[some, first, second] = information[some, second, first] = half
                     continue
@@ -92,7 +106,7 @@ class SubsetFitter:
         return deviance, score, information
 
 
-def _steps(information: Array, score: Array, masks: Mask) -> Array:
+def newton_steps(information: Array, score: Array, masks: Mask) -> Array:
     """Solve for each model's Newton step in its own columns."""
     diagonal = np.einsum("ijj->ij", information)
     used = masks & (diagonal > 0)

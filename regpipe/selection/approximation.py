@@ -5,12 +5,24 @@ from collections.abc import Callable
 import numpy as np
 
 from regpipe.criteria import CRITERIA, CriterionName
-from regpipe.models import FitsSubsets, Model, Nestable, SharedQR, WeightedQR, fit_all, pass_work
+from regpipe.models import (
+    Fit,
+    FitsSubsets,
+    Model,
+    Nestable,
+    SharedQR,
+    WeightedQR,
+    fit_all,
+    pass_work,
+)
 from regpipe.models.linear_algebra import merge, norms, triangle
 from regpipe.sample.blocks import Block
 from regpipe.selection.search.concordance import least_rise
 from regpipe.selection.search.space import Problem
 from regpipe.table import Array, Indices
+
+MOST_PRODUCTS = 4e9  # Multiplications that the tighter floor is worth.
+MOST_PAIRS = 1_000
 
 
 def term_columns(scope: Model) -> tuple[Indices, tuple[Indices, ...]]:
@@ -21,16 +33,18 @@ def term_columns(scope: Model) -> tuple[Indices, tuple[Indices, ...]]:
 
 
 def guide(
-    scope: Model, leader: WeightedQR, qr: SharedQR, by: CriterionName
-) -> tuple[Problem, Callable[[Array, Array], Array]]:
-    """Return a problem whose scores are floors under the true ones, and a closer guess at them.
+    scope: Model, leader: Callable[[], Fit], qr: SharedQR, by: CriterionName
+) -> tuple[Problem, Callable[[Array, Array], Array], bool]:
+    """Return a problem whose scores are floors under the true ones, a closer guess at them, and
+    whether the floors rise as terms are dropped.
 
     The likelihood is expanded about the largest model. If that has no fit it is expanded about
-    `leader`, and the floors say nothing.
+    `leader()`, and the floors say nothing.
     """
     (largest,) = fit_all([scope], qr)
     bounded = isinstance(largest, WeightedQR) and not largest.flaw
-    fit = largest if bounded and isinstance(largest, WeightedQR) else leader
+    fit = largest if bounded and isinstance(largest, WeightedQR) else leader()
+    assert isinstance(fit, WeightedQR)
     assert fit.likelihood is not None
     factor, at_fit = _working(fit, scope, qr)
     n, likelihood, others = qr.sample.n, fit.likelihood.value, fit.k - fit.rank
@@ -50,7 +64,7 @@ def guide(
             return score(n * np.log(np.maximum(1 + (rss - at_fit) / fit.deviance, 1e-3)), rank)
         return score(rss - at_fit, rank)
 
-    return Problem(factor, *term_columns(scope), n, floor), guess
+    return Problem(factor, *term_columns(scope), n, floor), guess, steady
 
 
 def _working(fit: WeightedQR, scope: Model, qr: SharedQR) -> tuple[Array, float]:
@@ -74,9 +88,26 @@ def _working(fit: WeightedQR, scope: Model, qr: SharedQR) -> tuple[Array, float]
 
 
 def _reach(fit: WeightedQR, qr: SharedQR) -> float:
-    """Return the largest standard error of any row's linear predictor."""
+    """Bound the root of Σ w (z'u)⁴ over unit vectors u, where z are the orthonormal rows.
 
-    def largest(block: Block) -> float:
-        return float(norms(fit.orthonormal(block.matrix(fit.columns)).T).max(initial=0))
+    As Σ w (z'u)² is 1, it is at most the largest eigenvalue of Σ w |z|² zz'. It is also 1 / Σ w
+    plus a quadratic form in the products of u's entries, which is tighter but costs more.
+    """
+    rank, rows = fit.rank, qr.sample.rows
+    first, second = np.triu_indices(rank)
+    in_pairs = rows * len(first) ** 2 <= MOST_PRODUCTS and len(first) <= MOST_PAIRS
+    doubled, unit = np.where(first == second, 1, np.sqrt(2)), (first == second) * 1.0
 
-    return max(qr.sample.map(largest, 2 * fit.rank))
+    def moments(block: Block) -> tuple[float, Array]:
+        matrix = block.matrix(fit.columns)
+        weights, z = fit.working(fit.eta(block, matrix), block)[0], fit.orthonormal(matrix)
+        products = z[:, first] * z[:, second] * doubled if in_pairs else z * norms(z.T)[:, None]
+        products *= np.sqrt(weights)[:, None]
+        return float(weights.sum()), products.T @ products
+
+    width = len(first) if in_pairs else rank
+    weights, parts = zip(*qr.sample.map(moments, 2 * width), strict=True)
+    qr.work += rows * width * (0.005 + width * 2e-5) + width**3 * 2e-4
+    least = 1 / sum(weights) if in_pairs else 0.0
+    form = sum(parts) - (least * np.outer(unit, unit) if in_pairs else 0)
+    return float(np.sqrt(least + np.linalg.eigvalsh(form).max(initial=0)))

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from regpipe.formula import Design, Expression
-from regpipe.models import FitsSubsets, Model, SharedQR, SubsetFits, WeightedQR, fit_all
+from regpipe.models import Expansion, FitsSubsets, Model, SharedQR, SubsetFits, WeightedQR, fit_all
 from regpipe.selection.candidates import Search
-from regpipe.selection.search.summing import subsets_of
+from regpipe.selection.search.space import subsets_of
 from regpipe.table import Mask
 
 
@@ -38,14 +38,21 @@ def columns_of(scope: Design, member: Mask) -> Mask:
     return np.hstack([member, np.ones((len(member), 1), dtype=bool)])[:, list(scope.assign)]
 
 
-def refit(search: Search, scope: Model, qr: SharedQR, member: Mask) -> Refitted:
-    """Fit each row of `member`, which marks terms of the scope."""
+def refit(
+    search: Search,
+    scope: Model,
+    qr: SharedQR,
+    member: Mask,
+    near: Expansion | None = None,
+    errors: bool = True,
+) -> Refitted:
+    """Fit each row of `member`, which marks terms of the scope. See `fit_subsets`."""
     design, estimator = scope.design, scope.estimator
     names = dict(zip(design.columns, design.names, strict=True))
     fits = SubsetFits.unknown(len(member), len(names))
     batched = len(names) == len(design.columns) and coded_alike(design)
     if batched and isinstance(estimator, FitsSubsets):
-        fits = estimator.fit_subsets(scope, qr, columns_of(design, member))
+        fits = estimator.fit_subsets(scope, qr, columns_of(design, member), near, errors)
     left = np.isnan(fits.log_likelihood).nonzero()[0]
     models = [search.model(terms, scope) for terms in subsets_of(member[left])]
     for model in models:  # R may code a term otherwise than the scope does.

@@ -19,6 +19,7 @@ from regpipe.models import (
 )
 from regpipe.selection.approximation import guide
 from regpipe.selection.candidates import Candidate, Search
+from regpipe.selection.judges import squares_problem
 from regpipe.selection.ranking import RankedModel
 from regpipe.selection.refitting import Refitted, coded_alike, refit
 from regpipe.selection.search.branch import forward_order
@@ -31,7 +32,7 @@ from regpipe.selection.search.summing import (
     sum_subsets,
     systematic_sample,
 )
-from regpipe.selection.searching import Searched, squares_problem
+from regpipe.selection.searching import Searched
 from regpipe.table import Array, Mask
 
 LIGHT = 1e-7  # Subsets with less than this share of a term's weight are sampled.
@@ -143,7 +144,7 @@ def _others(
         problem = squares_problem(scope, scope.estimator, qr, by)
         guess = problem.score
     else:
-        problem, guess = guide(scope, leader, qr, by)
+        problem, guess, _ = guide(scope, lambda: leader, qr, by)
     scaled = scale(problem)
     summed = sum_subsets(search.space, scaled, forward_order(search.space, scaled, guess), guess)
 

@@ -72,7 +72,9 @@ class LeastSquares(can.MinimisesSquares, can.FitsSubsets, can.Restoring):
             effects=effects,
         )
 
-    def fit_subsets(self, model: Model, qr: SharedQR, columns: Mask) -> can.SubsetFits:
+    def fit_subsets(
+        self, model: Model, qr: SharedQR, columns: Mask, near: can.Expansion | None, errors: bool
+    ) -> can.SubsetFits:
         matrix, n, rank = qr.of(model.columns), qr.sample.n, columns.sum(1)
         qr.work += 100 + float((3 + rank**2 * (len(matrix) + rank) / 2000).sum())
         estimates, unscaled, rss = solve_subsets(matrix, columns)

@@ -8,7 +8,8 @@ row's linear predictor. Then |t| ≤ rs in every row, and integrating twice give
     deviance - deviance at the point ≥ 2 (exp(-rs) + rs - 1) / r² - 2gs
 
 where g is the root of the score statistic for the columns that may move. As r shrinks, this
-becomes the quadratic s² - 2gs of least squares.
+becomes the quadratic s² - 2gs of least squares. By Jensen's inequality, r need only bound the root
+mean square of t / s, with each row weighted by its share of s².
 """
 
 import numpy as np

@@ -4,7 +4,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from regpipe.table import Array, Indices
+import numpy as np
+
+from regpipe.models import Expansion
+from regpipe.table import Array, Indices, Mask
 
 Subset: TypeAlias = frozenset[int]
 
@@ -20,6 +23,17 @@ SCORER_WORK = 1000.0  # What one model is taken to cost a `Scorer`.
 def tied_with(score: float) -> float:
     """Return the highest score that counts as equal to this one."""
     return score + TIED * abs(score)
+
+
+def subsets_of(member: Mask) -> list[Subset]:
+    return [frozenset(row.nonzero()[0].tolist()) for row in member]
+
+
+def members_of(subsets: Sequence[Subset], terms: int) -> Mask:
+    member = np.zeros((len(subsets), terms), dtype=bool)
+    for row, subset in zip(member, subsets, strict=True):
+        row[list(subset)] = True
+    return member
 
 
 @dataclass(frozen=True)
@@ -57,3 +71,34 @@ class Problem:
     n: int
     # From (rss, rank), in arrays of one shape. Lower is better, and it falls with neither.
     score: Callable[[Array, Array], Array]
+
+
+@dataclass(frozen=True)
+class Likelihoods:
+    """A search by an information criterion, in which each model needs a fit of its own."""
+
+    # From (models, terms) and a nearby fit to the log-likelihoods, NaN for no fit, and each k.
+    fit: Callable[[Mask, Expansion | None], tuple[Array, Array]]
+    criterion: Callable[[Array, Array], Array]  # Of those two.
+    base: Indices
+    columns: tuple[Indices, ...]
+    cost: float  # The work of one fit, for the search's own budget.
+    charge: Callable[[float], None]  # Counts work other than the fits, which count their own.
+
+    def scores(
+        self, models: Sequence[Subset], near: Expansion | None = None
+    ) -> tuple[Array, Array]:
+        """Act as a `Scorer`."""
+        likelihood, k = self.fit(members_of(models, len(self.columns)), near)
+        widths = [len(self.base) + sum(len(self.columns[t]) for t in model) for model in models]
+        return self.criterion(likelihood, k), np.where(np.isnan(k), widths, k)
+
+
+@dataclass(frozen=True)
+class Guided:
+    """Likelihoods, with a least-squares problem that approximates them."""
+
+    likelihoods: Likelihoods
+    floors: Problem  # No true score is below this problem's.
+    guess: Callable[[Array, Array], Array]  # Closer to the true score, from the same rss and rank.
+    has_floors: bool  # Whether they are of any use.

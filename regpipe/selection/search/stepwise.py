@@ -9,6 +9,8 @@ import numpy as np
 
 from regpipe.errors import Unfittable
 from regpipe.progress import track
+from regpipe.selection.search.bounded_moves import BoundedMoves
+from regpipe.selection.search.held_out_moves import HeldOutMoves
 from regpipe.selection.search.moves import LeastSquaresMoves, Moves, ScorerMoves
 from regpipe.selection.search.scaled import scale
 from regpipe.selection.search.space import Problem, Scorer, Space, Subset, tied_with
@@ -36,12 +38,19 @@ class Walk:
 
 def stepwise(
     space: Space,
-    judge: Problem | Scorer,
+    judge: Problem | Scorer | BoundedMoves | HeldOutMoves,
     start: Subset,
     direction: Literal["both", "backward", "forward"],
+    neighbours: bool = True,
 ) -> Walk:
     """Add or drop the term that helps most, until none helps. Kept terms join the start."""
-    around = LeastSquaresMoves(scale(judge)) if isinstance(judge, Problem) else ScorerMoves(judge)
+    around: LeastSquaresMoves | ScorerMoves | BoundedMoves | HeldOutMoves
+    if isinstance(judge, BoundedMoves | HeldOutMoves):
+        around = judge
+    else:
+        around = (
+            LeastSquaresMoves(scale(judge)) if isinstance(judge, Problem) else ScorerMoves(judge)
+        )
     degree = _degrees(space)
     model = sorted(start | space.keep)  # As R holds it: by degree, then in order of entry.
     here, steps, visited, work = frozenset(model), list[Step](), set[Subset](), 100.0
@@ -66,10 +75,13 @@ def stepwise(
             model = sorted((t for t in [*model, term] if t in here), key=degree.__getitem__)
             advance(1)
 
+    if not neighbours:
+        return Walk(here, tuple(steps), (), work)
     drop, add = space.deletions(here), space.additions(here)
-    moves, terms = around(model, drop, add), [None, *drop, *add]
-    neighbours = tuple(_steps(moves, here, terms, list(range(1, len(terms)))))
-    return Walk(here, tuple(steps), neighbours, work + moves.work + 2 * len(terms))
+    in_full = around.exact if isinstance(around, BoundedMoves) else around
+    moves, terms = in_full(model, drop, add), [None, *drop, *add]
+    near = tuple(_steps(moves, here, terms, list(range(1, len(terms)))))
+    return Walk(here, tuple(steps), near, work + moves.work + 2 * len(terms))
 
 
 def _choose(moves: Moves, deletions: int) -> int:
@@ -109,7 +121,7 @@ def _degrees(space: Space) -> list[int]:
     return list(accumulate(depth, max))
 
 
-def _check_start(moves: Moves, judge: Problem | Scorer) -> None:
+def _check_start(moves: Moves, judge: object) -> None:
     if np.isfinite(moves.score[0]):
         return
     rank = int(moves.rank[0])

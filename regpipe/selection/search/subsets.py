@@ -7,10 +7,11 @@ import numpy as np
 
 from regpipe.errors import InputError
 from regpipe.progress import track
+from regpipe.selection.search import likelihood_branch
 from regpipe.selection.search.branch import Search
 from regpipe.selection.search.leaders import Found, Leaders
 from regpipe.selection.search.scaled import scale
-from regpipe.selection.search.space import SCORER_WORK, Problem, Scorer, Space, Subset
+from regpipe.selection.search.space import SCORER_WORK, Guided, Problem, Scorer, Space, Subset
 
 __all__ = ["BUDGET", "Best", "Found", "Size", "best_subsets"]
 
@@ -37,12 +38,17 @@ class Best:
 
 
 def best_subsets(
-    space: Space, judge: Problem | Scorer, top: int, budget: float = BUDGET, every_size: bool = True
+    space: Space,
+    judge: Problem | Scorer | Guided,
+    top: int,
+    budget: float = BUDGET,
+    every_size: bool = True,
+    each: float = SCORER_WORK,
 ) -> Best:
     """Find exactly the `top` best models, or raise `InputError` once the work passes `budget`.
 
     `every_size` spends a little more on the sizes that no leading model has. It is for the plot of
-    `by_size`, and does not change `models`.
+    `by_size`, and does not change `models`. `each` is the work of a `Scorer` on one model.
     """
     if len(space.keep) > space.limit:
         raise InputError(
@@ -65,29 +71,43 @@ def best_subsets(
 
         if isinstance(judge, Problem):
             proved = Search(space, scale(judge), leaders, spend).run(every_size)
+        elif isinstance(judge, Guided) and not _all_models(space, _few(space, judge, every_size)):
+            likelihood_branch.search(space, judge, leaders, spend, every_size)
+            proved = leaders.by_size <= leaders.cut
         else:
-            _score_all(_all_models(space, int(budget / SCORER_WORK)), judge, leaders, spend)
+            if not (models := _all_models(space, most := int(budget / each))):
+                raise InputError(
+                    f"this search must fit every subset in turn, and its {len(space.margins):,} "
+                    f"terms give more than the limit of {most:,}. {ALTERNATIVES}"
+                )
+            scorer = judge.likelihoods.scores if isinstance(judge, Guided) else judge
+            _score_all(models, scorer, leaders, lambda count: spend(each * count))
             proved = np.ones(space.limit + 1, dtype=bool)
     by_size = tuple(
         Size(terms, score, bool(proved[terms]))
         for terms, score in enumerate(leaders.by_size.tolist())
         if score < np.inf
     )
-    models = leaders.models
-    gap = max(models[1].score - models[0].score, 0.0) if models[1:] else np.inf
-    return Best(tuple(models[:top]), by_size, gap, float(work))
+    best = leaders.models
+    gap = max(best[1].score - best[0].score, 0.0) if best[1:] else np.inf
+    return Best(tuple(best[:top]), by_size, gap, float(work))
+
+
+def _few(space: Space, guided: Guided, every_size: bool) -> int:
+    """Return the number of models up to which it is best to fit them all."""
+    if space.limit < len(space.margins) and not guided.has_floors:
+        return min(5_000, int(BUDGET / 10 / guided.likelihoods.cost))  # Bounds need large models.
+    return 256 if every_size else 16
 
 
 def _all_models(space: Space, most: int) -> list[Subset]:
+    """List the models, or none if there are more than `most`."""
     models, limit = [space.keep], space.limit
     for term, needs in enumerate(space.margins):
         if term not in space.keep:
             models += [model | {term} for model in models if len(model) < limit and needs <= model]
         if len(models) > most:
-            raise InputError(
-                f"this search must fit every subset in turn, and its {len(space.margins):,} terms "
-                f"give more than the limit of {most:,}. {ALTERNATIVES}"
-            )
+            return []
     return models
 
 
@@ -97,4 +117,4 @@ def _score_all(
     for first in range(0, len(models), SCORED_AT_ONCE):
         batch = models[first : first + SCORED_AT_ONCE]
         leaders.offer(*scorer(batch), np.array([len(m) for m in batch]), batch.__getitem__)
-        spend(SCORER_WORK * len(batch))
+        spend(len(batch))

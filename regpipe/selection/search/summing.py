@@ -5,7 +5,7 @@ on as they are, and a systematic sample of the light ones stands for the rest (F
 Clifford, 2003). The weight below each node that is left out is bounded.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache
 
@@ -14,7 +14,7 @@ import numpy as np
 from regpipe.selection.search.bounds import Bounds
 from regpipe.selection.search.nodes import Nodes
 from regpipe.selection.search.scaled import Scaled
-from regpipe.selection.search.space import Space, Subset
+from regpipe.selection.search.space import Space
 from regpipe.selection.search.tree import Tree
 from regpipe.table import Array, Indices, Mask
 
@@ -58,17 +58,6 @@ class Summed:
         lost = log_sum(-np.delete(self.floor, kept) / 2)
         left_out = float(np.logaddexp(self.left_out, lost))
         return replace(self.take(kept), count=self.count[kept] * counts, left_out=left_out)
-
-
-def subsets_of(member: Mask) -> list[Subset]:
-    return [frozenset(row.nonzero()[0].tolist()) for row in member]
-
-
-def members_of(subsets: Sequence[Subset], terms: int) -> Mask:
-    member = np.zeros((len(subsets), terms), dtype=bool)
-    for row, subset in zip(member, subsets, strict=True):
-        row[list(subset)] = True
-    return member
 
 
 def log_sum(logs: Array) -> float:

@@ -9,22 +9,23 @@ import numpy as np
 from regpipe.errors import Unfittable, listing
 from regpipe.formula import Expression
 from regpipe.models.base import Likelihood, Model
-from regpipe.models.capabilities import Restoring
+from regpipe.models.capabilities import Expansion, FitsSubsets, Restoring, SubsetFits
 from regpipe.models.families import Family, NegativeBinomial
 from regpipe.models.kinds.glm import negative_binomial, separation
 from regpipe.models.kinds.glm.fit import GlmFit
 from regpipe.models.kinds.glm.irls import Irls, Point
-from regpipe.models.kinds.glm.rows import Part, Rows
+from regpipe.models.kinds.glm.rows import MOST_HELD, Part, Rows
 from regpipe.models.kinds.glm.start import maximise, remember
+from regpipe.models.kinds.glm.subsets import Subsets
 from regpipe.models.kinds.glm.totals import null_deviance, saturated_likelihood, totals
 from regpipe.models.linear_algebra import independent, norms
 from regpipe.models.links import LINKS
 from regpipe.models.qr import SharedQR
 from regpipe.sample.blocks import Block, Sample
-from regpipe.table import Array
+from regpipe.table import Array, Mask
 
 
-class Glm(Restoring):
+class Glm(Restoring, FitsSubsets):
     name = "glm"
 
     def label(self, family: Family) -> str:
@@ -43,6 +44,41 @@ class Glm(Restoring):
     def fit(self, model: Model, qr: SharedQR) -> GlmFit:
         with np.errstate(all="ignore"):  # Whatever is not finite is judged where it arises.
             return _glm(model, qr)
+
+    def fit_subsets(
+        self, model: Model, qr: SharedQR, columns: Mask, near: Expansion | None, errors: bool
+    ) -> SubsetFits:
+        with np.errstate(all="ignore"):
+            subsets = self._subsets(model, qr)
+            return (
+                subsets.fit(columns, near, errors)
+                if subsets
+                else SubsetFits.unknown(*columns.shape)
+            )
+
+    def expand(
+        self, model: Model, qr: SharedQR, columns: Mask, near: Expansion | None
+    ) -> Expansion | None:
+        with np.errstate(all="ignore"):
+            subsets = self._subsets(model, qr)
+            return subsets.expand(columns, near) if subsets else None
+
+    def is_concordant(self, model: Model) -> bool:
+        family = model.family
+        return family.link == family.canonical and not family.has_dispersion
+
+    def _subsets(self, model: Model, qr: SharedQR) -> Subsets | None:
+        """Return the batch solver, where the design fits in memory and the start cannot matter."""
+        family, sample, width = model.family, qr.sample, len(model.design.columns)
+        suited = family.is_concave and not isinstance(family, NegativeBinomial)
+        if not (suited and 0 < sample.rows * width <= MOST_HELD):
+            return None
+        key = ("subsets", model.columns, model.response.target.trials, family)
+        if key not in qr.known:
+            likelihood = partial(_likelihoods, model, qr)
+            qr.known[key] = Subsets(model, qr, likelihood, self.is_concordant(model))
+        subsets: Subsets = qr.known[key]
+        return subsets
 
     def restore(self, state: Mapping[str, Any], **fields: Any) -> GlmFit:
         return GlmFit(**fields, theta=state["theta"])
@@ -134,6 +170,15 @@ def _pearson(family: Family, estimates: Array, part: Part) -> Array:
         mu = LINKS[family.link].mean(eta)
         inexact = np.count_nonzero(np.abs(part.y - mu) > 1e-9 * np.abs(mu))
         return np.array([part.weights @ (score * (score / weight)), inexact])
+
+
+def _likelihoods(model: Model, qr: SharedQR, deviances: Array) -> Array:
+    """Return the log-likelihood that goes with each deviance."""
+    if model.family.is_discrete:
+        values = saturated_likelihood(model, model.family, qr) - deviances / 2
+    else:
+        values = np.array([_densities(model, qr.sample, deviance)[0] for deviance in deviances])
+    return values + model.response.log_jacobian(qr)
 
 
 def _densities(model: Model, sample: Sample, deviance: float) -> tuple[float, float]:

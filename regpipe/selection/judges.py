@@ -1,0 +1,146 @@
+"""How a search scores the models that it meets, by the quickest way that its criterion allows."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+
+from regpipe.criteria import CRITERIA, CriterionName
+from regpipe.errors import Unfittable
+from regpipe.models import (
+    Expansion,
+    Fit,
+    FitsSubsets,
+    MinimisesSquares,
+    Model,
+    SharedQR,
+    fit,
+    fit_all,
+)
+from regpipe.models.linear_algebra import solve, triangle
+from regpipe.selection import cross_validation as cv
+from regpipe.selection.approximation import guide, term_columns
+from regpipe.selection.candidates import Search, Splitting
+from regpipe.selection.refitting import coded_alike, refit
+from regpipe.selection.scoring import Scores
+from regpipe.selection.search.bounded_moves import BoundedMoves
+from regpipe.selection.search.held_out_moves import HeldOutMoves
+from regpipe.selection.search.space import Guided, Likelihoods, Problem, Scorer, Subset
+from regpipe.table import Array, Mask
+
+
+def stepwise_judge(
+    search: Search, scope: Model, qr: SharedQR, splitting: Splitting
+) -> Problem | Scorer | BoundedMoves | HeldOutMoves:
+    """Raise `Unfittable` if there is nowhere to start from."""
+    estimator, alike = scope.estimator, coded_alike(scope.design)
+    if isinstance(estimator, MinimisesSquares):
+        if alike and search.by == "cv" and scope.response.is_plain:
+            return _held_out_moves(search, scope, qr, splitting)
+    elif alike and CRITERIA[search.by].penalty and isinstance(estimator, FitsSubsets):
+        moves = BoundedMoves(_likelihoods(search, scope, qr), partial(estimator.expand, scope, qr))
+        if moves.expansion(search.start | search.space.keep) is None:
+            _start(search, scope, qr)
+        return moves
+    return _judge(search, scope, qr, splitting)
+
+
+def subsets_judge(
+    search: Search, scope: Model, qr: SharedQR, splitting: Splitting
+) -> Problem | Scorer | Guided:
+    """Raise `Unfittable` if there is nowhere to start from."""
+    estimator = scope.estimator
+    by_likelihood = CRITERIA[search.by].penalty and estimator.has_likelihood
+    if by_likelihood and not isinstance(estimator, MinimisesSquares) and coded_alike(scope.design):
+        approximation = guide(scope, lambda: _sound(_start(search, scope, qr)), qr, search.by)
+        return Guided(_likelihoods(search, scope, qr), *approximation)
+    return _judge(search, scope, qr, splitting)
+
+
+def _judge(search: Search, scope: Model, qr: SharedQR, splitting: Splitting) -> Problem | Scorer:
+    estimator, by_sums = scope.estimator, CRITERIA[search.by].penalty or search.by == "adj_r2"
+    if not isinstance(estimator, MinimisesSquares):
+        _start(search, scope, qr)
+    elif by_sums and coded_alike(scope.design):
+        return squares_problem(scope, estimator, qr, search.by)
+    return _scorer(search, scope, qr, splitting)
+
+
+def _start(search: Search, scope: Model, qr: SharedQR) -> Fit:
+    return fit(search.model(search.start, scope), qr)
+
+
+def _sound(start: Fit) -> Fit:
+    if start.flaw:
+        raise Unfittable(start.flaw)
+    return start
+
+
+def _likelihoods(search: Search, scope: Model, qr: SharedQR) -> Likelihoods:
+    def fit_each(member: Mask, near: Expansion | None) -> tuple[Array, Array]:
+        fits = refit(search, scope, qr, member, near, errors=False).fits
+        return fits.log_likelihood, fits.k
+
+    def criterion(likelihood: Array, k: Array) -> Array:
+        values = CRITERIA[search.by].of(likelihood, k, qr.sample.n)
+        return np.where(np.isnan(values), np.inf, values)
+
+    def charge(work: float) -> None:
+        qr.work += work
+
+    cost = scope.estimator.cost(scope, qr.sample.rows)
+    return Likelihoods(fit_each, criterion, *term_columns(scope), cost, charge)
+
+
+def _held_out_moves(
+    search: Search, scope: Model, qr: SharedQR, splitting: Splitting
+) -> HeldOutMoves:
+    def square(factor: Array) -> Array:
+        return np.pad(
+            factor[: factor.shape[1]], ((0, max(factor.shape[1] - len(factor), 0)), (0, 0))
+        )
+
+    training, test, weight = [], [], 0.0
+    for repeat in range(cv.repeats(splitting)):
+        for rows, others in cv.splits(qr, splitting, repeat):
+            training.append(square(triangle(rows.of(scope.columns))))
+            test.append(square(triangle(SharedQR(others).of(scope.columns))))
+            weight += cv.total_weight(others)
+    scorer = _scorer(search, scope, qr, splitting)
+    return HeldOutMoves(np.array(training), np.array(test), weight, term_columns(scope), scorer)
+
+
+def squares_problem(
+    model: Model, estimator: MinimisesSquares, qr: SharedQR, by: CriterionName
+) -> Problem:
+    matrix, n = qr.of(model.columns), qr.sample.n
+    (base, columns), criterion = term_columns(model), CRITERIA[by]
+    at_unit_rss = estimator.log_likelihood(1.0, qr) + model.response.log_jacobian(qr)
+    variance = solve(matrix[:, [*base, -1]])[3] / max(n - len(base), 1)
+
+    def judge(rss: Array, rank: Array) -> Array:
+        with np.errstate(all="ignore"):
+            if criterion.penalty:
+                likelihood = at_unit_rss - n / 2 * np.log(rss)
+                values = criterion.of(likelihood, rank + 1 + model.estimated, n)
+            else:
+                values = rss / np.maximum(n - rank, 0) / variance - 1
+        return np.where(np.isnan(values), np.inf, values)
+
+    return Problem(matrix, base, columns, n, judge)
+
+
+def _scorer(search: Search, scope: Model, qr: SharedQR, splitting: Splitting) -> Scorer:
+    def judge(subsets: Sequence[Subset]) -> tuple[Array, Array]:
+        models = [search.model(terms, scope) for terms in subsets]
+        fits = enumerate(fit_all(models, qr))
+        usable = {i: made for i, made in fits if isinstance(made, Fit) and not made.flaw}
+        values = np.full(len(subsets), np.inf)
+        ranks = np.array([len(model.design.columns) for model in models], dtype=float)
+        scores = Scores(list(usable.values()), qr, splitting).of(search.by)
+        for (i, made), score in zip(usable.items(), scores, strict=True):
+            values[i] = np.inf if isinstance(score, str) else CRITERIA[search.by].sign * score
+            ranks[i] = made.rank
+        return values, ranks
+
+    return judge
