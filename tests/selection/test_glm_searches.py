@@ -149,6 +149,8 @@ cat(jsonlite::toJSON(digits = NA, list(
 @pytest.mark.r
 @pytest.mark.parametrize("seed", [0, 1, 2, 3])
 def test_searches_agree_with_stepaic_and_dredge(tmp_path, seed):
+    if subprocess.run(["Rscript", "-e", "library(MuMIn)"], capture_output=True).returncode:
+        pytest.skip("R has no MuMIn")
     data, keys = case(seed)
     walked = as_data(result_of(tmp_path, data, models=stepwise_of(seed), **keys))
     best = as_data(result_of(tmp_path, data, models={"s": {"subsets": SCOPE}}, **keys))

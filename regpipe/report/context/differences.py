@@ -52,6 +52,7 @@ def _grid(result: StudyResult, models: Sequence[ModelResult]) -> Table | None:
         kept = {_key(label): share for label, share in drawn.terms.items()}
         columns.append(Column("Kept", [kept.get(_key(label), 0.0) for label in shown], "percent"))
     about = {"resampled": isinstance(drawn, Bootstrap), "left_out": len(labels) - len(shown)}
+    about["subsets"] = bool(result.subset_weights)
     return Table("terms", columns, about) if shown else None
 
 
