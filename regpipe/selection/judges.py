@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from itertools import chain
 
 import numpy as np
 
@@ -11,21 +12,22 @@ from regpipe.models import (
     Expansion,
     Fit,
     FitsSubsets,
+    LinearPredictor,
     MinimisesSquares,
     Model,
     SharedQR,
     fit,
     fit_all,
 )
-from regpipe.models.linear_algebra import solve, triangle
-from regpipe.selection import cross_validation as cv
+from regpipe.models.linear_algebra import solve
 from regpipe.selection.approximation import guide, term_columns
 from regpipe.selection.candidates import Search, Splitting
+from regpipe.selection.held_out import HeldOut, has_simple_means
 from regpipe.selection.refitting import coded_alike, refit
 from regpipe.selection.scoring import Scores
 from regpipe.selection.search.bounded_moves import BoundedMoves
 from regpipe.selection.search.held_out_moves import HeldOutMoves
-from regpipe.selection.search.space import Guided, Likelihoods, Problem, Scorer, Subset
+from regpipe.selection.search.space import Guided, Likelihoods, Problem, Scorer, Subset, members_of
 from regpipe.table import Array, Mask
 
 
@@ -35,8 +37,10 @@ def stepwise_judge(
     """Raise `Unfittable` if there is nowhere to start from."""
     estimator, alike = scope.estimator, coded_alike(scope.design)
     if isinstance(estimator, MinimisesSquares):
-        if alike and search.by == "cv" and scope.response.is_plain:
-            return _held_out_moves(search, scope, qr, splitting)
+        if alike and search.by == "cv" and has_simple_means(scope):
+            folds = HeldOut(scope, qr, splitting, None)
+            scorer = _held_out_scorer(search, folds, _scorer(search, scope, qr, splitting))
+            return HeldOutMoves(folds.factors[0], folds.errors, term_columns(scope), scorer)
     elif alike and CRITERIA[search.by].penalty and isinstance(estimator, FitsSubsets):
         moves = BoundedMoves(_likelihoods(search, scope, qr), partial(estimator.expand, scope, qr))
         if moves.expansion(search.start | search.space.keep) is None:
@@ -59,11 +63,21 @@ def subsets_judge(
 
 def _judge(search: Search, scope: Model, qr: SharedQR, splitting: Splitting) -> Problem | Scorer:
     estimator, by_sums = scope.estimator, CRITERIA[search.by].penalty or search.by == "adj_r2"
+    alike, like = coded_alike(scope.design), None
     if not isinstance(estimator, MinimisesSquares):
-        _start(search, scope, qr)
-    elif by_sums and coded_alike(scope.design):
+        start = _start(search, scope, qr)
+        like = start if isinstance(start, LinearPredictor) else None
+    elif by_sums and alike:
         return squares_problem(scope, estimator, qr, search.by)
-    return _scorer(search, scope, qr, splitting)
+    scorer = _scorer(search, scope, qr, splitting)
+    if (
+        search.by == "cv"
+        and alike
+        and isinstance(estimator, FitsSubsets)
+        and has_simple_means(scope)
+    ):
+        return _held_out_scorer(search, HeldOut(scope, qr, splitting, like), scorer)
+    return scorer
 
 
 def _start(search: Search, scope: Model, qr: SharedQR) -> Fit:
@@ -92,22 +106,21 @@ def _likelihoods(search: Search, scope: Model, qr: SharedQR) -> Likelihoods:
     return Likelihoods(fit_each, criterion, *term_columns(scope), cost, charge)
 
 
-def _held_out_moves(
-    search: Search, scope: Model, qr: SharedQR, splitting: Splitting
-) -> HeldOutMoves:
-    def square(factor: Array) -> Array:
-        return np.pad(
-            factor[: factor.shape[1]], ((0, max(factor.shape[1] - len(factor), 0)), (0, 0))
-        )
+def _held_out_scorer(search: Search, folds: HeldOut, one_by_one: Scorer) -> Scorer:
+    """Score by `cv`, with one batch of fits for each fold."""
+    scope, terms = folds.scope, len(search.space.margins)
 
-    training, test, weight = [], [], 0.0
-    for repeat in range(cv.repeats(splitting)):
-        for rows, others in cv.splits(qr, splitting, repeat):
-            training.append(square(triangle(rows.of(scope.columns))))
-            test.append(square(triangle(SharedQR(others).of(scope.columns))))
-            weight += cv.total_weight(others)
-    scorer = _scorer(search, scope, qr, splitting)
-    return HeldOutMoves(np.array(training), np.array(test), weight, term_columns(scope), scorer)
+    def judge(subsets: Sequence[Subset]) -> tuple[Array, Array]:
+        member = members_of(subsets, terms)
+        rows = chain([folds.qr], (training for training, _ in folds.splits()))
+        whole, *parts = (refit(search, scope, qr, member, errors=False).fits for qr in rows)
+        if any(fits.estimates.shape[1] != len(scope.design.columns) for fits in (whole, *parts)):
+            return one_by_one(subsets)
+        errors = folds.errors(np.nan_to_num([fits.estimates for fits in parts]))
+        usable = np.isfinite([errors, *(fits.log_likelihood for fits in (whole, *parts))]).all(0)
+        return np.where(usable, errors, np.inf), np.isfinite(whole.estimates).sum(1).astype(float)
+
+    return judge
 
 
 def squares_problem(

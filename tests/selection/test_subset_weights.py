@@ -102,3 +102,16 @@ def test_a_sampled_sum_is_close_and_its_bound_holds(tmp_path, monkeypatch, crite
     assert 0 < 1 - seen / total <= part.left_out < 1
     assert sampled.term_weights == pytest.approx(exact.term_weights, abs=0.04)
     assert sampled.best.standing.weight == pytest.approx(exact.best.standing.weight, rel=0.05)
+
+
+def test_averages_are_mumins(tmp_path):
+    # summary(model.avg(dredge(glm(carb ~ wt + qsec + hp, poisson, mtcars), rank = "AICc")))
+    keys = {"models": {"s": {"subsets": "carb ~ wt + qsec + hp"}}, "criteria": ["aicc"]}
+    result = result_of(tmp_path, "mtcars", family="poisson", **keys)
+    weights = {"hp": 0.662797148, "qsec": 0.567550718, "wt": 0.362584766}
+    assert result.term_weights == pytest.approx(weights, rel=1e-6)
+    rows = {
+        row.name: (row.estimate, row.se, row.conditional) for row in result.averaged_coefficients
+    }
+    assert rows["hp"] == pytest.approx((0.00311644916, 0.00291530337, 0.00470196525), rel=1e-4)
+    assert rows["wt"] == pytest.approx((0.04900006821, 0.11430865800, 0.13514100077), rel=1e-4)
