@@ -65,7 +65,10 @@ def _run(planned: Plan) -> StudyResult:
             )
             advance(1)
     weighed = replace(comparison, standings=tuple(standings))
-    resampled = stability(weighed, chosen, qr, study.spec.stability)
+    final = next((model for model in models if model.standing is chosen), None)
+    dependence = final.safeguards.dependence if final and final.safeguards else []
+    clusters = next((found.by for found in dependence), None)
+    resampled = stability(weighed, chosen, qr, study.spec.stability, clusters)
     tests = nested_tests(
         study.spec.nested_tests,
         [entrant for entrant in selection.entrants if isinstance(entrant, Candidate)],
@@ -73,7 +76,6 @@ def _run(planned: Plan) -> StudyResult:
         qr,
     )
     notes = [warning("nested test", test.name, reason=test.reason) for test in tests if test.reason]
-    final = next((model for model in models if model.standing is chosen), None)
     checks = check_model(final.safeguards.context) if final and final.safeguards else ()
     notes += [check.warning() for check in checks if check.level == "problem"]
     return StudyResult(

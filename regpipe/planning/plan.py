@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from regpipe.criteria import CRITERIA, CriterionName
+from regpipe.criteria import CRITERIA
 from regpipe.errors import Faults, InputError, StudyWarning, Unfittable
 from regpipe.formula import Designer, Formula, parse
 from regpipe.formula.syntax import Call, Name, deparse, names_in, walk
@@ -69,7 +69,7 @@ def plan(study: Study, table: Table | None = None) -> Plan:
         with faults.at(by_name[draft.entry].written.where):
             entrants.append(_ready(study, draft, by_name[draft.entry], responses, designer, faults))
     faults.raise_any()
-    criteria = _criteria(study, drafts, warnings)
+    criteria = tuple(dict.fromkeys(study.spec.criteria))
     selection = Selection(tuple(entrants), criteria, _splitting(study, dataset))
     selection, notes = made_comparable(selection, responses.target, dataset.sample)
     warnings += notes
@@ -102,17 +102,6 @@ def _whole(study: Study, entry: Entry) -> Candidate:
     family_ = family(given, spec.link or (study.spec.link if given == study.spec.family else None))
     estimator = estimator_for(spec.method, family_)
     return Candidate(name, name, kind_of(spec), entry.formula, right, family_, estimator)
-
-
-def _criteria(
-    study: Study, drafts: list[Candidate], warnings: list[StudyWarning]
-) -> tuple[CriterionName, ...]:
-    """Take the study's criteria or, if it names none, those that every candidate has."""
-    lacking = next((draft for draft in drafts if not draft.estimator.has_likelihood), None)
-    if lacking is None or "criteria" in study.spec.model_fields_set:
-        return tuple(dict.fromkeys(study.spec.criteria))
-    warnings.append(warning("criteria", method=lacking.fitted_by))
-    return ("cv",)
 
 
 def _drafts(wholes: dict[Entry, Candidate], designer: Designer, faults: Faults) -> list[Candidate]:

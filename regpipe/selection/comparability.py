@@ -22,8 +22,10 @@ def made_comparable(
     selection: Selection, target: Target, sample: Sample
 ) -> tuple[Selection, list[StudyWarning]]:
     """Return the selection, ranked by cross-validation if likelihoods cannot rank it."""
-    cause = None
-    if len({c.family.is_discrete for c in _usable(selection)}) > 1:
+    cause, lacking = None, [c for c in _usable(selection) if not c.estimator.has_likelihood]
+    if lacking:
+        cause = "none"
+    elif len({c.family.is_discrete for c in _usable(selection)}) > 1:
         cause = "measures"
     elif len({c.density for c in _usable(selection) if not c.family.is_discrete}) > 1:
         values, counts = np.unique(sample.evaluate(target.expression).values, return_counts=True)
@@ -46,6 +48,8 @@ def made_comparable(
     if not CRITERIA[selection.criteria[0]].penalty:
         return replace(selection, criteria=tuple(others)), []
     note = warning("likelihoods", cause=cause, response=target.label)
+    if lacking:
+        note = warning("criteria", method=lacking[0].fitted_by)
     return replace(selection, criteria=tuple(dict.fromkeys(["cv", *others]))), [note]
 
 

@@ -1,7 +1,8 @@
 """The models that the data cannot tell from the best.
 
 Each rival gets Vuong's paired test against the best, on scores of rows that are left out of the fit
-by formula. Nothing is drawn at random, and nothing depends on a budget.
+by formula. One nested in the best also gets a noncentral F test, which has more power there.
+Nothing is drawn at random, and nothing depends on a budget.
 """
 
 from collections.abc import Iterator
@@ -9,9 +10,11 @@ from dataclasses import dataclass, replace
 from itertools import chain
 
 import numpy as np
+from scipy.special import ncfdtri
 
 from regpipe.criteria import CRITERIA
 from regpipe.models import Fit, SharedQR, WeightedQR, fit_all, smeared
+from regpipe.models.covariance import Clusters
 from regpipe.models.linear_algebra import leverage
 from regpipe.models.prediction_error import squared_errors
 from regpipe.sample.blocks import Block, Sample
@@ -25,6 +28,7 @@ from regpipe.table import Array, Indices
 LEVEL = 0.975  # Two-sided at 5%, since either model could have come first.
 MOST_ROWS = 20_000  # So many independent rows are enough to estimate a standard error.
 STEPS = 3  # Towards the fit without a group. Each gains a factor of the group's leverage.
+MANY_GROUPS = 20  # For each coefficient. That leverage is then so small that one step will do.
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,14 +37,16 @@ class ConfidenceSet:
     neighbour: str | None  # A model one step from a search's winner that is not ruled out either.
 
 
-def confidence_set(comparison: Comparison, qr: SharedQR) -> ConfidenceSet:
+def confidence_set(comparison: Comparison, qr: SharedQR, found: Clusters | None) -> ConfidenceSet:
+    """`found` is any dependence among the rows that the study did not declare."""
     ranked = [s for s in comparison.standings if s.rank]
     distinct = {s.name: s.fit for s in ranked if s.fit and not s.same_as}
     if len(distinct) < 2 and not (ranked and comparison.searches):
         return ConfidenceSet(tuple(s.name for s in ranked), None)
     selection, (best, *rivals) = comparison.repeatable, distinct
     by_likelihood = bool(CRITERIA[selection.criteria[0]].penalty)
-    test = PairedTest(distinct[best], qr.sample, selection.splitting, by_likelihood)
+    cluster = _clusters(qr.sample, selection.splitting, found)
+    test = PairedTest(distinct[best], qr.sample, cluster, by_likelihood)
     kept = {best, *(name for name in rivals if not test.rules_out(distinct[name]))}
     near = (
         candidate.text
@@ -53,6 +59,17 @@ def confidence_set(comparison: Comparison, qr: SharedQR) -> ConfidenceSet:
     )
     names = tuple(s.name for s in ranked if (s.same_as or s.name) in kept)
     return ConfidenceSet(names, next(near, None))
+
+
+def _clusters(sample: Sample, splitting: Splitting, found: Clusters | None) -> Indices | None:
+    """Number each row's cluster, or return None if the rows are independent."""
+    if splitting.group or splitting.time:
+        return cv.clusters(sample, splitting)
+    if found is None:
+        return None
+    values = sample.evaluate(found.expression).values if found.expression else range(sample.rows)
+    unit = np.unique(values, return_inverse=True)[1]
+    return cv.periods(unit) if found.runs else unit
 
 
 def _neighbours(
@@ -87,12 +104,12 @@ class PairedTest:
     """Compares fits with the best: by log score, or else by squared error in original units."""
 
     def __init__(
-        self, best: Fit, sample: Sample, splitting: Splitting, by_likelihood: bool
+        self, best: Fit, sample: Sample, cluster: Indices | None, by_likelihood: bool
     ) -> None:
         self.best, self.sample, self.by_likelihood = best, sample, by_likelihood
-        self.grouped = bool(splitting.group or splitting.time)
+        self.grouped = cluster is not None
         self.rows = sample if self.grouped else sample.thinned(MOST_ROWS)
-        self.cluster = cv.clusters(self.rows, splitting)
+        self.cluster = np.arange(self.rows.rows) if cluster is None else cluster
         self.own = self._losses(best)
 
     def rules_out(self, rival: Fit) -> bool:
@@ -107,8 +124,20 @@ class PairedTest:
         unit = 1.0 if self.by_likelihood else 2 * own.fitted / self.sample.rows
         floor = max(df * unit**2, optimism**2 / df) / 2
         with np.errstate(invalid="ignore"):
-            within = margin(other.left_out - own.left_out, LEVEL, floor)
-        return other.fitted - own.fitted + optimism > within
+            gap, paired = other.fitted - own.fitted, other.left_out - own.left_out
+        if gap + optimism > margin(paired, LEVEL, floor):
+            return True
+        return self._is_nested(rival) and _exceeds_cost(gap, -optimism, paired, df)
+
+    def _is_nested(self, rival: Fit) -> bool:
+        """Tell whether the rival is the best less some columns, under the loss that fitted it."""
+        small, large = rival.model, self.best.model
+        return (
+            {*small.columns} < {*large.columns}
+            and (small.family, small.estimator) == (large.family, large.estimator)
+            and rival.rank < self.best.rank
+            and (self.by_likelihood or large.response.shape == "linear")
+        )
 
     def _losses(self, given: Fit) -> Losses | None:
         fit = given if self.by_likelihood else smeared([given], self.sample)[0]
@@ -146,6 +175,18 @@ class PairedTest:
         return np.asarray(block.weights * np.square(y - fit.mean(eta, block)))
 
 
+def _exceeds_cost(gain: float, cost: float, paired: Array, df: int) -> bool:
+    """Test whether `df` further columns gain more in fit than it costs to estimate them.
+
+    The two are level where the noncentrality equals `df`. The dispersion is the larger of what
+    the clusters' variance and the cost imply.
+    """
+    if not (gain > max(cost, 0) and len(paired) > 1 and np.isfinite(paired).all()):
+        return False
+    dispersion = max(len(paired) * np.var(paired, ddof=1) / (2 * gain), cost / df)
+    return bool(2 * gain > dispersion * df * ncfdtri(df, len(paired) - 1, df, LEVEL))
+
+
 def _group_shifts(fit: WeightedQR, sample: Sample, cluster: Indices) -> Array:
     """Return how far each group moves the estimates, in the orthonormal basis.
 
@@ -160,10 +201,11 @@ def _group_shifts(fit: WeightedQR, sample: Sample, cluster: Indices) -> Array:
         pull = np.nan_to_num(weights * (residuals + _along(basis, shifts, cluster, block)))
         return cluster[block.start : block.start + block.rows], basis * pull[:, None]
 
-    for _ in range(STEPS):
+    for _ in range(STEPS if len(shifts) < MANY_GROUPS * fit.rank else 1):
         total = np.zeros_like(shifts)
         for groups, values in sample.map(pulls, 3 * fit.rank):
-            np.add.at(total, groups, values)
+            for j, column in enumerate(values.T):
+                total[:, j] += np.bincount(groups, column, len(total))
         shifts = total
     return shifts
 

@@ -33,7 +33,11 @@ def clusters(sample: Sample, splitting: Splitting) -> Indices:
     """Number the sets of rows that count as independent: groups, periods, or single rows."""
     if splitting.group or not splitting.time:
         return units(sample, replace(splitting, time=None))
-    time = units(sample, splitting)
+    return periods(units(sample, splitting))
+
+
+def periods(time: Indices) -> Indices:
+    """Cut times that are numbered from 0 into runs, long enough to be nearly independent."""
     count = int(time.max()) + 1
     return time * min(count, max(10, round(count**0.5))) // count
 

@@ -43,9 +43,7 @@ class Scores:
     def information(self, penalty: Penalty) -> list[float | str]:
         def one(fit: Fit) -> float | str:
             if fit.likelihood is None:
-                return (
-                    f"needs a likelihood, and {fit.model.label} has none. Write `criteria: [cv]`."
-                )
+                return f"needs a likelihood, and {fit.model.label} has none."
             charge = float(penalty(fit.k, fit.n))
             if np.isnan(charge):
                 return f"needs at least {fit.k + 2:,} rows for {fit.k:,} parameters."

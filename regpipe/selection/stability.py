@@ -7,6 +7,7 @@ import numpy as np
 
 from regpipe import progress
 from regpipe.models import SharedQR, pass_work
+from regpipe.models.covariance import Clusters
 from regpipe.sample.blocks import Sample
 from regpipe.selection import cross_validation as cv
 from regpipe.selection.comparison import Comparison, winner_on
@@ -53,9 +54,14 @@ class Stability:
 
 
 def stability(
-    comparison: Comparison, chosen: RankedModel | None, qr: SharedQR, settings: Settings
+    comparison: Comparison,
+    chosen: RankedModel | None,
+    qr: SharedQR,
+    settings: Settings,
+    dependence: Clusters | None,
 ) -> Stability:
-    standings, found = comparison.standings, confidence_set(comparison, qr)
+    """`dependence` is what the checks found among the rows, which tests of rivals allow for."""
+    standings, found = comparison.standings, confidence_set(comparison, qr, dependence)
     distinct = [s.name for s in standings if s.rank and not s.same_as]
     had_choice = bool(distinct) and (len(distinct) > 1 or bool(comparison.searches))
     left = [name for name in distinct if name in found.names]

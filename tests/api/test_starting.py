@@ -117,3 +117,10 @@ def test_columns_that_add_up_to_the_response_are_left_out(tmp_path):
     text, result = started(tmp_path, columns | {"all": noise(0) + noise(1)}, "all")
     assert "casual is left out: casual and member give the response exactly" in text
     assert result.ranking["rank"].notna().all()
+
+
+@pytest.mark.parametrize(("rows", "first"), [(30, "aicc"), (400, "aic")])
+def test_few_rows_are_ranked_by_aicc(tmp_path, rows, first):
+    x, error = np.random.default_rng(0).normal(size=(2, rows))
+    pd.DataFrame({"x": x, "y": x + error}).to_csv(tmp_path / "d.csv", index=False)
+    assert f"criteria: [{first}, " in regpipe.init(tmp_path / "d.csv", "y", tmp_path).read_text()

@@ -132,7 +132,7 @@ def test_page_one_leads_with_a_failed_candidate_that_might_have_won(tmp_path):
 
 def test_a_chosen_model_is_not_its_own_runner_up(tmp_path):
     text = said(tmp_path, "cars", ["answer"], models=CARS, choose="line")
-    assert "Not firm: the data cannot tell it from “curve”" in text
+    assert "Not firm: the data cannot tell whether it predicts as well as “curve”" in text
     assert "runner-up" not in text
 
 

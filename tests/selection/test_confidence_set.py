@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from regpipe.selection import confidence_set
-from tests.helpers import result_of
+from tests.helpers import example, result_of
 
 NESTED = {"null": "y ~ 1", "line": "y ~ a"}
 
@@ -63,3 +63,15 @@ def test_a_standard_error_from_some_of_the_rows_gives_the_same_verdicts(tmp_path
         for slope in (0.02, 0.12)
     ]
     assert firm == [False, True]
+
+
+def test_a_grouping_that_the_checks_find_is_allowed_for_too(tmp_path):
+    groups = draw(1, 0.2, 25).assign(site_id=range(25))
+    data = groups.loc[groups.index.repeat(40)].sample(frac=1, random_state=0)
+    data = data.assign(y=data.y + np.random.default_rng(0).normal(0, 0.1, 1000))
+    result = result_of(tmp_path, data, models={"null": "y ~ 1", "all": "y ~ . - site_id"})
+    assert (result.best.name, result.stability.firm) == ("all", False)
+
+
+def test_the_null_model_is_ruled_out_by_several_moderate_effects():
+    assert "null" not in example("birth_weight").stability.confidence_set

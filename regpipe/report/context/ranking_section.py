@@ -69,7 +69,7 @@ def table(result: StudyResult, most: int, key: str) -> Table:
         Column("k", [fit.k for fit in fits], "count"),
     ]
     extra: list[CriterionName] = ["cv"] if result.plan.wants_cv else []
-    for name in dict.fromkeys([*criteria, *extra, "loocv"]):
+    for name in dict.fromkeys([*criteria, *extra, *_leave_one_out(result)]):
         values = [_value(model, name) for model in models]
         decimals = CRITERIA[name].decimals
         if np.isfinite(values).any() or name in criteria:
@@ -85,6 +85,12 @@ def table(result: StudyResult, most: int, key: str) -> Table:
     return Table(key, columns, {"best": most} | _about(result, models), highlight, sortable=True)
 
 
+def _leave_one_out(result: StudyResult) -> list[CriterionName]:
+    """Add that error unasked only where rows are independent, since it is too low elsewhere."""
+    splitting = result.plan.selection.splitting
+    return [] if splitting.group or splitting.time else ["loocv"]
+
+
 def _value(model: ModelResult, name: CriterionName) -> float:
     if name == "loocv" and model.detail:
         return model.detail.diagnostics.loocv_rmse
@@ -97,12 +103,13 @@ def _about(result: StudyResult, models: Sequence[ModelResult]) -> Data:
         model.standing.undefined.get(name)
         or f"{CRITERIA[name].label} {why_no_loocv(model.fit)}": None
         for model in models
-        for name in (*criteria, "loocv")
+        for name in (*criteria, *_leave_one_out(result))
         if model.fit and np.isnan(_value(model, name)) and (model.detail or name in criteria)
     }
     return {
         "ranked": len(result.ranked),
         "weighed_by": CRITERIA[weighing_criterion(criteria)].label,
+        "loocv": "loocv" in (*criteria, *_leave_one_out(result)),
         "loocv_for_leaders": not (all(model.detail for model in models) or "loocv" in criteria),
         "cv": result.plan.wants_cv,
         "copies": any(standing.same_as for standing in standings),

@@ -48,5 +48,5 @@ def _printable(value: object) -> object:
     return text.printable(value) if type(value) is str else value
 
 
-def _listing(items: Iterable[text.Text], most: int = 8) -> Markup:
-    return Markup(listing(map(inline, items), most))
+def _listing(items: Iterable[text.Text], most: int = 8, last: str = "and") -> Markup:
+    return Markup(listing(map(inline, items), most, last))
