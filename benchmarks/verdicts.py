@@ -24,6 +24,7 @@ FAMILIES = ("gaussian", "gamma", "poisson", "negative_binomial", "binomial")
 # Each fault, with the family that it is planted in and the check that should find it.
 FAULTS = {
     "curve": ("gaussian", "linearity"),
+    "interaction": ("gaussian", "linearity"),
     "hidden grouping": ("gaussian", "linearity"),
     "funnel": ("gaussian", "constant_variance"),
     "skewed errors": ("gaussian", "normality"),
@@ -49,6 +50,8 @@ def simulate(family, n, seed, fault=""):
     eta = 0.6 * x + 0.3 * z
     if fault.startswith("curve"):
         eta += {"gaussian": 0.6, "poisson": -0.3, "binomial": 0.8}[family] * (x * x - 1)
+    elif fault == "interaction":
+        eta += 0.6 * x * z
     elif fault == "hidden grouping":
         eta += g
     elif fault == "bent probabilities":
