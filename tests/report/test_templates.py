@@ -83,6 +83,9 @@ def rare_results(folder):
     x = np.append(np.linspace(0, 3, 59), 6)
     skewed = {"x": x, "y": np.exp(np.minimum(x, 3) + rng.normal(0, 0.2, 60))}
     yield result_of(folder, skewed, models={"s": {"stepwise": "log(y) ~ x"}}, **once)
+    yield result_of(folder, "birthwt", models={"m": "low ~ lwt"})
+    doubling = {"x": np.arange(12), "y": 2 ** np.arange(12)}
+    yield result_of(folder, doubling, models={"m": "y ~ x"}, family="poisson")
     for fault in ("extra zeros", "bent probabilities", "serial errors", "wild predictor"):
         family = FAULTS[fault][0]
         yield run(study(family), simulate(family, 1000, 1, fault))
