@@ -23,6 +23,7 @@ from regpipe.table import Array, Indices
 
 MOST_PRODUCTS = 4e9  # Multiplications that the tighter floor is worth.
 MOST_PAIRS = 1_000
+AT_PEAK = 1e-9  # Of the score statistic.
 
 
 def term_columns(scope: Model) -> tuple[Indices, tuple[Indices, ...]]:
@@ -50,6 +51,7 @@ def guide(
     n, likelihood, others = qr.sample.n, fit.likelihood.value, fit.k - fit.rank
     estimator = scope.estimator
     steady = bounded and isinstance(estimator, FitsSubsets) and estimator.is_concordant(scope)
+    steady &= at_fit - n < AT_PEAK  # Under separation the estimates need not be at the peak.
     reach = _reach(fit, qr) if steady else np.inf
 
     def score(rise: Array, rank: Array) -> Array:

@@ -35,10 +35,13 @@ from regpipe.selection.search.summing import (
 from regpipe.selection.searching import Searched
 from regpipe.table import Array, Mask
 
-LIGHT = 1e-7  # Subsets with less than this share of a term's weight are sampled.
-ALWAYS_FITTED = 256
-MOST_FITTED = 2_048  # Where each subset takes passes over the rows, or the sum is sampled anyway.
-MOST_SOLVED = 1 << 15
+# Where a fit takes passes over the rows: how many subsets are fitted, and the work that decides it.
+ALWAYS_FITTED, MOST_FITTED, FITTING_WORK = 256, 8_192, 6e6
+LIGHT_FITTED = 5e-5  # Subsets with less than this share of a term's weight are sampled.
+# By least squares. Where the sum was sampled anyway, wide models get fewer.
+FEWEST_SOLVED, MOST_SOLVED, SOLVED_CELLS = 2_048, 1 << 15, 1 << 22
+LIGHT_SOLVED = 1e-7
+MOST_MIXED = 2_048  # Fits that predict each new row, where estimates cannot be averaged instead.
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,6 +76,13 @@ class SubsetWeights:
         seen = log_sum(-np.append(self.shown, self.summed.score) / 2)
         return float(np.exp(-np.logaddexp(0, seen - self.summed.left_out)))
 
+    @property
+    def left_out_estimate(self) -> float:
+        """Estimate the share that `left_out` bounds."""
+        seen = log_sum(-np.append(self.shown, self.summed.score) / 2)
+        total = log_sum(np.append(-self.shown / 2, self.summed.log_weights))
+        return min(float(-np.expm1(seen - total)), self.left_out)
+
     @cached_property
     def terms(self) -> dict[Term, float]:
         """The weight of the subsets that have each term."""
@@ -85,7 +95,8 @@ class SubsetWeights:
         """The fits of subsets that stand for all, and their shares of `weight`."""
         if self.known:
             return self.known, shares(self.summed.log_weights)
-        few = self.summed.thinned(MOST_SOLVED if self.left_out < 1e-3 else MOST_FITTED, LIGHT)
+        most = max(FEWEST_SOLVED, SOLVED_CELLS // max(self.summed.member.shape[1], 16) ** 2)
+        few = self.summed.thinned(MOST_SOLVED if self.left_out < 1e-3 else most, LIGHT_SOLVED)
         fits = refit(self.searched.search, self.searched.scope, self.qr, few.member)
         return fits, shares(few.log_weights)
 
@@ -95,7 +106,7 @@ class SubsetWeights:
         estimates = np.nan_to_num(refitted.fits.estimates)
         if isinstance(leader, AdditiveErrors) and scope.response.shape == "linear":
             estimates, weights = (weights @ estimates)[None], np.ones(1)
-        kept, counts = systematic_sample(weights, MOST_FITTED)
+        kept, counts = systematic_sample(weights, MOST_MIXED)
         columns, names = zip(*refitted.names.items(), strict=True)
         model = replace(scope, design=replace(scope.design, columns=columns, names=names))
         like: LinearPredictor = replace(leader, model=model, kept=np.arange(len(columns)))
@@ -170,7 +181,10 @@ def _rescored(
 ) -> tuple[Summed, Refitted]:
     """Fit the subsets that matter by their approximate scores, and a sample of the rest."""
     if len(summed.score) > ALWAYS_FITTED:
-        summed = summed.thinned(MOST_FITTED, 100 * LIGHT, power=0.75)
+        scope = searched.scope
+        affordable = int(FITTING_WORK / scope.estimator.cost(scope, qr.sample.rows))
+        most = min(max(affordable, ALWAYS_FITTED), MOST_FITTED)
+        summed = summed.thinned(most, LIGHT_FITTED, power=0.75)
     refitted = refit(searched.search, searched.scope, qr, summed.member)
     score = CRITERIA[by].of(refitted.fits.log_likelihood, refitted.fits.k, qr.sample.n)
     usable = np.isfinite(score)

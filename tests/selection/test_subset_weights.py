@@ -5,7 +5,6 @@ import pandas as pd
 import pytest
 
 from regpipe.report.export.results_json import as_data
-from regpipe.selection import subset_weights
 from regpipe.selection.search import summing
 from tests.helpers import result_of
 
@@ -93,13 +92,13 @@ def test_a_sampled_sum_is_close_and_its_bound_holds(tmp_path, monkeypatch, crite
     data = data_of(4, rows=300, columns=13)
     exact = result_of(tmp_path, data, **keys)
     monkeypatch.setattr(summing, "NUMBERS", 3_000_000)
-    monkeypatch.setattr(subset_weights, "MOST_FITTED", 500)
     sampled = result_of(tmp_path, data, **keys)
     (whole,), (part,) = exact.subset_weights, sampled.subset_weights
     assert (whole.subsets, whole.left_out) == (2**14, 0)
     assert part.subsets < 2**13
     seen, total = (np.exp(-np.append(w.shown, w.summed.score) / 2).sum() for w in (part, whole))
     assert 0 < 1 - seen / total <= part.left_out < 1
+    assert part.left_out_estimate == pytest.approx(1 - seen / total, rel=0.2)
     assert sampled.term_weights == pytest.approx(exact.term_weights, abs=0.04)
     assert sampled.best.standing.weight == pytest.approx(exact.best.standing.weight, rel=0.05)
 

@@ -48,8 +48,13 @@ def section(result: StudyResult) -> Data:
 def _all_subsets(result: StudyResult) -> Data | None:
     """Say how many subsets share the weights, and bound the weight of any that were not summed."""
     searches = [weights for weights in result.subset_weights if weights.weight]
-    left_out = max((weights.left_out for weights in searches), default=0)
-    return {"summed": sum(w.subsets for w in searches), "left_out": left_out} if searches else None
+    if not searches:
+        return None
+    return {
+        "summed": sum(weights.subsets for weights in searches),
+        "left_out": max(weights.left_out for weights in searches),
+        "estimate": max(weights.left_out_estimate for weights in searches),
+    }
 
 
 def _is_transformed(result: StudyResult) -> bool:

@@ -269,5 +269,9 @@ def _search(searched: Searched, result: StudyResult) -> dict[str, Any]:
         }
     sizes = [{"terms": s.terms, "value": sign * s.score, "exact": s.exact} for s in trace.by_size]
     weights = next((w for w in result.subset_weights if w.searched is searched), None)
-    summed = weights and {"summed": weights.subsets, "left_out_at_most": weights.left_out}
+    summed = weights and {
+        "summed": weights.subsets,
+        "left_out": weights.left_out_estimate,
+        "left_out_at_most": weights.left_out,
+    }
     return {**row, "by_size": sizes, "weights": summed}
