@@ -5,7 +5,7 @@ A rerun that is skipped prints the ranking too, so nothing here imports NumPy at
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias
 
 Penalty: TypeAlias = Callable[[Any, int], Any]  # Of k, which may be an array, and n.
@@ -14,7 +14,7 @@ Penalty: TypeAlias = Callable[[Any, int], Any]  # Of k, which may be an array, a
 class Measures(Protocol):
     """What can be measured of some fits: a number for each or, where it has none, the reason."""
 
-    def information(self, penalty: Penalty) -> Sequence[float | str]: ...
+    def information(self, penalty: Penalty, quasi: bool = False) -> Sequence[float | str]: ...
     def adjusted_r2(self) -> Sequence[float | str]: ...
     def leave_one_out(self) -> Sequence[float | str]: ...
     def cross_validated(self) -> Sequence[float | str]: ...
@@ -30,6 +30,7 @@ class Criterion:
     sign: int = 1  # -1 where higher is better.
     penalty: Penalty | None = None  # For an information criterion.
     emphasis: str = ""  # Why it can disagree with the others.
+    is_quasi: bool = False  # Whether it divides the log-likelihood by the overdispersion.
 
     def of(self, log_likelihood: Any, k: Any, n: int) -> Any:
         """Match R's AIC() and BIC(). For least squares, AIC is 2 higher than statsmodels'."""
@@ -43,6 +44,14 @@ def _information(label: str, penalty: Penalty, emphasis: str = "") -> Criterion:
     )
 
 
+def _quasi(label: str, penalty: Penalty) -> Criterion:
+    return replace(
+        _information(label, penalty),
+        compute=lambda fits: fits.information(penalty, quasi=True),
+        is_quasi=True,
+    )
+
+
 def _corrected(k: Any, n: int) -> Any:
     import numpy as np
 
@@ -53,6 +62,8 @@ CRITERIA = {
     "aic": _information("AIC", lambda k, n: 2 * k),
     "aicc": _information("AICc", _corrected),
     "bic": _information("BIC", lambda k, n: k * math.log(n), "BIC charges most for each parameter"),
+    "qaic": _quasi("QAIC", lambda k, n: 2 * k),
+    "qaicc": _quasi("QAICc", _corrected),
     "adj_r2": Criterion(
         "adjusted R²", "Adj. R²", "adj_r2_original", lambda fits: fits.adjusted_r2(), 3, sign=-1,
         emphasis="adjusted R² looks only at squared error and charges least",
@@ -71,3 +82,8 @@ if TYPE_CHECKING:
     CriterionName: TypeAlias = str
 else:
     CriterionName = Literal[tuple(CRITERIA)]
+
+
+def for_quasi(name: CriterionName) -> CriterionName:
+    """Name the criterion that does this one's job for a quasi family."""
+    return {"aic": "qaic", "bic": "qaic", "aicc": "qaicc"}.get(name, name)

@@ -22,6 +22,7 @@ from regpipe.planning.plan import Plan, plan
 from regpipe.result import Detail, ModelResult, StudyResult
 from regpipe.selection.candidates import Candidate
 from regpipe.selection.comparison import Comparison, compare
+from regpipe.selection.overdispersion import with_c_hat
 from regpipe.selection.ranking import RankedModel, weigh, weighing_criterion
 from regpipe.selection.ranking_warnings import warnings
 from regpipe.selection.stability import stability
@@ -31,6 +32,7 @@ from regpipe.table import Array, Table
 from regpipe.templating import warning
 
 ALWAYS: tuple[CriterionName, ...] = ("aic", "aicc", "bic", "adj_r2")
+QUASI: tuple[CriterionName, ...] = ("qaic", "qaicc")
 NEGLIGIBLE = 1e-4  # An Akaike weight too small to matter in an average.
 
 
@@ -44,8 +46,11 @@ def run(study: Study, table: Table | None = None) -> StudyResult:
 def _run(planned: Plan) -> StudyResult:
     study, selection, sample = planned.study, planned.selection, planned.dataset.sample
     new, qr = new_rows(study, sample.table), SharedQR(sample)
+    selection = with_c_hat(selection, qr)
+    planned = replace(planned, selection=selection)
     cv: tuple[CriterionName, ...] = ("cv",) if planned.wants_cv else ()
-    comparison = compare(selection, qr, dict.fromkeys((*ALWAYS, *selection.criteria, *cv)))
+    quasi = QUASI if any(c.family.is_quasi for c in selection.largest) else ()
+    comparison = compare(selection, qr, dict.fromkeys((*ALWAYS, *quasi, *selection.criteria, *cv)))
     standings = weigh(comparison.standings, selection.criteria, sample)
     by = weighing_criterion(selection.criteria)
     standings, subsets = weigh_subsets(standings, comparison.searches, by, qr)
@@ -118,7 +123,7 @@ def infer(
         return ModelResult(standing)
     covariance = fit.covariance(planned.errors, qr.sample)
     overall = anova.overall(fit) if isinstance(fit, Nestable) else None
-    model = ModelResult(standing, covariance, coefficients(fit, covariance), overall)
+    model = ModelResult(standing, covariance, coefficients(fit, covariance, qr.sample), overall)
     if not detailed:
         return model
     diagnostics = diagnose(fit, qr.sample, spec.seed)

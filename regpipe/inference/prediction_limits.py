@@ -23,6 +23,8 @@ def limits_that_hold(context: CheckContext) -> Limits | None:
     fit = context.fit
     if not isinstance(fit, PredictiveDistribution) or fit.family.outcome == "proportion":
         return None
+    if fit.family.is_quasi:  # Its own limits allow for the dispersion.
+        return None
     if fit.family.outcome == "count":
         return _negative_binomial(context) if overdispersion.is_overdispersed(context) else None
     spread = constant_variance.uneven(context)

@@ -9,6 +9,7 @@ from regpipe.models.capabilities import (
     MinimisesSquares,
     Nestable,
     PredictiveDistribution,
+    Profiled,
     Restoring,
     Storable,
     SubsetFits,

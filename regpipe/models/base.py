@@ -78,6 +78,7 @@ class Estimator(ABC):
 @dataclass(frozen=True, slots=True)
 class Likelihood:
     value: float  # The log-likelihood on the scale of the study's response. NaN for a flawed fit.
+    # For a quasi family, `value` is that of its plain family over ĉ, and `as_fitted` is NaN.
     as_fitted: float  # As R prints it, with no Jacobian.
     df: float  # Every estimated parameter, as R's logLik counts them, and any Box-Cox power.
     measure: Literal["density", "probability"]  # Only equal measures can be ranked together.
@@ -109,8 +110,8 @@ class Fit(ABC):
     flaw: str | None = None  # Why it must not be ranked.
     likelihood: Likelihood | None = None
 
-    # What `scores` are: the residuals over σ, their normal quantiles, or over a robust scale.
-    residual_type: ClassVar[Literal["raw", "quantile", "scaled"]] = "scaled"
+    # What `scores` are: the residuals over σ, normal quantiles, deviance residuals, or robust.
+    residual_type: ClassVar[Literal["raw", "quantile", "deviance", "scaled"]] = "scaled"
 
     @property
     @abstractmethod

@@ -17,6 +17,7 @@ from regpipe.formula import Design, Expression, Scope
 from regpipe.models import fitting
 from regpipe.models.base import Estimator, Fit, Model, Prediction
 from regpipe.models.covariance import CLASSICAL, Covariance, ErrorSpec
+from regpipe.models.distributions import Distribution
 from regpipe.models.qr import SharedQR
 from regpipe.models.sandwich import sandwich
 from regpipe.sample.blocks import Block, Sample
@@ -148,12 +149,41 @@ class Nestable(WeightedQR):
         return None
 
 
+class Profiled(Nestable):
+    """Its likelihood is not normal in the estimates, so intervals and tests follow its profile.
+
+    `contrasts` has one row for each linear combination of the estimates. Where the profile cannot
+    be found, the answers are Wald's.
+    """
+
+    @abstractmethod
+    def margins(self, contrasts: Array, level: float, sample: Sample, df: float = np.inf) -> Array:
+        """Return two rows: how far each interval reaches below its estimate, and how far above.
+
+        One may be infinite. With the default `df` they are confint()'s, which never uses t.
+        """
+
+    @abstractmethod
+    def p_values(self, contrasts: Array, departures: Array, sample: Sample) -> Array:
+        """Test by the likelihood ratio that each contrast's departure from a hypothesis is 0."""
+
+    @property
+    @abstractmethod
+    def has_profile(self) -> bool:
+        """Whether it is small enough to profile."""
+
+    @property
+    @abstractmethod
+    def unbounded(self) -> Indices:
+        """The estimates for which the likelihood has no peak, by their place among the kept."""
+
+
 class PredictiveDistribution(LinearPredictor):
     """It says how a new row varies, which unlocks prediction intervals."""
 
     @abstractmethod
-    def distribution(self, eta: Array, weights: Array | float = 1.0) -> Any:
-        """Return SciPy's distribution of each row's left side. A binomial one counts successes."""
+    def distribution(self, eta: Array, weights: Array | float = 1.0) -> Distribution:
+        """Return the distribution of each row's left side. A binomial one counts successes."""
 
     @abstractmethod
     def limits(self, eta: Array, se: Array, scope: Scope, level: float) -> tuple[Array, Array]:

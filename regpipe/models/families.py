@@ -8,12 +8,12 @@ import numpy as np
 from scipy import special
 
 from regpipe.errors import InputError, listing
+from regpipe.models import distributions
+from regpipe.models.distributions import Distribution
 from regpipe.models.links import LINKS
 from regpipe.study.assumptions import AssumptionName
 from regpipe.study.model_keys import FamilyName, LinkName
 from regpipe.table import Array, Mask
-
-MAX_COUNT = 1e12  # Far beyond this mean, SciPy's search for a quantile never ends.
 
 _ROWS: tuple[AssumptionName, ...] = (
     "independence", "outliers", "influence", "collinearity", "sample_size",
@@ -33,6 +33,8 @@ class Family(ABC):
     """A distribution and a link. `spread` below is the dispersion, or θ where there is one."""
 
     link: LinkName
+    # What a quasi family's log-likelihood is divided by, for QAIC. It is the same in a whole study.
+    c_hat: float = field(default=1.0, compare=False, kw_only=True)
 
     name: ClassVar[FamilyName]
     title: ClassVar[str]
@@ -40,6 +42,7 @@ class Family(ABC):
     canonical: ClassVar[LinkName | None] = None  # Where observed information is as expected.
     concave: ClassVar[tuple[LinkName, ...]]  # The links whose likelihood has one smooth peak.
     outcome: ClassVar[Literal["measurement", "count", "proportion"]] = "measurement"
+    is_quasi: ClassVar[bool] = False  # Whether it gives only a mean and a variance.
     needs: ClassVar[str] = ""  # The values that it allows.
     wider: ClassVar[FamilyName | None] = None  # The family that allows it more variance.
     ratios: ClassVar[dict[LinkName, str]] = {}  # What exp(coefficient) is called, by link.
@@ -53,7 +56,14 @@ class Family(ABC):
 
     @property
     def has_dispersion(self) -> bool:
-        return not self.is_discrete
+        return self.is_quasi or not self.is_discrete
+
+    @property
+    def parameters(self) -> int:
+        """How many parameters a criterion charges it for. As in MuMIn, a ĉ of 1 is free."""
+        return int(
+            self.c_hat != 1 if self.is_quasi else self.has_dispersion or hasattr(self, "theta")
+        )
 
     @property
     def is_concave(self) -> bool:
@@ -81,6 +91,14 @@ class Family(ABC):
         """Return the loss where the mean is `y`, which is left in it to save time."""
         return np.zeros(len(y))
 
+    def information_slope(self, eta: Array) -> Array:
+        """Return the derivative by `eta` of the log of the expected information."""
+        link = LINKS[self.link]
+        eta = np.clip(eta, *link.span)
+        mu = link.mean(eta)
+        ratio = link.slope(eta, mu) / self._moments(mu, eta, mu)[2]
+        return np.asarray(2 * link.bend(eta, mu) - ratio * self.variance_slope(mu))
+
     def terms(self, y: Array, eta: Array, observed: bool = False) -> Terms:
         """Give the expected information or, if asked and the link is concave, the observed.
 
@@ -104,12 +122,12 @@ class Family(ABC):
         return self.loss(y, mu), y - mu, self.variance(mu)
 
     @abstractmethod
-    def distribution(self, mu: Array, spread: float, weights: Array | float) -> Any:
-        """Return SciPy's distribution of each row."""
+    def distribution(self, mu: Array, spread: float, weights: Array | float) -> Distribution:
+        """Return the distribution of each row."""
 
-    @abstractmethod
-    def log_density(self, y: Array, mu: Array, spread: float, weights: Array) -> Any:
-        """Return each row's log-likelihood. Written out, since SciPy's are slow to build."""
+    def log_density(self, y: Array, mu: Array, spread: Any, weights: Array) -> Array:
+        """Return each row's log-likelihood."""
+        return self.distribution(mu, spread, weights).log_density(y)
 
 
 class Gaussian(Family):
@@ -125,11 +143,8 @@ class Gaussian(Family):
     def loss(self, y: Array, mu: Array) -> Array:
         return np.square(y - mu)
 
-    def distribution(self, mu: Array, spread: float, weights: Array | float) -> Any:
-        return _stats().norm(mu, np.sqrt(spread / weights))
-
-    def log_density(self, y: Array, mu: Array, spread: float, weights: Array) -> Any:
-        return -(np.log(2 * np.pi * spread / weights) + weights * (y - mu) ** 2 / spread) / 2
+    def distribution(self, mu: Array, spread: float, weights: Array | float) -> Distribution:
+        return distributions.Normal(mu, spread / weights)
 
 
 class Gamma(Family):
@@ -150,12 +165,8 @@ class Gamma(Family):
     def outside_support(self, y: Array, trials: Array) -> Mask:
         return y <= 0
 
-    def distribution(self, mu: Array, spread: float, weights: Array | float) -> Any:
-        return _stats().gamma(weights / spread, scale=mu * spread / weights)
-
-    def log_density(self, y: Array, mu: Array, spread: float, weights: Array) -> Any:
-        shape = weights / spread
-        return shape * (np.log(shape * y / mu) - y / mu) - np.log(y) - special.gammaln(shape)
+    def distribution(self, mu: Array, spread: float, weights: Array | float) -> Distribution:
+        return distributions.Gamma(mu, weights / spread)
 
 
 class Counts(Family):
@@ -170,7 +181,9 @@ class Counts(Family):
 
 
 class Poisson(Counts):
-    name, title, wider = "poisson", "Poisson", "negative_binomial"
+    name: ClassVar[FamilyName] = "poisson"
+    title = "Poisson"
+    wider: ClassVar[FamilyName | None] = "negative_binomial"
     canonical = "log"
 
     def variance(self, mu: Array) -> Array:
@@ -180,13 +193,10 @@ class Poisson(Counts):
         return np.ones_like(mu)
 
     def loss(self, y: Array, mu: Array) -> Array:
-        return 2 * (_times_log1p(y, (y - mu) / mu) - (y - mu))
+        return 2 * (distributions.times_log1p(y, (y - mu) / mu) - (y - mu))
 
-    def distribution(self, mu: Array, spread: float, weights: Array | float) -> Any:
-        return _stats().poisson(np.where(mu > MAX_COUNT, np.nan, mu))
-
-    def log_density(self, y: Array, mu: Array, spread: float, weights: Array) -> Any:
-        return special.xlogy(y, mu) - mu - special.gammaln(y + 1)
+    def distribution(self, mu: Array, spread: float, weights: Array | float) -> Distribution:
+        return distributions.Poisson(mu)
 
 
 @dataclass(frozen=True)
@@ -204,27 +214,20 @@ class NegativeBinomial(Counts):
         return 1 + 2 * mu / (self.theta or np.inf)
 
     def loss(self, y: Array, mu: Array) -> Array:
-        assert self.theta is not None
-        return _negative_binomial_deviance(y, mu, self.theta)
+        return distributions.NegativeBinomial(mu, self.theta).deviance(y)
 
     def _moments(self, y: Array, eta: Array, mu: Array) -> tuple[Array, Array, Array]:
         return self.loss(y, mu), y - mu, np.where(mu > 0, self.variance(mu), np.nan)
 
-    def distribution(self, mu: Array, spread: float, weights: Array | float) -> Any:
-        return _stats().nbinom(spread, spread / (spread + np.where(mu > MAX_COUNT, np.nan, mu)))
-
-    def log_density(self, y: Array, mu: Array, spread: float, weights: Array) -> Any:
-        # Loader's form, which has no difference of large numbers however large y and θ are.
-        some = np.where(y > 0, y, 1.0)
-        peak = _stirling_error(some + spread) - _stirling_error(some) - _stirling_error(spread)
-        peak -= np.log(2 * np.pi * some * (1 + some / spread)) / 2
-        return np.where(y > 0, peak, 0.0) - _negative_binomial_deviance(y, mu, spread) / 2
+    def distribution(self, mu: Array, spread: float, weights: Array | float) -> Distribution:
+        return distributions.NegativeBinomial(mu, spread)
 
 
 class Binomial(Family):
     """`y` is a proportion and `weights` its trials. The distribution counts successes."""
 
-    name, title, links = "binomial", "binomial", ("logit", "probit", "cloglog", "log")
+    name: ClassVar[FamilyName] = "binomial"
+    title, links = "binomial", ("logit", "probit", "cloglog", "log")
     canonical, concave = "logit", ("logit", "probit", "cloglog")
     outcome = "proportion"
     needs = (
@@ -269,17 +272,47 @@ class Binomial(Family):
         loss = -2 * (y * np.log(mu) + (1 - y) * np.log(rest))
         return loss, y * rest - (1 - y) * mu, mu * rest
 
-    def distribution(self, mu: Array, spread: float, weights: Array | float) -> Any:
-        return _stats().binom(np.rint(weights), mu)
+    def distribution(self, mu: Array, spread: float, weights: Array | float) -> Distribution:
+        return distributions.Binomial(mu, np.rint(weights))
 
-    def log_density(self, y: Array, mu: Array, spread: float, weights: Array) -> Any:
-        yes, no = y * weights, (1 - y) * weights
-        ways = -np.log1p(weights) - special.betaln(yes + 1, no + 1)
-        return ways + special.xlogy(yes, mu) + special.xlog1py(no, -mu)
+    def log_density(self, y: Array, mu: Array, spread: Any, weights: Array) -> Array:
+        return distributions.Binomial(mu, weights).log_density(y * weights)
+
+
+class QuasiPoisson(Poisson):
+    """The variance is φμ. Its log-density is Poisson's, for QAIC."""
+
+    name, title, wider, is_quasi = "quasipoisson", "quasi-Poisson", None, True
+    needs = "values that are not negative"
+    checks = ("linearity", *_ROWS)
+
+    def outside_support(self, y: Array, trials: Array) -> Mask:
+        return y < 0
+
+    def distribution(self, mu: Array, spread: float, weights: Array | float) -> Distribution:
+        """Return a distribution with the right mean and variance, for prediction intervals."""
+        if spread > 1:
+            return distributions.NegativeBinomial(mu, mu / (spread - 1))
+        return distributions.Gamma(mu, mu / spread)
+
+    def log_density(self, y: Array, mu: Array, spread: Any, weights: Array) -> Array:
+        return distributions.Poisson(mu).log_density(y)
+
+
+class QuasiBinomial(Binomial):
+    """The variance is φ times the binomial's. Its log-density is the binomial's, for QAIC."""
+
+    name, title, wider, is_quasi = "quasibinomial", "quasi-binomial", None, True
+    needs = "proportions from 0 to 1, two levels, or cbind(successes, failures)"
+    checks = ("linearity", *_ROWS)
+
+    def outside_support(self, y: Array, trials: Array) -> Mask:
+        return np.asarray(~((y >= 0) & (y <= 1)))
 
 
 FAMILIES: dict[FamilyName, type[Family]] = {
-    kind.name: kind for kind in (Gaussian, Gamma, Poisson, NegativeBinomial, Binomial)
+    kind.name: kind
+    for kind in (Gaussian, Gamma, Poisson, NegativeBinomial, Binomial, QuasiPoisson, QuasiBinomial)
 }
 NORMAL = Gaussian("identity")
 
@@ -290,26 +323,3 @@ def family(name: FamilyName, link: LinkName | None) -> Family:
         allowed = listing(kind.links, last="or")
         raise InputError(f"the {name} family has no {link} link. Use {allowed}.")
     return kind(link or kind.links[0])
-
-
-def _times_log1p(y: Array, x: Array) -> Array:
-    """Return y log(1 + x), which is 0 where y is, and finite where 1 + x has rounded to 0."""
-    return y * np.log1p(np.maximum(x, 2e-16 - 1))
-
-
-def _negative_binomial_deviance(y: Array, mu: Array, theta: float) -> Array:
-    gap = y - mu
-    own = _times_log1p(y, theta * gap / (mu * (y + theta)))
-    return 2 * (own - theta * np.log1p(gap / (mu + theta)))
-
-
-def _stirling_error(x: Array | float) -> Array:
-    """Return log Γ(x), less Stirling's approximation of it."""
-    direct = special.gammaln(x) - (x - 0.5) * np.log(x) + x - np.log(2 * np.pi) / 2
-    return np.where(x < 100, direct, (1 / 12 - (1 / 360 - 1 / (1260 * x * x)) / (x * x)) / x)
-
-
-def _stats() -> Any:
-    from scipy import stats  # It takes longer to import than a small study takes to run.
-
-    return stats

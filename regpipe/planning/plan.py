@@ -1,9 +1,9 @@
 """The candidates of a study, named and made ready to fit."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from regpipe.criteria import CRITERIA
+from regpipe.criteria import CRITERIA, CriterionName, for_quasi
 from regpipe.errors import Faults, InputError, StudyWarning, Unfittable
 from regpipe.formula import Designer, Formula, parse
 from regpipe.formula.syntax import Call, Name, deparse, names_in, walk
@@ -69,7 +69,7 @@ def plan(study: Study, table: Table | None = None) -> Plan:
         with faults.at(by_name[draft.entry].written.where):
             entrants.append(_ready(study, draft, by_name[draft.entry], responses, designer, faults))
     faults.raise_any()
-    criteria = tuple(dict.fromkeys(study.spec.criteria))
+    criteria = _criteria(study, drafts)
     selection = Selection(tuple(entrants), criteria, _splitting(study, dataset))
     selection, notes = made_comparable(selection, responses.target, dataset.sample)
     warnings += notes
@@ -102,6 +102,15 @@ def _whole(study: Study, entry: Entry) -> Candidate:
     family_ = family(given, spec.link or (study.spec.link if given == study.spec.family else None))
     estimator = estimator_for(spec.method, family_)
     return Candidate(name, name, kind_of(spec), entry.formula, right, family_, estimator)
+
+
+def _criteria(study: Study, drafts: list[Candidate]) -> tuple[CriterionName, ...]:
+    """Take the study's criteria. Where every family is quasi, QAIC stands in for AIC and BIC."""
+    criteria: Sequence[CriterionName] = study.spec.criteria
+    if all(draft.family.is_quasi for draft in drafts):
+        named = "criteria" in study.spec.model_fields_set
+        criteria = [*map(for_quasi, criteria)] if named else ["qaic"]
+    return tuple(dict.fromkeys(criteria))
 
 
 def _drafts(wholes: dict[Entry, Candidate], designer: Designer, faults: Faults) -> list[Candidate]:
@@ -217,6 +226,13 @@ def _ready(
         if spec.by:
             raise InputError(f"{draft.fitted_by} has no likelihood. Search with `by: cv`.")
         by = "cv"
+    if CRITERIA[by].penalty and CRITERIA[by].is_quasi != draft.family.is_quasi:
+        suited = for_quasi(by) if draft.family.is_quasi else by.removeprefix("q")
+        if spec.by:
+            raise InputError(
+                f"{CRITERIA[by].label} does not suit this family. Write `by: {suited}`."
+            )
+        by = suited
     if by == "adj_r2" and draft.family.is_discrete:
         raise InputError("adjusted R² has no meaning for this family. Search with `by: aic`.")
     space, start = space_and_start(entry, spec, faults)

@@ -62,9 +62,9 @@ def guide(
         return score(least_rise(distance, 0.0, reach) - (0 if bounded else 1e6), rank)
 
     def guess(rss: Array, rank: Array) -> Array:
-        if fit.family.has_dispersion and isinstance(fit, Nestable):
+        if not fit.family.is_discrete and isinstance(fit, Nestable):
             return score(n * np.log(np.maximum(1 + (rss - at_fit) / fit.deviance, 1e-3)), rank)
-        return score(rss - at_fit, rank)
+        return score((rss - at_fit) / fit.family.c_hat, rank)
 
     return Problem(factor, *term_columns(scope), n, floor), guess, steady
 

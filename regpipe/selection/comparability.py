@@ -23,6 +23,8 @@ def made_comparable(
 ) -> tuple[Selection, list[StudyWarning]]:
     """Return the selection, ranked by cross-validation if likelihoods cannot rank it."""
     cause, lacking = None, [c for c in _usable(selection) if not c.estimator.has_likelihood]
+    quasi = [c for c in _usable(selection) if c.family.is_quasi]
+    lacking += quasi if len(quasi) < len(_usable(selection)) else []
     if lacking:
         cause = "none"
     elif len({c.family.is_discrete for c in _usable(selection)}) > 1:

@@ -19,7 +19,8 @@ def log_scores(fit: LinearPredictor, eta: Array, block: Block, spread: float) ->
         if family.is_discrete:
             mu = np.clip(mu, _EDGE, 1 - _EDGE if family.outcome == "proportion" else None)
             trials = trials_of(fit.model, block)
-            return np.asarray(block.weights / trials * family.log_density(y, mu, spread, trials))
+            density = family.log_density(y, mu, spread, trials) / family.c_hat
+            return np.asarray(block.weights / trials * density)
         jacobian = 0.0 if response.is_plain else block.values(response.log_slope)
         return np.asarray(family.log_density(y, mu, spread, block.precision) + jacobian)
 

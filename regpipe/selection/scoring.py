@@ -40,10 +40,14 @@ class Scores:
         """Return each fit's criterion, or the end of a sentence on why it has none."""
         return CRITERIA[name].compute(self) if self.fits else []
 
-    def information(self, penalty: Penalty) -> list[float | str]:
+    def information(self, penalty: Penalty, quasi: bool = False) -> list[float | str]:
         def one(fit: Fit) -> float | str:
             if fit.likelihood is None:
                 return f"needs a likelihood, and {fit.model.label} has none."
+            if fit.family.is_quasi and not quasi:
+                return "needs a likelihood, and a quasi family has none."
+            if quasi and not fit.family.is_quasi:
+                return "is for the families quasipoisson and quasibinomial. Write one as `family`."
             charge = float(penalty(fit.k, fit.n))
             if np.isnan(charge):
                 return f"needs at least {fit.k + 2:,} rows for {fit.k:,} parameters."

@@ -78,6 +78,7 @@ def _spellings(choices: list[str]) -> list[str]:
     """Add the spellings from R and from print that the models accept too."""
     others = {
         "gamma": "Gamma", "negative_binomial": "negative.binomial", "aic": "AIC", "aicc": "AICc",
+        "qaic": "QAIC", "qaicc": "QAICc",
         "bic": "BIC", "a4": "A4", "letter": "Letter", "positive": "+", "negative": "-",
     }  # fmt: skip
     return choices + [others[choice] for choice in choices if choice in others]

@@ -10,7 +10,9 @@ from regpipe.study.method_keys import METHODS
 
 Scale: TypeAlias = Literal["identity", "log", "log1p", "sqrt", "inverse", "boxcox"]
 LinkName: TypeAlias = Literal["identity", "log", "inverse", "sqrt", "logit", "probit", "cloglog"]
-FamilyName: TypeAlias = Literal["gaussian", "gamma", "poisson", "negative_binomial", "binomial"]
+FamilyName: TypeAlias = Literal[
+    "gaussian", "gamma", "poisson", "negative_binomial", "binomial", "quasipoisson", "quasibinomial"
+]
 if TYPE_CHECKING:
     MethodName: TypeAlias = str
 else:

@@ -80,7 +80,7 @@ def test_a_predictor_that_separates_the_outcomes_does_not_stop_the_search(tmp_pa
     columns = {"patient_id": np.arange(N) // 2 + 700} | {f"v{n}": noise(n) for n in range(4)}
     _, result = started(tmp_path, columns | {"ill": np.where(noise(0) > 0, "yes", "no")})
     assert result.best.formula.startswith("ill ~")
-    assert "separation" in result["full"].reason
+    assert "v0" in result.best.formula
 
 
 def test_more_predictors_than_rows_are_searched_forward(tmp_path):

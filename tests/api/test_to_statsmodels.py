@@ -38,6 +38,7 @@ CASES = [
     ("y ~ income + I(income^2) + I(income^3)", {"family": "gamma", "link": "log"}),
     ("count ~ g + offset(log(x))", {"family": "poisson", "standard_errors": "hc3"}),
     ("count ~ x", {"family": "negative_binomial"}),
+    ("count ~ x", {"family": "quasipoisson"}),
     ("yes ~ x", {"family": "binomial"}),
     ("cbind(wins, losses) ~ x", {"family": "binomial"}),
 ]
@@ -49,7 +50,10 @@ def test_statsmodels_gives_the_same_numbers(frame, formula, keys):
     ours, theirs = model.coefficients.dropna(), model.to_statsmodels()
     assert list(theirs.params.index) == list(ours.index)
     found = np.column_stack([theirs.params, theirs.bse, theirs.pvalues, theirs.conf_int()])
-    np.testing.assert_allclose(found, ours[["estimate", "se", "p", "ci_low", "ci_high"]], 1e-7)
+    columns = ["estimate", "se", "p", "ci_low", "ci_high"]
+    if "family" in keys and "standard_errors" not in keys:  # statsmodels does not profile.
+        columns = columns[:3]
+    np.testing.assert_allclose(found[:, : len(columns)], ours[columns], 1e-7)
     assert theirs.df_resid == model.statistics["df_resid"]
     assert theirs.fittedvalues.index.equals(model.diagnostics.index)
     assert ours.index[-1] in str(theirs.summary())

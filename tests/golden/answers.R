@@ -60,7 +60,10 @@ coefficient_rows <- function(fit, errors) {
   se <- estimate * NA
   se[!is.na(estimate)] <- sqrt(diag(if (is.null(errors)) vcov(fit, complete = FALSE) else sandwich::vcovHC(fit, toupper(errors))))
   df <- if (family(fit)$family %in% c("gaussian", "Gamma")) df.residual(fit) else Inf
-  rows_of(term = names(estimate), estimate, se, p = 2 * pt(-abs(estimate / se), df), ci_high = estimate + qt(0.975, df) * se)
+  p <- 2 * pt(-abs(estimate / se), df)
+  if (!inherits(fit, "glm") || !is.null(errors)) return(rows_of(term = names(estimate), estimate, se, p, ci_high = estimate + qt(0.975, df) * se))
+  ends <- tryCatch(matrix(suppressMessages(confint(fit)), ncol = 2), error = function(e) matrix(NA, length(se), 2))
+  rows_of(term = names(estimate), estimate, se, p, profile_low = ends[, 1], profile_high = ends[, 2])
 }
 
 test_rows <- function(table) {

@@ -91,6 +91,12 @@ def test_the_study_has_rs_numbers(case, tmp_path):
             assert got["models"][name]["diagnostics"]["max_leverage"] == 1
             assert got["models"][name]["coefficients"][0]["se"] > 0
             model["coefficients"] = [{"estimate": row["estimate"]} for row in model["coefficients"]]
+        rows = model.get("coefficients", []), got["models"][name].get("coefficients", [])
+        for theirs, ours in zip(*rows, strict=False):
+            for end in ("low", "high"):
+                # confint() interpolates between a few fits, and gives none near an edge.
+                if (value := theirs.pop(f"profile_{end}", None)) is not None:
+                    assert ours[f"ci_{end}"] == pytest.approx(value, abs=0.01 * ours["se"])
     # Iteration stops on the deviance, which leaves the estimates half as many digits.
     iterated = "family" in study["models"]["m1"] or "boxcox" in study.get("responses", ())
     want = {key: case[key] for key in ("rows_used", "models", "nested_tests")}

@@ -60,8 +60,7 @@ def test_wamplers_exact_quintic_is_recovered_and_not_ranked(tmp_path):
 @pytest.mark.parametrize(
     ("formula", "family", "link", "reason"),
     [
-        ("won ~ I(won + a / 100)", "binomial", "logit", "separation"),
-        ("I(count * (f != 'p')) ~ f", "poisson", "log", "separation: f"),
+        ("I(0 * count) ~ f", "poisson", "log", "0 in every row"),
         ("y ~ x", "poisson", "log", "whole counts"),
         ("a ~ x", "gamma", "log", "positive values"),
         ("k ~ x", "binomial", "logit", "0 or 1"),

@@ -37,7 +37,6 @@ def faults_of(folder, text):
         ("nested_tests: [[a]]", "a pair of names"),
         ("predict: {Species: setosa}", "`predict: [{Species: setosa}]`"),
         ("predict: {x: [1, 2], f: a}", "`predict: [{x: 1, f: a}, {x: 2, f: a}]`"),
-        ("family: quasipoisson", "Write `family: negative_binomial`"),
         ('family: Gamma(link="log")', "`family: gamma` and `link: log`"),
         ("  b: {formula: Sepal.Width ~ 1, offset: x}", "Put it in the formula"),
         ("report: {detail: lots}", "a whole number or `all`; found 'lots'"),

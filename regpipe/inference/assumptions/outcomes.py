@@ -1,12 +1,12 @@
 """The observed counts of a discrete response, beside their fitted distribution."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from regpipe.inference.residuals import Rows
 from regpipe.models import Fit, PredictiveDistribution, trials_of
+from regpipe.models.distributions import Distribution
 from regpipe.sample.blocks import Sample
 from regpipe.table import Array
 
@@ -19,7 +19,7 @@ class Outcomes:
     trials: Array
     weights: Array  # Trials, times any repeats of the row.
     fitted: Array  # For a binomial, the probability.
-    law: Any  # SciPy's distribution of `observed`.
+    law: Distribution  # Of `observed`.
 
 
 def outcomes(fit: Fit, sample: Sample, rows: Rows) -> Outcomes:

@@ -105,7 +105,7 @@ def _other_families(context: CheckContext) -> list[Trial]:
     others = [family(own.wider, own.link)] if own.wider else []
     if own.outcome == "proportion":
         # The log link can give a probability over 1.
-        others += [family(own.name, link) for link in own.links if link not in (own.link, "log")]
+        others += [replace(own, link=link) for link in own.links if link not in (own.link, "log")]
     return [Trial(context, family=other) for other in others]
 
 

@@ -145,7 +145,7 @@ def effect_of(surface: Surface, predictor: Predictor) -> Effect:
     found = (
         _predicted_differences(surface, before, after)
         if scale == PREDICTED
-        else np.array(_with_tests(surface, scale, surface.estimate(contrasts)[0], contrasts))
+        else np.array(_with_tests(scale, *surface.tests(contrasts)))
     )
     if ranges is not None:
         slack = SLACK * np.nanstd(predictor.values)
@@ -172,19 +172,18 @@ def step_length(form: Form, step: float) -> float:
     return float(np.log(step)) if form == "log" else step
 
 
-def _with_tests(
-    surface: Surface, scale: Scale, estimates: Array, contrasts: Array
-) -> tuple[Array, ...]:
+def _with_tests(scale: Scale, estimates: Array, margins: Array, p: Array) -> tuple[Array, ...]:
     """Return the estimates on `scale`, the ends of their intervals, and their p-values."""
-    covariance, own = surface.covariance, contrasts[:, surface.fit.kept]
-    return *scale.express(estimates, covariance.margin(own)), covariance.p_values(own, estimates)
+    return *scale.express(estimates, margins), p
 
 
 def _predicted_differences(surface: Surface, before: Setting, after: Setting) -> Array:
     """Return the differences, their intervals by the delta method, and the two predictions."""
     (a, first, slope_a), (b, last, slope_b) = map(surface.predicted, (before, after))
     gradient = slope_b[:, None] * b - slope_a[:, None] * a
-    return np.array([*_with_tests(surface, PREDICTED, last - first, gradient), first, last])
+    covariance, own = surface.covariance, gradient[:, surface.fit.kept]
+    tests = last - first, covariance.margin(own), covariance.p_values(own, last - first)
+    return np.array([*_with_tests(PREDICTED, *tests), first, last])
 
 
 def _moderator_values(

@@ -25,9 +25,13 @@ class Scale:
         return self.kind in ("ratio", "odds")
 
     def express(self, estimates: Array, margin: Array) -> tuple[Array, Array, Array]:
-        """Return estimates, lower and upper limits, from differences in eta and their margins."""
-        middle, margin = self.unit * estimates, abs(self.unit) * margin
-        found = np.array([middle, middle - margin, middle + margin])
+        """Return estimates, lower and upper limits, from differences in eta and their margins.
+
+        `margin` may be two rows: the margins below, and those above.
+        """
+        below, above = np.broadcast_to(margin, (2, *np.shape(estimates)))
+        ends = self.unit * np.array([estimates - below, estimates + above])
+        found = np.array([self.unit * estimates, ends.min(axis=0), ends.max(axis=0)])
         estimate, low, high = np.exp(found) if self.is_ratio else found
         return estimate, low, high
 

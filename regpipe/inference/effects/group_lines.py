@@ -105,7 +105,8 @@ def group_lines(surface: Surface, effect: Effect, centre: float | None) -> Group
     intercepts = rows + slopes * (np.log(origin / low) if logged else origin - low)
 
     def estimates(contrasts: Array) -> list[Estimate]:
-        return [(e, e - r, e + r) for e, r in zip(*surface.estimate(contrasts), strict=True)]
+        values, (below, above), _ = surface.tests(contrasts)
+        return list(zip(values, values - below, values + above, strict=True))
 
     lines = map(GroupLine, groups, estimates(intercepts), estimates(slopes))
     return GroupLines(Feature(predictor, logged), origin, factors, tuple(lines))

@@ -42,5 +42,7 @@ def importance(surface: Surface, predictor: Predictor) -> Importance:
     if unordered or not (straight and (np.diff(share) >= -1e-12).all()):
         return Importance(predictor, np.std(matrix @ surface.estimates[columns], ddof=1) / unit)
     contrast = surface.widen(columns, last[None] * np.std(share, ddof=1))
-    (value,), (reach,) = surface.estimate(contrast)
-    return Importance(predictor, value / unit, (value - reach) / unit, (value + reach) / unit)
+    (value,), ((below,), (above,)), _ = surface.tests(contrast)
+    if np.isinf(below + above):  # An open interval cannot be drawn.
+        return Importance(predictor, value / unit)
+    return Importance(predictor, value / unit, (value - below) / unit, (value + above) / unit)

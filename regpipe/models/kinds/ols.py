@@ -12,6 +12,7 @@ from regpipe.formula import Scope, apply
 from regpipe.models import capabilities as can
 from regpipe.models.base import Likelihood, Model, RCall
 from regpipe.models.covariance import Covariance
+from regpipe.models.distributions import Distribution
 from regpipe.models.families import Family
 from regpipe.models.linear_algebra import (
     ALIASED,
@@ -104,7 +105,7 @@ class LeastSquaresFit(
         weights, residuals = self.working(eta, block)
         return np.sqrt(weights / self.dispersion) * residuals
 
-    def distribution(self, eta: Array, weights: Array | float = 1.0) -> Any:
+    def distribution(self, eta: Array, weights: Array | float = 1.0) -> Distribution:
         return self.family.distribution(eta, self.dispersion, weights)
 
     def limits(self, eta: Array, se: Array, scope: Scope, level: float) -> tuple[Array, Array]:

@@ -57,7 +57,10 @@ def summary(result: StudyResult, model: ModelResult) -> Data:
     """Give a fitted candidate's `identity`, its author's note, and what R's summary() prints."""
     fit, spec = model.fit, result.study.spec
     assert fit is not None
-    phrasing, likelihood = Phrasing(result, fit), None if fit.flaw else fit.likelihood
+    phrasing, likelihood = (
+        Phrasing(result, fit),
+        None if fit.flaw or fit.family.is_quasi else fit.likelihood,
+    )
     return identity(model) | {
         "note": spec.models[model.standing.candidate.entry].note,
         "scale": phrasing.eta_scale,

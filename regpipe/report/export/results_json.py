@@ -10,7 +10,7 @@ import numpy as np
 
 from regpipe.criteria import CRITERIA
 from regpipe.inference.anova import AnovaRow
-from regpipe.inference.coefficients import coefficients
+from regpipe.inference.coefficients import coefficients, unbounded
 from regpipe.inference.nested import Test
 from regpipe.inference.predictions import Bands, Predictions
 from regpipe.models import LEVEL, Fit
@@ -106,7 +106,9 @@ def _findings_errors(result: StudyResult) -> dict[str, Any] | None:
     if (summary := result.effects) is None:
         return None
     covariance = summary.surface.covariance
-    rows = coefficients(covariance.fit, covariance)
+    chosen = result.chosen
+    stated = chosen.coefficients if chosen and covariance is chosen.covariance else ()
+    rows = stated or coefficients(covariance.fit, covariance)
     return {**errors_used(result), "coefficients": [asdict(row) for row in rows]}
 
 
@@ -183,7 +185,7 @@ def _fit(model: ModelResult, fit: Fit) -> dict[str, Any]:
         "k": fit.k,
         "df_resid": fit.df_resid,
         "sigma": None,
-        "log_likelihood": likelihood and likelihood.value,
+        "log_likelihood": likelihood.value if likelihood and not fit.family.is_quasi else None,
         **{CRITERIA[name].key: value for name, value in standing.values.items()},
         "aic_as_fitted": fit.as_r_prints("aic"),
         "bic_as_fitted": fit.as_r_prints("bic"),
@@ -199,6 +201,8 @@ def _fit(model: ModelResult, fit: Fit) -> dict[str, Any]:
             {f.name: getattr(row, f.name) for f in fields(row)} for row in model.coefficients
         ],
     }
+    if firth := unbounded(fit):
+        row["firth_estimates"] = firth
     if "cv" in standing.values:
         row["cv_se"] = standing.cv_se
     if profile := standing.profile:

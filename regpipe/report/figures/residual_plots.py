@@ -136,7 +136,7 @@ class Plots:
             Points(rows.leverage, pearson),
             self.labels(rows.leverage[marked], pearson[marked], marked),
         ]
-        name = {"raw": "Std.", "quantile": "Pearson", "scaled": "Working"}[fit.residual_type]
+        name = {"raw": "Std.", "scaled": "Working"}.get(fit.residual_type, "Pearson")
         axes = Axis("Leverage", limits=(0, None)), Axis(f"{name} residual")
         return Panel(
             layers, *axes, "Leverage", f"Cook's D should be under {brief(limit)}", "leverage"

@@ -167,6 +167,9 @@ class Phrasing:
             ratios = _ratios([estimate, low, high])
             named = f"{self.ratio} {ratios[0]}, " if self.ratio else ""
             main = f"{ratios[0]} times as high" if times else main
+            if low == 0 or high == np.inf:  # Separation: the data gives no size.
+                main = f"possibly {ways[0]}" if doubt else ways[0]
+                named = f"{self.ratio or 'ratio'} {ratios[0]} by Firth's method, "
             return f"{main} ({named}{CONFIDENCE} CI {ratios[1]} to {ratios[2]}{doubt})"
         if doubt:
             ends = f"{sizes[1]} lower to {sizes[2]} higher"

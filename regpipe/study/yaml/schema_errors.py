@@ -46,10 +46,6 @@ _OTHER_WORDS = {
 _R_HABITS = {
     "offset": "Put it in the formula, as in y ~ x + offset(log(exposure)).",
     "subset": "Choose rows for all models with `filter`, a key of the whole file.",
-    "quasipoisson": "It has no likelihood to rank by. Write `family: negative_binomial`, or "
-    "`family: poisson` with `standard_errors: hc3`.",
-    "quasibinomial": "It has no likelihood to rank by. Write `family: binomial` with "
-    "`standard_errors: hc3`.",
 }
 
 

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from regpipe.errors import Unfittable, listing
+from regpipe.errors import Unfittable
 from regpipe.formula import Expression
 from regpipe.models.base import Likelihood, Model
 from regpipe.models.capabilities import Expansion, FitsSubsets, Restoring, SubsetFits
 from regpipe.models.families import Family, NegativeBinomial
 from regpipe.models.kinds.glm import negative_binomial, separation
-from regpipe.models.kinds.glm.fit import GlmFit
+from regpipe.models.kinds.glm.fit import GlmFit, QuasiFit
 from regpipe.models.kinds.glm.irls import Irls, Point
 from regpipe.models.kinds.glm.rows import MOST_HELD, Part, Rows
 from regpipe.models.kinds.glm.start import maximise, remember
@@ -35,11 +35,7 @@ class Glm(Restoring, FitsSubsets):
         """Every family will do."""
 
     def cost(self, model: Model, rows: int) -> float:
-        family, width = model.family, len(model.design.columns)
-        passes = 5 if family.is_concave else 15
-        if isinstance(family, NegativeBinomial) and family.theta is None:
-            passes *= 6
-        return 150 + passes * (70 + rows * (0.02 + 0.002 * width + 0.00004 * width * width))
+        return 150 + _passes(model.family) * _pass_cost(model, rows)
 
     def fit(self, model: Model, qr: SharedQR) -> GlmFit:
         with np.errstate(all="ignore"):  # Whatever is not finite is judged where it arises.
@@ -81,10 +77,25 @@ class Glm(Restoring, FitsSubsets):
         return subsets
 
     def restore(self, state: Mapping[str, Any], **fields: Any) -> GlmFit:
-        return GlmFit(**fields, theta=state["theta"])
+        return _kind(fields["model"].family)(**fields, theta=state["theta"])
 
 
 ESTIMATOR = Glm()
+
+
+def _kind(family: Family) -> type[GlmFit]:
+    return QuasiFit if family.is_quasi else GlmFit
+
+
+def _passes(family: Family) -> int:
+    """Return the usual number of passes over the rows. A fit that takes more counts them."""
+    passes = 5 if family.is_concave else 15
+    return 6 * passes if isinstance(family, NegativeBinomial) and family.theta is None else passes
+
+
+def _pass_cost(model: Model, rows: int) -> float:
+    width = len(model.design.columns)
+    return 70 + rows * (0.02 + 0.002 * width + 0.00004 * width * width)
 
 
 def _glm(model: Model, qr: SharedQR) -> GlmFit:
@@ -100,37 +111,35 @@ def _glm(model: Model, qr: SharedQR) -> GlmFit:
     )
     peak = _maximise(irls, response.mean)
     family, theta = irls.family, getattr(irls.family, "theta", None)
-    if separated := separation.find(irls, peak, norms(basis)):
-        labels = [*design.formula.labels, "the intercept"]
-        terms = dict.fromkeys(labels[design.assign[kept[j]]] for j in separated.columns)
-        named = [term for term in terms if term != labels[-1]] or list(terms)
-        raise Unfittable(
-            f"there is separation: {listing(named)} can predict {sample.name_rows(separated.rows)} "
-            "exactly, so the coefficients have no finite estimate. Merge rare levels, or drop the "
-            "term."
-        )
-    remember(irls, peak)
+    separated = separation.find(irls, peak, norms(basis))
+    if separated:
+        final = irls.at(separation.finite_estimates(irls, separated, response.mean), observed=False)
+    else:
+        remember(irls, peak)
+        final = irls.expected(peak)
+    qr.work += max(irls.passes - _passes(model.family), 0) * _pass_cost(model, sample.rows)
     deviance, dispersion, perfect = max(peak.deviance, 0.0), 1.0, False
     if family.has_dispersion:
-        pearson, inexact = sum(
-            irls.rows.map(partial(_pearson, family, peak.estimates)), np.zeros(2)
-        )
-        dispersion, perfect = pearson / (sample.n - len(kept) or np.nan), not inexact
+        sums = irls.rows.map(partial(_pearson, family, peak.estimates))
+        pearson, inexact = sum(sums, np.zeros(2))
+        dispersion = pearson / (sample.n - len(kept) or np.nan)
+        perfect = inexact <= (len(separated.rows) if separated else 0)
     if family.has_dispersion and (flaw or perfect):
         flaw = flaw or "it fits perfectly, so its likelihood is infinite."
         comparable = as_fitted = np.nan
     elif family.is_discrete:
-        comparable = as_fitted = saturated_likelihood(model, family, qr) - deviance / 2
+        comparable = (saturated_likelihood(model, family, qr) - deviance / 2) / family.c_hat
+        as_fitted = np.nan if family.is_quasi else comparable
     else:
         comparable, as_fitted = _densities(model, sample, deviance)
     value = comparable + model.response.log_jacobian(qr)
-    k = len(kept) + (family.has_dispersion or theta is not None)
-    return GlmFit(
+    k = len(kept) + family.parameters
+    return _kind(family)(
         model=model,
         n=sample.n,
         kept=kept,
-        factor=irls.expected(peak).factor,
-        estimates=peak.estimates,
+        factor=final.factor,
+        estimates=final.estimates,
         deviance=deviance,
         null_deviance=null_deviance(model, family, qr),
         dispersion=float(dispersion),
@@ -139,6 +148,8 @@ def _glm(model: Model, qr: SharedQR) -> GlmFit:
         ),
         flaw=flaw,
         theta=theta,
+        separation=separated,
+        separated_rows=sample.name_rows(separated.rows) if separated else "",
         is_poisson=theta == negative_binomial.poisson_limit(response.mean),
     )
 
@@ -146,7 +157,7 @@ def _glm(model: Model, qr: SharedQR) -> GlmFit:
 def _maximise(irls: Irls, mean: float) -> Point:
     family = irls.family
     if isinstance(family, NegativeBinomial) and family.theta is None:
-        peak = negative_binomial.estimate(irls, mean) if mean else None
+        peak = negative_binomial.estimate(irls, mean)
     else:
         peak = maximise(irls, mean)
     if peak is None:
@@ -175,7 +186,9 @@ def _pearson(family: Family, estimates: Array, part: Part) -> Array:
 def _likelihoods(model: Model, qr: SharedQR, deviances: Array) -> Array:
     """Return the log-likelihood that goes with each deviance."""
     if model.family.is_discrete:
-        values = saturated_likelihood(model, model.family, qr) - deviances / 2
+        values = (
+            saturated_likelihood(model, model.family, qr) - deviances / 2
+        ) / model.family.c_hat
     else:
         values = np.array([_densities(model, qr.sample, deviance)[0] for deviance in deviances])
     return values + model.response.log_jacobian(qr)

@@ -3,20 +3,27 @@
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, ClassVar, Literal
 
 import numpy as np
-from scipy.special import ndtri, stdtrit
+from scipy.special import ndtri, stdtr, stdtrit
 
+from regpipe.errors import listing
 from regpipe.formula import Scope
 from regpipe.models import capabilities as can
 from regpipe.models.base import RCall
-from regpipe.models.covariance import Covariance
+from regpipe.models.covariance import Covariance, ErrorSpec
+from regpipe.models.distributions import Distribution
 from regpipe.models.families import Family, Gamma, Gaussian, NegativeBinomial
+from regpipe.models.kinds.glm.limits import quantiles
+from regpipe.models.kinds.glm.profile import Profile
+from regpipe.models.kinds.glm.separation import Separation
+from regpipe.models.linear_algebra import triangle
 from regpipe.models.links import LINKS
-from regpipe.sample.blocks import Block
+from regpipe.sample.blocks import Block, Sample
 from regpipe.table import Array, Indices
 
+MOST_PROFILED = 200  # Coefficients. The work of profiling them all grows with their cube.
 _IN_STATSMODELS = {
     "identity": "Identity", "log": "Log", "inverse": "InversePower", "sqrt": "Sqrt",
     "logit": "Logit", "probit": "Probit", "cloglog": "CLogLog",
@@ -30,11 +37,13 @@ _BY_PRECISION = (
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class GlmFit(can.Nestable, can.PredictiveDistribution, can.Storable, can.Exportable):
+class GlmFit(can.Profiled, can.PredictiveDistribution, can.Storable, can.Exportable):
     theta: float | None  # Only for the negative binomial.
     is_poisson: bool = False  # Whether θ has no finite estimate, and is merely very large.
+    separation: Separation | None = None
+    separated_rows: str = ""  # Their names.
 
-    residual_type = "quantile"
+    residual_type: ClassVar[Literal["quantile", "deviance"]] = "quantile"
 
     @property
     def family(self) -> Family:
@@ -57,7 +66,7 @@ class GlmFit(can.Nestable, can.PredictiveDistribution, can.Storable, can.Exporta
             _, score, weight = self.family.terms(block.values(self.model.response.expression), eta)
             return block.weights * weight, score / weight
 
-    def distribution(self, eta: Array, weights: Array | float = 1.0) -> Any:
+    def distribution(self, eta: Array, weights: Array | float = 1.0) -> Distribution:
         return self.family.distribution(self.expected(eta), self.theta or self.dispersion, weights)
 
     def scores(self, eta: Array, block: Block, seed: int) -> Array:
@@ -75,37 +84,68 @@ class GlmFit(can.Nestable, can.PredictiveDistribution, can.Storable, can.Exporta
     def limits(self, eta: Array, se: Array, scope: Scope, level: float) -> tuple[Array, Array]:
         if self.family.outcome == "proportion":  # An interval for a 0 or a 1 says nothing.
             return np.full(len(eta), np.nan), np.full(len(eta), np.nan)
-        # Mix the distribution over the uncertainty in eta, then solve for its quantiles.
-        shifts = stdtrit(self.classical().df, (np.arange(32) + 0.5) / 32)[:, None]
-        etas, tails = eta + shifts * se, [(1 - level) / 2, (1 + level) / 2]
-        ends = [self.model.response.invert(self._quantile(etas, tail), scope) for tail in tails]
+        tails = [(1 - level) / 2, (1 + level) / 2]
+        with np.errstate(all="ignore"):
+            found = quantiles(self.distribution, eta, se, self.classical().df, tails)
+        ends = [self.model.response.invert(end, scope) for end in found]
         return np.minimum(*ends), np.maximum(*ends)
 
-    def _quantile(self, etas: Array, p: float) -> Array:
-        """Solve for a quantile of each column's mixture, working only on the rows still open."""
-        from scipy.optimize.elementwise import find_root
+    def covariance(self, spec: ErrorSpec, sample: Sample) -> Covariance:
+        """Separated rows have no residuals to go by, so their variance is the model's."""
+        covariance = super().covariance(spec, sample)
+        if covariance.is_classical or not self.separation:
+            return covariance
+        middle = np.asarray(covariance.middle)
+        scale = max(np.sqrt(self.dispersion), float(np.linalg.norm(middle, 2)))
+        basis = np.linalg.qr(self.factor @ self.separation.directions)[0]
+        return replace(covariance, middle=triangle(np.vstack([middle, scale * basis.T])))
 
-        # It lies between the quantiles of the outermost parts.
-        low, high = np.sort(self.distribution(etas[[0, -1]]).ppf(p), axis=0)
+    def margins(self, contrasts: Array, level: float, sample: Sample, df: float = np.inf) -> Array:
+        critical = float(stdtrit(df, (1 + level) / 2))
+        found = np.tile(critical * self.classical().se(contrasts), (2, 1))
+        if (which := self._profiled(found[0])).size:
+            with np.errstate(all="ignore"):
+                own = Profile(self, sample, self.separation).margins(contrasts[which], critical)
+            found[:, which] = np.where(np.isnan(own), found[:, which], own)
+        return found
 
-        def excess(x: Array, rows: Indices) -> Array:
-            return np.asarray(self.distribution(etas[:, rows]).cdf(x).mean(axis=0) - p)
+    def p_values(self, contrasts: Array, departures: Array, sample: Sample) -> Array:
+        classical = self.classical()
+        with np.errstate(all="ignore"):
+            found = np.abs(departures / classical.se(contrasts))
+            if (which := self._profiled(found)).size:
+                profile = Profile(self, sample, self.separation)
+                own = profile.deviates(contrasts[which], departures[which])
+                found[which] = np.where(np.isnan(own), found[which], own)
+        return np.asarray(2 * stdtr(classical.df, -found))
 
-        if not self.model.family.is_discrete:
-            every = np.arange(len(low))
-            root = find_root(excess, (low, high), args=(every,), tolerances={"xrtol": 1e-9}).x
-            return np.asarray(np.where(np.isnan(root), high, root))  # Equal ends give no root.
-        while (rows := np.flatnonzero(high - low > 1e-12 * high)).size:
-            middle = np.floor((low[rows] + high[rows]) / 2)
-            short = excess(middle, rows) < 0
-            low[rows[short]], high[rows[~short]] = middle[short] + 1, middle[~short]
-        return np.asarray(high)
+    def _profiled(self, walds: Array) -> Indices:
+        """Pick the contrasts that can be profiled, from Wald's figures for them."""
+        return np.flatnonzero(np.isfinite(walds) & (walds > 0) & self.has_profile)
+
+    @property
+    def has_profile(self) -> bool:
+        return self.rank <= MOST_PROFILED
+
+    @property
+    def unbounded(self) -> Indices:
+        return self.separation.columns if self.separation else np.arange(0)
 
     def statistics(self) -> dict[str, float]:
         return super().statistics() | ({"theta": self.theta} if self.theta else {})
 
     def warnings(self) -> Iterator[tuple[str, str]]:
         yield from super().warnings()
+        if self.separation:
+            design = self.model.design
+            terms = dict.fromkeys(design.assign[j] for j in self.kept[self.unbounded])
+            named = [design.formula.labels[t] for t in terms if t >= 0] or ["the intercept"]
+            yield (
+                "separation",
+                f"there is separation: {listing(named)} can predict {self.separated_rows} exactly. "
+                "The model is ranked by the limit of its likelihood. The estimates that would be "
+                "infinite are Firth's, and the data bounds them on one side at most.",
+            )
         if self.is_poisson:
             yield (
                 "theta",
@@ -129,6 +169,10 @@ class GlmFit(can.Nestable, can.PredictiveDistribution, can.Storable, can.Exporta
             return RCall("glm", arguments, fixed=1)
         is_gamma = isinstance(family, Gamma)
         arguments["family"] = f'{"Gamma" if is_gamma else family.name}("{family.link}")'
+        if family.is_quasi:  # QAIC rests on the likelihood of the family that is not quasi.
+            plain = f'{family.name.removeprefix("quasi")}("{family.link}")'
+            scaled = f"logLik(update(fit, family = {plain})) / {family.c_hat!r}"
+            return RCall("glm", arguments, scaled, fixed=family.parameters)
         return RCall("glm", arguments, _BY_PRECISION if is_gamma and weighted else None)
 
     def state(self) -> dict[str, Any]:
@@ -179,3 +223,19 @@ class GlmFit(can.Nestable, can.PredictiveDistribution, can.Storable, can.Exporta
             half = root @ np.transpose(covariance.middle)
             inner.cov_params_default, inner.cov_type = half @ half.T, covariance.spec.name.upper()
         return done
+
+
+class QuasiFit(GlmFit):
+    """Of a family that has no distribution to take quantile residuals from."""
+
+    residual_type = "deviance"
+
+    def statistics(self) -> dict[str, float]:
+        return super().statistics() | {"c_hat": self.family.c_hat}
+
+    def scores(self, eta: Array, block: Block, seed: int) -> Array:
+        y = block.values(self.model.response.expression)
+        with np.errstate(all="ignore"):
+            loss, score, _ = self.family.terms(y, eta)
+            deviance = np.maximum(loss - self.family.least_loss(y), 0) * block.precision
+            return np.asarray(np.sign(score) * np.sqrt(deviance / self.dispersion))

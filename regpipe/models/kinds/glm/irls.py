@@ -52,8 +52,10 @@ class Point:
 class Irls:
     """Maximises the likelihood of some rows. It notes when they prove ill-conditioned."""
 
-    def __init__(self, rows: Rows, family: Family, scale: Scale) -> None:
+    def __init__(self, rows: Rows, family: Family, scale: Scale, enough: float = 0.0) -> None:
         self.rows, self.family, self.scale = rows, family, scale
+        self.enough = enough  # A gain in deviance too small to matter to the caller.
+        self.passes = 0
         self._factorise = False
 
     def at(self, estimates: Array, observed: bool = True) -> Point:
@@ -62,6 +64,7 @@ class Irls:
     def sum(self, terms: Callable[[Part], Terms], estimates: Array) -> Point:
         """Add up any terms over the rows."""
         loss, score, least, information = 0.0, np.zeros(len(estimates)), np.inf, np.zeros((0, 0))
+        self.passes += 1
         for i, part in enumerate(self.rows.map(partial(_reduce, terms, self._factorise))):
             loss, score, least = loss + part[0], score + part[1], min(least, part[2])
             if i and self._factorise:
@@ -110,7 +113,7 @@ class Irls:
     def _has_converged(self, point: Point, gain: float, before: float) -> bool:
         unit = self.unit(point)
         rounding = 1e-29 * np.square(point.factor @ point.estimates).sum()
-        if gain <= 1e-18 * self.rows.sample.rows * unit + rounding:
+        if gain <= 1e-18 * self.rows.sample.rows * unit + rounding + self.enough:
             return True
         # Newton's gains fall ever faster, unless some estimate is on its way to infinity.
         if self.family.is_concave and gain <= 1e-10 * unit and gain > before / 10:
@@ -158,9 +161,12 @@ def _cholesky(information: Array) -> Array | None:
     """Return the factor of a cross-product, or None if it would be inaccurate."""
     if not information.size:
         return information
+    empty = np.flatnonzero(information.diagonal() == 0)  # Such a column has a row of zeros.
+    information[empty, empty] = 1
     factor, failed = dpotrf(information)
     if failed:
         return None
     # LAPACK's estimate is in the 1-norm, which overstates the loss by about the width.
     accurate = dtrcon(factor / np.sqrt(information.diagonal()))[0] * CONDITION * len(factor) > 1
+    factor[empty, empty] = 0
     return np.asarray(factor) if accurate else None

@@ -32,7 +32,7 @@ def maximise(irls: Irls, mean: float) -> Point | None:
         start = _nearest(_solutions(irls), irls.rows.columns)
         if start is not None and (peak := irls.climb(irls.at(start), WARM_STEPS)):
             return peak
-    return irls.climb(_first_step(irls, mean))
+    return irls.climb(first_step(irls, mean, len(irls.rows.columns)))
 
 
 def remember(irls: Irls, peak: Point) -> None:
@@ -68,11 +68,11 @@ def _nearest(
     return np.array([known.get(column, 0.0) for column in columns]) if shared else None
 
 
-def _first_step(irls: Irls, mean: float) -> Point:
+def first_step(irls: Irls, mean: float, width: int) -> Point:
     """Step from means near the response. If that leaves the range, go back towards equal means."""
 
     def regress(flat: bool) -> Array:
-        zeros = np.zeros(len(irls.rows.columns))
+        zeros = np.zeros(width)
         point = irls.sum(partial(_working_response, irls.family, mean, flat), zeros)
         return point.solve(point.score) if point.is_usable else zeros
 

@@ -70,7 +70,7 @@ class Subsets:
             sound, inverse = self._judge(peaks, masks[:, used])
             rows = first + np.flatnonzero(sound)
             fits.log_likelihood[rows] = self.likelihood(peaks.deviance[sound])
-            fits.k[rows] = masks[sound].sum(1) + self.model.family.has_dispersion
+            fits.k[rows] = masks[sound].sum(1) + self.model.family.parameters
             back = self._back[used][:, used]
             at, absent = np.ix_(rows, used), np.where(masks[sound][:, used], 0, np.nan)
             fits.estimates[at] = peaks.estimates[sound] @ back.T + absent

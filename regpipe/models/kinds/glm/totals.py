@@ -53,7 +53,11 @@ def _totals(model: Model, qr: SharedQR) -> Totals:
             f"the {family.name.replace('_', ' ')} family needs {family.needs}, but "
             f"{response.label} is {first:g} in {sample.name_rows(rows)}."
         )
-    unit = min(1.0, (total or weight) / sample.rows) if family.is_discrete else None
+    if family.is_discrete and (not total or (total == weight and family.outcome == "proportion")):
+        raise Unfittable(
+            f"{response.label} is {total / weight:g} in every row, so there is nothing to explain."
+        )
+    unit = min(1.0, total / sample.rows) if family.is_discrete else None
     return Totals(total / weight, Scale(least, unit), not several)
 
 

@@ -1,0 +1,198 @@
+"""Intervals and tests that profile the likelihood, as R's confint() and drop1().
+
+An end of an interval is where the deviance, least over the other estimates, has risen by a given
+amount. Three methods are tried in turn, each on what the one before could not settle: a series,
+where the likelihood is nearly normal; steps that reuse the fit's information, for all the ends at
+once; and a search that refits the model at each value.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import numpy as np
+
+from regpipe.models.capabilities import Nestable
+from regpipe.models.families import Family
+from regpipe.models.kinds.glm.irls import CACHED, Irls, Point, Scale
+from regpipe.models.kinds.glm.rows import Part, Rows
+from regpipe.models.kinds.glm.separation import Separation
+from regpipe.models.linear_algebra import norms
+from regpipe.sample.blocks import Sample
+from regpipe.table import Array, Mask
+
+SERIES_ERROR = 5e-4  # The most that the series may be out by, in standard errors.
+SERIES_ROWS = 20_000  # Enough rows to estimate its small correction from, if they are typical.
+SHARED_STEPS = 15
+SETTLED = 1e-7  # In deviance, over the dispersion.
+
+
+@dataclass(frozen=True, eq=False)
+class Profile:
+    fit: Nestable
+    sample: Sample
+    separation: Separation | None
+
+    def margins(self, contrasts: Array, critical: float) -> Array:
+        """Return how far each interval reaches below and above its estimate. NaN if unknown."""
+        paths, se = self._paths(contrasts)
+        found, regular = np.full((2, len(se)), np.nan), ~self._is_separated(contrasts)
+        signed = critical * np.array([[-1.0], [1.0]])
+        if (which := np.flatnonzero(regular)).size:
+            root, skew = self._series(paths[:, which], critical)
+            found[:, which] = (critical / root + skew * signed * critical / 6) * se[which]
+        sides, which = np.nonzero(np.isnan(found) & regular)
+        if which.size:
+            own = paths[:, which] * np.sign(signed[sides, 0])
+            found[sides, which] = self._together(own, critical) * se[which]
+        for side, j in zip(*np.nonzero(np.isnan(found)), strict=True):
+            found[side, j] = self._search(np.sign(signed[side]) * contrasts[j], critical) * se[j]
+        return found
+
+    def deviates(self, contrasts: Array, departures: Array) -> Array:
+        """Return the root of the likelihood ratio statistic for each departure. NaN if unknown."""
+        paths, se = self._paths(contrasts)
+        shifts, regular = -departures / se, ~self._is_separated(contrasts)
+        root, skew = self._series(paths, 2.0)
+        # Far out the series is rough, but so small a p-value is only ever shown as a bound.
+        found = np.abs(shifts) * root * np.exp(-skew * np.clip(shifts, -10, 10) / 6)
+        for j in np.flatnonzero(np.isnan(found) | ~regular):
+            point = self._constrained(contrasts[j], self.fit.estimates + shifts[j] * paths[:, j])
+            found[j] = np.sqrt(max(self._rise(point), 0)) if point else np.nan
+        return np.asarray(found)
+
+    @cached_property
+    def _irls(self) -> Irls:
+        fit = self.fit
+        rows = Rows(fit.model, fit.columns, self.sample)
+        return Irls(rows, fit.family, Scale(0.0, fit.dispersion), SETTLED / 10 * fit.dispersion)
+
+    @cached_property
+    def _peak(self) -> Array:
+        return self.separation.limit if self.separation else self.fit.estimates
+
+    @cached_property
+    def _least(self) -> float:
+        return self._irls.at(self._peak).deviance
+
+    def _rise(self, point: Point) -> float:
+        return (point.deviance - self._least) / self.fit.dispersion
+
+    def _is_separated(self, contrasts: Array) -> Mask:
+        return (
+            self.separation.moves(contrasts) if self.separation else np.zeros(len(contrasts), bool)
+        )
+
+    def _paths(self, contrasts: Array) -> tuple[Array, Array]:
+        """Return how the estimates move as each contrast rises by its standard error, and that."""
+        root = self.fit.inverse_factor * np.sqrt(self.fit.dispersion)
+        rotated = root.T @ contrasts.T
+        return root @ (rotated / norms(rotated)), norms(rotated)
+
+    def _series(self, paths: Array, critical: float) -> Array:
+        """Return the root of the likelihood's curvature along each path, and its third derivative.
+
+        Both are NaN where the terms after those could matter.
+        """
+        fit, sample, found = self.fit, self.sample, np.full((2, paths.shape[1]), np.nan)
+        if self.separation:
+            return found
+        thin = sample.rows > 2 * SERIES_ROWS and fit.family.link == fit.family.canonical
+        for part in [sample.thinned(SERIES_ROWS), sample] if thin else [sample]:
+            if not (which := np.flatnonzero(np.isnan(found[0]))).size:
+                break
+            rows = self._irls.rows if part is sample else Rows(fit.model, fit.columns, part)
+            add = partial(_derivatives, fit.family, fit.estimates, paths[:, which])
+            sums = sum(rows.map(add), np.zeros((4, len(which))))
+            expected, observed, third, fourth = sums * sample.rows / part.rows / fit.dispersion
+            root = np.sqrt(observed / expected)
+            error = critical**3 / 24 * fourth + fit.rank * (root - 1) ** 2 / 4
+            close = (error < SERIES_ERROR) & (np.abs(expected - 1) < 0.05)
+            found[:, which[close]] = root[close], third[close]
+        return found
+
+    def _together(self, paths: Array, critical: float) -> Array:
+        """Find every end at once, in standard errors, by Venzon and Moolgavkar's steps."""
+        fit, found = self.fit, np.full(paths.shape[1], np.nan)
+        # In these coordinates the information is the identity, and each path is a unit vector.
+        root = fit.inverse_factor * np.sqrt(fit.dispersion)
+        units = fit.factor @ paths / np.sqrt(fit.dispersion)
+        moves, which = critical * units, np.arange(len(found))
+        for _ in range(SHARED_STEPS):
+            points = self._peak[:, None] + root @ moves
+            sums = sum(self._irls.rows.map(partial(_slopes, fit.family, points)), np.zeros(1))
+            short = critical**2 - (sums[0] - self._least) / fit.dispersion
+            scores = root.T @ sums[1:] / fit.dispersion
+            steps = scores + units * np.sqrt(short + norms(scores) ** 2)
+            moves, sizes = moves + steps, norms(steps)
+            done, going = sizes < 1e-3, (sizes >= 1e-3) & (sizes < 2 * critical)
+            found[which[done]] = (moves * units).sum(axis=0)[done]
+            moves, units, which = moves[:, going], units[:, going], which[going]
+            if not which.size:
+                break
+        return np.where(found > 0, found, np.nan)
+
+    def _search(self, contrast: Array, critical: float) -> float:
+        """Return how many standard errors the contrast can rise by. NaN if the fits fail."""
+        paths, se = self._paths(contrast[None])
+        estimates, path, floor = self.fit.estimates, paths[:, 0], -np.inf
+        if self._is_separated(contrast[None])[0]:
+            own = self._constrained(contrast, estimates)
+            floor = self._rise(own) + 10 * SETTLED if own else floor
+        low, high, at, last = (
+            -np.inf if floor > critical**2 else 0.0,
+            np.inf,
+            critical / 2,
+            estimates,
+        )
+        for turn in range(40):
+            start = estimates if self.separation else last
+            shift = at - contrast @ (start - estimates) / se[0]
+            point, step = self._constrained(contrast, start + shift * path), np.nan
+            if point and turn == 0 and self._rise(point) <= floor:  # It never rises this way.
+                return np.inf
+            if point:
+                deviate, last = np.sqrt(max(self._rise(point), 1e-12)), point.estimates
+                slope = -(point.score @ path) / self.fit.dispersion / deviate
+                step = (critical - deviate) / slope
+                if abs(step) < 1e-3:
+                    return float(at + step)
+            low, high = (at, high) if point and deviate < critical else (low, at)
+            reach = 2 * abs(at) + 1
+            inside = max(low, at - reach) < at + step < min(high, at + reach)
+            at = at + step if inside else np.clip((low + high) / 2, at - reach, at + reach)
+        return np.nan
+
+    def _constrained(self, contrast: Array, start: Array) -> Point | None:
+        """Fit the model with the contrast held at its value in `start`."""
+        return self._irls.climb(self._irls.at(start), 100, within=contrast)
+
+
+def _derivatives(family: Family, estimates: Array, paths: Array, part: Part) -> Array:
+    """Return the expected and observed information, the third derivative, and a fourth's size."""
+    with np.errstate(all="ignore"):
+        eta, moves = part.eta(estimates), part.matrix @ paths
+        squares = moves * moves
+        step = 0.01 * np.sqrt(squares.max(axis=1)) + 1e-8 * np.abs(eta) + 1e-150
+        _, score, weight = family.terms(part.y, eta)
+        below, above = (family.terms(part.y, eta + h).score for h in (-step, step))
+        observed, third = (below - above) / (2 * step), (below - 2 * score + above) / step / step
+        fourth = third * third / weight + weight * (family.outcome == "proportion")
+        sums = (
+            (weight, squares),
+            (observed, squares),
+            (third, squares * moves),
+            (fourth, squares**2),
+        )
+        return np.array([(part.weights * each) @ powers for each, powers in sums])
+
+
+def _slopes(family: Family, points: Array, part: Part) -> Array:
+    """Return, for each column of `points`, the loss and under it the score."""
+    sums, size = np.zeros((1 + len(points), points.shape[1])), max(CACHED // points.shape[1], 256)
+    with np.errstate(all="ignore"):
+        for start in range(0, len(part.y), size):
+            matrix, y, weights, offset = (whole[start : start + size] for whole in part)
+            loss, score, _ = family.terms(y, (matrix @ points).T + offset)
+            sums[0] += loss @ weights
+            sums[1:] += ((score * weights) @ matrix).T
+    return sums
