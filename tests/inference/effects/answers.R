@@ -17,7 +17,17 @@ quantile_of <- function(fit) {
 # The second row of `new` against the first, on the scale of the coefficients.
 contrast <- function(fit, new, back = identity, V = vcov(fit)) {
   d <- diff(rows(fit, new))
-  back(c(d %*% coef(fit)) + c(0, -1, 1) * quantile_of(fit) * c(sqrt(d %*% V %*% t(d))))
+  wald <- c(d %*% coef(fit)) + c(0, -1, 1) * quantile_of(fit) * c(sqrt(d %*% V %*% t(d)))
+  back(if (inherits(fit, "glm")) profiled(fit, c(d), wald) else wald)
+}
+# Moves the ends to where the deviance, with the contrast `d` held, has risen by the quantile squared.
+profiled <- function(fit, d, wald) {
+  X <- model.matrix(fit)
+  excess <- function(value) {
+    held <- glm.fit(X %*% Null(d), fit$y, offset = c(X %*% d) * value / sum(d^2), family = family(fit), control = tight)
+    held$deviance - deviance(fit) - quantile_of(fit)^2
+  }
+  c(wald[1], sapply(wald[2:3], function(end) uniroot(excess, sort(c(wald[1], 2 * end - wald[1])), tol = 1e-10)$root))
 }
 # The same for two predictions. `back` is a format that takes the linear predictor to the response.
 predicted <- function(fit, new, back) {

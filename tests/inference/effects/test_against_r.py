@@ -26,7 +26,8 @@ def effect(summary, name):
 
 def like(answer):
     # GLMs stop iterating, and the delta method differentiates numerically, at about this size.
-    return pytest.approx(np.array(R[answer]), rel=2e-6)
+    profiled = answer in ("odds", "rate")  # To a small part of a standard error.
+    return pytest.approx(np.array(R[answer]), rel=1e-4 if profiled else 2e-6)
 
 
 def numbers(found):

@@ -22,6 +22,7 @@ from regpipe.table import Array, Mask
 
 SERIES_ERROR = 5e-4  # The most that the series may be out by, in standard errors.
 SERIES_ROWS = 20_000  # Enough rows to estimate its small correction from, if they are typical.
+_POWERS = ("identity", "inverse", "sqrt")  # Under the other links, `eta` has no units.
 SHARED_STEPS = 15
 SETTLED = 1e-7  # In deviance, over the dispersion.
 
@@ -102,10 +103,11 @@ class Profile:
                 break
             rows = self._irls.rows if part is sample else Rows(fit.model, fit.columns, part)
             add = partial(_derivatives, fit.family, fit.estimates, paths[:, which])
-            sums = sum(rows.map(add), np.zeros((4, len(which))))
-            expected, observed, third, fourth = sums * sample.rows / part.rows / fit.dispersion
+            sums = sum(rows.map(add), np.zeros((5, len(which))))
+            sums *= sample.rows / part.rows / fit.dispersion
+            expected, observed, noise, third, fourth = sums
             root = np.sqrt(observed / expected)
-            error = critical**3 / 24 * fourth + fit.rank * (root - 1) ** 2 / 4
+            error = critical**3 / 24 * fourth + critical * noise * fit.rank / sample.rows
             close = (error < SERIES_ERROR) & (np.abs(expected - 1) < 0.05)
             found[:, which[close]] = root[close], third[close]
         return found
@@ -168,7 +170,11 @@ class Profile:
 
 
 def _derivatives(family: Family, estimates: Array, paths: Array, part: Part) -> Array:
-    """Return the expected and observed information, the third derivative, and a fourth's size."""
+    """Add up derivatives of the likelihood along each path.
+
+    The rows are the expected and the observed information, their squared difference, the third
+    derivative, and the size of the fourth.
+    """
     with np.errstate(all="ignore"):
         eta, moves = part.eta(estimates), part.matrix @ paths
         squares = moves * moves
@@ -176,10 +182,10 @@ def _derivatives(family: Family, estimates: Array, paths: Array, part: Part) -> 
         _, score, weight = family.terms(part.y, eta)
         below, above = (family.terms(part.y, eta + h).score for h in (-step, step))
         observed, third = (below - above) / (2 * step), (below - 2 * score + above) / step / step
-        fourth = third * third / weight + weight * (family.outcome == "proportion")
+        fourth = third * third / weight + weight * (family.link not in _POWERS)
+        seconds = weight, observed, (observed - weight) ** 2 / weight
         sums = (
-            (weight, squares),
-            (observed, squares),
+            *((each, squares) for each in seconds),
             (third, squares * moves),
             (fourth, squares**2),
         )
