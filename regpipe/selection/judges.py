@@ -54,8 +54,8 @@ def subsets_judge(
 ) -> Problem | Scorer | Guided:
     """Raise `Unfittable` if there is nowhere to start from."""
     estimator = scope.estimator
-    by_likelihood = CRITERIA[search.by].penalty and estimator.has_likelihood
-    if by_likelihood and not isinstance(estimator, MinimisesSquares) and coded_alike(scope.design):
+    iterates = isinstance(estimator, FitsSubsets) and not isinstance(estimator, MinimisesSquares)
+    if iterates and CRITERIA[search.by].penalty and coded_alike(scope.design):
         approximation = guide(scope, lambda: _sound(_start(search, scope, qr)), qr, search.by)
         return Guided(_likelihoods(search, scope, qr), *approximation)
     return _judge(search, scope, qr, splitting)

@@ -74,7 +74,9 @@ class BoundedMoves:
         """Note the score and rank of a model, with what one more Newton step would gain."""
         if model not in self.exact.known:
             own = self._columns(model)
-            height, k = about.log_likelihood + _quadratic(about, own, [])[0] / 2, own.sum()
+            slope, k = about.score[own], own.sum()
+            gain = slope @ np.linalg.solve(about.information[own][:, own], slope)
+            height = about.log_likelihood + gain / 2
             score = self.likelihoods.criterion(np.array([height]), np.array([k]))
             self.exact.known[model] = float(score[0]), float(k)
         return self.exact.known[model]
@@ -89,8 +91,6 @@ def _quadratic(about: Expansion, own: Mask, terms: list[Indices]) -> tuple[float
     inverse[np.ix_(own, own)] = np.linalg.inv(information[own][:, own])
     step = inverse @ about.score
     gain, statistics = max(float(step @ about.score), 0.0), np.full(len(terms), np.inf)
-    if not terms:
-        return gain, statistics
     # Inside the model these are the estimates and their covariance. Outside it they are the score
     # and the information that the model leaves.
     vector = np.where(own, about.estimates + step, about.score - information @ step)
