@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from regpipe.models import Covariance, Fit, Profiled
+from regpipe.models import Covariance, Fit, Profile, Profiled
 from regpipe.sample.blocks import Sample
 
 
@@ -26,10 +26,10 @@ def is_testable(fit: Fit) -> bool:
     return not (fit.flaw and fit.family.has_dispersion)
 
 
-def profiled(covariance: Covariance | None) -> Profiled | None:
-    """Return the fit, if its intervals under this covariance follow its profile likelihood."""
+def profile_of(covariance: Covariance | None, sample: Sample) -> Profile | None:
+    """Return the profile likelihood, if intervals under this covariance follow it."""
     fit = covariance.fit if covariance and covariance.is_classical else None
-    return fit if isinstance(fit, Profiled) else None
+    return fit.profile(sample) if isinstance(fit, Profiled) and is_testable(fit) else None
 
 
 def unbounded(fit: Fit) -> list[str]:
@@ -51,10 +51,10 @@ def coefficients(
     with np.errstate(all="ignore"):
         tested = estimates if is_testable(fit) else np.full(fit.rank, np.nan)
         t, p = tested / se, covariance.p_values(unit, tested)
-    if sample and (own := profiled(covariance)) and is_testable(fit):
-        below, above = own.margins(unit, covariance.level, sample)
+    if sample and isinstance(fit, Profiled) and (profile := profile_of(covariance, sample)):
+        below, above = profile.margins(unit, covariance.level)
         # Wald's test fails where the likelihood has no peak.
-        p[own.unbounded] = own.p_values(unit[own.unbounded], estimates[own.unbounded], sample)
+        p[fit.unbounded] = profile.p_values(unit[fit.unbounded], estimates[fit.unbounded])
     table = np.full((len(parameters), 6), np.nan)
     table[covariance.fit.kept] = np.array(
         [estimates, se, t, p, estimates - below, estimates + above]

@@ -9,6 +9,7 @@ from regpipe.models.capabilities import (
     MinimisesSquares,
     Nestable,
     PredictiveDistribution,
+    Profile,
     Profiled,
     Restoring,
     Storable,

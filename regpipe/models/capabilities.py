@@ -3,7 +3,7 @@
 A consumer asks for one of these, once, with `isinstance`, and never which estimator it has.
 """
 
-from abc import abstractmethod
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -149,28 +149,30 @@ class Nestable(WeightedQR):
         return None
 
 
-class Profiled(Nestable):
-    """Its likelihood is not normal in the estimates, so intervals and tests follow its profile.
+class Profile(ABC):
+    """A fit's profile likelihood. Where it cannot be found, the answers are Wald's.
 
-    `contrasts` has one row for each linear combination of the estimates. Where the profile cannot
-    be found, the answers are Wald's.
+    `contrasts` has one row for each linear combination of the estimates.
     """
 
     @abstractmethod
-    def margins(self, contrasts: Array, level: float, sample: Sample, df: float = np.inf) -> Array:
+    def margins(self, contrasts: Array, level: float, df: float = np.inf) -> Array:
         """Return two rows: how far each interval reaches below its estimate, and how far above.
 
         One may be infinite. With the default `df` they are confint()'s, which never uses t.
         """
 
     @abstractmethod
-    def p_values(self, contrasts: Array, departures: Array, sample: Sample) -> Array:
+    def p_values(self, contrasts: Array, departures: Array) -> Array:
         """Test by the likelihood ratio that each contrast's departure from a hypothesis is 0."""
 
-    @property
+
+class Profiled(Nestable):
+    """Its likelihood is not normal in the estimates, so intervals and tests follow its profile."""
+
     @abstractmethod
-    def has_profile(self) -> bool:
-        """Whether it is small enough to profile."""
+    def profile(self, sample: Sample) -> Profile | None:
+        """Return None if it has too many coefficients. `sample` holds the rows it was fitted to."""
 
     @property
     @abstractmethod

@@ -9,7 +9,7 @@ import numpy as np
 
 from regpipe.formula import Expression, constant
 from regpipe.formula.calculus import name_of
-from regpipe.inference.coefficients import profiled
+from regpipe.inference.coefficients import profile_of
 from regpipe.inference.effects.effect_scale import scale_of
 from regpipe.inference.effects.joint_range import JointRange
 from regpipe.inference.effects.predictors import (
@@ -42,7 +42,7 @@ class Surface:
         fit, design = covariance.fit, covariance.fit.model.design
         self.covariance, self.fit, self.predictors, self.rows = covariance, fit, predictors, rows
         self.limits = limits  # Only plots ask for prediction limits.
-        self.sample = qr.sample
+        self.profile = profile_of(covariance, qr.sample)
         self.scale = scale_of(fit, rows)
         self.typical = typical_row(predictors)
         self.observed = self.typical.at({p: p.values for p in predictors})
@@ -123,11 +123,11 @@ class Surface:
         """Return each contrast's value, two rows of margins below and above it, and its p-value."""
         (values, margin), covariance = self.estimate(contrasts), self.covariance
         own = contrasts[:, self.fit.kept]
-        if (fit := profiled(covariance)) is None:
+        if self.profile is None:
             return values, np.array([margin, margin]), covariance.p_values(own, values)
         own = np.where(np.isnan(values)[:, None], np.nan, own)
-        margins = fit.margins(own, covariance.level, self.sample, covariance.df)
-        return values, margins, fit.p_values(own, values, self.sample)
+        margins = self.profile.margins(own, covariance.level, covariance.df)
+        return values, margins, self.profile.p_values(own, values)
 
     def at_level(self, level: float) -> "Surface":
         other = copy(self)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from regpipe.inference.coefficients import coefficients, profiled, unbounded
+from regpipe.inference.coefficients import coefficients, profile_of, unbounded
 from regpipe.report.content import Column, Table
 from regpipe.report.naming import errors_of, errors_used
 from regpipe.report.phrases.phrasing import CONFIDENCE, Phrasing
@@ -52,7 +52,7 @@ def coefficient_table(phrasing: Phrasing, model: ModelResult) -> Table:
         "used": used,
         "aliased": [row.term for row in every if np.isnan(row.estimate)],
         "firth": unbounded(fit),
-        "profiled": bool((own_fit := profiled(covariance)) and own_fit.has_profile),
+        "profiled": profile_of(covariance, phrasing.result.dataset.sample) is not None,
         "left_out": len(every) - len(rows),
     }
     return Table("coefficients" if chosen else f"coefficients-{model.name}", columns, about)

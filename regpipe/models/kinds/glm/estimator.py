@@ -15,13 +15,13 @@ from regpipe.models.kinds.glm import negative_binomial, separation
 from regpipe.models.kinds.glm.fit import GlmFit, QuasiFit
 from regpipe.models.kinds.glm.irls import Irls, Point
 from regpipe.models.kinds.glm.rows import MOST_HELD, Part, Rows
-from regpipe.models.kinds.glm.start import maximise, remember
+from regpipe.models.kinds.glm.start import MOST_KEPT, maximise, remember
 from regpipe.models.kinds.glm.subsets import Subsets
 from regpipe.models.kinds.glm.totals import null_deviance, saturated_likelihood, totals
 from regpipe.models.linear_algebra import independent, norms
 from regpipe.models.links import LINKS
 from regpipe.models.qr import SharedQR
-from regpipe.sample.blocks import Block, Sample
+from regpipe.sample.blocks import SMALL, Block, Sample
 from regpipe.table import Array, Mask
 
 
@@ -109,7 +109,7 @@ def _glm(model: Model, qr: SharedQR) -> GlmFit:
     irls = Irls(
         Rows(model, [design.columns[j] for j in kept], sample), model.family, response.scale
     )
-    peak = _maximise(irls, response.mean)
+    peak = _peak(irls, response.mean, qr)
     family, theta = irls.family, getattr(irls.family, "theta", None)
     separated = separation.find(irls, peak, norms(basis))
     if separated:
@@ -152,6 +152,18 @@ def _glm(model: Model, qr: SharedQR) -> GlmFit:
         separated_rows=sample.name_rows(separated.rows) if separated else "",
         is_poisson=theta == negative_binomial.poisson_limit(response.mean),
     )
+
+
+def _peak(irls: Irls, mean: float, qr: SharedQR) -> Point:
+    """Return the peak, which an analysis of deviance often finds among the candidates' own."""
+    model, columns = irls.rows.model, irls.rows.columns
+    if qr.sample.rows <= SMALL or hasattr(irls.family, "theta"):
+        return _maximise(irls, mean)
+    key = ("peak", model.response.expression, model.design.offset, irls.family, *columns)
+    peak: Point = qr.known.get(key) or _maximise(irls, mean)
+    if len(qr.known) * peak.factor.size <= MOST_KEPT:
+        qr.known[key] = peak
+    return peak
 
 
 def _maximise(irls: Irls, mean: float) -> Point:

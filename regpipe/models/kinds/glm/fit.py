@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Literal
 
 import numpy as np
-from scipy.special import ndtri, stdtr, stdtrit
+from scipy.special import ndtri
 
 from regpipe.errors import listing
 from regpipe.formula import Scope
@@ -16,7 +16,7 @@ from regpipe.models.covariance import Covariance, ErrorSpec
 from regpipe.models.distributions import Distribution
 from regpipe.models.families import Family, Gamma, Gaussian, NegativeBinomial
 from regpipe.models.kinds.glm.limits import quantiles
-from regpipe.models.kinds.glm.profile import Profile
+from regpipe.models.kinds.glm.profile import GlmProfile
 from regpipe.models.kinds.glm.separation import Separation
 from regpipe.models.linear_algebra import triangle
 from regpipe.models.links import LINKS
@@ -100,32 +100,8 @@ class GlmFit(can.Profiled, can.PredictiveDistribution, can.Storable, can.Exporta
         basis = np.linalg.qr(self.factor @ self.separation.directions)[0]
         return replace(covariance, middle=triangle(np.vstack([middle, scale * basis.T])))
 
-    def margins(self, contrasts: Array, level: float, sample: Sample, df: float = np.inf) -> Array:
-        critical = float(stdtrit(df, (1 + level) / 2))
-        found = np.tile(critical * self.classical().se(contrasts), (2, 1))
-        if (which := self._profiled(found[0])).size:
-            with np.errstate(all="ignore"):
-                own = Profile(self, sample, self.separation).margins(contrasts[which], critical)
-            found[:, which] = np.where(np.isnan(own), found[:, which], own)
-        return found
-
-    def p_values(self, contrasts: Array, departures: Array, sample: Sample) -> Array:
-        classical = self.classical()
-        with np.errstate(all="ignore"):
-            found = np.abs(departures / classical.se(contrasts))
-            if (which := self._profiled(found)).size:
-                profile = Profile(self, sample, self.separation)
-                own = profile.deviates(contrasts[which], departures[which])
-                found[which] = np.where(np.isnan(own), found[which], own)
-        return np.asarray(2 * stdtr(classical.df, -found))
-
-    def _profiled(self, walds: Array) -> Indices:
-        """Pick the contrasts that can be profiled, from Wald's figures for them."""
-        return np.flatnonzero(np.isfinite(walds) & (walds > 0) & self.has_profile)
-
-    @property
-    def has_profile(self) -> bool:
-        return self.rank <= MOST_PROFILED
+    def profile(self, sample: Sample) -> can.Profile | None:
+        return GlmProfile(self, sample, self.separation) if self.rank <= MOST_PROFILED else None
 
     @property
     def unbounded(self) -> Indices:

@@ -98,6 +98,13 @@ class Irls:
                     point,
                     estimates=point.estimates + step if gain < 0.01 * before else point.estimates,
                 )
+            # An estimate on its way to infinity gains 1/e as much each step. Take several at once.
+            if (
+                self.family.is_concave
+                and 0.35 < gain / before < 0.39
+                and gain > 1e-7 * self.unit(point)
+            ):
+                step = 6 * step
             if (better := self._advance(point, step)) is None:
                 return point if gain <= 1e-10 * abs(point.deviance) else None
             point, before = better, gain

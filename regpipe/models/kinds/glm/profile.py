@@ -10,8 +10,9 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 
 import numpy as np
+from scipy.special import stdtr, stdtrit
 
-from regpipe.models.capabilities import Nestable
+from regpipe.models.capabilities import Nestable, Profile
 from regpipe.models.families import Family
 from regpipe.models.kinds.glm.irls import CACHED, Irls, Point, Scale
 from regpipe.models.kinds.glm.rows import Part, Rows
@@ -28,12 +29,30 @@ SETTLED = 1e-7  # In deviance, over the dispersion.
 
 
 @dataclass(frozen=True, eq=False)
-class Profile:
+class GlmProfile(Profile):
     fit: Nestable
     sample: Sample
     separation: Separation | None
 
-    def margins(self, contrasts: Array, critical: float) -> Array:
+    def margins(self, contrasts: Array, level: float, df: float = np.inf) -> Array:
+        critical = float(stdtrit(df, (1 + level) / 2))
+        found = np.tile(critical * self.fit.classical().se(contrasts), (2, 1))
+        with np.errstate(all="ignore"):
+            if (which := np.flatnonzero(found[0] > 0)).size:
+                own = self._margins(contrasts[which], critical)
+                found[:, which] = np.where(np.isnan(own), found[:, which], own)
+        return found
+
+    def p_values(self, contrasts: Array, departures: Array) -> Array:
+        classical = self.fit.classical()
+        with np.errstate(all="ignore"):
+            found = np.abs(departures / classical.se(contrasts))
+            if (which := np.flatnonzero(np.isfinite(found))).size:
+                own = self._deviates(contrasts[which], departures[which])
+                found[which] = np.where(np.isnan(own), found[which], own)
+        return np.asarray(2 * stdtr(classical.df, -found))
+
+    def _margins(self, contrasts: Array, critical: float) -> Array:
         """Return how far each interval reaches below and above its estimate. NaN if unknown."""
         paths, se = self._paths(contrasts)
         found, regular = np.full((2, len(se)), np.nan), ~self._is_separated(contrasts)
@@ -49,7 +68,7 @@ class Profile:
             found[side, j] = self._search(np.sign(signed[side]) * contrasts[j], critical) * se[j]
         return found
 
-    def deviates(self, contrasts: Array, departures: Array) -> Array:
+    def _deviates(self, contrasts: Array, departures: Array) -> Array:
         """Return the root of the likelihood ratio statistic for each departure. NaN if unknown."""
         paths, se = self._paths(contrasts)
         shifts, regular = -departures / se, ~self._is_separated(contrasts)
@@ -66,6 +85,10 @@ class Profile:
         fit = self.fit
         rows = Rows(fit.model, fit.columns, self.sample)
         return Irls(rows, fit.family, Scale(0.0, fit.dispersion), SETTLED / 10 * fit.dispersion)
+
+    @cached_property
+    def _few(self) -> Rows:
+        return Rows(self.fit.model, self.fit.columns, self.sample.thinned(SERIES_ROWS))
 
     @cached_property
     def _peak(self) -> Array:
@@ -98,13 +121,12 @@ class Profile:
         if self.separation:
             return found
         thin = sample.rows > 2 * SERIES_ROWS and fit.family.link == fit.family.canonical
-        for part in [sample.thinned(SERIES_ROWS), sample] if thin else [sample]:
+        for rows in [self._few, self._irls.rows] if thin else [self._irls.rows]:
             if not (which := np.flatnonzero(np.isnan(found[0]))).size:
                 break
-            rows = self._irls.rows if part is sample else Rows(fit.model, fit.columns, part)
             add = partial(_derivatives, fit.family, fit.estimates, paths[:, which])
             sums = sum(rows.map(add), np.zeros((5, len(which))))
-            sums *= sample.rows / part.rows / fit.dispersion
+            sums *= sample.rows / rows.sample.rows / fit.dispersion
             expected, observed, noise, third, fourth = sums
             root = np.sqrt(observed / expected)
             error = critical**3 / 24 * fourth + critical * noise * fit.rank / sample.rows
