@@ -134,8 +134,7 @@ class StudyResult:
         candidates = [m.standing.candidate for m in filter(None, [self.chosen, *self.models])]
         found = {target.label: originals.get(target.label, target.expression)}
         for candidate in [*candidates, *(searched.search.scope for searched in self.searches)]:
-            formula = candidate.formula
-            for node in [*(formula.variables[label] for label in formula.used), *formula.offsets]:
+            for node in candidate.formula.nodes:
                 found |= {name: originals[name] for name in names_in(node) if name in originals}
         return found
 

@@ -15,9 +15,10 @@ from regpipe.formula.bases import Orthogonal
 from regpipe.formula.compiler import Compiler
 from regpipe.formula.expression import ONE, Expression, require_computable
 from regpipe.formula.factors import Levels, present
+from regpipe.formula.groups import Grouping, RandomEffects, grouping
 from regpipe.formula.operations import apply
 from regpipe.formula.syntax import Node, deparse, is_call
-from regpipe.formula.terms import Formula, Term
+from regpipe.formula.terms import Formula, RandomTerm, Term
 from regpipe.table import Column, lookup
 
 MAX_WIDTH = 2_000
@@ -74,6 +75,8 @@ class Design:
     names: tuple[str, ...]
     assign: tuple[int, ...]
     offset: Expression | None
+    random: tuple[RandomEffects, ...] = ()
+    absorbed: tuple[Grouping, ...] = ()
 
     def keeping(self, kept: Sequence[int]) -> "Design":
         """Return the design of these columns, in this order and coded as they are here."""
@@ -88,7 +91,12 @@ class Design:
     def inputs(self) -> list[Expression]:
         """List what a row must supply for a prediction."""
         offsets = [] if self.offset is None else [self.offset]
-        return [variable.expression for variable in self.variables.values()] + offsets
+        slopes = [column for term in self.random for column in term.columns if column.columns]
+        return [variable.expression for variable in self.variables.values()] + offsets + slopes
+
+    @property
+    def groupings(self) -> list[Grouping]:
+        return list(dict.fromkeys([*(term.grouping for term in self.random), *self.absorbed]))
 
 
 class Designer:
@@ -98,6 +106,7 @@ class Designer:
         self.compiler = compiler
         self._variables: dict[str, Variable] = {}
         self._terms: dict[tuple[tuple[str, bool], ...], Coding] = {}
+        self._groupings: dict[Term, Grouping] = {}
 
     def variable(self, label: str, node: Node) -> Variable:
         if label not in self._variables:
@@ -158,6 +167,15 @@ class Designer:
         require_computable(variable.largest, variable.label)
         return variable.expression
 
+    def _grouping(self, group: Formula) -> Grouping:
+        if group.terms[0] not in self._groupings:
+            self._groupings[group.terms[0]] = grouping(group, self.compiler)
+        return self._groupings[group.terms[0]]
+
+    def _random(self, term: RandomTerm) -> RandomEffects:
+        effects = self.design(term.effects)
+        return RandomEffects(self._grouping(term.group), effects.columns, effects.names)
+
     def design(self, formula: Formula, in_full: list[Term] | None = None) -> Design:
         variables = {v: self.variable(v, formula.variables[v]) for v in formula.used}
         if in_full is None:
@@ -180,6 +198,8 @@ class Designer:
             names=tuple(name for name, _, _ in columns),
             assign=tuple(position for _, _, position in columns),
             offset=reduce(lambda a, b: apply("+", a, b), offsets) if offsets else None,
+            random=tuple(map(self._random, formula.random)),
+            absorbed=tuple(map(self._grouping, formula.absorbed)),
         )
 
 

@@ -97,9 +97,10 @@ class _Parser:
             raise InputError(f"the formula is nested more than {MAX_DEPTH} deep. Use `derive`.")
         left = self.operand(depth)
         while (power := _INFIX.get(self.next.text, 0)) > floor:
+            doubled = self.text.startswith("||", self.next.start)
             operator = self.take().text
             right = self.expression(power - (operator == "^"), depth + 1)  # ^ groups rightwards.
-            left = Call(operator, (left, right))
+            left = Call(operator, (left, right), doubled=doubled)
             if power == _COMPARISON == _INFIX.get(self.next.text):
                 raise InputError("comparisons cannot be chained. Write 1 < x & x < 5.")
         return left

@@ -26,6 +26,7 @@ class Call:
     arguments: tuple["Node", ...]
     keywords: tuple[str | None, ...] = ()  # Empty for operators.
     package: str = ""  # As in splines::ns, which R keeps in coefficient names.
+    doubled: bool = False  # Written ||, which matters only in a random term.
 
     @property
     def is_named(self) -> bool:

@@ -6,12 +6,34 @@ from typing import TypeAlias
 
 from regpipe.errors import InputError
 from regpipe.formula.parser import MAX_DEPTH, parse
-from regpipe.formula.syntax import Call, Literal, Name, Node, deparse, is_call, quote, walk
+from regpipe.formula.syntax import (
+    Call,
+    Literal,
+    Name,
+    Node,
+    deparse,
+    is_call,
+    names_in,
+    quote,
+    walk,
+)
 
 MAX_TERMS = 5_000
 MAX_PRODUCTS = 2_000_000  # Most of them may be repeats, which the limit on terms never sees.
 
 Term: TypeAlias = frozenset[str]  # The labels of the variables that it multiplies.
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class RandomTerm:
+    """lme4's (effects | group), for one grouping: a formula of a single term."""
+
+    effects: "Formula"
+    group: "Formula"
+
+    @property
+    def text(self) -> str:
+        return f"({self.effects.right} | {self.group.right})"
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -24,6 +46,8 @@ class Formula:
     intercept: bool = True
     offsets: tuple[Node, ...] = ()
     warnings: tuple[str, ...] = ()
+    random: tuple[RandomTerm, ...] = ()
+    absorbed: tuple["Formula", ...] = ()  # Each of a single term, as in fixest's y ~ x | firm.
 
     def parts(self, term: Term) -> list[str]:
         """List a term's variables in the order in which R names and multiplies them."""
@@ -45,7 +69,25 @@ class Formula:
     def right(self) -> str:
         """The right side as text, term by term."""
         parts = self.labels + [deparse(offset) for offset in self.offsets]
-        return " + ".join(parts if self.intercept else ["0", *parts]) or "1"
+        return (" + ".join(parts if self.intercept else ["0", *parts]) or "1") + self.bars
+
+    @property
+    def bars(self) -> str:
+        """The random terms or the absorbed factors, as the text that follows the other terms."""
+        absorbed = " + ".join(group.right for group in self.absorbed)
+        return "".join(f" + {term.text}" for term in self.random) + (absorbed and f" | {absorbed}")
+
+    @property
+    def groupings(self) -> list["Formula"]:
+        groups = [*(term.group for term in self.random), *self.absorbed]
+        return list({group.terms[0]: group for group in groups}.values())
+
+    @property
+    def nodes(self) -> list[Node]:
+        """List all that the right side evaluates."""
+        inner = [*(term.effects for term in self.random), *self.groupings]
+        own = [self.variables[label] for label in self.used]
+        return [*own, *self.offsets, *(node for part in inner for node in part.nodes)]
 
     def keeping(self, terms: Iterable[Term]) -> "Formula":
         """Return the formula that R would read from these terms, written out in order."""
@@ -91,8 +133,15 @@ def expand(
     left: Node, right: Node, dot: Sequence[str], budget: TermBudget | None = None
 ) -> Formula:
     """Expand the right side of a formula. `dot` lists the columns that `.` stands for."""
-    algebra = _Algebra(dot, budget or TermBudget())
+    budget, absorbed = budget or TermBudget(), None
+    groups = {name for bar in _bars(right) for name in names_in(bar.arguments[1])}
+    if isinstance(right, Call) and right.function == "|":
+        right, absorbed = right.arguments
+    algebra = _Algebra([column for column in dot if column not in groups], budget)
     terms = sorted(algebra.terms(right, True), key=len)
+    random = {t.text: t for bar in algebra.bars for t in _random_terms(left, bar, budget)}
+    if absorbed and random:
+        raise InputError("random terms and absorbed factors cannot be mixed. Keep one kind.")
     response = frozenset([deparse(left)])
     if response in terms:
         terms.remove(response)
@@ -105,7 +154,51 @@ def expand(
         intercept=algebra.intercept,
         offsets=tuple(algebra.variables[label] for label in offsets),
         warnings=tuple(dict.fromkeys(algebra.warnings)),
+        random=tuple(random.values()),
+        absorbed=_groupings(left, absorbed, budget) if absorbed else (),
     )
+
+
+def _bars(right: Node) -> list[Call]:
+    """List each | that is outside any function."""
+    found, pending = [], [right]
+    while pending:
+        if isinstance(node := pending.pop(), Call) and not node.is_named:
+            found += [node] if node.function == "|" else []
+            pending += node.arguments
+    return found
+
+
+def _beside_bar(left: Node, node: Node, budget: TermBudget) -> Formula:
+    if _bars(node) or "." in names_in(node):
+        raise InputError(
+            f"'{deparse(shallow(node))}' cannot stand beside a |. Name the columns, and give each "
+            "random term parentheses of its own: (1 + x | g)."
+        )
+    return expand(left, node, (), budget)
+
+
+def _groupings(left: Node, node: Node, budget: TermBudget) -> tuple[Formula, ...]:
+    """Expand what follows a bar. So a/b is a and a:b."""
+    formula = _beside_bar(left, node, budget)
+    if not formula.terms or formula.offsets:
+        raise InputError(
+            f"after the | must come a column that groups the rows, not {deparse(node)}."
+        )
+    return tuple(replace(formula.keeping([term]), intercept=True) for term in formula.terms)
+
+
+def _random_terms(left: Node, bar: Call, budget: TermBudget) -> list[RandomTerm]:
+    effects = _beside_bar(left, bar.arguments[0], budget)
+    if effects.offsets or not (effects.terms or effects.intercept):
+        raise InputError(f"({deparse(bar)}) needs 1 or a predictor before the |, as in (1 | g).")
+    each = [effects]
+    if bar.doubled:
+        each = [effects.keeping(())] if effects.intercept else []
+        each += [replace(effects.keeping([term]), intercept=False) for term in effects.terms]
+    groups = _groupings(left, bar.arguments[1], budget)
+    budget.add(len(groups) * len(each))
+    return [RandomTerm(part, group) for group in groups for part in each]
 
 
 def shallow(node: Node) -> Node:
@@ -134,6 +227,7 @@ class _Algebra:
         self.intercept = True
         self.warnings: list[str] = []
         self.budget = budget
+        self.bars: list[Call] = []
 
     def terms(self, node: Node, adding: bool) -> list[Term]:
         # A long sum leans left, so it is unrolled in a loop.
@@ -163,16 +257,19 @@ class _Algebra:
             self.terms(node.arguments[0], not adding)
             return []
         shallow(node)
+        if node.function == "|" and adding:
+            self.bars.append(node)
+            return []
+        if bars := _bars(node):
+            raise InputError(
+                f"the random term ({deparse(bars[0])}) can only be added to the others, with +. "
+                "For a logical 'or', write I(a | b)."
+            )
         if node.function == "^":
             return self.power(node, adding)
         if node.function in ("*", ":", "/", "%in%"):
             left, right = (self.terms(argument, adding) for argument in node.arguments)
             return self.combine(node.function, left, right)
-        if node.function == "|":
-            raise InputError(
-                f"'{deparse(node)}' looks like a random effect, which regpipe does not fit. "
-                "Use the group as a factor or, for a logical 'or', write I(a | b)."
-            )
         return [self.variable(deparse(node), node)]
 
     def constant(self, node: Literal, adding: bool) -> list[Term]:

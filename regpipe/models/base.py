@@ -66,6 +66,10 @@ class Estimator(ABC):
                 "`family: gaussian` in this model, or remove `method`."
             )
 
+    def takes_any_scale(self, family: Family) -> bool:
+        """Tell whether `responses` applies: the errors are normal, and add to the left side."""
+        return False
+
     @abstractmethod
     def cost(self, model: Model, rows: int) -> float:
         """Estimate the microseconds of one fit. Budgets count this, and never read a clock."""

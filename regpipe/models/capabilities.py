@@ -18,6 +18,7 @@ from regpipe.models import fitting
 from regpipe.models.base import Estimator, Fit, Model, Prediction
 from regpipe.models.covariance import CLASSICAL, Covariance, ErrorSpec
 from regpipe.models.distributions import Distribution
+from regpipe.models.families import Family
 from regpipe.models.qr import SharedQR
 from regpipe.models.sandwich import sandwich
 from regpipe.sample.blocks import Block, Sample
@@ -216,6 +217,9 @@ class Exportable(LinearPredictor):
 
 class MinimisesSquares(Estimator):
     """A fit follows from the shared QR. It unlocks Box-Cox and the searches that need no refit."""
+
+    def takes_any_scale(self, family: Family) -> bool:
+        return True
 
     @abstractmethod
     def log_likelihood(self, rss: float, qr: SharedQR) -> float:

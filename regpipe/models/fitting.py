@@ -3,17 +3,24 @@
 from collections.abc import Sequence
 from importlib import import_module
 
-from regpipe.errors import Unfittable
+from regpipe.errors import InputError, Unfittable
+from regpipe.formula import Formula
 from regpipe.models.base import Estimator, Fit, Model
 from regpipe.models.families import NORMAL, Family
 from regpipe.models.qr import SharedQR
-from regpipe.study.method_keys import METHODS
+from regpipe.study.method_keys import BY_FORMULA, METHODS
 
 
-def estimator_for(method: str | None, family: Family) -> Estimator:
-    """Return the estimator that a study's `method` names, or else R's for this family."""
+def estimator_for(method: str | None, family: Family, formula: Formula | None = None) -> Estimator:
+    """Return the estimator that a study's `method` names, or else R's for this model."""
     name = method or ("least_squares" if family == NORMAL else "glm")
-    estimator: Estimator = import_module(METHODS[name]).ESTIMATOR
+    if formula and formula.groupings:
+        if method not in (None, "least_squares", "glm"):
+            raise InputError(
+                f"`method: {method}` takes no terms with a |. Remove one or the other."
+            )
+        name = "mixed" if formula.random else "absorbed"
+    estimator: Estimator = import_module((METHODS | BY_FORMULA)[name]).ESTIMATOR
     estimator.validate(family)
     return estimator
 

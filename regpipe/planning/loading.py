@@ -169,8 +169,7 @@ def _counters(entries: list[Entry], table: Table) -> list[StudyWarning]:
 def _used(entry: Entry) -> list[Node]:
     formula = entry.formula
     tried = [node for _, node in entry.written.tried]
-    variables = [formula.variables[label] for label in formula.used]
-    return [*left_parts(formula.left), *variables, *formula.offsets, *tried]
+    return [*left_parts(formula.left), *formula.nodes, *tried]
 
 
 def _weights(written: ParsedStudy) -> Node | None:

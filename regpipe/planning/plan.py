@@ -7,14 +7,14 @@ from regpipe.criteria import CRITERIA, CriterionName, for_quasi
 from regpipe.errors import Faults, InputError, StudyWarning, Unfittable
 from regpipe.formula import Designer, Formula, parse
 from regpipe.formula.syntax import Call, Name, deparse, names_in, walk
-from regpipe.models import ErrorSpec, MinimisesSquares, Model, Target, estimator_for, family
+from regpipe.models import ErrorSpec, Model, Target, estimator_for, family
 from regpipe.planning import generators
 from regpipe.planning.loading import Entry, load
 from regpipe.planning.parsed import SHAPES
 from regpipe.planning.references import check_folds, check_references
 from regpipe.planning.responses import Responses
 from regpipe.planning.scopes import coded_in_full, space_and_start
-from regpipe.planning.standard_errors import error_spec
+from regpipe.planning.standard_errors import error_spec, with_group
 from regpipe.sample.dataset import Dataset
 from regpipe.selection.candidates import Candidate, Search, Selection, Splitting
 from regpipe.selection.comparability import made_comparable
@@ -48,6 +48,7 @@ class Plan:
 def plan(study: Study, table: Table | None = None) -> Plan:
     """Check a study against its data, and fit nothing."""
     dataset, entries = load(study, table)
+    study = with_group(study, dataset, [entry.formula for entry in entries])
     faults, wholes = Faults(), dict[Entry, Candidate]()
     for entry in entries:
         key = "link" if entry.written.spec.link else "method"
@@ -100,7 +101,7 @@ def _whole(study: Study, entry: Entry) -> Candidate:
     name, spec, right = entry.written.name, entry.written.spec, entry.written.right_text
     given = spec.family or study.spec.family
     family_ = family(given, spec.link or (study.spec.link if given == study.spec.family else None))
-    estimator = estimator_for(spec.method, family_)
+    estimator = estimator_for(spec.method, family_, entry.formula)
     return Candidate(name, name, kind_of(spec), entry.formula, right, family_, estimator)
 
 
@@ -159,7 +160,7 @@ def _scaled(
     study: Study, drafts: list[Candidate], target: Target
 ) -> tuple[list[Candidate], list[StudyWarning]]:
     """Repeat the least-squares models of the bare response on each scale."""
-    squares = (c for c in drafts if isinstance(c.estimator, MinimisesSquares))
+    squares = (c for c in drafts if c.estimator.takes_any_scale(c.family))
     bare = [c for c in squares if isinstance(c.formula.left, Name)]
     own = {c for c in bare if deparse(c.formula.left).strip("`") == target.label.strip("`")}
     varied = own or set(bare)  # Where all model a derived column, that is what the user means.

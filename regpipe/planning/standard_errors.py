@@ -1,6 +1,13 @@
 """A study's `standard_errors`, `group` and `time`, checked against its rows."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
 from regpipe.errors import Faults
+from regpipe.formula import Formula, numbered
+from regpipe.formula.syntax import names_in, quote
 from regpipe.models import CLASSICAL, Clusters, ErrorSpec
 from regpipe.sample.dataset import Dataset
 from regpipe.study.schema import Clustered, NeweyWest
@@ -39,3 +46,26 @@ def error_spec(study: Study, dataset: Dataset, faults: Faults) -> ErrorSpec:
             faults.add(where, "clustering needs a column. Write `group: COLUMN` as well.")
         return ErrorSpec("cluster", (group,))
     return CLASSICAL if given == "auto" else ErrorSpec(given)
+
+
+def with_group(study: Study, dataset: Dataset, formulas: Sequence[Formula]) -> Study:
+    """Default `group` to the outermost column of the random terms: if crossed, of most groups."""
+    named = {
+        name
+        for formula in formulas
+        for term in formula.random
+        for node in term.group.nodes
+        for name in names_in(node)
+    }
+    if study.spec.folds.group or not (columns := sorted(named & dataset.originals.keys())):
+        return study
+    values = {name: dataset.sample.evaluate(dataset.originals[name]).values for name in columns}
+
+    def count(*names: str) -> int:
+        return len(numbered(np.column_stack([values[name] for name in names]))[0])
+
+    alone = {term.group.right for formula in formulas for term in formula.random}
+    sizes = {name: size for name in columns if (size := count(name)) > 1}
+    outer = [a for a in sizes if not any(sizes[b] < sizes[a] == count(a, b) for b in sizes)]
+    group = max(outer, key=lambda name: (quote(name) in alone, sizes[name]), default=None)
+    return replace(study, spec=study.spec.model_copy(update={"group": group}))

@@ -63,6 +63,9 @@ class Candidate:
             frozenset(formula.terms),
             formula.intercept,
             offsets,
+            frozenset(
+                [*(term.text for term in formula.random), *(g.right for g in formula.absorbed)]
+            ),
             self.family,
             self.estimator,
         )

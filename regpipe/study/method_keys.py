@@ -8,3 +8,8 @@ METHODS = {
     "glm": "regpipe.models.kinds.glm.estimator",
     "robust": "regpipe.models.kinds.robust",
 }
+# The kinds that a bar in the formula asks for.
+BY_FORMULA = {
+    "mixed": "regpipe.models.kinds.mixed.estimator",
+    "absorbed": "regpipe.models.kinds.absorbed.estimator",
+}

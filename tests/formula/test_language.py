@@ -30,7 +30,7 @@ def expanded(text, dot=()):
         ("y ~ 2 * x", "inside I()"),
         ("y ~ x^0.5", "I(x^0.5)"),
         ("y ~ 'x'", "write the column"),
-        ("y ~ x + (1 | g)", "random effect"),
+        ("y ~ x * (1 | g)", "can only be added"),
         ("y ~ I(1 < x < 5)", "1 < x & x < 5"),
         ("y ~ x − z", "minus sign"),
         ("y ~ " + "(" * 101 + "x" + ")" * 101, "nested more than 100"),

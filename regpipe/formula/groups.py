@@ -1,0 +1,78 @@
+"""What stands after a formula's bar: columns whose equal values put rows in one group."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from regpipe.errors import InputError, Unfittable
+from regpipe.formula.compiler import Compiler
+from regpipe.formula.expression import Expression, Scope
+from regpipe.formula.factors import Levels, present
+from regpipe.formula.terms import Formula
+from regpipe.table import Array, Indices
+
+
+@dataclass(frozen=True, slots=True)
+class Grouping:
+    """A group's key has a value for each of `parts`. In new data, an unseen level is NaN."""
+
+    label: str
+    parts: tuple[Expression, ...]
+
+    @property
+    def columns(self) -> list[str]:
+        return list(dict.fromkeys(name for part in self.parts for name in part.columns))
+
+    def find(self, keys: Array, scope: Scope) -> Indices:
+        """Return each row's place among the `keys`, or -1 if it is of another group, or of none."""
+        if not all(name in scope.frame for name in self.columns):
+            return np.full(scope.rows, -1)
+        codes = numbered(np.vstack([keys, scope.matrix(self.parts)]))[1]
+        places = np.full(codes.max() + 1, -1)
+        places[codes[: len(keys)]] = np.arange(len(keys))
+        return places[codes[len(keys) :]]
+
+
+@dataclass(frozen=True, slots=True)
+class RandomEffects:
+    """Columns whose coefficients vary between groups, and may be correlated."""
+
+    grouping: Grouping
+    columns: tuple[Expression, ...]
+    names: tuple[str, ...]
+
+
+def grouping(formula: Formula, compiler: Compiler) -> Grouping:
+    """Compile a formula of one term."""
+    rows, parts = compiler.rows, []
+    for label in formula.used:
+        expression = compiler.compile(formula.variables[label])
+        rows.finite(expression, label)
+        kind = rows.probe(expression)
+        if kind.values.ndim > 1 or not expression.columns:
+            raise InputError(f"{label} cannot group the rows. Put a column after the |.")
+        if kind.kind == "factor":
+            levels = present(rows, expression)
+            expression, count = Expression(Levels(levels, levels), expression), len(levels)
+        else:
+            values = rows.distinct(expression)
+            if (count := len(values)) and kind.kind == "number" and (values % 1).any():
+                raise InputError(
+                    f"{label} is a measurement, so it cannot group the rows. The grouping goes "
+                    f"after the |, as in ({label} | subject). If it is one, write factor({label})."
+                )
+        if count < 2 and len(formula.used) == 1:
+            raise Unfittable(f"{label} has only one group in the rows used. Leave its term out.")
+        parts.append(expression)
+    return Grouping(formula.right, tuple(parts))
+
+
+def numbered(keys: Array) -> tuple[Array, Indices]:
+    """Return the distinct rows of `keys` in order, and each row's place among them."""
+    codes = np.unique(keys[:, 0], return_inverse=True)[1]
+    for column in keys.T[1:]:
+        values, own = np.unique(column, return_inverse=True)
+        codes = np.unique(codes * len(values) + own, return_inverse=True)[1]
+    distinct = np.empty((codes.max() + 1, keys.shape[1]))
+    distinct[codes] = keys
+    return distinct, codes
