@@ -47,8 +47,12 @@ class LinearPredictor(Fit):
     def eta(self, scope: Scope, matrix: Array | None = None) -> Array:
         """`matrix` saves building `scope.matrix(self.columns)` again."""
         linear = (scope.matrix(self.columns) if matrix is None else matrix) @ self.estimates
+        return np.asarray(linear + self.shift(scope))
+
+    def shift(self, scope: Scope) -> Array | float:
+        """Return the part of `eta` that the columns do not give."""
         offset = self.model.design.offset
-        return linear if offset is None else linear + scope.values(offset)
+        return 0.0 if offset is None else scope.values(offset)
 
     @abstractmethod
     def expected(self, eta: Array) -> Array:
@@ -120,6 +124,17 @@ class WeightedQR(LinearPredictor):
     def orthonormal(self, matrix: Array) -> Array:
         """Return the design times R⁻¹, stored by column like the design, for quick sums."""
         return np.asarray((self.inverse_factor.T @ matrix.T).T)
+
+    def estimating_equations(self, block: Block) -> tuple[Array, Array, Array]:
+        """Return A, Q and e, for a sandwich: the estimates solve A'e = 0, and A'Q is the identity.
+
+        Here A and Q are both the weighted, orthonormal design, and e the Pearson residuals.
+        """
+        matrix = block.matrix(self.columns)
+        weights, residuals = self.working(self.eta(block, matrix), block)
+        root = np.sqrt(weights)
+        basis = self.orthonormal(matrix) * root[:, None]
+        return basis, basis, root * residuals
 
     def covariance(self, spec: ErrorSpec, sample: Sample) -> Covariance:
         plain = spec == CLASSICAL or self.flaw or not self.rank
@@ -293,13 +308,12 @@ def etas(fits: Sequence[LinearPredictor]) -> tuple[Callable[[Scope], Array], int
     estimates = np.zeros((len(fits), len(columns)))
     for row, fit in zip(estimates, fits, strict=True):
         row[[position[column] for column in fit.columns]] = fit.estimates
-    offsets = [fit.model.design.offset for fit in fits]
 
     def predict(scope: Scope) -> Array:
         linear: Array = estimates @ scope.matrix(columns).T
-        for row, offset in zip(linear, offsets, strict=True):
-            if offset is not None:
-                row += scope.values(offset)
+        for row, fit in zip(linear, fits, strict=True):
+            if np.ndim(shift := fit.shift(scope)):
+                row += shift
         return linear
 
     return predict, max(len(columns), len(fits))

@@ -29,7 +29,7 @@ class Clusters:
 class ErrorSpec:
     """Which standard errors to compute."""
 
-    kind: str = "classical"  # Or hc0 to hc3, cluster, hac or cr2.
+    kind: str = "classical"  # Or hc0 to hc3, cluster, hac, cr2 or satterthwaite.
     by: tuple[Clusters, ...] = ()  # For hac, the one column that orders the rows.
     lags: int = 0
     small_sample: bool = False  # Whether hc2 gets Satterthwaite's df, as cr2 always does.
@@ -57,6 +57,7 @@ class Covariance:
     middle: Array | float  # M. For classical errors, the root of the dispersion.
     units: Array | None = None  # (units, m, p): roots of Q'Q, of the weightiest rows or clusters.
     level: float = LEVEL
+    sensitivity: Array | None = None  # (m, p, p): how it moves with each estimated variance.
 
     @property
     def is_classical(self) -> bool:
@@ -68,19 +69,25 @@ class Covariance:
         return norms(self._root(contrasts))
 
     def degrees(self, contrasts: Array) -> Array | float:
-        """Return Satterthwaite's df for each contrast, from the share of it that each unit holds.
-
-        These are Bell and McCaffrey's for a single coefficient, and close to them for more.
-        """
-        if self.units is None or not len(contrasts):
+        """Return Satterthwaite's df for each contrast."""
+        if (self.units is None and self.sensitivity is None) or not len(contrasts):
             return self.df
-        rotated, df = self.inverse_factor.T @ contrasts.T, []
+        rotated = self.inverse_factor.T @ contrasts.T
         with np.errstate(all="ignore"):
-            for part in np.array_split(rotated / norms(rotated), 1 + len(contrasts) // 256, axis=1):
-                shares = np.square(self.units @ part).sum(axis=1).clip(max=1 - 1e-6)
-                pulls = shares**2 / (1 - shares)
-                df.append(1 / ((shares**2 - pulls**2).sum(axis=0) + pulls.sum(axis=0) ** 2))
-            return np.asarray(np.fmin(np.concatenate(df), self.df).clip(1))
+            parts = np.array_split(rotated / norms(rotated), 1 + len(contrasts) // 256, axis=1)
+            df = 1 / np.concatenate([self._noise(part) for part in parts])
+            return np.asarray(np.fmin(df, self.df).clip(1))
+
+    def _noise(self, directions: Array) -> Array:
+        """Return half the relative variance of each direction's estimated variance."""
+        if self.sensitivity is not None:
+            moves = (self.sensitivity @ directions * directions).sum(axis=1)
+            return np.asarray(1 / self.df + np.square(moves).sum(axis=0) / 2)
+        # Bell and McCaffrey's for a single coefficient, and close to theirs for more.
+        assert self.units is not None
+        shares = np.square(self.units @ directions).sum(axis=1).clip(max=1 - 1e-6)
+        pulls = shares**2 / (1 - shares)
+        return np.asarray((shares**2 - pulls**2).sum(axis=0) + pulls.sum(axis=0) ** 2)
 
     def margin(self, contrasts: Array) -> Array:
         """Return half the width of each contrast's confidence interval."""

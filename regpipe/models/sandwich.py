@@ -25,7 +25,7 @@ MOST_CELLS = 20_000_000
 
 
 def sandwich(fit: "WeightedQR", sample: Sample, spec: ErrorSpec) -> Covariance:
-    base = replace(fit.classical(), spec=spec)
+    base = replace(fit.classical(), spec=spec, sensitivity=None)
     if spec.kind == "cluster":
         return _clustered(fit, sample, base)
     if spec.kind == "hac":
@@ -48,14 +48,6 @@ def codes_of(by: Clusters, sample: Sample) -> Indices:
     return codes * min(by.runs, count) // count if by.runs else codes
 
 
-def _weighted(fit: "WeightedQR", block: Block) -> tuple[Array, Array]:
-    """Return Q and the Pearson residuals."""
-    matrix = block.matrix(fit.columns)
-    weights, residuals = fit.working(fit.eta(block, matrix), block)
-    root = np.sqrt(weights)
-    return fit.orthonormal(matrix) * root[:, None], root * residuals
-
-
 def _by_row(fit: "WeightedQR", sample: Sample, kind: str) -> tuple[Array, Array]:
     """Return M for hc0 to hc3, as sandwich::vcovHC(), and the longest rows of Q."""
 
@@ -63,7 +55,7 @@ def _by_row(fit: "WeightedQR", sample: Sample, kind: str) -> tuple[Array, Array]
         return rows[np.argsort(-np.einsum("ij,ij->i", rows, rows), kind="stable")[:MOST_UNITS]]
 
     def part(block: Block) -> Array:
-        basis, residuals = _weighted(fit, block)
+        basis, _, residuals = fit.estimating_equations(block)
         hat = leverage(basis, np.ones(block.rows))
         variances = residuals**2 / (1 - hat) ** {"hc2": 1, "hc3": 2}.get(kind, 0)
         variances *= fit.n / fit.df_resid if kind == "hc1" else 1
@@ -81,9 +73,9 @@ def _sums(fit: "WeightedQR", sample: Sample, codes: Indices) -> tuple[Array, Arr
     """Return each cluster's sum of scores, and of leverages."""
 
     def part(block: Block) -> tuple[Indices, Array]:
-        basis, residuals = _weighted(fit, block)
+        basis, design, residuals = fit.estimating_equations(block)
         present, own = np.unique(codes[block.start :][: block.rows], return_inverse=True)
-        columns = [*(basis.T * residuals), np.einsum("ij,ij->i", basis, basis)]
+        columns = [*(basis.T * residuals), np.einsum("ij,ij->i", basis, design)]
         return present, np.array([np.bincount(own, column) for column in columns], float).T
 
     sums = np.zeros((codes.max() + 1, fit.rank + 1))
@@ -152,8 +144,8 @@ def _grams(
     def part(block: Block) -> list[tuple[int, Array]]:
         own = places[codes[rows[block.start :][: block.rows]]]
         present, starts = np.unique(own, return_index=True)
-        pieces = np.split(_weighted(fit, block)[0], starts[1:])
-        return [(int(p), piece.T @ piece) for p, piece in zip(present, pieces, strict=True)]
+        pieces = (np.split(whole, starts[1:]) for whole in fit.estimating_equations(block)[:2])
+        return [(int(p), (a.T @ b + b.T @ a) / 2) for p, a, b in zip(present, *pieces, strict=True)]
 
     for parts in sample.take(rows).map(part, 2 * fit.rank):
         yield from parts

@@ -1,0 +1,1 @@
+"""Mixed models, as lme4 and glmmTMB fit them."""

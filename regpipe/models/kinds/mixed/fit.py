@@ -1,0 +1,194 @@
+"""A fitted mixed model. Given the groups' effects, it is a least-squares fit or a GLM."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.polynomial.hermite_e import hermegauss
+from scipy.special import stdtrit
+
+from regpipe.formula import Scope
+from regpipe.models import capabilities as can
+from regpipe.models.base import RCall
+from regpipe.models.covariance import CLASSICAL, Covariance, ErrorSpec
+from regpipe.models.families import Family
+from regpipe.models.fitting import estimator_for
+from regpipe.models.group_effects import GroupEffects, VarianceComponent
+from regpipe.models.kinds.mixed.solution import Solution
+from regpipe.sample.blocks import Block, Sample
+from regpipe.study.assumptions import AssumptionName
+from regpipe.table import Array
+
+# The variance of the latent error behind a yes or no.
+_LATENT = {"logit": np.pi**2 / 3, "probit": 1.0, "cloglog": np.pi**2 / 6}
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class MixedFit(GroupEffects, can.PredictiveDistribution):
+    solution: Solution
+    theta: float | None  # Only for the negative binomial.
+    fixed_variance: float  # Of the fixed part of `eta`, over the rows.
+    mean_response: float
+
+    @cached_property
+    def given(self) -> Any:
+        """The fit that takes the groups' effects as known."""
+        estimator = estimator_for(None, self.model.family)
+        assert isinstance(estimator, can.Restoring)
+        own = {name: getattr(self, name) for name in ("model", "n", "kept", "estimates", "factor")}
+        state = {"theta": self.theta, "smearing": None}
+        return estimator.restore(state, **own, dispersion=self.dispersion)
+
+    @property
+    def family(self) -> Family:
+        family: Family = self.given.family
+        return family
+
+    @property
+    def df_resid(self) -> int:
+        return max(self.n - self.rank - round(self.solution.effective_df), 1)
+
+    @property
+    def checks(self) -> tuple[AssumptionName, ...]:
+        return tuple(name for name in self.family.checks if name != "influence")
+
+    def expected(self, eta: Array) -> Array:
+        return np.asarray(self.given.expected(eta))
+
+    def working(self, eta: Array, block: Block) -> tuple[Array, Array]:
+        weights, residuals = self.given.working(eta, block)
+        return weights, residuals
+
+    def scores(self, eta: Array, block: Block, seed: int) -> Array:
+        return np.asarray(self.given.scores(eta, block, seed))
+
+    def distribution(self, eta: Array, weights: Array | float = 1.0) -> Any:
+        return self.given.distribution(eta, weights)
+
+    def mean(self, eta: Array, scope: Scope) -> Array:
+        """Average over new groups' effects and, for a transformed left side, over normal errors."""
+        response, is_linear = self.model.response, self.family.has_dispersion
+        if is_linear and response.shape == "linear":
+            return self.centre(eta, scope)
+        variance = self.uncertainty(scope, np.zeros((scope.rows, 0))).new
+        sd = np.sqrt(variance + is_linear * self.dispersion)
+        if not sd.any():
+            return self.centre(eta, scope)
+        points, weights = hermegauss(24)
+        parts = (
+            w * response.solve(self.expected(eta + z * sd), scope)
+            for z, w in zip(points, weights, strict=True)
+        )
+        mean: Array = sum(parts, np.zeros(scope.rows)) / weights.sum()
+        for end in points[[0, -1]] if response.shape == "other" else ():
+            mean[~response.reaches(eta + end * sd, scope)] = np.nan
+        return mean
+
+    def limits(self, eta: Array, se: Array, scope: Scope, level: float) -> tuple[Array, Array]:
+        if not self.family.has_dispersion:
+            low, high = self.given.limits(eta, se, scope, level)
+            return low, high
+        fewest, total = min(len(table.keys) for table in self.tables), se**2 + self.dispersion
+        df = total**2 / (se**4 / max(fewest - 1, 1) + self.dispersion**2 / self.df_resid)
+        return self.interval(eta, stdtrit(df, (1 + level) / 2) * np.sqrt(total), scope)
+
+    @cached_property
+    def _inverse(self) -> Array:
+        """R⁻¹, where R'R = X'V⁻¹X."""
+        return np.linalg.inv(self.solution.factor @ self.solution.basis)
+
+    def classical(self) -> Covariance:
+        """Match lmerTest, with Satterthwaite's df, or glmmTMB, with z tests."""
+        solution = self.solution
+        if self.family.has_dispersion:
+            sigma = float(np.sqrt(self.dispersion))
+            moves = solution.sensitivity()
+            return Covariance(self, CLASSICAL, solution.df, self._inverse, sigma, sensitivity=moves)
+        middle = (solution.factor @ solution.spread[: self.rank]).T
+        return Covariance(self, CLASSICAL, np.inf, self._inverse, middle)
+
+    def covariance(self, spec: ErrorSpec, sample: Sample) -> Covariance:
+        """Errors by row, or by time alone, would forget the groups, so they are not offered."""
+        if spec.kind in ("cluster", "cr2"):
+            return super().covariance(spec, sample)
+        classical = self.classical()
+        if spec.kind != "satterthwaite":
+            return classical
+        # One Newton step from ML towards REML makes up for the variances' being too small.
+        moves = self.solution.sensitivity()
+        values, vectors = np.linalg.eigh(np.einsum("aii,ajk->jk", moves, moves) / 2)
+        more = (vectors * np.sqrt(values.clip(0))).T
+        middle = np.vstack([classical.middle, more])
+        return replace(classical, spec=spec, df=self.df_resid, middle=middle, sensitivity=moves)
+
+    def estimating_equations(self, block: Block) -> tuple[Array, Array, Array]:
+        matrix = block.matrix(self.columns)
+        eta = self.eta(block, matrix)
+        weights, residuals = self.working(eta, block)
+        marginal = residuals + eta - matrix @ self.estimates - can.WeightedQR.shift(self, block)
+        root, inside = np.sqrt(weights), self.uncertainty(block, matrix).contrasts
+        one, other = (part @ self._inverse * root[:, None] for part in (inside, matrix))
+        return one, other, root * marginal
+
+    def components(self) -> list[VarianceComponent]:
+        return self.solution.components()
+
+    def statistics(self) -> dict[str, float]:
+        """R² and the intraclass correlation are Nakagawa's, on the scale of `eta`."""
+        between = self.dispersion * sum(np.square(root).sum() for root in self.solution.point.roots)
+        if self.family.has_dispersion:
+            within, own = self.dispersion, {"sigma": float(np.sqrt(self.dispersion))}
+        else:
+            lognormal = np.log1p(1 / self.mean_response + 1 / (self.theta or np.inf))
+            within = _LATENT.get(self.family.link, lognormal)
+            own = {"theta": self.theta} if self.theta else {}
+        total = self.fixed_variance + between + within
+        return own | {
+            "icc": float(between / (between + within)),
+            "r2_marginal": float(self.fixed_variance / total),
+            "r2_conditional": float(1 - within / total),
+        }
+
+    def warnings(self) -> Iterator[tuple[str, str]]:
+        yield from super().warnings()
+        point = self.solution.point
+        for factor, root in zip(point.layout.factors, point.roots, strict=True):
+            if root.diagonal().all():
+                continue
+            label, names = factor.grouping.label, [n for term in factor.terms for n in term.names]
+            idle = [
+                name
+                for name, row in zip(names, factor.scaling @ root, strict=True)
+                if not row.any()
+            ]
+            if len(idle) == len(names):
+                cause = f"the groups of {label} differ no more than chance would make them"
+                simpler = f"without its terms in {label}"
+            elif idle:
+                cause = f"the effect of {idle[0]} shows no variation between groups of {label}"
+                simpler = "without that random effect"
+            else:
+                cause = f"the effects that vary by {label} are perfectly correlated"
+                simpler = "with || in place of |, or with fewer random slopes"
+            yield (
+                "singular",
+                f"the fit is singular: {cause}. It is valid, but try the model {simpler}.",
+            )
+
+    def r_call(self, weighted: bool) -> RCall | None:
+        family = self.family
+        if family.has_dispersion:
+            return RCall("lme4::lmer", log_likelihood="logLik(lme4::refitML(fit))")
+        name = "glmmTMB::nbinom2" if self.theta else family.name
+        function = "lme4::glmer" if family.link == family.canonical else "glmmTMB::glmmTMB"
+        return RCall(function, {"family": f'{name}("{family.link}")'})
+
+
+class LinearMixedFit(MixedFit):
+    residual_type = "raw"
+
+
+class GeneralisedMixedFit(MixedFit):
+    residual_type = "quantile"
