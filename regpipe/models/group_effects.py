@@ -27,7 +27,7 @@ class GroupTable:
     penalties: Array  # What each group takes off the log-likelihood of the rows given the effects.
 
     def rows(self, scope: Scope) -> tuple[Indices, Array, Array]:
-        """Return each row's group, and its columns: first if that is known, and then if it is new."""
+        """Return each row's group, its columns if that is known, and its columns if it is new."""
         places, columns = self.grouping.find(self.keys, scope), scope.matrix(self.columns)
         is_known = (places >= 0)[:, None]
         return places, np.where(is_known, columns, 0), np.where(is_known, 0, columns)
