@@ -6,7 +6,7 @@ from functools import cached_property
 from regpipe.errors import StudyWarning
 from regpipe.formula import Expression
 from regpipe.formula.syntax import names_in
-from regpipe.inference.anova import AnovaRow, marginal
+from regpipe.inference.anova import AnovaRow, by_wald, marginal
 from regpipe.inference.assumptions import AssumptionCheck
 from regpipe.inference.coefficients import Coefficient
 from regpipe.inference.effects.summary import EffectSummary, summarise_effects
@@ -120,6 +120,8 @@ class StudyResult:
     def marginal_anova(self) -> tuple[AnovaRow, ...]:
         """The chosen model's type II tests. Empty if it has no deviance, or they cost too much."""
         fit, kind = self.chosen and self.chosen.fit, self.plan.errors
+        if fit and fit.model.design.random and self.chosen and self.chosen.covariance:
+            return by_wald(self.chosen.covariance, is_marginal=True)
         return marginal(fit, self.qr, kind) if isinstance(fit, Nestable) else ()
 
     @property

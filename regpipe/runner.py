@@ -142,8 +142,11 @@ def infer(
             vif,
         )
         safeguards = Safeguards(context, covariance)
+    table = anova.sequential(fit, qr) if isinstance(fit, Nestable) else ()
+    if fit.model.design.random and covariance:
+        table = anova.by_wald(covariance, is_marginal=False)
     detail = Detail(
-        anova=anova.sequential(fit, qr) if isinstance(fit, Nestable) else (),
+        anova=table,
         diagnostics=diagnostics,
         vif=vif,
         predictions=predict(fit, covariance, new, qr, diagnostics.max_leverage, safeguards)

@@ -41,7 +41,8 @@ class Model:
         if self._model.fit is None:
             raise InputError(f"'{self.name}' could not be fitted: {self.reason}")
         rows = [asdict(row) for row in self._model.coefficients]
-        return frame_of(rows, "term", [field.name for field in fields(Coefficient)])
+        table = frame_of(rows, "term", [field.name for field in fields(Coefficient)])
+        return table if table["df"].notna().any() else table.drop(columns="df")
 
     @property
     def statistics(self) -> "pd.Series[float]":

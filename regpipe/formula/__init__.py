@@ -13,7 +13,7 @@ from regpipe.formula.expression import (
     require_computable,
 )
 from regpipe.formula.factors import Levels, present
-from regpipe.formula.groups import Grouping, RandomEffects, numbered
+from regpipe.formula.groups import Grouping, RandomEffects, numbered, outermost
 from regpipe.formula.operations import Builtin, apply, numbers, recode, value_of
 from regpipe.formula.parser import parse
 from regpipe.formula.terms import Formula, Term, TermBudget, expand, shallow, sides

@@ -1,6 +1,9 @@
 """What stands after a formula's bar: columns whose equal values put rows in one group."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import reduce
+from typing import TypeVar
 
 import numpy as np
 
@@ -8,8 +11,11 @@ from regpipe.errors import InputError, Unfittable
 from regpipe.formula.compiler import Compiler
 from regpipe.formula.expression import Expression, Scope
 from regpipe.formula.factors import Levels, present
+from regpipe.formula.operations import apply
 from regpipe.formula.terms import Formula
 from regpipe.table import Array, Indices
+
+K = TypeVar("K")
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,6 +28,12 @@ class Grouping:
     @property
     def columns(self) -> list[str]:
         return list(dict.fromkeys(name for part in self.parts for name in part.columns))
+
+    @property
+    def expression(self) -> Expression:
+        """One number for each group. Whole numbers times powers of π do not coincide."""
+        numbers = (apply("as.numeric", part) for part in self.parts)
+        return reduce(lambda a, b: apply("+", apply("*", a, np.pi), b), numbers)
 
     def find(self, keys: Array, scope: Scope) -> Indices:
         """Return each row's place among the `keys`, or -1 if it is of another group, or of none."""
@@ -76,3 +88,13 @@ def numbered(keys: Array) -> tuple[Array, Indices]:
     distinct = np.empty((codes.max() + 1, keys.shape[1]))
     distinct[codes] = keys
     return distinct, codes
+
+
+def outermost(values: Mapping[K, Array]) -> dict[K, int]:
+    """Return the columns whose groups do not lie within another's, with their numbers of groups."""
+
+    def count(*keys: K) -> int:
+        return len(numbered(np.column_stack([values[key] for key in keys]))[0])
+
+    sizes = {key: size for key in values if (size := count(key)) > 1}
+    return {a: n for a, n in sizes.items() if not any(sizes[b] < n == count(a, b) for b in sizes)}

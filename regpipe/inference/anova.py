@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from regpipe.errors import Unfittable
-from regpipe.inference.nested import Test, deviance_test, nested_test
+from regpipe.inference.nested import Test, deviance_test, nested_test, wald_test
 from regpipe.models import CLASSICAL, Covariance, ErrorSpec, Nestable, SharedQR
 
 # Marginal tests refit the model for every term, and are left out beyond these.
@@ -69,6 +69,21 @@ def marginal(fit: Nestable, qr: SharedQR, errors: ErrorSpec) -> tuple[AnovaRow, 
         rows.append(
             AnovaRow(formula.label(term), nested_test(without, within, covariance, qr, fit))
         )
+    return tuple(rows)
+
+
+def by_wald(covariance: Covariance, is_marginal: bool) -> tuple[AnovaRow, ...]:
+    """Give either table for a fit with no deviance, by Wald tests of the same hypotheses."""
+    fit, rows = covariance.fit, []
+    formula, assign = fit.model.design.formula, np.array(fit.model.design.assign)[fit.kept]
+    factor = np.linalg.inv(covariance.inverse_factor)
+    for t, term in enumerate(formula.terms[: 0 if len(formula.terms) > MOST_TERMS else None]):
+        earlier = [i for i, other in enumerate(formula.terms) if not term <= other]
+        before = np.isin(assign, [-1, *(earlier if is_marginal else range(t))])
+        axes = np.linalg.qr(np.hstack([factor[:, before], factor[:, assign == t]]))[0]
+        if len(contrasts := axes[:, before.sum() :].T @ factor):
+            test = wald_test(covariance, contrasts, contrasts @ fit.estimates)
+            rows.append(AnovaRow(formula.label(term), test))
     return tuple(rows)
 
 

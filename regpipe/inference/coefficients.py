@@ -19,6 +19,7 @@ class Coefficient:
     p: float = np.nan
     ci_low: float = np.nan
     ci_high: float = np.nan
+    df: float = np.nan  # Satterthwaite's, where each coefficient has its own.
 
 
 def is_testable(fit: Fit) -> bool:
@@ -55,9 +56,10 @@ def coefficients(
         below, above = profile.margins(unit, covariance.level)
         # Wald's test fails where the likelihood has no peak.
         p[fit.unbounded] = profile.p_values(unit[fit.unbounded], estimates[fit.unbounded])
-    table = np.full((len(parameters), 6), np.nan)
+    df = degrees if np.ndim(degrees := covariance.degrees(unit)) else np.full(fit.rank, np.nan)
+    table = np.full((len(parameters), 7), np.nan)
     table[covariance.fit.kept] = np.array(
-        [estimates, se, t, p, estimates - below, estimates + above]
+        [estimates, se, t, p, estimates - below, estimates + above, df]
     ).T
     rows = zip(parameters, table.tolist(), strict=True)
     return tuple(Coefficient(name, *row) for (name, _), row in rows)

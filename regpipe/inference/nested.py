@@ -8,7 +8,7 @@ from scipy.special import chdtrc, fdtrc
 
 from regpipe.formula import apply, constant
 from regpipe.inference.coefficients import is_testable
-from regpipe.models import Covariance, Nestable, SharedQR
+from regpipe.models import Covariance, Fit, LinearPredictor, Nestable, SharedQR
 from regpipe.models.linear_algebra import independent, triangle
 from regpipe.table import Array
 
@@ -57,19 +57,19 @@ def wald_test(covariance: Covariance, contrasts: Array, departures: Array) -> Te
     chi2, df = covariance.wald(contrasts, departures)
     if np.isinf(covariance.df):
         return Test(df, np.nan, "Wald χ²", chi2, float(chdtrc(df, chi2)))
-    f, spare = chi2 / (df or np.nan), covariance.df
+    f, spare = chi2 / (df or np.nan), float(np.mean(covariance.degrees(contrasts)))
     if covariance.units is not None and df:  # Hotelling's allowance for a noisy covariance.
-        effective = float(np.mean(covariance.degrees(contrasts)))
-        spare = max(effective - df + 1, 1)
+        spare = max(spare - df + 1, 1)
         f *= spare / (spare + df - 1)
     return Test(df, np.nan, "Wald F", f, float(fdtrc(df, spare, f)))
 
 
-def why_not_nested(small: Nestable, large: Nestable, qr: SharedQR) -> str | None:
+def why_not_nested(small: LinearPredictor, large: LinearPredictor, qr: SharedQR) -> str | None:
     """Return why there is no test, or None. Nesting is by span: 0 + I(x^2) is in poly(x, 2)."""
     if small.family != large.family:
         return "they have different families or links. Compare them by AIC instead."
-    if small.model.estimator != large.model.estimator:
+    random, absorbed = large.model.design.random, large.model.design.absorbed
+    if small.model.estimator != large.model.estimator and not (random and small.likelihood):
         return "they are fitted by different methods. Give both the same `method`."
     if small.model.response.expression != large.model.response.expression:
         return "their left sides differ. Compare them by AIC instead."
@@ -78,9 +78,28 @@ def why_not_nested(small: Nestable, large: Nestable, qr: SharedQR) -> str | None
     offsets = [fit.model.design.offset or constant(0) for fit in (small, large)]
     shift = [] if offsets[0] == offsets[1] else [apply("-", *offsets)]
     kept, _ = independent(qr.of([*large.columns, *small.columns, *shift]))
-    if len(kept) > large.rank:
+    is_within = all(
+        any(a.grouping == b.grouping and {*a.columns} <= {*b.columns} for b in random)
+        for a in small.model.design.random
+    )
+    if len(kept) > large.rank or not is_within or not {*small.model.design.absorbed} <= {*absorbed}:
         return "neither is a special case of the other. Compare them by AIC instead."
-    return "they are the same model." if small.rank == large.rank else None
+    return "they are the same model." if (small.rank, small.k) == (large.rank, large.k) else None
+
+
+def likelihood_ratio(small: Fit, large: Fit) -> Test:
+    """Test nested mixed models. A variance of 0 is on its boundary, which takes off half a df."""
+    assert small.likelihood is not None
+    assert large.likelihood is not None
+    df, fall = (
+        round(large.k - small.k),
+        max(2 * (large.likelihood.value - small.likelihood.value), 0),
+    )
+    fewer, more = (sum(len(t.columns) for t in fit.model.design.random) for fit in (small, large))
+    p = float(chdtrc(df, fall))
+    if more > fewer and fall > 1e-6:  # Stram and Lee's mixture.
+        p = (p + (float(chdtrc(df - 1, fall)) if df > 1 else 0)) / 2
+    return Test(df, fall, "χ²", fall, p)
 
 
 def nested_test(

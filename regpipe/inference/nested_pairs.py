@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
 
 from regpipe.formula.syntax import deparse
-from regpipe.inference.nested import NestedTest, Test, nested_test, why_not_nested
-from regpipe.models import Covariance, Fit, Nestable, SharedQR
+from regpipe.inference.nested import NestedTest, Test, likelihood_ratio, nested_test, why_not_nested
+from regpipe.models import Covariance, Fit, LinearPredictor, Nestable, SharedQR
 from regpipe.selection.candidates import Candidate
 
 
@@ -22,7 +22,7 @@ def nested_tests(
         if absent := [name for name in pair if name not in fitted]:
             test = NestedTest(*pair, None, f"“{absent[0]}” could not be fitted.")
         else:
-            small, large = sorted(pair, key=lambda name: fitted[name][0].rank)
+            small, large = sorted(pair, key=lambda name: (fitted[name][0].k, fitted[name][0].rank))
             test = NestedTest(small, large, *_test(fitted[small][0], *fitted[large], qr), asked)
         if asked or test.test:
             tests.setdefault(frozenset(pair), test)
@@ -33,6 +33,10 @@ def _test(
     small: Fit, large: Fit, covariance: Covariance | None, qr: SharedQR
 ) -> tuple[Test | None, str | None]:
     """Return the test, or else why there is none."""
+    is_mixed = small.model.design.random or large.model.design.random
+    if is_mixed and isinstance(small, LinearPredictor) and isinstance(large, LinearPredictor):
+        reason = why_not_nested(small, large, qr)
+        return None if reason else likelihood_ratio(small, large), reason
     if not (isinstance(small, Nestable) and isinstance(large, Nestable) and covariance):
         lacking = large if isinstance(small, Nestable) else small
         return None, f"{lacking.model.label} has no deviance to test. Compare them by `cv` instead."

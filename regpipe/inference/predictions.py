@@ -8,7 +8,15 @@ import numpy as np
 from regpipe.formula import Expression, Scope, read, recode
 from regpipe.inference.prediction_limits import Limits
 from regpipe.inference.safeguards import Safeguards
-from regpipe.models import LEVEL, Covariance, Fit, LinearPredictor, PredictiveDistribution, SharedQR
+from regpipe.models import (
+    LEVEL,
+    Covariance,
+    Fit,
+    LinearPredictor,
+    PredictiveDistribution,
+    SharedQR,
+    WeightedQR,
+)
 from regpipe.models.capabilities import etas
 from regpipe.models.linear_algebra import back_substitute, norms, solve
 from regpipe.sample.blocks import Block, Sample
@@ -57,8 +65,10 @@ def bands(
             return Bands(*fit.predict(scope), *interval, *limits)
         linear = covariance.fit
         matrix = scope.matrix(linear.columns)
-        eta, se = linear.eta(scope, matrix), covariance.se(matrix)
-        interval = linear.interval(eta, covariance.margin(matrix), scope)
+        eta, parts = linear.eta(scope, matrix), linear.uncertainty(scope, matrix)
+        se = np.hypot(covariance.se(parts.contrasts), np.sqrt(parts.known))
+        interval = linear.interval(eta, covariance.critical(parts.contrasts) * se, scope)
+        se = np.hypot(se, np.sqrt(parts.new))
         if own:
             limits = own(eta, se, scope)
         elif isinstance(linear, PredictiveDistribution):
@@ -76,7 +86,8 @@ def predict(
 ) -> Predictions:
     """Predict every row of `new`. A leverage above `max_leverage` counts as extrapolation."""
     sample = qr.sample
-    rows = Sample(_conformed(new, inputs(fit), sample.table))
+    groups = [name for grouping in fit.model.design.groupings for name in grouping.columns]
+    rows = Sample(_conformed(new, [*inputs(fit), *groups], sample.table))
     ranges = {name: _range(sample, name) for name in inputs(fit)}
     columns = fit.columns if isinstance(fit, LinearPredictor) else []
     aliases = aliased_columns(fit, qr) if isinstance(fit, LinearPredictor) else {}
@@ -91,9 +102,9 @@ def predict(
             found = bands(fit, holding[0], block, holding[1])
         values = np.array([*found.columns().values(), *as_fitted])
         notes = np.full(block.rows, None, dtype=object)
-        if covariance:
+        if isinstance(fit, WeightedQR):
             with np.errstate(all="ignore"):
-                far = norms(covariance.inverse_factor.T @ matrix.T) ** 2 > max_leverage * (1 + 1e-6)
+                far = norms(fit.inverse_factor.T @ matrix.T) ** 2 > max_leverage * (1 + 1e-6)
             notes[far] = "this combination of values is unlike any in the data"
         for name, (low, high) in reversed(ranges.items()):
             column = block.frame[name]

@@ -9,7 +9,7 @@ from scipy.special import chdtrc, fdtrc, ndtri
 from regpipe.inference.shapiro import shapiro_p
 from regpipe.models import Fit, PredictiveDistribution, WeightedQR, trials_of
 from regpipe.models.linear_algebra import leverage
-from regpipe.models.prediction_error import left_out_sums
+from regpipe.models.prediction_error import has_loocv, left_out_sums
 from regpipe.sample.blocks import Block, Sample
 from regpipe.table import Array, Indices, Mask
 
@@ -83,7 +83,7 @@ def diagnose(fit: Fit, sample: Sample, seed: int, most: int = KEPT_ROWS) -> Diag
         breusch_pagan_p=_breusch_pagan(fit, gram, variance, squares, fourths),
         reset_p=_reset(fit, curvature, explained, pearson),
         durbin_watson=float(steps / squares),
-        loocv_rmse=float(np.sqrt(left_out / weight)),
+        loocv_rmse=float(np.sqrt(left_out / weight)) if has_loocv(fit) else np.nan,
         max_leverage=max(part.max_leverage for part in parts),
     )
 

@@ -7,15 +7,17 @@ from typing import Literal, TypeAlias
 import numpy as np
 from scipy.special import chdtrc
 
+from regpipe.formula import outermost
 from regpipe.inference.assumptions import CheckContext, constant_variance, independence
 from regpipe.inference.assumptions.dependence import Dependence
 from regpipe.inference.assumptions.verdict import MIN_DF
 from regpipe.inference.prediction_limits import Limits, limits_that_hold
-from regpipe.models import Covariance, ErrorSpec, trials_of
+from regpipe.models import Clusters, Covariance, ErrorSpec, GroupEffects, trials_of
 
-Reason: TypeAlias = Literal["dependence", "spread", "overdispersion"]
+Reason: TypeAlias = Literal["dependence", "spread", "overdispersion", "random_terms", "few_groups"]
 
 MOST_SLOPES = 200
+FEW_GROUPS = 100  # With fewer, z tests are too bold.
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,8 +30,10 @@ class Safeguards:
         if self.reason is None:
             return self.stated
         spec = ErrorSpec("hc2", small_sample=True)
-        if self.dependence:
-            spec = ErrorSpec("cr2", tuple(found.by for found in self.dependence))
+        if self.reason == "few_groups":
+            spec = ErrorSpec("satterthwaite")
+        elif by := (*self._outermost, *(found.by for found in self.dependence)):
+            spec = ErrorSpec("cr2", by)
         return self.context.fit.covariance(spec, self.context.sample)
 
     @cached_property
@@ -40,14 +44,38 @@ class Safeguards:
             return None
         if self.dependence:
             return "dependence"
+        if self._outermost:
+            return self._doubt_of_random_terms()
         if fit.family.is_discrete:
             return "overdispersion" if _understates(context) else None
         return "spread" if constant_variance.uneven(context) or _understates(context) else None
 
+    def _doubt_of_random_terms(self) -> Reason | None:
+        """Test whether some estimate varies between groups more than the model says it can."""
+        fit, unit = self.context.fit, np.eye(self.context.fit.rank)[:MOST_SLOPES]
+        for by in self._outermost:
+            robust = fit.covariance(ErrorSpec("cr2", (by,)), self.context.sample)
+            ratios, df = np.square(robust.se(unit) / self.stated.se(unit)), robust.degrees(unit)
+            p = chdtrc(df, df * ratios) * len(ratios)
+            if ((ratios > 1.05) & (p < independence.ALPHA_DECLARED)).any():
+                return "random_terms"
+        assert isinstance(fit, GroupEffects)
+        is_few = min(len(table.keys) for table in fit.tables) < FEW_GROUPS
+        return "few_groups" if is_few and np.isinf(self.stated.df) else None
+
+    @cached_property
+    def _outermost(self) -> list[Clusters]:
+        """The groupings of the random terms that are not nested in another."""
+        design, sample = self.context.fit.model.design, self.context.sample
+        own = design.groupings if design.random else []
+        values = {grouping: sample.evaluate(grouping.expression).values for grouping in own}
+        return [Clusters(grouping.label, grouping.expression) for grouping in outermost(values)]
+
     @cached_property
     def dependence(self) -> list[Dependence]:
         """What the errors must allow for: at most one grouping, and one order in time."""
-        return independence.to_allow_for(self.context)
+        found = independence.to_allow_for(self.context)
+        return [test for test in found if not (test.spanned and self._outermost)]
 
     @cached_property
     def limits(self) -> Limits | None:

@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy.linalg.lapack import dtrtri
@@ -24,6 +24,14 @@ from regpipe.models.sandwich import sandwich
 from regpipe.sample.blocks import Block, Sample
 from regpipe.study.assumptions import AssumptionName
 from regpipe.table import Array, Indices, Mask
+
+
+class Uncertainty(NamedTuple):
+    """What makes up the error of `eta`, for each row."""
+
+    contrasts: Array  # Of the estimates.
+    known: Array | float = 0.0  # The variance of its known groups' effects.
+    new: Array | float = 0.0  # The variance of its new groups' effects.
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -53,6 +61,9 @@ class LinearPredictor(Fit):
         """Return the part of `eta` that the columns do not give."""
         offset = self.model.design.offset
         return 0.0 if offset is None else scope.values(offset)
+
+    def uncertainty(self, scope: Scope, matrix: Array) -> Uncertainty:
+        return Uncertainty(matrix)
 
     @abstractmethod
     def expected(self, eta: Array) -> Array:

@@ -89,10 +89,13 @@ class Covariance:
         pulls = shares**2 / (1 - shares)
         return np.asarray((shares**2 - pulls**2).sum(axis=0) + pulls.sum(axis=0) ** 2)
 
+    def critical(self, contrasts: Array) -> Array:
+        """Return the multiple of each contrast's standard error that its interval reaches."""
+        return np.asarray(stdtrit(self.degrees(contrasts), (1 + self.level) / 2))
+
     def margin(self, contrasts: Array) -> Array:
         """Return half the width of each contrast's confidence interval."""
-        critical = stdtrit(self.degrees(contrasts), (1 + self.level) / 2)
-        return np.asarray(critical * self.se(contrasts))
+        return self.critical(contrasts) * self.se(contrasts)
 
     def p_values(self, contrasts: Array, estimates: Array) -> Array:
         """Return two-sided p-values for the hypotheses that the `estimates` of contrasts are 0."""

@@ -2,12 +2,11 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 import numpy as np
 
 from regpipe.formula import Expression, Grouping, Scope
-from regpipe.models.capabilities import WeightedQR
+from regpipe.models.capabilities import Uncertainty, WeightedQR
 from regpipe.table import Array, Indices
 
 
@@ -45,14 +44,6 @@ class VarianceComponent:
     @property
     def name(self) -> str:
         return self.term if self.group is None else f"{self.group}: {self.term}"
-
-
-class Uncertainty(NamedTuple):
-    """What makes up the error of `eta`, for each row."""
-
-    contrasts: Array  # Of the estimates.
-    known: Array  # The variance of its known groups' effects.
-    new: Array  # The variance of its new groups' effects.
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -1,6 +1,7 @@
 """Errors of mean predictions in original units, which any two candidates can be compared by."""
 
 from collections.abc import Sequence
+from typing import TypeGuard
 
 import numpy as np
 
@@ -31,6 +32,11 @@ def squared_errors(fits: Sequence[Fit], sample: Sample) -> Array:
         return np.array(errors)
 
     return sample.total(add, width)
+
+
+def has_loocv(fit: Fit) -> TypeGuard[WeightedQR]:
+    """Leaving out a row would move its groups' effects, which the formula holds fixed."""
+    return isinstance(fit, WeightedQR) and not fit.model.design.groupings
 
 
 def loocv_rmse(fit: WeightedQR, sample: Sample) -> float:

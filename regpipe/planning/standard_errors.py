@@ -3,10 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-import numpy as np
-
 from regpipe.errors import Faults
-from regpipe.formula import Formula, numbered
+from regpipe.formula import Formula, outermost
 from regpipe.formula.syntax import names_in, quote
 from regpipe.models import CLASSICAL, Clusters, ErrorSpec
 from regpipe.sample.dataset import Dataset
@@ -60,12 +58,7 @@ def with_group(study: Study, dataset: Dataset, formulas: Sequence[Formula]) -> S
     if study.spec.folds.group or not (columns := sorted(named & dataset.originals.keys())):
         return study
     values = {name: dataset.sample.evaluate(dataset.originals[name]).values for name in columns}
-
-    def count(*names: str) -> int:
-        return len(numbered(np.column_stack([values[name] for name in names]))[0])
-
     alone = {term.group.right for formula in formulas for term in formula.random}
-    sizes = {name: size for name in columns if (size := count(name)) > 1}
-    outer = [a for a in sizes if not any(sizes[b] < sizes[a] == count(a, b) for b in sizes)]
-    group = max(outer, key=lambda name: (quote(name) in alone, sizes[name]), default=None)
+    sizes = outermost(values)
+    group = max(sizes, key=lambda name: (quote(name) in alone, sizes[name]), default=None)
     return replace(study, spec=study.spec.model_copy(update={"group": group}))

@@ -13,7 +13,7 @@ import numpy as np
 from scipy.special import ncfdtri
 
 from regpipe.criteria import CRITERIA
-from regpipe.models import Fit, SharedQR, WeightedQR, fit_all, smeared
+from regpipe.models import Fit, GroupEffects, SharedQR, WeightedQR, fit_all, smeared
 from regpipe.models.covariance import Clusters
 from regpipe.models.linear_algebra import leverage
 from regpipe.models.prediction_error import squared_errors
@@ -135,6 +135,7 @@ class PairedTest:
         return (
             {*small.columns} < {*large.columns}
             and (small.family, small.estimator) == (large.family, large.estimator)
+            and small.design.formula.bars == large.design.formula.bars
             and rival.rank < self.best.rank
             and (self.by_likelihood or large.response.shape == "linear")
         )
@@ -143,6 +144,8 @@ class PairedTest:
         fit = given if self.by_likelihood else smeared([given], self.sample)[0]
         if not isinstance(fit, WeightedQR):
             return None
+        if isinstance(fit, GroupEffects):
+            return self._marginal(fit) if self.by_likelihood else None
         shifts = _group_shifts(fit, self.rows, self.cluster) if self.grouped else None
 
         def losses(block: Block) -> Array:
@@ -167,6 +170,17 @@ class PairedTest:
         else:
             fitted = float(squared_errors([fit], self.sample)[0])
         return Losses(fitted, optimism, np.sqrt(scale) * np.bincount(self.cluster, outside))
+
+    def _marginal(self, fit: GroupEffects) -> Losses:
+        """Share out the likelihood among the clusters, and take AIC's word for the optimism."""
+
+        def losses(block: Block) -> Array:
+            return self._loss(fit, fit.eta(block), block) + fit.penalties(block)
+
+        sums = np.bincount(self.cluster, np.concatenate(list(self.rows.map(losses, fit.rank))))
+        scale = np.sqrt(self.sample.rows / self.rows.rows)
+        assert fit.likelihood is not None
+        return Losses(fit.k - fit.rank - fit.likelihood.value, fit.rank, scale * sums)
 
     def _loss(self, fit: WeightedQR, eta: Array, block: Block) -> Array:
         if self.by_likelihood:

@@ -11,17 +11,16 @@ from regpipe.models import (
     MinimisesSquares,
     Nestable,
     SharedQR,
-    WeightedQR,
     smeared,
 )
-from regpipe.models.prediction_error import loocv_rmse, squared_errors, total_squares
+from regpipe.models.prediction_error import has_loocv, loocv_rmse, squared_errors, total_squares
 from regpipe.selection.candidates import Splitting
 from regpipe.selection.cross_validation import cross_validate, total_weight
 
 
 def why_no_loocv(fit: Fit) -> str:
     """Return why the leave-one-out error is undefined, as the end of a sentence."""
-    if not isinstance(fit, WeightedQR):
+    if not has_loocv(fit):
         return f"has no formula for {fit.model.label}. Write `criteria: [cv]`."
     return _why_no_mean(fit) or (
         "is undefined, since some row has leverage 1 and the others cannot predict it."
@@ -78,7 +77,7 @@ class Scores:
     def leave_one_out(self) -> list[float | str]:
         def one(fit: Fit) -> float | str:
             value = np.nan
-            if isinstance(fit, WeightedQR) and not fit.flaw:
+            if has_loocv(fit) and not fit.flaw:
                 value = loocv_rmse(fit, self.qr.sample)
             return value if np.isfinite(value) else why_no_loocv(fit)
 

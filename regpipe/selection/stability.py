@@ -1,7 +1,7 @@
 """How firm the choice is: its rivals, and the whole selection repeated on resamples."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -19,6 +19,7 @@ from regpipe.study.schema import Stability as Settings
 # Work is counted from the size of each step, in rough microseconds, and never read from a clock.
 BOOTSTRAP_BUDGET = 600_000
 VALIDATION_BUDGET = 400_000
+HELD_OUT_BUDGET = 2_000_000
 MIN_RESAMPLES = 30
 MIN_UNITS = 10
 
@@ -72,19 +73,25 @@ def stability(
         firm=had_choice and is_alone and not is_open,
         confidence_set=found.names,
         neighbour=found.neighbour,
-        held_out=_held_out(comparison, chosen, qr),
+        held_out=_held_out(comparison, chosen, qr, settings),
     )
 
 
-def _held_out(comparison: Comparison, chosen: RankedModel | None, qr: SharedQR) -> cv.Error | None:
+def _held_out(
+    comparison: Comparison, chosen: RankedModel | None, qr: SharedQR, settings: Settings
+) -> cv.Error | None:
     splitting = comparison.repeatable.splitting
     if not (chosen and chosen.fit and (splitting.group or splitting.time)):
         return None
     if "cv" in chosen.values:
         return cv.Error(chosen.values["cv"], chosen.cv_se)
-    if not cv.units(qr.sample, splitting).any():
+    model = chosen.fit.model
+    if "repeats" not in splitting.spec.model_fields_set:
+        splitting = replace(splitting, spec=splitting.spec.model_copy(update={"repeats": 1}))
+    work = splitting.spec.folds * model.estimator.cost(model, qr.sample.rows)
+    if work > HELD_OUT_BUDGET * max(settings.budget, 1) or not cv.units(qr.sample, splitting).any():
         return cv.Error(np.nan, np.nan)
-    return cv.cross_validate([chosen.fit.model], qr, splitting)[0]
+    return cv.cross_validate([model], qr, splitting)[0]
 
 
 def _resampled(

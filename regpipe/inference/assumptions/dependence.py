@@ -99,6 +99,9 @@ def _within_groups(context: CheckContext, by: Clusters, declared: bool) -> Depen
         return None
     if column.kind == "number" and not declared and n < 1.75 * count:
         return None  # A measurement, a few of whose values happen to tie.
+    own = context.fit.model.design.groupings
+    if any(len(g.parts) == 1 and g.columns == by.expression.columns for g in own):
+        return Dependence("group", by, True, count, 0, 1, 1, spanned=True)
     root, residuals, basis = context.pearson(known)
     sizes = np.bincount(codes, root**2).clip(1e-300)
     # The share of each direction of the design that lies between the groups uses up their df.

@@ -78,7 +78,9 @@ def check(context: CheckContext) -> Finding:
 def tests(context: CheckContext) -> list[Dependence]:
     """Test the columns that may group or order the rows and, with no `time`, the file's order."""
     in_order = context.once(_in_file_order)[0]
-    return [*context.once(find_dependence), *([in_order] if in_order else [])]
+    found = [*context.once(find_dependence), *([in_order] if in_order else [])]
+    # Taking out each group's own effect makes its residuals alternate.
+    return [t for t in found if t.correlation >= 0 or not context.fit.model.design.groupings]
 
 
 def to_allow_for(context: CheckContext) -> list[Dependence]:

@@ -229,10 +229,10 @@ def _remedy(context: CheckContext, target: Pattern, interaction: str | None, fau
     if target.kind == "intercept":
         name, right = "with intercept", replace(formula, intercept=True).right
     elif interaction:
-        name, right = "crossed", f"{formula.right} + {interaction}"
+        name, right = "crossed", _with_term(formula, interaction, "")
     elif column is None or target.column is None:
         parts = [f"({' + '.join(formula.used)})^2", *map(deparse, formula.offsets)]
-        name, right = "interactions", " + ".join(parts)
+        name, right = "interactions", " + ".join(parts) + formula.bars
     else:
         term = column if target.kind == "line" and target.left_out else f"ns({column}, 3)"
         if target.kind == "groups":
@@ -259,4 +259,4 @@ def _with_term(formula: Formula, term: str, variable: str) -> str:
     if term not in labels:
         labels.append(term)
     intercept = [] if formula.intercept else ["0"]
-    return " + ".join([*intercept, *labels, *map(deparse, formula.offsets)])
+    return " + ".join([*intercept, *labels, *map(deparse, formula.offsets)]) + formula.bars

@@ -11,7 +11,7 @@ from regpipe.formula.syntax import Call, Literal, Name, deparse, names_in, quote
 from regpipe.inference.assumptions.context import CheckContext
 from regpipe.inference.assumptions.trials import Fault, Trial
 from regpipe.inference.assumptions.verdict import Data
-from regpipe.models import Family, MinimisesSquares, family
+from regpipe.models import Family, family
 from regpipe.study.model_keys import Scale
 from regpipe.study.yaml.quoting import quoted_if_needed
 from regpipe.table import Indices
@@ -74,7 +74,7 @@ def responses_line(context: CheckContext, fault: Fault) -> str | None:
 def _other_scales(context: CheckContext) -> list[Trial]:
     fit, formula = context.fit, context.candidate.formula
     bare = isinstance(formula.left, Name) or context.candidate.scale != "identity"
-    if not (bare and isinstance(fit.model.estimator, MinimisesSquares)) or context.once(_is_binary):
+    if not (bare and fit.model.estimator.takes_any_scale(fit.family)) or context.once(_is_binary):
         return []
     y = Name(names_in(formula.left)[0])
     lowest = min(context.sample.map(lambda b: b.values(context.dataset.names[y.name]).min()))

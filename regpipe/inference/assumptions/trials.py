@@ -48,7 +48,7 @@ class Trial:
             stem=f"{chosen.stem} changed",
             formula=formula or chosen.formula,
             family=family or chosen.family,
-            estimator=estimator_for(None, family) if family else chosen.estimator,
+            estimator=estimator_for(None, family, chosen.formula) if family else chosen.estimator,
             scale=scale or chosen.scale,
         )
         self.standing: RankedModel | None = None  # None unless it can be fitted.

@@ -13,7 +13,7 @@ from regpipe.inference.anova import AnovaRow
 from regpipe.inference.coefficients import coefficients, unbounded
 from regpipe.inference.nested import Test
 from regpipe.inference.predictions import Bands, Predictions
-from regpipe.models import LEVEL, Fit
+from regpipe.models import LEVEL, Fit, GroupEffects
 from regpipe.report.naming import errors_used
 from regpipe.report.phrases import sentences
 from regpipe.report.phrases.phrasing import Phrasing
@@ -203,6 +203,8 @@ def _fit(model: ModelResult, fit: Fit) -> dict[str, Any]:
     }
     if firth := unbounded(fit):
         row["firth_estimates"] = firth
+    if isinstance(fit, GroupEffects):
+        row["random_effects"] = [{"name": part.name, **asdict(part)} for part in fit.components()]
     if "cv" in standing.values:
         row["cv_se"] = standing.cv_se
     if profile := standing.profile:

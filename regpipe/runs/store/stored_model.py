@@ -69,8 +69,8 @@ def signature(model: ModelResult) -> str:
     terms = ["1" if formula.intercept else "0", *sorted(formula.labels)]
     left = candidate.text.removesuffix(candidate.right)
     method = candidate.estimator
-    named = "" if method == estimator_for(None, family) else f", {method}"
-    return f"{left}{' + '.join(terms)}, {family.name}, {family.link}{named}"
+    named = "" if method == estimator_for(None, family, formula) else f", {method}"
+    return f"{left}{' + '.join(terms)}{formula.bars}, {family.name}, {family.link}{named}"
 
 
 def to_data(model: ModelResult, weights: Expression | None) -> dict[str, Any]:

@@ -148,7 +148,7 @@ def _generalised(model: Model, plain: WeightedQR, layout: Layout, qr: SharedQR) 
 
     point = _best(problem.at, start, model, layout, qr, skip=plain.rank)
     information, sums = point.absorbed()
-    factor = np.linalg.cholesky(information).T
+    factor = np.asarray(np.linalg.cholesky(information).T)
     solution = Solution(point, problem.at, basis, 1.0, 1.0, point.scores, sums, factor)
     estimates = back_substitute(basis, point.estimates)
     return GeneralisedMixedFit(
@@ -232,8 +232,5 @@ def _best(
     qr.sample.starts[key] = best.parameters[skip:]
     rounded = best.parameters.copy()
     rounded[theta][np.abs(rounded[theta]) < SINGULAR * np.abs(start(1)[theta]).max()] = 0
-    if (rounded != best.parameters).any() and (
-        point := at(rounded)
-    ).deviance < best.deviance + 1e-6:
-        return point
-    return best
+    edge = at(rounded) if (rounded != best.parameters).any() else best
+    return edge if edge.deviance < best.deviance + 1e-6 else best

@@ -97,7 +97,7 @@ class MixedFit(GroupEffects, can.PredictiveDistribution):
     @cached_property
     def _inverse(self) -> Array:
         """R⁻¹, where R'R = X'V⁻¹X."""
-        return np.linalg.inv(self.solution.factor @ self.solution.basis)
+        return np.asarray(np.linalg.inv(self.solution.factor @ self.solution.basis))
 
     def classical(self) -> Covariance:
         """Match lmerTest, with Satterthwaite's df, or glmmTMB, with z tests."""
@@ -141,7 +141,7 @@ class MixedFit(GroupEffects, can.PredictiveDistribution):
         if self.family.has_dispersion:
             within, own = self.dispersion, {"sigma": float(np.sqrt(self.dispersion))}
         else:
-            lognormal = np.log1p(1 / self.mean_response + 1 / (self.theta or np.inf))
+            lognormal = float(np.log1p(1 / self.mean_response + 1 / (self.theta or np.inf)))
             within = _LATENT.get(self.family.link, lognormal)
             own = {"theta": self.theta} if self.theta else {}
         total = self.fixed_variance + between + within

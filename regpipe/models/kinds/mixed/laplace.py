@@ -49,6 +49,12 @@ class Problem:
 
 
 class Laplace(Point):
+    # At the mode of the effects.
+    eta: Array
+    terms: Terms
+    scores: Array
+    system: System
+
     def __init__(self, problem: Problem, parameters: Array) -> None:
         self.problem, self.parameters, self.layout = problem, parameters, problem.layout
         self.estimates = parameters[: problem.matrix.shape[1]]
@@ -108,7 +114,9 @@ class Laplace(Point):
             def rows(spread: float) -> Array:
                 family = problem.family_at(spread)
                 loss, score, weight = problem.terms(family, self.eta)
-                return loss + problem.constants(family) + leverages * weight + shift * score
+                return np.asarray(
+                    loss + problem.constants(family) + leverages * weight + shift * score
+                )
 
             size = STEP * max(abs(self.parameters[-1]), 0.01)
             low, middle, high = (rows(self.parameters[-1] + h).sum() for h in (-size, 0, size))

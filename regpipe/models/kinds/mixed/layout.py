@@ -7,8 +7,10 @@ groups, and then the next column.
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.linalg import block_diag
 from scipy.sparse import csr_array
 
@@ -78,7 +80,7 @@ class Layout:
         distinct, which = np.unique(cells, return_inverse=True)
         return distinct // others, distinct % others, which.reshape(cells.shape)
 
-    def by_factor(self, effects: Array) -> list[Array]:
+    def by_factor(self, effects: NDArray[Any]) -> list[NDArray[Any]]:
         """Cut an array with a row for each effect into views of shape (width, groups, ...)."""
         return [
             effects[start:stop].reshape(factor.width, factor.groups, *effects.shape[1:])

@@ -15,7 +15,7 @@ class Profiled(Point):
         self.roots = self.layout.roots(theta)
         self.system = System(products, self.roots)
         self.shrunk = self.system.solve(sums)
-        whole = np.linalg.cholesky(np.eye(sums.shape[1]) - sums.T @ self.shrunk).T
+        whole = np.asarray(np.linalg.cholesky(np.eye(sums.shape[1]) - sums.T @ self.shrunk).T)
         self.factor, self.squares = whole[:-1, :-1], float(whole[-1, -1] ** 2)
         inverse = np.linalg.inv(self.factor)
         self.estimates = inverse @ whole[:-1, -1]

@@ -84,7 +84,7 @@ class Solution:
         start = len(self.factor) if isinstance(point, Laplace) else 0
         for direction in self.spread[start : start + len(changes)].T:
             own = [np.tensordot(direction, parts, 1) for parts in zip(*changes, strict=True)]
-            fall = self.scores @ layout.times(own, self.scores)
+            fall = float(self.scores @ layout.times(own, self.scores))
             found.append((own, -fall / point.squares if isinstance(point, Profiled) else 0.0))
         return found
 
