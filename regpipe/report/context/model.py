@@ -5,7 +5,7 @@ import numpy as np
 from regpipe.criteria import CRITERIA
 from regpipe.inference.nested import Test
 from regpipe.inference.residuals import Diagnostics
-from regpipe.models import LinearPredictor, Nestable
+from regpipe.models import GroupEffects, LinearPredictor, Nestable
 from regpipe.report import naming
 from regpipe.report.content import Data
 from regpipe.report.naming import errors_used
@@ -25,7 +25,7 @@ def section(result: StudyResult) -> Data | None:
         "likelihood": fit.likelihood,
         "equation": isinstance(fit, LinearPredictor),
         "covariance": chosen.covariance,
-        "anova": isinstance(fit, Nestable),
+        "anova": isinstance(fit, Nestable | GroupEffects),
     }
     return {
         "chosen": summary(result, chosen),

@@ -5,7 +5,7 @@ import numpy as np
 from regpipe.charts.spec import Axis, Chart, Intervals, Layer, Panel, Rule
 from regpipe.inference.anova import AnovaRow
 from regpipe.inference.effects.summary import EffectSummary
-from regpipe.models import CLASSICAL, AdditiveErrors, Nestable
+from regpipe.models import AdditiveErrors, Nestable
 from regpipe.report.content import Column, Figure, Table
 from regpipe.report.figures.plot_parts import sampled
 from regpipe.report.phrases.phrasing import CONFIDENCE, Phrasing
@@ -22,7 +22,8 @@ def anova_table(phrasing: Phrasing, model: ModelResult) -> Table | None:
     fit, result, sequential = phrasing.fit, phrasing.result, model.detail.anova
     marginal = result.marginal_anova if len(fit.model.design.formula.terms) > 1 else ()
     terms = [row.term for row in sequential[:MOST_TERMS]]
-    columns = [Column("Term", [*terms, "Residuals"], "code")]
+    is_wald = not isinstance(fit, Nestable)  # With no deviance, there is no row of residuals.
+    columns = [Column("Term", terms if is_wald else [*terms, "Residuals"], "code")]
     first = _tests(phrasing, terms, sequential, "Sequential")
     second = _tests(phrasing, terms, marginal, "Marginal") if marginal else []
     if second and second[0].values == first[0].values:
@@ -30,9 +31,10 @@ def anova_table(phrasing: Phrasing, model: ModelResult) -> Table | None:
         first, second = first[1:], second[1:]
     about = {
         "squares": isinstance(fit, AdditiveErrors),
+        "wald": is_wald,
         "marginal": bool(marginal),
         "too_costly": not result.marginal_anova,
-        "robust": result.plan.errors != CLASSICAL,
+        "robust": bool(model.covariance and not model.covariance.is_classical),
         "left_out": len(sequential) - len(terms),
     }
     return Table("anova", [*columns, *first, *second], about)
@@ -43,9 +45,14 @@ def _tests(
 ) -> list[Column]:
     fit, by_term = phrasing.fit, {row.term: row.test for row in rows}
     tests = [by_term[term] for term in terms]
-    assert isinstance(fit, Nestable)
-    fall = "Sum of sq." if isinstance(fit, AdditiveErrors) else "Deviance"
     kind = next((test.kind for test in tests if test.df), tests[0].kind)
+    if not isinstance(fit, Nestable):
+        return [
+            Column("df", [test.df for test in tests], "count", group=group),
+            Column(kind, [test.statistic for test in tests], decimals=2, group=group),
+            Column(em("p"), [test.p for test in tests], "p", group=group),
+        ]
+    fall = "Sum of sq." if isinstance(fit, AdditiveErrors) else "Deviance"
     columns = [
         Column("df", [*(test.df for test in tests), fit.df_resid], "count", group=group),
         Column(fall, [*(test.ss for test in tests), fit.deviance], digits=4, group=group),
