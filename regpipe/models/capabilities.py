@@ -224,7 +224,10 @@ class Storable(WeightedQR):
 
     @abstractmethod
     def state(self) -> dict[str, Any]:
-        """Return what `Restoring.restore` needs besides the fields of a `WeightedQR`."""
+        """Return what `Restoring.restore` needs besides the fields of a `WeightedQR`.
+
+        The `tables` of a `GroupEffects` are kept for it too.
+        """
 
 
 class Restoring(Estimator):

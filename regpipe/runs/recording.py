@@ -21,7 +21,7 @@ from regpipe.runs.store.baseline import find_baseline
 from regpipe.runs.store.history import History, Run
 from regpipe.runs.store.record import Inputs, Record
 from regpipe.runs.store.snapshot import ROWS, SNAPSHOT, Snapshot, identify, take
-from regpipe.runs.store.stored_model import MAX_COEFFICIENTS, from_data
+from regpipe.runs.store.stored_model import from_data
 from regpipe.study.pipeline import Format
 
 
@@ -87,7 +87,7 @@ def _score(
     if not new.rows:
         return None
     if then.chosen is None or then.usual is None:
-        return f"that run chose no model, or one with over {MAX_COEFFICIENTS} coefficients."
+        return "that run chose no model, or one with too many coefficients or groups to store."
     model = from_data(then.models[then.chosen])
     if retyped := [n for n in model.inputs if now.columns[n].kind != then.columns[n].kind]:
         return f"the type of {listing(retyped)} has changed."

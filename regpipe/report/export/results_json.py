@@ -205,6 +205,8 @@ def _fit(model: ModelResult, fit: Fit) -> dict[str, Any]:
         row["firth_estimates"] = firth
     if isinstance(fit, GroupEffects):
         row["random_effects"] = [{"name": part.name, **asdict(part)} for part in fit.components()]
+        formula = fit.model.design.formula
+        row["group_terms"] = [t.text for t in formula.random] + [g.right for g in formula.absorbed]
     if "cv" in standing.values:
         row["cv_se"] = standing.cv_se
     if profile := standing.profile:

@@ -2,10 +2,12 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from regpipe.formula.groups import Grouping
+from regpipe.runs.changes.dependence import design_effect, group_codes
 from regpipe.runs.changes.significance import Overlap
 from regpipe.sample.blocks import Block, Sample
 from regpipe.table import Array, Column, Kind, Table
@@ -13,6 +15,7 @@ from regpipe.table import Array, Column, Kind, Table
 MAX_LEVELS = 500
 MAX_VALUES = 30
 SAMPLED = 4_000
+SAMPLED_IN_GROUPS = 20_000
 
 FAR = 3.0  # Widths of the old range. A maximum creeps up as rows arrive, but not like this.
 SHIFTED = 0.5  # Standard deviations, in the mean of the rows that differ.
@@ -33,15 +36,38 @@ class Profile:
     values: Sequence[float] | None = None  # The distinct values, if they are few.
     whole: bool = False
     ordered: bool = False  # A factor that is, or numbers that only rise or fall, such as a week's.
+    is_grouping: bool = False  # Its values name groups, so new ones are no surprise.
+    design_effect: float = 1.0  # How many times more its mean varies, for the rows' sharing groups.
+    groups: int | None = None  # How many there are, of the grouping that does most to that.
 
 
-def profiles(table: Table, names: Sequence[str]) -> dict[str, Profile]:
+def profiles(
+    table: Table, names: Sequence[str], groupings: Sequence[Grouping]
+) -> dict[str, Profile]:
     def summarise(block: Block) -> list[tuple[float, ...]]:
         return [_summary(block.frame[name].values) for name in names]
 
     sample = Sample(table)
     parts, few = np.array(list(sample.map(summarise, 16))), sample.thinned(SAMPLED).whole.frame
-    return {name: _profile(few[name], parts[:, j]) for j, name in enumerate(names)}
+    found = {name: _profile(few[name], parts[:, j]) for j, name in enumerate(names)}
+    return _within_groups(found, sample, groupings) if groupings else found
+
+
+def _within_groups(
+    columns: Mapping[str, Profile], sample: Sample, groupings: Sequence[Grouping]
+) -> dict[str, Profile]:
+    # Drawn at random, since evenly spread rows may never meet in a group.
+    count, found = min(sample.rows, SAMPLED_IN_GROUPS), dict(columns)
+    block = sample.take(np.sort(np.random.default_rng(0).choice(sample.rows, count, False))).whole
+    for grouping in groupings:
+        codes = group_codes(grouping, block)
+        for name, profile in found.items():
+            effect = 1 + (design_effect(block.frame[name].values, codes) - 1) * sample.rows / count
+            if name in grouping.columns:
+                found[name] = replace(profile, is_grouping=True)
+            elif effect > profile.design_effect:
+                found[name] = replace(profile, design_effect=effect, groups=int(codes.max()) + 1)
+    return found
 
 
 def _summary(values: Array) -> tuple[float, ...]:
@@ -87,7 +113,7 @@ def shifts(
             continue
         if old.levels is not None and new.levels is not None:
             if {*new.levels} - {*old.levels}:
-                yield name, "new levels", True
+                yield name, "new levels", not new.is_grouping
             if {*old.levels} - {*new.levels}:
                 yield name, "lost levels", False
         if change := _change_in_gaps(old, new, rows, len(shared)):
@@ -111,12 +137,13 @@ def _change_in_values(
     old: Profile, new: Profile, rows: Overlap, tests: int
 ) -> tuple[str, bool] | None:
     counts = rows.before - old.gaps, rows.after - new.gaps
-    if not (old.sd and min(counts)) or (old.ordered and new.ordered):
+    if not (old.sd and min(counts)) or (old.ordered and new.ordered) or new.is_grouping:
         return None
     beyond = max(old.low - new.low, new.high - old.high) / (old.high - old.low)
     change, spread = new.mean - old.mean, max(old.sd, new.sd)
+    spread *= math.sqrt(max(old.design_effect, new.design_effect))
     se = spread / math.sqrt(counts[0]), spread / math.sqrt(counts[1])
     large = abs(change) > SHIFTED * old.sd * rows.turnover + 1e-9 * abs(old.mean)
-    if large and rows.is_surprising(change, se, counts[0] - 1, tests):
+    if large and rows.is_surprising(change, se, (old.groups or counts[0]) - 1, tests):
         return "mean", True
     return ("range", beyond > FAR) if beyond > 0.5 else None

@@ -158,7 +158,8 @@ def _is_same(one: Mapping[str, Any], other: Mapping[str, Any]) -> bool:
 
 def _structure(model: Mapping[str, Any]) -> object:
     constant = any(row["term"] == "(Intercept)" for row in model.get("coefficients", ()))
-    return set(model["terms"]), constant, model["family"], model["link"], _method(model)
+    terms = {*model["terms"], *model.get("group_terms", ())}
+    return terms, constant, model["family"], model["link"], _method(model)
 
 
 def _method(model: Mapping[str, Any]) -> object:

@@ -12,12 +12,12 @@ import numpy as np
 
 from regpipe.errors import InputError
 from regpipe.formula import INTERCEPT
-from regpipe.models import AdditiveErrors
+from regpipe.models.families import NORMAL
 from regpipe.models.linear_algebra import norms
 from regpipe.runs.changes.column_shifts import Profile
 from regpipe.runs.changes.new_row_errors import predictable
 from regpipe.runs.changes.significance import Overlap
-from regpipe.runs.store.stored_model import StoredModel
+from regpipe.runs.store.stored_model import StoredModel, tables_of
 from regpipe.sample.blocks import Block, Sample
 from regpipe.table import Array, Column, Mask, Table
 
@@ -44,7 +44,9 @@ def moves(
 ) -> list[Move]:
     """Compare the coefficients that have a counterpart."""
     before, after = rewritten(old, new, columns), rewritten(new, new, columns)
-    found, df = [], min(old.fit.df_resid, new.fit.df_resid)
+    # A coefficient may rest on the differences between groups alone.
+    between = [len(table.keys) - 1 for table in tables_of(old.fit)]
+    found, df = [], min(old.fit.df_resid, new.fit.df_resid, *between)
     for term, (was, was_se) in before.items():
         now, now_se = after[term]
         flagged = abs(now - was) > MOVED * was_se and rows.is_surprising(
@@ -87,7 +89,7 @@ def _map(old: StoredModel, new: StoredModel, columns: Mapping[str, Profile]) -> 
         0 if m.design.offset is None else block.values(m.design.offset) for m in (one, other)
     ]
     same = np.allclose(line[:, 0], [1, 0], rtol=0, atol=EXACT)
-    if not exact.all() or not (same or isinstance(old.fit, AdditiveErrors)):
+    if not exact.all() or not (same or one.family == NORMAL):
         return nothing
     # What is left of the response's centre and of the offsets, which is usually nothing.
     rest = 0 * ones[:, 0] + (0 if same else line[1, 0]) + line[0, 0] * offsets[0] - offsets[1]

@@ -3,9 +3,11 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import fdtrc, stdtr, stdtrit
+from scipy.special import fdtrc, ndtr, ndtri, stdtr, stdtrit
 
 from regpipe.models import LEVEL, PredictiveDistribution, Storable
+from regpipe.models.group_effects import GroupEffects
+from regpipe.runs.changes.dependence import Dependence, of_errors
 from regpipe.runs.changes.significance import FALSE_ALARMS
 from regpipe.runs.store.stored_model import StoredModel
 from regpipe.sample.blocks import Block, Sample
@@ -13,7 +15,12 @@ from regpipe.table import Array, Mask
 
 MAX_CELLS = 2_000_000  # Of the model matrix. Past that, evenly spread rows stand for all.
 USUAL_ROWS = 2_000
+INTEGRATED_ROWS = 10_000  # Each of these is averaged over its groups' effects.
 INTERVAL_ROWS = 500  # A GLM's prediction interval is a search, for each row.
+
+# A standard normal variable on an even grid, which suits a step better than Gauss's points do.
+_GRID = np.linspace(-6, 6, 49)
+_MASSES = np.exp(-(_GRID**2) / 2) / np.exp(-(_GRID**2) / 2).sum()
 
 WORSE = 1.25  # The least ratio of errors that is flagged, however certain.
 BIASED = 0.25  # The least bias, in residual standard deviations.
@@ -30,7 +37,7 @@ class ResidualMoments:
     mean: float
     square: float
     kurtosis: float
-    rmse: float | None  # Leave-one-out, in original units.
+    rmse: float | None  # Leave-one-out, in original units. With groups, given their effects.
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,7 +49,7 @@ class Score:
     rows: int  # Those that were scored.
     unpredictable: int  # Those tried that have a level, or a value, that the model cannot take.
     rmse: float
-    expected: float | None  # The leave-one-out error on its own rows.
+    expected: float | None  # The usual error, with what is not known of these rows' groups.
     bias: float  # Observed less predicted.
     coverage: float | None
     worse: bool
@@ -52,43 +59,55 @@ class Score:
 def residual_moments(fit: Storable, sample: Sample, loocv_rmse: float) -> ResidualMoments:
     block = sample.thinned(USUAL_ROWS).whole
     with np.errstate(all="ignore"):
-        weights, residuals = fit.working(fit.eta(block), block)
-        z = residuals * np.sqrt(weights / fit.dispersion * fit.n / fit.df_resid)
-        square = float(np.mean(z**2))
+        eta, shrunk = fit.eta(block), np.sqrt(fit.df_resid / fit.n)
+        weights, residuals = fit.working(eta, block)
+        z = residuals * np.sqrt(weights / fit.dispersion) / shrunk
+        if _is_integrated(fit):
+            z = fit.scores(eta, block, 0) / shrunk
+        mean, square, rmse = float(z.mean()), float(np.mean(z**2)), loocv_rmse
         kurtosis = float(np.mean(z**4) / square**2)
-    return ResidualMoments(
-        float(z.mean()), square, kurtosis, loocv_rmse if loocv_rmse > 0 else None
-    )
+        if isinstance(fit, GroupEffects):
+            # These residuals say nothing of how far new groups will lie.
+            mean, square = 0.0, max(square, 1)
+            rmse = _root_mean_square(_errors(fit, eta, block), block) / shrunk
+    return ResidualMoments(mean, square, kurtosis, rmse if rmse > 0 else None)
 
 
 def score(model: StoredModel, own: ResidualMoments, new: Sample) -> Score | str:
     """Score a model on some rows, or say why that cannot be done."""
     fit = model.fit
-    tried = replace(new, weights=model.weights).thinned(MAX_CELLS // max(fit.rank, 10))
+    most = MAX_CELLS // max(fit.rank, 10)
+    most = min(most, INTEGRATED_ROWS) if _is_integrated(fit) else most
+    tried = replace(new, weights=model.weights).thinned(most)
     sample = tried.where(predictable(model, tried.whole))
     if not sample.rows:
         return "the last model can predict none of the new rows."
     block = sample.whole
     with np.errstate(all="ignore"):
-        matrix, y = block.matrix(fit.columns), block.values(fit.model.response.target.expression)
-        eta = fit.eta(block, matrix)
-        mean = fit.mean(eta, block)
-        errors = y - np.where(np.isnan(mean), fit.centre(eta, block), mean)
-        weights, residuals = fit.working(eta, block)
-        spread = np.sqrt(fit.dispersion / weights + fit.classical().se(matrix) ** 2)
-        z = residuals / spread
-        rmse = float(np.sqrt(np.average(errors**2, weights=block.weights)))
+        matrix = block.matrix(fit.columns)
+        eta, parts = fit.eta(block, matrix), fit.uncertainty(block, matrix)
+        errors, (weights, residuals) = _errors(fit, eta, block), fit.working(eta, block)
+        se = np.sqrt(fit.classical().se(parts.contrasts) ** 2 + parts.known + parts.new)
+        spread = np.sqrt(fit.dispersion / weights + se**2)
+        z = _integrated_scores(fit, eta, se, block) if _is_integrated(fit) else residuals / spread
+        shared, expected = Dependence(), own.rmse
+        if isinstance(fit, GroupEffects):
+            shared = of_errors(fit, block, spread)
+            unknown = _root_mean_square(_spread_of_centre(fit, eta, se, block), block)
+            expected = expected and float(np.hypot(expected, unknown))
+        rmse, df = _root_mean_square(errors, block), shared.df(shared.new, fit.df_resid)
+        centroid = np.mean(parts.contrasts / spread[:, None], axis=0)
         return Score(
             model=model.name,
             offered=new.rows,
             rows=sample.rows,
             unpredictable=tried.rows - sample.rows,
             rmse=np.inf if np.isnan(rmse) else rmse,
-            expected=own.rmse,
+            expected=expected,
             bias=float(np.average(errors, weights=block.weights)),
-            coverage=_coverage(model, sample, z),
-            worse=_is_worse(z, own, fit.df_resid),
-            biased=_is_biased(z, own, fit, np.mean(matrix / spread[:, None], axis=0)),
+            coverage=_coverage(model, sample, z, df),
+            worse=_is_worse(z, own, shared, df),
+            biased=_is_biased(z, own, shared, fit, centroid),
         )
 
 
@@ -98,28 +117,60 @@ def predictable(model: StoredModel, block: Block) -> Mask:
     return np.asarray(np.all(finite, axis=0) & (block.weights > 0))
 
 
-def _coverage(model: StoredModel, sample: Sample, z: Array) -> float | None:
+def _errors(fit: Storable, eta: Array, block: Block) -> Array:
+    y, mean = block.values(fit.model.response.target.expression), fit.mean(eta, block)
+    return np.asarray(y - np.where(np.isnan(mean), fit.centre(eta, block), mean))
+
+
+def _root_mean_square(values: Array, block: Block) -> float:
+    return float(np.sqrt(np.average(values**2, weights=block.weights)))
+
+
+def _is_integrated(fit: Storable) -> bool:
+    """A link bends groups' effects too much for working residuals to be taken as normal."""
+    return isinstance(fit, GroupEffects) and fit.residual_type != "raw"
+
+
+def _integrated_scores(fit: Storable, eta: Array, se: Array, block: Block) -> Array:
+    """Return quantile residuals from each row's distribution, averaged over the error in `eta`."""
+    below = _MASSES @ [ndtr(fit.scores(eta + point * se, block, 0)) for point in _GRID]
+    return np.asarray(ndtri(below.clip(1e-12, 1 - 1e-12)))
+
+
+def _spread_of_centre(fit: Storable, eta: Array, se: Array, block: Block) -> Array:
+    """Return the standard deviation, in original units, that the error in `eta` gives each row."""
+    points, masses = _GRID[::4], _MASSES[::4] / _MASSES[::4].sum()
+    centres = np.ma.masked_invalid([fit.centre(eta + point * se, block) for point in points])
+    squares = (centres - np.ma.average(centres, 0, masses)) ** 2
+    return np.asarray(np.sqrt(np.ma.average(squares, 0, masses).filled(0)))
+
+
+def _coverage(model: StoredModel, sample: Sample, z: Array, df: float) -> float | None:
     fit = model.fit
     if fit.residual_type == "raw":
-        return float(np.mean(np.abs(z) <= stdtrit(fit.df_resid, (1 + LEVEL) / 2)))
+        return float(np.mean(np.abs(z) <= stdtrit(df, (1 + LEVEL) / 2)))
     if model.weights is not None or not isinstance(fit, PredictiveDistribution):  # See `limits`.
         return None
     block = sample.thinned(INTERVAL_ROWS).whole
     matrix, y = block.matrix(fit.columns), block.values(fit.model.response.target.expression)
-    low, high = fit.limits(fit.eta(block, matrix), model.covariance.se(matrix), block, LEVEL)
+    parts = fit.uncertainty(block, matrix)
+    se = np.sqrt(model.covariance.se(parts.contrasts) ** 2 + parts.known + parts.new)
+    low, high = fit.limits(fit.eta(block, matrix), se, block, LEVEL)
     return None if np.isnan(low).any() else float(np.mean((low <= y) & (y <= high)))
 
 
-def _is_worse(z: Array, own: ResidualMoments, df: int) -> bool:
+def _is_worse(z: Array, own: ResidualMoments, shared: Dependence, df: float) -> bool:
     """Compare the two mean squares by F, with fewer degrees of freedom where tails are long."""
     ratio, discount = np.mean(z**2) / own.square, 2 / (max(own.kurtosis, 3) - 1)
-    p = fdtrc(discount * len(z), discount * df, ratio)
+    p = fdtrc(discount * len(z) / shared.square, discount * df, ratio)
     return bool(ratio > WORSE**2 and p < FALSE_ALARMS)
 
 
-def _is_biased(z: Array, own: ResidualMoments, fit: Storable, centroid: Array) -> bool:
+def _is_biased(
+    z: Array, own: ResidualMoments, shared: Dependence, fit: Storable, centroid: Array
+) -> bool:
     # The error in the estimates is common to all the new rows, so it does not average out.
-    variance = own.square * (1 / len(z) + fit.classical().se(centroid[None])[0] ** 2)
-    shift = abs(z.mean() - own.mean)
-    p = 2 * stdtr(fit.df_resid, -shift / np.sqrt(variance))
+    variance = own.square * (shared.mean / len(z) + fit.classical().se(centroid[None])[0] ** 2)
+    shift, between = abs(z.mean() - own.mean), 1.0 if shared.groups < np.inf else 0.0
+    p = 2 * stdtr(shared.df(between, fit.df_resid), -shift / np.sqrt(variance))
     return bool(len(z) >= 10 and shift > BIASED * np.sqrt(own.square) and p < FALSE_ALARMS)

@@ -5,13 +5,14 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from regpipe.formula.groups import Grouping
 from regpipe.models import Storable
-from regpipe.result import ModelResult, StudyResult
+from regpipe.result import StudyResult
 from regpipe.runs.changes import row_matching
 from regpipe.runs.changes.column_shifts import Profile, profiles
 from regpipe.runs.changes.new_row_errors import ResidualMoments, Score, residual_moments
 from regpipe.runs.store.history import Run
-from regpipe.runs.store.stored_model import MAX_COEFFICIENTS, plain, restored, signature, to_data
+from regpipe.runs.store.stored_model import can_store, plain, restored, signature, to_data
 
 SNAPSHOT = "snapshot.json"
 ROWS = "rows.bin"
@@ -67,17 +68,17 @@ def take(result: StudyResult, also: str | None) -> Snapshot:
     sample, chosen = result.dataset.sample, result.chosen
     models: dict[str, Mapping[str, Any]] = {}
     for model in [*filter(None, [chosen]), *(result.models if also else ())]:
-        if _can_store(model) and (model is chosen or signature(model) == also):
+        if can_store(model) and (model is chosen or signature(model) == also):
             models.setdefault(signature(model), to_data(model, sample.weights))
     own = None
-    if chosen and isinstance(chosen.fit, Storable) and chosen.detail and _can_store(chosen):
+    if chosen and isinstance(chosen.fit, Storable) and chosen.detail and can_store(chosen):
         own = residual_moments(chosen.fit, sample, chosen.detail.diagnostics.loocv_rmse)
     r2 = chosen.standing.values["adj_r2"] if chosen else None
     return Snapshot(
         rows=sample.table.rows,
         rows_used=sample.rows,
         id=result.study.spec.id,
-        columns=profiles(sample.table, _used(result)),
+        columns=profiles(sample.table, _used(result), _groupings(result)),
         models=models,
         chosen=signature(chosen) if chosen and own else None,
         usual=own,
@@ -93,9 +94,9 @@ def identify(result: StudyResult, snapshot: Snapshot) -> row_matching.RowHashes 
     return row_matching.identities(sample.table, sorted(snapshot.columns), key)
 
 
-def _can_store(model: ModelResult) -> bool:
-    fit = model.fit
-    return isinstance(fit, Storable) and not fit.flaw and 0 < fit.rank <= MAX_COEFFICIENTS
+def _groupings(result: StudyResult) -> list[Grouping]:
+    models = filter(None, (model.standing.candidate.model for model in result.models))
+    return list(dict.fromkeys(each for model in models for each in model.design.groupings))
 
 
 def _used(result: StudyResult) -> list[str]:
@@ -105,6 +106,7 @@ def _used(result: StudyResult) -> list[str]:
     for model in result.models:
         if made := model.standing.candidate.model:
             parts += [*made.design.inputs, made.response.expression]
+    parts += [part for grouping in _groupings(result) for part in grouping.parts]
     parts.append(dataset.sample.weights)
     used = {name for part in set(parts) if part for name in part.columns}
     return [name for name in dataset.table.columns if name in used]

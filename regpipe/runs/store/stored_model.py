@@ -22,6 +22,7 @@ from regpipe.formula import (
     factors,
     parse,
 )
+from regpipe.formula.groups import Grouping
 from regpipe.models import (
     Covariance,
     ErrorSpec,
@@ -33,9 +34,12 @@ from regpipe.models import (
     estimator_for,
     family,
 )
+from regpipe.models.group_effects import GroupEffects, GroupTable
 from regpipe.result import ModelResult
 
 MAX_COEFFICIENTS = 300  # The covariance grows with the square.
+MAX_GROUP_NUMBERS = 1_000_000  # In all the groups' tables: about 20 MB of JSON.
+_GROUP_ARRAYS = ("keys", "sizes", "effects", "covariance", "variances", "pulls", "penalties")
 
 OPERATIONS: dict[str, type[Any]] = {
     "read": Read, "constant": Constant, "builtin": Builtin,
@@ -58,8 +62,21 @@ class StoredModel:
     @property
     def inputs(self) -> list[str]:
         """List the file's columns that it reads, the response included."""
-        parts = [*self.variables, self.fit.model.response.expression, self.weights]
+        groups = [part for table in tables_of(self.fit) for part in table.grouping.parts]
+        parts = [*self.variables, *groups, self.fit.model.response.expression, self.weights]
         return list(dict.fromkeys(name for part in parts if part for name in part.columns))
+
+
+def tables_of(fit: Storable) -> tuple[GroupTable, ...]:
+    return fit.tables if isinstance(fit, GroupEffects) else ()
+
+
+def can_store(model: ModelResult) -> bool:
+    fit = model.fit
+    if not isinstance(fit, Storable) or fit.flaw or not 0 < fit.rank <= MAX_COEFFICIENTS:
+        return False
+    arrays = (getattr(table, name) for table in tables_of(fit) for name in _GROUP_ARRAYS)
+    return sum(map(np.size, arrays)) <= MAX_GROUP_NUMBERS
 
 
 def signature(model: ModelResult) -> str:
@@ -102,6 +119,7 @@ def to_data(model: ModelResult, weights: Expression | None) -> dict[str, Any]:
             "dispersion": fit.dispersion,
             "method": fit.model.estimator.name,
             **fit.state(),
+            "groups": [_table_data(table, nodes) for table in tables_of(fit)],
             "nodes": nodes.listed,
         }
     )
@@ -127,8 +145,10 @@ def from_data(stored: Mapping[str, Any]) -> StoredModel:
     distribution, rank = family(*data["family"]), len(columns)
     estimator = estimator_for(data.get("method"), distribution)  # Older runs name no method.
     assert isinstance(estimator, Restoring)
+    tables = tuple(_table(table, nodes) for table in data.get("groups", ()))
     fit = estimator.restore(
         data,
+        **({"tables": tables} if tables else {}),
         model=Model(made, response, distribution, estimator),
         n=data["n"],
         kept=np.arange(rank),
@@ -141,6 +161,25 @@ def from_data(stored: Mapping[str, Any]) -> StoredModel:
         covariance = replace(covariance, spec=ErrorSpec("robust"), middle=np.array(data["meat"]))
     variables = tuple(nodes[j] for j in data["variables"])
     return StoredModel(data["name"], fit, covariance, variables, nodes[data["weights"]])
+
+
+def _table_data(table: GroupTable, nodes: "_Nodes") -> dict[str, Any]:
+    return {
+        "label": table.grouping.label,
+        "parts": [*map(nodes.add, table.grouping.parts)],
+        "columns": [*map(nodes.add, table.columns)],
+        "names": table.names,
+        **{name: getattr(table, name) for name in _GROUP_ARRAYS},
+    }
+
+
+def _table(data: Mapping[str, Any], nodes: Mapping[int | None, Any]) -> GroupTable:
+    return GroupTable(
+        grouping=Grouping(data["label"], tuple(nodes[j] for j in data["parts"])),
+        columns=tuple(nodes[j] for j in data["columns"]),
+        names=data["names"],
+        **{name: np.array(data[name], float) for name in _GROUP_ARRAYS},
+    )
 
 
 class _Nodes:
@@ -163,6 +202,8 @@ class _Nodes:
 
 def plain(value: Any) -> Any:
     """Make strict JSON that loses nothing: infinity becomes {"float": "inf"}."""
+    if isinstance(value, np.ndarray) and np.isfinite(value).all():
+        return value.tolist()
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
     if isinstance(value, float):

@@ -1,6 +1,6 @@
 """Mixed models: criteria by maximum likelihood, and a linear model's estimates by REML."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -10,8 +10,8 @@ import numpy as np
 from regpipe.errors import InputError, Unfittable
 from regpipe.formula import apply
 from regpipe.models import fitting
-from regpipe.models.base import Estimator, Likelihood, Model
-from regpipe.models.capabilities import WeightedQR, trials_of
+from regpipe.models.base import Likelihood, Model
+from regpipe.models.capabilities import Restoring, WeightedQR, trials_of
 from regpipe.models.families import NORMAL, Family, NegativeBinomial
 from regpipe.models.kinds.mixed.fit import GeneralisedMixedFit, LinearMixedFit, MixedFit
 from regpipe.models.kinds.mixed.laplace import Problem
@@ -19,6 +19,7 @@ from regpipe.models.kinds.mixed.layout import Layout
 from regpipe.models.kinds.mixed.linear import Profiled
 from regpipe.models.kinds.mixed.newton import P, minimise
 from regpipe.models.kinds.mixed.solution import Solution
+from regpipe.models.kinds.mixed.stored import StoredMixedFit, restore
 from regpipe.models.kinds.mixed.system import CrossProducts
 from regpipe.models.linear_algebra import back_substitute, triangle
 from regpipe.models.qr import SharedQR
@@ -30,7 +31,7 @@ FEW_GROUPS = 30  # With fewer, the likelihood often has a second peak, so all st
 SINGULAR = 1e-3  # An entry of Λ below this is 0, if that fits as well.
 
 
-class Mixed(Estimator):
+class Mixed(Restoring):
     name = "mixed"
 
     def label(self, family: Family) -> str:
@@ -46,6 +47,9 @@ class Mixed(Estimator):
 
     def takes_any_scale(self, family: Family) -> bool:
         return family == NORMAL
+
+    def restore(self, state: Mapping[str, Any], **fields: Any) -> StoredMixedFit:
+        return restore(state, **fields)
 
     def cost(self, model: Model, rows: int) -> float:
         effects = sum(len(term.columns) for term in model.design.random)

@@ -1,7 +1,7 @@
 """A fitted mixed model. Given the groups' effects, it is a least-squares fit or a GLM."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -26,11 +26,10 @@ _LATENT = {"logit": np.pi**2 / 3, "probit": 1.0, "cloglog": np.pi**2 / 6}
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class MixedFit(GroupEffects, can.PredictiveDistribution):
-    solution: Solution
+class MixedPredictor(GroupEffects, can.PredictiveDistribution, can.Storable):
+    """The part that predicts, which a stored fit has too."""
+
     theta: float | None  # Only for the negative binomial.
-    fixed_variance: float  # Of the fixed part of `eta`, over the rows.
-    mean_response: float
 
     @cached_property
     def given(self) -> Any:
@@ -45,10 +44,6 @@ class MixedFit(GroupEffects, can.PredictiveDistribution):
     def family(self) -> Family:
         family: Family = self.given.family
         return family
-
-    @property
-    def df_resid(self) -> int:
-        return max(self.n - self.rank - round(self.solution.effective_df), 1)
 
     @property
     def checks(self) -> tuple[AssumptionName, ...]:
@@ -93,6 +88,26 @@ class MixedFit(GroupEffects, can.PredictiveDistribution):
         fewest, total = min(len(table.keys) for table in self.tables), se**2 + self.dispersion
         df = total**2 / (se**4 / max(fewest - 1, 1) + self.dispersion**2 / self.df_resid)
         return self.interval(eta, stdtrit(df, (1 + level) / 2) * np.sqrt(total), scope)
+
+    def state(self) -> dict[str, Any]:
+        errors = self.classical()
+        return {
+            "theta": self.theta,
+            "df_resid": self.df_resid,
+            "errors": [errors.df, errors.inverse_factor, errors.middle],
+            "components": [astuple(part) for part in self.components()],
+        }
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class MixedFit(MixedPredictor):
+    solution: Solution
+    fixed_variance: float  # Of the fixed part of `eta`, over the rows.
+    mean_response: float
+
+    @property
+    def df_resid(self) -> int:
+        return max(self.n - self.rank - round(self.solution.effective_df), 1)
 
     @cached_property
     def _inverse(self) -> Array:
