@@ -52,7 +52,9 @@ def group_codes(grouping: Grouping, scope: Scope) -> Indices:
     """Number the rows' groups. Levels that the grouping has not seen differ by their columns."""
     keys = scope.matrix(grouping.parts)
     cells = scope.matrix([read(name) for name in grouping.columns])
-    return numbered(np.hstack([keys, np.where(np.isnan(keys).any(axis=1)[:, None], cells, 0)]))[1]
+    return numbered(
+        np.hstack([keys, np.where(np.isnan(keys).any(axis=1, keepdims=True), cells, 0)])
+    )[1]
 
 
 def design_effect(values: Array, codes: Indices) -> float:

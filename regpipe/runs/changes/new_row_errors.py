@@ -142,7 +142,7 @@ def _spread_of_centre(fit: Storable, eta: Array, se: Array, block: Block) -> Arr
     points, masses = _GRID[::4], _MASSES[::4] / _MASSES[::4].sum()
     centres = np.ma.masked_invalid([fit.centre(eta + point * se, block) for point in points])
     squares = (centres - np.ma.average(centres, 0, masses)) ** 2
-    return np.asarray(np.sqrt(np.ma.average(squares, 0, masses).filled(0)))
+    return np.asarray(np.sqrt(np.ma.filled(np.ma.average(squares, 0, masses), 0)))
 
 
 def _coverage(model: StoredModel, sample: Sample, z: Array, df: float) -> float | None:
