@@ -10,7 +10,7 @@ from regpipe.criteria import CriterionName
 from regpipe.errors import InputError, RegpipeError, located
 from regpipe.inference import anova
 from regpipe.inference.assumptions import CheckContext, check_model
-from regpipe.inference.coefficients import coefficients
+from regpipe.inference.coefficients import coefficients, listed
 from regpipe.inference.nested_pairs import nested_tests
 from regpipe.inference.predictions import averaged, inputs, predict, predict_mixture
 from regpipe.inference.residuals import diagnose
@@ -123,7 +123,8 @@ def infer(
         return ModelResult(standing)
     covariance = fit.covariance(planned.errors, qr.sample)
     overall = anova.overall(fit) if isinstance(fit, Nestable) else None
-    model = ModelResult(standing, covariance, coefficients(fit, covariance, qr.sample), overall)
+    every = coefficients(fit, covariance, qr.sample)
+    model = ModelResult(standing, covariance, listed(fit, every), overall)
     if not detailed:
         return model
     diagnostics = diagnose(fit, qr.sample, spec.seed)
@@ -137,7 +138,7 @@ def infer(
             comparison,
             standing.candidate,
             fit,
-            model.coefficients,
+            every,
             diagnostics,
             vif,
         )

@@ -29,7 +29,7 @@ class Levels:
 
     def __call__(self, column: Column) -> Column:
         codes = recode(column, self.levels)
-        merged = tuple(dict.fromkeys(self.labels))
+        merged = self.labels if self.labels is self.levels else tuple(dict.fromkeys(self.labels))
         if len(merged) < len(self.labels):
             position = {label: float(i) for i, label in enumerate(merged)}
             codes = lookup(codes, [position[label] for label in self.labels])

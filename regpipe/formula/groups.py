@@ -39,6 +39,12 @@ class Grouping:
         """Return each row's place among the `keys`, or -1 if it is of another group, or of none."""
         if not all(name in scope.frame for name in self.columns):
             return np.full(scope.rows, -1)
+        if len(self.parts) == 1 and _are_codes(keys[:, 0], len(keys)):
+            table = np.full(int(keys[-1, 0]) + 2, -1)
+            table[keys[:, 0].astype(np.intp)] = np.arange(len(keys))
+            values = scope.values(self.parts[0])
+            is_code = (values >= 0) & (values < len(table)) & (values == np.floor(values))
+            return table[np.where(is_code, values, -1).astype(np.intp)]
         codes = numbered(np.vstack([keys, scope.matrix(self.parts)]))[1]
         places = np.full(codes.max() + 1, -1)
         places[codes[: len(keys)]] = np.arange(len(keys))
@@ -79,12 +85,33 @@ def grouping(formula: Formula, compiler: Compiler) -> Grouping:
     return Grouping(formula.right, tuple(parts))
 
 
+def ranks(values: Array | Indices) -> Indices:
+    """Number the distinct values from 0, in order. Gaps are one value."""
+    if not _are_codes(values, len(values)):
+        return np.unique(values, return_inverse=True)[1]
+    codes = values.astype(np.intp)
+    return np.asarray((np.cumsum(np.bincount(codes) > 0) - 1)[codes])
+
+
+def _are_codes(values: Array | Indices, count: int) -> bool:
+    """Tell whether these are whole numbers small enough to index a table, which saves a sort."""
+    is_small = len(values) and values.min() >= 0 and values.max() < 4 * count + 4096
+    return bool(is_small and (values == np.floor(values)).all())
+
+
+def lies_within(inner: Indices, outer: Indices) -> bool:
+    """Tell whether each group of `inner` has a single group of `outer`."""
+    own = np.zeros(inner.max() + 1, dtype=outer.dtype)
+    own[inner] = outer
+    return bool((own[inner] == outer).all())
+
+
 def numbered(keys: Array) -> tuple[Array, Indices]:
     """Return the distinct rows of `keys` in order, and each row's place among them."""
-    codes = np.unique(keys[:, 0], return_inverse=True)[1]
+    codes = ranks(keys[:, 0])
     for column in keys.T[1:]:
-        values, own = np.unique(column, return_inverse=True)
-        codes = np.unique(codes * len(values) + own, return_inverse=True)[1]
+        own = ranks(column)
+        codes = ranks(codes * (own.max() + 1) + own)
     distinct = np.empty((codes.max() + 1, keys.shape[1]))
     distinct[codes] = keys
     return distinct, codes

@@ -151,7 +151,7 @@ def expand(
         left=left,
         variables={v: node for v, node in algebra.variables.items() if v not in offsets},
         terms=tuple(term for term in terms if term.isdisjoint(offsets)),
-        intercept=algebra.intercept,
+        intercept=algebra.intercept or bool(absorbed),  # Absorbed factors span a constant.
         offsets=tuple(algebra.variables[label] for label in offsets),
         warnings=tuple(dict.fromkeys(algebra.warnings)),
         random=tuple(random.values()),

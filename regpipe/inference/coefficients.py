@@ -39,6 +39,11 @@ def unbounded(fit: Fit) -> list[str]:
     return [fit.model.design.names[j] for j in found]
 
 
+def listed(fit: Fit, rows: tuple[Coefficient, ...]) -> tuple[Coefficient, ...]:
+    """Leave out the intercept where it is absorbed along with some factors."""
+    return rows[1:] if fit.model.design.absorbed else rows
+
+
 def coefficients(
     fit: Fit, covariance: Covariance | None, sample: Sample | None = None
 ) -> tuple[Coefficient, ...]:

@@ -8,7 +8,7 @@ from scipy.special import chdtrc, fdtrc
 
 from regpipe.formula import apply, constant
 from regpipe.inference.coefficients import is_testable
-from regpipe.models import Covariance, Fit, LinearPredictor, Nestable, SharedQR
+from regpipe.models import Covariance, Fit, LinearPredictor, MinimisesSquares, Nestable, SharedQR
 from regpipe.models.linear_algebra import independent, triangle
 from regpipe.table import Array
 
@@ -68,8 +68,9 @@ def why_not_nested(small: LinearPredictor, large: LinearPredictor, qr: SharedQR)
     """Return why there is no test, or None. Nesting is by span: 0 + I(x^2) is in poly(x, 2)."""
     if small.family != large.family:
         return "they have different families or links. Compare them by AIC instead."
-    random, absorbed = large.model.design.random, large.model.design.absorbed
-    if small.model.estimator != large.model.estimator and not (random and small.likelihood):
+    random, methods = large.model.design.random, {fit.model.estimator for fit in (small, large)}
+    by_squares = all(isinstance(method, MinimisesSquares) for method in methods)
+    if len(methods) > 1 and not (by_squares or (random and small.likelihood)):
         return "they are fitted by different methods. Give both the same `method`."
     if small.model.response.expression != large.model.response.expression:
         return "their left sides differ. Compare them by AIC instead."
@@ -77,14 +78,19 @@ def why_not_nested(small: LinearPredictor, large: LinearPredictor, qr: SharedQR)
         return "the larger one leaves no residual variation to test against."
     offsets = [fit.model.design.offset or constant(0) for fit in (small, large)]
     shift = [] if offsets[0] == offsets[1] else [apply("-", *offsets)]
-    kept, _ = independent(qr.of([*large.columns, *small.columns, *shift]))
+    # An arbitrary function of a factor lies in a model only if all its levels do.
+    lacking = (g for g in small.model.design.absorbed if g not in large.model.design.absorbed)
+    levels = [apply("sin", apply("*", grouping.expression, 12345.678)) for grouping in lacking]
+    within = large.model.estimator.reduced(large.model, qr)
+    kept, _ = independent(within.of([*large.columns, *small.columns, *shift, *levels]))
     is_within = all(
         any(a.grouping == b.grouping and {*a.columns} <= {*b.columns} for b in random)
         for a in small.model.design.random
     )
-    if len(kept) > large.rank or not is_within or not {*small.model.design.absorbed} <= {*absorbed}:
+    if len(kept) > large.rank or not is_within:
         return "neither is a special case of the other. Compare them by AIC instead."
-    return "they are the same model." if (small.rank, small.k) == (large.rank, large.k) else None
+    sizes = {(fit.rank + fit.absorbed_df, fit.k) for fit in (small, large)}
+    return "they are the same model." if len(sizes) == 1 else None
 
 
 def likelihood_ratio(small: Fit, large: Fit) -> Test:
@@ -110,14 +116,17 @@ def nested_test(
     full: Nestable | None = None,
 ) -> Test:
     """Test two nested fits. The dispersion is that of `full`, which defaults to the larger."""
-    df, full, fall = large.rank - small.rank, full or large, small.deviance - large.deviance
+    df, full, fall = small.df_resid - large.df_resid, full or large, small.deviance - large.deviance
     if not large.family.has_dispersion and large.likelihood and small.likelihood:
         fall = 2 * (large.likelihood.value - small.likelihood.value)  # Deviances differ in θ.
     if covariance.is_classical or not (df and is_testable(full)):
         return deviance_test(fall, df, full)
     # Write the smaller model in the larger one's orthonormal coordinates, and test what is left.
     offsets = [fit.model.design.offset or constant(0) for fit in (small, large)]
-    joint = triangle(qr.of([*large.columns, *small.columns, apply("-", *offsets)]))[: large.rank]
+    within = large.model.estimator.reduced(large.model, qr)
+    joint = triangle(within.of([*large.columns, *small.columns, apply("-", *offsets)]))[
+        : large.rank
+    ]
     inside = large.factor @ np.linalg.solve(joint[:, : large.rank], joint[:, large.rank :])
     rest = np.linalg.qr(inside[:, :-1], mode="complete")[0][:, small.rank :]
     departures = rest.T @ (large.factor @ large.estimates - inside[:, -1])

@@ -41,6 +41,8 @@ def _test(
         lacking = large if isinstance(small, Nestable) else small
         return None, f"{lacking.model.label} has no deviance to test. Compare them by `cv` instead."
     reason = why_not_nested(small, large, qr)
+    if not (reason or covariance.is_classical or small.absorbed_df == large.absorbed_df):
+        reason = "robust errors give no test of absorbed factors. Compare them by AIC instead."
     return None if reason else nested_test(small, large, covariance, qr), reason
 
 

@@ -10,6 +10,7 @@ from regpipe.inference.prediction_limits import Limits
 from regpipe.inference.safeguards import Safeguards
 from regpipe.models import (
     LEVEL,
+    AbsorbedFactors,
     Covariance,
     Fit,
     LinearPredictor,
@@ -96,15 +97,16 @@ def predict(
 
     def part(block: Block) -> tuple[Array, Array, Array]:
         matrix = block.matrix(columns)
+        matrix = fit.within(block, matrix) if isinstance(fit, LinearPredictor) else matrix
         found, reasons = bands(fit, covariance, block), _reasons(fit, block, matrix, aliases)
         as_fitted = [found.ci_low, found.ci_high, found.pi_low, found.pi_high]
         if holding and (holding[0] is not covariance or holding[1]):
             found = bands(fit, holding[0], block, holding[1])
         values = np.array([*found.columns().values(), *as_fitted])
         notes = np.full(block.rows, None, dtype=object)
-        if isinstance(fit, WeightedQR):
+        if isinstance(fit, WeightedQR) and np.isfinite(max_leverage):
             with np.errstate(all="ignore"):
-                far = norms(fit.inverse_factor.T @ matrix.T) ** 2 > max_leverage * (1 + 1e-6)
+                far = norms(fit.orthonormal(matrix).T) ** 2 > max_leverage * (1 + 1e-6)
             notes[far] = "this combination of values is unlike any in the data"
         for name, (low, high) in reversed(ranges.items()):
             column = block.frame[name]
@@ -146,7 +148,8 @@ def predict_mixture(
             means = [fit.mean(eta, block) for fit, eta in zip(fits, linear(block), strict=True)]
         return np.asarray(shares @ np.array(means))
 
-    rows = Sample(_conformed(new, inputs(fits[0]), qr.sample.table))
+    groups = [name for grouping in fits[0].model.design.groupings for name in grouping.columns]
+    rows = Sample(_conformed(new, [*inputs(fits[0]), *groups], qr.sample.table))
     mean = np.concatenate(list(rows.map(part, width)))
     return replace(first, mean=np.where(np.isnan(first.mean), np.nan, mean))
 
@@ -180,7 +183,7 @@ def aliased_columns(fit: LinearPredictor, qr: SharedQR) -> dict[Expression, tupl
     aliases = {}
     kept = set(fit.columns)
     for column in (column for column in fit.model.design.columns if column not in kept):
-        matrix = qr.of([*fit.columns, column])
+        matrix = fit.model.estimator.reduced(fit.model, qr).of([*fit.columns, column])
         _, factor, effects, _ = solve(matrix)
         aliases[column] = back_substitute(factor, effects), float(norms(matrix)[-1] / fit.n**0.5)
     return aliases
@@ -194,8 +197,20 @@ def _reasons(
     with np.errstate(all="ignore"):
         for column, (weights, size) in aliases.items():
             slack = 1e-5 * (np.abs(matrix) @ np.abs(weights) + size)
-            reasons[np.abs(block.values(column) - matrix @ weights) > slack] = (
+            assert isinstance(fit, LinearPredictor)
+            own = fit.within(block, block.matrix([column]), [column])[:, 0]
+            reasons[np.abs(own - matrix @ weights) > slack] = (
                 "the data has no such combination of values, so the model cannot estimate it"
+            )
+    if isinstance(fit, AbsorbedFactors):
+        names = list(dict.fromkeys(name for part in design.absorbed for name in part.columns))
+        for row in np.flatnonzero(~fit.is_estimable(block)).tolist():
+            missing = [name for name in names if np.isnan(block.frame[name].values[row])]
+            given = ", ".join(f"{name} = {block.frame[name].text(row)}" for name in names)
+            reasons[row] = (
+                f"{missing[0]} is missing"
+                if missing
+                else f"the data gives no estimate of the absorbed effect of {given}"
             )
     labels = [*design.variables, "the offset"]
     for label, expression in zip(labels, design.inputs, strict=False):

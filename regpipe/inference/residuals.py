@@ -113,15 +113,17 @@ def _part(
     matrix = block.matrix(fit.columns)
     eta = fit.eta(block, matrix)
     weights, working = fit.working(eta, block)
-    basis = fit.orthonormal(matrix)
-    hat, score = leverage(basis, weights), fit.scores(eta, block, seed)
+    basis = fit.orthonormal(fit.within(block, matrix))
+    absorbed = fit.absorbed_leverage(block, weights)
+    hat, score = leverage(basis, weights, absorbed), fit.scores(eta, block, seed)
     residual, squares = np.sqrt(weights) * working, score * score
     studentized = standardized = score / np.sqrt(1 - hat)
     with np.errstate(all="ignore"):
         if fit.residual_type == "raw":
             spare = np.maximum(fit.df_resid - standardized**2, 0)
             studentized = standardized * np.sqrt((fit.df_resid - 1 or np.nan) / spare)
-        cooks = (residual / (1 - hat)) ** 2 * hat / (fit.dispersion * fit.rank)
+        # Cook's distance is for the listed coefficients, which absorbed ones would swamp.
+        cooks = (residual / (1 - hat)) ** 2 * (hat - absorbed) / (fit.dispersion * fit.rank)
     z = (eta - centre) / spread
     powers = np.array([z * z, z * z * z, working])
     plain = [np.square(np.diff(score)).sum(), squares.sum(), squares @ squares, residual @ residual]
@@ -142,7 +144,7 @@ def _part(
     values = (eta, fit.expected(eta), residual, score, standardized, studentized, hat, cooks)
     at = np.flatnonzero(keep)
     rows = Rows(block.start + at, typical[at], *(value[at] for value in values))
-    return _Part(rows, sums, (score[0], score[-1]), float((hat / weights).max()))
+    return _Part(rows, sums, (score[0], score[-1]), float(((hat - absorbed) / weights).max()))
 
 
 def _breusch_pagan(
@@ -150,7 +152,7 @@ def _breusch_pagan(
 ) -> float:
     """Koenker's form: n times the R² of squared residuals on the design."""
     total = fourths - squares**2 / fit.n
-    if fit.rank < 2 or total <= 1e-12 * fourths:
+    if fit.rank < 2 or fit.absorbed_df or total <= 1e-12 * fourths:
         return np.nan
     cross = sums[0] - squares / fit.n * sums[1]
     return float(chdtrc(fit.rank - 1, fit.n * cross @ np.linalg.solve(gram, cross) / total))
@@ -159,7 +161,7 @@ def _breusch_pagan(
 def _reset(fit: WeightedQR, gram: Array, explained: Array, rss: float) -> float:
     """Test the square and the cube of the fitted values as added terms."""
     sizes = np.sqrt(gram.diagonal()[:2])
-    if not sizes.all():
+    if fit.absorbed_df or not sizes.all():
         return np.nan
     left = gram - explained @ explained.T
     values, vectors = np.linalg.eigh(left[:2, :2] / np.outer(sizes, sizes))

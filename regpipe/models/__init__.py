@@ -1,5 +1,6 @@
 """Estimators, and the fits that they return. Other packages know a kind only by these names."""
 
+from regpipe.models.absorbed_factors import AbsorbedFactors
 from regpipe.models.base import Estimator, Fit, Model, RCall
 from regpipe.models.capabilities import (
     Expansion,

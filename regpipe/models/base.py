@@ -70,6 +70,14 @@ class Estimator(ABC):
         """Tell whether `responses` applies: the errors are normal, and add to the left side."""
         return False
 
+    def reduced(self, model: Model, qr: SharedQR) -> SharedQR:
+        """Return the factorisation of what the model's absorbed factors leave of any columns."""
+        return qr
+
+    def absorbed_df(self, model: Model, qr: SharedQR) -> int:
+        """Count the coefficients that absorbed factors add to the intercept."""
+        return 0
+
     @abstractmethod
     def cost(self, model: Model, rows: int) -> float:
         """Estimate the microseconds of one fit. Budgets count this, and never read a clock."""
@@ -113,6 +121,7 @@ class Fit(ABC):
     n: int
     flaw: str | None = None  # Why it must not be ranked.
     likelihood: Likelihood | None = None
+    absorbed_df: int = 0  # Coefficients of absorbed factors, which `rank` leaves out.
 
     # What `scores` are: the residuals over σ, normal quantiles, deviance residuals, or robust.
     residual_type: ClassVar[Literal["raw", "quantile", "deviance", "scaled"]] = "scaled"
@@ -132,6 +141,11 @@ class Fit(ABC):
     @abstractmethod
     def residuals(self, block: Block, seed: int) -> tuple[Array, Array]:
         """Return the fitted values of the left side, and residuals on a standard normal scale."""
+
+    @property
+    def absorbed(self) -> list[str]:
+        """Name the columns of which absorbed factors leave nothing."""
+        return []
 
     def statistics(self) -> dict[str, float]:
         """Return the figures that R's summary() prints for this kind, named as in results.json."""
@@ -163,7 +177,7 @@ class Fit(ABC):
 
     @property
     def df_resid(self) -> int:
-        return self.n - self.rank
+        return self.n - self.rank - self.absorbed_df
 
     def as_r_prints(self, criterion: CriterionName) -> float:
         """Return R's AIC() or BIC(), which know of no Jacobian and no estimated λ."""

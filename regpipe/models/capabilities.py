@@ -62,6 +62,10 @@ class LinearPredictor(Fit):
         offset = self.model.design.offset
         return 0.0 if offset is None else scope.values(offset)
 
+    def within(self, scope: Scope, matrix: Array, columns: Sequence[Expression] = ()) -> Array:
+        """Take the effects of any absorbed factors out of the kept columns, or else of these."""
+        return matrix
+
     def uncertainty(self, scope: Scope, matrix: Array) -> Uncertainty:
         return Uncertainty(matrix)
 
@@ -107,7 +111,8 @@ class LinearPredictor(Fit):
         return self.expected(eta), self.scores(eta, block, seed)
 
     def warnings(self) -> Iterator[tuple[str, str]]:
-        if aliased := [name for name, estimate in self.parameters() if np.isnan(estimate)]:
+        absorbed, lost = self.absorbed, (name for name, b in self.parameters() if np.isnan(b))
+        if aliased := [name for name in lost if name not in absorbed]:
             verb = "is" if len(aliased) == 1 else "are"
             cause = "cannot be told apart from earlier columns"
             yield "aliased", f"{listing(aliased)} {cause}, and {verb} left out, as in R."
@@ -136,6 +141,10 @@ class WeightedQR(LinearPredictor):
         """Return the design times R⁻¹, stored by column like the design, for quick sums."""
         return np.asarray((self.inverse_factor.T @ matrix.T).T)
 
+    def absorbed_leverage(self, block: Block, weights: Array) -> Array | float:
+        """Return what any absorbed factors add to each row's leverage."""
+        return 0.0
+
     def estimating_equations(self, block: Block) -> tuple[Array, Array, Array]:
         """Return A, Q and e, for a sandwich: the estimates solve A'e = 0, and A'Q is the identity.
 
@@ -144,7 +153,7 @@ class WeightedQR(LinearPredictor):
         matrix = block.matrix(self.columns)
         weights, residuals = self.working(self.eta(block, matrix), block)
         root = np.sqrt(weights)
-        basis = self.orthonormal(matrix) * root[:, None]
+        basis = self.orthonormal(self.within(block, matrix)) * root[:, None]
         return basis, basis, root * residuals
 
     def covariance(self, spec: ErrorSpec, sample: Sample) -> Covariance:

@@ -105,7 +105,7 @@ def perfect_rss(size: float, total: float) -> float:
     return max((ROUNDING * size) ** 2, ALIASED**2 * total)
 
 
-def leverage(orthonormal: Array, weights: Array) -> Array:
+def leverage(orthonormal: Array, weights: Array, absorbed: Array | float = 0.0) -> Array:
     """Return the hat values, from the design times R⁻¹. NaN stands for 1."""
-    hat = weights * np.einsum("ij,ij->i", orthonormal, orthonormal)
+    hat = weights * np.einsum("ij,ij->i", orthonormal, orthonormal) + absorbed
     return np.where(hat < CERTAIN, hat, np.nan)

@@ -35,8 +35,8 @@ def squared_errors(fits: Sequence[Fit], sample: Sample) -> Array:
 
 
 def has_loocv(fit: Fit) -> TypeGuard[WeightedQR]:
-    """Leaving out a row would move its groups' effects, which the formula holds fixed."""
-    return isinstance(fit, WeightedQR) and not fit.model.design.groupings
+    """Leaving out a row would move its random effects, which the formula holds fixed."""
+    return isinstance(fit, WeightedQR) and not fit.model.design.random
 
 
 def loocv_rmse(fit: WeightedQR, sample: Sample) -> float:
@@ -46,7 +46,8 @@ def loocv_rmse(fit: WeightedQR, sample: Sample) -> float:
         matrix = block.matrix(fit.columns)
         eta = fit.eta(block, matrix)
         weights, residuals = fit.working(eta, block)
-        hat = leverage(fit.orthonormal(matrix), weights)
+        basis = fit.orthonormal(fit.within(block, matrix))
+        hat = leverage(basis, weights, fit.absorbed_leverage(block, weights))
         return left_out_sums(fit, eta, residuals, hat, block)
 
     errors, weight = sample.total(add, 2 * fit.rank)

@@ -50,6 +50,11 @@ class SharedQR:
             return self.of(columns)
         return found
 
+    def beside(self, columns: Columns) -> list[Expression]:
+        """Return these columns, among all that were factorised with them."""
+        self.of(columns)
+        return next(list(own) for own, _ in self._groups if all(c in own for c in columns))
+
     def sum(self, expression: Expression) -> float:
         """Add up an expression over the rows, without the study's weights."""
         if expression not in self._sums:

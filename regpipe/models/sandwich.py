@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from regpipe.formula.groups import ranks
 from regpipe.models.covariance import Clusters, Covariance, ErrorSpec
 from regpipe.models.linear_algebra import leverage, merge, triangle
 from regpipe.sample.blocks import Block, Sample
@@ -43,7 +44,7 @@ def sandwich(fit: "WeightedQR", sample: Sample, spec: ErrorSpec) -> Covariance:
 def codes_of(by: Clusters, sample: Sample) -> Indices:
     """Number each row's cluster from 0, in order of value. Gaps are one cluster."""
     values = sample.evaluate(by.expression).values if by.expression else np.arange(sample.rows)
-    codes = np.unique(values, return_inverse=True)[1]
+    codes = ranks(values)
     count = int(codes.max()) + 1
     return codes * min(by.runs, count) // count if by.runs else codes
 
@@ -56,7 +57,7 @@ def _by_row(fit: "WeightedQR", sample: Sample, kind: str) -> tuple[Array, Array]
 
     def part(block: Block) -> Array:
         basis, _, residuals = fit.estimating_equations(block)
-        hat = leverage(basis, np.ones(block.rows))
+        hat = leverage(basis, np.ones(block.rows), fit.absorbed_leverage(block, block.weights))
         variances = residuals**2 / (1 - hat) ** {"hc2": 1, "hc3": 2}.get(kind, 0)
         variances *= fit.n / fit.df_resid if kind == "hc1" else 1
         # A row of leverage 1 has no residual. R gives NaN; we use the pooled variance there.
@@ -74,7 +75,8 @@ def _sums(fit: "WeightedQR", sample: Sample, codes: Indices) -> tuple[Array, Arr
 
     def part(block: Block) -> tuple[Indices, Array]:
         basis, design, residuals = fit.estimating_equations(block)
-        present, own = np.unique(codes[block.start :][: block.rows], return_inverse=True)
+        clusters = codes[block.start :][: block.rows]
+        present, own = np.flatnonzero(np.bincount(clusters)), ranks(clusters)
         columns = [*(basis.T * residuals), np.einsum("ij,ij->i", basis, design)]
         return present, np.array([np.bincount(own, column) for column in columns], float).T
 
@@ -88,7 +90,7 @@ def _clustered(fit: "WeightedQR", sample: Sample, base: Covariance) -> Covarianc
     """Match sandwich::vcovCL(). Several columns add up by inclusion and exclusion."""
 
     def crossed(one: Indices, other: Indices) -> Indices:
-        return np.unique(one * (other.max() + 1) + other, return_inverse=True)[1]
+        return ranks(one * (other.max() + 1) + other)
 
     each, meat = [codes_of(by, sample) for by in base.spec.by], np.zeros((fit.rank, fit.rank))
     for size in range(1, len(each) + 1):

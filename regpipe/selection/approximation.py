@@ -72,11 +72,13 @@ def guide(
 def _working(fit: WeightedQR, scope: Model, qr: SharedQR) -> tuple[Array, float]:
     """Factorise the scope's columns and the working response. Give the rss of `fit` there too."""
     columns = scope.design.columns
+    scope.estimator.reduced(scope, qr).expect([columns])
 
     def reduce(block: Block) -> Array:
         own = block.matrix(fit.columns)
         weights, residuals = fit.working(fit.eta(block, own), block)
-        matrix = np.column_stack([block.matrix(list(columns)), own @ fit.estimates, residuals])
+        every = fit.within(block, block.matrix(list(columns)), columns)
+        matrix = np.column_stack([every, fit.within(block, own) @ fit.estimates, residuals])
         return triangle(matrix * np.sqrt(weights)[:, None])
 
     width = len(columns)

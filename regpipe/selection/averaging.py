@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
-from regpipe.formula import Expression, Term
+from regpipe.formula import INTERCEPT, Expression, Term
 from regpipe.models import LEVEL, Model, WeightedQR
 from regpipe.selection.ranking import RankedModel
 from regpipe.selection.subset_weights import SubsetWeights
@@ -72,7 +72,12 @@ def averaged_coefficients(
     mean = sums / total
     for own, weights, estimates, variances in parts:
         at, around = [place[column] for column in own], weights.sum() * mean**2
-        variances = variances * _allowance(fits[0][1].n - np.isfinite(estimates).sum(1))[:, None]
+        variances = (
+            variances
+            * _allowance(fits[0][1].n - fits[0][1].absorbed_df - np.isfinite(estimates).sum(1))[
+                :, None
+            ]
+        )
         around[at] = weights @ (
             np.nan_to_num(variances) + (np.nan_to_num(estimates) - mean[at]) ** 2
         )
@@ -80,7 +85,7 @@ def averaged_coefficients(
     return tuple(
         AveragedCoefficient(name, mean[j], np.sqrt(spread[j] / total), sums[j] / having[j])
         for j, name in enumerate(names.values())
-        if having[j]
+        if having[j] and not (name == INTERCEPT and fits[0][1].model.design.absorbed)
     )
 
 
@@ -92,4 +97,11 @@ def _allowance(df: Array) -> Array:
 
 
 def _scale(model: Model) -> object:
-    return model.response.expression, model.design.offset, model.family, model.estimator
+    design = model.design
+    return (
+        model.response.expression,
+        design.offset,
+        model.family,
+        model.estimator,
+        {*design.absorbed},
+    )

@@ -13,6 +13,7 @@ import numpy as np
 from scipy.special import ncfdtri
 
 from regpipe.criteria import CRITERIA
+from regpipe.formula.groups import ranks
 from regpipe.models import Fit, GroupEffects, SharedQR, WeightedQR, fit_all, smeared
 from regpipe.models.covariance import Clusters
 from regpipe.models.linear_algebra import leverage
@@ -68,7 +69,7 @@ def _clusters(sample: Sample, splitting: Splitting, found: Clusters | None) -> I
     if found is None:
         return None
     values = sample.evaluate(found.expression).values if found.expression else range(sample.rows)
-    unit = np.unique(values, return_inverse=True)[1]
+    unit = ranks(np.asarray(values))
     return cv.periods(unit) if found.runs else unit
 
 
@@ -115,7 +116,10 @@ class PairedTest:
     def rules_out(self, rival: Fit) -> bool:
         """Tell whether the rival's loss exceeds the best's by more than its margin of error."""
         own, other = self.own, self._losses(rival)
-        if not (own and other):
+        # Only a likelihood is charged for absorbed levels.
+        if not (
+            own and other and (self.by_likelihood or rival.absorbed_df == self.best.absorbed_df)
+        ):
             return False
         optimism = other.optimism - own.optimism
         # Where nested fits nearly coincide, the rows understate the variance of the difference.
@@ -150,7 +154,7 @@ class PairedTest:
 
         def losses(block: Block) -> Array:
             matrix = block.matrix(fit.columns)
-            eta, basis = fit.eta(block, matrix), fit.orthonormal(matrix)
+            eta, basis = fit.eta(block, matrix), fit.orthonormal(fit.within(block, matrix))
             if shifts is None:
                 weights, residuals = fit.working(eta, block)
                 hat = leverage(basis, weights)
@@ -210,7 +214,7 @@ def _group_shifts(fit: WeightedQR, sample: Sample, cluster: Indices) -> Array:
 
     def pulls(block: Block) -> tuple[Indices, Array]:
         matrix = block.matrix(fit.columns)
-        basis = fit.orthonormal(matrix)
+        basis = fit.orthonormal(fit.within(block, matrix))
         weights, residuals = fit.working(fit.eta(block, matrix), block)
         pull = np.nan_to_num(weights * (residuals + _along(basis, shifts, cluster, block)))
         return cluster[block.start : block.start + block.rows], basis * pull[:, None]

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from regpipe import progress
+from regpipe.formula.groups import lies_within, ranks
 from regpipe.models import Fit, Model, SharedQR, fit_all, smeared
 from regpipe.models.prediction_error import squared_errors
 from regpipe.sample.blocks import Sample
@@ -26,7 +27,20 @@ def units(sample: Sample, splitting: Splitting) -> Indices:
     key = splitting.time or splitting.group
     if key is None:
         return np.arange(sample.rows)
-    return np.unique(sample.evaluate(key).values, return_inverse=True)[1]
+    return ranks(sample.evaluate(key).values)
+
+
+def why_no_folds(model: Model, sample: Sample, splitting: Splitting) -> str | None:
+    """End a sentence on why the model cannot predict held-out rows, if their levels are all new."""
+    if model.design.absorbed and (splitting.time or splitting.group):
+        unit, key = units(sample, splitting), "time" if splitting.time else "group"
+        for grouping in model.design.absorbed:
+            if lies_within(ranks(sample.evaluate(grouping.expression).values), unit):
+                return (
+                    f"folds by `{key}` hold out whole levels of {grouping.label}, and an absorbed "
+                    "factor has no effect for a new level."
+                )
+    return None
 
 
 def clusters(sample: Sample, splitting: Splitting) -> Indices:

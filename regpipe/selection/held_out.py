@@ -17,7 +17,8 @@ from regpipe.table import Array, Mask
 def has_simple_means(scope: Model) -> bool:
     """Tell whether a mean follows from the linear predictor and two moments of the residuals."""
     response = scope.response
-    return response.shape != "other" and response.inverse is not None and not response.inputs
+    is_simple = response.shape != "other" and response.inverse is not None and not response.inputs
+    return is_simple and not scope.design.absorbed
 
 
 class HeldOut:

@@ -126,21 +126,22 @@ def _held_out_scorer(search: Search, folds: HeldOut, one_by_one: Scorer) -> Scor
 def squares_problem(
     model: Model, estimator: MinimisesSquares, qr: SharedQR, by: CriterionName
 ) -> Problem:
-    matrix, n = qr.of(model.columns), qr.sample.n
+    matrix, n = estimator.reduced(model, qr).of(model.columns), qr.sample.n
+    absorbed = estimator.absorbed_df(model, qr)
     (base, columns), criterion = term_columns(model), CRITERIA[by]
     at_unit_rss = estimator.log_likelihood(1.0, qr) + model.response.log_jacobian(qr)
-    variance = solve(matrix[:, [*base, -1]])[3] / max(n - len(base), 1)
+    variance = solve(matrix[:, [*base, -1]])[3] / max(n - absorbed - len(base), 1)
 
     def judge(rss: Array, rank: Array) -> Array:
         with np.errstate(all="ignore"):
             if criterion.penalty:
                 likelihood = at_unit_rss - n / 2 * np.log(rss)
-                values = criterion.of(likelihood, rank + 1 + model.estimated, n)
+                values = criterion.of(likelihood, rank + absorbed + 1 + model.estimated, n)
             else:
-                values = rss / np.maximum(n - rank, 0) / variance - 1
+                values = rss / np.maximum(n - absorbed - rank, 0) / variance - 1
         return np.where(np.isnan(values), np.inf, values)
 
-    return Problem(matrix, base, columns, n, judge)
+    return Problem(matrix, base, columns, n - absorbed, judge)
 
 
 def _scorer(search: Search, scope: Model, qr: SharedQR, splitting: Splitting) -> Scorer:

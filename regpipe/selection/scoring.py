@@ -15,7 +15,7 @@ from regpipe.models import (
 )
 from regpipe.models.prediction_error import has_loocv, loocv_rmse, squared_errors, total_squares
 from regpipe.selection.candidates import Splitting
-from regpipe.selection.cross_validation import cross_validate, total_weight
+from regpipe.selection.cross_validation import Error, cross_validate, total_weight, why_no_folds
 
 
 def why_no_loocv(fit: Fit) -> str:
@@ -84,12 +84,17 @@ class Scores:
         return [*map(one, self._smeared())]
 
     def cross_validated(self) -> list[float | str]:
-        errors = cross_validate([fit.model for fit in self.fits], self.qr, self.splitting)
+        barred = [why_no_folds(fit.model, self.qr.sample, self.splitting) for fit in self.fits]
+        models = [fit.model for fit, why in zip(self.fits, barred, strict=True) if not why]
+        found = iter(cross_validate(models, self.qr, self.splitting))
+        errors = [Error(np.nan, np.nan) if why else next(found) for why in barred]
         self.cv_se = [error.se for error in errors]
         failed = "is undefined, since the model cannot be fitted to some of the training rows."
         return [
-            error.rmse if np.isfinite(error.rmse) else _why_no_mean(fit) or failed
-            for fit, error in zip(self.fits, errors, strict=True)
+            error.rmse
+            if np.isfinite(error.rmse)
+            else (why and f"is undefined, since {why}") or _why_no_mean(fit) or failed
+            for fit, error, why in zip(self.fits, errors, barred, strict=True)
         ]
 
     def _smeared(self) -> Sequence[Fit]:

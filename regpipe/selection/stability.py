@@ -86,6 +86,8 @@ def _held_out(
     if "cv" in chosen.values:
         return cv.Error(chosen.values["cv"], chosen.cv_se)
     model = chosen.fit.model
+    if cv.why_no_folds(model, qr.sample, splitting):
+        return cv.Error(np.nan, np.nan)
     if "repeats" not in splitting.spec.model_fields_set:
         splitting = replace(splitting, spec=splitting.spec.model_copy(update={"repeats": 1}))
     work = splitting.spec.folds * model.estimator.cost(model, qr.sample.rows)
@@ -109,6 +111,10 @@ def _resampled(
     if sample.rows < MIN_UNITS or units < 2:
         return too_few, too_few
     drawn = _bootstrap(comparison, sample, settings) if units >= MIN_UNITS else too_few
+    models = (s.fit.model for s in comparison.standings if s.rank and s.fit)
+    for model in {model.design.absorbed: model for model in models}.values():
+        if why := cv.why_no_folds(model, sample, splitting):
+            return drawn, why
     work = splitting.spec.folds * (comparison.work + pass_work(sample.rows, 8))
     if work > VALIDATION_BUDGET * settings.budget and not comparison.searches:
         return drawn, _over_budget(work / VALIDATION_BUDGET)

@@ -1,6 +1,6 @@
 """Tests of whether more columns would explain a fit's residuals."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, Self
@@ -34,6 +34,8 @@ class Residuals:
     basis: Array
     root: Array  # Of the weights.
     dependence: Sequence[Units] = ()
+    demean: Callable[[Array], Array] = np.asarray  # Takes out any absorbed factors.
+    absorbed_df: int = 0
 
     @cached_property
     def values(self) -> Array:
@@ -45,11 +47,11 @@ class Residuals:
 
     @property
     def df(self) -> int:
-        return int(len(self.given) - self.basis.shape[1])
+        return int(len(self.given) - self.basis.shape[1] - self.absorbed_df)
 
     def new_part(self, columns: Array) -> Array:
         """Return an orthonormal basis for what these unweighted columns add."""
-        return orthogonal_part(self.basis, columns * self.root[:, None])
+        return orthogonal_part(self.basis, columns * self.root[:, None], self.demean)
 
     def after(self, columns: Array) -> Self:
         """Return the residuals that are left when these columns are fitted too."""

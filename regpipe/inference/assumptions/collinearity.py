@@ -24,6 +24,7 @@ def check(context: CheckContext) -> Finding:
     named, insignificant = {row.term for row in high}, _insignificant(context, high)
     structural = [row for row in context.vif if row.vif >= VIF.look and row.term not in named]
     aliased = [design.names[j] for j in np.setdiff1d(np.arange(len(design.names)), fit.kept)]
+    aliased = [name for name in aliased if name not in fit.absorbed]
     level: Level = "look" if high or aliased else "fine"
     if any(row.vif >= VIF.problem for row in insignificant):
         level = "problem"

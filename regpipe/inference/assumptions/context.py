@@ -9,7 +9,7 @@ import numpy as np
 from scipy.linalg.blas import dtrsm
 from scipy.linalg.lapack import dpstrf
 
-from regpipe.inference.assumptions.covariates import Covariate, covariates
+from regpipe.inference.assumptions.covariates import Covariate, covariates, group_codes
 from regpipe.inference.coefficients import Coefficient
 from regpipe.inference.residuals import Diagnostics
 from regpipe.inference.vif import Inflation
@@ -25,6 +25,7 @@ T = TypeVar("T")
 
 SUBSAMPLE = 5_000  # Enough rows to measure any effect that is large enough to matter.
 ROWS_PER_COLUMN = 2  # A very wide model needs more.
+FEWEST_SAMPLED = 200  # Groups.
 MOST_LABELS = 20  # Rows named in results.json.
 
 
@@ -92,6 +93,19 @@ class CheckContext:
     def subsample(self) -> Subsample:
         return self.subsample_at(self.diagnostics.rows.positions[self.subsample_indices])
 
+    @cached_property
+    def within_groups(self) -> Subsample:
+        """The subsample or, with absorbed factors, one that has several rows of each group."""
+        absorbed, rows = self.fit.model.design.absorbed, self.sample.rows
+        if not (absorbed and self.sampled):
+            return self.subsample
+        each = (group_codes(self.sample.evaluate(g.expression).values) for g in absorbed)
+        codes, rng = max(each, key=np.max), np.random.default_rng([self.spec.seed, 3 << 20])
+        count = int(codes.max()) + 1
+        wanted = max(count * self.most_rows // rows, FEWEST_SAMPLED)
+        own = np.flatnonzero((rng.permutation(count) < wanted)[codes])
+        return self.subsample_at(np.sort(rng.permutation(own)[: self.most_rows]))
+
     @property
     def sampled(self) -> int | None:
         """The number of rows in the subsample, or None if it has them all."""
@@ -108,7 +122,7 @@ class CheckContext:
         matrix = block.matrix(fit.columns)
         weights, working = fit.working(fit.eta(block, matrix), block)
         root = np.sqrt(weights)
-        return root, root * working, fit.orthonormal(matrix * root[:, None])
+        return root, root * working, fit.orthonormal(fit.within(block, matrix) * root[:, None])
 
     def once(self, compute: "Callable[[CheckContext], T]") -> T:
         """Share a test between a check and the safeguards that depend on it."""
@@ -122,7 +136,7 @@ class CheckContext:
         eta = fit.eta(block, matrix)
         weights, working = fit.working(eta, block)
         root = np.sqrt(weights)
-        matrix *= root[:, None]
+        matrix = fit.within(block, matrix) * root[:, None]
         basis = fit.orthonormal(matrix)  # Orthonormal over all the rows, but not over some.
         basis = basis if block.rows == self.sample.rows else orthonormal(basis)
         # A missing intercept shifts every residual, which would show in each column tested.
@@ -142,7 +156,9 @@ def orthonormal(columns: Array) -> Array:
     return np.asarray(dtrsm(1.0, factor[:rank, :rank], kept, side=1, overwrite_b=True))
 
 
-def orthogonal_part(basis: Array, columns: Array) -> Array:
+def orthogonal_part(
+    basis: Array, columns: Array, demean: Callable[[Array], Array] = np.asarray
+) -> Array:
     """Return an orthonormal basis for the part of `columns` that is orthogonal to `basis`."""
-    scaled = columns / np.linalg.norm(columns, axis=0).clip(1e-300)
+    scaled = demean(columns / np.linalg.norm(columns, axis=0).clip(1e-300))
     return orthonormal(scaled - basis @ (basis.T @ scaled))

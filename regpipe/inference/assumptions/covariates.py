@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from regpipe.formula import Expression
+from regpipe.formula.groups import ranks
 from regpipe.formula.syntax import names_in
 from regpipe.models import Fit
 from regpipe.sample.dataset import Dataset
@@ -76,7 +77,7 @@ def is_grouping(column: Column) -> bool:
 
 def group_codes(values: Array) -> Indices:
     """Number the distinct values from 0. Missing values are one group."""
-    return np.unique(values, return_inverse=True)[1]
+    return ranks(values)
 
 
 def indicators(values: Array) -> Array:

@@ -95,7 +95,9 @@ def to_allow_for(context: CheckContext) -> list[Dependence]:
 
 
 def _counts(test: Dependence) -> bool:
-    if test.declared and not test.by.runs:  # A weak correlation in large groups is hard to see.
+    if (
+        test.declared or test.spanned
+    ) and not test.by.runs:  # A weak correlation in large groups is hard to see.
         return not (test.spanned and test.units < FEWEST_GROUPS)
     if test.by.name is None:  # The order of a file may mean nothing.
         return level_of(test) != "fine" and test.correlation > 0

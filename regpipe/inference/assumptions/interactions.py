@@ -63,7 +63,7 @@ def _screen(mains: list[MainEffect], residuals: Residuals) -> Array:
 
 def _main_effects(context: CheckContext) -> list[MainEffect]:
     """Take each predictor as the model first has it, such as log(x), or plain if in a basis."""
-    design, block, found = context.fit.model.design, context.subsample.block, {}
+    design, block, found = context.fit.model.design, context.within_groups.block, {}
     for label, variable in design.variables.items():
         names = names_in(design.formula.variables[label])
         names = [name for name in names if name in context.dataset.names]

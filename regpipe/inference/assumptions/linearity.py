@@ -9,7 +9,7 @@ from regpipe.formula import Formula
 from regpipe.formula.syntax import deparse, quote
 from regpipe.inference.assumptions import independence, interactions, remedies
 from regpipe.inference.assumptions.added_terms import Residuals, Test, Units
-from regpipe.inference.assumptions.context import CheckContext
+from regpipe.inference.assumptions.context import CheckContext, orthonormal
 from regpipe.inference.assumptions.covariates import group_codes, indicators, is_grouping, spline
 from regpipe.inference.assumptions.dependence import Dependence
 from regpipe.inference.assumptions.trials import Fault
@@ -26,6 +26,7 @@ from regpipe.inference.assumptions.verdict import (
     at_most,
     worst,
 )
+from regpipe.models import AbsorbedFactors
 from regpipe.table import Array, Column
 
 SHARE = Limits(0.02, 0.10, ALPHA_LARGE)  # Of the residual variance.
@@ -63,7 +64,8 @@ class _Term:
     def tested(self, residuals: Residuals) -> Pattern | None:
         pattern = self.pattern
         if pattern.kind == "groups" and (codes := group_codes(self.values)).max() >= MOST_GROUPS:
-            test = None if residuals.dependence else residuals.test_groups(codes)
+            is_plain = not (residuals.dependence or residuals.absorbed_df)
+            test = residuals.test_groups(codes) if is_plain else None
         else:
             columns = self.columns
             added = residuals.new_part(columns)
@@ -103,9 +105,13 @@ def _patterns(context: CheckContext) -> tuple[list[Pattern], str | None, int]:
 
     Faults in the model's own shape come first, and then columns left out.
     """
-    rows, dependence = context.subsample, independence.to_allow_for(context)
+    rows, dependence = context.within_groups, independence.to_allow_for(context)
     units = [_units(context, found) for found in dependence]
     residuals = Residuals(rows.residual, rows.basis, rows.root, units)
+    if isinstance(context.fit, AbsorbedFactors):
+        demean, spent = context.fit.demeaning(rows.block)
+        within, basis = demean(rows.residual[:, None])[:, 0], orthonormal(demean(rows.basis))
+        residuals = Residuals(within, basis, rows.root, units, demean, spent)
     reported = {found.by.name for found in dependence}  # By the check of independence.
     pairs, pair_count = interactions.likeliest(context, residuals)
     terms = [
@@ -177,7 +183,7 @@ def _leader(found: dict[_Term, Pattern]) -> _Term | None:
 
 
 def _single_terms(context: CheckContext) -> list[_Term]:
-    rows = context.subsample
+    rows = context.within_groups
     columns: list[tuple[str | None, bool, Column]] = [
         (c.name, c.left_out, rows.block.column(c.expression)) for c in context.covariates
     ]
@@ -195,14 +201,14 @@ def _single_terms(context: CheckContext) -> list[_Term]:
 
 
 def _intercept_test(context: CheckContext, residuals: Residuals) -> Test | None:
-    constant = context.subsample.constant
+    constant = context.within_groups.constant
     return (
         replace(residuals, basis=residuals.basis[:, :-1]).test(constant) if constant.size else None
     )
 
 
 def _units(context: CheckContext, found: Dependence) -> Units:
-    block, column = context.subsample.block, found.by.expression
+    block, column = context.within_groups.block, found.by.expression
     codes = group_codes(block.values(column)) if column else np.arange(block.rows)
     return Units(codes, serial=found.kind == "time")
 

@@ -10,7 +10,7 @@ PER_COEFFICIENT = Limits(10, 5)  # Here less is worse.
 
 def check(context: CheckContext) -> Finding:
     fit, rarer = context.fit, _rarer_outcome(context)
-    size = fit.n if rarer is None else rarer
+    size = fit.n - fit.absorbed_df if rarer is None else rarer
     each = size / max(fit.rank, 1)
     searches = [s.search for s in context.comparison.searches]
     searches = [s for s in searches if s.scope.entry == context.candidate.entry]

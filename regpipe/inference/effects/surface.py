@@ -92,6 +92,8 @@ class Surface:
             else:  # The very same expression is among the kept columns.
                 null[self.expressions.index(column), i] = 1
             null[j, i] = -1
+        if self.fit.absorbed_df:  # The average group is taken to have the typical values.
+            null[0] -= np.nan_to_num(self.typical.matrix(self.expressions)[0]) @ null
         return null, slack
 
     def moderators(self, predictor: Predictor) -> list[Predictor]:

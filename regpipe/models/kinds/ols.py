@@ -30,14 +30,8 @@ from regpipe.table import Array, Indices, Mask
 ALIASED_IN_R = 1e-7
 
 
-class LeastSquares(can.MinimisesSquares, can.FitsSubsets, can.Restoring):
-    name, is_default = "least_squares", True
-
-    def label(self, family: Family) -> str:
-        return "least squares"
-
-    def cost(self, model: Model, rows: int) -> float:
-        return 70  # The rows are paid for by the shared factorisation, and the columns in `fit`.
+class Squares(can.MinimisesSquares, can.FitsSubsets):
+    """Least squares, with or without absorbed factors."""
 
     def log_likelihood(self, rss: float, qr: SharedQR) -> float:
         """Match R's logLik() for lm, whose variance is RSS / n."""
@@ -45,11 +39,13 @@ class LeastSquares(can.MinimisesSquares, can.FitsSubsets, can.Restoring):
         precision = 0.0 if weights is None else qr.sum(apply("log", weights))
         return float((precision - n * (np.log(2 * np.pi * rss / n) + 1)) / 2)
 
-    def fit(self, model: Model, qr: SharedQR) -> "LeastSquaresFit":
-        matrix, n = qr.of(model.columns), qr.sample.n
+    def solved(self, model: Model, qr: SharedQR) -> dict[str, Any]:
+        """Return the fields of a `SquaresFit`."""
+        matrix, n = self.reduced(model, qr).of(model.columns), qr.sample.n
         qr.work += matrix.size * (0.01 + 0.0001 * matrix.shape[1])
         kept, factor, effects, rss = solve(matrix)
-        estimates, rank, sizes = back_substitute(factor, effects), len(kept), norms(matrix)
+        estimates, sizes = back_substitute(factor, effects), norms(matrix)
+        rank = len(kept) + self.absorbed_df(model, qr)
         explained = effects[int(model.design.formula.intercept) :]
         total, flaw = rss + float(explained @ explained), qr.saturation(rank)
         if not flaw and rss <= perfect_rss(sizes[-1] + np.abs(estimates) @ sizes[kept], total):
@@ -59,31 +55,46 @@ class LeastSquares(can.MinimisesSquares, can.FitsSubsets, can.Restoring):
             )
         as_fitted = np.nan if flaw else self.log_likelihood(rss, qr)
         value, k = as_fitted + model.response.log_jacobian(qr), rank + 1 + model.estimated
-        return LeastSquaresFit(
-            model=model,
-            n=n,
-            flaw=flaw,
-            likelihood=Likelihood(value, as_fitted, k, "density"),
-            kept=kept,
-            estimates=estimates,
-            factor=factor,
-            dispersion=rss / (n - rank) if n > rank else np.nan,
-            deviance=rss,
-            null_deviance=total,
-            effects=effects,
-        )
+        return {
+            "model": model,
+            "n": n,
+            "flaw": flaw,
+            "likelihood": Likelihood(value, as_fitted, k, "density"),
+            "absorbed_df": rank - len(kept),
+            "kept": kept,
+            "estimates": estimates,
+            "factor": factor,
+            "dispersion": rss / (n - rank) if n > rank else np.nan,
+            "deviance": rss,
+            "null_deviance": total,
+            "effects": effects,
+        }
 
     def fit_subsets(
         self, model: Model, qr: SharedQR, columns: Mask, near: can.Expansion | None, errors: bool
     ) -> can.SubsetFits:
-        matrix, n, rank = qr.of(model.columns), qr.sample.n, columns.sum(1)
+        matrix, n, rank = self.reduced(model, qr).of(model.columns), qr.sample.n, columns.sum(1)
         qr.work += 100 + float((3 + rank**2 * (len(matrix) + rank) / 2000).sum())
         estimates, unscaled, rss = solve_subsets(matrix, columns)
+        rank += self.absorbed_df(model, qr)
         rss[rank >= qr.sample.rows] = np.nan
         at_unit_rss = self.log_likelihood(1.0, qr) + model.response.log_jacobian(qr)
         variances = unscaled * (rss / np.maximum(n - rank, 1))[:, None]
         k = rank + 1.0 + model.estimated
         return can.SubsetFits(at_unit_rss - n / 2 * np.log(rss), k, estimates, variances)
+
+
+class LeastSquares(Squares, can.Restoring):
+    name, is_default = "least_squares", True
+
+    def label(self, family: Family) -> str:
+        return "least squares"
+
+    def cost(self, model: Model, rows: int) -> float:
+        return 70  # The rows are paid for by the shared factorisation, and the columns in `fit`.
+
+    def fit(self, model: Model, qr: SharedQR) -> "LeastSquaresFit":
+        return LeastSquaresFit(**self.solved(model, qr))
 
     def restore(self, state: Mapping[str, Any], **fields: Any) -> "LeastSquaresFit":
         smearing = Smearing.restore(state["smearing"])
@@ -91,9 +102,7 @@ class LeastSquares(can.MinimisesSquares, can.FitsSubsets, can.Restoring):
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class LeastSquaresFit(
-    AdditiveErrors, can.Nestable, can.PredictiveDistribution, can.Storable, can.Exportable
-):
+class SquaresFit(AdditiveErrors, can.Nestable, can.PredictiveDistribution):
     effects: Array  # Q'y.
 
     residual_type = "raw"
@@ -124,6 +133,8 @@ class LeastSquaresFit(
         own = {"sigma": float(np.sqrt(self.dispersion)), "r2": r2, "adj_r2": adjusted}
         return own | super().statistics()
 
+
+class LeastSquaresFit(SquaresFit, can.Storable, can.Exportable):
     def warnings(self) -> Iterator[tuple[str, str]]:
         yield from super().warnings()
         if faint := [self.model.design.names[j] for j in self._nearly_aliased()]:

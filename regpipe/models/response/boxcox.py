@@ -39,7 +39,7 @@ def boxcox(model: Model, qr: SharedQR) -> tuple[Model, Profile]:
             "a Box-Cox power needs an intercept and no offset, or it depends on units."
         )
     y, n = model.response.expression.arguments[0], qr.sample.n
-    matrix = qr.of(profile_columns(model, qr))
+    matrix = model.estimator.reduced(model, qr).of(profile_columns(model, qr))
     kept, _ = independent(matrix[:, : -len(POWERS)])
     residuals = triangle(np.hstack([matrix[:, kept], matrix[:, -len(POWERS) :]]))
     # Divided by its geometric mean, the response has a Jacobian of 1 at every power.

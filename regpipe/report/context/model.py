@@ -5,7 +5,7 @@ import numpy as np
 from regpipe.criteria import CRITERIA
 from regpipe.inference.nested import Test
 from regpipe.inference.residuals import Diagnostics
-from regpipe.models import GroupEffects, LinearPredictor, Nestable
+from regpipe.models import AbsorbedFactors, GroupEffects, LinearPredictor, Nestable
 from regpipe.report import naming
 from regpipe.report.content import Data
 from regpipe.report.naming import errors_used
@@ -72,6 +72,8 @@ def summary(result: StudyResult, model: ModelResult) -> Data:
         "saturated": not fit.df_resid and fit.family.has_dispersion,
         "coefficients": coefficient_table(phrasing, model) if model.coefficients else None,
         "statistics": fit.statistics(),
+        "levels": fit.levels() if isinstance(fit, AbsorbedFactors) else {},
+        "absorbed_df": fit.absorbed_df,
         "residuals": model.detail and _residuals(model.detail.diagnostics),
         "overall": _test(model.overall),
         "robust_overall": _test(model.robust_overall),

@@ -10,10 +10,10 @@ import numpy as np
 
 from regpipe.criteria import CRITERIA
 from regpipe.inference.anova import AnovaRow
-from regpipe.inference.coefficients import coefficients, unbounded
+from regpipe.inference.coefficients import coefficients, listed, unbounded
 from regpipe.inference.nested import Test
 from regpipe.inference.predictions import Bands, Predictions
-from regpipe.models import LEVEL, Fit, GroupEffects
+from regpipe.models import LEVEL, AbsorbedFactors, Fit, GroupEffects
 from regpipe.report.naming import errors_used
 from regpipe.report.phrases import sentences
 from regpipe.report.phrases.phrasing import Phrasing
@@ -108,7 +108,7 @@ def _findings_errors(result: StudyResult) -> dict[str, Any] | None:
     covariance = summary.surface.covariance
     chosen = result.chosen
     stated = chosen.coefficients if chosen and covariance is chosen.covariance else ()
-    rows = stated or coefficients(covariance.fit, covariance)
+    rows = stated or listed(covariance.fit, coefficients(covariance.fit, covariance))
     return {**errors_used(result), "coefficients": [asdict(row) for row in rows]}
 
 
@@ -207,6 +207,8 @@ def _fit(model: ModelResult, fit: Fit) -> dict[str, Any]:
         row["random_effects"] = [{"name": part.name, **asdict(part)} for part in fit.components()]
         formula = fit.model.design.formula
         row["group_terms"] = [t.text for t in formula.random] + [g.right for g in formula.absorbed]
+    if isinstance(fit, AbsorbedFactors):
+        row["absorbed"] = {"levels": fit.levels(), "df": fit.absorbed_df, "terms": fit.absorbed}
     if "cv" in standing.values:
         row["cv_se"] = standing.cv_se
     if profile := standing.profile:

@@ -121,6 +121,7 @@ class Plots:
         pearson[rows.leverage == 1] = 0
         top, grid = rows.leverage.max(), np.linspace(0.005, 1.1, 80)
         hat = (grid * top)[grid * top < 1] if top else grid[:0]
+        hat = hat[:0] if fit.absorbed_df else hat  # Absorbed levels' leverage moves no slope.
         contour = np.sqrt(limit * fit.rank * (1 - hat) / hat)
         over = influential(rows)
         marked = over if len(over) >= NAMED else _top(rows.cooks)

@@ -31,6 +31,7 @@ def equation(phrasing: Phrasing, fit: LinearPredictor) -> Data:
     terms = terms[: 1 + sum(length < MOST_LETTERS for length in lengths)]
     if fit.rank > len(terms):
         terms.append(f"+ {formatting.counted(fit.rank - len(terms), 'more term')}")
+    terms += [("+ effect of ", em(grouping.label)) for grouping in design.absorbed]
     for offset in design.formula.offsets:
         terms.append(("+ " if terms else "", em(deparse(offset))))
     link, left = fit.model.family.link, em(fit.model.response.label)
@@ -41,6 +42,7 @@ def equation(phrasing: Phrasing, fit: LinearPredictor) -> Data:
         "left": (before, inner, after),
         "terms": terms or ["0"],  # Each has its sign, as "− 0.10 × wind".
         "probability": probability,
+        "absorbed": bool(design.absorbed),
         "centring": centring(phrasing.result, [design.formula]),
         **_coding(design),
     }

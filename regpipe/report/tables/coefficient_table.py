@@ -19,9 +19,13 @@ def coefficient_table(phrasing: Phrasing, model: ModelResult) -> Table:
     rows = [*every[:1], *(every[1 + j] for j in sorted(strongest))]
     family, interval = fit.model.family, f"{CONFIDENCE} CI"
     estimates = np.array([row.estimate for row in rows])
+    lost = dict.fromkeys(fit.absorbed, "absorbed")
+    shown_estimates = [
+        lost.get(r.term, "aliased") if np.isnan(r.estimate) else r.estimate for r in rows
+    ]
     columns = [
         Column("Term", [row.term for row in rows], "code"),
-        Column("Estimate", ["aliased" if np.isnan(e) else e for e in estimates], "each", 4),
+        Column("Estimate", shown_estimates, "each", 4),
         Column("Std. error", [row.se for row in rows], "each", 4),
         Column("Low", [row.ci_low for row in rows], "each", 4, group=interval),
         Column("High", [row.ci_high for row in rows], "each", 4, group=interval),
@@ -50,7 +54,7 @@ def coefficient_table(phrasing: Phrasing, model: ModelResult) -> Table:
         if covariance and not covariance.is_classical
         else None,
         "used": used,
-        "aliased": [row.term for row in every if np.isnan(row.estimate)],
+        "aliased": [row.term for row in every if np.isnan(row.estimate) and row.term not in lost],
         "firth": unbounded(fit),
         "profiled": profile_of(covariance, phrasing.result.dataset.sample) is not None,
         "left_out": len(every) - len(rows),

@@ -1,0 +1,30 @@
+"""The capability of fits that give each level of some factors a mean, and do not list them."""
+
+from abc import abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from regpipe.formula import Scope
+from regpipe.models.capabilities import Nestable
+from regpipe.sample.blocks import Block
+from regpipe.table import Array, Mask
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class AbsorbedFactors(Nestable):
+    """`eta` includes the effects of a row's levels, which average 0 over the fitted rows.
+
+    So the intercept is that of an average group, which stands in for a level that is not known.
+    """
+
+    @abstractmethod
+    def levels(self) -> dict[str, int]:
+        """Count the levels of each factor."""
+
+    @abstractmethod
+    def is_estimable(self, scope: Scope) -> Mask:
+        """Mark the rows whose levels are all known, and are linked by the fitted rows."""
+
+    @abstractmethod
+    def demeaning(self, block: Block) -> tuple[Callable[[Array], Array], int]:
+        """Return what takes the factors out of weighted columns of these rows, and the df spent."""

@@ -1,0 +1,1 @@
+"""Least squares with absorbed factors: y ~ x | firm + year."""

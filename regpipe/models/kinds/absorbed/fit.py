@@ -1,0 +1,115 @@
+"""A least-squares fit with absorbed factors. Its estimates decide the levels' effects."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from regpipe.errors import listing
+from regpipe.formula import Expression, Scope
+from regpipe.formula.groups import ranks
+from regpipe.models.absorbed_factors import AbsorbedFactors
+from regpipe.models.base import RCall
+from regpipe.models.capabilities import Uncertainty
+from regpipe.models.covariance import Covariance, ErrorSpec
+from regpipe.models.kinds.absorbed.projection import Projection
+from regpipe.models.kinds.absorbed.within import WithinQR
+from regpipe.models.kinds.ols import SquaresFit
+from regpipe.sample.blocks import Block, Sample
+from regpipe.table import Array, Indices, Mask
+
+MOST_WRITTEN_OUT = 2_000  # Levels that lm() is asked to fit.
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class AbsorbedFit(SquaresFit, AbsorbedFactors):
+    rows: WithinQR
+    total: float  # The sum of squares about the mean. `null_deviance` is that within the factors.
+
+    @cached_property
+    def _column_effects(self) -> Array:
+        return self.rows.effects(self.columns)
+
+    @cached_property
+    def _level_effects(self) -> Array:
+        effects = self.rows.effects([*self.columns, self.model.columns[-1]])
+        return np.asarray(effects @ np.append(-self.estimates, 1))
+
+    def levels(self) -> dict[str, int]:
+        return {g.label: self.rows.counts[g.label] for g in self.model.design.absorbed}
+
+    def shift(self, scope: Scope) -> Array | float:
+        effects = (self._level_effects[own] for own in self.rows.places(scope))
+        return sum(effects, super().shift(scope))
+
+    def within(self, scope: Scope, matrix: Array, columns: Sequence[Expression] = ()) -> Array:
+        effects = self.rows.effects(columns) if columns else self._column_effects
+        for own in self.rows.places(scope):
+            matrix = matrix - effects.take(own, axis=0)
+        return matrix
+
+    def absorbed_leverage(self, block: Block, weights: Array) -> Array:
+        return weights * self._variances(self.rows.places(block), weights)
+
+    def uncertainty(self, scope: Scope, matrix: Array) -> Uncertainty:
+        known = self.dispersion * self._variances(self.rows.places(scope), 1.0)
+        return Uncertainty(self.within(scope, matrix), known)
+
+    def _variances(self, places: Sequence[Indices], weights: Array | float) -> Array:
+        """Return what the levels add to the variance of the intercept, where the errors' is 1."""
+        projection = self.rows.projection
+        known = [np.maximum(own, s) for own, s in zip(places, projection.starts, strict=False)]
+        more = projection.variances(known, weights) - 1 / self.rows.weight
+        return np.where(np.min(places, axis=0) < 0, 0, more.clip(0))
+
+    def is_estimable(self, scope: Scope) -> Mask:
+        places = np.array(self.rows.places(scope))
+        is_linked = np.abs(self.rows.projection.null_vector[places].sum(axis=0)) < 1e-5
+        return np.asarray((places >= 0).all(axis=0) & is_linked)
+
+    def demeaning(self, block: Block) -> tuple[Callable[[Array], Array], int]:
+        codes = [ranks(own) for own in self.rows.places(block)]
+        # A sample of a large table can have a new level of the other factors in most rows.
+        if block.rows < self.n and sum(own.max() for own in codes) > 0.75 * block.rows:
+            codes = codes[:1]
+        projection, root = Projection(codes, block.weights), np.sqrt(block.weights)[:, None]
+        return lambda columns: root * projection.residuals(columns / root), projection.rank
+
+    def covariance(self, spec: ErrorSpec, sample: Sample) -> Covariance:
+        """Residuals sum to 0 in each level, so a sandwich cannot see the error of the mean."""
+        found = super().covariance(spec, sample)
+        if not isinstance(found.middle, np.ndarray):
+            return found
+        is_mean = np.arange(self.rank) == 0
+        middle = np.vstack([np.sqrt(self.dispersion) * is_mean, found.middle * ~is_mean])
+        units = None if found.units is None else found.units * ~is_mean
+        return replace(found, middle=middle, units=units)
+
+    def statistics(self) -> dict[str, float]:
+        found, left = super().statistics(), self.deviance / (self.total or np.nan)
+        adjusted = 1 - left * (self.n - 1) / (self.df_resid or np.nan)
+        return found | {"r2": 1 - left, "adj_r2": adjusted, "r2_within": found["r2"]}
+
+    @property
+    def absorbed(self) -> list[str]:
+        design = self.model.design
+        pairs = zip(design.names, design.columns, strict=True)
+        return [name for name, column in pairs if column in self.rows.constant]
+
+    def warnings(self) -> Iterator[tuple[str, str]]:
+        if names := self.absorbed:
+            factors, (verb, own) = (
+                self.levels(),
+                ("is", "its") if len(names) == 1 else ("are", "their"),
+            )
+            yield (
+                "absorbed",
+                f"{listing(names)} {verb} absorbed: nothing varies once {listing(factors)} "
+                f"{'is' if len(factors) == 1 else 'are'} allowed for, so {own} effect cannot be "
+                "estimated. To estimate it, write a random term such as (1 | g) instead.",
+            )
+        yield from super().warnings()
+
+    def r_call(self, weighted: bool) -> RCall | None:
+        return RCall("lm") if self.absorbed_df <= MOST_WRITTEN_OUT else None
