@@ -1,0 +1,71 @@
+"""How often a mixed model's intervals hold the truth."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.random import Generator
+from scipy.special import expit, ndtr
+
+from benchmarks.calibration import Scenario
+
+Results = dict[str, Any]
+SLOPE, SD = 0.4, 0.8
+
+
+def visits(
+    rng: Generator, groups: int, family: str = "gaussian", slope_sd: float = 0
+) -> pd.DataFrame:
+    """`between` is the same within a group. It and `within` have the coefficient SLOPE."""
+    g = np.repeat(np.arange(groups), rng.integers(3, 16, groups))
+    between, within = rng.normal(size=groups)[g], rng.normal(size=len(g))
+    own, slopes = rng.normal(size=(2, groups))[:, g]
+    eta = SLOPE * between + (SLOPE + slope_sd * slopes) * within + SD * own
+    if family == "binomial":
+        y = rng.binomial(1, expit(eta)).astype(float)
+    else:
+        y = rng.poisson(np.exp(eta + 1)) if family == "poisson" else eta + rng.normal(size=len(g))
+    return pd.DataFrame({"g": g, "between": between, "within": within, "y": y})
+
+
+def covers(term: str) -> Callable[[Results], float]:
+    def holds(results: Results) -> float:
+        row = next(c for c in results["findings_errors"]["coefficients"] if c["term"] == term)
+        return bool(row["ci_low"] <= SLOPE <= row["ci_high"])
+
+    return holds
+
+
+def covers_sd(results: Results) -> float | None:
+    part = results["models"][0]["random_effects"][0]
+    return None if part["ci_low"] is None else part["ci_low"] <= SD <= part["ci_high"]
+
+
+def covers_new_group(results: Results) -> float:
+    row = results["models"][0]["predictions"][0]
+    return float(np.diff(ndtr(np.array([row["pi_low"], row["pi_high"]]) / np.hypot(SD, 1)))[0])
+
+
+def mixed(name: str, groups: int, family: str = "gaussian", slope_sd: float = 0) -> Scenario:
+    rates = {"effect between groups": covers("between"), "within": covers("within")}
+    keys: dict[str, Any] = {"family": family, "stability": "off"}
+    if family == "gaussian":
+        keys["predict"] = [{"between": 0, "within": 0}]
+    more = {"a new group's row": covers_new_group} if "predict" in keys and not slope_sd else {}
+    return Scenario(
+        f"95% intervals of a mixed model: {name}",
+        partial(visits, groups=groups, family=family, slope_sd=slope_sd),
+        {"m": "y ~ between + within + (1 | g)"},
+        {**rates, "the groups' sd": covers_sd, **more},
+        keys,
+    )
+
+
+SCENARIOS = [
+    mixed("8 uneven groups", 8),
+    mixed("30 groups, a random slope left out", 30, slope_sd=0.5),
+    mixed("10 groups of counts", 10, "poisson"),
+    mixed("30 groups of yes or no", 30, "binomial"),
+]
