@@ -39,7 +39,7 @@ from regpipe.table import Array, Mask
 ALWAYS_FITTED, MOST_FITTED, FITTING_WORK = 256, 8_192, 6e6
 LIGHT_FITTED = 5e-5  # Subsets with less than this share of a term's weight are sampled.
 # By least squares. Where the sum was sampled anyway, wide models get fewer.
-FEWEST_SOLVED, MOST_SOLVED, SOLVED_CELLS = 2_048, 1 << 15, 1 << 22
+FEWEST_SOLVED, MOST_SOLVED, SOLVED_CELLS = 1_024, 1 << 15, 1 << 21
 LIGHT_SOLVED = 1e-7
 MOST_MIXED = 2_048  # Fits that predict each new row, where estimates cannot be averaged instead.
 
