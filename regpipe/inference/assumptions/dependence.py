@@ -32,6 +32,7 @@ class Dependence:
     inflation: float  # Of the variance of a mean.
     spanned: bool = False  # Whether the model has a mean for each group.
     durbin_watson: float = np.nan
+    moulton: float = np.inf  # The inflation for the slope whose column is most alike in groups.
 
 
 def find_dependence(context: CheckContext) -> list[Dependence]:
@@ -102,8 +103,9 @@ def _within_groups(context: CheckContext, by: Clusters, declared: bool) -> Depen
     root, residuals, basis = context.pearson(known)
     sizes = np.bincount(codes, root**2).clip(1e-300)
     # The share of each direction of the design that lies between the groups uses up their df.
-    used = sum(np.square(np.bincount(codes, root * part)) @ (1 / sizes) for part in basis.T)
-    used *= context.sample.rows / n
+    between = [np.square(np.bincount(codes, root * part)) @ (1 / sizes) for part in basis.T]
+    shares = np.array(between) * context.sample.rows / n
+    used = shares.sum()
     residuals = clipped(residuals)
     means = np.bincount(codes, root * residuals) / np.sqrt(sizes)
     within = max(float(residuals @ residuals - means @ means), 1e-300)
@@ -115,7 +117,9 @@ def _within_groups(context: CheckContext, by: Clusters, declared: bool) -> Depen
         return Dependence("group", by, True, count, 0, 1, 1, spanned=True) if declared else None
     f, each = float(means @ means) / df / (within / df_within), n / count
     p = float(fdtrc(df, df_within, f))
-    return Dependence("group", by, declared, count, (f - 1) / (f + each - 1), p, f)
+    alike = max(shares[int(context.fit.model.design.formula.intercept) :], default=1)
+    moulton = 1 + (f - 1) * (alike * each - 1) / (each - 1)
+    return Dependence("group", by, declared, count, (f - 1) / (f + each - 1), p, f, moulton=moulton)
 
 
 def _along_time(context: CheckContext, by: Clusters, declared: bool) -> Dependence | None:
@@ -214,4 +218,4 @@ def _runs(correlation: float, design: Array, periods: int) -> int:
     unbiased = correlation + (1 + 3 * abs(correlation)) / len(design)
     phi = float(np.clip(unbiased * _lag_one(design).max(initial=0.3), 0.01, 0.999))
     length = max(1.0, 2 * phi / (1 - phi**2) / 0.07)
-    return int(np.clip(periods / length, 3, 200))
+    return int(np.clip(periods / length, 5, 200))

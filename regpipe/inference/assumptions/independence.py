@@ -97,6 +97,8 @@ def _counts(test: Dependence) -> bool:
         return not (test.spanned and test.units < FEWEST_GROUPS)
     if test.by.name is None:  # The order of a file may mean nothing.
         return level_of(test) != "fine" and test.correlation > 0
+    if not test.declared and level_of(test) == "fine" and test.moulton < 1.2:
+        return False  # It is in doubt, and would change little.
     return test.p < (ALPHA_DECLARED if test.declared else ALPHA_FOUND) and test.inflation > 1.05
 
 

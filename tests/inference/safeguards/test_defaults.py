@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from regpipe.report.export.results_json import as_data
-from tests.helpers import result_of
+from tests.helpers import example, result_of
 
 
 @pytest.fixture
@@ -121,3 +121,13 @@ def test_a_search_with_too_few_rows_to_test_has_no_findings(tmp_path, rng):
     found = searched(tmp_path, rng, 0, n=20, p=18)
     assert found["findings"]
     assert not any(finding["clear"] for finding in found["findings"])
+
+
+def test_a_steady_trend_is_found_despite_serial_errors(tmp_path, rng):
+    data = series(rng, 140).assign(x=np.arange(140))
+    found = results(tmp_path, data.assign(y=data["y"] + 0.06 * data["x"]), time="day")
+    assert (found["findings"][0]["errors"], found["findings"][0]["clear"]) == ("cr3", True)
+
+
+def test_a_doubtful_grouping_that_changes_little_is_left_alone():
+    assert example("ozone").chosen.safeguards.dependence == []
