@@ -81,7 +81,7 @@ class Likelihood:
     # For a quasi family, `value` is that of its plain family over ĉ, and `as_fitted` is NaN.
     as_fitted: float  # As R prints it, with no Jacobian.
     df: float  # Every estimated parameter, as R's logLik counts them, and any Box-Cox power.
-    measure: Literal["density", "probability"]  # Only equal measures can be ranked together.
+    measure: Literal["density", "probability", "quasi"]  # Only equal ones can be ranked together.
 
 
 class Prediction(NamedTuple):

@@ -138,10 +138,14 @@ def test_a_level_with_only_zeros_is_ranked_by_its_limit_and_bounded_on_one_side(
     assert model["log_likelihood"] == pytest.approx(limit)
     assert column(model, "estimate").cumsum() == pytest.approx(np.log([7 / 18, 0.5 / 25.5]))
 
-    def loss(a):
-        return 25 * (np.logaddexp(0, a) + np.logaddexp(0, a + np.log(found["ci_high"]))) - 7 * a
+    def deviance(ratio):
+        def loss(a):
+            return 25 * (np.logaddexp(0, a) + np.logaddexp(0, a + np.log(ratio))) - 7 * a
 
-    assert 2 * (optimize.minimize_scalar(loss).fun + limit) == pytest.approx(3.8415, abs=1e-3)
+        return 2 * optimize.minimize_scalar(loss).fun
+
+    rise = deviance(found["ci_high"]) - deviance(found["estimate"])
+    assert rise == pytest.approx(3.8415, abs=1e-3)
     assert (found["ci_low"], found["clear"]) == (0, True)
     assert "Firth" in found["text"]
     assert any(warning.kind == "separation" for warning in result.warnings)
@@ -169,7 +173,7 @@ def test_complete_separation_has_the_peak_of_firths_penalised_likelihood(tmp_pat
 
     assert column(model, "estimate") == pytest.approx(optimize.minimize(loss, [0, 1]).x, rel=1e-3)
     assert model["aic"] == pytest.approx(4)
-    assert model["coefficients"][1]["ci_low"] > 0
+    assert 0 < model["coefficients"][1]["ci_low"] < model["coefficients"][1]["estimate"]
     assert model["coefficients"][1]["ci_high"] is None
 
 

@@ -36,6 +36,11 @@ AWKWARD = {
             "empty": "even ~ 0 + offset(log(3 * x))",
         },
     },
+    "quasi": {
+        "family": "quasipoisson",
+        "weights": "w",
+        "models": {"line": "y ~ x", "more": "y ~ x + f"},
+    },
     "robust": {"weights": "1 / x", "models": {"m": {"formula": "y ~ x + f", "method": "robust"}}},
     "trials": {
         "family": "binomial",
@@ -97,8 +102,9 @@ def test_r_prints_our_numbers(case, tmp_path):
     assert [row["model"] for row in theirs] == [n for n, m in ours.items() if "aic" in m]
     for row in theirs:
         model = ours[row["model"]]
-        for key in ("k", "AIC", "BIC", *([] if "hard" in case else ["AIC_as_fitted"])):
-            value = model[key.lower()]
+        keys = ("k", "AIC", "BIC", *([] if "hard" in case else ["AIC_as_fitted"]))
+        for key in keys[:2] if case == "quasi" else keys:
+            value = model["qaic" if (case, key) == ("quasi", "AIC") else key.lower()]
             assert row[key] == (value and pytest.approx(value, rel=1e-7)), (row["model"], key)
         estimates = [c["estimate"] for c in model["coefficients"]]
         assert row["estimates"] == pytest.approx(estimates, rel=1e-5, abs=1e-8)

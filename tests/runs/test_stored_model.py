@@ -31,6 +31,7 @@ CASES = {
     "boxcox": {"models": {"m": "sales ~ price"}, "responses": ["boxcox"]},
     "gamma": {"models": {"m": "sales ~ price + region"}, "family": "gamma"},
     "poisson": {"models": {"m": "units ~ price"}, "family": "poisson"},
+    "quasi": {"models": {"m": "units ~ price"}, "family": "quasipoisson"},
     "logistic": {"models": {"m": "big ~ price + ads"}, "family": "binomial"},
 }
 

@@ -37,6 +37,7 @@ def study(tmp_path_factory):
     folder = tmp_path_factory.mktemp("cluster")
     data.to_parquet(folder / "data.parquet")
     models = {"curve": "y ~ poly(x, 2) + factor(g)", "slopes": "y ~ x * factor(g)"}
+    models["gamma"] = {"formula": "y ~ x + factor(g)", "family": "gamma", "link": "log"}
     keys = {"models": models, "weights": "w", "responses": ["identity", "log"]}
     return load_study(write_study(folder, folder / "data.parquet", **keys))
 

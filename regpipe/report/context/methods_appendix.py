@@ -20,6 +20,7 @@ def section(result: StudyResult) -> Data:
         "transformed": any(not model.response.is_plain for model in models),
         "nonlinear": any(model.response.shape != "linear" for model in models),
         "boxcox": any(model.estimated for model in models),
+        "quasi": any(model.family.is_quasi for model in models),
         "continuous": any(not model.family.is_discrete for model in models),
         "bootstrap": isinstance(result.stability.bootstrap, Bootstrap),
         "validation": isinstance(result.stability.validation, Validation),

@@ -59,7 +59,7 @@ def _all_subsets(result: StudyResult) -> Data | None:
 
 def _is_transformed(result: StudyResult) -> bool:
     fits = (model.fit for model in result.ranked if model.fit)
-    return any(own.value != own.as_fitted for fit in fits if (own := fit.likelihood))
+    return any(abs(own.value - own.as_fitted) > 0 for fit in fits if (own := fit.likelihood))
 
 
 def table(result: StudyResult, most: int, key: str) -> Table:

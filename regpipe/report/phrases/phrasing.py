@@ -9,6 +9,7 @@ import numpy as np
 
 from regpipe import formatting
 from regpipe.formatting import SPACE
+from regpipe.inference.coefficients import unbounded
 from regpipe.inference.effects.comparisons import Comparison, Effect
 from regpipe.inference.effects.effect_scale import Scale
 from regpipe.inference.effects.predictors import ROWS, Predictor
@@ -167,8 +168,8 @@ class Phrasing:
             ratios = _ratios([estimate, low, high])
             named = f"{self.ratio} {ratios[0]}, " if self.ratio else ""
             main = f"{ratios[0]} times as high" if times else main
-            if low == 0 or high == np.inf:  # Separation: the data gives no size.
-                main = f"possibly {ways[0]}" if doubt else ways[0]
+            if (low == 0 or high == np.inf) and unbounded(self.fit):  # The data gives no size.
+                main = "not clearly different" if doubt else ways[0]
                 named = f"{self.ratio or 'ratio'} {ratios[0]} by Firth's method, "
             return f"{main} ({named}{CONFIDENCE} CI {ratios[1]} to {ratios[2]}{doubt})"
         if doubt:

@@ -144,7 +144,10 @@ def _glm(model: Model, qr: SharedQR) -> GlmFit:
         null_deviance=null_deviance(model, family, qr),
         dispersion=float(dispersion),
         likelihood=Likelihood(
-            value, as_fitted, k, "probability" if family.is_discrete else "density"
+            value,
+            as_fitted,
+            k,
+            "quasi" if family.is_quasi else "probability" if family.is_discrete else "density",
         ),
         flaw=flaw,
         theta=theta,

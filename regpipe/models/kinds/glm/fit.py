@@ -34,6 +34,13 @@ _BY_PRECISION = (
     "local({shape <- weights(fit) * nobs(fit) / deviance(fit); "
     "sum(dgamma(fit$y, shape, scale = fitted(fit) / shape, log = TRUE))})"
 )
+# As logLik() of the family that is not quasi, but defined for fractions too.
+_PLAIN_LIKELIHOOD = {
+    "count": "with(fit, sum(prior.weights * (y * log(fitted.values) - fitted.values - "
+    "lgamma(y + 1))))",
+    "proportion": "with(fit, sum(dbeta(fitted.values, prior.weights * y + 1, "
+    "prior.weights * (1 - y) + 1, log = TRUE) - log1p(prior.weights)))",
+}
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -146,8 +153,10 @@ class GlmFit(can.Profiled, can.PredictiveDistribution, can.Storable, can.Exporta
         is_gamma = isinstance(family, Gamma)
         arguments["family"] = f'{"Gamma" if is_gamma else family.name}("{family.link}")'
         if family.is_quasi:  # QAIC rests on the likelihood of the family that is not quasi.
-            plain = f'{family.name.removeprefix("quasi")}("{family.link}")'
-            scaled = f"logLik(update(fit, family = {plain})) / {family.c_hat!r}"
+            plain = _PLAIN_LIKELIHOOD[family.outcome]
+            if weighted and self.model.response.target.trials is not None:
+                plain = f'logLik(update(fit, family = binomial("{family.link}")))'
+            scaled = f"{plain} / {family.c_hat!r}"
             return RCall("glm", arguments, scaled, fixed=family.parameters)
         return RCall("glm", arguments, _BY_PRECISION if is_gamma and weighted else None)
 

@@ -39,8 +39,7 @@ class GlmProfile(Profile):
         found = np.tile(critical * self.fit.classical().se(contrasts), (2, 1))
         with np.errstate(all="ignore"):
             if (which := np.flatnonzero(found[0] > 0)).size:
-                own = self._margins(contrasts[which], critical)
-                found[:, which] = np.where(np.isnan(own), found[:, which], own)
+                found[:, which] = self._margins(contrasts[which], critical)
         return found
 
     def p_values(self, contrasts: Array, departures: Array) -> Array:
@@ -53,7 +52,7 @@ class GlmProfile(Profile):
         return np.asarray(2 * stdtr(classical.df, -found))
 
     def _margins(self, contrasts: Array, critical: float) -> Array:
-        """Return how far each interval reaches below and above its estimate. NaN if unknown."""
+        """Return how far each interval reaches below and above its estimate."""
         paths, se = self._paths(contrasts)
         found, regular = np.full((2, len(se)), np.nan), ~self._is_separated(contrasts)
         signed = critical * np.array([[-1.0], [1.0]])
@@ -71,13 +70,14 @@ class GlmProfile(Profile):
     def _deviates(self, contrasts: Array, departures: Array) -> Array:
         """Return the root of the likelihood ratio statistic for each departure. NaN if unknown."""
         paths, se = self._paths(contrasts)
-        shifts, regular = -departures / se, ~self._is_separated(contrasts)
+        shifts = -departures / se
         root, skew = self._series(paths, 2.0)
         # Far out the series is rough, but so small a p-value is only ever shown as a bound.
         found = np.abs(shifts) * root * np.exp(-skew * np.clip(shifts, -10, 10) / 6)
-        for j in np.flatnonzero(np.isnan(found) | ~regular):
+        for j in np.flatnonzero(np.isnan(found)):
             point = self._constrained(contrasts[j], self.fit.estimates + shifts[j] * paths[:, j])
-            found[j] = np.sqrt(max(self._rise(point), 0)) if point else np.nan
+            if point:
+                found[j] = np.sqrt(max(self._rise(point) - self._floor(contrasts[j]), 0))
         return np.asarray(found)
 
     @cached_property
@@ -156,35 +156,46 @@ class GlmProfile(Profile):
         return np.where(found > 0, found, np.nan)
 
     def _search(self, contrast: Array, critical: float) -> float:
-        """Return how many standard errors the contrast can rise by. NaN if the fits fail."""
+        """Return how many standard errors the contrast can rise by."""
         paths, se = self._paths(contrast[None])
-        estimates, path, floor = self.fit.estimates, paths[:, 0], -np.inf
-        if self._is_separated(contrast[None])[0]:
-            own = self._constrained(contrast, estimates)
-            floor = self._rise(own) + 10 * SETTLED if own else floor
-        low, high, at, last = (
-            -np.inf if floor > critical**2 else 0.0,
-            np.inf,
-            critical / 2,
-            estimates,
-        )
-        for turn in range(40):
-            start = estimates if self.separation else last
-            shift = at - contrast @ (start - estimates) / se[0]
-            point, step = self._constrained(contrast, start + shift * path), np.nan
-            if point and turn == 0 and self._rise(point) <= floor:  # It never rises this way.
+        estimates, path = self.fit.estimates, paths[:, 0]
+        is_open, floor = self._is_separated(contrast[None])[0], self._floor(contrast)
+        low, high, at = 0.0, np.inf, critical / 2
+        last, tangent, last_at = estimates, path, 0.0
+        for _ in range(40):
+            point = self._constrained(contrast, last + (at - last_at) * tangent)
+            if point is None and self.separation:
+                point = self._constrained(contrast, estimates + at * path)
+            if point is None:  # The start was too far out, or the family allows no such means.
+                if abs(at - last_at) < 1e-3:
+                    break
+                at = (at + last_at) / 2
+                continue
+            rise = self._rise(point) - floor
+            if is_open and rise <= 10 * SETTLED:  # It is convex, so it never rises this way.
                 return np.inf
-            if point:
-                deviate, last = np.sqrt(max(self._rise(point), 1e-12)), point.estimates
-                slope = -(point.score @ path) / self.fit.dispersion / deviate
-                step = (critical - deviate) / slope
-                if abs(step) < 1e-3:
-                    return float(at + step)
-            low, high = (at, high) if point and deviate < critical else (low, at)
-            reach = 2 * abs(at) + 1
-            inside = max(low, at - reach) < at + step < min(high, at + reach)
-            at = at + step if inside else np.clip((low + high) / 2, at - reach, at + reach)
-        return np.nan
+            deviate = np.sqrt(max(rise, 1e-12))
+            step = (deviate - critical) * deviate * self.fit.dispersion / (point.score @ path)
+            if abs(step) < 1e-3:
+                return float(at + step)
+            low, high = (at, high) if deviate < critical else (low, at)
+            last, last_at = point.estimates, at
+            if not self.separation:
+                tangent = point.solve(contrast) * se[0] / (contrast @ point.solve(contrast))
+            inside = low < at + step < min(high, 3 * at + 1)
+            at = at + step if inside else min((low + high) / 2, 3 * at + 1)
+        # The end is somewhere beyond `low`.
+        return np.inf if is_open else float(min(max(low, critical), high))
+
+    def _floor(self, contrast: Array) -> float:
+        """Return the rise at the contrast's own estimate, which Firth's method puts off the peak.
+
+        Measured from the limit, an interval would be too short, and could miss the estimate.
+        """
+        if not self._is_separated(contrast[None])[0]:
+            return 0.0
+        point = self._constrained(contrast, self.fit.estimates)
+        return self._rise(point) if point else 0.0
 
     def _constrained(self, contrast: Array, start: Array) -> Point | None:
         """Fit the model with the contrast held at its value in `start`."""
