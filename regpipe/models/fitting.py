@@ -32,5 +32,5 @@ def fit_all(models: Sequence[Model], qr: SharedQR) -> list[Fit | Unfittable]:
         try:
             fits.append(fit(model, qr))
         except Unfittable as error:
-            fits.append(error)
+            fits.append(error.with_traceback(None))  # Or its frames would keep the rows alive.
     return fits

@@ -1,5 +1,6 @@
 """Our IRLS, beside statsmodels, SciPy and figures from R."""
 
+import gc
 import subprocess
 import sys
 
@@ -10,7 +11,7 @@ import statsmodels.api as sm
 from scipy import optimize, stats
 
 from regpipe.formula import Scope
-from regpipe.models import distributions
+from regpipe.models import SharedQR, distributions
 from regpipe.models.kinds.glm import rows
 from regpipe.report.export.results_json import as_data
 from regpipe.sample import blocks
@@ -262,3 +263,19 @@ def test_a_glm_runs_without_statsmodels_or_scipy_stats(tmp_path):
         "sys.exit(len({'statsmodels', 'scipy.stats'} & set(sys.modules)))"
     )
     assert subprocess.run([sys.executable, "-c", code, study], check=False).returncode == 0
+
+
+@pytest.mark.parametrize("search", ["stepwise", "subsets"])
+def test_folds_and_resamples_are_freed_without_the_garbage_collector(search, tmp_path):
+    def alive():
+        return sum(type(thing) is SharedQR for thing in gc.get_objects())
+
+    keys = {"family": "binomial", "stability": {"resamples": 5}}
+    gc.collect()
+    before = alive()
+    gc.disable()
+    try:
+        result_of(tmp_path, MIXED, models={"m": {search: "won ~ x + a + b + f"}}, **keys)
+        assert alive() - before < 5
+    finally:
+        gc.enable()

@@ -171,7 +171,10 @@ class Phrasing:
             if (low == 0 or high == np.inf) and unbounded(self.fit):  # The data gives no size.
                 main = "not clearly different" if doubt else ways[0]
                 named = f"{self.ratio or 'ratio'} {ratios[0]} by Firth's method, "
-            return f"{main} ({named}{CONFIDENCE} CI {ratios[1]} to {ratios[2]}{doubt})"
+            span = f"{ratios[1]} to {ratios[2]}"
+            if high == np.inf:
+                span = f"{ratios[1]} or more" if low else "unbounded"
+            return f"{main} ({named}{CONFIDENCE} CI {span}{doubt})"
         if doubt:
             ends = f"{sizes[1]} lower to {sizes[2]} higher"
         else:

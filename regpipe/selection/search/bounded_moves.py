@@ -1,5 +1,6 @@
 """The moves of a stepwise search by a likelihood. Only those that can win are fitted."""
 
+import weakref
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -27,7 +28,8 @@ class BoundedMoves:
     ) -> None:
         self.likelihoods, self._expand = likelihoods, expand
         self.near: Expansion | None = None
-        self.exact = ScorerMoves(lambda subsets: likelihoods.scores(subsets, self.near))
+        own = weakref.proxy(self)  # A cycle would keep each fold's design until a collection.
+        self.exact = ScorerMoves(lambda subsets: likelihoods.scores(subsets, own.near))
         self._latest: tuple[Subset, Expansion | None] | None = None
 
     def expansion(self, model: Subset) -> Expansion | None:

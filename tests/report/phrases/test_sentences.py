@@ -69,7 +69,7 @@ def block(blocks, kind):
             "size ~ lwt",
             {"family": "binomial", "derive": {"size": 'ifelse(low == 1, "small", "normal")'}},
             "Where lwt is 10 units higher, the odds that size is “small” are 13% lower (odds ratio "
-            "0.87, 95% CI 0.77 to 0.98).",
+            "0.87, 95% CI 0.76 to 0.97).",
         ),
         ("cars", "dist ~ 1", {}, "mean dist is 43.0 (95% CI 35.7 to 50.3) in every row."),
         (

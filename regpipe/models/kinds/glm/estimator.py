@@ -1,5 +1,6 @@
 """Generalised linear models: R's glm() and glm.nb()."""
 
+import weakref
 from collections.abc import Mapping
 from functools import partial
 from typing import Any
@@ -71,8 +72,9 @@ class Glm(Restoring, FitsSubsets):
             return None
         key = ("subsets", model.columns, model.response.target.trials, family)
         if key not in qr.known:
-            likelihood = partial(_likelihoods, model, qr)
-            qr.known[key] = Subsets(model, qr, likelihood, self.is_concordant(model))
+            owner = weakref.proxy(qr)  # A cycle would keep each fold's design until a collection.
+            likelihood = partial(_likelihoods, model, owner)
+            qr.known[key] = Subsets(model, owner, likelihood, self.is_concordant(model))
         subsets: Subsets = qr.known[key]
         return subsets
 

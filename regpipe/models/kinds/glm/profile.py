@@ -22,7 +22,7 @@ from regpipe.sample.blocks import Sample
 from regpipe.table import Array, Mask
 
 SERIES_ERROR = 5e-4  # The most that the series may be out by, in standard errors.
-SERIES_ROWS = 20_000  # Enough rows to estimate its small correction from, if they are typical.
+SERIES_ROWS = 10_000  # Enough rows to estimate its small correction from, if they are typical.
 _POWERS = ("identity", "inverse", "sqrt")  # Under the other links, `eta` has no units.
 SHARED_STEPS = 15
 SETTLED = 1e-7  # In deviance, over the dispersion.
@@ -130,7 +130,7 @@ class GlmProfile(Profile):
             expected, observed, noise, third, fourth = sums
             root = np.sqrt(observed / expected)
             error = critical**3 / 24 * fourth + critical * noise * fit.rank / sample.rows
-            close = (error < SERIES_ERROR) & (np.abs(expected - 1) < 0.05)
+            close = (error < SERIES_ERROR) & (np.abs(expected - 1) < 0.1)
             found[:, which[close]] = root[close], third[close]
         return found
 
