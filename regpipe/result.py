@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from regpipe.errors import StudyWarning
-from regpipe.formula import Expression
+from regpipe.formula import Design, Expression
 from regpipe.formula.syntax import names_in
 from regpipe.inference.anova import AnovaRow, marginal
 from regpipe.inference.assumptions import AssumptionCheck
@@ -20,8 +20,10 @@ from regpipe.models import Covariance, Fit, Nestable, SharedQR
 from regpipe.planning.plan import Plan
 from regpipe.sample.dataset import Dataset
 from regpipe.selection import averaging
+from regpipe.selection.candidates import Candidate
 from regpipe.selection.comparison import Comparison
 from regpipe.selection.ranking import RankedModel
+from regpipe.selection.search.space import Subset
 from regpipe.selection.searching import Searched
 from regpipe.selection.stability import Stability
 from regpipe.selection.subset_weights import SubsetWeights
@@ -104,17 +106,31 @@ class StudyResult:
             return None
         safeguards, candidate = self.chosen.safeguards, self.chosen.standing.candidate
         covariance = safeguards.covariance if safeguards else self.chosen.covariance
-        searches = (searched.search for searched in self.searches)
-        own = (candidate.entry, candidate.scale)
-        search = next((s for s in searches if (s.scope.entry, s.scope.scale) == own), None)
+        scope = self._scope(candidate)
         return summarise_effects(
             covariance,
             self.dataset,
             self.qr,
             self.described,
             limits=lambda: safeguards.limits if safeguards else None,
-            survivors=survivors(search, covariance, self.qr) if search else None,
+            survivors=survivors(*scope, covariance, self.qr) if scope else None,
         )
+
+    def _scope(self, chosen: Candidate) -> tuple[Design, Subset] | None:
+        """Return the model whose predictors the data chose among, if so, and its kept terms."""
+        own = (chosen.entry, chosen.scale)
+        for search in (searched.search for searched in self.searches):
+            if search.scope.model and (search.scope.entry, search.scope.scale) == own:
+                return search.scope.model.design, search.space.keep
+        if chosen.kind != "ladder" or self.study.spec.choose:
+            return None
+        candidates = (model.standing.candidate for model in self.models)
+        steps = [c.model.design for c in candidates if c.model and (c.entry, c.scale) == own]
+        additive = [d for d in steps if all(len(term) == 1 for term in d.formula.terms)]
+        widest = max(additive, key=lambda design: len(design.formula.terms), default=None)
+        if widest and 0 < len(chosen.formula.used) < len(widest.formula.used):
+            return widest, frozenset()
+        return None
 
     @cached_property
     def marginal_anova(self) -> tuple[AnovaRow, ...]:

@@ -1,11 +1,13 @@
 """Tests and intervals for coefficients: R's summary() and confint()."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.special import ndtr, ndtri, stdtr, stdtrit
 
 from regpipe.models import Covariance, Fit, Profile, Profiled
 from regpipe.sample.blocks import Sample
+from regpipe.table import Array, Indices
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,8 +30,45 @@ def is_testable(fit: Fit) -> bool:
 
 def profile_of(covariance: Covariance | None, sample: Sample) -> Profile | None:
     """Return the profile likelihood, if intervals under this covariance follow it."""
-    fit = covariance.fit if covariance and covariance.is_classical else None
-    return fit.profile(sample) if isinstance(fit, Profiled) and is_testable(fit) else None
+    if not (covariance and isinstance(fit := covariance.fit, Profiled) and is_testable(fit)):
+        return None
+    if covariance.is_classical:
+        return fit.profile(sample)
+    profile = fit.profile(sample) if fit.unbounded.size else None
+    return profile and _Scaled(profile, covariance, fit.unbounded)
+
+
+@dataclass(frozen=True, eq=False)
+class _Scaled(Profile):
+    """Wald's robust answers fail under separation. There the profile is stretched instead."""
+
+    profile: Profile
+    covariance: Covariance
+    unbounded: Indices
+
+    def margins(self, contrasts: Array, level: float, df: float = np.inf) -> Array:
+        robust = replace(self.covariance, level=level)
+        found = np.tile(robust.margin(contrasts), (2, 1))
+        for j, stretch in self._separated(contrasts):
+            deviate = stretch * stdtrit(robust.degrees(contrasts[[j]]), (1 + level) / 2).item()
+            if (wider := 1 - 2 * float(ndtr(-deviate))) < 1:
+                found[:, [j]] = self.profile.margins(contrasts[[j]], wider)
+        return found
+
+    def p_values(self, contrasts: Array, departures: Array) -> Array:
+        found = self.covariance.p_values(contrasts, departures)
+        for j, stretch in self._separated(contrasts):
+            deviate = ndtri(self.profile.p_values(contrasts[[j]], departures[[j]]).clip(1e-300) / 2)
+            found[[j]] = 2 * stdtr(self.covariance.degrees(contrasts[[j]]), deviate / stretch)
+        return found
+
+    def _separated(self, contrasts: Array) -> list[tuple[int, float]]:
+        """List the contrasts that separation touches, each with robust over classical error."""
+        fit = self.covariance.fit
+        assert isinstance(fit, Profiled)
+        which = np.flatnonzero(np.nan_to_num(contrasts[:, self.unbounded]).any(axis=1))
+        ratios = self.covariance.se(contrasts[which]) / fit.classical().se(contrasts[which])
+        return list(zip(which.tolist(), ratios.tolist(), strict=True))
 
 
 def unbounded(fit: Fit) -> list[str]:

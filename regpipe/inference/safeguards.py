@@ -7,7 +7,12 @@ from typing import Literal, TypeAlias
 import numpy as np
 from scipy.special import chdtrc
 
-from regpipe.inference.assumptions import CheckContext, constant_variance, independence
+from regpipe.inference.assumptions import (
+    CheckContext,
+    constant_variance,
+    independence,
+    overdispersion,
+)
 from regpipe.inference.assumptions.dependence import Dependence
 from regpipe.inference.assumptions.verdict import MIN_DF
 from regpipe.inference.prediction_limits import Limits, limits_that_hold
@@ -41,7 +46,8 @@ class Safeguards:
         if self.dependence:
             return "dependence"
         if fit.family.is_discrete:
-            return "overdispersion" if _understates(context) else None
+            is_wide = "overdispersion" in fit.checks and overdispersion.is_overdispersed(context)
+            return "overdispersion" if is_wide or _understates(context) else None
         return "spread" if constant_variance.uneven(context) or _understates(context) else None
 
     @cached_property

@@ -131,13 +131,41 @@ def _reduced_bias(fit: "WeightedQR", sample: Sample, by: Clusters) -> tuple[Arra
     for place, gram in _grams(fit, sample, codes, largest):
         grams[place] += gram
     values, vectors = np.linalg.eigh(grams)
-    # Where a cluster alone decides a direction, it has no residual there: pool the variance.
+    # Where a cluster alone decides a direction, it has no residual there: take the others'.
     own, rotated = values > 1 - 1e-8, np.einsum("gij,gi->gj", vectors, scores[largest])
     stretched = np.where(own, 0, rotated * np.where(own, 1, 1 - values) ** power)
     adjusted[largest] = np.einsum("gij,gj->gi", vectors, stretched)
     axes = vectors.transpose(0, 2, 1)
-    middle = triangle(np.vstack([adjusted, np.sqrt(fit.dispersion) * axes[own]]))
+    spread = _pooled(fit, sample, by, codes, axes[own]) if own.any() else np.zeros(0)
+    middle = triangle(np.vstack([adjusted, spread[:, None] * axes[own]]))
     return middle, axes * np.sqrt(np.where(own, 0, values.clip(0)))[:, :, None]
+
+
+def _pooled(fit: "WeightedQR", sample: Sample, by: Clusters, codes: Indices, axes: Array) -> Array:
+    """Return the sd of the errors along some axes, with the variance that a cluster's rows share.
+
+    If no cluster is left to estimate that from, it is all the variance between clusters, so that
+    nothing is found. A model that names the clusters, though, is about these very clusters.
+    """
+
+    def part(block: Block) -> Array:
+        basis, residuals = _weighted(fit, block)
+        weights = fit.working(fit.eta(block), block)[0]
+        own, root = codes[block.start :][: block.rows], np.sqrt(weights)
+        columns = (root, residuals, *basis.T)
+        return np.array([np.bincount(own, root * c, codes.max() + 1) for c in columns])
+
+    totals = sample.total(part, 2 * fit.rank)
+    sizes, errors, sums = totals[0].clip(1e-300), totals[1], totals[2:]
+    free = (1 - np.square(sums).sum(axis=0) / sizes).clip(0)
+    inputs = {name for column in fit.model.design.inputs for name in column.columns}
+    if free.sum() > 0.5:
+        shared = (errors**2 / sizes - fit.dispersion * free).sum() / (free @ sizes)
+    elif by.expression is None or inputs.issuperset(by.expression.columns):
+        shared = 0.0
+    else:
+        shared = np.var(fit.factor @ fit.estimates @ sums / sizes, ddof=1)
+    return np.asarray(np.sqrt(fit.dispersion + max(shared, 0) * np.square(axes @ sums).sum(axis=1)))
 
 
 def _grams(

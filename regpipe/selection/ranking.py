@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from regpipe.criteria import CRITERIA, CriterionName
-from regpipe.models import Fit
+from regpipe.models import Fit, WeightedQR
 from regpipe.models.response.boxcox import Profile
 from regpipe.sample.blocks import Sample
 from regpipe.selection.candidates import Candidate
@@ -72,14 +72,23 @@ def failed_rivals(standings: Sequence[RankedModel]) -> list[RankedModel]:
 
 
 def in_order(standings: Sequence[RankedModel], criterion: CriterionName) -> list[RankedModel]:
-    """Sort by a criterion. Ties go to fewer parameters, then to the given order."""
+    """Sort by a criterion. Ties go to fewer parameters, then to the given order.
+
+    A needed dispersion is no charge, and a search comes before its copy, to be safeguarded.
+    """
     values = [CRITERIA[criterion].sign * s.values[criterion] for s in standings]
     keys, leader = {}, None
     for i in sorted(range(len(values)), key=values.__getitem__):
         if leader is None or not _tied(values[i], leader, criterion):
             leader = values[i]
         fit = standings[i].fit
-        keys[i] = (leader, fit.k if fit else 0, i)
+        is_needed = isinstance(fit, WeightedQR) and fit.family.is_quasi and fit.dispersion > 1.3
+        keys[i] = (
+            leader,
+            fit.k - 2 * is_needed if fit else 0,
+            not standings[i].candidate.was_searched,
+            i,
+        )
     return [standings[i] for i in sorted(keys, key=keys.__getitem__)]
 
 

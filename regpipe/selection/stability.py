@@ -1,7 +1,7 @@
 """How firm the choice is: its rivals, and the whole selection repeated on resamples."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from regpipe.models import SharedQR, pass_work
 from regpipe.models.covariance import Clusters
 from regpipe.sample.blocks import Sample
 from regpipe.selection import cross_validation as cv
+from regpipe.selection.candidates import Splitting
 from regpipe.selection.comparison import Comparison, winner_on
 from regpipe.selection.confidence_set import confidence_set
 from regpipe.selection.ranking import RankedModel, failed_rivals
@@ -51,6 +52,8 @@ class Stability:
     confidence_set: tuple[str, ...]  # The best candidate, and those that cannot be told from it.
     neighbour: str | None  # A model one step from a search's winner that cannot be either.
     held_out: cv.Error | None  # The chosen model's error on later rows, or else on new groups.
+    group: str | None  # The columns that folds and resamples followed, declared or found.
+    time: str | None
 
 
 def stability(
@@ -60,20 +63,37 @@ def stability(
     settings: Settings,
     dependence: Clusters | None,
 ) -> Stability:
-    """`dependence` is what the checks found among the rows, which tests of rivals allow for."""
+    """`dependence` is what the checks found among the rows, which all that is here allows for."""
     standings, found = comparison.standings, confidence_set(comparison, qr, dependence)
     distinct = [s.name for s in standings if s.rank and not s.same_as]
     had_choice = bool(distinct) and (len(distinct) > 1 or bool(comparison.searches))
     left = [name for name in distinct if name in found.names]
     is_alone = chosen is not None and left == [chosen.same_as or chosen.name]
     is_open = found.neighbour or failed_rivals(standings)
+    declared = comparison.repeatable.splitting
+    splitting = _following(declared, dependence)
+    comparison = replace(comparison, repeatable=replace(comparison.repeatable, splitting=splitting))
+    if chosen and splitting is not declared:  # Its error was for folds of single rows.
+        chosen = replace(chosen, values={})
     return Stability(
         *_resampled(comparison, qr.sample, settings),
         firm=had_choice and is_alone and not is_open,
         confidence_set=found.names,
         neighbour=found.neighbour,
         held_out=_held_out(comparison, chosen, qr),
+        group=splitting.spec.group,
+        time=splitting.spec.time,
     )
+
+
+def _following(splitting: Splitting, found: Clusters | None) -> Splitting:
+    """Split by a column that the checks found, if the study declares none."""
+    if splitting.group or splitting.time or not (found and found.expression):
+        return splitting
+    spec = splitting.spec.model_copy(update={"time" if found.runs else "group": found.name})
+    if found.runs:
+        return replace(splitting, spec=spec, time=found.expression)
+    return replace(splitting, spec=spec, group=found.expression)
 
 
 def _held_out(comparison: Comparison, chosen: RankedModel | None, qr: SharedQR) -> cv.Error | None:

@@ -64,10 +64,19 @@ def _suspects(context: CheckContext) -> Iterator[tuple[str, str, bool]]:
         is_code = column.kind == "factor" or not (np.nan_to_num(column.values) % 1).any()
         if column.kind == "date" or (is_code and _is_index(column, dataset.sample.rows)):
             yield from [] if time else [("time", name, False)]
-        elif is_code and context.offered.isdisjoint(expression.columns) and expression.columns:
+        elif expression.columns and _may_group(column, expression, is_code, context):
             yield "group", name, False
             if (tried := tried + 1) == MOST_LEFT_OUT:
                 return
+
+
+def _may_group(start: Column, expression: Expression, is_code: bool, context: CheckContext) -> bool:
+    """A factor may unless this model has it, and a number that repeats unless any candidate has."""
+    if start.kind == "factor":
+        inputs = context.fit.model.design.inputs
+        return not any(name in part.columns for part in inputs for name in expression.columns)
+    repeats = is_code or len(np.unique(start.values)) < len(start.values) / 3
+    return repeats and context.offered.isdisjoint(expression.columns)
 
 
 def _is_index(start: Column, rows: int) -> bool:

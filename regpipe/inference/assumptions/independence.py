@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from regpipe.criteria import CRITERIA
 from regpipe.inference.assumptions.context import CheckContext, Subsample
 from regpipe.inference.assumptions.covariates import is_grouping, spline
 from regpipe.inference.assumptions.dependence import (
@@ -19,6 +20,7 @@ from regpipe.inference.assumptions.verdict import (
     Limits,
 )
 from regpipe.models import Clusters
+from regpipe.study.schema import Clustered, NeweyWest
 from regpipe.study.yaml.quoting import quoted_if_needed
 from regpipe.table import Array, Mask
 
@@ -55,7 +57,6 @@ def check(context: CheckContext) -> Finding:
         "tested": [t.by.name for t in found if t.by.name],
     }
     key = "time" if test.by.runs else "group"
-    errors = context.spec.standard_errors
     details = {
         "units": test.units,
         "spanned": test.spanned,
@@ -65,9 +66,8 @@ def check(context: CheckContext) -> Finding:
         if not name and context.sample.rows > context.most_rows
         else None,
         "stretches": STRETCHES,
-        "allowed_for": errors == "auto"
-        or errors in ("cluster", "hac")
-        or not isinstance(errors, str),
+        "allowed_for": _is_allowed_for(test, context),
+        "by_likelihood": bool(CRITERIA[context.comparison.repeatable.criteria[0]].penalty),
     }
     declared = getattr(context.spec.folds, key)
     column = name or (sorting if sorting in context.dataset.originals else None)
@@ -83,7 +83,7 @@ def tests(context: CheckContext) -> list[Dependence]:
 
 def to_allow_for(context: CheckContext) -> list[Dependence]:
     """Return what errors and tests must allow for: at most one grouping, and one order in time."""
-    found = [test for test in tests(context) if _counts(test)]
+    found = [test for test in tests(context) if _counts(test, context)]
     found.sort(key=lambda test: (not test.declared, test.p, -test.inflation))
     group, time = (next((t for t in found if bool(t.by.runs) == runs), None) for runs in (0, 1))
     if group and time and (time.by.name is None or group.units >= 2 * FEWEST_GROUPS):
@@ -92,9 +92,10 @@ def to_allow_for(context: CheckContext) -> list[Dependence]:
     return [test for test in (group, time) if test]
 
 
-def _counts(test: Dependence) -> bool:
+def _counts(test: Dependence, context: CheckContext) -> bool:
     if test.declared and not test.by.runs:  # A weak correlation in large groups is hard to see.
-        return not (test.spanned and test.units < FEWEST_GROUPS)
+        is_predictor = any(c.name == test.by.name and not c.left_out for c in context.covariates)
+        return not (is_predictor and test.units < FEWEST_GROUPS)
     if test.by.name is None:  # The order of a file may mean nothing.
         return level_of(test) != "fine" and test.correlation > 0
     if not test.declared and level_of(test) == "fine" and test.moulton < 1.2:
@@ -108,6 +109,17 @@ def level_of(test: Dependence) -> Level:
     return INFLATION.level(
         max(test.inflation, (1 + test.correlation) / (1 - min(test.correlation, 0.99))), test.p
     )
+
+
+def _is_allowed_for(test: Dependence, context: CheckContext) -> bool:
+    errors, folds = context.spec.standard_errors, context.spec.folds
+    if isinstance(errors, Clustered) or errors == "cluster":
+        return test.by.name in (
+            errors.cluster if isinstance(errors, Clustered) else [folds.group or ""]
+        )
+    if isinstance(errors, NeweyWest) or errors == "hac":
+        return bool(test.by.runs) and test.by.name == folds.time
+    return errors == "auto"
 
 
 def _tells(test: Dependence) -> bool:

@@ -30,6 +30,7 @@ class Comparison:
     p: float
     before: float = np.nan  # On the predicted scale, the two predictions.
     after: float = np.nan
+    adjusted: bool = False  # Whether the interval is widened to allow for a search.
 
 
 @dataclass(frozen=True, slots=True)

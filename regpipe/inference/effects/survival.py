@@ -4,14 +4,15 @@ Each is tested in the search's largest model, which the data did not choose, wit
 allowance for all the terms on offer.
 """
 
+from collections.abc import Set
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from regpipe.errors import Unfittable
+from regpipe.formula import Design
 from regpipe.inference.nested import wald_test
 from regpipe.models import LEVEL, Covariance, SharedQR
-from regpipe.selection.candidates import Search
 
 FEWEST_DF = 5
 
@@ -20,6 +21,7 @@ FEWEST_DF = 5
 class Survivors:
     offered: int  # The terms that the search could keep or drop.
     tested: bool = False  # False if the rows are too few for the largest model.
+    jointly: bool = False  # Whether the main effects on offer matter when tested together.
     terms: set[frozenset[str]] = field(default_factory=set)  # Each as the file's columns in it.
     kept: set[str] = field(default_factory=set)  # Columns that are only in the terms of `keep`.
 
@@ -33,31 +35,33 @@ class Survivors:
         return any(all(not term.isdisjoint(own) for own in columns) for term in self.terms)
 
 
-def survivors(search: Search, covariance: Covariance, qr: SharedQR) -> Survivors:
-    assert search.scope.model is not None
-    scope, chosen = search.scope.model.design, covariance.fit.model.design.formula.terms
-    terms = scope.formula.terms
+def survivors(scope: Design, keep: Set[int], covariance: Covariance, qr: SharedQR) -> Survivors:
+    """Test the fit's terms in `scope`, the largest model. `keep` numbers those that had to stay."""
+    terms, chosen = scope.formula.terms, covariance.fit.model.design.formula.terms
     sources = [
         frozenset(name for label in term for name in scope.variables[label].expression.columns)
         for term in terms
     ]
     picked = [t for t, term in enumerate(terms) if term in chosen]
-    free = [t for t in picked if t not in search.space.keep]
-    found = Survivors(len(terms) - len(search.space.keep))
-    found.kept.update(*(sources[t] for t in search.space.keep))
+    free = [t for t in picked if t not in keep]
+    found = Survivors(len(terms) - len(keep))
+    found.kept.update(*(sources[t] for t in keep))
     found.kept.difference_update(*(sources[t] for t in free))
     for order in sorted({len(sources[t]) for t in free}):
         lower = [t for t in range(len(terms)) if len(sources[t]) < order]
         peers = [t for t in range(len(terms)) if len(sources[t]) == order]
         own = [t for t in picked if t in peers]
         # The chosen terms go first, so that it is the others that are dropped as aliased.
-        largest = _fitted(search, covariance, [*lower, *dict.fromkeys([*own, *peers])], qr)
+        largest = _fitted(scope, covariance, [*lower, *dict.fromkeys([*own, *peers])], qr)
         if largest is None and lower:
-            largest = _fitted(search, covariance, [*lower, *own], qr)
+            largest = _fitted(scope, covariance, [*lower, *own], qr)
         if largest is None:
             break
         found, fit = replace(found, tested=True), largest.fit
         assign = np.array(fit.model.design.assign)[fit.kept]
+        offered = np.eye(fit.rank)[np.isin(assign, [t for t in peers if t not in keep])]
+        if not lower and wald_test(largest, offered, offered @ fit.estimates).p < 1 - LEVEL:
+            found = replace(found, jointly=True)
         for columns in {sources[t] for t in own}:  # x and I(x^2) are tested together.
             tested = np.eye(fit.rank)[np.isin(assign, [t for t in peers if sources[t] == columns])]
             if wald_test(largest, tested, tested @ fit.estimates).p < 1 - found.level:
@@ -65,10 +69,9 @@ def survivors(search: Search, covariance: Covariance, qr: SharedQR) -> Survivors
     return found if free else replace(found, tested=True)
 
 
-def _fitted(search: Search, like: Covariance, terms: list[int], qr: SharedQR) -> Covariance | None:
+def _fitted(scope: Design, like: Covariance, terms: list[int], qr: SharedQR) -> Covariance | None:
     """Fit these terms of the scope in the way of the chosen model, if the rows allow it."""
-    assert search.scope.model is not None
-    scope, n = search.scope.model.design, qr.sample.n
+    n = qr.sample.n
     columns = [j for t in (-1, *terms) for j in np.flatnonzero(np.equal(scope.assign, t)).tolist()]
     # With many columns for its rows, a GLM's estimates are too large and their tests too bold.
     if len(columns) > (n - FEWEST_DF if like.fit.family.has_dispersion else n / 4):

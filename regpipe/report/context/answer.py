@@ -29,7 +29,7 @@ def section(result: StudyResult) -> Data:
     more, null = len(result.warnings) - len(warnings), doubt_about_null(result)
     failed = next((warning for warning in warnings if warning.kind == "failed rival"), None)
     warnings = [warning for warning in warnings if warning not in (failed, null)]
-    splitting = result.plan.selection.splitting
+    splitting = result.stability
     caveat, (findings, more_predictors) = _caveat(result, warnings), headline(result)
     return {
         "question": result.study.spec.question,
@@ -105,7 +105,8 @@ def _figures(result: StudyResult, chosen: ModelResult) -> dict[str, str]:
         figures["honest"] = amount(result, held_out.rmse)
     elif chosen.detail and not result.plan.target.levels:
         figures["loocv"] = amount(result, chosen.detail.diagnostics.loocv_rmse)
-    if len(result.ranked) > 1:
+    # Akaike weights assume the likelihood, and overstate where the findings had to leave it.
+    if len(result.ranked) > 1 and not (chosen.safeguards and chosen.safeguards.reason):
         figures["weight"] = formatting.fixed(result.weight_of(standing))
     return {key: value for key, value in figures.items() if value != formatting.DASH}
 

@@ -54,6 +54,7 @@ def survival(summary: EffectSummary | None) -> Data | None:
     return {
         "offered": summary.survivors.offered,
         "tested": summary.survivors.tested,
+        "jointly": summary.survivors.jointly,
         "clear": clear,
     }
 

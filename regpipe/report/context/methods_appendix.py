@@ -26,6 +26,9 @@ def section(result: StudyResult) -> Data:
         "validation": isinstance(result.stability.validation, Validation),
         "rivals": len(result.ranked) > 1 or bool(result.searches),
         "cv": result.plan.wants_cv,
-        **splitting.spec.model_dump(include={"folds", "group", "time"}),
+        "folds": splitting.spec.folds,
+        "group": result.stability.group,
+        "time": result.stability.time,
+        "declared": bool(splitting.group or splitting.time),
         "seed": splitting.seed,
     }

@@ -92,8 +92,7 @@ def table(result: StudyResult, most: int, key: str) -> Table:
 
 def _leave_one_out(result: StudyResult) -> list[CriterionName]:
     """Add that error unasked only where rows are independent, since it is too low elsewhere."""
-    splitting = result.plan.selection.splitting
-    return [] if splitting.group or splitting.time else ["loocv"]
+    return [] if result.stability.group or result.stability.time else ["loocv"]
 
 
 def _value(model: ModelResult, name: CriterionName) -> float:

@@ -174,12 +174,16 @@ class Phrasing:
             span = f"{ratios[1]} to {ratios[2]}"
             if high == np.inf:
                 span = f"{ratios[1]} or more" if low else "unbounded"
-            return f"{main} ({named}{CONFIDENCE} CI {span}{doubt})"
+            return f"{main} ({named}{interval_name(found.adjusted)} {span}{doubt})"
         if doubt:
             ends = f"{sizes[1]} lower to {sizes[2]} higher"
         else:
             ends = " to ".join(sizes[1:] if values[0] > 0 else sizes[:0:-1])
-        return f"{main} ({CONFIDENCE} CI {ends}{doubt})"
+        return f"{main} ({interval_name(found.adjusted)} {ends}{doubt})"
+
+
+def interval_name(adjusted: bool) -> str:
+    return f"adjusted {CONFIDENCE} CI" if adjusted else f"{CONFIDENCE} CI"
 
 
 def figures_needed(sizes: Array, gaps: Array) -> int:

@@ -14,7 +14,7 @@ from regpipe.inference.effects.simpson import Reversal
 from regpipe.inference.effects.summary import EffectSummary
 from regpipe.models import LEVEL
 from regpipe.report import naming
-from regpipe.report.phrases.phrasing import CONFIDENCE, Phrasing, spaced
+from regpipe.report.phrases.phrasing import CONFIDENCE, Phrasing, interval_name, spaced
 from regpipe.text import Text, em, see, series
 
 MOST_QUOTED = 3  # More comparisons than this go in a table, and the sentence gives the extremes.
@@ -174,8 +174,8 @@ def _elasticity(effect: Effect) -> Text:
         return ""
     (found,) = effect.known
     value, low, high = np.log([found.estimate, found.low, found.high]) / np.log(effect.step)
-    interval = formatting.interval(low, high)
-    return f"That is an elasticity of {formatting.number(value)} ({CONFIDENCE} CI {interval})."
+    interval, named = formatting.interval(low, high), interval_name(found.adjusted)
+    return f"That is an elasticity of {formatting.number(value)} ({named} {interval})."
 
 
 def _dependence(phrasing: Phrasing, effect: Effect) -> Text:

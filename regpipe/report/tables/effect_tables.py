@@ -9,11 +9,11 @@ from regpipe.inference.effects.group_lines import Estimate, GroupLines
 from regpipe.report.content import Column, Table
 from regpipe.report.phrases import sentences
 from regpipe.report.phrases.phrasing import (
-    CONFIDENCE,
     Phrasing,
     capital,
     difference_unit,
     figures_needed,
+    interval_name,
 )
 from regpipe.text import Text
 
@@ -47,7 +47,9 @@ def comparisons(phrasing: Phrasing, effects: Sequence[Effect]) -> Table:
         "dashes": np.isnan(values).any(),
         "left_out": left_out,
     }
-    columns += _estimates("Estimate" if mixed else kinds[0], values)
+    columns += _estimates(
+        "Estimate" if mixed else kinds[0], values, any(c.adjusted for _, c in rows)
+    )
     return Table("comparisons", columns, about)
 
 
@@ -66,10 +68,10 @@ def _when(phrasing: Phrasing, effect: Effect, found: Comparison) -> str:
     return f"{phrasing.label(moderator)} is {phrasing.value(moderator, found.at)}"
 
 
-def _estimates(heading: Text, values: Sequence[Estimate]) -> list[Column]:
+def _estimates(heading: Text, values: Sequence[Estimate], adjusted: bool = False) -> list[Column]:
     """Give estimates and their intervals, with enough figures to tell the ends apart."""
     estimate, low, high = np.array(values).T
-    digits, interval = figures_needed(estimate, high - low), f"{CONFIDENCE} CI"
+    digits, interval = figures_needed(estimate, high - low), capital(interval_name(adjusted))
     return [
         Column(heading, estimate, "each", digits),
         Column("Low", low, "each", digits, group=interval),

@@ -131,3 +131,81 @@ def test_a_steady_trend_is_found_despite_serial_errors(tmp_path, rng):
 
 def test_a_doubtful_grouping_that_changes_little_is_left_alone():
     assert example("ozone").chosen.safeguards.dependence == []
+
+
+def sites(rng, count, treated, size=30):
+    site = np.repeat(np.arange(count), size)
+    y = rng.normal(size=count)[site] + rng.normal(size=len(site))
+    return pd.DataFrame({"site": [f"s{i}" for i in site], "x": (site < treated) * 1, "y": y})
+
+
+def test_one_treated_cluster_varies_as_the_others_do(tmp_path, rng):
+    data = sites(rng, 12, 1)
+    others = data[data["x"] == 0].groupby("site")["y"].mean().std()
+    se = results(tmp_path, data, group="site")["findings_errors"]["coefficients"][1]["se"]
+    assert se == pytest.approx(others * np.sqrt(1 + 1 / 11), rel=0.02)
+
+
+def test_one_site_against_another_is_a_finding_only_about_those_sites(tmp_path, rng):
+    data = sites(rng, 2, 1)
+    data["y"] += 5 * data["x"]
+    clear = [
+        results(tmp_path, data, f, group="site")["findings"][0]["clear"]
+        for f in ("y ~ x", "y ~ site")
+    ]
+    assert clear == [False, True]
+
+
+def test_a_grouping_is_found_though_a_rival_has_it_or_it_is_not_whole(tmp_path, rng):
+    data = sites(rng, 20, 10)
+    rivals = {"models": {"a": "y ~ x", "b": "y ~ site"}, "choose": "a"}
+    assert as_data(result_of(tmp_path, data, **rivals))["findings_errors"]["method"] == "cr2"
+    data["site"] = data["site"].str[1:].astype(int) / 10
+    assert results(tmp_path, data)["findings_errors"]["method"] == "cr2"
+
+
+def test_validation_follows_a_grouping_that_was_found(tmp_path, rng):
+    keys = {"models": {"a": "y ~ x", "b": "y ~ 1"}, "stability": {"resamples": 0}}
+    data = sites(rng, 20, 10)
+    found, declared = (
+        result_of(tmp_path, data, **keys, **k).stability for k in ({}, {"group": "site"})
+    )
+    assert (found.validation, found.held_out) == (declared.validation, declared.held_out)
+
+
+def test_errors_for_time_are_not_said_to_allow_for_groups(tmp_path, rng):
+    check = independence(results(tmp_path, visits(rng), standard_errors="hac", group="child"))
+    assert "findings allow" not in check["reason"]
+    assert "Remove" in check["remedy"]
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_search_and_its_copy_give_one_answer_in_either_order(tmp_path, order):
+    models = [("s", {"stepwise": "mpg ~ ."}), ("f", "mpg ~ wt + qsec + am")][::order]
+    result = result_of(tmp_path, "mtcars", models=dict(models), id="car")
+    assert result.chosen.name == "s"
+    assert result.effects.survivors.jointly
+    assert not any(effect.is_clear for effect in result.effects.effects)
+
+
+def test_a_ladder_that_picks_one_predictor_is_a_search(tmp_path, rng):
+    data = pd.DataFrame(rng.normal(size=(80, 7)), columns=[*"abcdefy"])
+    data["y"] += data["a"]
+    found = results(tmp_path, data, {"ladder": "y ~ a + b + c + d + e + f"}, criteria=["bic"])
+    (finding,) = found["findings"]
+    assert (finding["clear"], finding["errors"].endswith("+bonferroni")) == (True, True)
+    assert "adjusted 95% CI" in finding["text"]
+
+
+def test_a_level_of_zeros_keeps_its_effect_under_robust_errors(tmp_path):
+    data = {"x": [*"ababababab"], "y": [14, 0, 3, 0, 25, 0, 9, 0, 20, 0]}
+    (finding,) = results(tmp_path, data, family="poisson")["findings"]
+    assert (finding["errors"], finding["clear"], finding["ci_low"]) == ("hc2", True, 0)
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_quasi_family_wins_a_tie_where_its_dispersion_is_needed(tmp_path, order):
+    models = [
+        (name, {"formula": "Days ~ Eth", "family": name}) for name in ("poisson", "quasipoisson")
+    ]
+    assert result_of(tmp_path, "quine", models=dict(models[::order])).chosen.name == "quasipoisson"

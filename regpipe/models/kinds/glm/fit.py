@@ -21,6 +21,7 @@ from regpipe.models.kinds.glm.separation import Separation
 from regpipe.models.linear_algebra import triangle
 from regpipe.models.links import LINKS
 from regpipe.sample.blocks import Block, Sample
+from regpipe.study.assumptions import AssumptionName
 from regpipe.table import Array, Indices
 
 MOST_PROFILED = 200  # Coefficients. The work of profiling them all grows with their cube.
@@ -113,6 +114,12 @@ class GlmFit(can.Profiled, can.PredictiveDistribution, can.Storable, can.Exporta
     @property
     def unbounded(self) -> Indices:
         return self.separation.columns if self.separation else np.arange(0)
+
+    @property
+    def checks(self) -> tuple[AssumptionName, ...]:
+        """Complete separation leaves no residuals to judge."""
+        is_complete = self.separation and len(self.separation.rows) == self.n
+        return ("collinearity", "sample_size") if is_complete else super().checks
 
     def statistics(self) -> dict[str, float]:
         return super().statistics() | ({"theta": self.theta} if self.theta else {})
