@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import ndtr, ndtri, stdtr, stdtrit
+from scipy.special import ndtri, stdtr, stdtrit
 
 from regpipe.models import Covariance, Fit, Profile, Profiled
 from regpipe.sample.blocks import Sample
@@ -51,8 +51,8 @@ class _Scaled(Profile):
         found = np.tile(robust.margin(contrasts), (2, 1))
         for j, stretch in self._separated(contrasts):
             deviate = stretch * stdtrit(robust.degrees(contrasts[[j]]), (1 + level) / 2).item()
-            if (wider := 1 - 2 * float(ndtr(-deviate))) < 1:
-                found[:, [j]] = self.profile.margins(contrasts[[j]], wider)
+            # On 1 df, even a large deviate has a level that is not rounded to 1.
+            found[:, [j]] = self.profile.margins(contrasts[[j]], 2 * stdtr(1, deviate) - 1, df=1)
         return found
 
     def p_values(self, contrasts: Array, departures: Array) -> Array:

@@ -46,7 +46,7 @@ class Safeguards:
         if self.dependence:
             return "dependence"
         if fit.family.is_discrete:
-            is_wide = "overdispersion" in fit.checks and overdispersion.is_overdispersed(context)
+            is_wide = overdispersion.is_overdispersed(context)
             return "overdispersion" if is_wide or _understates(context) else None
         return "spread" if constant_variance.uneven(context) or _understates(context) else None
 

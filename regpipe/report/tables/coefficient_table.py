@@ -36,7 +36,8 @@ def coefficient_table(phrasing: Phrasing, model: ModelResult) -> Table:
             columns.append(Column("exp(Estimate)", np.exp(estimates), "each"))
     used = errors_used(phrasing.result) if chosen else {"reason": None}
     if used["reason"] and model.safeguards:
-        own = {row.term: row for row in coefficients(fit, model.safeguards.covariance)}
+        held = coefficients(fit, model.safeguards.covariance, phrasing.result.qr.sample)
+        own = {row.term: row for row in held}
         shown, group = [own[row.term] for row in rows], "Used in the text"
         columns += [
             Column("Low", [row.ci_low for row in shown], "each", 4, group=group),

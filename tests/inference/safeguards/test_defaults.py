@@ -198,7 +198,7 @@ def test_a_ladder_that_picks_one_predictor_is_a_search(tmp_path, rng):
 
 
 def test_a_level_of_zeros_keeps_its_effect_under_robust_errors(tmp_path):
-    data = {"x": [*"ababababab"], "y": [14, 0, 3, 0, 25, 0, 9, 0, 20, 0]}
+    data = {"x": [*"aaaaaaaabbbb"], "y": [14, 3, 25, 9, 20, 2, 31, 6, 0, 0, 0, 0]}
     (finding,) = results(tmp_path, data, family="poisson")["findings"]
     assert (finding["errors"], finding["clear"], finding["ci_low"]) == ("hc2", True, 0)
 
