@@ -8,7 +8,12 @@ import numpy as np
 from scipy.special import chdtrc
 
 from regpipe.formula import outermost
-from regpipe.inference.assumptions import CheckContext, constant_variance, independence
+from regpipe.inference.assumptions import (
+    CheckContext,
+    constant_variance,
+    independence,
+    overdispersion,
+)
 from regpipe.inference.assumptions.dependence import Dependence
 from regpipe.inference.assumptions.verdict import MIN_DF
 from regpipe.inference.prediction_limits import Limits, limits_that_hold
@@ -47,7 +52,8 @@ class Safeguards:
         if self._outermost:
             return self._doubt_of_random_terms()
         if fit.family.is_discrete:
-            return "overdispersion" if _understates(context) else None
+            is_wide = overdispersion.is_overdispersed(context)
+            return "overdispersion" if is_wide or _understates(context) else None
         return "spread" if constant_variance.uneven(context) or _understates(context) else None
 
     def _doubt_of_random_terms(self) -> Reason | None:

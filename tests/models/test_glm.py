@@ -1,5 +1,6 @@
 """Our IRLS, beside statsmodels, SciPy and figures from R."""
 
+import gc
 import subprocess
 import sys
 
@@ -10,7 +11,7 @@ import statsmodels.api as sm
 from scipy import optimize, stats
 
 from regpipe.formula import Scope
-from regpipe.models import distributions
+from regpipe.models import SharedQR, distributions
 from regpipe.models.kinds.glm import rows
 from regpipe.report.export.results_json import as_data
 from regpipe.sample import blocks
@@ -138,10 +139,14 @@ def test_a_level_with_only_zeros_is_ranked_by_its_limit_and_bounded_on_one_side(
     assert model["log_likelihood"] == pytest.approx(limit)
     assert column(model, "estimate").cumsum() == pytest.approx(np.log([7 / 18, 0.5 / 25.5]))
 
-    def loss(a):
-        return 25 * (np.logaddexp(0, a) + np.logaddexp(0, a + np.log(found["ci_high"]))) - 7 * a
+    def deviance(ratio):
+        def loss(a):
+            return 25 * (np.logaddexp(0, a) + np.logaddexp(0, a + np.log(ratio))) - 7 * a
 
-    assert 2 * (optimize.minimize_scalar(loss).fun + limit) == pytest.approx(3.8415, abs=1e-3)
+        return 2 * optimize.minimize_scalar(loss).fun
+
+    rise = deviance(found["ci_high"]) - deviance(found["estimate"])
+    assert rise == pytest.approx(3.8415, abs=1e-3)
     assert (found["ci_low"], found["clear"]) == (0, True)
     assert "Firth" in found["text"]
     assert any(warning.kind == "separation" for warning in result.warnings)
@@ -169,7 +174,7 @@ def test_complete_separation_has_the_peak_of_firths_penalised_likelihood(tmp_pat
 
     assert column(model, "estimate") == pytest.approx(optimize.minimize(loss, [0, 1]).x, rel=1e-3)
     assert model["aic"] == pytest.approx(4)
-    assert model["coefficients"][1]["ci_low"] > 0
+    assert 0 < model["coefficients"][1]["ci_low"] < model["coefficients"][1]["estimate"]
     assert model["coefficients"][1]["ci_high"] is None
 
 
@@ -258,3 +263,19 @@ def test_a_glm_runs_without_statsmodels_or_scipy_stats(tmp_path):
         "sys.exit(len({'statsmodels', 'scipy.stats'} & set(sys.modules)))"
     )
     assert subprocess.run([sys.executable, "-c", code, study], check=False).returncode == 0
+
+
+@pytest.mark.parametrize("search", ["stepwise", "subsets"])
+def test_folds_and_resamples_are_freed_without_the_garbage_collector(search, tmp_path):
+    def alive():
+        return sum(type(thing) is SharedQR for thing in gc.get_objects())
+
+    keys = {"family": "binomial", "stability": {"resamples": 5}}
+    gc.collect()
+    before = alive()
+    gc.disable()
+    try:
+        result_of(tmp_path, MIXED, models={"m": {search: "won ~ x + a + b + f"}}, **keys)
+        assert alive() - before < 5
+    finally:
+        gc.enable()

@@ -33,6 +33,7 @@ class Dependence:
     inflation: float  # Of the variance of a mean.
     spanned: bool = False  # Whether the model has a mean for each group.
     durbin_watson: float = np.nan
+    moulton: float = np.inf  # The inflation for the slope whose column is most alike in groups.
 
 
 def find_dependence(context: CheckContext) -> list[Dependence]:
@@ -94,10 +95,19 @@ def _suspects(context: CheckContext) -> Iterator[tuple[str, str, bool]]:
         is_code = column.kind == "factor" or not (np.nan_to_num(column.values) % 1).any()
         if column.kind == "date" or (is_code and _is_index(column, dataset.sample.rows)):
             yield from [] if time else [("time", name, False)]
-        elif is_code and context.offered.isdisjoint(expression.columns) and expression.columns:
+        elif expression.columns and _may_group(column, expression, is_code, context):
             yield "group", name, False
             if (tried := tried + 1) == MOST_LEFT_OUT:
                 return
+
+
+def _may_group(start: Column, expression: Expression, is_code: bool, context: CheckContext) -> bool:
+    """A factor may unless this model has it, and a number that repeats unless any candidate has."""
+    if start.kind == "factor":
+        inputs = context.fit.model.design.inputs
+        return not any(name in part.columns for part in inputs for name in expression.columns)
+    repeats = is_code or len(np.unique(start.values)) < len(start.values) / 3
+    return repeats and context.offered.isdisjoint(expression.columns)
 
 
 def _is_index(start: Column, rows: int) -> bool:
@@ -136,8 +146,9 @@ def _within_groups(context: CheckContext, by: Clusters, declared: bool) -> Depen
     root, residuals, basis = context.pearson(known)
     sizes = np.bincount(codes, root**2).clip(1e-300)
     # The share of each direction of the design that lies between the groups uses up their df.
-    used = sum(np.square(np.bincount(codes, root * part)) @ (1 / sizes) for part in basis.T)
-    used *= context.sample.rows / n
+    between = [np.square(np.bincount(codes, root * part)) @ (1 / sizes) for part in basis.T]
+    shares = np.array(between) * context.sample.rows / n
+    used = shares.sum()
     residuals = clipped(residuals)
     means = np.bincount(codes, root * residuals) / np.sqrt(sizes)
     within = max(float(residuals @ residuals - means @ means), 1e-300)
@@ -149,7 +160,9 @@ def _within_groups(context: CheckContext, by: Clusters, declared: bool) -> Depen
         return Dependence("group", by, True, count, 0, 1, 1, spanned=True) if declared else None
     f, each = float(means @ means) / df / (within / df_within), n / count
     p = float(fdtrc(df, df_within, f))
-    return Dependence("group", by, declared, count, (f - 1) / (f + each - 1), p, f)
+    alike = max(shares[int(context.fit.model.design.formula.intercept) :], default=1)
+    moulton = 1 + (f - 1) * (alike * each - 1) / (each - 1)
+    return Dependence("group", by, declared, count, (f - 1) / (f + each - 1), p, f, moulton=moulton)
 
 
 def _along_time(context: CheckContext, by: Clusters, declared: bool) -> Dependence | None:
@@ -250,4 +263,4 @@ def _runs(correlation: float, design: Array, periods: int) -> int:
     unbiased = correlation + (1 + 3 * abs(correlation)) / len(design)
     phi = float(np.clip(unbiased * _lag_one(design).max(initial=0.3), 0.01, 0.999))
     length = max(1.0, 2 * phi / (1 - phi**2) / 0.07)
-    return int(np.clip(periods / length, 3, 200))
+    return int(np.clip(periods / length, 5, 200))

@@ -9,6 +9,7 @@ import numpy as np
 
 from regpipe import formatting
 from regpipe.formatting import SPACE
+from regpipe.inference.coefficients import unbounded
 from regpipe.inference.effects.comparisons import Comparison, Effect
 from regpipe.inference.effects.effect_scale import Scale
 from regpipe.inference.effects.predictors import ROWS, Predictor
@@ -167,15 +168,22 @@ class Phrasing:
             ratios = _ratios([estimate, low, high])
             named = f"{self.ratio} {ratios[0]}, " if self.ratio else ""
             main = f"{ratios[0]} times as high" if times else main
-            if low == 0 or high == np.inf:  # Separation: the data gives no size.
-                main = f"possibly {ways[0]}" if doubt else ways[0]
+            if (low == 0 or high == np.inf) and unbounded(self.fit):  # The data gives no size.
+                main = "not clearly different" if doubt else ways[0]
                 named = f"{self.ratio or 'ratio'} {ratios[0]} by Firth's method, "
-            return f"{main} ({named}{CONFIDENCE} CI {ratios[1]} to {ratios[2]}{doubt})"
+            span = f"{ratios[1]} to {ratios[2]}"
+            if high == np.inf:
+                span = f"{ratios[1]} or more" if low else "unbounded"
+            return f"{main} ({named}{interval_name(found.adjusted)} {span}{doubt})"
         if doubt:
             ends = f"{sizes[1]} lower to {sizes[2]} higher"
         else:
             ends = " to ".join(sizes[1:] if values[0] > 0 else sizes[:0:-1])
-        return f"{main} ({CONFIDENCE} CI {ends}{doubt})"
+        return f"{main} ({interval_name(found.adjusted)} {ends}{doubt})"
+
+
+def interval_name(adjusted: bool) -> str:
+    return f"adjusted {CONFIDENCE} CI" if adjusted else f"{CONFIDENCE} CI"
 
 
 def figures_needed(sizes: Array, gaps: Array) -> int:
