@@ -12,7 +12,13 @@ from regpipe.inference import anova
 from regpipe.inference.assumptions import CheckContext, check_model
 from regpipe.inference.coefficients import coefficients, listed
 from regpipe.inference.nested_pairs import nested_tests
-from regpipe.inference.predictions import averaged, inputs, predict, predict_mixture
+from regpipe.inference.predictions import (
+    averaged,
+    grouping_columns,
+    inputs,
+    predict,
+    predict_mixture,
+)
 from regpipe.inference.residuals import diagnose
 from regpipe.inference.safeguards import Safeguards
 from regpipe.inference.vif import inflation
@@ -60,7 +66,9 @@ def _run(planned: Plan) -> StudyResult:
     chosen = _choose(study, standings)
     if new is not None and chosen and chosen.fit:
         with located(study.where("predict")):
-            require(new, inputs(chosen.fit), sample.table)
+            require(
+                new, inputs(chosen.fit), sample.table, grouping_columns(s.fit for s in standings)
+            )
     limit, models = study.spec.report.detail, []
     with progress.track("Diagnosing", len(standings)) as advance:
         for standing in standings:

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from regpipe.api import display, predicting
+from regpipe.api import display, group_frames, predicting
 from regpipe.api.sources import NewRows, frame_of, new_table, row_index
 from regpipe.errors import InputError
 from regpipe.inference.coefficients import Coefficient
 from regpipe.inference.residuals import diagnose
-from regpipe.models import Exportable
+from regpipe.models import Exportable, Fit
 from regpipe.report.export.results_json import anova_rows, findings, model_data
 from regpipe.result import ModelResult, StudyResult
 from regpipe.sample.blocks import Block
@@ -38,11 +38,21 @@ class Model:
     @property
     def coefficients(self) -> pd.DataFrame:
         """One row per term, with R's names. An aliased term is NaN throughout."""
-        if self._model.fit is None:
-            raise InputError(f"'{self.name}' could not be fitted: {self.reason}")
+        self._require_fit()
         rows = [asdict(row) for row in self._model.coefficients]
         table = frame_of(rows, "term", [field.name for field in fields(Coefficient)])
         return table if table["df"].notna().any() else table.drop(columns="df")
+
+    @property
+    def random_effects(self) -> pd.DataFrame:
+        """Standard deviations and correlations, as lme4's `VarCorr`. Empty if there are none."""
+        return group_frames.random_effects(self._require_fit())
+
+    @property
+    def group_effects(self) -> pd.DataFrame:
+        """Each group's effects and their conditional standard deviations, as lme4's `ranef`."""
+        no_rows = Block(self._result.dataset.sample, 0, 0)
+        return group_frames.group_effects(self._require_fit(), no_rows)
 
     @property
     def statistics(self) -> "pd.Series[float]":
@@ -115,7 +125,10 @@ class Model:
         fit, covariance = self._detailed.fit, self._detailed.covariance
         if not (isinstance(fit, Exportable) and covariance):
             label = self._model.standing.candidate.fitted_by
-            raise InputError(f"'{self.name}' is {label}, which cannot be given to statsmodels.")
+            raise InputError(
+                f"'{self.name}' ({label}) cannot be given to statsmodels, which has no class that "
+                "holds the same fit. Use its tables and `predict` here, or the format `r`."
+            )
         if not fit.rank:
             raise InputError(
                 f"'{self.name}' has no coefficients, which statsmodels does not allow."
@@ -126,6 +139,11 @@ class Model:
             block.matrix(fit.columns), self._rows_used, [names[j] for j in fit.kept]
         )
         return fit.to_statsmodels(covariance, block, exog)
+
+    def _require_fit(self) -> Fit:
+        if self._model.fit is None:
+            raise InputError(f"'{self.name}' could not be fitted: {self.reason}")
+        return self._model.fit
 
     @cached_property
     def _detailed(self) -> ModelResult:

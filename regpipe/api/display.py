@@ -1,12 +1,14 @@
 """Results in a notebook. The HTML is bare, so that it takes the notebook's own style."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import asdict
 from typing import Any
 
 import pandas as pd
 
 from regpipe import formatting
 from regpipe.api import text_summary
+from regpipe.models import GroupEffects
 from regpipe.result import ModelResult
 from regpipe.templating import base_environment, load_shipped
 from regpipe.text import printable
@@ -33,6 +35,8 @@ def model_html(model: ModelResult) -> str:
         "p": [formatting.p_value(row.p) for row in rows],
     }
     notes = [f"Rank {standing.rank}." if standing.rank else f"Unranked: {standing.reason}"]
+    if isinstance(model.fit, GroupEffects):
+        notes.append(text_summary.spreads(map(asdict, model.fit.components())))
     if standing.candidate.was_searched:
         notes.append("A search chose these terms, so their p-values and intervals are optimistic.")
     title = text_summary.named(model.name, standing.candidate.text)

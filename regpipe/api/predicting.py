@@ -4,11 +4,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import TypeAlias
 
+import numpy as np
 from threadpoolctl import threadpool_limits
 
 from regpipe import runner
 from regpipe.errors import InputError, suggestion
-from regpipe.inference.predictions import inputs, predict
+from regpipe.inference.predictions import grouping_columns, inputs, known_groups, predict
+from regpipe.models import GroupEffects
 from regpipe.planning.new_rows import require
 from regpipe.result import ModelResult, StudyResult
 from regpipe.study.report_keys import ReportSpec
@@ -73,7 +75,8 @@ def predictions(result: StudyResult, model: ModelResult, new: Table, average: bo
     model = in_detail(result, model)
     assert model.fit is not None
     assert model.detail is not None
-    require(new, needed(result, model, average), result.dataset.table)
+    groups = grouping_columns(m.fit for m in (result.models if average else [model]))
+    require(new, needed(result, model, average), result.dataset.table, groups)
     with threadpool_limits(1, "blas"):
         found = predict(
             model.fit,
@@ -94,4 +97,15 @@ def predictions(result: StudyResult, model: ModelResult, new: Table, average: bo
     columns: Columns = {"fit": found.fit, "fit_is": ["mean" if is_mean else "median"] * new.rows}
     columns |= found.columns()
     columns |= {} if averaged is None else {"averaged_mean": averaged}
+    if isinstance(model.fit, GroupEffects):
+        columns["new_group"] = _new_groups(model.fit, new, result.dataset.table)
     return columns | {"extrapolation": found.extrapolations, "reason": found.reasons}
+
+
+def _new_groups(fit: GroupEffects, new: Table, old: Table) -> list[str | None]:
+    """Name, for each row, the groupings in which it has no fitted group."""
+    labels = np.array([table.grouping.label for table in fit.tables])
+    is_new = ~np.array(known_groups(fit, new, old)).T
+    patterns, which = np.unique(is_new, axis=0, return_inverse=True)
+    texts = [", ".join(labels[pattern]) or None for pattern in patterns]
+    return [texts[j] for j in which.ravel().tolist()]

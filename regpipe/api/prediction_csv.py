@@ -15,6 +15,7 @@ from regpipe.data.parsing.numbers import plain
 from regpipe.data.reader import open_file, read
 from regpipe.data.scan import ROW_NAMES
 from regpipe.errors import InputError, located
+from regpipe.inference.predictions import grouping_columns
 from regpipe.planning.new_rows import like_the_data, types_of
 from regpipe.report.export.table_files import FORMULA
 from regpipe.result import ModelResult
@@ -40,7 +41,8 @@ def prediction_csv(
     result = runner.run(selection_only(study))
     model = find(result, name)
     specs = types_of(study, result.dataset.table)
-    new = read(source, Path(), specs, needed(result, model, average))
+    groups = grouping_columns(other.fit for other in result.models)
+    new = read(source, Path(), specs, [*needed(result, model, average), *groups])
     with located(source.path):
         columns = predictions(result, model, new, average)
     return model, columns, _lines(paths, source, columns)

@@ -1,6 +1,6 @@
 """results.json in a few lines, for a terminal or a notebook."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from regpipe import formatting
@@ -52,6 +52,8 @@ def verdict(results: Mapping[str, Any]) -> list[str]:
         lines.append(f"({hidden:,} more are ranked below these.)")
     if shown:
         lines.append(f"Best: {_described(shown[0])}")
+        if components := shown[0].get("random_effects"):
+            lines.append(spreads(components))
     if rivals := [model["name"] for model in models if model["about_as_good"]]:
         lines.append(f"About as good: {listing(rivals, most=4)}")
     listed = {results["best"], *rivals, *(model["name"] for model in models if model["same_as"])}
@@ -69,7 +71,19 @@ def verdict(results: Mapping[str, Any]) -> list[str]:
         lines.append(
             f"Criteria are on the scale of {results['response']}; the report has R's AIC as well."
         )
+    # Only a linear mixed model has a component for its residuals.
+    if any(part["group"] is None for m in shown for part in m.get("random_effects", ())):
+        lines.append("Criteria are by maximum likelihood; linear mixed models' estimates are REML.")
     return lines
+
+
+def spreads(components: Iterable[Mapping[str, Any]]) -> str:
+    """Write a mixed model's variance components as one sentence."""
+    parts = (
+        f"{' '.join(filter(None, [part['group'], part['term']]))} {formatting.number(part['sd'])}"
+        for part in components
+    )
+    return f"Standard deviations: {', '.join(parts)}."
 
 
 def _described(model: Mapping[str, Any]) -> str:

@@ -66,6 +66,8 @@ def predict(
         sys.stdout.buffer.flush()
     rows, text = counted(len(columns["fit"]), "row"), used.standing.candidate.text
     say(f"Predicted {rows} with {used.name}: {text}", stderr=True)
+    if count := sum(map(bool, columns.get("new_group", ()))):
+        say(f"Taken to be of a new group: {counted(count, 'row')}; see 'new_group'.", stderr=True)
     for heading, what in (("extrapolation", "beyond the data"), ("reason", "with no prediction")):
         if count := sum(map(bool, columns[heading])):
             note = f"warning: {counted(count, 'row')} {what}; see the column '{heading}'."

@@ -1,6 +1,6 @@
 """Predictions for new rows, in original units."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields, replace
 
 import numpy as np
@@ -13,6 +13,7 @@ from regpipe.models import (
     AbsorbedFactors,
     Covariance,
     Fit,
+    GroupEffects,
     LinearPredictor,
     PredictiveDistribution,
     SharedQR,
@@ -21,7 +22,7 @@ from regpipe.models import (
 from regpipe.models.capabilities import etas
 from regpipe.models.linear_algebra import back_substitute, norms, solve
 from regpipe.sample.blocks import Block, Sample
-from regpipe.table import Array, Column, Table
+from regpipe.table import Array, Column, Mask, Table
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +52,12 @@ def inputs(fit: Fit) -> list[str]:
     model = fit.model
     names = [name for expression in model.design.inputs for name in expression.columns]
     return list(dict.fromkeys([*names, *model.response.inputs]))
+
+
+def grouping_columns(fits: Iterable[Fit | None]) -> list[str]:
+    """List the file's columns that tell a row's groups."""
+    groupings = (grouping for fit in fits if fit for grouping in fit.model.design.groupings)
+    return list(dict.fromkeys(name for grouping in groupings for name in grouping.columns))
 
 
 def bands(
@@ -87,8 +94,7 @@ def predict(
 ) -> Predictions:
     """Predict every row of `new`. A leverage above `max_leverage` counts as extrapolation."""
     sample = qr.sample
-    groups = [name for grouping in fit.model.design.groupings for name in grouping.columns]
-    rows = Sample(_conformed(new, [*inputs(fit), *groups], sample.table))
+    rows = Sample(_conformed(new, [*inputs(fit), *grouping_columns([fit])], sample.table))
     ranges = {name: _range(sample, name) for name in inputs(fit)}
     columns = fit.columns if isinstance(fit, LinearPredictor) else []
     aliases = aliased_columns(fit, qr) if isinstance(fit, LinearPredictor) else {}
@@ -130,6 +136,13 @@ def predict(
     )
 
 
+def known_groups(fit: GroupEffects, new: Table, old: Table) -> list[Mask]:
+    """Tell, for each grouping, which new rows are of a group that was fitted."""
+    names = [name for table in fit.tables for name in table.grouping.columns]
+    rows = Sample(_conformed(new, names, old)).whole
+    return [table.grouping.find(table.keys, rows) >= 0 for table in fit.tables]
+
+
 def averaged(weighted: Sequence[tuple[float, Predictions]]) -> Array:
     """Average mean predictions by Akaike weight."""
     weights = np.array([weight for weight, _ in weighted])
@@ -148,8 +161,7 @@ def predict_mixture(
             means = [fit.mean(eta, block) for fit, eta in zip(fits, linear(block), strict=True)]
         return np.asarray(shares @ np.array(means))
 
-    groups = [name for grouping in fits[0].model.design.groupings for name in grouping.columns]
-    rows = Sample(_conformed(new, [*inputs(fits[0]), *groups], qr.sample.table))
+    rows = Sample(_conformed(new, [*inputs(fits[0]), *grouping_columns(fits[:1])], qr.sample.table))
     mean = np.concatenate(list(rows.map(part, width)))
     return replace(first, mean=np.where(np.isnan(first.mean), np.nan, mean))
 
@@ -212,8 +224,10 @@ def _reasons(
                 if missing
                 else f"the data gives no estimate of the absorbed effect of {given}"
             )
-    labels = [*design.variables, "the offset"]
-    for label, expression in zip(labels, design.inputs, strict=False):
+    labels = {variable.expression: label for label, variable in design.variables.items()}
+    for expression in design.inputs:
+        other = "the offset" if expression == design.offset else "a random slope"
+        label = labels.get(expression, other)
         names, values = expression.columns, block.values(expression).reshape(block.rows, -1)
         is_factor = bool(block.column(expression).kind == "factor")
         for row in np.flatnonzero(~np.isfinite(values).all(axis=1)).tolist():

@@ -25,6 +25,11 @@ class GroupTable:
     pulls: Array  # (groups, columns, rank): how far they fall as each coefficient rises by 1.
     penalties: Array  # What each group takes off the log-likelihood of the rows given the effects.
 
+    def label(self, group: int, scope: Scope) -> str:
+        """Write a group's key as the data has it."""
+        parts = zip(self.grouping.parts, self.keys[group], strict=True)
+        return ":".join(scope.column(part).describe(value) for part, value in parts)
+
     def rows(self, scope: Scope) -> tuple[Indices, Array, Array]:
         """Return each row's group, its columns if that is known, and its columns if it is new."""
         places, columns = self.grouping.find(self.keys, scope), scope.matrix(self.columns)

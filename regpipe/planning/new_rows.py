@@ -47,14 +47,22 @@ def new_rows(study: Study, fitted: Table) -> Table | None:
     return table
 
 
-def require(new: Table, needed: Collection[str], fitted: Table) -> None:
-    """Refuse new rows that lack a column, or whose values are not of its kind."""
+def require(new: Table, needed: Collection[str], fitted: Table, groups: Collection[str]) -> None:
+    """Refuse new rows that lack a column, or whose values are not of its kind.
+
+    The columns of `groups` may be absent.
+    """
     faults = [new.faults[name] for name in needed if name in new.faults]
+    faults += [
+        f"{new.faults[name]} For a row of a new group, leave {name} empty."
+        for name in groups
+        if name in new.faults and name not in needed
+    ]
     if absent := [f"'{name}'" for name in needed if name not in new.columns]:
         faults.append(
             f"the rows to predict have no {listing(absent, last='or')}, which the model needs."
         )
-    for name in needed:
+    for name in dict.fromkeys([*needed, *groups]):
         column = new.columns.get(name)
         if column and column.levels and fitted.columns[name].kind == "logical":
             faults.append(

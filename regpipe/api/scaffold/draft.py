@@ -5,6 +5,7 @@ from math import prod
 
 import numpy as np
 
+from regpipe.api.scaffold.repeats import time_within
 from regpipe.api.scaffold.roles import FEW_VALUES, Roles, assign_roles, distinct
 from regpipe.formula.syntax import quote
 from regpipe.selection.ranking_warnings import FEW_ROWS
@@ -46,13 +47,14 @@ def draft(table: Table, path: str, response: str | None = None) -> str:
         lines += _comment(f"The response, {roles.response}, is a guess.")
     for name, why in roles.left_out.items():
         if name != roles.id:
-            lines += _comment(f"{name} is left out: {why}")
-    lines += ["models:", *_models(table, roles, is_binary), ""]
+            role = "not a predictor" if name == roles.group else "left out"
+            lines += _comment(f"{name} is {role}: {why}")
+    lines += ["models:", *_models(table, roles, is_binary), *_slopes(table, roles, is_binary), ""]
     if y.kind == "number" and not is_binary and values.min() > 0:
         lines.append(_with_comment("responses: [identity, log]", "fits each model raw and logged"))
     parameters = sum(_widths(table, roles)) + 2  # With an intercept and a variance.
     first = "aicc" if FEWEST_FOR_AICC <= len(values) < FEW_ROWS * parameters else "aic"
-    criteria = f"criteria: [{first}, bic]" if is_binary else f"criteria: [{first}, bic, adj_r2]"
+    criteria = f"criteria: [{first}, bic{'' if is_binary or roles.group else ', adj_r2'}]"
     return "\n".join([*lines, _with_comment(criteria, "the first one ranks"), ""])
 
 
@@ -62,26 +64,36 @@ def _widths(table: Table, roles: Roles) -> list[int]:
     return [distinct(column) - 1 if column.levels else 1 for column in columns]
 
 
+def _informative_rows(table: Table, roles: Roles, is_binary: bool) -> int:
+    """The rarer outcome is what limits a logistic model."""
+    y = table.columns[roles.response].values[roles.rows]
+    return int(np.unique(y, return_counts=True)[1].min()) if is_binary else len(y)
+
+
+def _sign(table: Table, roles: Roles, is_binary: bool) -> str:
+    """Cross the predictors if they are few and the rows allow it."""
+    room = _informative_rows(table, roles, is_binary) / ROWS_PER_COLUMN
+    widths = _widths(table, roles)
+    is_crossed = len(widths) <= LADDER_PREDICTORS and prod(width + 1 for width in widths) <= room
+    return " * " if is_crossed else " + "
+
+
 def _models(table: Table, roles: Roles, is_binary: bool) -> list[str]:
     y, names = quote(roles.response), [quote(name) for name in roles.predictors]
-    widths = _widths(table, roles)
-    rows = int(roles.rows.sum())
-    if is_binary:  # The rarer outcome is what limits a logistic model.
-        outcomes = table.columns[roles.response].values[roles.rows]
-        rows = int(np.unique(outcomes, return_counts=True)[1].min())
-    room = rows / ROWS_PER_COLUMN
-    null = f"  null: {quoted_if_needed(f'{y} ~ 1')}"
+    widths, rows = _widths(table, roles), _informative_rows(table, roles, is_binary)
+    bar = f" + (1 | {quote(roles.group)})" if roles.group else ""
+    null = f"  null: {quoted_if_needed(f'{y} ~ 1{bar}')}"
     if not names:
         return [null]
     if len(names) <= LADDER_PREDICTORS:
-        sign = " * " if prod(width + 1 for width in widths) <= room else " + "
-        ladder = f"    ladder: {quoted_if_needed(f'{y} ~ {sign.join(names)}')}"
+        sign = _sign(table, roles, is_binary)
+        ladder = f"    ladder: {quoted_if_needed(f'{y} ~ {sign.join(names)}{bar}')}"
         return [_with_comment("  all:", "every step from the null model to this one"), ladder]
     right = " + ".join(names)
-    unused = [quote(name) for name in roles.left_out if name != roles.id]
+    unused = [quote(name) for name in roles.left_out if name not in (roles.id, roles.group)]
     if len(names) > LISTED_PREDICTORS and len(unused) < len(names):
         right = " - ".join([".", *unused])
-    formula, width = quoted_if_needed(f"{y} ~ {right}"), 1 + sum(widths)
+    formula, width = quoted_if_needed(f"{y} ~ {right}{bar}"), 1 + sum(widths)
     lines = [null, f"  full: {formula}"] if 2 * width <= rows else [null]
     lines += [
         _with_comment("  search:", "one term at a time, as R's stepAIC"),
@@ -91,6 +103,17 @@ def _models(table: Table, roles: Roles, is_binary: bool) -> list[str]:
     if is_binary or 2 * width > rows or width > BACKWARD_COLUMNS:
         lines.append(_with_comment("    direction: forward", "starts from the null model"))
     return lines
+
+
+def _slopes(table: Table, roles: Roles, is_binary: bool) -> list[str]:
+    """Offer each group a trend of its own, where there is a time and the predictors are few."""
+    if roles.group is None or len(roles.predictors) > LISTED_PREDICTORS:
+        return []
+    if not (time := time_within(table, roles.group, roles.predictors)):
+        return []
+    right = _sign(table, roles, is_binary).join(map(quote, roles.predictors))
+    formula = f"{quote(roles.response)} ~ {right} + ({quote(time)} | {quote(roles.group)})"
+    return [_with_comment(f"  slopes: {quoted_if_needed(formula)}", "a trend for each group")]
 
 
 def _with_comment(line: str, note: str) -> str:

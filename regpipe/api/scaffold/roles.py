@@ -1,10 +1,10 @@
 """Guessing what each column of a table is for: the response, a predictor, or neither."""
 
-import re
 from dataclasses import dataclass
 
 import numpy as np
 
+from regpipe.api.scaffold.repeats import repeated_id, values_per_group, words
 from regpipe.errors import InputError, listing
 from regpipe.formula import no_column
 from regpipe.table import Array, Column, Mask, Table
@@ -30,14 +30,21 @@ class Roles:
     predictors: tuple[str, ...]
     left_out: dict[str, str]  # With the reason.
     id: str | None
+    group: str | None  # An id that repeats, within which the response varies.
     rows: Mask  # Those complete in the response and the predictors.
 
 
 def assign_roles(table: Table, response: str | None) -> Roles:
     unusable = {name: why for name in table.columns if (why := _why_unusable(table, name))}
+    group = repeated_id(table, (name for name in table.columns if name != response))
     if response is None:
-        response = _guess_response(table, [name for name in table.columns if name not in unusable])
+        usable = [name for name in table.columns if name not in unusable]
+        response = _guess_response(table, [name for name in usable if name != group] or usable)
     _check_response(table, response)
+    if group and values_per_group(table.columns[response].values, table.columns[group].values) <= 1:
+        group = None
+    if group:
+        unusable[group] = "it is an id that repeats, so it groups the rows in a mixed model."
     y, others = table.columns[response].values, [n for n in table.columns if n != response]
     left_out = {name: unusable[name] for name in others if name in unusable}
     unsuitable = {
@@ -61,31 +68,27 @@ def assign_roles(table: Table, response: str | None) -> Roles:
         predictors.remove(name)
         left_out[name] = "it has one value in the complete rows."
     labels = (name for name in others if name in left_out and _labels_rows(table, name))
-    return Roles(response, tuple(predictors), left_out, next(labels, None), rows)
+    return Roles(response, tuple(predictors), left_out, next(labels, None), group, rows)
 
 
 def distinct(column: Column) -> int:
     return len(np.unique(column.values[~np.isnan(column.values)]))
 
 
-def _words(name: str) -> list[str]:
-    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
-
-
 def _labels_rows(table: Table, name: str) -> bool:
-    column, words = table.columns[name], _words(name)
+    column, own = table.columns[name], words(name)
     if name in table.faults or distinct(column) < table.rows:
         return False
     if column.kind != "number":
         return True
     is_first = name == next(iter(table.columns))
     counts = column.values[0] in (0, 1) and (np.diff(column.values) == 1).all()
-    is_named = bool(_LABEL_WORDS.intersection(words[:1] + words[-1:]))
+    is_named = bool(_LABEL_WORDS.intersection(own[:1] + own[-1:]))
     return bool((counts and is_first) or (is_named and (column.values % 1 == 0).all()))
 
 
 def _is_identifier(table: Table, name: str) -> bool:
-    return _words(name)[-1:] == ["id"] or _labels_rows(table, name)
+    return words(name)[-1:] == ["id"] or _labels_rows(table, name)
 
 
 def _why_unusable(table: Table, name: str) -> str | None:
@@ -139,14 +142,14 @@ def _guess_response(table: Table, usable: list[str]) -> str:
             f"The columns are {listing(columns)}.{reasons}"
         )
     possible = [name for name in possible if not _is_identifier(table, name)] or possible
-    for words in _RESPONSE_WORDS:
-        whole = [name for name in possible if name.lower() in words]
-        if named := whole or [n for n in possible if words.intersection(_words(n)[-1:]) - {"y"}]:
+    for usual in _RESPONSE_WORDS:
+        whole = [name for name in possible if name.lower() in usual]
+        if named := whole or [n for n in possible if usual.intersection(words(n)[-1:]) - {"y"}]:
             return named[-1]
     answers = [name for name in possible if _is_yes_or_no(columns[name])]
     if answers == usable[-1:]:  # One such column, at the end, is how outcomes are usually filed.
         return answers[0]
-    possible = [n for n in possible if not _BACKGROUND_WORDS & {*_words(n)}] or possible
+    possible = [n for n in possible if not _BACKGROUND_WORDS & {*words(n)}] or possible
     measured = [name for name in possible if distinct(columns[name]) > FEW_VALUES]
     in_order = [name for name in usable if not _is_identifier(table, name)] or usable
     ends = [name for name in (in_order[-1], in_order[0]) if name in possible]

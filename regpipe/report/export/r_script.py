@@ -4,9 +4,10 @@ import re
 from functools import partial
 
 from regpipe.errors import Faults
-from regpipe.formula import parse
+from regpipe.formula import Formula, parse
 from regpipe.formula.syntax import Call, Name, Node, names_in, walk
 from regpipe.models import Fit
+from regpipe.models.base import RCall
 from regpipe.planning.parsed import check_names, left_parts, parse_study
 from regpipe.report.export.r_code import as_tree, code, name, number, string, vector
 from regpipe.result import ModelResult, StudyResult
@@ -40,10 +41,22 @@ class _Script:
         self.weights = ".weights"
         while self.weights in self.names:
             self.weights += "."
+        self.groups = self._made_groups()
         mentions = [node for _, node in self.written.mentions(result.study)]
         self.trees = [*self.derived.values(), *mentions, *self.needed]
         used = {n for tree in self.trees for n in names_in(tree)} | {*result.dataset.centring}
         self.columns = [column for column in self.table.columns if column in used]
+
+    def _made_groups(self) -> dict[Node, str]:
+        """Name a column for each grouping that lme4 could not look up as it is written."""
+        fits = [model.fit for model in self.result.models if model.fit]
+        terms = [term.group for fit in fits for term in fit.model.design.formula.random]
+        nodes = dict.fromkeys(group.variables[v] for group in terms for v in group.used)
+        awkward = [n for n in nodes if not (isinstance(n, Name) and name(n.name) == n.name)]
+        prefix = ".group"
+        while any(column.startswith(prefix) for column in self.names):
+            prefix += "."
+        return {node: f"{prefix}{j}" for j, node in enumerate(awkward, 1)}
 
     def csv(self) -> str:
         """Write every row as numbers, which keeps users' text out of spreadsheets' hands."""
@@ -61,6 +74,7 @@ class _Script:
             script_file=SCRIPT,
             data_file=DATA,
             title=self.spec.title or self.result.study.name,
+            functions={call.function for m in self.result.models if (call := self._call(m))},
             called={part.function for part in parts if isinstance(part, Call)},
             columns={label: self.table.columns[label] for label in self.columns},
             dataset=dataset,
@@ -68,6 +82,7 @@ class _Script:
             derived=self.derived,
             factors=[label for label, kind in kinds.items() if kind == "factor"],
             weights=self.weights,
+            groups=self.groups,
             complete=Call("complete.cases", tuple(self.needed)),
             outcomes=Call("cbind", outcomes) if len(outcomes) == 2 else None,
             fits=[(m, self._fitting(m, m.fit)) for m in self.result.models if m.fit],
@@ -79,10 +94,13 @@ class _Script:
             numbers=lambda rows: vector(number(value) for row in rows for value in row),
         )
 
+    def _call(self, model: ModelResult) -> RCall | None:
+        return model.fit.r_call(self.written.weights is not None) if model.fit else None
+
     def _fitting(self, model: ModelResult, fit: Fit) -> dict[str, object] | None:
         """Return the call that fits it and the arguments of `record`, if R has its equal."""
         weights = {} if self.written.weights is None else {"weights": self.weights}
-        call = fit.r_call(weighted=bool(weights))
+        call = self._call(model)
         if call is None:
             return None
         named = (f"{k} = {v}" for k, v in {"data": "data", **weights, **call.arguments}.items())
@@ -97,9 +115,16 @@ class _Script:
         formula, candidate = fit.model.design.formula, model.standing.candidate
         left = code(formula.left, self.names)
         right = next(m.right for m in self.written.models if m.name == candidate.entry)
-        if candidate.kind == "formula" and "." not in names_in(right):
+        if candidate.kind == "formula" and "." not in names_in(right) and not formula.random:
             return f"{left} ~ {code(right, self.names)}"
+        random = [f"({self._terms(t.effects)} | {self._group(t.group)})" for t in formula.random]
+        return f"{left} ~ {' + '.join([self._terms(formula), *random])}"
 
+    def _group(self, group: Formula) -> str:
+        nodes = (group.variables[label] for label in group.used)
+        return ":".join(self.groups.get(node) or code(node, self.names) for node in nodes)
+
+    def _terms(self, formula: Formula) -> str:
         def variable(node: Node) -> str:
             loose = isinstance(node, Call) and not node.is_named  # Such as x > 5.
             return code(Call("(", (node,)) if loose else node, self.names)
@@ -108,7 +133,7 @@ class _Script:
         parts = [
             ":".join(map(variable, term)) for term in [*terms, *([o] for o in formula.offsets)]
         ]
-        return f"{left} ~ {' + '.join(['0'] * (not formula.intercept) + parts or ['1'])}"
+        return " + ".join((parts if formula.intercept else ["0", *parts]) or ["1"])
 
     def _log_jacobian(self, fit: Fit) -> str:
         slope = as_tree(fit.model.response.slope)

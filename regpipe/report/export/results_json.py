@@ -201,12 +201,12 @@ def _fit(model: ModelResult, fit: Fit) -> dict[str, Any]:
             {f.name: getattr(row, f.name) for f in fields(row)} for row in model.coefficients
         ],
     }
+    if (formula := fit.model.design.formula).groupings:
+        row["group_terms"] = [t.text for t in formula.random] + [g.right for g in formula.absorbed]
     if firth := unbounded(fit):
         row["firth_estimates"] = firth
     if isinstance(fit, GroupEffects):
         row["random_effects"] = [{"name": part.name, **asdict(part)} for part in fit.components()]
-        formula = fit.model.design.formula
-        row["group_terms"] = [t.text for t in formula.random] + [g.right for g in formula.absorbed]
     if isinstance(fit, AbsorbedFactors):
         row["absorbed"] = {"levels": fit.levels(), "df": fit.absorbed_df, "terms": fit.absorbed}
     if "cv" in standing.values:

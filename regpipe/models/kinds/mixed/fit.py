@@ -194,11 +194,15 @@ class MixedFit(MixedPredictor):
 
     def r_call(self, weighted: bool) -> RCall | None:
         family = self.family
-        if family.has_dispersion:
-            return RCall("lme4::lmer", log_likelihood="logLik(lme4::refitML(fit))")
+        if family.has_dispersion:  # The script takes it from lmerTest, or else from lme4.
+            return RCall("lmer", log_likelihood="logLik(lme4::refitML(fit))")
         name = "glmmTMB::nbinom2" if self.theta else family.name
-        function = "lme4::glmer" if family.link == family.canonical else "glmmTMB::glmmTMB"
-        return RCall(function, {"family": f'{name}("{family.link}")'})
+        arguments = {"family": f'{name}("{family.link}")'}
+        # glmer() takes the expected curvature, which is Laplace's only for a canonical link.
+        if self.theta or family.link != family.canonical:
+            return RCall("glmmTMB::glmmTMB", arguments)
+        control = 'lme4::glmerControl("bobyqa", tolPwrss = 1e-12)'
+        return RCall("lme4::glmer", {**arguments, "control": control})
 
 
 class LinearMixedFit(MixedFit):
