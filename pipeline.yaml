@@ -10,6 +10,7 @@ studies:
   - studies/sulphur.yaml
   - studies/absences.yaml
   - studies/birth_weight.yaml
+  - studies/sleep.yaml
 out: reports
 formats: [html, pdf]
 # defaults:                          # for every study that does not say otherwise

@@ -18,7 +18,7 @@ _UNPRINTABLE = re.compile(
 
 @dataclass(frozen=True, slots=True)
 class Span:
-    """Styled text. Make one with `em`, `code` or `sup`; templates write the other styles."""
+    """Styled text. Make one with `em`, `code`, `sub` or `sup`; templates write `strong`."""
 
     style: Style
     content: "Text"
@@ -56,6 +56,10 @@ def abridged(text: str, most: int = 2_000) -> str:
     if len(text) <= most:
         return text
     return f"{text[:most]} … and {len(text) - most:,} more characters"
+
+
+def sub(*parts: Text) -> Span:
+    return Span("sub", parts)
 
 
 def sup(*parts: Text) -> Span:

@@ -14,4 +14,7 @@ AssumptionName = Literal[
     "overdispersion",
     "zeros",
     "calibration",
+    "group_effects",
+    "random_slopes",
+    "influential_groups",
 ]

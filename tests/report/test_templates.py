@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from benchmarks.grouped_verdicts import simulate as simulate_groups
 from benchmarks.verdicts import FAULTS, simulate, study
 from regpipe.report import outline
 from regpipe.report.content import Report
@@ -83,6 +84,14 @@ def rare_results(folder):
     x = np.append(np.linspace(0, 3, 59), 6)
     skewed = {"x": x, "y": np.exp(np.minimum(x, 3) + rng.normal(0, 0.2, 60))}
     yield result_of(folder, skewed, models={"s": {"stepwise": "log(y) ~ x"}}, **once)
+    for data in (simulate_groups("gaussian", 3, 9, 0), simulate_groups("binomial", 30, 3, 0)):
+        family = "binomial" if data.y.isin([0, 1]).all() else "gaussian"
+        yield result_of(folder, data, models={"m": "y ~ x + (1 | g)"}, family=family)
+    wild = simulate_groups("gaussian", 30, 10, 0)
+    wild["y"] += (wild.g == "g0") * (15 + 9 * wild.x)
+    yield result_of(folder, wild, models={"m": "y ~ x + (1 | g)"})
+    alike = {"g": np.repeat(np.arange(6), 5), "y": np.tile([1, 4, 2, 8, 5], 6)}
+    yield result_of(folder, alike, models={"m": "y ~ (1 | g)"})
     yield result_of(folder, "birthwt", models={"m": "low ~ lwt"})
     doubling = {"x": np.arange(12), "y": 2 ** np.arange(12)}
     yield result_of(folder, doubling, models={"m": "y ~ x"}, family="poisson")
@@ -94,7 +103,7 @@ def rare_results(folder):
 def test_overriding_any_block_changes_the_page(tmp_path):
     body = "".join(f"{{% block {b} %}}[[{b}]] {{{{ super() }}}}{{% endblock %}}" for b in BLOCKS)
     template = write(tmp_path, body)
-    names = ("birth_weight", "house_search", "iris", "ozone", "sulphur")
+    names = ("birth_weight", "house_search", "iris", "ozone", "sleep", "sulphur")
     results = [*map(example, names), *rare_results(tmp_path)]
     html = [pages.to_html(outline.report(result), template) for result in results]
 

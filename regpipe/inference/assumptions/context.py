@@ -18,7 +18,7 @@ from regpipe.sample.blocks import Block, Sample
 from regpipe.sample.dataset import Dataset
 from regpipe.selection.candidates import Candidate
 from regpipe.selection.comparison import Comparison
-from regpipe.study.schema import StudySpec
+from regpipe.study.schema import Clustered, StudySpec
 from regpipe.table import Array, Indices
 
 T = TypeVar("T")
@@ -66,7 +66,10 @@ class CheckContext:
     @property
     def is_robust(self) -> bool:
         """Whether the study itself asks for robust errors."""
-        return self.spec.standard_errors not in ("auto", "classical")
+        errors = self.spec.standard_errors
+        if self.fit.model.design.random:  # A mixed fit takes no other kind.
+            return errors == "cluster" or isinstance(errors, Clustered)
+        return errors not in ("auto", "classical")
 
     @cached_property
     def offered(self) -> set[str]:

@@ -30,6 +30,7 @@ def covariates(fit: Fit, dataset: Dataset, identifier: str | None) -> list[Covar
     used = dict.fromkeys(name for node in nodes for name in names_in(node) if name in originals)
     found = [Covariate(name, originals[name], False) for name in used]
     parts = [*model.design.inputs, model.response.expression, *filter(None, [sample.weights])]
+    parts += [part for grouping in model.design.groupings for part in grouping.parts]
     sources_used = {name for part in parts for name in part.columns} | set(dataset.table.faults)
     few, others = sample.take(np.arange(min(sample.rows, 1000))).whole, []
     for name, expression in originals.items():

@@ -3,6 +3,7 @@
 import numpy as np
 
 from regpipe.criteria import CRITERIA
+from regpipe.inference.assumptions import remedies
 from regpipe.inference.assumptions.context import CheckContext, Subsample
 from regpipe.inference.assumptions.covariates import is_grouping, spline
 from regpipe.inference.assumptions.dependence import (
@@ -72,7 +73,10 @@ def check(context: CheckContext) -> Finding:
     declared = getattr(context.spec.folds, key)
     column = name or (sorting if sorting in context.dataset.originals else None)
     line = f"{key}: {quoted_if_needed(column)}" if column and not declared else None
-    return Finding(level, measures, details, {} if level == "fine" else {"line": line})
+    if level == "fine":
+        return Finding(level, measures, details)
+    mixed = remedies.mixed_model(context, name) if name and key == test.kind == "group" else {}
+    return Finding(level, measures, details, {"line": line, "helps": False, **mixed})
 
 
 def tests(context: CheckContext) -> list[Dependence]:
@@ -122,7 +126,7 @@ def _is_allowed_for(test: Dependence, context: CheckContext) -> bool:
             errors.cluster if isinstance(errors, Clustered) else [folds.group or ""]
         )
     if isinstance(errors, NeweyWest) or errors == "hac":
-        return bool(test.by.runs) and test.by.name == folds.time
+        return context.is_robust and bool(test.by.runs) and test.by.name == folds.time
     return errors == "auto"
 
 

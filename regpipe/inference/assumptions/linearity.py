@@ -187,11 +187,14 @@ def _single_terms(context: CheckContext) -> list[_Term]:
     columns: list[tuple[str | None, bool, Column]] = [
         (c.name, c.left_out, rows.block.column(c.expression)) for c in context.covariates
     ]
-    spread = np.ptp(rows.eta)
+    eta = rows.eta
+    if context.fit.model.design.random:  # Shrunken effects follow the residuals in any case.
+        eta = rows.block.matrix(context.fit.columns) @ context.fit.estimates
+    spread = np.ptp(eta)
     varies = spread * np.abs(rows.root).max() > 1e-9 * np.abs(rows.residual).max()
     # With one predictor, the fitted values only repeat it.
     if varies and sum(not left_out for _, left_out, _ in columns) > 1:
-        fitted = np.round((rows.eta - rows.eta.min()) / spread, 9)  # Equal values are one group.
+        fitted = np.round((eta - eta.min()) / spread, 9)  # Equal values are one group.
         columns.append((None, False, Column(fitted)))
     return [
         _Term(Pattern(name, left_out, "groups" if is_grouping(c) else "curve"), c.values)

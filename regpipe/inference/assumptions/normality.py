@@ -29,7 +29,7 @@ def check(context: CheckContext) -> Finding:
     used = _used(context)
     if fit.df_resid < MIN_DF or len(used) < MIN_DF:
         return TOO_FEW_ROWS
-    level, skewness, kurtosis, p = _shape(rows.score[used])
+    level, skewness, kurtosis, p = shape(rows.score[used])
     measures = {"skewness": skewness, "excess_kurtosis": kurtosis, "p": p}
     details: dict[str, Any] = {
         "skewness_limit": SKEWNESS.look,
@@ -41,7 +41,7 @@ def check(context: CheckContext) -> Finding:
     if level == "fine":
         return Finding(level, measures, details)
     outliers = np.intersect1d(used, outlying(fit, rows))
-    if 0 < len(outliers) <= 3 and _shape(rows.score[np.setdiff1d(used, outliers)])[0] == "fine":
+    if 0 < len(outliers) <= 3 and shape(rows.score[np.setdiff1d(used, outliers)])[0] == "fine":
         level, details["named_rows"] = "look", context.sample.name_rows(rows.positions[outliers])
     elif details["large_df"]:
         level = "look"
@@ -52,7 +52,7 @@ def check(context: CheckContext) -> Finding:
 def is_rejected(context: CheckContext) -> bool:
     used = _used(context)
     enough = min(context.fit.df_resid, len(used)) >= MIN_DF
-    return enough and _shape(context.diagnostics.rows.score[used])[0] != "fine"
+    return enough and shape(context.diagnostics.rows.score[used])[0] != "fine"
 
 
 def _used(context: CheckContext) -> Indices:
@@ -61,8 +61,10 @@ def _used(context: CheckContext) -> Indices:
     return places[:: -(-len(places) // MOST) or 1]
 
 
-def _shape(scores: Array) -> tuple[Level, float, float, float]:
+def shape(scores: Array, tests: int = 1) -> tuple[Level, float, float, float]:
+    """Return the level, the skewness, the excess kurtosis, and p corrected for so many tests."""
     z = (scores - scores.mean()) / (scores.std() or 1)
     skewness, kurtosis, p = float(np.mean(z**3)), float(np.mean(z**4) - 3), shapiro_p(scores)
+    p = min(p * tests, 1.0)
     level = worst(SKEWNESS.level(abs(skewness), p), KURTOSIS.level(abs(kurtosis), p))
     return level, skewness, kurtosis, p

@@ -34,6 +34,8 @@ def _verdict(context: CheckContext) -> Finding | None:
     matched = 2 * df / max(2 + np.nan_to_num(kurtosis).clip(max=1e6).mean(), 0.1)
     p = float(min(1, 2 * min(chdtr(matched, matched * ratio), chdtrc(matched, matched * ratio))))
     factor = max(ratio, 1 / max(ratio, 1e-12))
+    if fit.model.design.random:  # The groups' effects soak up variance, so only an excess counts.
+        p, factor = float(chdtrc(matched, matched * ratio)), ratio
     level = DISPERSION.level(factor, p)
     if context.is_robust or ratio < 1:  # Then the standard errors are not too small.
         level = at_most(level, "look")

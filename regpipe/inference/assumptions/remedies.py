@@ -1,6 +1,7 @@
 """The lines of YAML that remedies offer for the study. A change of model is tried first."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -36,12 +37,20 @@ def other_model(
         return untried
     try:
         trial = Trial(context, expand(context.candidate.formula.left, parse(right), []))
-    except InputError:  # There are too many terms.
+    except InputError:  # There are too many terms, or the family takes no random ones.
         return untried
     ranks = trial.wins if must_win else trial.standing is not None
     helps = ranks and (fault is None or trial.mends(fault))
     line = _model_line(context, name, right, context.candidate.family) if helps else None
     return {"helps": helps, "in_study": trial.in_study, "model_line": line}
+
+
+def mixed_model(context: CheckContext, column: str) -> Data:
+    """Try the chosen model with a random intercept for each value of a column."""
+    candidate = context.candidate
+    if context.spec.models[candidate.entry].method or candidate.formula.absorbed:
+        return {"helps": False, "in_study": False, "model_line": None}
+    return other_model(context, "mixed", f"{candidate.formula.right} + (1 | {quote(column)})")
 
 
 def _model_line(context: CheckContext, name: str, right: str, family_: Family) -> str | None:
@@ -106,7 +115,11 @@ def _other_families(context: CheckContext) -> list[Trial]:
     if own.outcome == "proportion":
         # The log link can give a probability over 1.
         others += [replace(own, link=link) for link in own.links if link not in (own.link, "log")]
-    return [Trial(context, family=other) for other in others]
+    trials = []
+    for other in others:
+        with suppress(InputError):  # A mixed model takes only some families and links.
+            trials.append(Trial(context, family=other))
+    return trials
 
 
 def suits_binomial(context: CheckContext) -> bool:

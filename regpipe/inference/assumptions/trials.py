@@ -9,6 +9,7 @@ import numpy as np
 
 from regpipe.errors import InputError, Unfittable
 from regpipe.formula import Compiler, Designer, Formula
+from regpipe.formula.groups import numbered
 from regpipe.formula.syntax import deparse, names_in
 from regpipe.inference.assumptions.context import CheckContext
 from regpipe.inference.assumptions.verdict import LEVELS, Finding, Level
@@ -22,6 +23,8 @@ from regpipe.selection.comparability import made_comparable
 from regpipe.selection.comparison import compare
 from regpipe.selection.ranking import RankedModel
 from regpipe.study.model_keys import Scale
+
+FEWEST_GROUPS = 100  # That a trial keeps, if there are so many.
 
 
 class Fault(NamedTuple):
@@ -42,13 +45,16 @@ class Trial:
         scale: Scale | None = None,
     ) -> None:
         chosen = context.candidate
+        formula, estimator = formula or chosen.formula, chosen.estimator
+        if family or formula.bars != chosen.formula.bars:
+            estimator = estimator_for(None, family or chosen.family, formula)
         self.context = context
         self.candidate = replace(
             chosen,
             stem=f"{chosen.stem} changed",
-            formula=formula or chosen.formula,
+            formula=formula,
             family=family or chosen.family,
-            estimator=estimator_for(None, family, chosen.formula) if family else chosen.estimator,
+            estimator=estimator,
             scale=scale or chosen.scale,
         )
         self.standing: RankedModel | None = None  # None unless it can be fitted.
@@ -121,9 +127,27 @@ def _complete_rows(context: CheckContext, candidate: Candidate) -> Sample:
     """Return the subsample's rows, less those with a gap in a column that is new to the study."""
     dataset = context.dataset
     rows = context.sample.take(context.diagnostics.rows.positions[context.subsample_indices])
+    if candidate.formula.random and context.sampled:
+        rows = _whole_groups(context, candidate.formula)
     keep = np.ones(rows.rows, dtype=bool)
-    for label, node in candidate.formula.variables.items():
-        if label not in context.candidate.formula.variables:
-            for name in dataset.names.keys() & names_in(node):
-                keep &= np.isfinite(rows.whole.values(dataset.names[name]))
+    for name in _columns(context, candidate.formula) - _columns(context, context.candidate.formula):
+        keep &= np.isfinite(rows.whole.values(dataset.names[name]))
     return rows.where(keep)
+
+
+def _columns(context: CheckContext, formula: Formula) -> set[str]:
+    return context.dataset.names.keys() & {n for node in formula.nodes for n in names_in(node)}
+
+
+def _whole_groups(context: CheckContext, formula: Formula) -> Sample:
+    """Take whole groups of the finest grouping, as scattered rows would be alone in theirs."""
+    sample, names = context.sample, context.dataset.names
+    keys = (
+        np.column_stack(
+            [sample.evaluate(names[n]).values for n in sorted(_columns(context, group))]
+        )
+        for group in formula.groupings
+    )
+    codes = max((numbered(key)[1] for key in keys), key=np.max)
+    stride = min(-(-sample.rows // context.most_rows), int(codes.max()) // FEWEST_GROUPS) or 1
+    return sample.where(codes % stride == 0).thinned(context.most_rows)

@@ -88,6 +88,7 @@ def _groupings(surface: Surface, dataset: Dataset, sample: Sample) -> Iterator[_
         if p.is_categorical and 1 < len(p.marks) <= MOST_LEVELS:
             yield _Grouping(p.name, p.expression, present(sample, p.expression), p)
     used = {name for e in (*model.design.inputs, model.response.expression) for name in e.columns}
+    used |= {name for grouping in model.design.groupings for name in grouping.columns}
     for name, expression in dataset.originals.items():
         sources = set(expression.columns)
         if sources & used or not sources.isdisjoint(dataset.table.faults):

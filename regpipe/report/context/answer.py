@@ -5,6 +5,7 @@ from regpipe.criteria import CRITERIA
 from regpipe.errors import GRAVE, StudyWarning
 from regpipe.models import Nestable
 from regpipe.report.content import Data
+from regpipe.report.context import random_effects
 from regpipe.report.context.checks import verdict as check_verdict
 from regpipe.report.context.meaning import survival
 from regpipe.report.context.model import identity
@@ -43,6 +44,7 @@ def section(result: StudyResult) -> Data:
         "null_is": checked.null_is if isinstance(checked, Validation) else "",
         "findings": findings,
         "errors": errors_used(result),
+        "scope": random_effects.scope(result),
         "search": survival(result.effects),
         "more_predictors": more_predictors,
         "rows_used": result.dataset.sample.rows,
@@ -97,7 +99,9 @@ def _figures(result: StudyResult, chosen: ModelResult) -> dict[str, str]:
     if checked := _validated(result):
         figures = errors(result, checked)
         return {key: value for key, value in figures.items() if value != formatting.DASH}
-    if isinstance(fit, Nestable) and fit.family.is_discrete and fit.null_deviance:
+    if mixed := random_effects.mixed(fit):
+        figures = {key: formatting.fixed(value) for key, value in mixed.statistics().items()}
+    elif isinstance(fit, Nestable) and fit.family.is_discrete and fit.null_deviance:
         figures["deviance"] = formatting.percent(1 - fit.deviance / fit.null_deviance)
     else:
         figures["adj_r2"] = formatting.fixed(standing.values["adj_r2"])

@@ -20,6 +20,7 @@ def section(result: StudyResult) -> Data | None:
         "name": chosen.name,
         "fitted_by": chosen.fit.model.label,
         "residual_type": chosen.fit.residual_type,
+        "random": bool(chosen.fit.model.design.random),
         "p_limit": ALPHA,
         "p_limit_if_large": ALPHA_LARGE,
         "names": {
@@ -58,6 +59,6 @@ def _shown_in(check: AssumptionCheck, six: Figure, further: Figure | None) -> Fi
             return further if check.measures["real"] else None
         case "overdispersion" | "zeros" | "calibration":
             return further
-        case "sample_size":
+        case "sample_size" | "group_effects" | "random_slopes" | "influential_groups":
             return None
     return six

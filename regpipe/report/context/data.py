@@ -16,8 +16,8 @@ def section(result: StudyResult) -> Data:
     variables = result.variables
     leading = dict(leading_variables(result)[:MOST_VARIABLES])
     shown = [
-        describe(name, expression, result.dataset.sample)
-        for name, expression in variables.items()
+        describe(name, leading[name], result.dataset.sample)
+        for name in variables
         if name in leading
     ]
     dataset, spec = result.dataset, result.study.spec

@@ -6,6 +6,7 @@ from regpipe.inference.nested import NestedTest
 from regpipe.report.content import Column, Data, Table
 from regpipe.report.naming import errors_used
 from regpipe.result import ModelResult, StudyResult
+from regpipe.selection.candidates import Candidate
 from regpipe.selection.stability import Bootstrap
 from regpipe.text import em
 
@@ -42,18 +43,31 @@ def _grid(result: StudyResult, models: Sequence[ModelResult]) -> Table | None:
         sorted(labels, key=lambda t: -round(weights[t], 9))[:MOST_ROWS], key=labels.index
     )
     shown.sort(key=lambda label: len(_key(label)))
-    columns = [Column("Term", shown, "code")]
-    columns += [
-        Column(str(model.standing.rank), [_key(t) in own for t in shown], "mark", group="Rank")
-        for model, own in zip(models, terms, strict=True)
-    ]
-    columns.append(Column("Weight", [weights[label] for label in shown], decimals=2))
+    bars = [_random_terms(model.standing.candidate) for model in models]
+    random = sorted({text for own in bars for text in own}, key=lambda text: (len(text), text))
+    columns = [Column("Term", shown + random, "code")]
+    for model, own, own_bars in zip(models, terms, bars, strict=True):
+        marks = [_key(t) in own for t in shown] + [text in own_bars for text in random]
+        columns.append(Column(str(model.standing.rank), marks, "mark", group="Rank"))
+    sums = [weights[label] for label in shown] + [_weight(result, text) for text in random]
+    columns.append(Column("Weight", sums, decimals=2))
     if isinstance(drawn := result.stability.bootstrap, Bootstrap):
         kept = {_key(label): share for label, share in drawn.terms.items()}
-        columns.append(Column("Kept", [kept.get(_key(label), 0.0) for label in shown], "percent"))
+        shares = [*(kept.get(_key(label), 0.0) for label in shown), *[""] * len(random)]
+        columns.append(Column("Kept", shares, "percent"))
     about = {"resampled": isinstance(drawn, Bootstrap), "left_out": len(labels) - len(shown)}
     about["subsets"] = bool(result.subset_weights)
-    return Table("terms", columns, about) if shown else None
+    return Table("terms", columns, about) if shown or random else None
+
+
+def _random_terms(candidate: Candidate) -> list[str]:
+    return [term.text for term in candidate.formula.random]
+
+
+def _weight(result: StudyResult, random_term: str) -> float:
+    parts = [(model.standing.candidate, model.standing.weight) for model in result.ranked]
+    parts += [(others.searched.search.scope, others.weight) for others in result.subset_weights]
+    return sum(weight for candidate, weight in parts if random_term in _random_terms(candidate))
 
 
 def _averaged(result: StudyResult) -> Table | None:
@@ -117,9 +131,11 @@ def _nested(result: StudyResult, pairs: Sequence[NestedTest]) -> Table | None:
         Column(" or ".join(kinds), [test.statistic for _, test in shown], decimals=2),
         Column(em("p"), [test.p for _, test in shown], "p"),
     ]
+    mixed = {m.name for m in result.models if m.standing.candidate.formula.random}
     searched = {m.name for m in result.models if m.standing.candidate.was_searched}
     about = {
         "kinds": kinds,
+        "random": any(pair.larger in mixed for pair, _ in shown),
         "errors": errors_used(result),
         "significant": sum(test.p < 0.05 for _, test in shown),
         "searched": any({pair.smaller, pair.larger} & searched for pair, _ in shown),

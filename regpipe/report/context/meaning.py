@@ -2,6 +2,7 @@
 
 from regpipe.inference.effects.summary import EffectSummary
 from regpipe.report.content import Data
+from regpipe.report.context import random_effects
 from regpipe.report.context.selection_stability import doubt_about_null
 from regpipe.report.figures.effect_plots import figures
 from regpipe.report.figures.plot_parts import sampled
@@ -34,6 +35,7 @@ def section(result: StudyResult) -> Data | None:
         "left": phrasing.fit.model.response.label,
         "exposures": [phrasing.name(p) for p in predictors if not p.in_terms],
         "errors": errors_used(result),
+        "scope": random_effects.scope(result),
         "search": survival(summary),
         "sampled": sampled(phrasing),
         "typical": _typical(phrasing, summary),

@@ -12,8 +12,11 @@ def section(result: StudyResult) -> Data:
     models = [model.fit.model for model in result.models if model.fit]
     spec, splitting = result.study.spec, result.plan.selection.splitting
     kinds = {model.estimator.name: model.label for model in models}
+    mixed = [model.family.has_dispersion for model in models if model.design.random]
     return {
         "kinds": {name: kinds[name] for name in METHODS if name in kinds} | kinds,
+        "random": {"linear": any(mixed), "generalised": not all(mixed)} if mixed else None,
+        "all_random": len(mixed) == len(models),
         "weighted": bool(spec.weights),
         "table_errors": errors_of(result.plan.errors),
         "errors": errors_used(result),

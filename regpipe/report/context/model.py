@@ -8,6 +8,7 @@ from regpipe.inference.residuals import Diagnostics
 from regpipe.models import AbsorbedFactors, GroupEffects, LinearPredictor, Nestable
 from regpipe.report import naming
 from regpipe.report.content import Data
+from regpipe.report.context import random_effects
 from regpipe.report.naming import errors_used
 from regpipe.report.phrases.equation import equation
 from regpipe.report.phrases.phrasing import Phrasing
@@ -33,6 +34,8 @@ def section(result: StudyResult) -> Data | None:
         "errors": errors_used(result),
         "lacks": [name for name, found in has.items() if not found],
         "anova": anova_table(phrasing, chosen),
+        "random": (mixed := random_effects.mixed(fit))
+        and random_effects.subsection(phrasing, mixed),
         "importance": importance_figure(phrasing, effects) if effects else None,
     }
 
@@ -74,6 +77,7 @@ def summary(result: StudyResult, model: ModelResult) -> Data:
         "statistics": fit.statistics(),
         "levels": fit.levels() if isinstance(fit, AbsorbedFactors) else {},
         "absorbed_df": fit.absorbed_df,
+        "components": (mixed := random_effects.mixed(fit)) and random_effects.components(mixed),
         "residuals": model.detail and _residuals(model.detail.diagnostics),
         "overall": _test(model.overall),
         "robust_overall": _test(model.robust_overall),

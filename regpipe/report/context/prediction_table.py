@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from regpipe.inference.predictions import inputs
+from regpipe.inference.predictions import inputs, known_groups
 from regpipe.models import AdditiveErrors, PredictiveDistribution
 from regpipe.report.content import Column, Data, Table
+from regpipe.report.context import random_effects
 from regpipe.report.naming import errors_used, with_unit
 from regpipe.result import StudyResult
 
@@ -23,13 +24,24 @@ def section(result: StudyResult) -> Data | None:
         Column(name, [new.columns[name].text(row) for row in range(count)], "text")
         for name in needed[:MOST_INPUTS]
     ]
+    if mixed := random_effects.mixed(chosen.fit):
+        known = known_groups(mixed, new, result.dataset.sample.table)
+        for table, is_known in zip(mixed.tables, known, strict=True):
+            names = [
+                ":".join(new.columns[name].text(row) for name in table.grouping.columns)
+                if is_known[row]
+                else "new"
+                for row in range(count)
+            ]
+            columns.append(Column(table.grouping.label, names, "text"))
     bent = chosen.fit.model.response.shape != "linear"
     centre = "Probability" if family.outcome == "proportion" else "Mean"
     if bent:
-        centre = "Median" if isinstance(chosen.fit, AdditiveErrors) else "Centre"
+        centre = "Median" if isinstance(chosen.fit, AdditiveErrors) or mixed else "Centre"
+    has_mean = bent or (mixed and family.link != "identity")
     estimates = [
         (centre, found.fit, ""),
-        ("Mean", found.mean if bent else None, ""),
+        ("Mean" if bent else "Population", found.mean if has_mean else None, ""),
         ("Low", found.ci_low, "95% confidence"),
         ("High", found.ci_high, "95% confidence"),
         ("Low", found.pi_low, "95% prediction"),
@@ -45,6 +57,8 @@ def section(result: StudyResult) -> Data | None:
         "response": with_unit(result, result.plan.target.label),
         "centre": centre.lower(),
         "mean": "Mean" in headings,
+        "random": bool(mixed),
+        "population": "Population" in headings,
         "averaged": "Averaged" in headings,
         "confidence": "95% confidence" in groups,
         "prediction": "95% prediction" in groups,

@@ -32,6 +32,7 @@ def section(result: StudyResult) -> Data:
         "penalised": bool(criteria[0].penalty),
         "lower_is_better": criteria[0].sign > 0,
         "about_as_good": ABOUT_AS_GOOD,
+        "random": _has_random(result.ranked),
         "transformed": _is_transformed(result),
         "disagreement": disagreement(standings, names) if ranked else None,
         "emphases": [criterion.emphasis for criterion in criteria if criterion.emphasis],
@@ -55,6 +56,10 @@ def _all_subsets(result: StudyResult) -> Data | None:
         "left_out": max(weights.left_out for weights in searches),
         "estimate": max(weights.left_out_estimate for weights in searches),
     }
+
+
+def _has_random(models: Sequence[ModelResult]) -> bool:
+    return any(model.standing.candidate.formula.random for model in models)
 
 
 def _is_transformed(result: StudyResult) -> bool:
@@ -115,6 +120,8 @@ def _about(result: StudyResult, models: Sequence[ModelResult]) -> Data:
         "weighed_by": CRITERIA[weighing_criterion(criteria)].label,
         "loocv": "loocv" in (*criteria, *_leave_one_out(result)),
         "loocv_for_leaders": not (all(model.detail for model in models) or "loocv" in criteria),
+        "random": _has_random(models),
+        "adj_r2": "adj_r2" in criteria and any(np.isfinite(s.values["adj_r2"]) for s in standings),
         "cv": result.plan.wants_cv,
         "copies": any(standing.same_as for standing in standings),
         "all_subsets": _all_subsets(result),

@@ -1,13 +1,15 @@
 """Pictures of the data before any model: a scatterplot matrix, and the response by factor."""
 
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
 from regpipe import formatting
 from regpipe.charts.spec import Axis, Bars, Boxes, Chart, Layer, Note, Panel, Points, histogram
-from regpipe.formula import Expression
+from regpipe.errors import InputError
+from regpipe.formula import Expression, Levels, present
 from regpipe.report.content import Data, Figure
 from regpipe.report.naming import label, with_unit
 from regpipe.result import StudyResult
@@ -25,8 +27,21 @@ def leading_variables(result: StudyResult) -> list[tuple[str, Expression]]:
     """List the response, then the chosen model's predictors by their effects, then the rest."""
     summary = result.effects
     places = {s.predictor.name: i for i, s in enumerate(summary.importances if summary else ())}
-    response, *others = result.variables.items()
+    response, *others = (result.variables | _groupings(result)).items()
     return [response, *sorted(others, key=lambda item: places.get(item[0], len(places)))]
+
+
+def _groupings(result: StudyResult) -> dict[str, Expression]:
+    """Give as factors the numbers that only name groups, since their mean would mean nothing."""
+    formulas, sample = [m.standing.candidate.formula for m in result.models], result.dataset.sample
+    names = {name for formula in formulas for group in formula.groupings for name in group.used}
+    names -= {name for formula in formulas for name in formula.used}
+    found = {}
+    for name in names & result.variables.keys():
+        with suppress(InputError):  # There are too many levels for a factor.
+            levels = present(sample, result.variables[name])
+            found[name] = Expression(Levels(levels, levels), result.variables[name])
+    return found
 
 
 def overview(result: StudyResult) -> Data:

@@ -13,7 +13,7 @@ from regpipe.report.content import Data
 from regpipe.report.phrases.phrasing import Phrasing, quote
 from regpipe.report.phrases.sentences import signed_term
 from regpipe.result import StudyResult
-from regpipe.text import Text, code, em, plain, sup
+from regpipe.text import Text, code, em, plain, sub, sup
 
 MOST_TERMS = 30
 MOST_LETTERS = 600
@@ -34,6 +34,7 @@ def equation(phrasing: Phrasing, fit: LinearPredictor) -> Data:
     terms += [("+ effect of ", em(grouping.label)) for grouping in design.absorbed]
     for offset in design.formula.offsets:
         terms.append(("+ " if terms else "", em(deparse(offset))))
+    terms += _random_terms(design)
     link, left = fit.model.family.link, em(fit.model.response.label)
     before, after = _LINKED.get(link, link + "({})").split("{}")
     probability = phrasing.subject() if phrasing.event and link != "identity" else None
@@ -43,9 +44,23 @@ def equation(phrasing: Phrasing, fit: LinearPredictor) -> Data:
         "terms": terms or ["0"],  # Each has its sign, as "− 0.10 × wind".
         "probability": probability,
         "absorbed": bool(design.absorbed),
+        "random": bool(design.random),
         "centring": centring(phrasing.result, [design.formula]),
         **_coding(design),
     }
+
+
+def _random_terms(design: Design) -> list[Text]:
+    """Write each random effect as u, with its grouping and any column below."""
+    terms: list[Text] = []
+    for term in design.random:
+        for name in term.names:
+            if name == "(Intercept)":
+                terms.append(("+ ", em("u"), sub(term.grouping.label)))
+            else:
+                symbol = em("u"), sub(f"{term.grouping.label}, {name}")
+                terms.append(("+ ", symbol, " × ", _written(name)))
+    return terms
 
 
 def _parts(design: Design, j: int) -> list[Text]:

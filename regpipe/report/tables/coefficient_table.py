@@ -32,6 +32,9 @@ def coefficient_table(phrasing: Phrasing, model: ModelResult) -> Table:
         Column(em("t" if family.has_dispersion else "z"), [row.t for row in rows], decimals=2),
         Column(em("p"), [row.p for row in rows], "p"),
     ]
+    has_df = not np.isnan([row.df for row in rows]).all()
+    if has_df:
+        columns.insert(-2, Column("df", [row.df for row in rows], decimals=1))
     chosen = model is phrasing.result.chosen
     if not chosen:
         columns = [column for column in columns if not column.group]
@@ -55,6 +58,7 @@ def coefficient_table(phrasing: Phrasing, model: ModelResult) -> Table:
         if covariance and not covariance.is_classical
         else None,
         "used": used,
+        "df": has_df,
         "aliased": [row.term for row in every if np.isnan(row.estimate) and row.term not in lost],
         "firth": unbounded(fit),
         "profiled": profile_of(covariance, phrasing.result.dataset.sample) is not None,

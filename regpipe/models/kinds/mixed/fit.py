@@ -47,7 +47,9 @@ class MixedPredictor(GroupEffects, can.PredictiveDistribution, can.Storable):
 
     @property
     def checks(self) -> tuple[AssumptionName, ...]:
-        return tuple(name for name in self.family.checks if name != "influence")
+        # Shrunken effects make fitted probabilities look too timid, whatever the model.
+        own = (name for name in self.family.checks if name not in ("influence", "calibration"))
+        return (*own, "group_effects", "random_slopes", "influential_groups")
 
     def expected(self, eta: Array) -> Array:
         return np.asarray(self.given.expected(eta))
