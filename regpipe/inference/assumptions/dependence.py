@@ -5,19 +5,19 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
-from scipy.special import chdtrc, fdtrc, ndtr
+from scipy.special import fdtrc, ndtr
 
-from regpipe.formula import Expression, Grouping
+from regpipe.formula import Expression
+from regpipe.inference.assumptions.absorbed_clusters import absorbed_clusters
 from regpipe.inference.assumptions.context import CheckContext, Subsample, orthogonal_part
 from regpipe.inference.assumptions.covariates import MOST_LEFT_OUT, group_codes, spline
 from regpipe.inference.assumptions.verdict import MIN_DF
-from regpipe.models import AbsorbedFactors, Clusters, ErrorSpec
+from regpipe.models import Clusters
 from regpipe.table import Array, Column
 
 FEWEST_GROUPS = 6  # A column with fewer values is a predictor left out, which linearity reports.
 FEWEST_PERIODS = 12
 MOST_ROWS = 20_000
-MOST_SLOPES = 200
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,36 +44,10 @@ def find_dependence(context: CheckContext) -> list[Dependence]:
         test = (_within_groups if kind == "group" else _along_time)(context, by, declared)
         found += [test] if test else []
     if not any(test.declared and not test.by.runs for test in found):
-        found += _absorbed_clusters(context)
+        for by, count in absorbed_clusters(context, FEWEST_GROUPS):
+            found.append(Dependence("group", by, False, count, 0, 1, 1, spanned=True))
     tried = sum(not (test.declared or test.spanned) for test in found) or 1
     return [test if test.declared else replace(test, p=min(1, test.p * tried)) for test in found]
-
-
-def _absorbed_clusters(context: CheckContext) -> list[Dependence]:
-    """Choose the absorbed factor to cluster by, since a mean does not make its rows independent.
-
-    It is the one whose clusters clearly widen the errors, or else the one with most levels.
-    """
-    fit, sample = context.fit, context.sample
-    if not isinstance(fit, AbsorbedFactors):
-        return []
-    counts, slopes = fit.levels(), np.eye(fit.rank)[1:MOST_SLOPES]
-    options = [g for g in fit.model.design.absorbed if counts[g.label] >= FEWEST_GROUPS]
-
-    def doubt(grouping: Grouping) -> tuple[float, int, str]:
-        p = 1.0
-        if options[1:] and len(slopes) and not fit.flaw:
-            by = Clusters(grouping.label, grouping.expression)
-            robust = fit.covariance(ErrorSpec("cr2", (by,)), sample)
-            ratios = np.square(robust.se(slopes) / fit.classical().se(slopes))
-            df = robust.degrees(slopes)
-            p = float(chdtrc(df, df * ratios).min()) * len(slopes)
-        return p if p < 0.05 else 1.0, -counts[grouping.label], grouping.label
-
-    return [
-        Dependence("group", Clusters(g.label, g.expression), False, counts[g.label], 0, 1, 1, True)
-        for g in sorted(options, key=doubt)[:1]
-    ]
 
 
 def _suspects(context: CheckContext) -> Iterator[tuple[str, str, bool]]:
