@@ -115,10 +115,13 @@ class _Script:
         formula, candidate = fit.model.design.formula, model.standing.candidate
         left = code(formula.left, self.names)
         right = next(m.right for m in self.written.models if m.name == candidate.entry)
-        if candidate.kind == "formula" and "." not in names_in(right) and not formula.random:
+        if candidate.kind == "formula" and "." not in names_in(right) and not formula.groupings:
             return f"{left} ~ {code(right, self.names)}"
+        # Absorbed factors come first, so that lm() drops a predictor that they explain.
+        each = (", ".join(code(n, self.names) for n in group.nodes) for group in formula.absorbed)
+        absorbed = [f"interaction({columns}, drop = TRUE)" for columns in each]
         random = [f"({self._terms(t.effects)} | {self._group(t.group)})" for t in formula.random]
-        return f"{left} ~ {' + '.join([self._terms(formula), *random])}"
+        return f"{left} ~ {' + '.join([*absorbed, self._terms(formula), *random])}"
 
     def _group(self, group: Formula) -> str:
         nodes = (group.variables[label] for label in group.used)

@@ -47,6 +47,8 @@ def moves(
     # A coefficient may rest on the differences between groups alone.
     between = [len(table.keys) - 1 for table in tables_of(old.fit)]
     found, df = [], min(old.fit.df_resid, new.fit.df_resid, *between)
+    if old.fit.absorbed_df:  # Its intercept is only the mean of the groups that were there.
+        before.pop(INTERCEPT, None)
     for term, (was, was_se) in before.items():
         now, now_se = after[term]
         flagged = abs(now - was) > MOVED * was_se and rows.is_surprising(

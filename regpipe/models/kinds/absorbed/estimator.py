@@ -1,19 +1,22 @@
 """Least squares within the absorbed factors, which equals lm() with those factors written out."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
 
 from regpipe.errors import InputError
 from regpipe.models.base import Model
+from regpipe.models.capabilities import Restoring
 from regpipe.models.families import NORMAL, Family
-from regpipe.models.kinds.absorbed.fit import AbsorbedFit
+from regpipe.models.kinds.absorbed.fit import AbsorbedFit, StoredSlopes
 from regpipe.models.kinds.absorbed.within import WithinQR
 from regpipe.models.kinds.ols import Squares
 from regpipe.models.linear_algebra import norms, triangle
 from regpipe.models.qr import SharedQR
 
 
-@dataclass(frozen=True)
-class Absorbed(Squares):
+class Absorbed(Squares, Restoring):
     name = "absorbed"
 
     def label(self, family: Family) -> str:
@@ -43,6 +46,9 @@ class Absorbed(Squares):
         about_mean = triangle(qr.of([model.columns[0], model.columns[-1]]))[1:, 1:]
         total = float(norms(about_mean)[0] ** 2)
         return AbsorbedFit(**self.solved(model, qr), rows=self.reduced(model, qr), total=total)
+
+    def restore(self, state: Mapping[str, Any], **fields: Any) -> StoredSlopes:
+        return StoredSlopes(**fields, effects=np.zeros(0), absorbed_df=state["absorbed_df"])
 
 
 ESTIMATOR = Absorbed()

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from regpipe.formula import Expression, Scope
 from regpipe.formula.groups import ranks
 from regpipe.models.absorbed_factors import AbsorbedFactors
 from regpipe.models.base import RCall
-from regpipe.models.capabilities import Uncertainty
+from regpipe.models.capabilities import Storable, Uncertainty
 from regpipe.models.covariance import Covariance, ErrorSpec
 from regpipe.models.kinds.absorbed.projection import Projection
 from regpipe.models.kinds.absorbed.within import WithinQR
@@ -22,8 +23,15 @@ from regpipe.table import Array, Indices, Mask
 MOST_WRITTEN_OUT = 2_000  # Levels that lm() is asked to fit.
 
 
+class StoredSlopes(SquaresFit, Storable):
+    """What is kept for the next run. It has no levels, so it cannot predict."""
+
+    def state(self) -> dict[str, Any]:
+        return {"absorbed_df": self.absorbed_df}
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
-class AbsorbedFit(SquaresFit, AbsorbedFactors):
+class AbsorbedFit(StoredSlopes, AbsorbedFactors):
     rows: WithinQR
     total: float  # The sum of squares about the mean. `null_deviance` is that within the factors.
 
