@@ -3,6 +3,7 @@
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -84,13 +85,19 @@ def lookup(codes: Array, table: Array | Sequence[float]) -> Array:
 _MARKS = " _-,;:!?.'\"()[]{}@*/\\&#%`^+<=>|~$"  # In Unicode's collation order, which R follows.
 
 
+@cache
+def _sort_key(character: str) -> str:
+    """Put marks first, then other symbols, digits and letters. An accent counts for nothing."""
+    bare = "" if unicodedata.combining(character) else character.casefold()
+    places = (_MARKS.find(c) if c in _MARKS else 64 + c.isdigit() + 2 * c.isalpha() for c in bare)
+    return "".join(chr(place) + c for place, c in zip(places, bare, strict=True))
+
+
 def dictionary_order(levels: Iterable[str]) -> tuple[str, ...]:
     """Sort as R does in an English locale: by letter, then accent, then lower case first."""
 
     def key(level: str) -> tuple[object, ...]:
         split = unicodedata.normalize("NFKD", level)
-        bare = "".join(c for c in split if not unicodedata.combining(c)).casefold()
-        letters = [(c.isalpha(), c.isdigit(), c not in _MARKS, _MARKS.find(c), c) for c in bare]
-        return letters, split.casefold(), split.swapcase()
+        return "".join(map(_sort_key, split)), split.casefold(), split.swapcase()
 
     return tuple(sorted(levels, key=key))

@@ -25,6 +25,7 @@ def check(context: CheckContext) -> Finding:
     details = {
         "rarer_outcome": rarer,
         "coefficients": fit.rank,
+        "absorbed_df": fit.absorbed_df,
         "terms": len(fit.model.design.formula.terms),
         "candidates": len(context.comparison.standings),
         "minimum": PER_COEFFICIENT.look,
