@@ -88,6 +88,8 @@ def present(rows: Rows, x: Expression) -> tuple[str, ...]:
         raise InputError(
             f"a factor would have {len(distinct):,} levels; the limit is {MAX_VECTOR:,}."
         )
+    if kind.kind == "factor" and len(distinct) == len(kind.levels):
+        return tuple(dict.fromkeys(kind.levels))
     return tuple(dict.fromkeys(texts(Column(distinct, kind.kind, kind.levels))))
 
 

@@ -47,7 +47,7 @@ class Block(Scope):
     def __init__(self, sample: "Sample", start: int, stop: int) -> None:
         rows = slice(start, stop) if sample.index is None else sample.index[start:stop]
         super().__init__(_Rows(sample.table.columns, rows), stop - start)
-        self.start = start
+        self.start, self.token = start, sample.token
         self.weighted = sample.weights is not None or sample.counts is not None
         self._weights = sample.weights
         self._counts = None if sample.counts is None else sample.counts[start:stop]
@@ -85,6 +85,11 @@ class Sample:
     counts: Array | None = None  # How often each row was drawn, in a bootstrap resample.
     # Solutions that an iterative fit may start from. Folds and resamples share their parent's.
     starts: dict[Any, Any] = field(default_factory=dict, repr=False)
+
+    @cached_property
+    def token(self) -> object:
+        """Its blocks carry this, which tells them from other samples' without holding the table."""
+        return object()
 
     @property
     def rows(self) -> int:

@@ -24,10 +24,11 @@ from regpipe.selection.candidates import Candidate, Search, Splitting
 from regpipe.selection.comparison import Comparison
 from regpipe.selection.log_score import log_scores, margin, spread_of
 from regpipe.selection.ranking import RankedModel
-from regpipe.table import Array, Indices
+from regpipe.table import Array, Indices, Mask
 
 LEVEL = 0.975  # Two-sided at 5%, since either model could have come first.
 MOST_ROWS = 20_000  # So many independent rows are enough to estimate a standard error.
+ENOUGH_CLUSTERS = 10_000
 STEPS = 3  # Towards the fit without a group. Each gains a factor of the group's leverage.
 MANY_GROUPS = 20  # For each coefficient. That leverage is then so small that one step will do.
 
@@ -73,6 +74,13 @@ def _clusters(sample: Sample, splitting: Splitting, found: Clusters | None) -> I
     return cv.periods(unit) if found.runs else unit
 
 
+def _enough_clusters(cluster: Indices) -> Mask:
+    """Mark the rows of evenly spread clusters, or of all if a few large ones could be missed."""
+    sizes = np.bincount(cluster)
+    stride = len(sizes) // ENOUGH_CLUSTERS if sizes.max() <= 10 * sizes.mean() else 1
+    return np.asarray((np.arange(len(sizes)) % max(stride, 1) == 0)[cluster])
+
+
 def _neighbours(
     search: Search, winner: RankedModel, qr: SharedQR
 ) -> Iterator[tuple[Candidate, Fit]]:
@@ -109,8 +117,12 @@ class PairedTest:
     ) -> None:
         self.best, self.sample, self.by_likelihood = best, sample, by_likelihood
         self.grouped = cluster is not None
-        self.rows = sample if self.grouped else sample.thinned(MOST_ROWS)
-        self.cluster = np.arange(self.rows.rows) if cluster is None else cluster
+        if cluster is None:
+            self.rows = sample.thinned(MOST_ROWS)
+            self.cluster = np.arange(self.rows.rows)
+        else:
+            kept = _enough_clusters(cluster)
+            self.rows, self.cluster = sample.where(kept), ranks(cluster[kept])
         self.own = self._losses(best)
 
     def rules_out(self, rival: Fit) -> bool:

@@ -202,7 +202,10 @@ def _bad_cells(words: Cells, codes: Indices, unread: Mask) -> BadCells | None:
 
 
 def _levels(words: Cells, rules: Rules) -> tuple[Sequence[str], Array]:
-    if not (rules.spec.recode or rules.spec.levels) and pc.all(pc.ascii_is_printable(words)).as_py():
+    if (
+        not (rules.spec.recode or rules.spec.levels)
+        and pc.all(pc.ascii_is_printable(words)).as_py()
+    ):
         distinct = words.dictionary_encode()  # Nothing to normalise, which matters for many ids.
         codes = positions(distinct.indices)
         return distinct.dictionary.to_pylist(), np.where(codes < 0, np.nan, codes)

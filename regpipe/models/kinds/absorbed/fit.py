@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import iadd
 from typing import Any
 
 import numpy as np
@@ -53,9 +54,8 @@ class AbsorbedFit(StoredSlopes, AbsorbedFactors):
 
     def within(self, scope: Scope, matrix: Array, columns: Sequence[Expression] = ()) -> Array:
         effects = self.rows.effects(columns) if columns else self._column_effects
-        for own in self.rows.places(scope):
-            matrix = matrix - effects.take(own, axis=0)
-        return matrix
+        fitted = reduce(iadd, (effects.take(own, axis=0) for own in self.rows.places(scope)))
+        return np.subtract(matrix, fitted, order="F")
 
     def absorbed_leverage(self, block: Block, weights: Array) -> Array:
         return weights * self._variances(self.rows.places(block), weights)

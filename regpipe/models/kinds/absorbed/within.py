@@ -49,8 +49,11 @@ class WithinQR(SharedQR):
 
     def places(self, scope: Scope) -> list[Indices]:
         """Return each row's level of each factor, as a row of `effects`. -1 is an unknown one."""
-        found = (factor.grouping.find(factor.keys, scope) for factor in self.factors)
         starts = self.projection.starts
+        if isinstance(scope, Block) and scope.token is self.sample.token:
+            rows = slice(scope.start, scope.start + scope.rows)
+            return [f.codes[rows] + s for f, s in zip(self.factors, starts, strict=False)]
+        found = (factor.grouping.find(factor.keys, scope) for factor in self.factors)
         return [np.where(own < 0, -1, own + s) for own, s in zip(found, starts, strict=False)]
 
     def effects(self, columns: Columns) -> Array:
@@ -75,8 +78,8 @@ class WithinQR(SharedQR):
 
         def reduce(block: Block) -> Array:
             matrix = block.matrix(list(columns)) - means
-            for codes, start in zip(projection.codes, projection.starts, strict=False):
-                matrix -= effects[start:].take(codes[block.start :][: block.rows], axis=0)
+            for own in self.places(block):
+                matrix -= effects.take(own, axis=0)
             return triangle(matrix * np.sqrt(block.weights)[:, None] if block.weighted else matrix)
 
         within = merge(self.sample.map(reduce, len(columns)))
