@@ -70,6 +70,8 @@ def why_not_nested(small: LinearPredictor, large: LinearPredictor, qr: SharedQR)
         return "they have different families or links. Compare them by AIC instead."
     random, methods = large.model.design.random, {fit.model.estimator for fit in (small, large)}
     by_squares = all(isinstance(method, MinimisesSquares) for method in methods)
+    if small.model.design.random and large.model.design.absorbed:
+        return "one has random terms, and the other absorbed factors. Compare them by AIC instead."
     if len(methods) > 1 and not (by_squares or (random and small.likelihood)):
         return "they are fitted by different methods. Give both the same `method`."
     if small.model.response.expression != large.model.response.expression:

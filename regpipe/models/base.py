@@ -111,6 +111,7 @@ class RCall:
     arguments: Mapping[str, str] = field(default_factory=dict)  # As R code.
     log_likelihood: str | None = None  # R code in `fit`, where logLik(fit) is not what is ranked.
     fixed: int = 0  # Estimated parameters that the call is given, and so does not count.
+    absorbs: bool = False  # Whether it reads fixest's y ~ x | firm, with weights as a formula too.
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

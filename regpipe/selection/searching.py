@@ -8,7 +8,7 @@ from regpipe.errors import InputError, Unfittable
 from regpipe.models import Model, SharedQR
 from regpipe.models.response.boxcox import boxcox
 from regpipe.selection.candidates import Candidate, Search, Splitting
-from regpipe.selection.cross_validation import repeats
+from regpipe.selection.cross_validation import repeats, why_no_folds
 from regpipe.selection.judges import stepwise_judge, subsets_judge
 from regpipe.selection.search.held_out_moves import HeldOutMoves
 from regpipe.selection.search.space import SCORER_WORK, Problem
@@ -46,6 +46,8 @@ def run_search(
     """Return the search's candidates. `thorough` adds what only the report needs."""
     try:
         model = _scope(search, qr)
+        if search.by == "cv" and (why := why_no_folds(model, qr.sample, splitting)):
+            raise Unfittable(f"{why} Search with `by: aic`.")
         if isinstance(search.spec, Stepwise):
             around = stepwise_judge(search, model, qr, splitting)
         else:

@@ -43,7 +43,8 @@ def find_dependence(context: CheckContext) -> list[Dependence]:
         by = Clusters(name, context.dataset.originals[name])
         test = (_within_groups if kind == "group" else _along_time)(context, by, declared)
         found += [test] if test else []
-    if not any(test.declared and not test.by.runs for test in found):
+    groups = (test for test in found if test.declared and not test.by.runs)
+    if all(test.spanned and test.units < FEWEST_GROUPS for test in groups):
         for by, count in absorbed_clusters(context, FEWEST_GROUPS):
             found.append(Dependence("group", by, False, count, 0, 1, 1, spanned=True))
     tried = sum(not (test.declared or test.spanned) for test in found) or 1

@@ -36,6 +36,7 @@ def section(result: StudyResult) -> Data | None:
         "exposures": [phrasing.name(p) for p in predictors if not p.in_terms],
         "errors": errors_used(result),
         "scope": random_effects.scope(result),
+        "absorbed": [grouping.label for grouping in phrasing.fit.model.design.absorbed],
         "search": survival(summary),
         "sampled": sampled(phrasing),
         "typical": _typical(phrasing, summary),

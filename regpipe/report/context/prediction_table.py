@@ -18,7 +18,9 @@ def section(result: StudyResult) -> Data | None:
     if not (new and chosen and chosen.fit and chosen.detail and chosen.detail.predictions):
         return None
     found, count = chosen.detail.predictions, min(new.rows, MOST_ROWS)
-    family, needed = chosen.fit.model.family, inputs(chosen.fit)
+    groups = (name for own in chosen.fit.model.design.groupings for name in own.columns)
+    given = (name for name in groups if result.new_rows and name in result.new_rows.columns)
+    family, needed = chosen.fit.model.family, list(dict.fromkeys([*given, *inputs(chosen.fit)]))
     columns = [Column("Row", np.arange(count) + 1, "count")]
     columns += [
         Column(name, [new.columns[name].text(row) for row in range(count)], "text")

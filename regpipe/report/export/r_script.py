@@ -103,9 +103,12 @@ class _Script:
         call = self._call(model)
         if call is None:
             return None
+        formula = self._formula(model, fit)
+        if call.absorbs:
+            formula, weights = self._with_bar(fit), {k: f"~{v}" for k, v in weights.items()}
         named = (f"{k} = {v}" for k, v in {"data": "data", **weights, **call.arguments}.items())
         return {
-            "call": f"{call.function}({', '.join([self._formula(model, fit), *named])})",
+            "call": f"{call.function}({', '.join([formula, *named])})",
             "log_jacobian": None if fit.model.response.is_plain else self._log_jacobian(fit),
             "extra": fit.model.estimated + call.fixed,
             "log_likelihood": call.log_likelihood or (None if fit.likelihood else "NA"),
@@ -122,6 +125,11 @@ class _Script:
         absorbed = [f"interaction({columns}, drop = TRUE)" for columns in each]
         random = [f"({self._terms(t.effects)} | {self._group(t.group)})" for t in formula.random]
         return f"{left} ~ {' + '.join([*absorbed, self._terms(formula), *random])}"
+
+    def _with_bar(self, fit: Fit) -> str:
+        formula = fit.model.design.formula
+        groups = ("^".join(code(n, self.names) for n in g.nodes) for g in formula.absorbed)
+        return f"{code(formula.left, self.names)} ~ {self._terms(formula)} | {' + '.join(groups)}"
 
     def _group(self, group: Formula) -> str:
         nodes = (group.variables[label] for label in group.used)

@@ -163,6 +163,31 @@ def test_folds_by_an_absorbed_group_give_no_error(tmp_path):
     assert "hold out whole levels of firm" in result.models[1].standing.reason
 
 
+def test_a_search_by_such_folds_does_not_start(tmp_path):
+    models = {"m": {"subsets": "y ~ x + z | firm", "by": "cv"}}
+    with pytest.raises(RegpipeError, match="hold out whole levels of firm"):
+        result_of(tmp_path, panel(1), models=models, group="firm")
+
+
+def test_serial_errors_decide_the_clusters():
+    rng, (firm, year) = np.random.default_rng(0), np.indices((8, 40))
+    x, y = rng.normal(size=firm.shape), rng.normal(size=firm.shape).cumsum(axis=1)
+    data = pd.DataFrame({"firm": firm.flat, "year": year.flat, "x": x.flat, "y": y.flat})
+    shuffled = data.sample(frac=1, random_state=0)
+    found = regpipe.compare(shuffled, {"m": "y ~ x | year + firm"}, **QUICK).to_dict()
+    assert [by["column"] for by in found["findings_errors"]["by"]] == ["firm"]
+
+
+def test_report_and_next_run(tmp_path):
+    for rows in (120, 150):
+        result = regpipe.compare(panel(1)[:rows], {"m": "y ~ x + size | firm + year"}, **QUICK)
+        assert result.write(tmp_path, ["html"]).exit_code == 0
+    page = " ".join(next(tmp_path.glob("*/report.html")).read_text().split())
+    for words in ("Within <em>R</em>", "none moved by more than chance", "are not stored"):
+        assert words in page
+    assert "(Intercept)" not in page
+
+
 def test_findings_cluster_by_the_absorbed_factor_in_any_order():
     for factors in ("firm + year", "year + firm"):
         found = regpipe.compare(panel(2), {"m": f"y ~ x | {factors}"}, **QUICK).to_dict()

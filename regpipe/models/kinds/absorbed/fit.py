@@ -21,7 +21,7 @@ from regpipe.models.kinds.ols import SquaresFit
 from regpipe.sample.blocks import Block, Sample
 from regpipe.table import Array, Indices, Mask
 
-MOST_WRITTEN_OUT = 2_000  # Levels that lm() is asked to fit.
+MOST_WRITTEN_OUT = 500  # Levels that lm() is asked to fit.
 
 
 class StoredSlopes(SquaresFit, Storable):
@@ -119,5 +119,10 @@ class AbsorbedFit(StoredSlopes, AbsorbedFactors):
             )
         yield from super().warnings()
 
-    def r_call(self, weighted: bool) -> RCall | None:
-        return RCall("lm") if self.absorbed_df <= MOST_WRITTEN_OUT else None
+    def r_call(self, weighted: bool) -> RCall:
+        if self.absorbed_df <= MOST_WRITTEN_OUT:
+            return RCall("lm")
+        # fixest's k leaves out the variance.
+        return RCall(
+            "fixest::feols", {"vcov": '"iid"', "fixef.rm": '"none"'}, fixed=1, absorbs=True
+        )
