@@ -29,11 +29,15 @@ def by_r(results: dict[str, Any]) -> float:
     return float(results["models"][0]["coefficients"][0]["p"] < 0.05)
 
 
+def reported(results: dict[str, Any]) -> float:
+    return any(c["name"] == "independence" and c["level"] != "fine" for c in results["assumptions"])
+
+
 def scenario(name: str, *shape: Any, **keys: Any) -> Scenario:
     def draw(rng: Generator) -> pd.DataFrame:
         return panel(rng, *shape)
 
-    rates = {"stated": stated("x"), "by R's table": by_r}
+    rates = {"stated": stated("x"), "by R's table": by_r, "dependence reported": reported}
     return Scenario(f"Absorbed, {name}", draw, WITHIN, rates, QUICK | keys)
 
 

@@ -11,6 +11,7 @@ from regpipe.models import AbsorbedFactors, Clusters, ErrorSpec
 ALPHA = 0.025  # For each of the two tests.
 MOST_ROWS = 20_000
 MOST_SLOPES = 200
+MANY_GROUPS = 30
 
 
 def absorbed_clusters(context: CheckContext, fewest: int) -> list[tuple[Clusters, int]]:
@@ -25,7 +26,7 @@ def absorbed_clusters(context: CheckContext, fewest: int) -> list[tuple[Clusters
     options = [own for own in fit.model.design.absorbed if counts[own.label] >= fewest]
 
     def evidence(own: Grouping) -> tuple[float, int, str]:
-        p = min(_serial_p(context, own), _wider_p(context, own)) if options[1:] else 1.0
+        p = min(serial_within(context, own)[1], _wider_p(context, own)) if options[1:] else 1.0
         return p if p < ALPHA else 1.0, -counts[own.label], own.label
 
     chosen = sorted(options, key=evidence)[:1]
@@ -42,16 +43,25 @@ def _wider_p(context: CheckContext, grouping: Grouping) -> float:
     return float(chdtrc(df, df * ratios).min()) * len(slopes)
 
 
-def _serial_p(context: CheckContext, grouping: Grouping) -> float:
-    """Test whether a level's residuals are alike between neighbours in the other factors."""
+def serial_within(context: CheckContext, grouping: Grouping) -> tuple[float, float]:
+    """Return the correlation of neighbouring residuals within levels, and a one-sided p.
+
+    Rows are in order of `time`, then of the other factors, then of the file.
+    """
     sample, design = context.sample, context.fit.model.design
     codes = group_codes(sample.evaluate(grouping.expression).values)
     rows = np.flatnonzero(codes % (sample.rows // MOST_ROWS or 1) == 0)[: 2 * MOST_ROWS]
     block, others = sample.take(rows).whole, sorted(design.absorbed, key=lambda g: g.label)
-    order = np.lexsort([*(block.values(g.expression) for g in others), codes[rows]])
-    own, residuals = codes[rows][order], context.pearson(rows)[1][order]
+    time = context.spec.folds.time
+    keys = [*(g.expression for g in others), *([context.dataset.originals[time]] if time else [])]
+    order = np.lexsort([*map(block.values, keys), codes[rows]])
+    own, residuals = group_codes(codes[rows][order]), context.pearson(rows)[1][order]
     sizes, is_pair = np.bincount(own)[own], own[1:] == own[:-1]
     # In any order, the products of residuals that sum to 0 have this mean.
+    residuals -= np.bincount(own, residuals)[own] / sizes
     chance = -np.bincount(own, residuals**2)[own] / (sizes * (sizes - 1)).clip(1)
     excess = (residuals[1:] * residuals[:-1] - chance[1:])[is_pair]
-    return float(ndtr(-excess.sum() / max(np.linalg.norm(excess), 1e-300)))
+    correlation = excess.sum() / max(np.square(residuals[1:][is_pair]).sum(), 1e-300)
+    # Groups are independent, but a group's pairs are not. With few groups, the pairs must do.
+    parts = np.bincount(own[1:][is_pair], excess) if own[-1] >= MANY_GROUPS else excess
+    return float(correlation), float(ndtr(-parts.sum() / max(np.linalg.norm(parts), 1e-300)))

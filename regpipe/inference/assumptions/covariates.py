@@ -76,7 +76,7 @@ def is_grouping(column: Column) -> bool:
     return len(np.unique(values[:50])) <= FEW_VALUES and len(np.unique(values)) <= FEW_VALUES
 
 
-def group_codes(values: Array) -> Indices:
+def group_codes(values: Array | Indices) -> Indices:
     """Number the distinct values from 0. Missing values are one group."""
     return ranks(values)
 

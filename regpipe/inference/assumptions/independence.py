@@ -4,6 +4,7 @@ import numpy as np
 
 from regpipe.criteria import CRITERIA
 from regpipe.inference.assumptions import remedies
+from regpipe.inference.assumptions.absorbed_clusters import serial_within
 from regpipe.inference.assumptions.context import CheckContext, Subsample
 from regpipe.inference.assumptions.covariates import is_grouping, spline
 from regpipe.inference.assumptions.dependence import (
@@ -37,6 +38,8 @@ def check(context: CheckContext) -> Finding:
     if context.fit.df_resid < MIN_DF:
         return TOO_FEW_ROWS
     found, (_, sorting) = tests(context), context.once(_in_file_order)
+    if serial := _within_absorbed(context, found):
+        return serial
     if sorting and context.once(_in_file_order)[0] is None and not any(map(_tells, found)):
         return Finding("untested", {"sorted_by": sorting}, case="independence_sorted")
     if not found:
@@ -77,6 +80,21 @@ def check(context: CheckContext) -> Finding:
         return Finding(level, measures, details)
     mixed = remedies.mixed_model(context, name) if name and key == test.kind == "group" else {}
     return Finding(level, measures, details, {"line": line, "helps": False, **mixed})
+
+
+def _within_absorbed(context: CheckContext, found: list[Dependence]) -> Finding | None:
+    """Report neighbours that are alike within an absorbed factor, unless a column does worse."""
+    absorbed = context.fit.model.design.absorbed
+    worst = max((LEVELS.index(level_of(test)) for test in found if test.by.name), default=0)
+    for test in (test for test in found if test.spanned):
+        columns = test.by.expression.columns if test.by.expression else []
+        for grouping in (g for g in absorbed if g.columns == columns):
+            correlation, p = serial_within(context, grouping)
+            if LEVELS.index(level := CORRELATION.level(correlation, p)) > worst:
+                measures = {"kind": "within", "column": test.by.name, "correlation": correlation}
+                details = {"within_p": p, "allowed_for": _is_allowed_for(test, context)}
+                return Finding(level, measures, details, case="independence_within")
+    return None
 
 
 def tests(context: CheckContext) -> list[Dependence]:

@@ -18,8 +18,8 @@ def section(result: StudyResult) -> Data | None:
     if not (new and chosen and chosen.fit and chosen.detail and chosen.detail.predictions):
         return None
     found, count = chosen.detail.predictions, min(new.rows, MOST_ROWS)
-    groups = (name for own in chosen.fit.model.design.groupings for name in own.columns)
-    given = (name for name in groups if result.new_rows and name in result.new_rows.columns)
+    absorbed = (name for own in chosen.fit.model.design.absorbed for name in own.columns)
+    given = (name for name in absorbed if name in new.columns)
     family, needed = chosen.fit.model.family, list(dict.fromkeys([*given, *inputs(chosen.fit)]))
     columns = [Column("Row", np.arange(count) + 1, "count")]
     columns += [

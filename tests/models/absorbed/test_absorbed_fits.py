@@ -175,6 +175,7 @@ def test_serial_errors_decide_the_clusters():
     data = pd.DataFrame({"firm": firm.flat, "year": year.flat, "x": x.flat, "y": y.flat})
     shuffled = data.sample(frac=1, random_state=0)
     found = regpipe.compare(shuffled, {"m": "y ~ x | year + firm"}, **QUICK).to_dict()
+    assert any("Within each level of firm" in warning["text"] for warning in found["warnings"])
     assert [by["column"] for by in found["findings_errors"]["by"]] == ["firm"]
 
 
@@ -182,7 +183,7 @@ def test_report_and_next_run(tmp_path):
     for rows in (120, 150):
         result = regpipe.compare(panel(1)[:rows], {"m": "y ~ x + size | firm + year"}, **QUICK)
         assert result.write(tmp_path, ["html"]).exit_code == 0
-    page = " ".join(next(tmp_path.glob("*/report.html")).read_text().split())
+    page = " ".join(next(tmp_path.glob("report.html")).read_text().split())
     for words in ("Within <em>R</em>", "none moved by more than chance", "are not stored"):
         assert words in page
     assert "(Intercept)" not in page

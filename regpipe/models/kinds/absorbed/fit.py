@@ -22,6 +22,11 @@ from regpipe.sample.blocks import Block, Sample
 from regpipe.table import Array, Indices, Mask
 
 MOST_WRITTEN_OUT = 500  # Levels that lm() is asked to fit.
+# lm()'s, from which fixest's differs where there are weights.
+_LOG_LIKELIHOOD = (
+    "with(list(w = if (is.null(fit$weights)) 1 else fit$weights, n = nobs(fit)), "
+    "(sum(log(w)) - n * (log(2 * pi * sum(w * resid(fit)^2) / n) + 1)) / 2)"
+)
 
 
 class StoredSlopes(SquaresFit, Storable):
@@ -122,7 +127,6 @@ class AbsorbedFit(StoredSlopes, AbsorbedFactors):
     def r_call(self, weighted: bool) -> RCall:
         if self.absorbed_df <= MOST_WRITTEN_OUT:
             return RCall("lm")
-        # fixest's k leaves out the variance.
         return RCall(
-            "fixest::feols", {"vcov": '"iid"', "fixef.rm": '"none"'}, fixed=1, absorbs=True
+            "fixest::feols", {"vcov": '"iid"', "fixef.rm": '"none"'}, _LOG_LIKELIHOOD, absorbs=True
         )
