@@ -16,7 +16,7 @@ from regpipe.models.base import Estimator, Fit, Prediction
 from regpipe.models.qr import SharedQR
 from regpipe.report.files import render
 from regpipe.runs.store import stored_model
-from regpipe.study.method_keys import METHODS
+from regpipe.study.method_keys import BY_FORMULA, METHODS
 from tests.helpers import models_of, result_of
 
 
@@ -63,10 +63,11 @@ SHAPES = {
     "offset": ("y ~ g + offset(x)", {}),
     "robust errors": ("y ~ x + g", {"standard_errors": "hc3"}),
 }
-NEW = [{"x": 0.5, "g": "a"}, {"x": 0.5, "g": "unseen"}]
+BARS = {"mixed": " + (1 | site)", "absorbed": " | site"}
+NEW = [{"x": 0.5, "g": "a", "site": 3}, {"x": 0.5, "g": "unseen", "site": 3}]
 
 
-@pytest.fixture(params=[*METHODS, "stub"])
+@pytest.fixture(params=[*METHODS, *BY_FORMULA, "stub"])
 def method(request, monkeypatch):
     if request.param != "stub":
         return request.param
@@ -80,12 +81,19 @@ def data():
     rng = np.random.default_rng(5)
     x, g = rng.uniform(0, 1, 60), rng.choice(list("abc"), 60)
     y = 5 + 3 * x + (g == "b") + rng.standard_t(4, 60) / 2
-    return pd.DataFrame({"x": x, "g": g, "w": rng.uniform(0.5, 2, 60), "y": y})
+    w, site = rng.uniform(0.5, 2, 60), np.arange(60) % 10
+    return pd.DataFrame({"x": x, "g": g, "w": w, "site": site, "y": y + np.sin(site)})
+
+
+def entry(method, formula, key="formula"):
+    return (
+        {key: formula + BARS[method]} if method in BY_FORMULA else {key: formula, "method": method}
+    )
 
 
 def fitted(folder, method, shape, **keys):
     formula, own = SHAPES[shape]
-    models = {"m": {"formula": formula, "method": method}}
+    models = {"m": entry(method, formula)}
     return result_of(folder, data(), models=models, **own, **keys)
 
 
@@ -94,9 +102,10 @@ def test_a_fit_agrees_with_itself(tmp_path, method, shape):
     result = fitted(tmp_path, method, shape, predict=NEW)
     fit, sample, row = result.chosen.fit, result.dataset.sample, models_of(result)["m"]
     assert {"aic", "bic", "k", "r2", "sigma", "deviance", "anova", "diagnostics"} <= row.keys()
-    assert {tuple(c) for c in row["coefficients"]} == {
+    assert {tuple(key for key in c if key != "df") for c in row["coefficients"]} <= {
         ("term", "estimate", "se", "t", "p", "ci_low", "ci_high")
     }
+    assert len(row["coefficients"]) == len(fit.parameters()) - (method == "absorbed")
     assert (row["aic"] is not None) == fit.model.estimator.has_likelihood
     assert fit.rank == np.isfinite([estimate for _, estimate in fit.parameters()]).sum()
     assert fit.predict(sample.whole).centre == pytest.approx(fit.residuals(sample.whole, 1)[0])
@@ -128,7 +137,9 @@ def test_a_stored_fit_predicts_the_same(tmp_path, method, shape):
         json.loads(json.dumps(stored_model.to_data(result.chosen, None)))
     )
     assert stored.fit.model.estimator == fit.model.estimator
-    assert stored.fit.predict(block).mean == pytest.approx(fit.predict(block).mean)
+    assert stored.fit.estimates == pytest.approx(fit.estimates)
+    if not fit.absorbed_df:  # Absorbed levels' effects are not stored.
+        assert stored.fit.predict(block).mean == pytest.approx(fit.predict(block).mean)
     unit = np.eye(fit.rank)
     assert stored.covariance.se(unit) == pytest.approx(result.chosen.covariance.se(unit))
 
@@ -157,7 +168,7 @@ def test_the_api_answers_or_says_what_the_kind_lacks(tmp_path, method):
 
 
 def test_a_search_and_its_resamples_keep_the_kind(tmp_path, method):
-    models = {"m": {"stepwise": "y ~ x + g", "method": method}}
+    models = {"m": entry(method, "y ~ x + g", "stepwise")}
     result = result_of(
         tmp_path, data(), models=models, cv={"folds": 3, "repeats": 1}, stability="on"
     )

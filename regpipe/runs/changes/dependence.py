@@ -41,8 +41,12 @@ def of_errors(fit: GroupEffects, scope: Scope, spread: Array) -> Dependence:
         # The trace of a group's shared covariance bounds its largest eigenvalue.
         traces = np.einsum("gab,gab->g", covariances, products)
         mean += (np.einsum("ga,gab,gb->", sums, covariances, sums) - traces.sum()) / scope.rows
-        square += float(np.max(traces * (1 - 1 / np.bincount(codes))))
+        sizes = np.bincount(codes)
+        square += float(np.max(traces * (1 - 1 / sizes)))
         if (place < 0).any():
+            # A small variance between groups is often estimated as 0, so add its standard error.
+            unseen = np.sqrt(2 / len(table.keys)) / table.sizes.mean()
+            mean += unseen * (sizes * (sizes - 1))[place < 0].sum() / scope.rows
             new_share += traces[place < 0].sum() / scope.rows
             groups = min(groups, len(table.keys))
     return Dependence(max(mean, 1), square, new_share, groups)
