@@ -87,8 +87,8 @@ def rare_results(folder):
     for data in (simulate_groups("gaussian", 3, 9, 0), simulate_groups("binomial", 30, 3, 0)):
         family = "binomial" if data.y.isin([0, 1]).all() else "gaussian"
         yield result_of(folder, data, models={"m": "y ~ x + (1 | g)"}, family=family)
-    wild = simulate_groups("gaussian", 30, 10, 0)
-    wild["y"] += (wild.g == "g0") * (15 + 9 * wild.x)
+    wild = simulate_groups("gaussian", 30, 10, 0, slopes=0.5)
+    wild["y"] += (wild.g == "g0") * (15 + 40 * wild.x)
     yield result_of(folder, wild, models={"m": "y ~ x + (1 | g)"})
     alike = {"g": np.repeat(np.arange(6), 5), "y": np.tile([1, 4, 2, 8, 5], 6)}
     yield result_of(folder, alike, models={"m": "y ~ (1 | g)"})

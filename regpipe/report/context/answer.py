@@ -51,6 +51,7 @@ def section(result: StudyResult) -> Data:
         "rows_read": result.dataset.table.rows,
         "figures": _figures(result, chosen) if chosen else {},
         "held_out": "time" if splitting.time else "group" if splitting.group else None,
+        "group": result.plan.selection.splitting.spec.group,
         "errors_disagree": bool((shown := _validated(result)) and errors_disagree(shown)),
         "transformed": bool(chosen and chosen.fit and not chosen.fit.model.response.is_plain),
         "firmness": chosen and firmness(result, chosen),

@@ -14,6 +14,7 @@ from regpipe.report import naming
 from regpipe.report.content import Figure
 from regpipe.report.figures import plot_parts
 from regpipe.report.phrases.phrasing import Phrasing
+from regpipe.sample.blocks import Block
 from regpipe.table import Array, Indices
 
 MOST_PANELS = 6
@@ -75,12 +76,13 @@ def own_lines(phrasing: Phrasing, fit: GroupEffects, summary: EffectSummary) -> 
         for x in predictors
         if len(x.marks) <= MOST_LEVELS
         for table in fit.tables
-        if _varies_within(block.values(x.expression), table.grouping.find(table.keys, block))
+        if _with_spread(table, x, block).size
     ]
     if not pairs:
         return None
     table, x = min(pairs, key=lambda pair: (not _slopes(*pair), pair[1].is_categorical))
-    groups = _evenly(table.effects[:, min(_slopes(table, x), default=0)], MOST_GROUPS)[1]
+    groups, j = _with_spread(table, x, block), min(_slopes(table, x), default=0)
+    groups = groups[_evenly(table.effects[groups, j], MOST_GROUPS)[1]]
     codes = table.grouping.find(table.keys, block)
     panels = [_line(phrasing, fit, table, x, np.flatnonzero(codes == g)) for g in groups]
     if not x.is_categorical:  # One range for all, so that slopes can be compared.
@@ -100,10 +102,12 @@ def own_lines(phrasing: Phrasing, fit: GroupEffects, summary: EffectSummary) -> 
     return Figure("own-lines", Chart(panels, -(-len(panels) // rows), share_y=True), about)
 
 
-def _varies_within(values: Array, codes: Indices) -> bool:
-    one = np.zeros(codes.max() + 1)
+def _with_spread(table: GroupTable, x: Predictor, block: Block) -> Indices:
+    """List the groups within which `x` varies, as only they have a line to draw."""
+    values, codes = block.values(x.expression), table.grouping.find(table.keys, block)
+    one = np.zeros(len(table.keys))
     one[codes] = values
-    return bool((one[codes] != values).any())
+    return np.unique(codes[one[codes] != values])
 
 
 def _slopes(table: GroupTable, x: Predictor) -> list[int]:

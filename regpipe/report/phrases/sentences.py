@@ -261,9 +261,8 @@ def constant(phrasing: Phrasing, summary: EffectSummary) -> Text:
     found = surface.bands([{}])[0]
     fit, low, high = phrasing.levels(found.fit[0], found.ci_low[0], found.ci_high[0])
     interval = f" ({CONFIDENCE} CI {low} to {high})" if surface.fit.rank else ""
-    where = (
-        (" where ", held(phrasing, surface.predictors)) if surface.predictors else " in every row"
-    )
+    anywhere = " in a typical group" if surface.fit.model.design.groupings else " in every row"
+    where = (" where ", held(phrasing, surface.predictors)) if surface.predictors else anywhere
     return "The model has no predictors: ", phrasing.subject(), f" is {fit}{interval}", where, "."
 
 

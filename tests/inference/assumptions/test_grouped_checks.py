@@ -57,3 +57,8 @@ def test_dependence_is_met_with_a_mixed_model_where_the_family_has_one(tmp_path,
     check = checks_of(tmp_path, data, "y ~ x + z", family=family)["independence"]
     assert check.level == "problem"
     assert (f"`mixed: {MIXED}`" in check.remedy) == offered
+
+
+def test_shrunken_effects_do_not_pass_for_extra_zeros(tmp_path):
+    zeros = checks_of(tmp_path, simulate("poisson", 4000, 2, 0), family="poisson")["zeros"].measures
+    assert zeros["expected"] == pytest.approx(zeros["observed"], rel=0.02)
