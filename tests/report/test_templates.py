@@ -86,6 +86,8 @@ def rare_results(folder):
     yield result_of(folder, "birthwt", models={"m": "low ~ lwt"})
     doubling = {"x": np.arange(12), "y": 2 ** np.arange(12)}
     yield result_of(folder, doubling, models={"m": "y ~ x"}, family="poisson")
+    separated = {"g": list("aaaabbbb"), "y": [0, 0, 0, 0, 3, 1, 0, 2]}
+    yield result_of(folder, separated, models={"m": "y ~ g"}, family="poisson")
     for fault in ("extra zeros", "bent probabilities", "serial errors", "wild predictor"):
         family = FAULTS[fault][0]
         yield run(study(family), simulate(family, 1000, 1, fault))

@@ -16,6 +16,7 @@ from regpipe.table import Array
 STEPS = 500  # Fisher scoring can be slow where the link is not concave.
 HALVINGS = 40
 CONDITION = 300  # Cross-products lose its square in accuracy. Beyond it, the rows are factorised.
+ROUGH = 20_000  # The same, where the information only steers and gives no standard errors.
 CACHED = 1 << 16  # Cells that are weighted at a time, so that they stay in the processor's cache.
 
 
@@ -72,7 +73,7 @@ class Irls:
             else:
                 information = information + part[3] if i else part[3]
         if not self._factorise and np.isfinite(loss + information.sum()):
-            if (factor := _cholesky(information)) is None:
+            if (factor := _cholesky(information, ROUGH if self.enough else CONDITION)) is None:
                 self._factorise = True
                 return self.sum(terms, estimates)
             information = factor
@@ -164,7 +165,7 @@ def _reduce(
         return float(part.weights @ loss), score @ matrix, float(np.abs(score).min()), information
 
 
-def _cholesky(information: Array) -> Array | None:
+def _cholesky(information: Array, condition: float) -> Array | None:
     """Return the factor of a cross-product, or None if it would be inaccurate."""
     if not information.size:
         return information
@@ -174,6 +175,6 @@ def _cholesky(information: Array) -> Array | None:
     if failed:
         return None
     # LAPACK's estimate is in the 1-norm, which overstates the loss by about the width.
-    accurate = dtrcon(factor / np.sqrt(information.diagonal()))[0] * CONDITION * len(factor) > 1
+    accurate = dtrcon(factor / np.sqrt(information.diagonal()))[0] * condition * len(factor) > 1
     factor[empty, empty] = 0
     return np.asarray(factor) if accurate else None

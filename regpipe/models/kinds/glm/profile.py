@@ -6,7 +6,8 @@ where the likelihood is nearly normal; steps that reuse the fit's information, f
 once; and a search that refits the model at each value.
 """
 
-from dataclasses import dataclass
+from copy import copy
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 
 import numpy as np
@@ -33,6 +34,7 @@ class GlmProfile(Profile):
     fit: Nestable
     sample: Sample
     separation: Separation | None
+    _bases: dict[bytes, tuple[Array, float]] = field(default_factory=dict)
 
     def margins(self, contrasts: Array, level: float, df: float = np.inf) -> Array:
         critical = float(stdtrit(df, (1 + level) / 2))
@@ -75,9 +77,12 @@ class GlmProfile(Profile):
         # Far out the series is rough, but so small a p-value is only ever shown as a bound.
         found = np.abs(shifts) * root * np.exp(-skew * np.clip(shifts, -10, 10) / 6)
         for j in np.flatnonzero(np.isnan(found)):
-            point = self._constrained(contrasts[j], self.fit.estimates + shifts[j] * paths[:, j])
+            (base, floor), move = self._base(contrasts[j]), shifts[j] * paths[:, j]
+            point = self._constrained(contrasts[j], base + move)
+            if point is None and self.separation:
+                point = self._constrained(contrasts[j], self.fit.estimates + move)
             if point:
-                found[j] = np.sqrt(max(self._rise(point) - self._floor(contrasts[j]), 0))
+                found[j] = np.sqrt(max(self._rise(point) - floor, 0))
         return np.asarray(found)
 
     @cached_property
@@ -96,7 +101,8 @@ class GlmProfile(Profile):
 
     @cached_property
     def _least(self) -> float:
-        return self._irls.at(self._peak).deviance
+        parts = self._irls.rows.map(partial(_slopes, self.fit.family, self._peak[:, None]))
+        return float(sum(part[0, 0] for part in parts))
 
     def _rise(self, point: Point) -> float:
         return (point.deviance - self._least) / self.fit.dispersion
@@ -159,9 +165,9 @@ class GlmProfile(Profile):
         """Return how many standard errors the contrast can rise by."""
         paths, se = self._paths(contrast[None])
         estimates, path = self.fit.estimates, paths[:, 0]
-        is_open, floor = self._is_separated(contrast[None])[0], self._floor(contrast)
+        is_open, (last, floor) = self._is_separated(contrast[None])[0], self._base(contrast)
         low, high, at = 0.0, np.inf, critical / 2
-        last, tangent, last_at = estimates, path, 0.0
+        tangent, last_at = path, 0.0
         for _ in range(40):
             point = self._constrained(contrast, last + (at - last_at) * tangent)
             if point is None and self.separation:
@@ -187,19 +193,26 @@ class GlmProfile(Profile):
         # The end is somewhere beyond `low`.
         return np.inf if is_open else float(min(max(low, critical), high))
 
-    def _floor(self, contrast: Array) -> float:
-        """Return the rise at the contrast's own estimate, which Firth's method puts off the peak.
+    def _base(self, contrast: Array) -> tuple[Array, float]:
+        """Return the best fit with the contrast at its own estimate, and the rise there.
 
-        Measured from the limit, an interval would be too short, and could miss the estimate.
+        Firth's estimate is off the peak. Measured from the limit, an interval would be too short,
+        and could miss the estimate.
         """
         if not self._is_separated(contrast[None])[0]:
-            return 0.0
-        point = self._constrained(contrast, self.fit.estimates)
-        return self._rise(point) if point else 0.0
+            return self._peak, 0.0
+        key = (contrast / contrast[np.abs(contrast).argmax()] + 0.0).tobytes()
+        if key not in self._bases:
+            own = self._constrained(contrast, self.fit.estimates)
+            self._bases[key] = (
+                (own.estimates, self._rise(own)) if own else (self.fit.estimates, 0.0)
+            )
+        return self._bases[key]
 
     def _constrained(self, contrast: Array, start: Array) -> Point | None:
         """Fit the model with the contrast held at its value in `start`."""
-        return self._irls.climb(self._irls.at(start), 100, within=contrast)
+        irls = copy(self._irls)  # One ill-conditioned fit need not slow all the others.
+        return irls.climb(irls.at(start), 100, within=contrast)
 
 
 def _derivatives(family: Family, estimates: Array, paths: Array, part: Part) -> Array:
