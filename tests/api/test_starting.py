@@ -50,7 +50,7 @@ def test_any_name_works_as_response_predictor_and_id(name, tmp_path):
 def test_labels_and_useless_columns_are_left_out_with_a_reason(tmp_path):
     columns = {
         "ID": np.arange(N) + 100,
-        "name": [f"p{n // 2}x" for n in range(N)],
+        "person": [f"p{n * 3 // 4}x" for n in range(N)],
         "remark": [1.5, 2.5, *[None] * (N - 2)],
         "unit": ["kg"] * N,
         "when": pd.date_range("2020-01-01", periods=N),

@@ -16,6 +16,7 @@ LADDER_PREDICTORS = 3  # With more, there are too many steps to read.
 LISTED_PREDICTORS = 10  # With more, a dot is easier to read than their names.
 BACKWARD_COLUMNS = 60  # With more, starting from the full model is slow.
 ROWS_PER_COLUMN = 5
+POOLED = "ignores the groups, to show whether they matter"
 FEWEST_FOR_AICC = 5  # Rows. With fewer, it is undefined even for a straight line.
 
 
@@ -88,7 +89,9 @@ def _models(table: Table, roles: Roles, is_binary: bool) -> list[str]:
     if len(names) <= LADDER_PREDICTORS:
         sign = _sign(table, roles, is_binary)
         ladder = f"    ladder: {quoted_if_needed(f'{y} ~ {sign.join(names)}{bar}')}"
-        return [_with_comment("  all:", "every step from the null model to this one"), ladder]
+        lines = [_with_comment("  all:", "every step from the null model to this one"), ladder]
+        pooled = f"  pooled: {quoted_if_needed(f'{y} ~ {sign.join(names)}')}"
+        return [*lines, _with_comment(pooled, POOLED)] if bar else lines
     right = " + ".join(names)
     unused = [quote(name) for name in roles.left_out if name not in (roles.id, roles.group)]
     if len(names) > LISTED_PREDICTORS and len(unused) < len(names):
@@ -102,6 +105,9 @@ def _models(table: Table, roles: Roles, is_binary: bool) -> list[str]:
     # A full logistic model may separate the outcomes, and a search cannot start from that.
     if is_binary or 2 * width > rows or width > BACKWARD_COLUMNS:
         lines.append(_with_comment("    direction: forward", "starts from the null model"))
+    if bar:  # Where a predictor separates the outcomes, only this search can take it.
+        pooled = f"    stepwise: {quoted_if_needed(f'{y} ~ {right}')}"
+        lines += [_with_comment("  pooled:", POOLED), pooled, "    direction: forward"]
     return lines
 
 
