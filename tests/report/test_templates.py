@@ -88,6 +88,7 @@ def rare_results(folder):
         family = "binomial" if data.y.isin([0, 1]).all() else "gaussian"
         yield result_of(folder, data, models={"m": "y ~ x + (1 | g)"}, family=family)
     wild = simulate_groups("gaussian", 30, 10, 0, slopes=0.5)
+    yield result_of(folder, wild, models={"m": "y ~ x + (1 | g)"})
     wild["y"] += (wild.g == "g0") * (15 + 40 * wild.x)
     yield result_of(folder, wild, models={"m": "y ~ x + (1 | g)"})
     alike = {"g": np.repeat(np.arange(6), 5), "y": np.tile([1, 4, 2, 8, 5], 6)}
