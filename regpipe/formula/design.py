@@ -94,6 +94,12 @@ class Design:
         slopes = [column for term in self.random for column in term.columns if column.columns]
         return [variable.expression for variable in self.variables.values()] + offsets + slopes
 
+    def has_random_terms_of(self, other: "Design") -> bool:
+        return all(
+            any(a.grouping == b.grouping and {*a.columns} <= {*b.columns} for b in self.random)
+            for a in other.random
+        )
+
     @property
     def groupings(self) -> list[Grouping]:
         return list(dict.fromkeys([*(term.grouping for term in self.random), *self.absorbed]))

@@ -85,11 +85,7 @@ def why_not_nested(small: LinearPredictor, large: LinearPredictor, qr: SharedQR)
     levels = [apply("sin", apply("*", grouping.expression, 12345.678)) for grouping in lacking]
     within = large.model.estimator.reduced(large.model, qr)
     kept, _ = independent(within.of([*large.columns, *small.columns, *shift, *levels]))
-    is_within = all(
-        any(a.grouping == b.grouping and {*a.columns} <= {*b.columns} for b in random)
-        for a in small.model.design.random
-    )
-    if len(kept) > large.rank or not is_within:
+    if len(kept) > large.rank or not large.model.design.has_random_terms_of(small.model.design):
         return "neither is a special case of the other. Compare them by AIC instead."
     sizes = {(fit.rank + fit.absorbed_df, fit.k) for fit in (small, large)}
     return "they are the same model." if len(sizes) == 1 else None

@@ -63,7 +63,7 @@ class Safeguards:
             robust = fit.covariance(ErrorSpec("cr2", (by,)), self.context.sample)
             ratios, df = np.square(robust.se(unit) / self.stated.se(unit)), robust.degrees(unit)
             p = chdtrc(df, df * ratios) * len(ratios)
-            if ((ratios > 1.05) & (p < independence.ALPHA_DECLARED)).any():
+            if ((ratios > 1.15) & (p < independence.ALPHA_DECLARED)).any():
                 return "random_terms"
         assert isinstance(fit, GroupEffects)
         is_few = min(len(table.keys) for table in fit.tables) < FEW_GROUPS

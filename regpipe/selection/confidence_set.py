@@ -143,16 +143,23 @@ class PairedTest:
             gap, paired = other.fitted - own.fitted, other.left_out - own.left_out
         if gap + optimism > margin(paired, LEVEL, floor):
             return True
-        return self._is_nested(rival) and _exceeds_cost(gap, -optimism, paired, df)
+        if not self._is_nested(rival):
+            return False
+        if self.best.model.design.random:  # Its variances cost as coefficients do.
+            df = round(self.best.k - rival.k)
+            return _exceeds_cost(gap + df - (self.best.rank - rival.rank), df, paired, df)
+        return _exceeds_cost(gap, -optimism, paired, df)
 
     def _is_nested(self, rival: Fit) -> bool:
-        """Tell whether the rival is the best less some columns, under the loss that fitted it."""
+        """Tell whether the rival is the best less some terms, under the loss that fitted it."""
         small, large = rival.model, self.best.model
         return (
-            {*small.columns} < {*large.columns}
-            and (small.family, small.estimator) == (large.family, large.estimator)
-            and small.design.formula.bars == large.design.formula.bars
-            and rival.rank < self.best.rank
+            {*small.columns} <= {*large.columns}
+            and small.family == large.family
+            and (small.estimator == large.estimator or bool(large.design.random))
+            and small.design.absorbed == large.design.absorbed
+            and large.design.has_random_terms_of(small.design)
+            and rival.k < self.best.k
             and (self.by_likelihood or large.response.shape == "linear")
         )
 

@@ -131,6 +131,9 @@ def _resampled(
     if sample.rows < MIN_UNITS or units < 2:
         return too_few, too_few
     drawn = _bootstrap(comparison, sample, settings) if units >= MIN_UNITS else too_few
+    formula = winner.candidate.formula
+    if formula.random and not (formula.terms or comparison.searches):
+        return drawn, "the winner has no fixed terms to test."
     models = (s.fit.model for s in comparison.standings if s.rank and s.fit)
     for model in {model.design.absorbed: model for model in models}.values():
         if why := cv.why_no_folds(model, sample, splitting):

@@ -31,7 +31,7 @@ class Validation:
     honest: cv.Error  # In original units, like the next two.
     apparent: float  # The winner's error on the rows that it was chosen and fitted on.
     null: cv.Error
-    null_is: str  # What the null model predicts from: the mean, an offset or absorbed factors.
+    null_is: str  # What the null model predicts from: the mean, an offset or the groups.
     gain: float  # In mean log score, over the null model on the winner's scale.
     gain_margin: float
     verdict: Verdict
@@ -79,6 +79,8 @@ def validate(comparison: Comparison, winner: RankedModel, sample: Sample) -> Val
 def _null_name(model: Model) -> str:
     if model.design.absorbed:
         return "the absorbed part"
+    if model.design.random:
+        return "the random part"
     return "the mean" if model.design.offset is None else "the offset"
 
 
@@ -116,6 +118,6 @@ def _gains(fit: Fit, training: SharedQR, test: Sample) -> Array:
 
 def _null_error(winner: Model, training: SharedQR, test: Sample) -> float:
     """Return the null model's squared error on the test rows, in original units."""
-    if winner.design.offset is not None or winner.design.absorbed:
+    if winner.design.offset is not None or winner.design.groupings:
         return float(cv.held_out(fit_all([_null_model(winner)], training), training, test)[0])
     return total_squares(winner.response.target.expression, test, about=training.sample)

@@ -194,3 +194,18 @@ def test_a_random_term_that_cannot_be_fitted_names_its_cause(tmp_path, formula, 
     data = ROWS.assign(row=np.arange(len(ROWS))[::-1], pair=np.arange(len(ROWS)) // 2)
     with pytest.raises((InputError, RegpipeError), match=message):
         one(tmp_path, formula, data, **keys)
+
+
+def test_a_level_of_zeros_does_not_cost_a_mixed_model_its_rank(tmp_path):
+    data = ROWS.assign(count=ROWS["count"] * (ROWS["f"] == "a"))
+    result = one(tmp_path, {"stepwise": "count ~ x + f + (1 | g)"}, data, family="poisson")
+    model = models_of(result)["m"]
+    rest = one(tmp_path, "count ~ x + (1 | g)", data[data["f"] == "a"], family="poisson").chosen
+    assert model["log_likelihood"] == pytest.approx(rest.fit.likelihood.value, abs=1e-4)
+    assert column(model, "se")[1] == pytest.approx(rest.coefficients[1].se, rel=0.05)
+    assert "separation" in dict(result.chosen.fit.warnings())
+
+
+def test_a_clearly_needed_random_term_rules_out_the_model_without_it(tmp_path):
+    models = {"pooled": "y ~ x", "groups": "y ~ x + (1 | g)"}
+    assert result_of(tmp_path, DATA, models=models).stability.confidence_set == ("groups",)

@@ -67,11 +67,6 @@ class Mixed(Restoring):
         assert isinstance(plain, WeightedQR)
         if plain.flaw:
             raise Unfittable(plain.flaw)
-        if any(kind == "separation" for kind, _ in plain.warnings()):
-            raise Unfittable(
-                "there is separation: the fixed terms predict some rows exactly, so the estimates "
-                "are not finite. Merge rare levels, or make the factor a random term."
-            )
         with np.errstate(all="ignore"):  # Whatever is not finite is judged where it arises.
             return (_linear if model.family == NORMAL else _generalised)(model, plain, layout, qr)
 
@@ -152,7 +147,8 @@ def _generalised(model: Model, plain: WeightedQR, layout: Layout, qr: SharedQR) 
 
     point = _best(problem.at, start, model, layout, qr, skip=plain.rank)
     information, sums = point.absorbed()
-    factor = np.asarray(np.linalg.cholesky(information).T)
+    values, vectors = np.linalg.eigh(information)  # Under separation, some are lost to rounding.
+    factor = triangle((vectors * np.sqrt(values.clip(1e-13 * values.max(initial=1)))).T)
     solution = Solution(point, problem.at, basis, 1.0, 1.0, point.scores, sums, factor)
     estimates = back_substitute(basis, point.estimates)
     return GeneralisedMixedFit(
@@ -163,6 +159,7 @@ def _generalised(model: Model, plain: WeightedQR, layout: Layout, qr: SharedQR) 
         ),
         theta=getattr(point.family, "theta", None),
         mean_response=float(problem.y.mean()),
+        is_separated=any(kind == "separation" for kind, _ in plain.warnings()),
     )
 
 

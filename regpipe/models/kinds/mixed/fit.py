@@ -73,7 +73,8 @@ class MixedPredictor(GroupEffects, can.PredictiveDistribution, can.Storable):
         sd = np.sqrt(variance + is_linear * self.dispersion)
         if not sd.any():
             return self.centre(eta, scope)
-        points, weights = hermegauss(24)
+        # Further out than 4 sd, another transformation may have no inverse.
+        points, weights = hermegauss(7 if response.shape == "other" else 24)
         parts = (
             w * response.solve(self.expected(eta + z * sd), scope)
             for z, w in zip(points, weights, strict=True)
@@ -106,6 +107,7 @@ class MixedFit(MixedPredictor):
     solution: Solution
     fixed_variance: float  # Of the fixed part of `eta`, over the rows.
     mean_response: float
+    is_separated: bool = False
 
     @property
     def df_resid(self) -> int:
@@ -123,7 +125,9 @@ class MixedFit(MixedPredictor):
             sigma = float(np.sqrt(self.dispersion))
             moves = solution.sensitivity()
             return Covariance(self, CLASSICAL, solution.df, self._inverse, sigma, sensitivity=moves)
-        middle = (solution.factor @ solution.spread[: self.rank]).T
+        middle = np.eye(self.rank)  # As lme4, hold the variances fixed if the Hessian is unsound.
+        if not self.is_separated and solution.spread.shape[1] == len(solution.spread):
+            middle = (solution.factor @ solution.spread[: self.rank]).T
         return Covariance(self, CLASSICAL, np.inf, self._inverse, middle)
 
     def covariance(self, spec: ErrorSpec, sample: Sample) -> Covariance:
@@ -170,6 +174,13 @@ class MixedFit(MixedPredictor):
 
     def warnings(self) -> Iterator[tuple[str, str]]:
         yield from super().warnings()
+        if self.is_separated:
+            yield (
+                "separation",
+                "there is separation: its fixed terms predict some rows exactly. It is ranked by "
+                "the limit of its likelihood, but the estimates with vast standard errors are "
+                "really infinite, and cannot be tested. Compare it with the model without them.",
+            )
         point = self.solution.point
         for factor, root in zip(point.layout.factors, point.roots, strict=True):
             if root.diagonal().all():
