@@ -1,7 +1,7 @@
 """One candidate of a finished study."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, fields, replace
+from dataclasses import asdict, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -9,9 +9,8 @@ import numpy as np
 import pandas as pd
 
 from regpipe.api import display, group_frames, predicting
-from regpipe.api.sources import NewRows, frame_of, new_table, row_index
+from regpipe.api.sources import NewRows, coefficient_frame, frame_of, new_table, row_index
 from regpipe.errors import InputError
-from regpipe.inference.coefficients import Coefficient
 from regpipe.inference.residuals import diagnose
 from regpipe.models import Exportable, Fit
 from regpipe.report.export.results_json import anova_rows, findings, model_data
@@ -40,8 +39,7 @@ class Model:
         """One row per term, with R's names. An aliased term is NaN throughout."""
         self._require_fit()
         rows = [asdict(row) for row in self._model.coefficients]
-        table = frame_of(rows, "term", [field.name for field in fields(Coefficient)])
-        return table if table["df"].notna().any() else table.drop(columns="df")
+        return coefficient_frame(rows, "term")
 
     @property
     def random_effects(self) -> pd.DataFrame:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import fields
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -12,6 +13,7 @@ from regpipe.api import AnyPath
 from regpipe.data.formats.dataframe import from_frame
 from regpipe.data.reader import read
 from regpipe.errors import InputError
+from regpipe.inference.coefficients import Coefficient
 from regpipe.planning.new_rows import like_the_data, types_of
 from regpipe.result import StudyResult
 from regpipe.study.data_keys import ColumnSpec, DataSource
@@ -68,3 +70,11 @@ def frame_of(
     keys = [index] if isinstance(index, str) else index
     frame = pd.DataFrame(list(rows), columns=columns or (None if rows else keys)).set_index(keys)
     return frame.astype({name: float for name in frame.columns if frame[name].isna().all()})
+
+
+def coefficient_frame(rows: Sequence[Mapping[str, Any]], index: str | list[str]) -> pd.DataFrame:
+    """Make a frame of coefficients, with `df` only where some have their own."""
+    keys = [index] if isinstance(index, str) else index
+    columns = list(dict.fromkeys([*keys, *(field.name for field in fields(Coefficient))]))
+    frame = frame_of(rows, index, columns)
+    return frame if frame["df"].notna().any() else frame.drop(columns="df")

@@ -9,7 +9,7 @@ import pandas as pd
 
 from regpipe.api import AnyPath, display, predicting
 from regpipe.api.candidate import Model
-from regpipe.api.sources import NewRows, frame_of
+from regpipe.api.sources import NewRows, coefficient_frame, frame_of
 from regpipe.criteria import CRITERIA
 from regpipe.errors import RegpipeError, require_known
 from regpipe.report.export.results_json import as_data
@@ -62,7 +62,7 @@ class Result:
         """Every fitted candidate's coefficients, indexed by model and term."""
         models = self._data["models"]
         rows = [{"model": m["name"], **row} for m in models for row in m.get("coefficients", ())]
-        return frame_of(rows, ["model", "term"])
+        return coefficient_frame(rows, ["model", "term"])
 
     @property
     def term_weights(self) -> "pd.Series[float]":

@@ -91,6 +91,9 @@ def rare_results(folder):
     yield result_of(folder, wild, models={"m": "y ~ x + (1 | g)"})
     wild["y"] += (wild.g == "g0") * (15 + 40 * wild.x)
     yield result_of(folder, wild, models={"m": "y ~ x + (1 | g)"})
+    drifting = {"g": np.repeat(np.arange(20), 15), "x": rng.normal(size=300)}
+    drifting["y"] = rng.normal(size=(20, 15)).cumsum(axis=1).ravel()
+    yield result_of(folder, drifting, models={"m": "y ~ x | g"})
     alike = {"g": np.repeat(np.arange(6), 5), "y": np.tile([1, 4, 2, 8, 5], 6)}
     yield result_of(folder, alike, models={"m": "y ~ (1 | g)"})
     yield result_of(folder, "birthwt", models={"m": "low ~ lwt"})

@@ -176,7 +176,7 @@ def test_validation_follows_a_grouping_that_was_found(tmp_path, rng):
 def test_errors_for_time_are_not_said_to_allow_for_groups(tmp_path, rng):
     check = independence(results(tmp_path, visits(rng), standard_errors="hac", group="child"))
     assert "findings allow" not in check["reason"]
-    assert "Remove" in check["remedy"]
+    assert "findings allow" in independence(results(tmp_path, visits(rng), group="child"))["reason"]
 
 
 @pytest.mark.parametrize("order", [1, -1])

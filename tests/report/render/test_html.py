@@ -16,7 +16,7 @@ EXTENDS = '{% extends "regpipe/report.html.j2" %}\n'
 
 def test_sections_tables_and_figures_are_numbered_in_order(report):
     text = words(to_html(report))
-    assert re.search(r"behind in AIC \(Table 1\)", text)
+    assert re.search(r"\(Table 1\)\. The runner-up", text)
     order = (
         r"1 The comparison .* \(Figure 1\)\. .*Table 1\. .* Figure 1\. .* Table 2\. .* A The other"
     )
