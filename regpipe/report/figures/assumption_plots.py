@@ -120,8 +120,8 @@ def _other_panels(plots: Plots, checks: dict[str, AssumptionCheck]) -> list[Pane
         panels += _calibration(rows) if "calibration" in checks else []
         panels += [_dispersion(rows)] if "overdispersion" in checks else []
         panels += [_frequencies(rows)] if "zeros" in checks else []
-    order = checks.get("independence")
-    if order and order.level != "fine" and "p" in order.measures and not plots.diagnostics.sampled:
+    order = checks["independence"]
+    if order.level != "fine" and "p" in order.measures and not plots.diagnostics.sampled:
         panels.append(_neighbours(plots))
     if inflation := checks["collinearity"].measures["real"]:
         panels.append(_inflation(inflation))

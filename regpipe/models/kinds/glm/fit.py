@@ -119,7 +119,7 @@ class GlmFit(can.Profiled, can.PredictiveDistribution, can.Storable, can.Exporta
     def checks(self) -> tuple[AssumptionName, ...]:
         """Complete separation leaves no residuals to judge."""
         is_complete = self.separation and len(self.separation.rows) == self.n
-        return ("collinearity", "sample_size") if is_complete else super().checks
+        return () if is_complete else super().checks
 
     def statistics(self) -> dict[str, float]:
         return super().statistics() | ({"theta": self.theta} if self.theta else {})
