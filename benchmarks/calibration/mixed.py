@@ -30,6 +30,15 @@ def visits(
     return pd.DataFrame({"g": g, "between": between, "within": within, "y": y})
 
 
+def crossed(rng: Generator) -> pd.DataFrame:
+    """`between` is the same within an item, `h`."""
+    g, h = np.indices((20, 12)).reshape(2, -1)
+    between, within = rng.normal(size=12)[h], rng.normal(size=len(g))
+    shared = SD * rng.normal(size=20)[g] + rng.normal(size=12)[h]
+    y = SLOPE * (between + within) + shared + rng.normal(size=len(g))
+    return pd.DataFrame({"g": g, "h": h, "between": between, "within": within, "y": y})
+
+
 def covers(term: str) -> Callable[[Results], float]:
     def holds(results: Results) -> float:
         row = next(c for c in results["findings_errors"]["coefficients"] if c["term"] == term)
@@ -66,6 +75,13 @@ def mixed(name: str, groups: int, family: str = "gaussian", slope_sd: float = 0)
 SCENARIOS = [
     mixed("8 uneven groups", 8),
     mixed("30 groups, a random slope left out", 30, slope_sd=0.5),
+    Scenario(
+        "95% intervals of a mixed model: 20 subjects crossed with 12 items",
+        crossed,
+        {"m": "y ~ between + within + (1 | g) + (1 | h)"},
+        {"effect between items": covers("between"), "within": covers("within")},
+        {"stability": "off"},
+    ),
     mixed("10 groups of counts", 10, "poisson"),
     mixed("30 groups of yes or no", 30, "binomial"),
 ]

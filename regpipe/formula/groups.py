@@ -1,7 +1,7 @@
 """What stands after a formula's bar: columns whose equal values put rows in one group."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import reduce
 from typing import TypeVar
 
@@ -24,6 +24,7 @@ class Grouping:
 
     label: str
     parts: tuple[Expression, ...]
+    count: int = field(default=1, compare=False)  # Of groups. For several parts, the most.
 
     @property
     def columns(self) -> list[str]:
@@ -62,7 +63,7 @@ class RandomEffects:
 
 def grouping(formula: Formula, compiler: Compiler) -> Grouping:
     """Compile a formula of one term."""
-    rows, parts = compiler.rows, []
+    rows, parts, most = compiler.rows, [], 1
     for label in formula.used:
         expression = compiler.compile(formula.variables[label])
         rows.finite(expression, label)
@@ -82,7 +83,8 @@ def grouping(formula: Formula, compiler: Compiler) -> Grouping:
         if count < 2 and len(formula.used) == 1:
             raise Unfittable(f"{label} has only one group in the rows used. Leave its term out.")
         parts.append(expression)
-    return Grouping(formula.right, tuple(parts))
+        most *= count
+    return Grouping(formula.right, tuple(parts), most)
 
 
 def ranks(values: Array | Indices) -> Indices:

@@ -58,7 +58,9 @@ def wald_test(covariance: Covariance, contrasts: Array, departures: Array) -> Te
     if np.isinf(covariance.df):
         return Test(df, np.nan, "Wald χ²", chi2, float(chdtrc(df, chi2)))
     f, spare = chi2 / (df or np.nan), float(np.mean(covariance.degrees(contrasts)))
-    if covariance.units is not None and df:  # Hotelling's allowance for a noisy covariance.
+    if (
+        covariance.units is not None or covariance.parts
+    ) and df:  # Hotelling's allowance for a noisy covariance.
         spare = max(spare - df + 1, 1)
         f *= spare / (spare + df - 1)
     return Test(df, np.nan, "Wald F", f, float(fdtrc(df, spare, f)))

@@ -68,6 +68,9 @@ def _empirical(context: CheckContext, uneven: bool, column: str | None) -> Limit
     """
     fit, rows = context.fit, context.subsample
     free = 1 - context.diagnostics.rows.leverage[context.subsample_indices]
+    if groups := [term.grouping.count for term in fit.model.design.random]:
+        variances = fit.uncertainty(rows.block, rows.matrix).known
+        free -= rows.block.precision * variances / fit.dispersion
     errors = rows.block.values(fit.model.response.expression) - fit.expected(rows.eta)
     used, n = free > 1e-8, fit.df_resid
     errors, root = errors[used] / np.sqrt(free[used]), np.sqrt(rows.block.precision[used])
@@ -89,6 +92,7 @@ def _empirical(context: CheckContext, uneven: bool, column: str | None) -> Limit
     for _ in range(2):
         weights = (root / spread)[:, None]
         centre, _, rank, _ = np.linalg.lstsq(design * weights, errors * weights[:, 0], rcond=1e-9)
+        centre *= not groups  # Shrunken effects make residuals rise with `eta` in any case.
         left = root * (errors - design @ centre)
         slopes = _log_linear(design, np.abs(left)) if varies else np.zeros(len(units))
         spread = np.exp(design @ slopes)
@@ -102,8 +106,9 @@ def _empirical(context: CheckContext, uneven: bool, column: str | None) -> Limit
     def limits(eta: Array, se: Array, scope: Scope) -> tuple[Array, Array]:
         mean, error = _mean_and_se(fit, eta, se)
         new = features(eta, scope) / units
-        width = np.hypot(np.exp(new @ slopes).clip(spread.min(), spread.max()), error / sd)
-        both = mean + new @ centre + ends[:, None] * width
+        own = ends[:, None] * np.exp(new @ slopes).clip(spread.min(), spread.max())
+        normal = stdtrit(max(min([n, *groups]) - 1, 1), _TAILS)[:, None] * error
+        both = mean + new @ centre + np.sign(normal + own) * np.hypot(own, normal)
         both[fit.family.outside_support(both.ravel(), np.ones(both.size)).reshape(2, -1)] = 0
         low, high = (fit.model.response.invert(end, scope) for end in both)
         return np.minimum(low, high), np.maximum(low, high)

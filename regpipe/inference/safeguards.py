@@ -60,7 +60,7 @@ class Safeguards:
         """Test whether some estimate varies between groups more than the model says it can."""
         fit, unit = self.context.fit, np.eye(self.context.fit.rank)[:MOST_SLOPES]
         for by in self._outermost:
-            robust = fit.covariance(ErrorSpec("cr2", (by,)), self.context.sample)
+            robust = fit.covariance(ErrorSpec("cr2", (by,)), self.context.sample).parts[-1]
             ratios, df = np.square(robust.se(unit) / self.stated.se(unit)), robust.degrees(unit)
             p = chdtrc(df, df * ratios) * len(ratios)
             if ((ratios > 1.15) & (p < independence.ALPHA_DECLARED)).any():

@@ -145,6 +145,10 @@ class WeightedQR(LinearPredictor):
         """Return what any absorbed factors add to each row's leverage."""
         return 0.0
 
+    def for_clusters(self, clusters: Indices, sample: Sample) -> Self:
+        """Return the fit whose `estimating_equations` suit these clusters of the sample's rows."""
+        return self
+
     def estimating_equations(self, block: Block) -> tuple[Array, Array, Array]:
         """Return A, Q and e, for a sandwich: the estimates solve A'e = 0, and A'Q is the identity.
 

@@ -1,5 +1,6 @@
 """The covariance of a fit's estimates, and the intervals and tests that follow from it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -58,6 +59,7 @@ class Covariance:
     units: Array | None = None  # (units, m, p): roots of Q'Q, of the weightiest rows or clusters.
     level: float = LEVEL
     sensitivity: Array | None = None  # (m, p, p): how it moves with each estimated variance.
+    parts: tuple["Covariance", ...] = ()  # If it was put together by `at_least`.
 
     @property
     def is_classical(self) -> bool:
@@ -70,6 +72,11 @@ class Covariance:
 
     def degrees(self, contrasts: Array) -> Array | float:
         """Return Satterthwaite's df for each contrast."""
+        if self.parts and len(contrasts):  # The part that leaves it least sure decides.
+            with np.errstate(all="ignore"):
+                se = self.se(contrasts)
+                each = [p.degrees(contrasts) * (se / p.se(contrasts)) ** 4 for p in self.parts]
+            return np.asarray(np.fmin(np.fmin.reduce(each), self.df).clip(1))
         if (self.units is None and self.sensitivity is None) or not len(contrasts):
             return self.df
         rotated = self.inverse_factor.T @ contrasts.T
@@ -88,6 +95,18 @@ class Covariance:
         shares = np.square(self.units @ directions).sum(axis=1).clip(max=1 - 1e-6)
         pulls = shares**2 / (1 - shares)
         return np.asarray((shares**2 - pulls**2).sum(axis=0) + pulls.sum(axis=0) ** 2)
+
+    def at_least(self, spec: ErrorSpec, others: Sequence["Covariance"]) -> "Covariance":
+        """Add to this covariance whatever each of the others has in excess of it."""
+        own = np.dot(self.middle, np.eye(self.fit.rank))
+        roots = [own]
+        for other in others:
+            values, vectors = np.linalg.eigh(
+                np.dot(np.transpose(other.middle), other.middle) - own.T @ own
+            )
+            roots.append((vectors * np.sqrt(values.clip(0))).T)
+        df, parts = max(other.df for other in others), (self, *others)
+        return Covariance(self.fit, spec, df, self.inverse_factor, np.vstack(roots), parts=parts)
 
     def critical(self, contrasts: Array) -> Array:
         """Return the multiple of each contrast's standard error that its interval reaches."""

@@ -32,9 +32,12 @@ def sandwich(fit: "WeightedQR", sample: Sample, spec: ErrorSpec) -> Covariance:
     if spec.kind == "hac":
         return replace(base, middle=_newey_west(fit, sample, spec))
     if spec.kind == "cr2":
-        middles, units = zip(*(_reduced_bias(fit, sample, by) for by in spec.by), strict=True)
-        df = min(int(codes_of(by, sample).max()) for by in spec.by)
-        return replace(base, df=max(df, 1), middle=merge(middles), units=np.concatenate(units))
+        parts = []
+        for by in spec.by:
+            middle, units = _reduced_bias(fit, sample, by)
+            df = max(int(codes_of(by, sample).max()), 1)
+            parts.append(replace(base, df=df, middle=middle, units=units))
+        return parts[0] if len(parts) == 1 else fit.classical().at_least(spec, parts)
     middle, rows = _by_row(fit, sample, spec.kind)
     if spec.kind == "hc2" and spec.small_sample:
         return replace(base, df=fit.df_resid, middle=middle, units=rows[:, None, :])
@@ -72,6 +75,7 @@ def _by_row(fit: "WeightedQR", sample: Sample, kind: str) -> tuple[Array, Array]
 
 def _sums(fit: "WeightedQR", sample: Sample, codes: Indices) -> tuple[Array, Array]:
     """Return each cluster's sum of scores, and of leverages."""
+    fit = fit.for_clusters(codes, sample)
 
     def part(block: Block) -> tuple[Indices, Array]:
         basis, design, residuals = fit.estimating_equations(block)

@@ -57,6 +57,8 @@ def validate(comparison: Comparison, winner: RankedModel, sample: Sample) -> Val
                 tested[test.index] = True
                 advance(1)
     honest, null, weights = np.array(errors).T
+    if np.isnan(null).any():
+        return "the null model could not be fitted in some folds."
     rows = sample.table_rows(np.arange(sample.rows))
     cluster = np.unique(cv.clusters(sample, splitting)[tested[rows]], return_inverse=True)[1]
     sums = np.bincount(cluster, gains[tested]) / len(cluster)

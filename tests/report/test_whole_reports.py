@@ -231,5 +231,5 @@ def test_every_odd_study_that_runs_also_renders(tmp_path):
         text, rendered = words(page(result)), rendered + 1
         assert "Main caveat" in text
         body = text.split("Methods")[1]  # From the end of the contents to that appendix.
-        assert not re.search(r"\b(nan|inf|None)\b|−0\.0+\b(?!\.)| \(\)", body), seed
+        assert not re.search(r"\b(nan|inf|None(?! of))\b|−0\.0+\b(?!\.)| \(\)", body), seed
     assert rendered >= 16

@@ -95,7 +95,8 @@ def _center_line(context: CheckContext, structural: list[Inflation]) -> str | No
     formula, dataset = context.candidate.formula, context.dataset
     terms = [formula.terms[formula.labels.index(row.term)] for row in structural]
     others = context.comparison.repeatable.largest
-    if not all(other.formula.intercept for other in others):
+    parts = (f for c in others for f in (c.formula, *(t.effects for t in c.formula.random)))
+    if not all(part.intercept for part in parts):
         return None
     transformed = {  # Centring a column would spoil its log or its root.
         name

@@ -119,6 +119,11 @@ def _within_groups(context: CheckContext, by: Clusters, declared: bool) -> Depen
     if any(len(g.parts) == 1 and g.columns == by.expression.columns for g in own):
         return Dependence("group", by, True, count, 0, 1, 1, spanned=True)
     root, residuals, basis = context.pearson(known)
+    copy = root * column.values[known]
+    if not declared and np.linalg.norm(copy - basis @ (basis.T @ copy)) < 1e-7 * np.linalg.norm(
+        copy
+    ):
+        return None  # It is a predictor under another name, and a pattern in it is lack of fit.
     sizes = np.bincount(codes, root**2).clip(1e-300)
     # The share of each direction of the design that lies between the groups uses up their df.
     between = [np.square(np.bincount(codes, root * part)) @ (1 / sizes) for part in basis.T]

@@ -61,7 +61,8 @@ def _grid(result: StudyResult, models: Sequence[ModelResult]) -> Table | None:
 
 
 def _random_terms(candidate: Candidate) -> list[str]:
-    return [term.text for term in candidate.formula.random]
+    formula = candidate.formula
+    return [*(t.text for t in formula.random), *(f"| {g.right}" for g in formula.absorbed)]
 
 
 def _weight(result: StudyResult, random_term: str) -> float:

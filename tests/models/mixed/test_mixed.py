@@ -187,6 +187,8 @@ def test_findings_allow_for_a_slope_that_varies_without_a_random_term(tmp_path):
         ("y ~ (1 | 1)", {}, "must come a column"),
         ("y ~ (1 | g) | h", {}, "cannot be mixed"),
         ("y ~ (x + I(2 * x) | g)", {}, "adds nothing"),
+        ("y ~ (1 | g) + (x | g)", {}, "overlap"),
+        ("y ~ (1 | h) + (1 | I(2 * h))", {}, "in the same way"),
         ("pair ~ (1 | I(pair))", {}, "response|fit every row|converge"),
     ],
 )
@@ -209,3 +211,27 @@ def test_a_level_of_zeros_does_not_cost_a_mixed_model_its_rank(tmp_path):
 def test_a_clearly_needed_random_term_rules_out_the_model_without_it(tmp_path):
     models = {"pooled": "y ~ x", "groups": "y ~ x + (1 | g)"}
     assert result_of(tmp_path, DATA, models=models).stability.confidence_set == ("groups",)
+
+
+def crossed(seed, slope_sd=0.0):
+    rng, (a, b) = np.random.default_rng(seed), np.indices((30, 20)).reshape(2, -1)
+    x, slopes = rng.normal(size=600), 0.2 + slope_sd * rng.normal(size=30)[a]
+    y = slopes * x + rng.normal(size=30)[a] + rng.normal(size=20)[b] + rng.normal(size=600)
+    return {"a": a, "b": b, "x": x, "y": y}
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("slope_sd", [0, 0.6])
+def test_findings_of_a_crossed_design_are_as_wide_as_they_need_to_be(tmp_path, seed, slope_sd):
+    found = as_data(one(tmp_path, "y ~ x + (1 | a) + (1 | b)", crossed(seed, slope_sd)))
+    true = np.sqrt((1 + 2 * slope_sd**2) / 600 + slope_sd**2 / 30)
+    assert column(found["findings_errors"], "se")[1] == pytest.approx(true, rel=0.3)
+
+
+def test_the_units_of_the_weights_do_not_change_r2(tmp_path):
+    one_, other = (
+        models_of(one(tmp_path, "y ~ x + (1 | g)", weights=w))["m"] for w in ("w", "100 * w")
+    )
+    assert [other[k] for k in ("icc", "r2_marginal")] == pytest.approx(
+        [one_[k] for k in ("icc", "r2_marginal")], rel=1e-4
+    )

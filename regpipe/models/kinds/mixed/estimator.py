@@ -1,5 +1,6 @@
 """Mixed models: criteria by maximum likelihood, and a linear model's estimates by REML."""
 
+from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
@@ -8,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from regpipe.errors import InputError, Unfittable
-from regpipe.formula import apply
+from regpipe.formula import Grouping, apply
 from regpipe.models import fitting
 from regpipe.models.base import Likelihood, Model
 from regpipe.models.capabilities import Restoring, WeightedQR, trials_of
@@ -53,7 +54,12 @@ class Mixed(Restoring):
 
     def cost(self, model: Model, rows: int) -> float:
         effects = sum(len(term.columns) for term in model.design.random)
-        return (1 if model.family == NORMAL else 5) * effects * (8_000 + rows * effects)
+        sizes = Counter[Grouping]()
+        for term in model.design.random:
+            sizes[term.grouping] += min(term.grouping.count, rows) * len(term.columns)
+        dense, width = sizes.total() - max(sizes.values()), len(model.design.columns)
+        each = effects * (8_000 + rows * effects) + 4e-4 * dense**3 + 0.02 * rows * width
+        return (1 if model.family == NORMAL else 5) * each
 
     def fit(self, model: Model, qr: SharedQR) -> MixedFit:
         effects = sum(len(term.columns) for term in model.design.random)
@@ -124,7 +130,13 @@ def _linear(model: Model, plain: WeightedQR, layout: Layout, qr: SharedQR) -> Mi
     estimates = plain.estimates + unit * back_substitute(plain.factor, point.estimates)
     as_fitted = (precision - peak.deviance) / 2 - n * np.log(unit)
     fields = _fields(model, plain, solution, as_fitted, estimates, matrix, qr)
-    return LinearMixedFit(**fields, factor=plain.factor, theta=None, mean_response=np.nan)
+    return LinearMixedFit(
+        **fields,
+        factor=plain.factor,
+        theta=None,
+        mean_response=np.nan,
+        mean_variance=float(np.mean(1 / weights)),
+    )
 
 
 def _generalised(model: Model, plain: WeightedQR, layout: Layout, qr: SharedQR) -> MixedFit:

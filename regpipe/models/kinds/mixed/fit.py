@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import astuple, dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.polynomial.hermite_e import hermegauss
@@ -15,11 +15,11 @@ from regpipe.models.base import RCall
 from regpipe.models.covariance import CLASSICAL, Covariance, ErrorSpec
 from regpipe.models.families import Family
 from regpipe.models.fitting import estimator_for
-from regpipe.models.group_effects import GroupEffects, VarianceComponent
+from regpipe.models.group_effects import GroupEffects, GroupTable, VarianceComponent
 from regpipe.models.kinds.mixed.solution import Solution
 from regpipe.sample.blocks import Block, Sample
 from regpipe.study.assumptions import AssumptionName
-from regpipe.table import Array
+from regpipe.table import Array, Indices
 
 # The variance of the latent error behind a yes or no.
 _LATENT = {"logit": np.pi**2 / 3, "probit": 1.0, "cloglog": np.pi**2 / 6}
@@ -108,6 +108,8 @@ class MixedFit(MixedPredictor):
     fixed_variance: float  # Of the fixed part of `eta`, over the rows.
     mean_response: float
     is_separated: bool = False
+    mean_variance: float = 1.0  # Of a row, over σ². It is the mean of 1 / weight.
+    crossing: tuple[GroupTable, ...] = ()  # Groupings whose effects no cluster is charged with.
 
     @property
     def df_resid(self) -> int:
@@ -132,9 +134,12 @@ class MixedFit(MixedPredictor):
 
     def covariance(self, spec: ErrorSpec, sample: Sample) -> Covariance:
         """Errors by row, or by time alone, would forget the groups, so they are not offered."""
-        if spec.kind in ("cluster", "cr2"):
-            return super().covariance(spec, sample)
         classical = self.classical()
+        if (
+            spec.kind in ("cluster", "cr2") and self.rank
+        ):  # Clusters miss groupings that cross them.
+            found = super().covariance(spec, sample)
+            return found if found.parts else classical.at_least(spec, [found])
         if spec.kind != "satterthwaite":
             return classical
         # One Newton step from ML towards REML makes up for the variances' being too small.
@@ -144,14 +149,21 @@ class MixedFit(MixedPredictor):
         middle = np.vstack([classical.middle, more])
         return replace(classical, spec=spec, df=self.df_resid, middle=middle, sensitivity=moves)
 
+    def for_clusters(self, clusters: Indices, sample: Sample) -> Self:
+        def crosses(table: GroupTable) -> bool:
+            groups = table.grouping.find(table.keys, sample.whole)
+            return len(np.unique(groups * (clusters.max() + 1) + clusters)) > len(table.keys)
+
+        return replace(self, crossing=tuple(filter(crosses, self.tables)))
+
     def estimating_equations(self, block: Block) -> tuple[Array, Array, Array]:
         matrix = block.matrix(self.columns)
         eta = self.eta(block, matrix)
         weights, residuals = self.working(eta, block)
-        marginal = residuals + eta - matrix @ self.estimates - can.WeightedQR.shift(self, block)
+        taken = replace(self, tables=self.crossing).eta(block, matrix)
         root, inside = np.sqrt(weights), self.uncertainty(block, matrix).contrasts
         one, other = (part @ self._inverse * root[:, None] for part in (inside, matrix))
-        return one, other, root * marginal
+        return one, other, root * (residuals + eta - taken)
 
     def components(self) -> list[VarianceComponent]:
         return self.solution.components()
@@ -160,7 +172,8 @@ class MixedFit(MixedPredictor):
         """R² and the intraclass correlation are Nakagawa's, on the scale of `eta`."""
         between = self.dispersion * sum(np.square(root).sum() for root in self.solution.point.roots)
         if self.family.has_dispersion:
-            within, own = self.dispersion, {"sigma": float(np.sqrt(self.dispersion))}
+            within = self.dispersion * self.mean_variance
+            own = {"sigma": float(np.sqrt(self.dispersion))}
         else:
             lognormal = float(np.log1p(1 / self.mean_response + 1 / (self.theta or np.inf)))
             within = _LATENT.get(self.family.link, lognormal)
@@ -191,7 +204,11 @@ class MixedFit(MixedPredictor):
                 for name, row in zip(names, factor.scaling @ root, strict=True)
                 if not row.any()
             ]
-            if len(idle) == len(names):
+            fixed = (v.expression.columns for v in self.model.design.variables.values() if v.levels)
+            if factor.grouping.columns in fixed:
+                cause = f"the fixed terms already give each group of {label} its own mean"
+                simpler = f"with {label} as only one of the two"
+            elif len(idle) == len(names):
                 cause = f"the groups of {label} differ no more than chance would make them"
                 simpler = f"without its terms in {label}"
             elif idle:

@@ -7,6 +7,7 @@ groups, and then the next column.
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ from scipy.sparse import csr_array
 
 from regpipe.errors import Unfittable, listing
 from regpipe.formula import Grouping, RandomEffects, numbered
-from regpipe.models.linear_algebra import independent
+from regpipe.models.linear_algebra import independent, triangle
 from regpipe.sample.blocks import Block
 from regpipe.table import Array, Indices, Mask
 
@@ -56,6 +57,7 @@ class Layout:
         self.starts = np.cumsum([0, *(f.groups * f.width for f in self.factors)])
         self.size, self.split = int(self.starts[-1]), int(self.starts[1])
         _require_within_limits(self)
+        _require_distinct(self)
         self.places = np.column_stack(
             [
                 start + column * factor.groups + factor.codes
@@ -157,7 +159,25 @@ def _factor(
         scalings.append(np.linalg.inv(factor))
     scaling = block_diag(*scalings)
     free = block_diag(*(np.tri(len(part)) for part in scalings)) > 0
+    if len(terms) > 1:  # Each parameter must change the rows' covariance in a way of its own.
+        axes = triangle(written @ scaling).T
+        halves = [np.outer(axes[i], axes[j]) for i, j in zip(*np.nonzero(free), strict=True)]
+        if np.linalg.matrix_rank([(h + h.T).ravel() for h in halves], rtol=1e-9) < len(halves):
+            raise Unfittable(
+                f"its random terms in {grouping.label} overlap, so their variances cannot be told "
+                "apart. Keep one of them: (x | g) has an intercept already, and so has a factor."
+            )
     return Factor(grouping, terms, keys, codes, written @ scaling, scaling, free)
+
+
+def _require_distinct(layout: Layout) -> None:
+    for a, b in combinations(layout.factors, 2):
+        shared = {c for t in a.terms for c in t.columns} & {c for t in b.terms for c in t.columns}
+        if shared and a.groups == b.groups == len(np.unique(a.codes * b.groups + b.codes)):
+            raise Unfittable(
+                f"{a.grouping.label} and {b.grouping.label} group the rows in the same way, so "
+                "their variances cannot be told apart. Keep one of them."
+            )
 
 
 def _require_within_limits(layout: Layout) -> None:
