@@ -99,7 +99,9 @@ def clipped(residuals: Array) -> Array:
     return residuals.clip(-limit, limit)
 
 
-def _within_groups(context: CheckContext, by: Clusters, declared: bool) -> Dependence | None:
+def _within_groups(
+    context: CheckContext, by: Clusters, declared: bool, curved: bool = False
+) -> Dependence | None:
     """Make the F test of a one-way analysis of variance of the residuals."""
     assert by.expression is not None
     column = context.sample.evaluate(by.expression)
@@ -132,7 +134,7 @@ def _within_groups(context: CheckContext, by: Clusters, declared: bool) -> Depen
     residuals = clipped(residuals)
     means = np.bincount(codes, root * residuals) / np.sqrt(sizes)
     within = max(float(residuals @ residuals - means @ means), 1e-300)
-    if column.kind == "number" and not declared:  # A trend in it is a predictor left out.
+    if curved or (column.kind == "number" and not declared):  # A curve in it is linearity's fault.
         trend = np.linalg.qr(spline(values) * np.sqrt(sizes)[:, None])[0]
         means, used = means - trend @ (trend.T @ means), used + 3
     df, df_within = count - used, max(n - count - (context.fit.rank - used), 1)
@@ -167,13 +169,16 @@ def _along_time(context: CheckContext, by: Clusters, declared: bool) -> Dependen
     _, residuals, basis = context.pearson(order)
     sizes = np.sqrt(np.bincount(codes))
     means, *design = (np.bincount(codes, part) / sizes for part in (clipped(residuals), *basis.T))
-    statistic, correlation, p = durbin_watson(means, (sizes / np.linalg.norm(sizes))[:, None])
+    curved = periods >= FEWEST_PERIODS and _has_trend(context, by.expression)
+    curve = [spline(np.unique(times[order]))] if curved else []
+    level = np.linalg.qr(np.column_stack([np.ones(len(sizes)), *curve]) * sizes[:, None])[0]
+    statistic, correlation, p = durbin_watson(means, level)
     runs = _runs(correlation, np.array([sizes, *design]).T[:, 1:], periods)
     serial = Dependence(
         "time", replace(by, runs=runs), declared, periods, correlation, _one_sided(p, correlation),
         _inflation(correlation), durbin_watson=statistic,
     )  # fmt: skip
-    same = _within_groups(context, by, declared=True)  # Rows of one period may share a shock.
+    same = _within_groups(context, by, True, curved)  # Rows of one period may share a shock.
     if same and same.p < serial.p:
         return replace(same, by=serial.by, declared=declared, p=min(1, 2 * same.p))
     return replace(serial, p=min(1, 2 * serial.p)) if same else serial
@@ -181,8 +186,12 @@ def _along_time(context: CheckContext, by: Clusters, declared: bool) -> Dependen
 
 def _curve(context: CheckContext, rows: Subsample, time: Expression) -> Array | None:
     """Return a curve in time if the model has a trend, whose misfit would pass for dependence."""
-    inputs = {name for part in context.fit.model.design.inputs for name in part.columns}
-    return None if inputs.isdisjoint(time.columns) else spline(rows.block.values(time))
+    return spline(rows.block.values(time)) if _has_trend(context, time) else None
+
+
+def _has_trend(context: CheckContext, time: Expression) -> bool:
+    inputs = context.fit.model.design.inputs
+    return any(name in part.columns for part in inputs for name in time.columns)
 
 
 def serial_test(
