@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from regpipe.data.arrow import Cells, among, floats, mask, matches, only, positions
+from regpipe.data.arrow import Cells, among, floats, mask, matches, only, positions, texts
 from regpipe.data.parsing.dates import dates
 from regpipe.data.parsing.numbers import GAP_WORDS, amounts, plain
 from regpipe.data.parsing.times import times
@@ -36,7 +36,7 @@ class Chunk:
     values: Array  # For a factor, positions in `levels`.
     counts: ShapeCounts
     notation: Notation
-    levels: Sequence[str] = ()
+    levels: Cells = ()
     ordered: bool = False
     bad: BadCells | None = None
 
@@ -177,7 +177,7 @@ def _parse_words(cells: Cells, rules: Rules, notation: Notation | None, stored: 
         counts["level"] = len(cells)
     notation = notation or decide(counts, counts, rules)
 
-    levels: Sequence[str] = ()
+    levels: Cells = ()
     if notation.kind == "factor":
         levels, values = _levels(words, rules)
     elif notation.kind == "date":
@@ -201,14 +201,14 @@ def _bad_cells(words: Cells, codes: Indices, unread: Mask) -> BadCells | None:
     return BadCells(int(rows[0]), words[codes[rows[0]]].as_py(), len(rows))
 
 
-def _levels(words: Cells, rules: Rules) -> tuple[Sequence[str], Array]:
+def _levels(words: Cells, rules: Rules) -> tuple[Cells, Array]:
     if (
         not (rules.spec.recode or rules.spec.levels)
         and pc.all(pc.ascii_is_printable(words)).as_py()
     ):
         distinct = words.dictionary_encode()  # Nothing to normalise, which matters for many ids.
         codes = positions(distinct.indices)
-        return distinct.dictionary.to_pylist(), np.where(codes < 0, np.nan, codes)
+        return distinct.dictionary, np.where(codes < 0, np.nan, codes)
     recode = {_normalised(old): _normalised(new) for old, new in rules.spec.recode.items()}
     names = [word and _normalised(word) for word in words.to_pylist()]
     names = [recode.get(name, name) for name in names]
@@ -218,7 +218,8 @@ def _levels(words: Cells, rules: Rules) -> tuple[Sequence[str], Array]:
     else:
         levels = [name for name in dict.fromkeys(names) if name is not None]
         found = list(map({level: code for code, level in enumerate(levels)}.get, names))
-    return levels, np.array([np.nan if code in (None, "") else code for code in found], np.float64)
+    values = np.array([np.nan if code in (None, "") else code for code in found], np.float64)
+    return texts(levels), values
 
 
 def _normalised(word: str) -> str:

@@ -5,14 +5,16 @@ from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
+import pyarrow as pa
 
+from regpipe.data.arrow import Cells, positions, texts
 from regpipe.data.parsing import column_warnings
 from regpipe.data.parsing.cells import BadCells, Chunk, find_level, number
 from regpipe.data.parsing.type_inference import Notation, Rules, ShapeCounts, decide
 from regpipe.data.scan import Batch, quoted
 from regpipe.data.spill import ColumnBuffer
 from regpipe.errors import suggestion
-from regpipe.table import Array, Column, dictionary_order, lookup
+from regpipe.table import Array, Column, Indices, dictionary_order
 
 MOST_LEVELS = 3_000_000
 _MOST_SORTED = 50_000  # More levels than this are labels, and not worth sorting or comparing.
@@ -26,6 +28,33 @@ class ParsedColumn:
     notes: tuple[str, ...]  # Phrases that are true of this column.
 
 
+class LevelIndex:
+    """Every chunk's levels in a row. They are matched in Arrow, and seldom, as ids can be many."""
+
+    def __init__(self) -> None:
+        self.distinct, self.count = texts([]), 0
+        self._waiting: list[Cells] = []
+        self._places = [np.zeros(0, np.int32)]
+
+    def add(self, levels: Cells) -> int:
+        """Return the position in the row at which these levels start."""
+        start, self.count = self.count, self.count + len(levels)
+        self._waiting.append(levels)
+        if sum(map(len, self._waiting)) > 3 * len(self.distinct):
+            self._match()
+        return start
+
+    def finish(self) -> tuple[list[str], Indices]:
+        """Return the distinct levels as first seen, and each position's place among them."""
+        self._match()
+        return self.distinct.to_pylist(), np.concatenate(self._places)
+
+    def _match(self) -> None:
+        matched = pa.concat_arrays([self.distinct, *self._waiting]).dictionary_encode()
+        self._places.append(positions(matched.indices[len(self.distinct) :]).astype(np.int32))
+        self.distinct, self._waiting = matched.dictionary, []
+
+
 class ColumnBuilder:
     """One column, as its chunks arrive in order. `rules` has an entry for each file."""
 
@@ -33,7 +62,7 @@ class ColumnBuilder:
         self.name, self.rules, self.store = name, rules, store
         self.file_counts: list[ShapeCounts] = [Counter() for _ in rules]
         self.guesses: list[tuple[int, ShapeCounts, Notation]] = []
-        self.levels: dict[str, int] = {}
+        self.levels = LevelIndex()
         self.ordered = rules[0].ordered
         self.first_bad: tuple[str, BadCells, Notation] | None = None
         self.bad_count = 0
@@ -48,11 +77,10 @@ class ColumnBuilder:
             self.first_bad = self.first_bad or (where, bad, chunk.notation)
             self.bad_count += bad.count
         values = chunk.values
-        if len(self.levels) > MOST_LEVELS:
+        if len(self.levels.distinct) > MOST_LEVELS:
             values = np.full(len(values), np.nan)
-        elif chunk.levels:
-            codes = [self.levels.setdefault(level, len(self.levels)) for level in chunk.levels]
-            values = lookup(values, codes)
+        elif len(chunk.levels):
+            values = values + self.levels.add(chunk.levels)
         self.store.append(values)
 
     def notations(self) -> list[Notation]:
@@ -90,7 +118,7 @@ class ColumnBuilder:
         return ParsedColumn(column, fault, None, tuple(dict.fromkeys(notes)))
 
     def _factor(self, fault: str | None, stored: bool) -> ParsedColumn:
-        name, rules, seen = self.name, self.rules[0], list(self.levels)
+        name, rules, (seen, places) = self.name, self.rules[0], self.levels.finish()
         if len(seen) > MOST_LEVELS:
             fault = (
                 f"column {quoted(name)} has more than {MOST_LEVELS:,} different values, which is "
@@ -116,7 +144,7 @@ class ColumnBuilder:
         codes = {level: code for code, level in enumerate(levels)}
         recode: Array = np.array([codes.get(level, np.nan) for level in seen], np.float64)
         ordered = self.ordered and reference is None
-        column = Column(self.store.finish(recode), "factor", tuple(levels), ordered)
+        column = Column(self.store.finish(recode[places]), "factor", tuple(levels), ordered)
         warning = None
         if as_typed:
             warning = column_warnings.odd_levels(name, levels[:_MOST_SORTED], column.values)

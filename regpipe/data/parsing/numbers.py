@@ -52,7 +52,8 @@ class Amounts:
 
 
 def amounts(words: Cells) -> Amounts:
-    if not matches(words, r".*\d.*").any():  # Compiling the patterns would be most of the work.
+    # Words, and ids such as s123, are spared the slow patterns.
+    if not matches(words, r"[^A-Za-z]*(?:[A-Z]{1,2}\$[^A-Za-z]*)?\d.*").any():
         nothing = np.zeros(len(words), np.bool_)
         return Amounts(words, nothing, dict.fromkeys(_SHAPES, nothing), {})
     parts = groups(words, _AMOUNT)
