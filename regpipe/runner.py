@@ -44,6 +44,8 @@ NEGLIGIBLE = 1e-4  # An Akaike weight too small to matter in an average.
 
 def run(study: Study, table: Table | None = None) -> StudyResult:
     """Run on `table` if it is given, and otherwise on the study's `data`."""
+    # Once glibc has freed a block this large, it reuses smaller ones and stops paging each in anew.
+    bytes(31 << 20)
     # Blocks of rows share out the cores. One thread each also keeps the last digits repeatable.
     with threadpool_limits(1, "blas"):
         return _run(plan(study, table))
