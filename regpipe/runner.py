@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
 from threadpoolctl import threadpool_limits
 
 from regpipe import progress
@@ -45,7 +46,7 @@ NEGLIGIBLE = 1e-4  # An Akaike weight too small to matter in an average.
 def run(study: Study, table: Table | None = None) -> StudyResult:
     """Run on `table` if it is given, and otherwise on the study's `data`."""
     # Once glibc has freed a block this large, it reuses smaller ones and stops paging each in anew.
-    bytes(31 << 20)
+    np.empty(31 << 20, np.uint8)
     # Blocks of rows share out the cores. One thread each also keeps the last digits repeatable.
     with threadpool_limits(1, "blas"):
         return _run(plan(study, table))

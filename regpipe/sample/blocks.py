@@ -151,7 +151,10 @@ class Sample:
         if pool := remote.get() if uses else None:
             blocks = (block.packed(uses) for block in blocks)
         with progress.track("Passing over the rows", len(starts)) as advance:
-            for done, result in enumerate(in_order(function, blocks, pool), 1):
+            # One block gains nothing from a thread, which takes as long to wake as a light pass.
+            is_one = len(starts) == 1 and not pool
+            results = map(function, blocks) if is_one else in_order(function, blocks, pool)
+            for done, result in enumerate(results, 1):
                 yield result
                 advance(1)
                 if done % 8 == 0 or done == len(starts):

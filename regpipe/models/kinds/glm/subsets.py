@@ -80,10 +80,17 @@ class Subsets:
         return fits
 
     def expand(self, columns: Mask, near: Expansion | None) -> Expansion | None:
-        peaks = self.fitter.fit(columns[None], self._starts(columns[None], near), NEAR)
+        starts, known = self._starts(columns[None], near), self.qr.sample.starts
+        key = ("expansion", self.model.columns, self.model.family, columns.tobytes())
+        is_first = near is None and self.concordant and bool(self.scales.all())
+        if is_first and key in known:  # A fold starts where the search of all the rows did.
+            starts = np.linalg.solve(self._back, known[key])[None] * columns
+        peaks = self.fitter.fit(columns[None], starts, NEAR)
         self._charge(self.fitter)
         if not self._judge(peaks, columns[None])[0][0]:
             return None
+        if is_first:
+            known.setdefault(key, self._back @ peaks.estimates[0])
         information = peaks.information[0]
         return Expansion(
             log_likelihood=float(self.likelihood(peaks.deviance)[0]),
