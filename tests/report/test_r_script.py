@@ -83,8 +83,11 @@ def test_the_data_file_holds_no_text_of_the_users(tmp_path):
     assert len(rows) == 90
 
 
+UNGROUPED = [name for name in EXAMPLES if name != "sleep"]  # See test_r_script_groups.py.
+
+
 @pytest.mark.r
-@pytest.mark.parametrize("case", [*EXAMPLES, *AWKWARD, "hostile"])
+@pytest.mark.parametrize("case", [*UNGROUPED, *AWKWARD, "hostile"])
 def test_r_prints_our_numbers(case, tmp_path):
     if case in AWKWARD:
         result = result_of(tmp_path, MIXED, **AWKWARD[case])
