@@ -63,6 +63,8 @@ def averaged_coefficients(
     for own, weights, _, _ in parts:
         names |= {column: name for column, name in own.items() if column not in names}
         total += weights.sum()
+    if not total:  # Ranked by another criterion, the best one's scale can have no weight at all.
+        return ()
     place = {column: j for j, column in enumerate(names)}
     having, sums, spread = np.zeros((3, len(names)))
     for own, weights, estimates, _ in parts:
