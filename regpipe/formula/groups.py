@@ -121,9 +121,10 @@ def numbered(keys: Array) -> tuple[Array, Indices]:
 
 def outermost(values: Mapping[K, Array]) -> dict[K, int]:
     """Return the columns whose groups do not lie within another's, with their numbers of groups."""
-
-    def count(*keys: K) -> int:
-        return len(numbered(np.column_stack([values[key] for key in keys]))[0])
-
-    sizes = {key: size for key in values if (size := count(key)) > 1}
-    return {a: n for a, n in sizes.items() if not any(sizes[b] < n == count(a, b) for b in sizes)}
+    codes = {key: ranks(column) for key, column in values.items()}
+    sizes = {key: size for key, own in codes.items() if (size := int(own.max()) + 1) > 1}
+    return {
+        a: n
+        for a, n in sizes.items()
+        if not any(sizes[b] < n and lies_within(codes[a], codes[b]) for b in sizes)
+    }

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import stdtr, stdtrit
 
 from regpipe.formula import Expression
-from regpipe.models.linear_algebra import norms
+from regpipe.models.linear_algebra import norms, positive_root
 from regpipe.table import Array
 
 if TYPE_CHECKING:
@@ -99,12 +99,8 @@ class Covariance:
     def at_least(self, spec: ErrorSpec, others: Sequence["Covariance"]) -> "Covariance":
         """Add to this covariance whatever each of the others has in excess of it."""
         own = np.dot(self.middle, np.eye(self.fit.rank))
-        roots = [own]
-        for other in others:
-            values, vectors = np.linalg.eigh(
-                np.dot(np.transpose(other.middle), other.middle) - own.T @ own
-            )
-            roots.append((vectors * np.sqrt(values.clip(0))).T)
+        excesses = (np.dot(np.transpose(o.middle), o.middle) - own.T @ own for o in others)
+        roots = [own, *map(positive_root, excesses)]
         df, parts = max(other.df for other in others), (self, *others)
         return Covariance(self.fit, spec, df, self.inverse_factor, np.vstack(roots), parts=parts)
 

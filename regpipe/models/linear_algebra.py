@@ -109,3 +109,9 @@ def leverage(orthonormal: Array, weights: Array, absorbed: Array | float = 0.0) 
     """Return the hat values, from the design times R⁻¹. NaN stands for 1."""
     hat = weights * np.einsum("ij,ij->i", orthonormal, orthonormal) + absorbed
     return np.where(hat < CERTAIN, hat, np.nan)
+
+
+def positive_root(symmetric: Array) -> Array:
+    """Return M, where M'M is the matrix with its negative eigenvalues set to 0."""
+    values, vectors = np.linalg.eigh(symmetric)
+    return np.asarray((vectors * np.sqrt(values.clip(0))).T)

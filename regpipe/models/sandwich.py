@@ -13,7 +13,7 @@ import numpy as np
 
 from regpipe.formula.groups import ranks
 from regpipe.models.covariance import Clusters, Covariance, ErrorSpec
-from regpipe.models.linear_algebra import leverage, merge, triangle
+from regpipe.models.linear_algebra import leverage, merge, positive_root, triangle
 from regpipe.sample.blocks import Block, Sample
 from regpipe.table import Array, Indices
 
@@ -102,9 +102,8 @@ def _clustered(fit: "WeightedQR", sample: Sample, base: Covariance) -> Covarianc
             scores = _sums(fit, sample, reduce(crossed, chosen))[0]
             meat -= (-1) ** size * scores.T @ scores * len(scores) / max(len(scores) - 1, 1)
     meat *= (fit.n - 1) / fit.df_resid if fit.residual_type == "raw" else 1
-    values, vectors = np.linalg.eigh(meat)  # A difference can have negative eigenvalues.
     df = max(min(int(codes.max()) for codes in each), 1)
-    return replace(base, df=df, middle=(vectors * np.sqrt(values.clip(0))).T)
+    return replace(base, df=df, middle=positive_root(meat))  # A difference can be negative.
 
 
 def _newey_west(fit: "WeightedQR", sample: Sample, spec: ErrorSpec) -> Array:

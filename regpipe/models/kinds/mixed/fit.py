@@ -10,6 +10,7 @@ from numpy.polynomial.hermite_e import hermegauss
 from scipy.special import stdtrit
 
 from regpipe.formula import Scope
+from regpipe.formula.groups import lies_within
 from regpipe.models import capabilities as can
 from regpipe.models.base import RCall
 from regpipe.models.covariance import CLASSICAL, Covariance, ErrorSpec
@@ -17,6 +18,7 @@ from regpipe.models.families import Family
 from regpipe.models.fitting import estimator_for
 from regpipe.models.group_effects import GroupEffects, GroupTable, VarianceComponent
 from regpipe.models.kinds.mixed.solution import Solution
+from regpipe.models.linear_algebra import positive_root
 from regpipe.sample.blocks import Block, Sample
 from regpipe.study.assumptions import AssumptionName
 from regpipe.table import Array, Indices
@@ -135,24 +137,21 @@ class MixedFit(MixedPredictor):
     def covariance(self, spec: ErrorSpec, sample: Sample) -> Covariance:
         """Errors by row, or by time alone, would forget the groups, so they are not offered."""
         classical = self.classical()
-        if (
-            spec.kind in ("cluster", "cr2") and self.rank
-        ):  # Clusters miss groupings that cross them.
+        if spec.kind in ("cluster", "cr2") and self.rank:
+            # Clusters miss groupings that cross them.
             found = super().covariance(spec, sample)
             return found if found.parts else classical.at_least(spec, [found])
         if spec.kind != "satterthwaite":
             return classical
         # One Newton step from ML towards REML makes up for the variances' being too small.
         moves = self.solution.sensitivity()
-        values, vectors = np.linalg.eigh(np.einsum("aii,ajk->jk", moves, moves) / 2)
-        more = (vectors * np.sqrt(values.clip(0))).T
+        more = positive_root(np.einsum("aii,ajk->jk", moves, moves) / 2)
         middle = np.vstack([classical.middle, more])
         return replace(classical, spec=spec, df=self.df_resid, middle=middle, sensitivity=moves)
 
     def for_clusters(self, clusters: Indices, sample: Sample) -> Self:
         def crosses(table: GroupTable) -> bool:
-            groups = table.grouping.find(table.keys, sample.whole)
-            return len(np.unique(groups * (clusters.max() + 1) + clusters)) > len(table.keys)
+            return not lies_within(table.grouping.find(table.keys, sample.whole), clusters)
 
         return replace(self, crossing=tuple(filter(crosses, self.tables)))
 

@@ -17,6 +17,7 @@ from scipy.sparse import csr_array
 
 from regpipe.errors import Unfittable, listing
 from regpipe.formula import Grouping, RandomEffects, numbered
+from regpipe.formula.groups import lies_within
 from regpipe.models.linear_algebra import independent, triangle
 from regpipe.sample.blocks import Block
 from regpipe.table import Array, Indices, Mask
@@ -173,7 +174,7 @@ def _factor(
 def _require_distinct(layout: Layout) -> None:
     for a, b in combinations(layout.factors, 2):
         shared = {c for t in a.terms for c in t.columns} & {c for t in b.terms for c in t.columns}
-        if shared and a.groups == b.groups == len(np.unique(a.codes * b.groups + b.codes)):
+        if shared and a.groups == b.groups and lies_within(a.codes, b.codes):
             raise Unfittable(
                 f"{a.grouping.label} and {b.grouping.label} group the rows in the same way, so "
                 "their variances cannot be told apart. Keep one of them."
