@@ -5,9 +5,9 @@ Anything more is optional, and is in `capabilities`.
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, ClassVar, Literal, NamedTuple
+from typing import TYPE_CHECKING, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 
@@ -57,6 +57,13 @@ class Estimator(ABC):
     @abstractmethod
     def label(self, family: Family) -> str:
         """Name it for a reader: "least squares", or "Poisson, log link"."""
+
+    def with_options(self, options: Mapping[str, float]) -> Self:
+        """Return it with these fields set, or raise an `InputError` for one that it lacks."""
+        if unknown := sorted(options.keys() - {own.name for own in fields(self)}):
+            key = unknown[0].rstrip("_")
+            raise InputError(f"`{key}` is not an option of `method: {self.name}`. Remove it.")
+        return replace(self, **options)
 
     def validate(self, family: Family) -> None:
         """Raise an `InputError` unless it can fit this family."""

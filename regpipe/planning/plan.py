@@ -101,7 +101,7 @@ def _whole(study: Study, entry: Entry) -> Candidate:
     name, spec, right = entry.written.name, entry.written.spec, entry.written.right_text
     given = spec.family or study.spec.family
     family_ = family(given, spec.link or (study.spec.link if given == study.spec.family else None))
-    estimator = estimator_for(spec.method, family_, entry.formula)
+    estimator = estimator_for(spec.method, family_, entry.formula).with_options(spec.options)
     return Candidate(name, name, kind_of(spec), entry.formula, right, family_, estimator)
 
 

@@ -37,8 +37,19 @@ class Entry(Section):
     """Default: R's link for the family."""
     method: Annotated[MethodName, BeforeValidator(_spelling)] | None = None
     """How it is fitted. Default: by least squares or, for another family or link, as a GLM."""
+    lambda_: Annotated[float | None, Field(alias="lambda", ge=0, allow_inf_nan=False)] = None
+    """The size of a penalty, as in glmnet. Default: chosen by cross-validation."""
+    alpha: Annotated[float, Field(ge=0, le=1)] | None = None
+    """The lasso's share of the elastic net's penalty, as in glmnet."""
+    tau: Annotated[float, Field(gt=0, lt=1)] | None = None
+    """The quantile that `method: quantile` fits. Default: the median."""
     note: str | None = None
     """Your own words on this model, in Markdown."""
+
+    @property
+    def options(self) -> dict[str, float]:
+        """The keys that were written for the estimator, by the names of its fields."""
+        return self.model_dump(include={"lambda_", "alpha", "tau"}, exclude_none=True)
 
 
 class Single(Entry):
