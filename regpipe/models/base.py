@@ -58,6 +58,12 @@ class Estimator(ABC):
     def label(self, family: Family) -> str:
         """Name it for a reader: "least squares", or "Poisson, log link"."""
 
+    @property
+    def options(self) -> dict[str, float]:
+        """Its fields that hold a number."""
+        values = {own.name: getattr(self, own.name) for own in fields(self)}
+        return {name: value for name, value in values.items() if isinstance(value, int | float)}
+
     def with_options(self, options: Mapping[str, float]) -> Self:
         """Return it with these fields set, or raise an `InputError` for one that it lacks."""
         if unknown := sorted(options.keys() - {own.name for own in fields(self)}):

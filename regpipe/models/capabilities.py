@@ -232,14 +232,15 @@ class PredictiveDistribution(LinearPredictor):
         """Return the prediction interval for a new row of weight 1, in original units."""
 
 
-class Storable(WeightedQR):
+class Storable(LinearPredictor):
     """It can be kept as plain data, which unlocks the comparison of one run with the next."""
 
     @abstractmethod
     def state(self) -> dict[str, Any]:
-        """Return what `Restoring.restore` needs besides the fields of a `WeightedQR`.
+        """Return what `Restoring.restore` needs besides the fields of a `LinearPredictor`.
 
-        The `tables` of a `GroupEffects` are kept for it too.
+        Those of a `WeightedQR`, the `tables` of a `GroupEffects`, the covariance and the
+        estimator's options are kept for it too.
         """
 
 

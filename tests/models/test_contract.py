@@ -140,8 +140,11 @@ def test_a_stored_fit_predicts_the_same(tmp_path, method, shape):
     assert stored.fit.estimates == pytest.approx(fit.estimates)
     if not fit.absorbed_df:  # Absorbed levels' effects are not stored.
         assert stored.fit.predict(block).mean == pytest.approx(fit.predict(block).mean)
-    unit = np.eye(fit.rank)
-    assert stored.covariance.se(unit) == pytest.approx(result.chosen.covariance.se(unit))
+    if (own := result.chosen.covariance) is None:
+        assert stored.covariance is None
+    else:
+        unit = np.eye(len(own.inverse_factor))
+        assert stored.covariance.se(unit) == pytest.approx(own.se(unit))
 
 
 @pytest.mark.parametrize("shape", ["plain", "intercept only", "weighted"])

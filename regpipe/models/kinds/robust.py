@@ -9,7 +9,7 @@ import numpy as np
 
 from regpipe.errors import Unfittable
 from regpipe.models.base import Model, RCall
-from regpipe.models.capabilities import Restoring, Storable
+from regpipe.models.capabilities import Restoring, Storable, WeightedQR
 from regpipe.models.covariance import Covariance, ErrorSpec
 from regpipe.models.families import Family
 from regpipe.models.linear_algebra import back_substitute, independent, perfect_rss
@@ -67,7 +67,7 @@ class Robust(Restoring):
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class RobustFit(AdditiveErrors, Storable):
+class RobustFit(AdditiveErrors, Storable, WeightedQR):
     scale: float  # The median absolute residual, over 0.6745.
     stretch: float
 

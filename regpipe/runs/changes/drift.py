@@ -62,6 +62,8 @@ def rewritten(
     old: StoredModel, new: StoredModel, columns: Mapping[str, Profile]
 ) -> dict[str, tuple[float, float]]:
     """Give the estimates and standard errors of `old`, as coefficients of `new`."""
+    if old.covariance is None:
+        return {}
     try:
         weights, shift = _map(old, new, columns)
     except InputError:  # A column has changed its type.

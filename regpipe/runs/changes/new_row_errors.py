@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import fdtrc, ndtr, ndtri, stdtr, stdtrit
 
-from regpipe.models import LEVEL, PredictiveDistribution, Storable
+from regpipe.models import LEVEL, PredictiveDistribution, Storable, WeightedQR
 from regpipe.models.group_effects import GroupEffects
 from regpipe.runs.changes.dependence import Dependence, of_errors
 from regpipe.runs.changes.significance import FALSE_ALARMS
@@ -56,15 +56,16 @@ class Score:
     biased: bool
 
 
-def residual_moments(fit: Storable, sample: Sample, loocv_rmse: float) -> ResidualMoments:
+def residual_moments(fit: Storable, sample: Sample, held_out: float) -> ResidualMoments:
+    """`held_out` is its root mean squared error on rows left out, or NaN."""
     block = sample.thinned(USUAL_ROWS).whole
     with np.errstate(all="ignore"):
         eta, shrunk = fit.eta(block), np.sqrt(fit.df_resid / fit.n)
-        weights, residuals = fit.working(eta, block)
-        z = residuals * np.sqrt(weights / fit.dispersion) / shrunk
-        if _is_integrated(fit):
-            z = fit.scores(eta, block, 0) / shrunk
-        mean, square, rmse = float(z.mean()), float(np.mean(z**2)), loocv_rmse
+        if not isinstance(fit, WeightedQR) and held_out > 0:  # Its own rows may flatter it more.
+            shrunk = min(1, _root_mean_square(_errors(fit, eta, block), block) / held_out)
+        z = fit.scores(eta, block, 0) if _is_integrated(fit) else _scaled(fit, eta, 0, block)[0]
+        z = z / shrunk
+        mean, square, rmse = float(z.mean()), float(np.mean(z**2)), held_out
         kurtosis = float(np.mean(z**4) / square**2)
         if isinstance(fit, GroupEffects):
             # These residuals say nothing of how far new groups will lie.
@@ -88,10 +89,10 @@ def score(model: StoredModel, own: ResidualMoments, new: Sample) -> Score | str:
     with np.errstate(all="ignore"):
         matrix = block.matrix(fit.columns)
         eta, parts = fit.eta(block, matrix), fit.uncertainty(block, matrix)
-        errors, (weights, residuals) = _errors(fit, eta, block), fit.working(eta, block)
-        se = np.sqrt(fit.classical().se(parts.contrasts) ** 2 + parts.known + parts.new)
-        spread = np.sqrt(fit.dispersion / weights + se**2)
-        z = _integrated_scores(fit, eta, se, block) if _is_integrated(fit) else residuals / spread
+        errors = _errors(fit, eta, block)
+        se = np.sqrt(_se(fit, parts.contrasts) ** 2 + parts.known + parts.new)
+        z, spread = _scaled(fit, eta, se, block)
+        z = _integrated_scores(fit, eta, se, block) if _is_integrated(fit) else z
         shared, expected = Dependence(), own.rmse
         if isinstance(fit, GroupEffects):
             shared = of_errors(fit, block, spread)
@@ -117,6 +118,21 @@ def predictable(model: StoredModel, block: Block) -> Mask:
     parts = [*model.variables, model.fit.model.response.expression]
     finite = [np.isfinite(block.values(p).reshape(block.rows, -1)).all(axis=1) for p in parts]
     return np.asarray(np.all(finite, axis=0) & (block.weights > 0))
+
+
+def _se(fit: Storable, contrasts: Array) -> Array:
+    if isinstance(fit, WeightedQR):
+        return fit.classical().se(contrasts)
+    return np.zeros(len(contrasts))
+
+
+def _scaled(fit: Storable, eta: Array, se: Array | float, block: Block) -> tuple[Array, Array]:
+    """Return standardised residuals, and what they were divided by on the scale of `eta`."""
+    if not isinstance(fit, WeightedQR):
+        return fit.scores(eta, block, 0), np.ones(block.rows)
+    weights, residuals = fit.working(eta, block)
+    spread = np.sqrt(fit.dispersion / weights + se**2)
+    return residuals / spread, spread
 
 
 def _errors(fit: Storable, eta: Array, block: Block) -> Array:
@@ -149,9 +165,11 @@ def _spread_of_centre(fit: Storable, eta: Array, se: Array, block: Block) -> Arr
 
 def _coverage(model: StoredModel, sample: Sample, z: Array, df: float) -> float | None:
     fit = model.fit
-    if fit.residual_type == "raw":
+    if fit.residual_type == "raw" and model.covariance:
         return float(np.mean(np.abs(z) <= stdtrit(df, (1 + LEVEL) / 2)))
     if model.weights is not None or not isinstance(fit, PredictiveDistribution):  # See `limits`.
+        return None
+    if model.covariance is None:
         return None
     block = sample.thinned(INTERVAL_ROWS).whole
     matrix, y = block.matrix(fit.columns), block.values(fit.model.response.target.expression)
@@ -172,7 +190,8 @@ def _is_biased(
     z: Array, own: ResidualMoments, shared: Dependence, fit: Storable, centroid: Array
 ) -> bool:
     # The error in the estimates is common to all the new rows, so it does not average out.
-    variance = own.square * (shared.mean / len(z) + fit.classical().se(centroid[None])[0] ** 2)
+    common = _se(fit, centroid[None])[0] ** 2 if isinstance(fit, WeightedQR) else 1 / fit.n
+    variance = own.square * (shared.mean / len(z) + common)
     shift, between = abs(z.mean() - own.mean), 1.0 if shared.groups < np.inf else 0.0
     p = 2 * stdtr(shared.df(between, fit.df_resid), -shift / np.sqrt(variance))
     return bool(len(z) >= 10 and shift > BIASED * np.sqrt(own.square) and p < FALSE_ALARMS)

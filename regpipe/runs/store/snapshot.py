@@ -72,7 +72,9 @@ def take(result: StudyResult, also: str | None) -> Snapshot:
             models.setdefault(signature(model), to_data(model, sample.weights))
     own = None
     if chosen and isinstance(chosen.fit, Storable) and chosen.detail and can_store(chosen):
-        own = residual_moments(chosen.fit, sample, chosen.detail.diagnostics.loocv_rmse)
+        held_out = chosen.detail.diagnostics.loocv_rmse
+        held_out = held_out if held_out > 0 else chosen.standing.values.get("cv", held_out)
+        own = residual_moments(chosen.fit, sample, held_out)
     r2 = chosen.standing.values["adj_r2"] if chosen else None
     return Snapshot(
         rows=sample.table.rows,

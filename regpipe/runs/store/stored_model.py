@@ -31,6 +31,7 @@ from regpipe.models import (
     Restoring,
     Storable,
     Target,
+    WeightedQR,
     estimator_for,
     family,
 )
@@ -55,7 +56,7 @@ _NAMES = {operation: name for name, operation in OPERATIONS.items()}
 class StoredModel:
     name: str
     fit: Storable  # It can predict. It has no likelihood, and no aliased columns.
-    covariance: Covariance
+    covariance: Covariance | None
     variables: tuple[Expression, ...]  # Undefined in a row that the model cannot predict.
     weights: Expression | None
 
@@ -93,7 +94,6 @@ def signature(model: ModelResult) -> str:
 def to_data(model: ModelResult, weights: Expression | None) -> dict[str, Any]:
     fit, covariance, nodes = model.fit, model.covariance, _Nodes()
     assert isinstance(fit, Storable)
-    assert covariance is not None
     response, made = fit.model.response, fit.model.design
     data: dict[str, Any] = plain(
         {
@@ -114,10 +114,9 @@ def to_data(model: ModelResult, weights: Expression | None) -> dict[str, Any]:
             "anchor": response.anchor,
             "n": fit.n,
             "estimates": fit.estimates,
-            "factor": fit.factor,
-            "meat": None if covariance.is_classical else covariance.middle,
-            "dispersion": fit.dispersion,
+            **_covariance_data(fit, covariance),
             "method": fit.model.estimator.name,
+            "options": fit.model.estimator.options,
             **fit.state(),
             "groups": [_table_data(table, nodes) for table in tables_of(fit)],
             "nodes": nodes.listed,
@@ -144,23 +143,44 @@ def from_data(stored: Mapping[str, Any]) -> StoredModel:
     made = design.Design(unused, {}, columns, data["terms"], (), nodes[data["offset"]])
     distribution, rank = family(*data["family"]), len(columns)
     estimator = estimator_for(data.get("method"), distribution)  # Older runs name no method.
+    estimator = estimator.with_options(data.get("options", {}))
     assert isinstance(estimator, Restoring)
     tables = tuple(_table(table, nodes) for table in data.get("groups", ()))
+    more: dict[str, Any] = {"tables": tables} if tables else {}
+    if "factor" in data:
+        factor = np.array(data["factor"]).reshape(rank, rank)
+        more |= {"factor": factor, "dispersion": data["dispersion"]}
     fit = estimator.restore(
         data,
-        **({"tables": tables} if tables else {}),
+        **more,
         model=Model(made, response, distribution, estimator),
         n=data["n"],
         kept=np.arange(rank),
         estimates=np.array(data["estimates"]),
-        factor=np.array(data["factor"]).reshape(rank, rank),
-        dispersion=data["dispersion"],
     )
-    covariance = fit.classical()
-    if data["meat"] is not None:
-        covariance = replace(covariance, spec=ErrorSpec("robust"), middle=np.array(data["meat"]))
-    variables = tuple(nodes[j] for j in data["variables"])
+    variables, covariance = tuple(nodes[j] for j in data["variables"]), _covariance(fit, data)
     return StoredModel(data["name"], fit, covariance, variables, nodes[data["weights"]])
+
+
+def _covariance_data(fit: Storable, covariance: Covariance | None) -> dict[str, Any]:
+    if covariance is None:
+        return {}
+    if isinstance(fit, WeightedQR):
+        meat = None if covariance.is_classical else covariance.middle
+        return {"factor": fit.factor, "meat": meat, "dispersion": fit.dispersion}
+    parts = ("df", "inverse_factor", "middle")
+    return {"covariance": {name: getattr(covariance, name) for name in parts}}
+
+
+def _covariance(fit: Storable, data: Mapping[str, Any]) -> Covariance | None:
+    if isinstance(fit, WeightedQR):
+        if data["meat"] is None:
+            return fit.classical()
+        return replace(fit.classical(), spec=ErrorSpec("robust"), middle=np.array(data["meat"]))
+    if (own := data.get("covariance")) is None:
+        return None
+    middle = np.array(own["middle"]) if np.ndim(own["middle"]) else own["middle"]
+    return Covariance(fit, ErrorSpec("robust"), own["df"], np.array(own["inverse_factor"]), middle)
 
 
 def _table_data(table: GroupTable, nodes: "_Nodes") -> dict[str, Any]:
