@@ -71,6 +71,11 @@ def percent(share: float | None, decimals: int = 0) -> str:
     return f"{fixed(100 * share, decimals)}%"
 
 
+def level(share: float) -> str:
+    """Write a confidence level in full: 95%, 97.5%."""
+    return f"{100 * share:.10g}%"
+
+
 def p_value(p: float | None) -> str:
     """Write a p-value for a table: 0.43, 0.012, < 0.001. Rounding never lifts it to 0.05."""
     if p is None or math.isnan(p):

@@ -18,7 +18,7 @@ from regpipe.shipped import shipped
 from regpipe.version import __version__
 
 _FORMATS = (
-    "number", "fixed", "brief", "signed", "percent", "p_value", "p_clause", "counted",
+    "number", "fixed", "brief", "signed", "percent", "p_value", "p_clause", "counted", "level",
 )  # fmt: skip
 
 

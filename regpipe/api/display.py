@@ -27,11 +27,12 @@ def result_html(results: Mapping[str, Any]) -> str:
 
 def model_html(model: ModelResult) -> str:
     rows, standing = model.coefficients, model.standing
+    interval = f"{formatting.level(model.fit.model.level)} interval" if model.fit else ""
     columns = {
         "term": [row.term for row in rows],
         "estimate": [formatting.number(row.estimate, 4) for row in rows],
         "se": [formatting.number(row.se) for row in rows],
-        "95% interval": [formatting.interval(row.ci_low, row.ci_high) for row in rows],
+        interval: [formatting.interval(row.ci_low, row.ci_high) for row in rows],
         "p": [formatting.p_value(row.p) for row in rows],
     }
     notes = [f"Rank {standing.rank}." if standing.rank else f"Unranked: {standing.reason}"]

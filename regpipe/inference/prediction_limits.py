@@ -8,13 +8,12 @@ from scipy.special import nbdtrik, stdtrit
 
 from regpipe.formula import Scope
 from regpipe.inference.assumptions import CheckContext, constant_variance, normality, overdispersion
-from regpipe.models import LEVEL, PredictiveDistribution, WeightedQR, family
+from regpipe.models import PredictiveDistribution, WeightedQR, family
 from regpipe.table import Array
 
 # From new rows' `eta`, its standard error and the rows, to the two limits in original units.
 Limits: TypeAlias = Callable[[Array, Array, Scope], tuple[Array, Array]]
 
-_TAILS = np.array([(1 - LEVEL) / 2, (1 + LEVEL) / 2])
 ROWS_PER_COLUMN = 10  # Of the model for the spread.
 
 
@@ -31,6 +30,10 @@ def limits_that_hold(context: CheckContext) -> Limits | None:
     if spread is None and not normality.is_rejected(context):
         return None
     return _empirical(context, bool(spread), spread.column if spread else None)
+
+
+def _tails(fit: WeightedQR) -> Array:
+    return np.array([(1 - fit.model.level) / 2, (1 + fit.model.level) / 2])
 
 
 def _mean_and_se(fit: WeightedQR, eta: Array, se: Array) -> tuple[Array, Array]:
@@ -53,7 +56,7 @@ def _negative_binomial(context: CheckContext) -> Limits:
     def limits(eta: Array, se: Array, scope: Scope) -> tuple[Array, Array]:
         mean, error = _mean_and_se(fit, eta, se)
         excess = alpha * mean**power + error**2
-        ends = nbdtrik(_TAILS[:, None], mean**2 / excess, mean / (mean + excess))
+        ends = nbdtrik(_tails(fit)[:, None], mean**2 / excess, mean / (mean + excess))
         low, high = np.ceil(ends - 1e-9).clip(0)
         return low, high
 
@@ -98,16 +101,18 @@ def _empirical(context: CheckContext, uneven: bool, column: str | None) -> Limit
         spread = np.exp(design @ slopes)
     spent = (int(rank) - 1) * (3 if varies else 1)  # Fitted centres and spreads flatter these rows.
     scaled = left / spread * np.sqrt(len(errors) / max(len(errors) - spent, len(errors) / 2))
-    sd, ends = np.sqrt(np.mean(scaled**2)), np.quantile(scaled, _TAILS, method="weibull")
-    if len(scaled) < 100:  # Too few to know the tails by themselves.
-        normal = sd * stdtrit(n, _TAILS)
+    sd, ends = np.sqrt(np.mean(scaled**2)), np.quantile(scaled, _tails(fit), method="weibull")
+    if len(scaled) < max(
+        100, 5 / (1 - fit.model.level)
+    ):  # Too few to know the tails by themselves.
+        normal = sd * stdtrit(n, _tails(fit))
         ends = np.array([min(ends[0], normal[0]), max(ends[1], normal[1])])
 
     def limits(eta: Array, se: Array, scope: Scope) -> tuple[Array, Array]:
         mean, error = _mean_and_se(fit, eta, se)
         new = features(eta, scope) / units
         own = ends[:, None] * np.exp(new @ slopes).clip(spread.min(), spread.max())
-        normal = stdtrit(max(min([n, *groups]) - 1, 1), _TAILS)[:, None] * error
+        normal = stdtrit(max(min([n, *groups]) - 1, 1), _tails(fit))[:, None] * error
         both = mean + new @ centre + np.sign(normal + own) * np.hypot(own, normal)
         both[fit.family.outside_support(both.ravel(), np.ones(both.size)).reshape(2, -1)] = 0
         low, high = (fit.model.response.invert(end, scope) for end in both)

@@ -9,7 +9,6 @@ from regpipe.formula import Expression, Scope, read, recode
 from regpipe.inference.prediction_limits import Limits
 from regpipe.inference.safeguards import Safeguards
 from regpipe.models import (
-    LEVEL,
     AbsorbedFactors,
     Covariance,
     Fit,
@@ -80,7 +79,7 @@ def bands(
         if own:
             limits = own(eta, se, scope)
         elif isinstance(linear, PredictiveDistribution):
-            limits = linear.limits(eta, se, scope, LEVEL)
+            limits = linear.limits(eta, se, scope, covariance.level)
         return Bands(linear.centre(eta, scope), linear.mean(eta, scope), *interval, *limits)
 
 

@@ -18,7 +18,7 @@ from regpipe.models.capabilities import (
     WeightedQR,
     trials_of,
 )
-from regpipe.models.covariance import CLASSICAL, LEVEL, Clusters, Covariance, ErrorSpec
+from regpipe.models.covariance import CLASSICAL, Clusters, Covariance, ErrorSpec
 from regpipe.models.families import Family, family
 from regpipe.models.fitting import estimator_for, fit, fit_all
 from regpipe.models.group_effects import GroupEffects, GroupTable, VarianceComponent

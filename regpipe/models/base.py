@@ -34,6 +34,7 @@ class Model:
     family: Family
     estimator: "Estimator"
     estimated: int = 0  # Parameters of the left side that came from the data: Box-Cox's λ.
+    level: float = 0.95  # Of its intervals: the study's `level`.
 
     @cached_property
     def columns(self) -> tuple[Expression, ...]:

@@ -14,8 +14,6 @@ from regpipe.table import Array
 if TYPE_CHECKING:
     from regpipe.models.capabilities import LinearPredictor
 
-LEVEL = 0.95
-
 
 @dataclass(frozen=True, slots=True)
 class Clusters:
@@ -57,9 +55,13 @@ class Covariance:
     inverse_factor: Array  # R⁻¹.
     middle: Array | float  # M. For classical errors, the root of the dispersion.
     units: Array | None = None  # (units, m, p): roots of Q'Q, of the weightiest rows or clusters.
-    level: float = LEVEL
+    level: float = np.nan  # Of its intervals. By default, the model's.
     sensitivity: Array | None = None  # (m, p, p): how it moves with each estimated variance.
     parts: tuple["Covariance", ...] = ()  # If it was put together by `at_least`.
+
+    def __post_init__(self) -> None:
+        if np.isnan(self.level):
+            object.__setattr__(self, "level", self.fit.model.level)
 
     @property
     def is_classical(self) -> bool:

@@ -210,7 +210,7 @@ def _ready(
         formula = draft.formula
         design = designer.design(formula, coded_in_full(formula) if draft.was_searched else None)
         left = responses.response(formula.left, draft.family)
-        model = Model(design, left, draft.family, draft.estimator)
+        model = Model(design, left, draft.family, draft.estimator, level=study.spec.level)
     except Unfittable as error:
         return replace(draft, obstacle=f"{error}{_if_centred(study, draft.formula)}")
     target, leak = responses.target, None

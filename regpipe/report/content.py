@@ -94,6 +94,7 @@ class Report:
         course: str = "",
         date: str = "",
         paper: str = "a4",
+        level: str = "",
         layout: str = "regpipe/report.html.j2",
     ) -> None:
         self.layout = layout
@@ -103,6 +104,7 @@ class Report:
             "course": course,
             "date": date,
             "paper": paper,
+            "level": level,
         }
         self.tables: dict[str, Table] = {}
         self.figures: dict[str, Figure] = {}

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
+from regpipe import formatting
 from regpipe.report.content import Data, Report
 from regpipe.report.context import (
     answer,
@@ -53,6 +54,7 @@ def report(result: StudyResult, changes: Data | None = None) -> Report:
         course=spec.course or "",
         date=spec.date or "",
         paper=spec.report.paper,
+        level=formatting.level(spec.level),
     )
 
 

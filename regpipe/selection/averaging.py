@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import ndtri, stdtrit
 
 from regpipe.formula import INTERCEPT, Expression, Term
-from regpipe.models import LEVEL, Model, WeightedQR
+from regpipe.models import Model, WeightedQR
 from regpipe.selection.ranking import RankedModel
 from regpipe.selection.subset_weights import SubsetWeights
 from regpipe.table import Array
@@ -94,7 +94,7 @@ def averaged_coefficients(
 def _allowance(df: Array) -> Array:
     """Return the factor that lets a variance on `df` be used with normal quantiles."""
     distinct, which = np.unique(df, return_inverse=True)
-    level = (1 + LEVEL) / 2
+    level = 0.975  # MuMIn's, so that a standard error does not depend on the study's `level`.
     return np.asarray((stdtrit(distinct, level) / ndtri(level))[which] ** 2)
 
 

@@ -106,6 +106,8 @@ class StudySpec(Section):
     """Pairs of models to test against each other."""
     standard_errors: ErrorsName | Clustered | NeweyWest = "auto"
     """With `auto`, tables are R's and findings use errors that hold. Any other sets both."""
+    level: Annotated[float, Field(ge=0.5, le=0.9999)] = 0.95
+    """The confidence level of every interval, which also decides what is a clear finding."""
     predict: tuple[dict[str, str], ...] | Source | None = None
     """Rows to predict, in the data file's own units, or a file of them."""
     cv: Folds | None = None

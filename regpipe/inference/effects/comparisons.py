@@ -11,7 +11,6 @@ from regpipe.inference.effects.effect_scale import PREDICTED, Scale
 from regpipe.inference.effects.joint_range import GAP, SLACK
 from regpipe.inference.effects.predictors import Predictor, Setting
 from regpipe.inference.effects.surface import Surface
-from regpipe.models import LEVEL
 from regpipe.table import Array
 
 Form: TypeAlias = Literal["levels", "linear", "log", "curved"]  # Of eta, in one predictor.
@@ -48,12 +47,12 @@ class Effect:
     scale: Scale
     step: float | None  # Where every equal step is alike: its size or, for a log, its ratio.
     moderators: tuple[Predictor, ...]  # What it interacts with. Only the first, strongest, varies.
+    level: float  # Of its intervals, which are wider after a search.
     comparisons: tuple[Comparison, ...] = ()
     apart: Predictor | None = None  # A number in which the levels compared do not overlap.
     interaction_p: float = np.nan  # For the hypothesis that that moderator makes no difference.
     shape: CurveShape | None = None  # Of a curve with no moderator.
     period: float | None = None  # Of its seasons. Rows whole periods apart are compared.
-    level: float = LEVEL  # Of its intervals, which are wider after a search.
     survives: bool = True  # The search, if there was one.
     interaction_survives: bool = True
 
@@ -108,7 +107,7 @@ def slope_rows(
 
 def effect_of(surface: Surface, predictor: Predictor) -> Effect:
     form, moderators = form_of(surface, predictor), _by_strength(surface, predictor)
-    scale = surface.scale
+    scale, level = surface.scale, surface.covariance.level
     if set(predictor.expression.columns) & set(surface.fit.model.response.inputs):
         scale = PREDICTED  # It is on the left side too, as area is in log(y / area).
         form = form if predictor.is_categorical else "curved"
@@ -132,7 +131,7 @@ def effect_of(surface: Surface, predictor: Predictor) -> Effect:
         marks, middle = _within(predictor, ranges, surface.joint_range.along(predictor, {}), period)
     pairs = _pairs(marks, middle, form, step)
     if not pairs:
-        return Effect(predictor, form, scale, None, moderators)
+        return Effect(predictor, form, scale, None, moderators, level)
     cells = list(product(pairs, places))
     at = {moderators[0]: np.array([place for _, place in cells])} if moderators else {}
     starts, ends = np.array([pair for pair, _ in cells]).T
@@ -159,7 +158,9 @@ def effect_of(surface: Surface, predictor: Predictor) -> Effect:
         Comparison(pair[0], pair[1], place, *numbers)
         for (pair, place), numbers in zip(cells, found.T.tolist(), strict=True)
     )
-    effect = Effect(predictor, form, scale, step, moderators, comparisons, apart, period=period)
+    effect = Effect(
+        predictor, form, scale, step, moderators, level, comparisons, apart, period=period
+    )
     if moderators:
         grid = contrasts.reshape(len(pairs), len(places), -1)
         changes = grid[:, 1:] - grid[:, :1]

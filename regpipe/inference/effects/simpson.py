@@ -10,7 +10,7 @@ from regpipe.formula import ONE, Expression, Indicator, Levels, present
 from regpipe.inference.effects.comparisons import Comparison, Effect, slope_rows, step_length
 from regpipe.inference.effects.predictors import Predictor
 from regpipe.inference.effects.surface import Surface
-from regpipe.models import LEVEL, Covariance, SharedQR
+from regpipe.models import Covariance, SharedQR
 from regpipe.sample.blocks import Sample
 from regpipe.sample.dataset import Dataset
 from regpipe.table import Array
@@ -50,7 +50,7 @@ def reversals(
         for group in (_groupings(surface, dataset, sample) if straight else ())
         if (tried := [e for e in straight if set(e.moderators) <= {group.predictor}])
     ][:MOST_GROUPINGS]
-    alpha = (1 - LEVEL) / max(sum(len(tried) for _, tried in trials), 1)
+    alpha = (1 - surface.covariance.level) / max(sum(len(tried) for _, tried in trials), 1)
     qr, found = SharedQR(sample), []
     direction = surface.predicted(surface.typical)[2][0]
     for group, tried in trials:

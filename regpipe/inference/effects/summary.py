@@ -89,7 +89,6 @@ def _effect(surface: Surface, predictor: Predictor, survivors: Survivors | None)
     return replace(
         effect,
         comparisons=tuple(replace(c, adjusted=survivors.offered > 1) for c in effect.comparisons),
-        level=survivors.level,
         survives=survivors.include(own),
         interaction_survives=survivors.include(own, *(m.sources for m in effect.moderators[:1])),
     )

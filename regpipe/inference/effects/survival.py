@@ -12,7 +12,7 @@ import numpy as np
 from regpipe.errors import Unfittable
 from regpipe.formula import Design
 from regpipe.inference.nested import wald_test
-from regpipe.models import LEVEL, Covariance, SharedQR
+from regpipe.models import Covariance, SharedQR
 
 FEWEST_DF = 5
 
@@ -20,6 +20,7 @@ FEWEST_DF = 5
 @dataclass(frozen=True, slots=True)
 class Survivors:
     offered: int  # The terms that the search could keep or drop.
+    overall_level: float  # The study's.
     tested: bool = False  # False if the rows are too few for the largest model.
     jointly: bool = False  # Whether the main effects on offer matter when tested together.
     terms: set[frozenset[str]] = field(default_factory=set)  # Each as the file's columns in it.
@@ -28,7 +29,7 @@ class Survivors:
     @property
     def level(self) -> float:
         """The level at which each interval must hold for all of them to hold together."""
-        return 1 - (1 - LEVEL) / max(self.offered, 1)
+        return 1 - (1 - self.overall_level) / max(self.offered, 1)
 
     def include(self, *columns: list[str]) -> bool:
         """Tell whether a surviving term has some column of each of these predictors."""
@@ -44,7 +45,7 @@ def survivors(scope: Design, keep: Set[int], covariance: Covariance, qr: SharedQ
     ]
     picked = [t for t, term in enumerate(terms) if term in chosen]
     free = [t for t in picked if t not in keep]
-    found = Survivors(len(terms) - len(keep))
+    found = Survivors(len(terms) - len(keep), covariance.level)
     found.kept.update(*(sources[t] for t in keep))
     found.kept.difference_update(*(sources[t] for t in free))
     for order in sorted({len(sources[t]) for t in free}):
@@ -60,7 +61,10 @@ def survivors(scope: Design, keep: Set[int], covariance: Covariance, qr: SharedQ
         found, fit = replace(found, tested=True), largest.fit
         assign = np.array(fit.model.design.assign)[fit.kept]
         offered = np.eye(fit.rank)[np.isin(assign, [t for t in peers if t not in keep])]
-        if not lower and wald_test(largest, offered, offered @ fit.estimates).p < 1 - LEVEL:
+        if (
+            not lower
+            and wald_test(largest, offered, offered @ fit.estimates).p < 1 - covariance.level
+        ):
             found = replace(found, jointly=True)
         for columns in {sources[t] for t in own}:  # x and I(x^2) are tested together.
             tested = np.eye(fit.rank)[np.isin(assign, [t for t in peers if sources[t] == columns])]

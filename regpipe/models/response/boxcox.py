@@ -5,6 +5,7 @@ from functools import lru_cache
 
 import numpy as np
 from numpy.polynomial import chebyshev
+from scipy.special import erfinv
 
 from regpipe.errors import Unfittable
 from regpipe.formula import Expression, apply, parse
@@ -15,13 +16,12 @@ from regpipe.models.response.transform import response
 from regpipe.table import Array
 
 POWERS = np.linspace(-2, 2, 41)  # The range of MASS::boxcox.
-_CUTOFF = 1.9207294103470605  # Half the 95% point of chi-squared on 1 degree of freedom.
 
 
 @dataclass(frozen=True, eq=False)
 class Profile:
     power: float
-    low: float  # The 95% interval, cut off at the ends of the range.
+    low: float  # The confidence interval, cut off at the ends of the range.
     high: float
     log_likelihoods: Array  # At POWERS, less the greatest.
 
@@ -58,7 +58,9 @@ def boxcox(model: Model, qr: SharedQR) -> tuple[Model, Profile]:
     left = response(label, transformed(y, power), model.response.target, qr.sample)
     written = parse(f"I(({name}^{power} - 1)/{power})" if power else f"log({name})")
     design = replace(model.design, formula=replace(model.design.formula, left=written))
-    return replace(model, design=design, response=left, estimated=1), _profile(power, heights)
+    return replace(model, design=design, response=left, estimated=1), _profile(
+        power, heights, model.level
+    )
 
 
 def profile_columns(model: Model, qr: SharedQR) -> list[Expression]:
@@ -96,8 +98,8 @@ def _refine(residuals: Array, best: int) -> tuple[float, float]:
     return round(float(power), 9), float(squares.min())
 
 
-def _profile(power: float, heights: Array) -> Profile:
+def _profile(power: float, heights: Array, level: float) -> Profile:
     # The signed root of the fall in likelihood is nearly straight, so it interpolates well.
     roots = np.maximum.accumulate(np.sign(POWERS - power) * np.sqrt(np.maximum(-heights, 0)))
-    low, high = np.interp(np.array([-1, 1]) * np.sqrt(_CUTOFF), roots, POWERS)
+    low, high = np.interp(np.array([-1, 1]) * erfinv(level), roots, POWERS)
     return Profile(power, float(low), float(high), heights)

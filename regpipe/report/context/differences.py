@@ -134,11 +134,13 @@ def _nested(result: StudyResult, pairs: Sequence[NestedTest]) -> Table | None:
     ]
     mixed = {m.name for m in result.models if m.standing.candidate.formula.random}
     searched = {m.name for m in result.models if m.standing.candidate.was_searched}
+    alpha = 1 - result.study.spec.level
     about = {
         "kinds": kinds,
         "random": any(pair.larger in mixed for pair, _ in shown),
         "errors": errors_used(result),
-        "significant": sum(test.p < 0.05 for _, test in shown),
+        "significant": sum(test.p < alpha for _, test in shown),
+        "alpha": f"{alpha:.10g}",
         "searched": any({pair.smaller, pair.larger} & searched for pair, _ in shown),
         "left_out": sum(pair.test is not None for pair in result.nested_tests) - len(shown),
     }

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from regpipe import formatting
 from regpipe.inference.predictions import inputs, known_groups
 from regpipe.models import AdditiveErrors, PredictiveDistribution
 from regpipe.report.content import Column, Data, Table
@@ -41,13 +42,15 @@ def section(result: StudyResult) -> Data | None:
     if bent:
         centre = "Median" if isinstance(chosen.fit, AdditiveErrors) or mixed else "Centre"
     has_mean = bent or (mixed and family.link != "identity")
+    level = formatting.level(chosen.fit.model.level)
+    confidence, prediction = f"{level} confidence", f"{level} prediction"
     estimates = [
         (centre, found.fit, ""),
         ("Mean" if bent else "Population", found.mean if has_mean else None, ""),
-        ("Low", found.ci_low, "95% confidence"),
-        ("High", found.ci_high, "95% confidence"),
-        ("Low", found.pi_low, "95% prediction"),
-        ("High", found.pi_high, "95% prediction"),
+        ("Low", found.ci_low, confidence),
+        ("High", found.ci_high, confidence),
+        ("Low", found.pi_low, prediction),
+        ("High", found.pi_high, prediction),
         ("Averaged", result.averaged if len(result.ranked) > 1 else None, ""),
     ]
     shown = [(h, v[:count], g) for h, v, g in estimates if v is not None and not np.isnan(v).all()]
@@ -62,8 +65,8 @@ def section(result: StudyResult) -> Data | None:
         "random": bool(mixed),
         "population": "Population" in headings,
         "averaged": "Averaged" in headings,
-        "confidence": "95% confidence" in groups,
-        "prediction": "95% prediction" in groups,
+        "confidence": confidence in groups,
+        "prediction": prediction in groups,
         "lacks_limits": not isinstance(chosen.fit, PredictiveDistribution),
         "adjusted": bool(chosen.safeguards and chosen.safeguards.limits),
         "errors": errors_used(result),

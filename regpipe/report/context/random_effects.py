@@ -6,7 +6,7 @@ from regpipe.models import Fit, GroupEffects
 from regpipe.report import naming
 from regpipe.report.content import Column, Data, Table
 from regpipe.report.figures.group_plots import caterpillar, own_lines
-from regpipe.report.phrases.phrasing import CONFIDENCE, Phrasing
+from regpipe.report.phrases.phrasing import Phrasing
 from regpipe.result import StudyResult
 
 
@@ -51,7 +51,7 @@ def subsection(phrasing: Phrasing, fit: GroupEffects) -> Data:
 
 
 def _table(phrasing: Phrasing, fit: GroupEffects) -> Table:
-    rows, interval = fit.components(), f"{CONFIDENCE} CI of the SD"
+    rows, interval = fit.components(), f"{phrasing.confidence} CI of the SD"
     columns = [
         Column("Group", [row.group or row.term for row in rows], "code"),
         Column("Effect", [row.term if row.group else "" for row in rows], "code"),

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from regpipe import formatting
 from regpipe.charts.spec import Axis, Chart, Intervals, Layer, Line, Panel, Rule
 from regpipe.criteria import CRITERIA, CriterionName
 from regpipe.models.response.boxcox import POWERS
@@ -160,7 +161,8 @@ def _boxcox(result: StudyResult) -> Figure | None:
     models = [result.chosen, *result.ranked] if result.chosen else result.ranked
     for model in models:
         if profile := model.standing.profile:
-            rules = [Rule(x=profile.low, name="95% interval"), Rule(x=profile.high)]
+            name = f"{formatting.level(result.study.spec.level)} interval"
+            rules = [Rule(x=profile.low, name=name), Rule(x=profile.high)]
             curve = Line(POWERS, profile.log_likelihoods, colour=0)
             panel = Panel([*rules, curve], Axis("Power λ"), Axis("Log-likelihood, less its peak"))
             about = {

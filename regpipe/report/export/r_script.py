@@ -77,6 +77,7 @@ class _Script:
             functions={call.function for m in self.result.models if (call := self._call(m))},
             called={part.function for part in parts if isinstance(part, Call)},
             columns={label: self.table.columns[label] for label in self.columns},
+            level=self.spec.level,
             dataset=dataset,
             written=self.written,
             derived=self.derived,

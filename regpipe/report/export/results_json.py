@@ -13,7 +13,7 @@ from regpipe.inference.anova import AnovaRow
 from regpipe.inference.coefficients import coefficients, listed, unbounded
 from regpipe.inference.nested import Test
 from regpipe.inference.predictions import Bands, Predictions
-from regpipe.models import LEVEL, AbsorbedFactors, Fit, GroupEffects
+from regpipe.models import AbsorbedFactors, Fit, GroupEffects
 from regpipe.report.naming import errors_used
 from regpipe.report.phrases import sentences
 from regpipe.report.phrases.phrasing import Phrasing
@@ -49,6 +49,7 @@ def as_data(result: StudyResult) -> dict[str, Any]:
             "standard_errors": "auto"
             if spec.standard_errors == "auto"
             else result.plan.errors.name,
+            "level": spec.level,
             "seed": spec.seed,
             "best": result.best and result.best.name,
             "chosen": result.chosen and result.chosen.name,
@@ -93,7 +94,7 @@ def findings(result: StudyResult) -> list[dict[str, Any]]:
             "ci_low": found.low,
             "ci_high": found.high,
             "p": found.p,
-            "errors": name if effect.level == LEVEL else f"{name}+bonferroni",
+            "errors": name if effect.level == result.study.spec.level else f"{name}+bonferroni",
             "clear": effect.is_finding(found),
         }
         for effect in summary.effects

@@ -22,7 +22,7 @@ from regpipe.inference.predictions import Bands
 from regpipe.models import PredictiveDistribution
 from regpipe.report.content import Figure
 from regpipe.report.figures import plot_parts
-from regpipe.report.phrases.phrasing import CONFIDENCE, Phrasing
+from regpipe.report.phrases.phrasing import Phrasing
 from regpipe.table import Array
 
 MOST_PANELS = 6
@@ -85,7 +85,7 @@ def _one_by_one(phrasing: Phrasing, summary: EffectSummary, shown: list[Predicto
 
 
 def _panel(phrasing: Phrasing, surface: Surface, x: Predictor, grid: Array, found: Bands) -> Panel:
-    wide, narrow = f"{CONFIDENCE} prediction", f"{CONFIDENCE} confidence"
+    wide, narrow = f"{phrasing.confidence} prediction", f"{phrasing.confidence} confidence"
     fitted, cut = f"Fitted {phrasing.statistic}", ""
     if x.is_categorical:
         shown, sides = x.positions < len(grid), np.array([-0.3, 0.3])
@@ -97,7 +97,9 @@ def _panel(phrasing: Phrasing, surface: Surface, x: Predictor, grid: Array, foun
         y = plot_parts.response_values(surface)
         layers: list[Layer] = [
             Points((x.positions + jitter)[shown], y[shown], colour="grey"),
-            Intervals(found.fit, found.ci_low, found.ci_high, f"{fitted}, with {CONFIDENCE} CI"),
+            Intervals(
+                found.fit, found.ci_low, found.ci_high, f"{fitted}, with {phrasing.confidence} CI"
+            ),
         ]
         if len(x.marks) > len(grid):
             cut = f"The first {len(grid)} of {len(x.marks):,} levels"

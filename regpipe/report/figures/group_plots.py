@@ -8,7 +8,7 @@ from scipy.special import ndtri
 from regpipe.charts.spec import Axis, Chart, Intervals, Labels, Layer, Line, Panel, Points, Rule
 from regpipe.inference.effects.predictors import Predictor
 from regpipe.inference.effects.summary import EffectSummary
-from regpipe.models import LEVEL, GroupEffects
+from regpipe.models import GroupEffects
 from regpipe.models.group_effects import GroupTable
 from regpipe.report import naming
 from regpipe.report.content import Figure
@@ -48,7 +48,9 @@ def _evenly(values: Array, most: int) -> tuple[Indices, Indices]:
 def _effects(phrasing: Phrasing, table: GroupTable, j: int) -> Panel:
     ranks, groups = _evenly(table.effects[:, j], MOST_INTERVALS)
     values = table.effects[groups, j]
-    margin = ndtri((1 + LEVEL) / 2) * np.sqrt(table.variances[groups, j, j].clip(0))
+    margin = ndtri((1 + phrasing.fit.model.level) / 2) * np.sqrt(
+        table.variances[groups, j, j].clip(0)
+    )
     names = [table.label(g, phrasing.result.dataset.sample.whole) for g in groups]
     grouping = naming.label(phrasing.result, table.grouping.label)
     title, effect = f"{grouping}: {table.names[j]}", Axis("Difference from a typical group")

@@ -13,14 +13,12 @@ from regpipe.inference.coefficients import unbounded
 from regpipe.inference.effects.comparisons import Comparison, Effect
 from regpipe.inference.effects.effect_scale import Scale
 from regpipe.inference.effects.predictors import ROWS, Predictor
-from regpipe.models import LEVEL, Fit
+from regpipe.models import Fit
 from regpipe.report import naming
 from regpipe.report.naming import measured
 from regpipe.result import StudyResult
 from regpipe.table import Array
 from regpipe.text import Text, em
-
-CONFIDENCE = formatting.percent(LEVEL)
 
 # What a link is called as a scale.
 LINKS = {"logit": "log-odds", "cloglog": "complementary log-log", "sqrt": "square-root"}
@@ -49,6 +47,14 @@ class Phrasing:
 
     result: StudyResult
     fit: Fit
+
+    @property
+    def confidence(self) -> str:
+        """The level of the intervals: "95%"."""
+        return formatting.level(self.fit.model.level)
+
+    def interval_name(self, adjusted: bool = False) -> str:
+        return f"{'adjusted ' if adjusted else ''}{self.confidence} CI"
 
     def label(self, predictor: Predictor) -> str:
         return naming.label(self.result, predictor.name)
@@ -174,16 +180,12 @@ class Phrasing:
             span = f"{ratios[1]} to {ratios[2]}"
             if high == np.inf:
                 span = f"{ratios[1]} or more" if low else "unbounded"
-            return f"{main} ({named}{interval_name(found.adjusted)} {span}{doubt})"
+            return f"{main} ({named}{self.interval_name(found.adjusted)} {span}{doubt})"
         if doubt:
             ends = f"{sizes[1]} lower to {sizes[2]} higher"
         else:
             ends = " to ".join(sizes[1:] if values[0] > 0 else sizes[:0:-1])
-        return f"{main} ({interval_name(found.adjusted)} {ends}{doubt})"
-
-
-def interval_name(adjusted: bool) -> str:
-    return f"adjusted {CONFIDENCE} CI" if adjusted else f"{CONFIDENCE} CI"
+        return f"{main} ({self.interval_name(found.adjusted)} {ends}{doubt})"
 
 
 def figures_needed(sizes: Array, gaps: Array) -> int:

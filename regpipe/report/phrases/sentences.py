@@ -12,9 +12,8 @@ from regpipe.inference.effects.group_lines import Feature
 from regpipe.inference.effects.predictors import ROWS, Predictor
 from regpipe.inference.effects.simpson import Reversal
 from regpipe.inference.effects.summary import EffectSummary
-from regpipe.models import LEVEL
 from regpipe.report import naming
-from regpipe.report.phrases.phrasing import CONFIDENCE, Phrasing, interval_name, spaced
+from regpipe.report.phrases.phrasing import Phrasing, spaced
 from regpipe.text import Text, em, see, series
 
 MOST_QUOTED = 3  # More comparisons than this go in a table, and the sentence gives the extremes.
@@ -49,7 +48,7 @@ def describe(phrasing: Phrasing, summary: EffectSummary, effect: Effect) -> Text
         [
             _course(phrasing, effect),
             compare(phrasing, effect),
-            _elasticity(effect),
+            _elasticity(phrasing, effect),
             f"The data allow no estimate for {missing}."
             * (len(effect.known) < len(effect.comparisons)),
             _dependence(phrasing, effect),
@@ -169,12 +168,12 @@ def _course(phrasing: Phrasing, effect: Effect) -> Text:
     return opening, f": the fitted {'trend' if effect.period else 'curve'} {shape}."
 
 
-def _elasticity(effect: Effect) -> Text:
+def _elasticity(phrasing: Phrasing, effect: Effect) -> Text:
     if effect.form != "log" or effect.scale.kind != "ratio" or effect.moderators or not effect.step:
         return ""
     (found,) = effect.known
     value, low, high = np.log([found.estimate, found.low, found.high]) / np.log(effect.step)
-    interval, named = formatting.interval(low, high), interval_name(found.adjusted)
+    interval, named = formatting.interval(low, high), phrasing.interval_name(found.adjusted)
     return f"That is an elasticity of {formatting.number(value)} ({named} {interval})."
 
 
@@ -186,7 +185,7 @@ def _dependence(phrasing: Phrasing, effect: Effect) -> Text:
     if effect.scale.kind == "predicted" and phrasing.eta_scale:
         what += f", on the {phrasing.eta_scale},"
     count = len(effect.moderators)  # The strongest of many would often look clear by chance.
-    is_clear = p * count < 1 - LEVEL and effect.interaction_survives
+    is_clear = p * count < 1 - phrasing.fit.model.level and effect.interaction_survives
     verdict = "The data show" if is_clear else "The data do not clearly show"
     moderator = (
         phrasing.name(effect.moderators[0]),
@@ -260,7 +259,7 @@ def constant(phrasing: Phrasing, summary: EffectSummary) -> Text:
     surface = summary.surface
     found = surface.bands([{}])[0]
     fit, low, high = phrasing.levels(found.fit[0], found.ci_low[0], found.ci_high[0])
-    interval = f" ({CONFIDENCE} CI {low} to {high})" if surface.fit.rank else ""
+    interval = f" ({phrasing.confidence} CI {low} to {high})" if surface.fit.rank else ""
     anywhere = " in a typical group" if surface.fit.model.design.groupings else " in every row"
     where = (" where ", held(phrasing, surface.predictors)) if surface.predictors else anywhere
     return "The model has no predictors: ", phrasing.subject(), f" is {fit}{interval}", where, "."

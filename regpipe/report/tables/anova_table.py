@@ -8,7 +8,7 @@ from regpipe.inference.effects.summary import EffectSummary
 from regpipe.models import AdditiveErrors, Nestable
 from regpipe.report.content import Column, Figure, Table
 from regpipe.report.figures.plot_parts import sampled
-from regpipe.report.phrases.phrasing import CONFIDENCE, Phrasing
+from regpipe.report.phrases.phrasing import Phrasing
 from regpipe.result import ModelResult
 from regpipe.text import em
 
@@ -71,7 +71,7 @@ def importance_figure(phrasing: Phrasing, summary: EffectSummary) -> Figure | No
     signed, at = ~np.isnan(low), np.arange(len(shown))
     layers: list[Layer] = [Rule(x=0)]
     if signed.any():
-        name = "" if signed.all() else f"With {CONFIDENCE} CI"
+        name = "" if signed.all() else f"With {phrasing.confidence} CI"
         layers.append(Intervals(value[signed], low[signed], high[signed], name, at=at[signed]))
     if not signed.all():
         name = "Size only: a curve or several levels"

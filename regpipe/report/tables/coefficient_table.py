@@ -5,7 +5,7 @@ import numpy as np
 from regpipe.inference.coefficients import coefficients, profile_of, unbounded
 from regpipe.report.content import Column, Table
 from regpipe.report.naming import errors_of, errors_used
-from regpipe.report.phrases.phrasing import CONFIDENCE, Phrasing
+from regpipe.report.phrases.phrasing import Phrasing
 from regpipe.result import ModelResult
 from regpipe.text import em
 
@@ -17,7 +17,7 @@ def coefficient_table(phrasing: Phrasing, model: ModelResult) -> Table:
     fit, every = phrasing.fit, model.coefficients
     strongest = np.argsort([-abs(row.t) for row in every[1:]], kind="stable")[: MOST_ROWS - 1]
     rows = [*every[:1], *(every[1 + j] for j in sorted(strongest))]
-    family, interval = fit.model.family, f"{CONFIDENCE} CI"
+    family, interval = fit.model.family, f"{phrasing.confidence} CI"
     estimates = np.array([row.estimate for row in rows])
     lost = dict.fromkeys(fit.absorbed, "absorbed")
     shown_estimates = [

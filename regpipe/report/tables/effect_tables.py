@@ -13,7 +13,6 @@ from regpipe.report.phrases.phrasing import (
     capital,
     difference_unit,
     figures_needed,
-    interval_name,
 )
 from regpipe.text import Text
 
@@ -48,7 +47,7 @@ def comparisons(phrasing: Phrasing, effects: Sequence[Effect]) -> Table:
         "left_out": left_out,
     }
     columns += _estimates(
-        "Estimate" if mixed else kinds[0], values, any(c.adjusted for _, c in rows)
+        phrasing, "Estimate" if mixed else kinds[0], values, any(c.adjusted for _, c in rows)
     )
     return Table("comparisons", columns, about)
 
@@ -68,10 +67,15 @@ def _when(phrasing: Phrasing, effect: Effect, found: Comparison) -> str:
     return f"{phrasing.label(moderator)} is {phrasing.value(moderator, found.at)}"
 
 
-def _estimates(heading: Text, values: Sequence[Estimate], adjusted: bool = False) -> list[Column]:
+def _estimates(
+    phrasing: Phrasing, heading: Text, values: Sequence[Estimate], adjusted: bool = False
+) -> list[Column]:
     """Give estimates and their intervals, with enough figures to tell the ends apart."""
     estimate, low, high = np.array(values).T
-    digits, interval = figures_needed(estimate, high - low), capital(interval_name(adjusted))
+    digits, interval = (
+        figures_needed(estimate, high - low),
+        capital(phrasing.interval_name(adjusted)),
+    )
     return [
         Column(heading, estimate, "each", digits),
         Column("Low", low, "each", digits, group=interval),
@@ -89,8 +93,8 @@ def lines(phrasing: Phrasing, found: GroupLines) -> Table:
     ]
     columns = [
         *groups,
-        *_estimates("Intercept", [line.intercept for line in found.lines]),
-        *_estimates("Slope", [line.slope for line in found.lines]),
+        *_estimates(phrasing, "Intercept", [line.intercept for line in found.lines]),
+        *_estimates(phrasing, "Slope", [line.slope for line in found.lines]),
     ]
     low, high = predictor.ends
     about = {

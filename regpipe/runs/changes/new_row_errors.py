@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import fdtrc, ndtr, ndtri, stdtr, stdtrit
 
-from regpipe.models import LEVEL, PredictiveDistribution, Storable, WeightedQR
+from regpipe.models import PredictiveDistribution, Storable, WeightedQR
 from regpipe.models.group_effects import GroupEffects
 from regpipe.runs.changes.dependence import Dependence, of_errors
 from regpipe.runs.changes.significance import FALSE_ALARMS
@@ -52,6 +52,7 @@ class Score:
     expected: float | None  # The usual error, with what is not known of these rows' groups.
     bias: float  # Observed less predicted.
     coverage: float | None
+    level: float  # Of the prediction intervals whose coverage that is.
     worse: bool
     biased: bool
 
@@ -109,6 +110,7 @@ def score(model: StoredModel, own: ResidualMoments, new: Sample) -> Score | str:
             expected=expected,
             bias=float(np.average(errors, weights=block.weights)),
             coverage=_coverage(model, sample, z, df),
+            level=fit.model.level,
             worse=_is_worse(z, own, shared, df),
             biased=_is_biased(z, own, shared, fit, centroid),
         )
@@ -166,7 +168,7 @@ def _spread_of_centre(fit: Storable, eta: Array, se: Array, block: Block) -> Arr
 def _coverage(model: StoredModel, sample: Sample, z: Array, df: float) -> float | None:
     fit = model.fit
     if fit.residual_type == "raw" and model.covariance:
-        return float(np.mean(np.abs(z) <= stdtrit(df, (1 + LEVEL) / 2)))
+        return float(np.mean(np.abs(z) <= stdtrit(df, (1 + fit.model.level) / 2)))
     if model.weights is not None or not isinstance(fit, PredictiveDistribution):  # See `limits`.
         return None
     if model.covariance is None:
@@ -175,7 +177,7 @@ def _coverage(model: StoredModel, sample: Sample, z: Array, df: float) -> float 
     matrix, y = block.matrix(fit.columns), block.values(fit.model.response.target.expression)
     parts = fit.uncertainty(block, matrix)
     se = np.sqrt(model.covariance.se(parts.contrasts) ** 2 + parts.known + parts.new)
-    low, high = fit.limits(fit.eta(block, matrix), se, block, LEVEL)
+    low, high = fit.limits(fit.eta(block, matrix), se, block, fit.model.level)
     return None if np.isnan(low).any() else float(np.mean((low <= y) & (y <= high)))
 
 

@@ -112,6 +112,7 @@ def to_data(model: ModelResult, weights: Expression | None) -> dict[str, Any]:
             "shape": response.shape,
             "log_unit": response.log_unit,
             "anchor": response.anchor,
+            "level": fit.model.level,
             "n": fit.n,
             "estimates": fit.estimates,
             **_covariance_data(fit, covariance),
@@ -153,7 +154,7 @@ def from_data(stored: Mapping[str, Any]) -> StoredModel:
     fit = estimator.restore(
         data,
         **more,
-        model=Model(made, response, distribution, estimator),
+        model=Model(made, response, distribution, estimator, level=data.get("level", Model.level)),
         n=data["n"],
         kept=np.arange(rank),
         estimates=np.array(data["estimates"]),

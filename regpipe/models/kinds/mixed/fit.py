@@ -165,7 +165,7 @@ class MixedFit(MixedPredictor):
         return one, other, root * (residuals + eta - taken)
 
     def components(self) -> list[VarianceComponent]:
-        return self.solution.components()
+        return self.solution.components(self.model.level)
 
     def statistics(self) -> dict[str, float]:
         """R² and the intraclass correlation are Nakagawa's, on the scale of `eta`."""

@@ -7,7 +7,6 @@ from functools import cached_property
 import numpy as np
 from scipy.special import chdtri
 
-from regpipe.models.covariance import LEVEL
 from regpipe.models.group_effects import GroupTable, VarianceComponent
 from regpipe.models.kinds.mixed.laplace import Laplace
 from regpipe.models.kinds.mixed.linear import Profiled
@@ -95,14 +94,14 @@ class Solution:
         moves = (fixed.T @ layout.times(own, fixed) + b * np.eye(rank) for own, b in self._changes)
         return np.array(list(moves)).reshape(len(self._changes), rank, rank)
 
-    def components(self) -> list[VarianceComponent]:
+    def components(self, level: float) -> list[VarianceComponent]:
         """Give each sd the interval of a scaled χ² with Satterthwaite's df."""
 
         def component(
             group: str | None, term: str, variance: float, slopes: Array
         ) -> tuple[str | None, str, float, float, float]:
             df = 2 / (2 / self.df + slopes @ slopes)
-            ends = df * variance / chdtri(df, np.array([1 - LEVEL, 1 + LEVEL]) / 2)
+            ends = df * variance / chdtri(df, np.array([1 - level, 1 + level]) / 2)
             low, high = np.sqrt(ends) if df >= 1 and variance else (np.nan, np.nan)
             return group, term, float(np.sqrt(variance)), float(low), float(high)
 
