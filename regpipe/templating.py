@@ -27,7 +27,7 @@ def base_environment(**options: Any) -> jinja2.Environment:
     environment = ImmutableSandboxedEnvironment(undefined=jinja2.StrictUndefined, **options)
     environment.filters |= {name: getattr(formatting, name) for name in _FORMATS}
     environment.filters["whole"] = formatting.count  # Jinja's own `count` is a length.
-    environment.globals["show"] = _show
+    environment.globals["show"] = show
     return environment
 
 
@@ -48,7 +48,7 @@ def plain_text(files: list[str], block: str, variables: Mapping[str, Any]) -> st
     templates = [_text_environment().get_template(f"regpipe/{file}") for file in files]
     context = templates[0].new_context(dict(variables))
     context.blocks = {name: [render] for t in templates for name, render in t.blocks.items()}
-    return _one_line(_show(context, block))
+    return _one_line(show(context, block))
 
 
 def statements(file: str, block: str, **variables: Any) -> list[tuple[str, str, bool]]:
@@ -79,6 +79,7 @@ def warning(kind: str, subject: str | None = None, /, **variables: object) -> St
 def _text_environment(**options: bool) -> jinja2.Environment:
     environment = base_environment(autoescape=False, **options)
     environment.filters |= {"listing": listing, "code": _backticks, "term": str}
+    environment.filters["setting"] = _backticks
     environment.filters |= {"quoted": "“{}”".format, "shell": shlex.quote}
     return load_shipped(environment)
 
@@ -93,7 +94,7 @@ def _backticks(text: str) -> str:
 
 
 @jinja2.pass_context
-def _show(context: Context, block: str, /, **variables: object) -> Markup:
+def show(context: Context, block: str, /, **variables: object) -> Markup:
     """Render a block with further variables, so that one block can serve in several places."""
     if block not in context.blocks:
         raise jinja2.TemplateRuntimeError(f"the report has no block '{block}'.")

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
-Style: TypeAlias = Literal["em", "strong", "code", "sub", "sup"]
+Style: TypeAlias = Literal["em", "strong", "code", "kbd", "sub", "sup"]
 
 # Control codes are illegal in SVG, and direction overrides would reorder the text around them.
 _UNPRINTABLE = re.compile(
@@ -47,8 +47,13 @@ def em(*parts: Text) -> Span:
 
 
 def code(*parts: Text) -> Span:
-    """Mark a formula, a column's name or a line of a study file."""
+    """Mark a formula or a column's name."""
     return Span("code", tuple(abridged(p) if isinstance(p, str) else p for p in parts))
+
+
+def setting(line: str) -> Span:
+    """Mark a key or a line of a study file. Paper leaves out the sentence that holds it."""
+    return Span("kbd", abridged(line))
 
 
 def abridged(text: str, most: int = 2_000) -> str:

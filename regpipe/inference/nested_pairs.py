@@ -39,7 +39,10 @@ def _test(
         return None if reason else likelihood_ratio(small, large), reason
     if not (isinstance(small, Nestable) and isinstance(large, Nestable) and covariance):
         lacking = large if isinstance(small, Nestable) else small
-        return None, f"{lacking.model.label} has no deviance to test. Compare them by `cv` instead."
+        return (
+            None,
+            f"{lacking.model.label} has no deviance to test. Compare them by cross-validation.",
+        )
     reason = why_not_nested(small, large, qr)
     if not (reason or covariance.is_classical or small.absorbed_df == large.absorbed_df):
         reason = "robust errors give no test of absorbed factors. Compare them by AIC instead."

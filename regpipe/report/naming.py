@@ -7,7 +7,9 @@ from regpipe.formatting import DASH, SPACE, number
 from regpipe.models import ErrorSpec
 from regpipe.result import StudyResult
 from regpipe.selection.candidates import Candidate
-from regpipe.text import Text, code
+from regpipe.text import Text, code, setting
+
+_SETTING = re.compile(r"[a-z_]+(: .*)?")  # A plain name of a column needs no backticks.
 
 
 def label(result: StudyResult, name: str) -> str:
@@ -49,12 +51,17 @@ def amount(result: StudyResult, value: float) -> str:
 
 
 def inline(message: str) -> Text:
-    """Set as code what a message has between backticks."""
+    """Set what a message has between backticks as code or, if it is advice, as a setting.
+
+    The first sentence says what was found, so it is never taken for advice.
+    """
     parts: list[Text] = []
     start = 0
     for match in re.finditer(r"`` (.+?) ``|`([^`]+)`|“.*?”", message):
         if match.lastindex:  # What is in quotes is a candidate or a level, and stays as it is.
-            parts += [message[start : match.start()], code(match[match.lastindex])]
+            marked, before = match[match.lastindex], message[: match.start()]
+            is_advice = ". " in before and _SETTING.fullmatch(marked)
+            parts += [before[start:], setting(marked) if is_advice else code(marked)]
             start = match.end()
     return (*parts, message[start:]) if parts else message
 

@@ -37,7 +37,7 @@ def why_no_folds(model: Model, sample: Sample, splitting: Splitting) -> str | No
         for grouping in model.design.absorbed:
             if lies_within(ranks(sample.evaluate(grouping.expression).values), unit):
                 return (
-                    f"folds by `{key}` hold out whole levels of {grouping.label}, and an absorbed "
+                    f"folds by {key} hold out whole levels of {grouping.label}, and an absorbed "
                     "factor has no effect for a new level."
                 )
     return None

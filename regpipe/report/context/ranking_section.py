@@ -129,7 +129,7 @@ def _about(result: StudyResult, models: Sequence[ModelResult]) -> Data:
         "searched": any(standing.candidate.was_searched for standing in standings),
         "mixed_measures": len({s.measure for s in standings if s.measure}) > 1,
         "no_likelihood": any(model.fit and not model.fit.likelihood for model in result.ranked),
-        "dashes": list(gaps),
+        "dashes": [inline(reason) for reason in gaps],
     }
 
 

@@ -5,13 +5,15 @@ from functools import cache
 from typing import Any
 
 import jinja2
+from jinja2.runtime import Context
 from markupsafe import Markup
 
 from regpipe import text
 from regpipe.errors import listing
+from regpipe.report.render.advice import without_advice
 from regpipe.report.render.prose import inline, markdown
 from regpipe.shipped import shipped
-from regpipe.templating import base_environment, load_shipped
+from regpipe.templating import base_environment, load_shipped, show
 
 REPORT = "regpipe/report.html.j2"
 # Every block of these files is a block of the report.
@@ -36,12 +38,20 @@ def new_environment(**options: Any) -> jinja2.Environment:
         "markdown": markdown,
         "code": lambda name: inline(text.code(name)),
         "term": lambda name: inline(text.code(name)),  # Unmarked in plain text, unlike `code`.
+        "setting": lambda line: inline(text.setting(line)),
         "quoted": lambda name: inline(("“", name, "”")),
         "series": lambda items, most=8: inline(text.series(list(items), most)),
         "listing": _listing,
     }
-    environment.globals |= {"see": lambda key: inline(text.see(key))}
+    environment.globals |= {"see": lambda key: inline(text.see(key)), "show": _show}
     return environment
+
+
+@jinja2.pass_context
+def _show(context: Context, block: str, /, **variables: object) -> Markup:
+    """Render a block. On paper, it loses its advice about the study file."""
+    html = show(context, block, **variables)
+    return Markup(without_advice(html).strip()) if context.get("paged") else html
 
 
 def _printable(value: object) -> object:

@@ -17,6 +17,7 @@ from markupsafe import Markup
 
 from regpipe.report.content import Figure, Report, Table
 from regpipe.report.render import table_layout
+from regpipe.report.render.advice import without_advice
 from regpipe.report.render.environment import standard
 from regpipe.report.render.prose import from_html
 from regpipe.text import plain
@@ -83,7 +84,8 @@ def captioned(draft: str, tables: Mapping[str, Table]) -> dict[str, Table]:
     found = dict(tables)
     for kind, name, body in reversed(_PLACED.findall(draft)):
         if kind == "table" and name in found:
-            caption, footnote = (from_html(part) if part else "" for part in _wording(body))
+            parts = _wording(without_advice(body))
+            caption, footnote = (from_html(part) if part else "" for part in parts)
             found[name] = replace(found[name], caption=caption, footnote=footnote)
     return found
 

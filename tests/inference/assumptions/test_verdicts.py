@@ -110,7 +110,7 @@ def test_the_remedy_for_a_curve_removes_it(judge, rng, name):
     data = {name: x, "y": x * x + rng.normal(0, 0.5, 150)}
     check = judge(data, f"y ~ `{name}`")["linearity"]
     assert check.level == "problem"
-    assert judge(data, models=lines(check)[0])["linearity"].level == "fine"
+    assert judge(data, models=lines(check)[-1])["linearity"].level == "fine"
 
 
 def test_uneven_variance_passes_for_a_curve_far_less_often_than_with_reset():
@@ -142,7 +142,7 @@ def test_robust_errors_and_right_weights_answer_a_funnel(judge, rng):
     robust = judge(data, standard_errors="hc3")["constant_variance"]
     assert (robust.level, "The findings and the prediction" in robust.reason) == ("fine", True)
     assert judge(data, weights="1 / x^2")["constant_variance"].level == "fine"
-    assert "revise `weights`" in judge(data, weights="x")["constant_variance"].remedy
+    assert "revise the weights" in judge(data, weights="x")["constant_variance"].remedy
 
 
 @pytest.mark.parametrize("n", [200, 12_000])

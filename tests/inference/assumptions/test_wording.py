@@ -49,7 +49,7 @@ def test_an_overridden_block_is_used_wherever_the_check_is_quoted(curved, tmp_pa
     )
     text = words(html)
     assert NAME not in html
-    assert f"Main caveat. Shape: It bends in {NAME}. Add curved:" in text
+    assert f"Main caveat. Shape: It bends in {NAME}. Try this model with" in text
     assert "There is a problem with shape" in text
     assert text.count("Then ask us.") == 2
     assert "follow a curve" not in text
