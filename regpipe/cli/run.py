@@ -25,7 +25,7 @@ Out = Annotated[
     typer.Option(metavar="DIR", help="The output folder. Default: the pipeline's, or reports."),
 ]
 Formats = Annotated[
-    str | None,
+    list[str] | None,
     typer.Option(
         "--format",
         metavar="LIST",
@@ -111,9 +111,12 @@ def default_file() -> Path:
     raise InputError(f"there is no {PIPELINE} in this folder. {advice}")
 
 
-def parse_formats(text: str | None) -> tuple[Format, ...] | None:
+def parse_formats(lists: Sequence[str] | None) -> tuple[Format, ...] | None:
+    """Return the formats that all the --format options name, or None if there is no such option."""
+    if not lists:
+        return None
     with located("--format"):
-        return None if text is None else formats_of(n.strip() for n in text.lower().split(","))
+        return formats_of(dict.fromkeys(n.strip() for n in ",".join(lists).lower().split(",")))
 
 
 def show_outcome(result: Result, quiet: bool = False) -> None:
