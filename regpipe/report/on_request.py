@@ -1,0 +1,14 @@
+"""The tables and figures that a document can ask for, besides those in the report's sections.
+
+A builder takes a `StudyResult`, then its options as annotated keyword-only parameters. It returns
+None if it has nothing to show, and raises an `InputError` for an option that does not suit the
+study. The block `NAME_table` or `NAME_figure` places what it returns, as `t` or `f`.
+"""
+
+from collections.abc import Callable
+
+from regpipe.report.content import Figure, Table
+
+# A name here comes before the same name in a section, which can so be given options.
+TABLES: dict[str, Callable[..., Table | None]] = {}
+FIGURES: dict[str, Callable[..., Figure | None]] = {}
