@@ -11,6 +11,7 @@ from regpipe.study.pipeline import Format
 
 if TYPE_CHECKING:
     from regpipe.report.content import Data, Report, Table
+    from regpipe.report.render.jinja import Template
 
 _TABLES: tuple[Format, ...] = ("csv", "md", "tex")
 
@@ -28,11 +29,24 @@ def render(
         return files, None
     from regpipe.report import outline
     from regpipe.report.render.jinja import Template
-    from regpipe.report.render.pages import to_html, to_pdf, to_tables
 
     report, own = outline.report(result, changes), template_file(result.study)
     template = Template(own, result.study.project) if own else None
     context = {"results": results_json.as_data(result)} if template else {}
+    pages, failure = render_report(report, formats, template, context)
+    return files | pages, failure
+
+
+def render_report(
+    report: "Report",
+    formats: Collection[Format],
+    template: "Template | None" = None,
+    context: "Data | None" = None,
+) -> tuple[dict[str, bytes], RegpipeError | None]:
+    """Return the files of a study's report or of a document, and why there is no PDF, if so."""
+    from regpipe.report.render.pages import to_html, to_pdf, to_tables
+
+    files, failure = dict[str, bytes](), None
     if "pdf" in formats:
         try:
             files["report.pdf"] = to_pdf(report, template, context)

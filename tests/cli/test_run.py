@@ -30,6 +30,11 @@ def test_it_prints_the_ranking_and_writes_only_inside_out(project):
     assert written == ["sales.csv", "sales.yaml", "there/sales/results.json"]
 
 
+def test_repeated_formats_add_up(project):
+    assert run("sales.yaml", "--format", "r", "--format", "json").exit_code == 0
+    assert (project.folder / "reports" / "sales" / "reproduce.R").is_file()
+
+
 def test_with_no_argument_it_runs_the_pipeline_or_says_what_to_do(project):
     with pytest.raises(InputError, match=r"no pipeline\.yaml.*such as sales\.yaml"):
         run()
