@@ -17,7 +17,7 @@ class Measures(Protocol):
     def information(self, penalty: Penalty, quasi: bool = False) -> Sequence[float | str]: ...
     def adjusted_r2(self) -> Sequence[float | str]: ...
     def leave_one_out(self) -> Sequence[float | str]: ...
-    def cross_validated(self) -> Sequence[float | str]: ...
+    def held_out(self, name: str) -> Sequence[float | str]: ...
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,6 +31,7 @@ class Criterion:
     penalty: Penalty | None = None  # For an information criterion.
     emphasis: str = ""  # Why it can disagree with the others.
     is_quasi: bool = False  # Whether it divides the log-likelihood by the overdispersion.
+    loss: str | None = None  # For a loss on held-out rows, its name in `models.losses`.
 
     def of(self, log_likelihood: Any, k: Any, n: int) -> Any:
         """Match R's AIC() and BIC(). For least squares, AIC is 2 higher than statsmodels'."""
@@ -50,6 +51,11 @@ def _quasi(label: str, penalty: Penalty) -> Criterion:
         compute=lambda fits: fits.information(penalty, quasi=True),
         is_quasi=True,
     )
+
+
+def _held_out(name: str, label: str, heading: str, emphasis: str, **fields: Any) -> Criterion:
+    own: dict[str, Any] = {"key": name, "loss": name, "emphasis": emphasis} | fields
+    return Criterion(label, heading, compute=lambda fits: fits.held_out(name), **own)
 
 
 def _corrected(k: Any, n: int) -> Any:
@@ -72,9 +78,22 @@ CRITERIA = {
         "leave-one-out error", "LOO error", "loocv_rmse", lambda fits: fits.leave_one_out(),
         emphasis="leave-one-out error looks only at the errors of mean predictions",
     ),
-    "cv": Criterion(
-        "cross-validated error", "CV error", "cv_rmse", lambda fits: fits.cross_validated(),
-        emphasis="cross-validation looks only at the errors of mean predictions",
+    "cv": _held_out(
+        "cv", "cross-validated error", "CV error",
+        "cross-validation looks only at the errors of mean predictions", key="cv_rmse", loss="rmse",
+    ),
+    "mae": _held_out(
+        "mae", "mean absolute error", "MAE", "the mean absolute error minds large misses least"
+    ),
+    "mape": _held_out(
+        "mape", "mean absolute percentage error", "MAPE (%)",
+        "the percentage error weighs small values most, and favours low predictions",
+    ),
+    "log_loss": _held_out(
+        "log_loss", "log loss", "Log loss", "log loss minds confident mistakes most", decimals=3
+    ),
+    "auc": _held_out(
+        "auc", "AUC", "AUC", "AUC looks only at the order of the predictions", decimals=3, sign=-1
     ),
 }  # fmt: skip
 

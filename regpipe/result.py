@@ -1,5 +1,6 @@
 """Everything that running a study found. Reports, history and the API read only this."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -15,6 +16,7 @@ from regpipe.inference.nested import NestedTest, Test
 from regpipe.inference.predictions import Predictions
 from regpipe.inference.residuals import Diagnostics
 from regpipe.inference.safeguards import Safeguards
+from regpipe.inference.test_errors import Yardstick
 from regpipe.inference.vif import Inflation
 from regpipe.models import Covariance, Fit, Nestable, SharedQR
 from regpipe.planning.plan import Plan
@@ -52,6 +54,7 @@ class ModelResult:
     robust_overall: Test | None = None
     detail: Detail | None = None
     safeguards: Safeguards | None = None  # With the detail, for a kind that can be checked.
+    test: Mapping[str, float] | None = None  # Its errors on the test rows.
 
     @property
     def name(self) -> str:
@@ -77,6 +80,7 @@ class StudyResult:
     warnings: tuple[StudyWarning, ...]
     assumptions: tuple[AssumptionCheck, ...] = ()  # Of the chosen model's assumptions.
     subset_weights: tuple[SubsetWeights, ...] = ()  # Of each search's subsets that are not shown.
+    test: Yardstick | None = None  # What the chosen model's test errors are held against.
 
     @property
     def study(self) -> Study:

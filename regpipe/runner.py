@@ -9,7 +9,7 @@ from threadpoolctl import threadpool_limits
 from regpipe import progress
 from regpipe.criteria import CriterionName
 from regpipe.errors import InputError, RegpipeError, located
-from regpipe.inference import anova
+from regpipe.inference import anova, test_errors
 from regpipe.inference.assumptions import CheckContext, check_model
 from regpipe.inference.coefficients import coefficients, listed
 from regpipe.inference.nested_pairs import nested_tests
@@ -80,6 +80,13 @@ def _run(planned: Plan) -> StudyResult:
                 infer(planned, comparison, standing, qr, new, leading or standing is chosen)
             )
             advance(1)
+    yardstick = None
+    if planned.dataset.test:
+        fits = [model.fit for model in models]
+        errors = test_errors.of_each(fits, planned.dataset)
+        models = [replace(model, test=own) for model, own in zip(models, errors, strict=True)]
+        if chosen and chosen.fit:
+            yardstick = test_errors.yardstick(chosen.fit, planned.dataset, selection.splitting)
     weighed = replace(comparison, standings=tuple(standings))
     final = next((model for model in models if model.standing is chosen), None)
     dependence = final.safeguards.dependence if final and final.safeguards else []
@@ -108,6 +115,7 @@ def _run(planned: Plan) -> StudyResult:
         subset_weights=subsets,
         warnings=(*planned.warnings, *notes, *warnings(weighed, resampled)),
         assumptions=checks,
+        test=yardstick,
     )
 
 

@@ -93,7 +93,7 @@ def predict(
 ) -> Predictions:
     """Predict every row of `new`. A leverage above `max_leverage` counts as extrapolation."""
     sample = qr.sample
-    rows = Sample(_conformed(new, [*inputs(fit), *grouping_columns([fit])], sample.table))
+    rows = Sample(conformed(new, [*inputs(fit), *grouping_columns([fit])], sample.table))
     ranges = {name: _range(sample, name) for name in inputs(fit)}
     columns = fit.columns if isinstance(fit, LinearPredictor) else []
     aliases = aliased_columns(fit, qr) if isinstance(fit, LinearPredictor) else {}
@@ -138,7 +138,7 @@ def predict(
 def known_groups(fit: GroupEffects, new: Table, old: Table) -> list[Mask]:
     """Tell, for each grouping, which new rows are of a group that was fitted."""
     names = [name for table in fit.tables for name in table.grouping.columns]
-    rows = Sample(_conformed(new, names, old)).whole
+    rows = Sample(conformed(new, names, old)).whole
     return [table.grouping.find(table.keys, rows) >= 0 for table in fit.tables]
 
 
@@ -160,12 +160,12 @@ def predict_mixture(
             means = [fit.mean(eta, block) for fit, eta in zip(fits, linear(block), strict=True)]
         return np.asarray(shares @ np.array(means))
 
-    rows = Sample(_conformed(new, [*inputs(fits[0]), *grouping_columns(fits[:1])], qr.sample.table))
+    rows = Sample(conformed(new, [*inputs(fits[0]), *grouping_columns(fits[:1])], qr.sample.table))
     mean = np.concatenate(list(rows.map(part, width)))
     return replace(first, mean=np.where(np.isnan(first.mean), np.nan, mean))
 
 
-def _conformed(new: Table, names: list[str], old: Table) -> Table:
+def conformed(new: Table, names: list[str], old: Table) -> Table:
     """Return `new` with the fitted levels first in each factor. An absent column is missing."""
     columns = {}
     for name in names:

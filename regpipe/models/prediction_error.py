@@ -1,37 +1,15 @@
-"""Errors of mean predictions in original units, which any two candidates can be compared by."""
+"""Squared errors in original units that need no refit: leave-one-out, and about a mean."""
 
-from collections.abc import Sequence
 from typing import TypeGuard
 
 import numpy as np
 
 from regpipe.formula import Expression
 from regpipe.models.base import Fit
-from regpipe.models.capabilities import LinearPredictor, WeightedQR, etas
+from regpipe.models.capabilities import WeightedQR
 from regpipe.models.linear_algebra import leverage
 from regpipe.sample.blocks import Block, Sample
 from regpipe.table import Array
-
-
-def squared_errors(fits: Sequence[Fit], sample: Sample) -> Array:
-    """Add up each smeared fit's weighted, squared errors on some rows."""
-    if not fits:
-        return np.zeros(0)
-    linear = [fit for fit in fits if isinstance(fit, LinearPredictor)]
-    predict, width = etas(linear)  # One product serves them all.
-
-    def add(block: Block) -> Array:
-        eta, errors = iter(predict(block)), []
-        with np.errstate(all="ignore"):
-            for fit in fits:
-                if isinstance(fit, LinearPredictor):
-                    mean = fit.mean(next(eta), block)
-                else:
-                    mean = fit.predict(block).mean
-                errors.append(_squared_error(fit, mean, block))
-        return np.array(errors)
-
-    return sample.total(add, width)
 
 
 def has_loocv(fit: Fit) -> TypeGuard[WeightedQR]:
@@ -72,8 +50,3 @@ def total_squares(y: Expression, sample: Sample, about: Sample) -> float:
     """Return the weighted sum of squares of `sample` around the weighted mean of `about`."""
     total, weight = about.total(lambda b: np.array([b.weights @ b.values(y), b.weights.sum()]))
     return float(sum(sample.map(lambda b: b.weights @ np.square(b.values(y) - total / weight))))
-
-
-def _squared_error(fit: Fit, mean: Array, block: Block) -> float:
-    errors = block.values(fit.model.response.target.expression) - mean
-    return float(block.weights @ (errors * errors))

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import chain
 
 import numpy as np
@@ -13,6 +14,7 @@ from regpipe.formula import Formula, TermBudget, expand
 from regpipe.formula import read as column_named
 from regpipe.formula.syntax import Call, Literal, Name, Node, is_call, names_in, quote, walk
 from regpipe.planning.parsed import ParsedModel, ParsedStudy, check_names, left_parts, parse_study
+from regpipe.planning.test_rows import test_mask, with_test_file
 from regpipe.sample.blocks import Sample
 from regpipe.sample.dataset import Dataset, choose_rows
 from regpipe.sample.variables import Variables
@@ -56,8 +58,12 @@ def load(study: Study, table: Table | None = None) -> tuple[Dataset, list[Entry]
         used[entry.written.where] += _used(entry)
     for place, name in study.spec.structure.items():
         used[study.where(*place)].append(Name(name))
+    used[study.where("test")] += filter(None, [written.test])
     others = filter(None, (written.condition, written.weights))
     read_from = _behind([*chain(*used.values()), *others], written)
+    own_rows = table.rows
+    with faults.at(study.where("test")):
+        table = with_test_file(study, table, read_from)
     faults.found += [table.faults[name] for name in read_from if name in table.faults]
     faults.raise_any()
     variables = Variables(Sample(table))
@@ -68,7 +74,8 @@ def load(study: Study, table: Table | None = None) -> tuple[Dataset, list[Entry]
         faults.raise_any()  # Later columns may rest on this one.
     labels = variables.sample.evaluate(variables.names[study.spec.id]) if study.spec.id else None
     variables.sample = replace(variables.sample, labels=labels or table.row_names)
-    dataset = choose_rows(study, variables, used, written.condition, _weights(written))
+    is_test = partial(test_mask, study, variables, written.test, own_rows)
+    dataset = choose_rows(study, variables, used, written.condition, _weights(written), is_test)
     _refuse_missing_codes(dataset.sample, read_from, [*chain(*used.values())], written)
     warnings = [
         StudyWarning("data", table.warnings[n], n) for n in read_from if n in table.warnings

@@ -36,6 +36,7 @@ class ParsedStudy:
     derived: dict[str, Node | None] = field(default_factory=dict)  # None if it did not parse.
     condition: Node | None = None
     weights: Node | None = None
+    test: Node | None = None
     named: list[tuple[str, str]] = field(default_factory=list)  # Where a key names a column.
 
     def mentions(self, study: Study) -> Iterator[tuple[str, Node]]:
@@ -45,7 +46,8 @@ class ParsedStudy:
                 yield model.where, part
             yield model.where, model.right
             yield from (*model.start, *model.keep, *model.tried)
-        for key, node in (("filter", self.condition), ("weights", self.weights)):
+        keyed = {"filter": self.condition, "weights": self.weights, "test": self.test}
+        for key, node in keyed.items():
             if node is not None:
                 yield study.where(key), node
 
@@ -74,6 +76,8 @@ def parse_study(study: Study, faults: Faults) -> ParsedStudy:
             written.derived[name] = shallow(parse(text))
     with faults.at(study.where("filter")):
         written.condition = shallow(parse(spec.filter)) if spec.filter else None
+    with faults.at(study.where("test")):
+        written.test = shallow(parse(spec.test.where)) if spec.test and spec.test.where else None
     if spec.weights:
         try:
             written.weights = shallow(parse(spec.weights))

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from regpipe.criteria import CRITERIA, CriterionName, for_quasi
-from regpipe.errors import Faults, InputError, StudyWarning, Unfittable
+from regpipe.errors import Faults, InputError, StudyWarning, Unfittable, located
 from regpipe.formula import Designer, Formula, parse
 from regpipe.formula.syntax import Call, Name, deparse, names_in, walk
 from regpipe.models import ErrorSpec, Model, Target, estimator_for, family
@@ -15,6 +15,7 @@ from regpipe.planning.references import check_folds, check_references
 from regpipe.planning.responses import Responses
 from regpipe.planning.scopes import coded_in_full, space_and_start
 from regpipe.planning.standard_errors import error_spec, with_group
+from regpipe.planning.test_rows import predictable
 from regpipe.sample.dataset import Dataset
 from regpipe.selection.candidates import Candidate, Search, Selection, Splitting
 from regpipe.selection.comparability import made_comparable
@@ -71,8 +72,12 @@ def plan(study: Study, table: Table | None = None) -> Plan:
             entrants.append(_ready(study, draft, by_name[draft.entry], responses, designer, faults))
     faults.raise_any()
     criteria = _criteria(study, drafts)
+    with located(study.where("test")):
+        dataset = predictable(dataset, [e.scope if isinstance(e, Search) else e for e in entrants])
     selection = Selection(tuple(entrants), criteria, _splitting(study, dataset))
-    selection, notes = made_comparable(selection, responses.target, dataset.sample)
+    with located(study.where("criteria")):
+        is_named = "criteria" in study.spec.model_fields_set
+        selection, notes = made_comparable(selection, responses.target, dataset.sample, is_named)
     warnings += notes
     warnings += [
         StudyWarning("formula", f"{entry.written.name}: {text}", entry.written.name)
@@ -89,8 +94,9 @@ def plan(study: Study, table: Table | None = None) -> Plan:
     )
     faults.raise_any()
     check_references(study, made.names, faults)
-    asked = study.spec.cv or "cv" in study.spec.criteria
-    if asked or any(isinstance(e, Search) and e.by == "cv" for e in entrants):
+    named = [n for n in study.spec.criteria if n == "cv" or not selection.splitting.test]
+    named += [entrant.by for entrant in entrants if isinstance(entrant, Search)]
+    if study.spec.cv or any(CRITERIA[name].loss for name in named):
         check_folds(study, dataset.sample, selection.splitting, faults)
     faults.raise_any()
     return made
@@ -243,7 +249,7 @@ def _ready(
 def _splitting(study: Study, dataset: Dataset) -> Splitting:
     spec = study.spec.folds
     group, time = (dataset.originals[name] if name else None for name in (spec.group, spec.time))
-    return Splitting(spec, study.spec.seed, group, time)
+    return Splitting(spec, study.spec.seed, group, time, None if study.spec.cv else dataset.test)
 
 
 def _names(entrant: Candidate | Search) -> Iterator[str]:

@@ -17,6 +17,7 @@ from regpipe.report.context import (
     provenance,
     ranking_section,
     search,
+    test_rows,
 )
 from regpipe.report.naming import label
 from regpipe.result import StudyResult
@@ -37,6 +38,7 @@ def report(result: StudyResult, changes: Data | None = None) -> Report:
         "model": model.section,
         "meaning": meaning.section,
         "checks": checks.section,
+        "test": test_rows.section,
         "predictions": prediction_table.section,
         "discussion": partial(_author_text, "discussion"),
         "candidates": other_candidates.section,

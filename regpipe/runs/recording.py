@@ -82,7 +82,7 @@ def _score(
 ) -> Score | str | None:
     if isinstance(matched, str):
         return matched
-    sample, then = result.dataset.sample, before.snapshot
+    sample, then = result.dataset.complete, before.snapshot
     new = sample.where(np.isin(sample.table_rows(np.arange(sample.rows)), matched.added))
     if not new.rows:
         return None
@@ -120,7 +120,7 @@ def _newest(result: StudyResult) -> datetime | None:
     study, dataset = result.study, result.dataset
     if (limit := study.spec.checks.max_age) is None:
         return None
-    column = dataset.sample.evaluate(dataset.originals.get(limit.column, read(limit.column)))
+    column = dataset.complete.evaluate(dataset.originals.get(limit.column, read(limit.column)))
     if column.kind != "date":
         found = dataset.table.faults.get(limit.column, f"'{limit.column}' is a {column.kind}.")
         raise InputError(

@@ -90,8 +90,7 @@ def _sources(pipeline: Pipeline) -> list[DataSource]:
     found = list[DataSource]()
     for job in pipeline.jobs:
         with suppress(RegpipeError):  # The run reports it.
-            spec = job.load().spec
-            found += [s for s in (spec.data, spec.predict) if isinstance(s, DataSource)]
+            found += job.load().spec.sources
     return found
 
 

@@ -1,6 +1,6 @@
-"""Choosing a study's rows once: derive, filter, drop gaps, then centre and standardise."""
+"""Choosing a study's rows once: derive, filter, drop gaps, hold back, then centre."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -43,6 +43,12 @@ class Dataset:
     incomplete: int
     weightless: int
     warnings: tuple[StudyWarning, ...]
+    complete: Sample  # `sample` with the rows that are held back.
+    test: Sample | None  # Those of them that every candidate can predict.
+
+    @property
+    def held_back(self) -> int:
+        return self.complete.rows - self.sample.rows
 
     @property
     def table(self) -> Table:
@@ -55,6 +61,7 @@ def choose_rows(
     used: Mapping[str, Iterable[Node]],
     condition: Node | None,
     weights: Node | None,
+    is_test: Callable[[Sample], Mask | None],
 ) -> Dataset:
     """Keep the rows that meet `condition` and are complete in all that is `used`, by place."""
     faults, warnings = Faults(), list[StudyWarning]()
@@ -73,6 +80,11 @@ def choose_rows(
     with faults.at(study.where("weights")):
         if weights is not None:
             sample = _weigh(sample, variables.compile(weights), deparse(weights))
+    faults.raise_any()
+    every, test = sample, None
+    with faults.at(study.where("test")):
+        if (held := is_test(every)) is not None:
+            sample, test = every.where(~held), every.where(held)
     names, centring = dict(variables.names), dict[str, Centring]()
     for key in ("center", "standardize"):
         for position, name in enumerate(getattr(study.spec, key)):
@@ -93,8 +105,10 @@ def choose_rows(
         filtered_out=variables.sample.rows - passed.rows,
         gaps=gaps,
         incomplete=passed.rows - complete,
-        weightless=complete - sample.rows,
+        weightless=complete - every.rows,
         warnings=tuple(warnings),
+        complete=every,
+        test=test,
     )
 
 

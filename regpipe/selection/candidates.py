@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass, field, replace
 
-from regpipe.criteria import CriterionName
+from regpipe.criteria import CRITERIA, CriterionName
 from regpipe.formula import Designer, Expression, Formula
 from regpipe.formula.syntax import deparse
 from regpipe.models import Estimator, Family, Model
+from regpipe.sample.blocks import Sample
 from regpipe.selection.search.space import Space, Subset
 from regpipe.study.model_keys import Scale, Stepwise, Subsets
 from regpipe.study.schema import Folds
@@ -107,6 +108,7 @@ class Splitting:
     seed: int
     group: Expression | None = None
     time: Expression | None = None
+    test: Sample | None = None  # Where given, losses other than `cv` are measured on these rows.
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,6 +118,11 @@ class Selection:
     entrants: tuple[Candidate | Search, ...]  # In the order that breaks ties.
     criteria: tuple[CriterionName, ...]  # The first one ranks.
     splitting: Splitting
+
+    @property
+    def ranks_on_test_rows(self) -> bool:
+        first = self.criteria[0]
+        return bool(self.splitting.test and CRITERIA[first].loss and first != "cv")
 
     @property
     def largest(self) -> list[Candidate]:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from regpipe.criteria import CRITERIA
-from regpipe.errors import StudyWarning
+from regpipe.errors import InputError, StudyWarning
 from regpipe.models import Target
 from regpipe.sample.blocks import Sample
 from regpipe.selection.candidates import Candidate, Search, Selection
@@ -19,10 +19,24 @@ FEWEST_IN_HEAP = 5
 
 
 def made_comparable(
-    selection: Selection, target: Target, sample: Sample
+    selection: Selection, target: Target, sample: Sample, is_named: bool = False
 ) -> tuple[Selection, list[StudyWarning]]:
-    """Return the selection, ranked by cross-validation if likelihoods cannot rank it."""
+    """Return the selection, ranked by cross-validation if likelihoods cannot rank it.
+
+    If the study named its criteria, and the first needs a likelihood that some kind lacks, raise
+    an `InputError` instead.
+    """
     cause, lacking = None, [c for c in _usable(selection) if not c.estimator.has_likelihood]
+    first = CRITERIA[selection.criteria[0]]
+    if lacking and is_named:
+        if first.penalty:
+            raise InputError(
+                f"'{lacking[0].name}' is fitted by {lacking[0].fitted_by}, which has no "
+                f"likelihood, and so no {first.label}. Write `criteria: [cv]` to rank all the "
+                "candidates by held-out error."
+            )
+        if len({c.density for c in _usable(selection) if c.estimator.has_likelihood}) < 2:
+            return selection, []  # Those that have a likelihood can show it.
     quasi = [c for c in _usable(selection) if c.family.is_quasi]
     lacking += quasi if len(quasi) < len(_usable(selection)) else []
     if lacking:
@@ -47,7 +61,7 @@ def made_comparable(
     if cause is None:
         return selection, []
     others = [name for name in selection.criteria if not CRITERIA[name].penalty]
-    if not CRITERIA[selection.criteria[0]].penalty:
+    if not first.penalty:
         return replace(selection, criteria=tuple(others)), []
     note = warning("likelihoods", cause=cause, response=target.label)
     if lacking:

@@ -38,14 +38,15 @@ def compare(selection: Selection, qr: SharedQR, also: Collection[CriterionName] 
     entrants = list(selection.entrants)
     for place, entrant in enumerate(selection.entrants):
         if isinstance(entrant, Search):
-            winners, searched = run_search(entrant, qr, selection.splitting, bool(also))
+            folds = replace(selection.splitting, test=None)  # A search would overfit test rows.
+            winners, searched = run_search(entrant, qr, folds, bool(also))
             candidates += winners
             searches += [searched] if searched else []
             entrants[place] = entrant if searched else winners[0]
         else:
             candidates.append(entrant)
     standings = _fit([_with_power(candidate, qr) for candidate in candidates], qr)
-    scores = Scores([s.fit for s in standings if s.fit], qr, selection.splitting)
+    scores = Scores([s.fit for s in standings if s.fit], qr, selection.splitting, also)
     first = selection.criteria[0]
     found = {first: scores.of(first)}
     qr.work += 25 * len(standings)
@@ -96,5 +97,14 @@ def _scored(
         for name, value in own.items()
         if isinstance(value, str)
     }
-    rmse, cv_se = scores.rmse[i], scores.cv_se[i]
-    return replace(standing, fit=fit, values=values, undefined=undefined, rmse=rmse, cv_se=cv_se)
+    held_out = {
+        name: loss for name, each in scores.losses.items() if not isinstance(loss := each[i], str)
+    }
+    return replace(
+        standing,
+        fit=fit,
+        values=values,
+        undefined=undefined,
+        rmse=scores.rmse[i],
+        held_out=held_out,
+    )

@@ -2,7 +2,8 @@
 
 Each rival gets Vuong's paired test against the best, on scores of rows that are left out of the fit
 by formula. One nested in the best also gets a noncentral F test, which has more power there.
-Nothing is drawn at random, and nothing depends on a budget.
+Where there is no such formula, or the ranking is by another loss than squared error, the test is on
+the ranking's own held-out losses. Nothing depends on a budget.
 """
 
 from collections.abc import Iterator
@@ -12,12 +13,13 @@ from itertools import chain
 import numpy as np
 from scipy.special import ncfdtri
 
-from regpipe.criteria import CRITERIA
+from regpipe.criteria import CRITERIA, CriterionName
 from regpipe.formula.groups import ranks
 from regpipe.models import Fit, GroupEffects, SharedQR, WeightedQR, fit_all, smeared
 from regpipe.models.covariance import Clusters
 from regpipe.models.linear_algebra import leverage
-from regpipe.models.prediction_error import squared_errors
+from regpipe.models.losses import total_losses
+from regpipe.models.prediction_error import has_loocv
 from regpipe.sample.blocks import Block, Sample
 from regpipe.selection import cross_validation as cv
 from regpipe.selection.candidates import Candidate, Search, Splitting
@@ -49,7 +51,14 @@ def confidence_set(comparison: Comparison, qr: SharedQR, found: Clusters | None)
     by_likelihood = bool(CRITERIA[selection.criteria[0]].penalty)
     cluster = _clusters(qr.sample, selection.splitting, found)
     test = PairedTest(distinct[best], qr.sample, cluster, by_likelihood)
-    kept = {best, *(name for name in rivals if not test.rules_out(distinct[name]))}
+    first, by_name = selection.criteria[0], {s.name: s for s in ranked}
+
+    def is_ruled_out(name: str) -> bool:
+        if first not in ranked[0].held_out or (first == "cv" and test.can_judge(distinct[name])):
+            return test.rules_out(distinct[name])
+        return _loses_on_held_out_rows(by_name[best], by_name[name], first)
+
+    kept = {best, *(name for name in rivals if not is_ruled_out(name))}
     near = (
         candidate.text
         for standing in ranked
@@ -61,6 +70,20 @@ def confidence_set(comparison: Comparison, qr: SharedQR, found: Clusters | None)
     )
     names = tuple(s.name for s in ranked if (s.same_as or s.name) in kept)
     return ConfidenceSet(names, next(near, None))
+
+
+def _loses_on_held_out_rows(best: RankedModel, rival: RankedModel, by: CriterionName) -> bool:
+    """Make the paired test on the ranking's own losses, with the floor of `rules_out`."""
+    assert best.fit is not None
+    assert rival.fit is not None
+    own, other = best.held_out[by].parts, rival.held_out[by].parts
+    df = max(
+        len({*best.fit.model.columns} ^ {*rival.fit.model.columns}),
+        abs(best.fit.k - rival.fit.k),
+        1,
+    )
+    floor = df * (2 * own.sum() / best.fit.n) ** 2 / 2
+    return bool(np.sum(other - own) > margin(other - own, LEVEL, floor))
 
 
 def _clusters(sample: Sample, splitting: Splitting, found: Clusters | None) -> Indices | None:
@@ -124,6 +147,10 @@ class PairedTest:
             kept = _enough_clusters(cluster)
             self.rows, self.cluster = sample.where(kept), ranks(cluster[kept])
         self.own = self._losses(best)
+
+    def can_judge(self, rival: Fit) -> bool:
+        """Tell whether rows can be left out of both fits by formula."""
+        return all(has_loocv(fit) for fit in (self.best, rival))
 
     def rules_out(self, rival: Fit) -> bool:
         """Tell whether the rival's loss exceeds the best's by more than its margin of error."""
@@ -191,7 +218,7 @@ class PairedTest:
         elif self.by_likelihood:
             fitted = scale * float(inside.sum())
         else:
-            fitted = float(squared_errors([fit], self.sample)[0])
+            fitted = float(total_losses([fit], self.sample)[0])
         return Losses(fitted, optimism, np.sqrt(scale) * np.bincount(self.cluster, outside))
 
     def _marginal(self, fit: GroupEffects) -> Losses:

@@ -1,6 +1,6 @@
 """Cross-validation: folds, and errors on the rows held out."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,10 +8,12 @@ import numpy as np
 from regpipe import progress
 from regpipe.formula.groups import lies_within, ranks
 from regpipe.models import Fit, Model, SharedQR, fit_all, smeared
-from regpipe.models.prediction_error import squared_errors
+from regpipe.models.losses import LOSSES, Loss, total_losses
 from regpipe.sample.blocks import Sample
 from regpipe.selection.candidates import Splitting
 from regpipe.table import Array, Indices
+
+MOST_PARTS = 500  # Enough to estimate the variance of a total.
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,6 +22,13 @@ class Error:
 
     rmse: float
     se: float
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class HeldOutLoss:
+    value: float
+    se: float
+    parts: Array  # The loss of independent sets of rows, the same sets for every model.
 
 
 def units(sample: Sample, splitting: Splitting) -> Indices:
@@ -79,12 +88,19 @@ def splits(qr: SharedQR, splitting: Splitting, repeat: int) -> Iterator[tuple[Sh
     qr.work += sum(part.work for part in parts)
 
 
-def held_out(fits: Sequence[Fit | Exception], training: SharedQR, test: Sample) -> Array:
-    """Return each fit's sum of squared errors on the test rows. NaN where it cannot predict."""
+def held_out(
+    fits: Sequence[Fit | Exception],
+    training: SharedQR,
+    test: Sample,
+    loss: Loss = LOSSES["rmse"],
+    part: Indices | None = None,
+) -> Array:
+    """Return each fit's `total_losses` on the test rows. NaN where it cannot predict."""
     usable = [i for i, fit in enumerate(fits) if isinstance(fit, Fit) and not fit.flaw]
     ready = smeared([fit for i in usable if isinstance(fit := fits[i], Fit)], training.sample)
-    errors = np.full(len(fits), np.nan)
-    errors[usable] = squared_errors(ready, test)
+    found = total_losses(ready, test, loss, part)
+    errors = np.full((len(fits), *found.shape[1:]), np.nan)
+    errors[usable] = found
     training.work += sum(80 + 0.01 * training.sample.rows * (fit.rank + 5) for fit in ready)
     return errors
 
@@ -106,13 +122,58 @@ def summarise(sums: Array, weights: Array, repeated: int) -> Error:
         return Error(float(rmse), float(fold_se(sums, weights, repeated) / (2 * rmse)))
 
 
-def cross_validate(models: Sequence[Model], qr: SharedQR, splitting: Splitting) -> list[Error]:
-    """Refit each model, with its terms fixed, on the same folds."""
-    sums, weights, repeated = [], [], repeats(splitting)
+def cross_validate(
+    models: Sequence[Model], qr: SharedQR, splitting: Splitting, losses: Collection[str]
+) -> dict[str, list[HeldOutLoss]]:
+    """Refit each model, with its terms fixed, on the same folds. Return each loss of each."""
+    if not models:
+        return {name: [] for name in losses}
+    sample, repeated, y = qr.sample, repeats(splitting), models[0].response.target.expression
+    own = clusters(sample, splitting) % MOST_PARTS
+    part = np.zeros(sample.table.rows, np.int16)
+    part[sample.table_rows(np.arange(sample.rows))] = own
+    parts = {name: np.zeros((len(models), own.max() + 1)) for name in losses}
+    folds, tested = {name: list[Array]() for name in losses}, np.zeros(own.max() + 1, bool)
     with progress.track("Cross-validating", repeated * splitting.spec.folds) as advance:
         for repeat in range(repeated):
             for training, test in splits(qr, splitting, repeat):
-                sums.append(held_out(fit_all(models, training), training, test))
-                weights.append(total_weight(test))
+                fits, weight = fit_all(models, training), total_weight(test)
+                own = part[test.table_rows(np.arange(test.rows))].astype(np.intp)
+                tested[own] = True
+                for name in losses:
+                    loss = LOSSES[name]
+                    # A fold with no yes, or no no, has no pairs to order.
+                    if not loss.is_pairwise or loss.applies(test.whole.values(y)):
+                        found = held_out(fits, training, test, loss, own)
+                        parts[name][:, : found.shape[1]] += found / repeated
+                        folds[name].append(np.append(found.sum(axis=1), weight))
                 advance(1)
-    return [summarise(column, np.array(weights), repeated) for column in np.array(sums).T]
+
+    def each(name: str) -> Iterator[HeldOutLoss]:
+        *sums, weights = np.reshape(folds[name], (-1, len(models) + 1)).T
+        for by_fold, by_part in zip(sums, parts[name][:, tested], strict=True):
+            se = fold_se(by_fold, weights, repeated)
+            yield _reported(LOSSES[name], by_part, weights.sum() / repeated, se)
+
+    return {name: list(each(name)) for name in losses}
+
+
+def on_test_rows(
+    fits: Sequence[Fit], splitting: Splitting, test: Sample, loss: Loss
+) -> list[HeldOutLoss]:
+    """Return each smeared fit's loss on rows that were held back."""
+    part, weight = clusters(test, splitting) % MOST_PARTS, total_weight(test)
+    shares = np.bincount(part, np.concatenate(list(test.map(lambda b: b.weights)))) / weight
+    return [
+        _reported(loss, own, weight, np.linalg.norm(own - shares * own.sum()) / weight)
+        for own in total_losses(fits, test, loss, part)
+    ]
+
+
+def _reported(loss: Loss, parts: Array, weight: float, se: float | np.floating) -> HeldOutLoss:
+    """Take a mean loss and its standard error to the scale that is reported."""
+    with np.errstate(all="ignore"):
+        mean = parts.sum() / weight
+        value = loss.value(mean)
+        slope = abs(loss.value(mean * (1 + 1e-7)) - value) / np.abs(1e-7 * mean)
+        return HeldOutLoss(float(value), float(se * slope), parts)

@@ -5,10 +5,9 @@ from scipy.special import stdtrit
 
 from regpipe.models import LinearPredictor, Nestable, WeightedQR
 from regpipe.models.capabilities import trials_of
+from regpipe.models.losses import EDGE
 from regpipe.sample.blocks import Block
 from regpipe.table import Array
-
-_EDGE = 1e-6  # A mean at the edge of its range would give one surprising row an infinite loss.
 
 
 def log_scores(fit: LinearPredictor, eta: Array, block: Block, spread: float) -> Array:
@@ -17,7 +16,7 @@ def log_scores(fit: LinearPredictor, eta: Array, block: Block, spread: float) ->
     y, mu = block.values(response.expression), fit.expected(eta)
     with np.errstate(all="ignore"):
         if family.is_discrete:
-            mu = np.clip(mu, _EDGE, 1 - _EDGE if family.outcome == "proportion" else None)
+            mu = np.clip(mu, EDGE, 1 - EDGE if family.outcome == "proportion" else None)
             trials = trials_of(fit.model, block)
             density = family.log_density(y, mu, spread, trials) / family.c_hat
             return np.asarray(block.weights / trials * density)

@@ -11,6 +11,7 @@ from regpipe.models import Fit, WeightedQR
 from regpipe.models.response.boxcox import Profile
 from regpipe.sample.blocks import Sample
 from regpipe.selection.candidates import Candidate
+from regpipe.selection.cross_validation import HeldOutLoss
 from regpipe.selection.search.space import TIED
 
 ABOUT_AS_GOOD = 2.0  # In AIC, AICc or BIC.
@@ -25,7 +26,7 @@ class RankedModel:
     values: dict[CriterionName, float] = field(default_factory=dict)  # NaN where undefined.
     undefined: dict[CriterionName, str] = field(default_factory=dict)  # Why each NaN is one.
     rmse: float = np.nan  # In original units, on the rows fitted.
-    cv_se: float = np.nan
+    held_out: dict[CriterionName, HeldOutLoss] = field(default_factory=dict)
     profile: Profile | None = None  # For a Box-Cox response.
     rank: int | None = None
     reason: str | None = None
@@ -37,6 +38,10 @@ class RankedModel:
     @property
     def name(self) -> str:
         return self.candidate.name
+
+    def se(self, criterion: CriterionName) -> float:
+        """Return the standard error of a loss on held-out rows, or NaN for another criterion."""
+        return self.held_out[criterion].se if criterion in self.held_out else np.nan
 
     @property
     def measure(self) -> object:
@@ -158,7 +163,7 @@ def _tied(a: float, b: float, criterion: CriterionName) -> bool:
 def _near(standing: RankedModel, best: RankedModel, criterion: CriterionName) -> bool:
     if CRITERIA[criterion].penalty:
         return standing.delta <= ABOUT_AS_GOOD
-    return standing.delta <= (best.cv_se if criterion == "cv" else 0.0)
+    return standing.delta <= (best.se(criterion) if CRITERIA[criterion].loss else 0.0)
 
 
 def _originals(ranked: Sequence[RankedModel], rows: Sample) -> dict[RankedModel, RankedModel]:

@@ -1,6 +1,6 @@
 """The value of each criterion for each fit."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
@@ -13,9 +13,11 @@ from regpipe.models import (
     SharedQR,
     smeared,
 )
-from regpipe.models.prediction_error import has_loocv, loocv_rmse, squared_errors, total_squares
+from regpipe.models.losses import LOSSES, total_losses
+from regpipe.models.prediction_error import has_loocv, loocv_rmse, total_squares
+from regpipe.sample.blocks import Sample
+from regpipe.selection import cross_validation as cv
 from regpipe.selection.candidates import Splitting
-from regpipe.selection.cross_validation import Error, cross_validate, total_weight, why_no_folds
 
 
 def why_no_loocv(fit: Fit) -> str:
@@ -28,11 +30,21 @@ def why_no_loocv(fit: Fit) -> str:
 
 
 class Scores:
-    """The `Measures` of some fits. `rmse` is known with adjusted R², and `cv_se` with `cv`."""
+    """The `Measures` of some fits. `rmse` is known with adjusted R².
 
-    def __init__(self, fits: Sequence[Fit], qr: SharedQR, splitting: Splitting) -> None:
-        self.fits, self.qr, self.splitting = fits, qr, splitting
-        self.rmse, self.cv_se = [np.nan] * len(fits), [np.nan] * len(fits)
+    `wanted` names the criteria that will be asked for, so that one set of folds serves them all.
+    """
+
+    def __init__(
+        self,
+        fits: Sequence[Fit],
+        qr: SharedQR,
+        splitting: Splitting,
+        wanted: Collection[CriterionName] = (),
+    ) -> None:
+        self.fits, self.qr, self.splitting, self.wanted = fits, qr, splitting, wanted
+        self.rmse = [np.nan] * len(fits)
+        self.losses: dict[CriterionName, list[cv.HeldOutLoss | str]] = {}
         self._is_smeared = False
 
     def of(self, name: CriterionName) -> Sequence[float | str]:
@@ -60,9 +72,9 @@ class Scores:
         fits, sample = self._smeared(), self.qr.sample
         squares = np.array([_known_squares(fit) for fit in fits])
         unknown = np.flatnonzero(np.isnan(squares))
-        squares[unknown] = squared_errors([fits[i] for i in unknown.tolist()], sample)
+        squares[unknown] = total_losses([fits[i] for i in unknown.tolist()], sample)
         total = total_squares(fits[0].model.response.target.expression, sample, sample)
-        self.rmse = np.sqrt(squares / total_weight(sample)).tolist()
+        self.rmse = np.sqrt(squares / cv.total_weight(sample)).tolist()
 
         def one(fit: Fit, error: float) -> float | str:
             if fit.family.is_discrete:
@@ -83,19 +95,41 @@ class Scores:
 
         return [*map(one, self._smeared())]
 
-    def cross_validated(self) -> list[float | str]:
-        barred = [why_no_folds(fit.model, self.qr.sample, self.splitting) for fit in self.fits]
+    def held_out(self, name: CriterionName) -> list[float | str]:
+        loss, test = LOSSES[CRITERIA[name].loss or ""], self._test_rows(name)
+        y = self.fits[0].model.response.target.expression
+        if loss.needs and not loss.applies((test or self.qr.sample).evaluate(y).values):
+            return [f"needs {loss.needs}."] * len(self.fits)
+        if test:
+            self.losses[name] = [*cv.on_test_rows(self._smeared(), self.splitting, test, loss)]
+        elif name not in self.losses:
+            others = (n for n in self.wanted if CRITERIA[n].loss and not self._test_rows(n))
+            self._cross_validate(dict.fromkeys([name, *others]))
+
+        def one(fit: Fit, found: cv.HeldOutLoss | str) -> float | str:
+            if isinstance(found, str):
+                return f"is undefined, since {found}"
+            if np.isfinite(found.value):
+                return found.value
+            if not loss.is_least_at_median and (why := _why_no_mean(fit)):
+                return why
+            if test:
+                return "is undefined, since the model cannot predict some of the test rows."
+            return "is undefined, since the model cannot be fitted to some of the training rows."
+
+        return [*map(one, self.fits, self.losses[name])]
+
+    def _test_rows(self, name: CriterionName) -> Sample | None:
+        return None if name == "cv" else self.splitting.test
+
+    def _cross_validate(self, names: Collection[CriterionName]) -> None:
+        barred = [cv.why_no_folds(fit.model, self.qr.sample, self.splitting) for fit in self.fits]
         models = [fit.model for fit, why in zip(self.fits, barred, strict=True) if not why]
-        found = iter(cross_validate(models, self.qr, self.splitting))
-        errors = [Error(np.nan, np.nan) if why else next(found) for why in barred]
-        self.cv_se = [error.se for error in errors]
-        failed = "is undefined, since the model cannot be fitted to some of the training rows."
-        return [
-            error.rmse
-            if np.isfinite(error.rmse)
-            else (why and f"is undefined, since {why}") or _why_no_mean(fit) or failed
-            for fit, error, why in zip(self.fits, errors, barred, strict=True)
-        ]
+        losses = [CRITERIA[name].loss or "" for name in names]
+        found = cv.cross_validate(models, self.qr, self.splitting, losses)
+        for name, loss in zip(names, losses, strict=True):
+            each = iter(found[loss])
+            self.losses[name] = [why or next(each) for why in barred]
 
     def _smeared(self) -> Sequence[Fit]:
         if not self._is_smeared:

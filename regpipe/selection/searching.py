@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from regpipe.criteria import CRITERIA
 from regpipe.errors import InputError, Unfittable
 from regpipe.models import Model, SharedQR
 from regpipe.models.response.boxcox import boxcox
@@ -46,7 +47,7 @@ def run_search(
     """Return the search's candidates. `thorough` adds what only the report needs."""
     try:
         model = _scope(search, qr)
-        if search.by == "cv" and (why := why_no_folds(model, qr.sample, splitting)):
+        if CRITERIA[search.by].loss and (why := why_no_folds(model, qr.sample, splitting)):
             raise Unfittable(f"{why} Search with `by: aic`.")
         if isinstance(search.spec, Stepwise):
             around = stepwise_judge(search, model, qr, splitting)
@@ -81,7 +82,7 @@ def run_search(
 
 def _cost(search: Search, scope: Model, qr: SharedQR, splitting: Splitting) -> float:
     """Estimate the work of scoring one model by fitting it."""
-    fits = splitting.spec.folds * repeats(splitting) if search.by == "cv" else 1
+    fits = splitting.spec.folds * repeats(splitting) if CRITERIA[search.by].loss else 1
     each = 230 + scope.estimator.cost(scope, qr.sample.rows)
     return max(SCORER_WORK, fits * each)
 

@@ -104,7 +104,7 @@ def _held_out(
     if not (chosen and chosen.fit and (splitting.group or splitting.time)):
         return None
     if "cv" in chosen.values:
-        return cv.Error(chosen.values["cv"], chosen.cv_se)
+        return cv.Error(chosen.values["cv"], chosen.se("cv"))
     model = chosen.fit.model
     if cv.why_no_folds(model, qr.sample, splitting):
         return cv.Error(np.nan, np.nan)
@@ -113,7 +113,8 @@ def _held_out(
     work = splitting.spec.folds * model.estimator.cost(model, qr.sample.rows)
     if work > HELD_OUT_BUDGET * max(settings.budget, 1) or not cv.units(qr.sample, splitting).any():
         return cv.Error(np.nan, np.nan)
-    return cv.cross_validate([model], qr, splitting)[0]
+    [found] = cv.cross_validate([model], qr, splitting, ["rmse"])["rmse"]
+    return cv.Error(found.value, found.se)
 
 
 def _resampled(
@@ -126,6 +127,8 @@ def _resampled(
         comparison.searches or sum(bool(s.rank) for s in comparison.standings) > 1
     ):
         return ("there was no choice to make.",) * 2
+    if comparison.repeatable.ranks_on_test_rows:
+        return ("the test rows chose the winner, and there is only one set of them.",) * 2
     units = cv.units(sample, splitting).max() + 1
     too_few = f"it needs at least {MIN_UNITS} independent rows or groups."
     if sample.rows < MIN_UNITS or units < 2:

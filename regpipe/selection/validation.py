@@ -104,11 +104,14 @@ def _null_model(model: Model) -> Model:
 def _gains(fit: Fit, training: SharedQR, test: Sample) -> Array:
     """Return each test row's log score less the null model's.
 
-    Both take the null model's spread, so that only the predictions are judged.
+    Both take the null model's spread, so that only the predictions are judged. A kind with no
+    such spread is scored as if its errors were normal, in original units.
     """
     [null] = fit_all([_null_model(fit.model)], training)
     if not (isinstance(fit, LinearPredictor) and isinstance(null, WeightedQR)):
-        return np.full(test.rows, np.nan)
+        own, other = cv.held_out([fit, null], training, test, part=np.arange(test.rows))
+        y, rows = fit.model.response.target.expression, training.sample
+        return np.asarray((other - own) * rows.n / (2 * total_squares(y, rows, rows) or np.nan))
 
     def gain(block: Block) -> Array:
         own, other = (log_scores(f, f.eta(block), block, spread_of(null)) for f in (fit, null))

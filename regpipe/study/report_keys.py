@@ -8,7 +8,7 @@ from regpipe.study.mapping import Section, Several
 
 SectionKey: TypeAlias = Literal[
     "answer", "changes", "introduction", "data", "ranking", "search", "model", "meaning",
-    "checks", "predictions", "discussion", "candidates", "methods", "provenance",
+    "checks", "test", "predictions", "discussion", "candidates", "methods", "provenance",
 ]  # fmt: skip
 
 

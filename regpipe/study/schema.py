@@ -1,8 +1,9 @@
 """What a study file may say."""
 
-from typing import Annotated, Literal, TypeAlias
+import re
+from typing import Annotated, Literal, Self, TypeAlias
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, model_validator
 
 from regpipe.study.data_keys import ColumnSpec, DataSource
 from regpipe.study.mapping import Section, Several
@@ -19,6 +20,11 @@ Source = Annotated[
 ]
 
 
+_DATA_FILE = re.compile(
+    r"\.(csv|tsv|txt|dat|xls[xmb]?|ods|parquet|rd[as]|rdata|dta|sav|por|sas7bdat|xpt|gz|zip)$", re.I
+)
+
+
 class Folds(Section):
     """How rows are split for cross-validation."""
 
@@ -28,6 +34,35 @@ class Folds(Section):
     """A column whose rows stay together in one fold, and in one draw of the bootstrap."""
     time: str | None = None
     """A column that orders the rows. Each fold is then predicted from earlier rows only."""
+
+
+class HeldBack(Section):
+    """Which rows are kept out of every fit, to test the candidates on."""
+
+    where: str | None = None
+    """An R condition that the test rows meet."""
+    share: Annotated[float, Field(gt=0, lt=1)] | None = None
+    """A share of the rows or groups, at random, or of the times, at their end."""
+    last: Annotated[int, Field(ge=1)] | None = None
+    """So many values of `time`, at their end."""
+    file: Source | None = None
+    """A data file with the same columns."""
+
+    @model_validator(mode="after")
+    def _one_way(self) -> Self:
+        if len(self.model_dump(exclude_none=True)) != 1:
+            raise ValueError("give one of `where`, `share`, `last` and `file`")
+        if self.file and self.file.remote:
+            raise ValueError("the test rows must be in a file. Download them first")
+        return self
+
+
+def _held_back(value: object) -> object:
+    if isinstance(value, int | float) or re.fullmatch(r"[-+.\d]+", str(value)):
+        return {"share": value}
+    if isinstance(value, str):
+        return {"file" if _DATA_FILE.search(value) else "where": value}
+    return {"file": value} if isinstance(value, dict) and "path" in value else value
 
 
 class Clustered(Section):
@@ -110,6 +145,13 @@ class StudySpec(Section):
     """The confidence level of every interval, which also decides what is a clear finding."""
     predict: tuple[dict[str, str], ...] | Source | None = None
     """Rows to predict, in the data file's own units, or a file of them."""
+    test: (
+        Annotated[
+            HeldBack, BeforeValidator(_held_back, json_schema_input_type=str | float | HeldBack)
+        ]
+        | None
+    ) = None
+    """Rows held back to test on: a condition, a share, a data file, or {last: 13} with `time`."""
     cv: Folds | None = None
     """Options for cross-validation. Giving any adds its error to the ranking."""
     stability: Annotated[
@@ -131,6 +173,12 @@ class StudySpec(Section):
         return own.model_copy(
             update={"group": own.group or self.group, "time": own.time or self.time}
         )
+
+    @property
+    def sources(self) -> list[DataSource]:
+        """The data, and any other file of rows."""
+        named = (self.data, self.predict, self.test and self.test.file)
+        return [source for source in named if isinstance(source, DataSource)]
 
     @property
     def structure(self) -> dict[tuple[str, ...], str]:

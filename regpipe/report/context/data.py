@@ -1,5 +1,7 @@
 """The data: where it came from, which rows were used, and what the variables look like."""
 
+from pathlib import Path
+
 from regpipe import formatting
 from regpipe.errors import listing
 from regpipe.inference.description import Summary, describe
@@ -32,6 +34,8 @@ def section(result: StudyResult) -> Data:
         "filtered_out": dataset.filtered_out,
         "incomplete": dataset.incomplete,
         "weightless": dataset.weightless,
+        "held_back": dataset.held_back,
+        "test_file": spec.test and spec.test.file and Path(spec.test.file.path).name,
         "gaps": [(formatting.count(gap.rows), gap.column) for gap in dataset.gaps],
         "derived": list(spec.derive.items())[:MOST_DERIVED],
         "more_derived": max(0, len(spec.derive) - MOST_DERIVED),

@@ -88,7 +88,7 @@ def table(result: StudyResult, most: int, key: str) -> Table:
         if name == criteria[0]:
             columns.append(Column("Δ", [s.delta for s in standings], digits=2, decimals=decimals))
         if name == "cv":
-            columns.append(Column("CV SE", [s.cv_se for s in standings], digits=2))
+            columns.append(Column("CV SE", [s.se(name) for s in standings], digits=2))
     columns.append(Column("Weight", [s.weight for s in standings], decimals=2))
     if _is_transformed(result):
         columns.append(Column("AIC in R", [fit.as_r_prints("aic") for fit in fits], decimals=1))
@@ -124,6 +124,10 @@ def _about(result: StudyResult, models: Sequence[ModelResult]) -> Data:
         "random": _has_random(models),
         "adj_r2": "adj_r2" in criteria and any(np.isfinite(s.values["adj_r2"]) for s in standings),
         "cv": result.plan.wants_cv,
+        "losses": [
+            CRITERIA[name].label for name in criteria if CRITERIA[name].loss and name != "cv"
+        ],
+        "on_test_rows": result.plan.selection.splitting.test is not None,
         "copies": any(standing.same_as for standing in standings),
         "all_subsets": _all_subsets(result),
         "searched": any(standing.candidate.was_searched for standing in standings),
@@ -148,7 +152,7 @@ def _plot(result: StudyResult) -> Figure:
             layers: list[Layer] = [Rule(x=ABOUT_AS_GOOD), Intervals(values - least)]
             panels.append(Panel(layers, Axis(f"Δ {criterion.label}"), names))
         else:
-            se = np.array([s.cv_se for s in standings]) if name == "cv" else np.nan
+            se = np.array([s.se(name) for s in standings])
             panels.append(
                 Panel([Intervals(values, values - se, values + se)], Axis(criterion.heading), names)
             )

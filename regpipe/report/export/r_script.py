@@ -3,6 +3,8 @@
 import re
 from functools import partial
 
+import numpy as np
+
 from regpipe.errors import Faults
 from regpipe.formula import Formula, parse
 from regpipe.formula.syntax import Call, Name, Node, names_in, walk
@@ -88,12 +90,23 @@ class _Script:
             outcomes=Call("cbind", outcomes) if len(outcomes) == 2 else None,
             fits=[(m, self._fitting(m, m.fit)) for m in self.result.models if m.fit],
             code=partial(code, columns=self.names, skip_gaps=True),
+            held_back=self._held_back(),
             name=name,
             number=number,
             string=string,
             strings=lambda texts: vector(map(string, texts)),
             numbers=lambda rows: vector(number(value) for row in rows for value in row),
         )
+
+    def _held_back(self) -> str:
+        """Write the numbers of the rows that are held back, in runs such as 90:100."""
+        dataset = self.result.dataset
+        if not dataset.held_back:
+            return ""
+        every, own = (s.table_rows(np.arange(s.rows)) for s in (dataset.complete, dataset.sample))
+        rows = np.setdiff1d(every, own) + 1
+        runs = np.split(rows, np.flatnonzero(np.diff(rows) > 1) + 1)
+        return vector(f"{run[0]}:{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)
 
     def _call(self, model: ModelResult) -> RCall | None:
         return model.fit.r_call(self.written.weights is not None) if model.fit else None

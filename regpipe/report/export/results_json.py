@@ -73,6 +73,7 @@ def as_data(result: StudyResult) -> dict[str, Any]:
             "averaged_coefficients": [asdict(row) for row in result.averaged_coefficients],
             "averaged_predictions": result.averaged,
             "stability": stability,
+            "test": result.test and asdict(result.test),
             "versions": versions(),
         }
     )
@@ -145,6 +146,7 @@ def _data(result: StudyResult) -> dict[str, Any]:
         "rows_filtered_out": dataset.filtered_out,
         "rows_incomplete": dataset.incomplete,
         "rows_of_weight_zero": dataset.weightless,
+        "rows_held_back": dataset.held_back,
         "gaps": [asdict(gaps) for gaps in dataset.gaps],
         "centring": {name: asdict(moved) for name, moved in dataset.centring.items()},
         "reading": dataset.table.notes,
@@ -210,8 +212,9 @@ def _fit(model: ModelResult, fit: Fit) -> dict[str, Any]:
         row["random_effects"] = [{"name": part.name, **asdict(part)} for part in fit.components()]
     if isinstance(fit, AbsorbedFactors):
         row["absorbed"] = {"levels": fit.levels(), "df": fit.absorbed_df, "terms": fit.absorbed}
-    if "cv" in standing.values:
-        row["cv_se"] = standing.cv_se
+    row |= {f"{name}_se": standing.se(name) for name in standing.values if CRITERIA[name].loss}
+    if model.test:
+        row["test"] = model.test
     if profile := standing.profile:
         row["boxcox"] = {"lambda": profile.power, "ci_low": profile.low, "ci_high": profile.high}
     if model.robust_overall:

@@ -42,9 +42,8 @@ def inputs_of(result: "StudyResult") -> Inputs:
 
 
 def sources(study: Study) -> list[Path]:
-    """List the local files of data and of rows to predict."""
-    named = [study.spec.data, study.spec.predict]
-    return [p for s in named if isinstance(s, DataSource) for p in files(s, study.folder)]
+    """List the local files of data, of test rows and of rows to predict."""
+    return [path for source in study.spec.sources for path in files(source, study.folder)]
 
 
 def wording_files(study: Study) -> list[Path]:
@@ -64,6 +63,8 @@ def _if_readable(hasher: Callable[..., str | None], *arguments: object) -> str |
 def _inputs(study: Study, data: str | None, predict: str | None) -> Inputs:
     # Where the data is may be an absolute path or a secret. Only its content matters.
     settings = study.spec.model_dump(exclude_defaults=True, exclude={"data": {"path"}})
+    if study.spec.test and study.spec.test.file:
+        settings["test"]["file"]["path"] = _if_readable(digest, study.spec.test.file, study.folder)
     wording = [
         study.name,
         study.document.text,

@@ -33,6 +33,7 @@ _EXAMPLES = {
     "filter": "filter: x > 0 & y < 20",
     "nested_tests": "nested_tests: [[null, additive]]",
     "predict": "predict: [{x: 1}, {x: 2}]",
+    "test": "test: year > 2020",
     "cv": "cv: {folds: 10}",
     "stability": "stability: off",
     "report": "report: {detail: all}",

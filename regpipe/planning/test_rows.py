@@ -1,0 +1,101 @@
+"""The rows that a study holds back with `test`."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from regpipe.data.reader import read
+from regpipe.errors import InputError, listing
+from regpipe.formula.groups import ranks
+from regpipe.formula.syntax import Node, deparse
+from regpipe.inference.predictions import conformed
+from regpipe.planning.new_rows import like_the_data, types_of
+from regpipe.sample.blocks import Block, Sample
+from regpipe.sample.dataset import Dataset
+from regpipe.sample.variables import Variables
+from regpipe.selection.candidates import Candidate
+from regpipe.study.study import Study
+from regpipe.table import Mask, Table
+
+
+def with_test_file(study: Study, table: Table, needed: Sequence[str]) -> Table:
+    """Put the rows of any test file below the data's own, so that they are prepared alike."""
+    if not (study.spec.test and (source := study.spec.test.file)):
+        return table
+    needed = [name for name in needed if name in table.columns]
+    other = read(like_the_data(study, source), study.folder, types_of(study, table), table.columns)
+    if faults := [other.faults[name] for name in needed if name in other.faults]:
+        raise InputError(*faults)
+    if absent := [f"'{name}'" for name in needed if name not in other.columns]:
+        raise InputError(
+            f"{other.name} has no {listing(absent, last='or')}. Test rows need every column that "
+            "the models use, the response too. For rows without it, write `predict`."
+        )
+    below = conformed(other, list(table.columns), table).columns
+    columns = {
+        name: replace(below[name], values=np.r_[own.values, below[name].values])
+        for name, own in table.columns.items()
+    }
+    for name, own in table.columns.items():
+        if columns[name].levels == own.levels:
+            columns[name] = replace(columns[name], contrasts=own.contrasts)
+    return replace(table, rows=table.rows + other.rows, columns=columns, row_names=None)
+
+
+def test_mask(
+    study: Study, variables: Variables, condition: Node | None, own_rows: int, sample: Sample
+) -> Mask | None:
+    """Mark the rows to hold back. Those of a test file come after `own_rows`."""
+    wanted, folds = study.spec.test, study.spec.folds
+    if wanted is None:
+        return None
+    if condition:
+        column = sample.evaluate(variables.compile(condition))
+        if column.kind != "logical":
+            raise InputError(
+                f"'{deparse(condition)}' is not a condition. Write one such as year > 2020, a "
+                "share such as 0.25, or a data file."
+            )
+        held = column.values == 1
+    elif wanted.file:
+        held = sample.table_rows(np.arange(sample.rows)) >= own_rows
+    else:
+        if wanted.last and not folds.time:
+            raise InputError("`last` counts times. Write `time: COLUMN` as well.")
+        key = folds.time or folds.group
+        unit = (
+            ranks(sample.evaluate(variables.names[key]).values) if key else np.arange(sample.rows)
+        )
+        count = int(unit.max()) + 1
+        if not folds.time:
+            unit = np.random.default_rng([study.spec.seed, 1 << 21]).permutation(count)[unit]
+        held = unit >= count - (wanted.last or round((wanted.share or 0) * count))
+    if held.all() or not held.any():
+        raise InputError(
+            f"this holds back {'all' if held.any() else 'none'} of the {sample.rows:,} usable rows."
+        )
+    return np.asarray(held)
+
+
+def predictable(dataset: Dataset, candidates: Sequence[Candidate]) -> Dataset:
+    """Keep the test rows that every candidate can predict, so that their errors can be compared."""
+    if (test := dataset.test) is None:
+        return dataset
+    models = [candidate.model for candidate in candidates if candidate.model]
+    parts = {part for model in models for part in model.design.inputs}
+    parts |= {model.response.target.expression for model in models}
+    absorbed = {each.expression for model in models for each in model.design.absorbed}
+    seen = {levels: dataset.sample.distinct(levels) for levels in absorbed}
+
+    def can_predict(block: Block) -> Mask:
+        marks = [np.isfinite(block.values(part).reshape(block.rows, -1)).all(1) for part in parts]
+        marks += [np.isin(block.values(levels), own) for levels, own in seen.items()]
+        return np.asarray(np.all([np.ones(block.rows, bool), *marks], axis=0))
+
+    if not (kept := test.mask(can_predict)).any():
+        raise InputError(
+            "no test row can be predicted: each has a level that the other rows lack, or a value "
+            "at which a term is undefined. Hold back other rows, or leave that term out."
+        )
+    return replace(dataset, test=test.where(kept))

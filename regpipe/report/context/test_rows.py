@@ -1,0 +1,119 @@
+"""The test rows: each candidate's errors, and the chosen model's predictions of them."""
+
+import numpy as np
+
+from regpipe.charts.spec import Axis, Chart, Line, Panel, Points
+from regpipe.inference.test_errors import predicted
+from regpipe.models import Fit
+from regpipe.models.losses import by_score
+from regpipe.report.content import Column, Data, Figure, Table
+from regpipe.report.context.ranking_section import MOST_ROWS
+from regpipe.report.naming import amount, label, with_unit
+from regpipe.result import ModelResult, StudyResult
+
+MOST_POINTS = 400  # On a curve.
+_ERRORS = {"rmse": "RMSE", "mae": "MAE", "mape": "MAPE (%)"}
+_SHARES = {"accuracy": "Accuracy", "sensitivity": "Sensitivity", "specificity": "Specificity"}
+_SCORES = {"auc": "AUC", "log_loss": "Log loss"}
+_YARDSTICKS = {"mean": "(no model)"}
+
+
+def section(result: StudyResult) -> Data | None:
+    found, chosen = outcome(result), result.chosen
+    if not (found and chosen and chosen.fit and chosen.test):
+        return None
+    data = found | {"errors": _errors(result)}
+    if "accuracy" in chosen.test:
+        return data | {"confusion": _confusion(result, chosen), "roc": _roc(result, chosen.fit)}
+    return data | {"plot": _against_predicted(result, chosen.fit)}
+
+
+def outcome(result: StudyResult) -> Data | None:
+    """Give what the first page says of the test rows."""
+    dataset, chosen, wanted = result.dataset, result.chosen, result.study.spec.test
+    if not (dataset.test and wanted and result.test and chosen and chosen.test):
+        return None
+    folds, errors = result.study.spec.folds, (chosen.test, result.test.errors)
+    return {
+        "name": chosen.name,
+        "rows": dataset.test.rows,
+        "unpredictable": dataset.held_back - dataset.test.rows,
+        "where": wanted.where,
+        "last": wanted.last,
+        "share": wanted.share,
+        "time": folds.time and label(result, folds.time),
+        "group": folds.group and label(result, folds.group),
+        "yardstick": result.test.name,
+        "verdict": result.test.verdict,
+        "rmse": [amount(result, own["rmse"]) for own in errors],
+        "has_mean": bool(np.isfinite(chosen.test["rmse"])),
+        "mae": [amount(result, own["mae"]) for own in errors],
+        "accuracy": [own["accuracy"] for own in errors if "accuracy" in own],
+        "auc": chosen.test.get("auc"),
+        "chose": result.plan.selection.ranks_on_test_rows and len(result.ranked) > 1,
+        "transformed": any(m.fit and not m.fit.model.response.is_plain for m in result.models),
+    }
+
+
+def _errors(result: StudyResult) -> Table:
+    assert result.test is not None
+    tested = [model for model in result.models if model.test]
+    models = [m for place, m in enumerate(tested) if place < MOST_ROWS or m is result.chosen]
+    rows = [*(model.test or {} for model in models), result.test.errors]
+
+    def values(name: str) -> list[float]:
+        return [row.get(name, np.nan) for row in rows]
+
+    columns = [
+        Column("Candidate", [*(m.name for m in models), _YARDSTICKS[result.test.name]], "text")
+    ]
+    if "accuracy" in result.test.errors:
+        columns += [Column(h, values(name), "percent", decimals=1) for name, h in _SHARES.items()]
+        columns += [Column(h, values(name), decimals=3) for name, h in _SCORES.items()]
+    else:
+        columns += [
+            Column(h, values(n)) for n, h in _ERRORS.items() if np.isfinite(values(n)).any()
+        ]
+    place = next(i for i, model in enumerate(models) if model is result.chosen)
+    return Table("test_errors", columns, highlight=place)
+
+
+def _confusion(result: StudyResult, model: ModelResult) -> Table:
+    assert model.test is not None
+    (no, yes), counts = result.plan.target.levels or ("No", "Yes"), model.test
+    columns = [
+        Column("Predicted", [no, yes], "text"),
+        Column(
+            no, [counts["true_negatives"], counts["false_positives"]], "count", group="Observed"
+        ),
+        Column(
+            yes, [counts["false_negatives"], counts["true_positives"]], "count", group="Observed"
+        ),
+    ]
+    return Table("confusion", columns, {"event": yes})
+
+
+def _roc(result: StudyResult, fit: Fit) -> Figure | None:
+    y, weights, mean, _ = predicted(fit, result.dataset)
+    _, yes, no = by_score(y, mean, weights)
+    if not (yes.any() and no.any()):
+        return None
+    hits, alarms = (np.r_[0, own[::-1].cumsum()] / own.sum() for own in (yes, no))
+    shown = np.unique(np.linspace(0, len(hits) - 1, MOST_POINTS).round().astype(int))
+    layers = [
+        Line([0, 1], [0, 1], colour="grey", dashed=True),
+        Line(alarms[shown], hits[shown], colour=0),
+    ]
+    panel = Panel(layers, Axis("1 − specificity"), Axis("Sensitivity"))
+    return Figure("roc", Chart([panel], width=0.5, aspect=0.95))
+
+
+def _against_predicted(result: StudyResult, fit: Fit) -> Figure:
+    y, _, mean, median = predicted(fit, result.dataset)
+    x, name = np.where(np.isnan(mean), median, mean), with_unit(result, result.plan.target.label)
+    ends = [np.nanmin([x, y]), np.nanmax([x, y])]
+    layers = (Line(ends, ends, colour="grey", dashed=True), Points(x, y))
+    return Figure(
+        "test_predictions",
+        Chart([Panel(layers, Axis("Predicted"), Axis(name))], width=0.55, aspect=0.85),
+    )
