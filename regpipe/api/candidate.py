@@ -61,6 +61,11 @@ class Model:
         return pd.Series(numbers, dtype=float, name=self.name)
 
     @property
+    def test(self) -> "pd.Series[float]":
+        """Its errors on the rows that `test` holds back. Empty if there are none."""
+        return pd.Series(self._model.test or {}, dtype=float, name=self.name)
+
+    @property
     def anova(self) -> pd.DataFrame:
         """The sequential table, as R's `anova(fit)`."""
         return frame_of(self._data["anova"], "term")

@@ -96,7 +96,8 @@ def rare_results(folder):
     yield result_of(folder, drifting, models={"m": "y ~ x | g"})
     alike = {"g": np.repeat(np.arange(6), 5), "y": np.tile([1, 4, 2, 8, 5], 6)}
     yield result_of(folder, alike, models={"m": "y ~ (1 | g)"})
-    yield result_of(folder, "birthwt", models={"m": "low ~ lwt"})
+    yield result_of(folder, "birthwt", models={"m": "low ~ lwt"}, test=0.2)
+    yield result_of(folder, "birthwt", models={"m": "low ~ lwt"}, test=0.3, family="binomial")
     doubling = {"x": np.arange(12), "y": 2 ** np.arange(12)}
     yield result_of(folder, doubling, models={"m": "y ~ x"}, family="poisson")
     separated = {"g": list("aaaabbbb"), "y": [0, 0, 0, 0, 3, 1, 0, 2]}
