@@ -22,7 +22,7 @@ def section(result: StudyResult) -> Data | None:
     found, chosen = outcome(result), result.chosen
     if not (found and chosen and chosen.fit and chosen.test):
         return None
-    data = found | {"errors": _errors(result)}
+    data = found | {"errors": _errors(result), "confusion": None, "roc": None, "plot": None}
     if "accuracy" in chosen.test:
         return data | {"confusion": _confusion(result, chosen), "roc": _roc(result, chosen.fit)}
     return data | {"plot": _against_predicted(result, chosen.fit)}
