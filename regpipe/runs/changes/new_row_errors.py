@@ -52,9 +52,9 @@ class Score:
     expected: float | None  # The usual error, with what is not known of these rows' groups.
     bias: float  # Observed less predicted.
     coverage: float | None
-    level: float  # Of the prediction intervals whose coverage that is.
     worse: bool
     biased: bool
+    level: float = 0.95  # Of the prediction intervals that `coverage` is for.
 
 
 def residual_moments(fit: Storable, sample: Sample, held_out: float) -> ResidualMoments:
