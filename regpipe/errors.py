@@ -33,7 +33,7 @@ class Unfittable(RegpipeError):
 
 
 # The kinds of warning that put a study's answer itself in doubt, the gravest first.
-GRAVE = ("failed rival", "no better than null", "not shown better than null")
+GRAVE = ("failed rival", "no better than null", "not shown better than null", "dropped rows differ")
 
 
 @dataclass(frozen=True, slots=True)

@@ -10,6 +10,7 @@ from regpipe.formula.syntax import names_in
 from regpipe.inference.anova import AnovaRow, by_wald, marginal
 from regpipe.inference.assumptions import AssumptionCheck
 from regpipe.inference.coefficients import Coefficient
+from regpipe.inference.dropped_rows import Contrast
 from regpipe.inference.effects.summary import EffectSummary, summarise_effects
 from regpipe.inference.effects.survival import survivors
 from regpipe.inference.nested import NestedTest, Test
@@ -81,6 +82,7 @@ class StudyResult:
     assumptions: tuple[AssumptionCheck, ...] = ()  # Of the chosen model's assumptions.
     subset_weights: tuple[SubsetWeights, ...] = ()  # Of each search's subsets that are not shown.
     test: Yardstick | None = None  # What the chosen model's test errors are held against.
+    dropped: tuple[Contrast, ...] = ()  # How the rows that gaps cost compare with those used.
 
     @property
     def study(self) -> Study:
@@ -108,6 +110,8 @@ class StudyResult:
         """The chosen model's effects, if it has a linear predictor and a covariance."""
         if not (self.chosen and self.chosen.covariance):
             return None
+        if self.dataset.filled_in(self.chosen.covariance.fit.model.design.inputs):
+            return None  # A filled predictor is not really held fixed, which biases the others.
         safeguards, candidate = self.chosen.safeguards, self.chosen.standing.candidate
         covariance = safeguards.covariance if safeguards else self.chosen.covariance
         scope = self._scope(candidate)

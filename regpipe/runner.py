@@ -9,7 +9,7 @@ from threadpoolctl import threadpool_limits
 from regpipe import progress
 from regpipe.criteria import CriterionName
 from regpipe.errors import InputError, RegpipeError, located
-from regpipe.inference import anova, test_errors
+from regpipe.inference import anova, dropped_rows, test_errors
 from regpipe.inference.assumptions import CheckContext, check_model
 from regpipe.inference.coefficients import coefficients, listed
 from regpipe.inference.nested_pairs import nested_tests
@@ -101,6 +101,10 @@ def _run(planned: Plan) -> StudyResult:
     notes = [warning("nested test", test.name, reason=test.reason) for test in tests if test.reason]
     checks = check_model(final.safeguards.context) if final and final.safeguards else ()
     notes += [check.warning() for check in checks if check.level == "problem"]
+    dropped = dropped_rows.compare_dropped(planned.dataset, planned.target, selection)
+    notes += dropped_rows.warnings(dropped, planned.dataset)
+    if final and final.fit and (names := planned.dataset.filled_in(final.fit.model.design.inputs)):
+        notes.append(warning("filled", names=names))
     return StudyResult(
         plan=planned,
         qr=qr,
@@ -116,6 +120,7 @@ def _run(planned: Plan) -> StudyResult:
         warnings=(*planned.warnings, *notes, *warnings(weighed, resampled)),
         assumptions=checks,
         test=yardstick,
+        dropped=dropped,
     )
 
 

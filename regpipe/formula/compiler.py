@@ -9,6 +9,7 @@ from regpipe.errors import InputError, suggestion
 from regpipe.formula import aggregates, bases, factors
 from regpipe.formula.arguments import FALSE, TRUE, call
 from regpipe.formula.expression import Expression, Rows, constant
+from regpipe.formula.fills import unfilled
 from regpipe.formula.operations import MATHS, apply, numbers, value_of
 from regpipe.formula.syntax import (
     Call,
@@ -71,7 +72,8 @@ def _parallel(name: str) -> Callable[..., Expression]:
 
 
 FUNCTIONS: dict[str, Callable[..., Expression]] = {
-    **{name: _elementwise(name) for name in (*MATHS, "is.na", "as.Date")},
+    **{name: _elementwise(name) for name in (*MATHS, "as.Date")},
+    "is.na": lambda rows, x: apply("is.na", unfilled(x)),
     "log": _log,
     "I": lambda rows, x: x,
     "offset": _offset,

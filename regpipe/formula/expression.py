@@ -139,7 +139,7 @@ class Scope:
 
     def assume(self, expression: Expression, values: Array) -> "Scope":
         """Return the same rows with `expression` taking other values."""
-        return Scope(self.frame, self.rows, {expression: Column(values)})
+        return Scope(self.frame, self.rows, {**self._given, expression: Column(values)})
 
     def _evaluate(self, expression: Expression) -> Column:
         if self._given and expression in self._given:

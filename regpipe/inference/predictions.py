@@ -5,7 +5,9 @@ from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
+from regpipe.errors import listing
 from regpipe.formula import Expression, Scope, read, recode
+from regpipe.formula.fills import fills_in
 from regpipe.inference.prediction_limits import Limits
 from regpipe.inference.safeguards import Safeguards
 from regpipe.models import (
@@ -98,12 +100,17 @@ def predict(
     columns = fit.columns if isinstance(fit, LinearPredictor) else []
     aliases = aliased_columns(fit, qr) if isinstance(fit, LinearPredictor) else {}
 
+    fills = dict.fromkeys(part for given in fit.model.design.inputs for part in fills_in(given))
     holding = safeguards and (safeguards.covariance, safeguards.limits)
 
     def part(block: Block) -> tuple[Array, Array, Array]:
         matrix = block.matrix(columns)
         matrix = fit.within(block, matrix) if isinstance(fit, LinearPredictor) else matrix
-        found, reasons = bands(fit, covariance, block), _reasons(fit, block, matrix, aliases)
+        found, unestimable = (
+            bands(fit, covariance, block),
+            _unestimable(fit, block, matrix, aliases),
+        )
+        reasons = _reasons(fit, block, unestimable & (not fills))
         as_fitted = [found.ci_low, found.ci_high, found.pi_low, found.pi_high]
         if holding and (holding[0] is not covariance or holding[1]):
             found = bands(fit, holding[0], block, holding[1])
@@ -113,6 +120,9 @@ def predict(
             with np.errstate(all="ignore"):
                 far = norms(fit.orthonormal(matrix).T) ** 2 > max_leverage * (1 + 1e-6)
             notes[far] = "this combination of values is unlike any in the data"
+        notes[unestimable] = "the data has no such combination of values"
+        for fill in fills:
+            _note_stand_ins(fill, block, sample, notes)
         for name, (low, high) in reversed(ranges.items()):
             column = block.frame[name]
             outside = (column.values < low) | (column.values > high)
@@ -133,6 +143,18 @@ def predict(
     return Predictions(
         **found, as_fitted=as_fitted, reasons=reasons.tolist(), extrapolations=notes.tolist()
     )
+
+
+def _note_stand_ins(fill: Expression, block: Block, fitted: Sample, notes: Array) -> None:
+    """Note the rows whose gap or level the fit had no example of, and what was put in its place."""
+    given, made = block.column(fill.arguments[0]), block.column(fill)
+    is_gap, name = np.isnan(given.values), listing(fill.columns)
+    if is_gap.any() and not np.isnan(fitted.evaluate(fill.arguments[0]).values).any():
+        notes[is_gap] = f"{name} is missing, and was taken as {made.text(int(is_gap.argmax()))}"
+    if given.levels:
+        is_new = ~np.isin(given.values, fitted.distinct(fill.arguments[0])) & ~is_gap
+        for row in np.flatnonzero(is_new).tolist():
+            notes[row] = f"{name} = {given.text(row)} is new, and was taken as {made.text(row)}"
 
 
 def known_groups(fit: GroupEffects, new: Table, old: Table) -> list[Mask]:
@@ -200,19 +222,26 @@ def aliased_columns(fit: LinearPredictor, qr: SharedQR) -> dict[Expression, tupl
     return aliases
 
 
-def _reasons(
+def _unestimable(
     fit: Fit, block: Block, matrix: Array, aliases: dict[Expression, tuple[Array, float]]
-) -> Array:
-    """Return why each row cannot be predicted, or None. A later reason replaces an earlier."""
-    reasons, design = np.full(block.rows, None, dtype=object), fit.model.design
+) -> Mask:
+    """Mark the rows whose predictions depend on which aliased columns were left out."""
+    found = np.zeros(block.rows, dtype=bool)
     with np.errstate(all="ignore"):
         for column, (weights, size) in aliases.items():
             slack = 1e-5 * (np.abs(matrix) @ np.abs(weights) + size)
             assert isinstance(fit, LinearPredictor)
             own = fit.within(block, block.matrix([column]), [column])[:, 0]
-            reasons[np.abs(own - matrix @ weights) > slack] = (
-                "the data has no such combination of values, so the model cannot estimate it"
-            )
+            found |= np.abs(own - matrix @ weights) > slack
+    return found
+
+
+def _reasons(fit: Fit, block: Block, unestimable: Mask) -> Array:
+    """Return why each row cannot be predicted, or None. A later reason replaces an earlier."""
+    reasons, design = np.full(block.rows, None, dtype=object), fit.model.design
+    reasons[unestimable] = (
+        "the data has no such combination of values, so the model cannot estimate it"
+    )
     if isinstance(fit, AbsorbedFactors):
         names = list(dict.fromkeys(name for part in design.absorbed for name in part.columns))
         for row in np.flatnonzero(~fit.is_estimable(block)).tolist():

@@ -17,8 +17,10 @@ from regpipe.planning.parsed import ParsedModel, ParsedStudy, check_names, left_
 from regpipe.planning.test_rows import test_mask, with_test_file
 from regpipe.sample.blocks import Sample
 from regpipe.sample.dataset import Dataset, choose_rows
+from regpipe.sample.filling import with_indicators
 from regpipe.sample.variables import Variables
 from regpipe.study.data_keys import ColumnSpec
+from regpipe.study.model_keys import Ladder, Polynomial, Transform
 from regpipe.study.study import Study
 from regpipe.table import Table
 from regpipe.templating import warning
@@ -59,6 +61,9 @@ def load(study: Study, table: Table | None = None) -> tuple[Dataset, list[Entry]
     for place, name in study.spec.structure.items():
         used[study.where(*place)].append(Name(name))
     used[study.where("test")] += filter(None, [written.test])
+    given: list[Node] = [node for entry in entries for node in _given(entry.formula)]
+    given += map(Name, filter(None, [*study.spec.structure.values(), study.spec.response]))
+    given += filter(None, [written.test])
     others = filter(None, (written.condition, written.weights))
     read_from = _behind([*chain(*used.values()), *others], written)
     own_rows = table.rows
@@ -75,13 +80,25 @@ def load(study: Study, table: Table | None = None) -> tuple[Dataset, list[Entry]
     labels = variables.sample.evaluate(variables.names[study.spec.id]) if study.spec.id else None
     variables.sample = replace(variables.sample, labels=labels or table.row_names)
     is_test = partial(test_mask, study, variables, written.test, own_rows)
-    dataset = choose_rows(study, variables, used, written.condition, _weights(written), is_test)
+    weights = _weights(written)
+    dataset = choose_rows(study, variables, used, given, written.condition, weights, is_test)
     _refuse_missing_codes(dataset.sample, read_from, [*chain(*used.values())], written)
     warnings = [
         StudyWarning("data", table.warnings[n], n) for n in read_from if n in table.warnings
     ]
     warnings += [*_counters(entries, table), *variables.warnings]
+    entries = [_with_indicators(entry, dataset) for entry in entries]
     return replace(dataset, warnings=(*warnings, *dataset.warnings)), entries
+
+
+def _with_indicators(entry: Entry, dataset: Dataset) -> Entry:
+    """A ladder and its kin are left alone: each model that they make gets its own."""
+    formula, written = with_indicators(entry.formula, dataset.filled), entry.written
+    if formula is entry.formula or isinstance(written.spec, Ladder | Polynomial | Transform):
+        return entry
+    added = (formula.label(term) for term in formula.terms if term not in entry.formula.terms)
+    text = formula.right if formula.absorbed else " + ".join([written.right_text, *added])
+    return replace(entry, written=replace(written, right_text=text), formula=formula)
 
 
 def read_data(study: Study, written: ParsedStudy, specs: Mapping[str, ColumnSpec]) -> Table:
@@ -177,6 +194,12 @@ def _used(entry: Entry) -> list[Node]:
     formula = entry.formula
     tried = [node for _, node in entry.written.tried]
     return [*left_parts(formula.left), *formula.nodes, *tried]
+
+
+def _given(formula: Formula) -> list[Node]:
+    """List what a formula uses that is no predictor."""
+    groups = (node for group in formula.groupings for node in group.nodes)
+    return [*left_parts(formula.left), *formula.offsets, *groups]
 
 
 def _weights(written: ParsedStudy) -> Node | None:

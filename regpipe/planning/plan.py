@@ -17,6 +17,7 @@ from regpipe.planning.scopes import coded_in_full, space_and_start
 from regpipe.planning.standard_errors import error_spec, with_group
 from regpipe.planning.test_rows import predictable
 from regpipe.sample.dataset import Dataset
+from regpipe.sample.filling import with_indicators
 from regpipe.selection.candidates import Candidate, Search, Selection, Splitting
 from regpipe.selection.comparability import made_comparable
 from regpipe.study.model_keys import Ladder, Polynomial, Stepwise, Subsets, Transform, kind_of
@@ -58,7 +59,7 @@ def plan(study: Study, table: Table | None = None) -> Plan:
     faults.raise_any()
     responses = Responses(study, dataset, [(e.written, c.family) for e, c in wholes.items()])
     designer = Designer(responses.compiler)
-    drafts, warnings = _scaled(study, _drafts(wholes, designer, faults), responses.target)
+    drafts, warnings = _scaled(study, _drafts(wholes, designer, dataset, faults), responses.target)
     if len(drafts) > MAX_CANDIDATES:
         faults.add(
             study.where("models"),
@@ -120,12 +121,15 @@ def _criteria(study: Study, drafts: list[Candidate]) -> tuple[CriterionName, ...
     return tuple(dict.fromkeys(criteria))
 
 
-def _drafts(wholes: dict[Entry, Candidate], designer: Designer, faults: Faults) -> list[Candidate]:
+def _drafts(
+    wholes: dict[Entry, Candidate], designer: Designer, dataset: Dataset, faults: Faults
+) -> list[Candidate]:
     """List the candidates before response scales. A ladder repeats none that the study has."""
     groups = []
     for entry, whole in wholes.items():
         with faults.at(entry.written.where):
             made = _generate(entry, designer)
+            made = {name: with_indicators(f, dataset.filled) for name, f in made.items()}
             steps = [replace(whole, stem=n, formula=f, right=f.right) for n, f in made.items()]
             groups.append(steps or [whole])
     taken = {c.stem: c.identity for group in groups for c in group if c.kind != "ladder"}

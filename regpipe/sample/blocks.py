@@ -46,7 +46,8 @@ class Block(Scope):
 
     def __init__(self, sample: "Sample", start: int, stop: int) -> None:
         rows = slice(start, stop) if sample.index is None else sample.index[start:stop]
-        super().__init__(_Rows(sample.table.columns, rows), stop - start)
+        filled = {expression: column[rows] for expression, column in sample.filled.items()}
+        super().__init__(_Rows(sample.table.columns, rows), stop - start, filled)
         self.start, self.token = start, sample.token
         self.weighted = sample.weights is not None or sample.counts is not None
         self._weights = sample.weights
@@ -83,6 +84,9 @@ class Sample:
     labels: Column | None = None  # One for each row of the table.
     weights: Expression | None = None
     counts: Array | None = None  # How often each row was drawn, in a bootstrap resample.
+    # Values for every row of the table, which stand in for some expressions' own.
+    filled: Mapping[Expression, Column] = field(default_factory=dict, repr=False)
+    medians: tuple[Expression, ...] = ()  # The fills that each fold learns for itself.
     # Solutions that an iterative fit may start from. Folds and resamples share their parent's.
     starts: dict[Any, Any] = field(default_factory=dict, repr=False)
 

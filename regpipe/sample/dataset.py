@@ -1,6 +1,6 @@
-"""Choosing a study's rows once: derive, filter, drop gaps, hold back, then centre."""
+"""Choosing a study's rows once: derive, filter, drop gaps, hold back, fill, then centre."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,8 +8,10 @@ import numpy as np
 from regpipe.errors import Faults, InputError, StudyWarning, listing
 from regpipe.formatting import counted
 from regpipe.formula import Expression, apply, numbers
-from regpipe.formula.syntax import Node, deparse
+from regpipe.formula.fills import Fill, fills_in
+from regpipe.formula.syntax import Node, deparse, names_in
 from regpipe.sample.blocks import Block, Sample
+from regpipe.sample.filling import Filled, fill_predictors
 from regpipe.sample.variables import Variables
 from regpipe.study.study import Study
 from regpipe.table import Mask, Table
@@ -45,25 +47,38 @@ class Dataset:
     warnings: tuple[StudyWarning, ...]
     complete: Sample  # `sample` with the rows that are held back.
     test: Sample | None  # Those of them that every candidate can predict.
+    needs: Mapping[str, Expression]  # Every column that the study uses, with its gaps.
+    dropped: Sample | None  # The `incomplete` rows.
+    imputable: int  # Of those, how many have gaps in predictors only.
+    filled: Mapping[str, Filled]  # By `impute: simple`, or lumped.
+
+    @property
+    def table(self) -> Table:
+        return self.sample.table
 
     @property
     def held_back(self) -> int:
         return self.complete.rows - self.sample.rows
 
-    @property
-    def table(self) -> Table:
-        return self.sample.table
+    def filled_in(self, expressions: Iterable[Expression]) -> list[str]:
+        """Name the predictors behind these that had gaps filled by `impute: simple`."""
+        used = {part for expression in expressions for part in fills_in(expression)}
+        return [name for name, one in self.filled.items() if one.rows and one.expression in used]
 
 
 def choose_rows(
     study: Study,
     variables: Variables,
     used: Mapping[str, Iterable[Node]],
+    given: Sequence[Node],
     condition: Node | None,
     weights: Node | None,
     is_test: Callable[[Sample], Mask | None],
 ) -> Dataset:
-    """Keep the rows that meet `condition` and are complete in all that is `used`, by place."""
+    """Keep the rows that meet `condition` and are complete in all that is `used`, by place.
+
+    `given` is what is used but is no predictor, and so is never filled in, as the weights are not.
+    """
     faults, warnings = Faults(), list[StudyWarning]()
     sample = passed = variables.sample
     with faults.at(study.where("filter")):
@@ -73,9 +88,16 @@ def choose_rows(
     for where, nodes in [*used.items(), (study.where("weights"), [weights] if weights else [])]:
         with faults.at(where):
             needs |= variables.needs(nodes)
-    with faults.at(study.where("data")):
-        sample, gaps = _complete(sample, needs)
     faults.raise_any()
+    given = [*given, *filter(None, [weights])]
+    essential = variables.needs(given)
+    required = needs
+    if study.spec.impute:  # Gaps that a formula makes on purpose belong to no name to fill.
+        required = {n: e for n, e in needs.items() if n in essential or n not in variables.names}
+    with faults.at(study.where("data")):
+        kept, gaps = _complete(sample, required)
+    faults.raise_any()
+    sample, dropped = sample.where(kept), None if kept.all() else sample.where(~kept)
     complete = sample.rows
     with faults.at(study.where("weights")):
         if weights is not None:
@@ -85,12 +107,20 @@ def choose_rows(
     with faults.at(study.where("test")):
         if (held := is_test(every)) is not None:
             sample, test = every.where(~held), every.where(held)
-    names, centring = dict(variables.names), dict[str, Centring]()
+    mentioned = {name for nodes in used.values() for node in nodes for name in names_in(node)}
+    mentioned.difference_update(*map(names_in, given))
+    filled = fill_predictors(
+        study, variables, filter(mentioned.__contains__, variables.names), sample
+    )
+    medians = (f.expression for f in filled.values() if f.rows)
+    sample = replace(sample, medians=tuple(e for e in medians if isinstance(e.operation, Fill)))
+    originals = variables.names | {name: one.expression for name, one in filled.items()}
+    names, centring = dict(originals), dict[str, Centring]()
     for key in ("center", "standardize"):
         for position, name in enumerate(getattr(study.spec, key)):
             with faults.at(study.where(key, position)):
-                centring[name] = moved = _centring(sample, variables.names[name], name, key)
-                shifted = apply("-", apply("as.numeric", variables.names[name]), moved.centre)
+                centring[name] = moved = _centring(sample, originals[name], name, key)
+                shifted = apply("-", apply("as.numeric", originals[name]), moved.centre)
                 names[name] = apply("/", shifted, moved.scale) if moved.scale else shifted
     faults.raise_any()
     if (lost := passed.rows - complete) > passed.rows / 4:
@@ -99,9 +129,9 @@ def choose_rows(
     return Dataset(
         sample=sample,
         names=names,
-        originals=variables.names,
+        originals=originals,
         centring=centring,
-        needed=tuple(needs),
+        needed=tuple(required),
         filtered_out=variables.sample.rows - passed.rows,
         gaps=gaps,
         incomplete=passed.rows - complete,
@@ -109,6 +139,10 @@ def choose_rows(
         warnings=tuple(warnings),
         complete=every,
         test=test,
+        needs=needs,
+        dropped=dropped,
+        imputable=int(_gaps_in(dropped, essential)[0].sum()) if dropped else 0,
+        filled=filled,
     )
 
 
@@ -125,9 +159,8 @@ def _filter(variables: Variables, condition: Node, warnings: list[StudyWarning])
     return kept
 
 
-def _complete(
-    sample: Sample, needs: Mapping[str, Expression]
-) -> tuple[Sample, tuple[Missing, ...]]:
+def _gaps_in(sample: Sample, needs: Mapping[str, Expression]) -> tuple[Mask, tuple[Missing, ...]]:
+    """Mark the rows that are complete in these columns, and count each column's gaps."""
     expressions = list(needs.values())
 
     def count(block: Block) -> tuple[Mask, list[tuple[np.intp, np.intp]]]:
@@ -139,10 +172,17 @@ def _complete(
     masks, counts = zip(*sample.map(count), strict=True)
     totals = zip(needs, np.sum(counts, axis=0).tolist(), strict=True)
     gaps = tuple(Missing(name, rows, alone) for name, (rows, alone) in totals if rows)
-    kept = sample.where(np.concatenate(masks))
-    if kept.rows == 0:
+    return np.concatenate(masks), gaps
+
+
+def _complete(sample: Sample, needs: Mapping[str, Expression]) -> tuple[Mask, tuple[Missing, ...]]:
+    kept, gaps = _gaps_in(sample, needs)
+    if not kept.any():
         costs = listing(f"{gap.column} has {counted(gap.rows, 'gap')}" for gap in gaps)
-        raise InputError(f"no row is complete in the columns that the models use: {costs}.")
+        raise InputError(
+            f"no row is complete in the columns that the models use: {costs}. "
+            "Leave some out or, for predictors, write `impute: simple` or `impute: multiple`."
+        )
     return kept, gaps
 
 

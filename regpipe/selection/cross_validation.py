@@ -10,6 +10,7 @@ from regpipe.formula.groups import lies_within, ranks
 from regpipe.models import Fit, Model, SharedQR, fit_all, smeared
 from regpipe.models.losses import LOSSES, Loss, total_losses
 from regpipe.sample.blocks import Sample
+from regpipe.sample.filling import relearned
 from regpipe.selection.candidates import Splitting
 from regpipe.table import Array, Indices
 
@@ -82,8 +83,11 @@ def splits(qr: SharedQR, splitting: Splitting, repeat: int) -> Iterator[tuple[Sh
     parts = [SharedQR(sample.take(np.flatnonzero(fold == i))) for i in range(pieces)]
     for i in range(1 if splitting.time else 0, pieces):
         others = parts[:i] if splitting.time else parts[:i] + parts[i + 1 :]
-        training = SharedQR(sample.where(fold < i if splitting.time else fold != i), others)
-        yield training, parts[i].sample
+        rows, test = sample.where(fold < i if splitting.time else fold != i), parts[i].sample
+        if sample.medians:  # A row's columns then differ from fold to fold.
+            (rows, test), others = relearned(rows, test), []
+        training = SharedQR(rows, others)
+        yield training, test
         qr.work += training.work
     qr.work += sum(part.work for part in parts)
 

@@ -1,6 +1,7 @@
 """Cross-validated errors of many sets of estimates at once, for a search by `cv`."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -30,7 +31,9 @@ class HeldOut:
     def __init__(
         self, scope: Model, qr: SharedQR, splitting: Splitting, like: LinearPredictor | None
     ) -> None:
-        self.scope, self.qr, self.splitting, self.like = scope, qr, splitting, like
+        # All the folds are scored in one pass, so they share the medians of the rows searched.
+        own = SharedQR(replace(qr.sample, medians=())) if qr.sample.medians else qr
+        self.scope, self.qr, self.splitting, self.like = scope, own, splitting, like
 
     def splits(self) -> Iterator[tuple[SharedQR, Sample]]:
         for repeat in range(cv.repeats(self.splitting)):

@@ -120,6 +120,8 @@ class ColumnSpec(Section):
     """Values that look like codes for missing, such as 999, and are real."""
     recode: dict[str, str] = Field(default_factory=dict)
     """New names for a factor's levels. Levels given the same name are merged."""
+    lump: Count | None = None
+    """Merge the levels that have fewer rows than this. Default: the study's `lump`."""
 
     @model_validator(mode="after")
     def _fits_a_factor(self) -> Self:

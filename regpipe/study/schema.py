@@ -121,6 +121,10 @@ class StudySpec(Section):
     """Columns to centre on their mean."""
     standardize: Several[str] = ()
     """Columns to centre and divide by their standard deviation."""
+    impute: Literal["simple"] | None = None
+    """How to fill the predictors' gaps. Default: leave out the rows that have any."""
+    lump: Annotated[int, Field(ge=0)] = 0
+    """Merge each factor's levels that have fewer rows than this."""
     weights: str | None = None
     """A column or expression of precision weights, as lm(weights =)."""
     response: str | None = None

@@ -11,7 +11,6 @@ from regpipe.inference.assumptions.verdict import Data, Finding, Level, Limits
 from regpipe.inference.vif import Inflation, inflation_of
 from regpipe.models import WeightedQR
 from regpipe.models.linear_algebra import independent
-from regpipe.table import Column
 
 VIF = Limits(5, 10)
 
@@ -120,9 +119,11 @@ def _center_line(context: CheckContext, structural: list[Inflation]) -> str | No
 def _centring_helps(context: CheckContext, names: list[str], structural: list[Inflation]) -> bool:
     """Tell whether the largest of these VIFs is at least halved when these columns are centred."""
     design, rows = context.fit.model.design, context.subsample
-    columns = {e: rows.block.values(e) for e in map(context.dataset.names.__getitem__, names)}
-    centred = {e: Column(values - values.mean()) for e, values in columns.items()}
-    matrix = Scope(rows.block.frame, rows.block.rows, centred).matrix(list(design.columns))
+    centred: Scope = rows.block
+    for column in map(context.dataset.names.__getitem__, names):
+        values = rows.block.values(column)
+        centred = centred.assume(column, values - values.mean())
+    matrix = centred.matrix(list(design.columns))
     kept, factor = independent(matrix * rows.root[:, None])
     after = inflation_of(factor, np.array(design.assign, int)[kept], design.formula)
     worst = max(structural, key=lambda row: row.vif)

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from regpipe import formatting
 from regpipe.errors import listing
 from regpipe.inference.description import Summary, describe
 from regpipe.report.content import Column, Data, Table
+from regpipe.report.context import gaps
 from regpipe.report.figures.overview import leading_variables, overview
 from regpipe.report.naming import inline, label, unit
 from regpipe.result import StudyResult
@@ -36,29 +36,18 @@ def section(result: StudyResult) -> Data:
         "weightless": dataset.weightless,
         "held_back": dataset.held_back,
         "test_file": spec.test and spec.test.file and Path(spec.test.file.path).name,
-        "gaps": [(formatting.count(gap.rows), gap.column) for gap in dataset.gaps],
+        **gaps.subsection(result),
         "derived": list(spec.derive.items())[:MOST_DERIVED],
         "more_derived": max(0, len(spec.derive) - MOST_DERIVED),
         "centred": [name for name, moved in dataset.centring.items() if moved.scale is None],
         "standardised": [n for n, moved in dataset.centring.items() if moved.scale is not None],
         "weights": spec.weights,
         "reading": inline(" ".join(dataset.table.notes)),
-        "gaps_table": _gaps(result) if len(dataset.gaps) > 3 else None,
         "variables": _numeric(result, numeric) if numeric else None,
         "more_variables": len(variables) - len(shown),
         "factors": _factors(result, factors) if factors else None,
         **overview(result),
     }
-
-
-def _gaps(result: StudyResult) -> Table:
-    gaps = sorted(result.dataset.gaps, key=lambda gap: -gap.rows)
-    columns = [
-        Column("Column", [gap.column for gap in gaps], "code"),
-        Column("Rows missing", [gap.rows for gap in gaps], "count"),
-        Column("Missing only here", [gap.alone for gap in gaps], "count"),
-    ]
-    return Table("gaps", columns)
 
 
 def _names(result: StudyResult, summaries: list[Summary]) -> list[Column]:

@@ -39,13 +39,14 @@ class _Script:
             assert node is not None
             own = None if column in self.table.columns else self.spec.columns.get(column)
             self.derived[column] = typed(node, own) if own else node
-        self.needed = [Name(n) if n in self.names else parse(n) for n in result.dataset.needed]
+        needs = {n: Name(n) if n in self.names else parse(n) for n in result.dataset.needs}
+        self.needed = [needs[n] for n in result.dataset.needed]
         self.weights = ".weights"
         while self.weights in self.names:
             self.weights += "."
         self.groups = self._made_groups()
         mentions = [node for _, node in self.written.mentions(result.study)]
-        self.trees = [*self.derived.values(), *mentions, *self.needed]
+        self.trees = [*self.derived.values(), *mentions, *needs.values()]
         used = {n for tree in self.trees for n in names_in(tree)} | {*result.dataset.centring}
         self.columns = [column for column in self.table.columns if column in used]
 
@@ -132,7 +133,8 @@ class _Script:
         formula, candidate = fit.model.design.formula, model.standing.candidate
         left = code(formula.left, self.names)
         right = next(m.right for m in self.written.models if m.name == candidate.entry)
-        if candidate.kind == "formula" and "." not in names_in(right) and not formula.groupings:
+        is_written = "." not in names_in(right) and not self.result.dataset.filled
+        if candidate.kind == "formula" and is_written and not formula.groupings:
             return f"{left} ~ {code(right, self.names)}"
         # Absorbed factors come first, so that lm() drops a predictor that they explain.
         each = (", ".join(code(n, self.names) for n in group.nodes) for group in formula.absorbed)

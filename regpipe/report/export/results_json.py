@@ -14,6 +14,7 @@ from regpipe.inference.coefficients import coefficients, listed, unbounded
 from regpipe.inference.nested import Test
 from regpipe.inference.predictions import Bands, Predictions
 from regpipe.models import AbsorbedFactors, Fit, GroupEffects
+from regpipe.report.export.gaps_json import gaps_json
 from regpipe.report.naming import errors_used
 from regpipe.report.phrases import sentences
 from regpipe.report.phrases.phrasing import Phrasing
@@ -148,6 +149,7 @@ def _data(result: StudyResult) -> dict[str, Any]:
         "rows_of_weight_zero": dataset.weightless,
         "rows_held_back": dataset.held_back,
         "gaps": [asdict(gaps) for gaps in dataset.gaps],
+        **gaps_json(result),
         "centring": {name: asdict(moved) for name, moved in dataset.centring.items()},
         "reading": dataset.table.notes,
     }

@@ -20,6 +20,7 @@ from regpipe.formula import (
     design,
     expand,
     factors,
+    fills,
     parse,
 )
 from regpipe.formula.groups import Grouping
@@ -48,6 +49,7 @@ OPERATIONS: dict[str, type[Any]] = {
     "cells": factors.Cells, "surface": bases.Surface,
     "powers": bases.Powers, "orthogonal": bases.Orthogonal, "spline": bases.Spline,
     "pick": design.Pick, "indicator": design.Indicator, "contrast": design.Contrast,
+    "fill": fills.Fill, "merge": fills.Merge,
 }  # fmt: skip
 _NAMES = {operation: name for name, operation in OPERATIONS.items()}
 
