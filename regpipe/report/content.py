@@ -18,8 +18,9 @@ from regpipe.charts.spec import Chart
 from regpipe.text import Link, Reference, Span, Text
 
 Format: TypeAlias = Literal[
-    "text", "code", "number", "each", "brief", "count", "percent", "p", "mark"
+    "text", "code", "number", "each", "brief", "count", "percent", "p", "mark", "centred"
 ]
+RowStyle: TypeAlias = Literal["level", "continued", "ruled"]
 Data: TypeAlias = dict[str, Any]
 Keyed = TypeVar("Keyed", "Table", "Figure")
 
@@ -33,6 +34,7 @@ class Column:
     mark     a dot for True         percent  shares: 0.29 shows as 29%
     p        p-values               number   numbers with shared decimals, chosen from `digits`
     brief    values of the data: as `each`, but 7 and not 7.00
+    centred  `Text` that holds numbers, such as "1.2 (0.3)"
 
     `decimals` fixes the decimals of a number or a percent. Text among numbers ("aliased", or ""
     for a blank) is shown as it is. Neighbours with the same `group` share a heading above theirs.
@@ -53,6 +55,10 @@ class Table:
     `see(key)` points to it, and `highlight` is a row's index. On paper, a table that is too wide
     continues below, repeating its columns up to the first one of text. Long headings over marks
     are turned upright.
+
+    `rows` styles some rows, by index: a `level` is indented, a `continued` row stays with the one
+    above it, and a `ruled` one has a line above it. Where cells hold several numbers, `numbers` is
+    the same table with one in each cell, for CSV files and workbooks.
     """
 
     key: str
@@ -60,6 +66,8 @@ class Table:
     about: Data = field(default_factory=dict)
     highlight: int | None = None
     sortable: bool = False
+    rows: Mapping[int, RowStyle] = field(default_factory=dict)
+    numbers: Sequence[Column] = ()
     caption: Text = ""  # For exports, these two are read back from the page.
     footnote: Text = ""
 

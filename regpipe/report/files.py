@@ -44,7 +44,7 @@ def render_report(
     context: "Data | None" = None,
 ) -> tuple[dict[str, bytes], RegpipeError | None]:
     """Return the files of a study's report or of a document, and why there is no PDF, if so."""
-    from regpipe.report.render.pages import to_html, to_pdf, to_tables
+    from regpipe.report.render.pages import to_docx, to_html, to_pdf, to_tables
 
     files, failure = dict[str, bytes](), None
     if "pdf" in formats:
@@ -56,20 +56,26 @@ def render_report(
             failure = error
     if "html" in formats or failure:
         files["report.html"] = to_html(report, template, context).encode()
-    tables = to_tables(report, template, context) if set(formats) & set(_TABLES) else {}
+    if "docx" in formats:
+        files["report.docx"] = to_docx(report, template, context)
+    tables = to_tables(report, template, context) if set(formats) & {*_TABLES, "xlsx"} else {}
     return files | _exports(report, tables, formats), failure
 
 
 def _exports(
     report: "Report", tables: "dict[str, Table]", formats: Collection[Format]
 ) -> dict[str, bytes]:
-    from regpipe.report.export import table_files
+    from regpipe.report.export import latex, table_files
 
     files: dict[str, bytes] = {}
-    writers = (table_files.to_csv, table_files.to_markdown, table_files.to_latex)
+    writers = (table_files.to_csv, table_files.to_markdown, latex.to_latex)
     for kind, write in zip(_TABLES, writers, strict=True):
         if kind in formats:
             files |= {f"tables/{n}.{kind}": write(t).encode() for n, t in tables.items()}
+    if "xlsx" in formats and tables:
+        from regpipe.report.export.workbook import to_xlsx
+
+        files["tables.xlsx"] = to_xlsx(tables)
     if "figures" in formats:
         from regpipe.charts.fast.paint import to_image
 

@@ -41,7 +41,7 @@ class Outcome:
     @property
     def page(self) -> Path:
         """The file that a reader would open first."""
-        names = ("report.html", "report.pdf", "results.json")
+        names = ("report.html", "report.pdf", "report.docx", "results.json")
         return self.folder / next(name for name in names if name in self.files)
 
 

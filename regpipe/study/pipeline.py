@@ -18,7 +18,9 @@ from regpipe.study.study import Study, load_study, local, study_of, with_data
 from regpipe.study.yaml.document import Document, read_document
 from regpipe.study.yaml.validation import validate
 
-Format: TypeAlias = Literal["html", "pdf", "json", "csv", "md", "tex", "figures", "r"]
+Format: TypeAlias = Literal[
+    "html", "pdf", "docx", "json", "csv", "md", "tex", "xlsx", "figures", "r"
+]
 
 DEFAULT_FORMATS: tuple[Format, ...] = ("html", "pdf")
 DEFAULT_OUT = "reports"

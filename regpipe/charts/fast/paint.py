@@ -49,7 +49,7 @@ _SETTINGS = {
 def to_image(chart: Chart, format: Literal["svg", "png"] = "svg") -> bytes:
     """Draw a chart as an image file. The same chart always gives the same bytes."""
     scene = lay_out(chart)
-    return svg(scene) if format == "svg" else _png(scene)
+    return svg(scene) if format == "svg" else png(scene)
 
 
 def svg(scene: Scene) -> bytes:
@@ -67,7 +67,7 @@ def svg(scene: Scene) -> bytes:
     return file.getvalue().encode()
 
 
-def _png(scene: Scene) -> bytes:
+def png(scene: Scene) -> bytes:
     zoom, file = _DPI / 72, io.BytesIO()
     size = round(scene.width * zoom), round(scene.height * zoom)
     renderer = RendererAgg(*size, _DPI)

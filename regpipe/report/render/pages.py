@@ -1,8 +1,8 @@
-"""A report as one self-contained HTML file, as a PDF, or as captioned tables for export."""
+"""A report as one self-contained HTML file, a PDF, a Word file, or captioned tables for export."""
 
 import hashlib
 from base64 import b64encode
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cache, partial
 from itertools import count
 from string import ascii_uppercase
@@ -33,7 +33,7 @@ def to_html(
     Faults in a user's `template` raise an `InputError`.
     `context` adds variables for it, and must hold plain data only.
     """
-    return _page(report, template, context, None)
+    return _page(report, template, context, _as_svg, paged=False)
 
 
 def to_pdf(
@@ -41,7 +41,17 @@ def to_pdf(
 ) -> bytes:
     """Render a tagged PDF, with arguments as for `to_html`. Without Pango, raise RegpipeError."""
     writer = PdfWriter()
-    return writer.print(_page(report, template, context, writer))
+    return writer.print(_page(report, template, context, partial(_as_strips, writer), paged=True))
+
+
+def to_docx(
+    report: Report, template: Template | None = None, context: Mapping[str, object] | None = None
+) -> bytes:
+    """Render a Word file from the page that a PDF prints, with arguments as for `to_html`."""
+    from regpipe.report.export.word import package
+
+    page = _page(report, template, context, _as_png, paged=True)
+    return package.to_docx(page, report.front["paper"])
 
 
 def to_tables(
@@ -65,16 +75,17 @@ def _page(
     report: Report,
     template: Template | None,
     context: Mapping[str, object] | None,
-    writer: PdfWriter | None,
+    images: Callable[[Scene], list[Image]],
+    *,
+    paged: bool,
 ) -> str:
-    paged = writer is not None
     variables = _variables(report, context, paged)
     labels = {
         s["key"]: f"{'Appendix' if s['appendix'] else 'Section'}\N{NO-BREAK SPACE}{s['number']}"
         for s in variables["report"]["sections"]
         if s["number"]
     }
-    draw = cache(partial(_images, writer=writer))
+    draw = cache(partial(_images, images))
     finish = partial(place, report=report, sections=labels, draw=draw, paged=paged)
     page = finish(to_draft(report, paged=paged))
     if template is None:
@@ -105,14 +116,27 @@ def _variables(report: Report, context: Mapping[str, object] | None, paged: bool
     }
 
 
-def _images(figure: Figure, writer: PdfWriter | None) -> list[Image]:
-    """Draw one image or, on paper, one for each strip between which a page may break."""
-    from regpipe.charts.fast import layout, paint  # A page without figures needs no matplotlib.
+def _images(images: Callable[[Scene], list[Image]], figure: Figure) -> list[Image]:
+    from regpipe.charts.fast import layout  # A page without figures needs no matplotlib.
 
-    scene = layout.lay_out(figure.chart)
-    if writer:
-        return [_image(strip, writer.add_chart(strip)) for strip in scene.strips()]
-    return [_image(scene, f"data:image/svg+xml;base64,{b64encode(paint.svg(scene)).decode()}")]
+    return images(layout.lay_out(figure.chart))
+
+
+def _as_strips(writer: PdfWriter, scene: Scene) -> list[Image]:
+    """Return an image for each strip between which a page may break."""
+    return [_image(strip, writer.add_chart(strip)) for strip in scene.strips()]
+
+
+def _as_svg(scene: Scene) -> list[Image]:
+    from regpipe.charts.fast.paint import svg
+
+    return [_image(scene, f"data:image/svg+xml;base64,{b64encode(svg(scene)).decode()}")]
+
+
+def _as_png(scene: Scene) -> list[Image]:
+    from regpipe.charts.fast.paint import png
+
+    return [_image(scene, f"data:image/png;base64,{b64encode(png(scene)).decode()}")]
 
 
 def _image(scene: Scene, uri: str) -> Image:

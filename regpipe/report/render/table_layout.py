@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import groupby
@@ -12,13 +12,14 @@ import numpy as np
 
 from regpipe import formatting
 from regpipe.charts.fonts import advance
-from regpipe.report.content import Column, Table
+from regpipe.report.content import Column, RowStyle, Table
 from regpipe.text import Link, Span, Text, plain
 
 MARK = "●"
 # Widths are in ems of the table's type, which the style sheet sets at 8.3 pt, or 7.3 if dense.
-_PAGE, _DENSE_PAGE = 56.5, 64.0
+_PAGE, _DENSE_GAIN = 56.5, 64 / 56.5
 _PADDING = 1.15  # The style sheet's 1, and some to spare for rounding and kerning.
+_INDENT = 1.2
 _CODE_LETTER = 0.56
 _LONGEST_WORD = 25.0  # Only a longer word is broken, since it would crowd out the other columns.
 _NARROWEST_TEXT = 11.0
@@ -35,7 +36,7 @@ class Cell:
 @dataclass(frozen=True, slots=True)
 class Head:
     text: Text
-    style: str  # text, code, mark or number
+    style: str  # text, code, mark, centred or number
     percent: float  # Of the table's width.
     upright: float  # The height of a heading that is turned, else 0.
 
@@ -50,6 +51,7 @@ class Grid:
     percent: float  # Of the text's width.
     snug: float  # The width, in ems, below which a small screen scrolls it.
     dense: bool
+    row_styles: Mapping[int, RowStyle]
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,7 +81,7 @@ def shown(column: Column) -> list[Text]:
 
 
 def style(column: Column) -> str:
-    return column.format if column.format in ("text", "code", "mark") else "number"
+    return column.format if column.format in ("text", "code", "mark", "centred") else "number"
 
 
 def groups(columns: Sequence[Column]) -> list[tuple[str, int]]:
@@ -88,18 +90,18 @@ def groups(columns: Sequence[Column]) -> list[tuple[str, int]]:
     return runs if any(name for name, _ in runs) else []
 
 
-def grids(table: Table, *, split: bool) -> list[Grid]:
-    """Lay a table out. If `split`, columns that would overflow the page go into further grids."""
+def grids(table: Table, *, split: bool, width: float = _PAGE) -> list[Grid]:
+    """Lay a table out. If `split`, columns that would overflow `width` go into further grids."""
     measured = [_measure(table, column, upright=False) for column in table.columns]
-    if sum(part.least for part in measured) > _PAGE:
+    if sum(part.least for part in measured) > width:
         measured = [
             _measure(table, part.column, upright=True) if part.column.format == "mark" else part
             for part in measured
         ]
-    dense = sum(part.least for part in measured) > _PAGE
-    page = _DENSE_PAGE if dense else _PAGE
+    dense = sum(part.least for part in measured) > width
+    page = width * _DENSE_GAIN if dense else width
     if not split or sum(part.least for part in measured) <= page:
-        return [_grid(measured, page, dense)]
+        return [_grid(table, measured, page, dense)]
     named = (i for i, part in enumerate(measured[:2]) if style(part.column) in ("text", "code"))
     stub = measured[: next(named, 0) + 1]
     room = page - sum(part.least for part in stub)
@@ -111,7 +113,7 @@ def grids(table: Table, *, split: bool) -> list[Grid]:
             if chunks[-1] and sum(part.least for part in chunks[-1] + unit) > room:
                 chunks.append([])
             chunks[-1] += unit
-    return [_grid(stub + chunk, page, dense) for chunk in chunks]
+    return [_grid(table, stub + chunk, page, dense) for chunk in chunks]
 
 
 def _figures(column: Column, values: list[Any]) -> list[str]:
@@ -128,7 +130,7 @@ def _figures(column: Column, values: list[Any]) -> list[str]:
             return [formatting.number(value, column.digits) for value in values]
         case "brief":
             return [_datum(value, column.digits) for value in values]
-        case "text" | "code":
+        case "text" | "code" | "centred":
             return [formatting.DASH if value is None else str(value) for value in values]
     if column.decimals is None:
         return formatting.column(values, column.digits)
@@ -182,12 +184,12 @@ def _measure(table: Table, column: Column, *, upright: bool) -> _Measured:
         height = max(word, min(heading, _TALLEST_HEADING)) + 1
         across = 0.5 + 1.15 * math.ceil(heading / height * (1.3 if heading > height else 1))
         return _Measured(column, cells, max(across, 1.6), max(across, 2.4), height)
-    body = number = 0.0
+    body, number, is_first = 0.0, 0.0, column is table.columns[0]
     for row, cell in enumerate(cells):
         face = row == table.highlight, column.format == "code"
         width = sum(_width(*run) for run in _runs(cell.text, *face))
-        body = max(body, width)
-        if cell.order:
+        body = max(body, width + (_INDENT if is_first and table.rows.get(row) == "level" else 0))
+        if cell.order or column.format == "centred":
             number = max(number, width)
         elif width > _NARROWEST_TEXT:  # It may be wrapped, but not inside a number.
             for figure in _NUMBER.findall(plain(cell.text)):
@@ -199,7 +201,7 @@ def _measure(table: Table, column: Column, *, upright: bool) -> _Measured:
     return _Measured(column, cells, least + _PADDING, max(least, body, heading) + _PADDING, 0)
 
 
-def _grid(parts: Sequence[_Measured], page: float, dense: bool) -> Grid:
+def _grid(table: Table, parts: Sequence[_Measured], page: float, dense: bool) -> Grid:
     least, most = np.array([(part.least, part.most) for part in parts]).T
     if most.sum() <= page:
         roomy = min(page, most.sum() + 2.2 * len(parts))
@@ -221,4 +223,4 @@ def _grid(parts: Sequence[_Measured], page: float, dense: bool) -> Grid:
     rows = list(zip(*(part.cells for part in parts), strict=True))
     snug = round(float(np.minimum(most, widths).sum()), 1)
     spans = groups([part.column for part in parts])
-    return Grid(heads, spans, rows, round(min(100, 100 * total / page), 1), snug, dense)
+    return Grid(heads, spans, rows, round(min(100, 100 * total / page), 1), snug, dense, table.rows)

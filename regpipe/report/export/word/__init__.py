@@ -1,0 +1,1 @@
+"""A finished page as a Word file. `package.to_docx` is the way in."""
