@@ -24,7 +24,7 @@ from regpipe.inference.residuals import diagnose
 from regpipe.inference.safeguards import Safeguards
 from regpipe.inference.vif import inflation
 from regpipe.models import Nestable, SharedQR, WeightedQR
-from regpipe.planning.new_rows import new_rows, require
+from regpipe.planning.new_rows import new_rows, require, with_lags
 from regpipe.planning.plan import Plan, plan
 from regpipe.result import Detail, ModelResult, StudyResult
 from regpipe.selection.candidates import Candidate
@@ -69,6 +69,7 @@ def _run(planned: Plan) -> StudyResult:
     chosen = _choose(study, standings)
     if new is not None and chosen and chosen.fit:
         with located(study.where("predict")):
+            new = with_lags(new, sample.lags, sample.table, sample.table.columns)
             require(
                 new, inputs(chosen.fit), sample.table, grouping_columns(s.fit for s in standings)
             )

@@ -11,7 +11,7 @@ from regpipe import runner
 from regpipe.errors import InputError, suggestion
 from regpipe.inference.predictions import grouping_columns, inputs, known_groups, predict
 from regpipe.models import GroupEffects
-from regpipe.planning.new_rows import require
+from regpipe.planning.new_rows import require, with_lags
 from regpipe.result import ModelResult, StudyResult
 from regpipe.study.report_keys import ReportSpec
 from regpipe.study.schema import Stability
@@ -76,7 +76,9 @@ def predictions(result: StudyResult, model: ModelResult, new: Table, average: bo
     assert model.fit is not None
     assert model.detail is not None
     groups = grouping_columns(m.fit for m in (result.models if average else [model]))
-    require(new, needed(result, model, average), result.dataset.table, groups)
+    wanted, sample = needed(result, model, average), result.dataset.sample
+    new = with_lags(new, sample.lags, sample.table, wanted)
+    require(new, wanted, sample.table, groups)
     with threadpool_limits(1, "blas"):
         found = predict(
             model.fit,

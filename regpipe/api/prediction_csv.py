@@ -42,7 +42,8 @@ def prediction_csv(
     model = find(result, name)
     specs = types_of(study, result.dataset.table)
     groups = grouping_columns(other.fit for other in result.models)
-    new = read(source, Path(), specs, [*needed(result, model, average), *groups])
+    lagged = lags.sources if (lags := result.dataset.sample.lags) else ()
+    new = read(source, Path(), specs, [*needed(result, model, average), *groups, *lagged])
     with located(source.path):
         columns = predictions(result, model, new, average)
     return model, columns, _lines(paths, source, columns)

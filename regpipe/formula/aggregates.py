@@ -77,10 +77,10 @@ def length(rows: Rows, x: Expression) -> Expression:
     return constant(len((value_of(x) if x.is_constant else rows.evaluate(x)).values))
 
 
-def diff(rows: Rows, x: Expression) -> Expression:
-    """Return the differences of a fixed vector, as in diff(range(x)). Rows are refused."""
-    if not x.is_constant or len(values := vector(x, "diff")) < 2:
-        raise InputError("diff() cannot look across rows. Store the differences in the data file.")
+def diff(x: Expression) -> Expression:
+    """Return the differences of a fixed vector, as in diff(range(x))."""
+    if len(values := vector(x, "diff")) < 2:
+        raise InputError("diff() needs a column, or at least two values.")
     return constant(Column(np.diff(values)))
 
 
@@ -169,7 +169,6 @@ FUNCTIONS: dict[str, Callable[..., Expression]] = {
     "mean": mean,
     "weighted.mean": weighted_mean,
     "length": length,
-    "diff": diff,
     "quantile": quantile,
     "scale": scale,
     "c": combine,

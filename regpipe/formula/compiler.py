@@ -1,12 +1,12 @@
 """From a tree to an `Expression`. Only the functions listed here can ever be called."""
 
 from collections.abc import Callable, Collection, Mapping
-from functools import reduce
+from functools import partial, reduce
 
 import numpy as np
 
 from regpipe.errors import InputError, suggestion
-from regpipe.formula import aggregates, bases, factors
+from regpipe.formula import aggregates, bases, factors, time_series
 from regpipe.formula.arguments import FALSE, TRUE, call
 from regpipe.formula.expression import Expression, Rows, constant
 from regpipe.formula.fills import unfilled
@@ -94,15 +94,23 @@ FUNCTIONS: dict[str, Callable[..., Expression]] = {
     **aggregates.FUNCTIONS,
     **factors.FUNCTIONS,
     **bases.FUNCTIONS,
+    **time_series.FUNCTIONS,
 }
 _INSTEAD = {
     **{f"np.{name}": f"Write {name}()." for name in MATHS},
     **dict.fromkeys(("lm", "glm", "formula"), "Write the formula alone, as in y ~ x."),
     **dict.fromkeys(("s", "te", "lo", "rcs"), "For a smooth curve, write ns(x, df = 4)."),
     **dict.fromkeys(
-        ("lag", "lead", "cumsum", "rank", "ave"),
+        ("cumsum", "rank", "ave"),
         "It looks across rows, so store its result in the data file.",
     ),
+    "lead": "A model cannot look into the future. Lag the other columns instead.",
+    **dict.fromkeys(
+        ("rollmean", "rollmeanr", "frollmean", "rolling_mean", "moving_average", "ma", "SMA"),
+        "For the mean of the 4 periods before this one, write trailing_mean(x, 4).",
+    ),
+    **dict.fromkeys(("wday", "weekdays"), "Write weekday(), which is 1 on Monday."),
+    "isoweek": "Write week().",
     "unclass": "Write as.numeric().",
     "Q": "Put backticks around the name.",
     "C": "Write factor().",
@@ -197,7 +205,10 @@ class Compiler:
             arguments[0] = Expression(factors.Parse(), arguments[0])
         if node.function in FUNCTIONS:
             named = list(zip(keywords, arguments, strict=True))
-            result = call(node.function, FUNCTIONS[node.function], self.rows, named)
+            function = FUNCTIONS[node.function]
+            if function is time_series.trailing_mean:  # Its column is named as it is written.
+                function = partial(time_series.trailing_mean, deparse(node))
+            result = call(node.function, function, self.rows, named)
             # A function may have evaluated its arguments, even if its result is one number.
             self._count_cost(max([result, *arguments], key=lambda part: part.cost))
             return result

@@ -189,5 +189,8 @@ class Rows(Protocol):
     def distinct(self, expression: Expression) -> Array:
         """List the distinct values in order, without gaps."""
 
+    def earlier(self, x: Expression, nearest: int, farthest: int, label: str | None) -> Expression:
+        """Return a column that holds the mean of `x` over these numbers of periods back."""
+
     def finite(self, expression: Expression, label: str) -> float:
         """Return the largest magnitude. Raise `Unfittable`, naming rows, if any is undefined."""

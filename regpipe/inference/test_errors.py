@@ -6,6 +6,7 @@ from typing import Literal
 
 import numpy as np
 
+from regpipe.inference.naive_forecast import naive_forecast
 from regpipe.models import Fit, smeared
 from regpipe.models.losses import LOSSES, predictor
 from regpipe.sample.blocks import Block, Sample
@@ -22,7 +23,8 @@ LEVEL = 0.975  # Two-sided at 5%.
 class Yardstick:
     """A prediction that needs no model, and how the chosen one compares with it."""
 
-    name: Literal["mean"]
+    name: Literal["mean", "naive"]
+    lag: int  # Of a naive forecast, or 0 if it is the last value that was fitted.
     errors: dict[str, float]
     verdict: Literal["better", "worse", "cannot tell"]  # By squared error, or by wrong answers.
 
@@ -56,13 +58,15 @@ def yardstick(fit: Fit, dataset: Dataset, splitting: Splitting) -> Yardstick:
     assert dataset.test is not None
     y, weights, mean, median = predicted(fit, dataset)
     is_yes_or_no = fit.family.outcome == "proportion"
-    simple = np.full(len(y), _mean(fit, dataset.sample))
+    naive = None if is_yes_or_no else naive_forecast(fit, dataset, splitting)
+    lag, simple = naive or (0, np.full(len(y), _mean(fit, dataset.sample)))
     loss = _mistakes if is_yes_or_no else LOSSES["rmse"].of
     gains = loss(y, simple, weights) - loss(y, np.where(np.isnan(mean), median, mean), weights)
     sums = np.asarray(np.bincount(cv.clusters(dataset.test, splitting), gains), float)
     is_clear = abs(sums.sum()) > margin(sums, LEVEL) > 0
     return Yardstick(
-        "mean",
+        "naive" if naive else "mean",
+        lag,
         _errors(y, weights, simple, simple, is_yes_or_no),
         "cannot tell" if not is_clear else "better" if sums.sum() > 0 else "worse",
     )

@@ -13,7 +13,9 @@ from regpipe.errors import Faults, InputError, StudyWarning
 from regpipe.formula import Formula, TermBudget, expand
 from regpipe.formula import read as column_named
 from regpipe.formula.syntax import Call, Literal, Name, Node, is_call, names_in, quote, walk
+from regpipe.formula.time_series import has_lags
 from regpipe.planning.parsed import ParsedModel, ParsedStudy, check_names, left_parts, parse_study
+from regpipe.planning.series import allow_lags
 from regpipe.planning.test_rows import test_mask, with_test_file
 from regpipe.sample.blocks import Sample
 from regpipe.sample.dataset import Dataset, choose_rows
@@ -73,12 +75,16 @@ def load(study: Study, table: Table | None = None) -> tuple[Dataset, list[Entry]
     faults.raise_any()
     variables = Variables(Sample(table))
     for name, node in written.derived.items():
+        if node and has_lags(node):
+            allow_lags(study, variables, written.condition)
         with faults.at(study.where("derive", name)):
             assert node is not None
             variables.derive(name, node, study.spec.columns.get(name))
         faults.raise_any()  # Later columns may rest on this one.
     labels = variables.sample.evaluate(variables.names[study.spec.id]) if study.spec.id else None
     variables.sample = replace(variables.sample, labels=labels or table.row_names)
+    if any(has_lags(node) for _, node in written.mentions(study)):
+        allow_lags(study, variables, written.condition)
     is_test = partial(test_mask, study, variables, written.test, own_rows)
     weights = _weights(written)
     dataset = choose_rows(study, variables, used, given, written.condition, weights, is_test)

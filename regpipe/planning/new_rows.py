@@ -1,11 +1,14 @@
 """Reading the rows to predict, with the types that the study's own data has."""
 
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 
 from regpipe.data.formats.dataframe import from_records
 from regpipe.data.reader import read
 from regpipe.errors import Faults, InputError, listing
 from regpipe.formula import no_column
+from regpipe.inference.predictions import conformed
+from regpipe.sample.lags import Lags
 from regpipe.study.data_keys import ColumnSpec, DataSource
 from regpipe.study.study import Study
 from regpipe.table import Table
@@ -45,6 +48,15 @@ def new_rows(study: Study, fitted: Table) -> Table | None:
             table = from_records(wanted, types_of(study, fitted), "predict")
     faults.raise_any()
     return table
+
+
+def with_lags(new: Table, lags: Lags | None, fitted: Table, needed: Collection[str]) -> Table:
+    """Give new rows their values from earlier periods, if any of the `needed` columns is one."""
+    if lags is None or lags.windows.keys().isdisjoint(needed):
+        return new
+    require(new, [*lags.keys, *(n for n in lags.sources if n in new.faults)], fitted, ())
+    found = lags.for_new_rows(conformed(new, lags.sources, fitted).columns, new.rows)
+    return replace(new, columns={**new.columns, **found})
 
 
 def require(new: Table, needed: Collection[str], fitted: Table, groups: Collection[str]) -> None:

@@ -20,6 +20,8 @@ from regpipe.sample.dataset import Dataset
 from regpipe.sample.filling import with_indicators
 from regpipe.selection.candidates import Candidate, Search, Selection, Splitting
 from regpipe.selection.comparability import made_comparable
+from regpipe.selection.cross_validation import units
+from regpipe.selection.first_window import first_share
 from regpipe.study.model_keys import Ladder, Polynomial, Stepwise, Subsets, Transform, kind_of
 from regpipe.study.study import Study
 from regpipe.table import Table
@@ -73,9 +75,11 @@ def plan(study: Study, table: Table | None = None) -> Plan:
             entrants.append(_ready(study, draft, by_name[draft.entry], responses, designer, faults))
     faults.raise_any()
     criteria = _criteria(study, drafts)
+    largest = (entrant.scope if isinstance(entrant, Search) else entrant for entrant in entrants)
+    models = [candidate.model for candidate in largest if candidate.model]
     with located(study.where("test")):
-        dataset = predictable(dataset, [e.scope if isinstance(e, Search) else e for e in entrants])
-    selection = Selection(tuple(entrants), criteria, _splitting(study, dataset))
+        dataset = predictable(dataset, models)
+    selection = Selection(tuple(entrants), criteria, _splitting(study, dataset, models))
     with located(study.where("criteria")):
         is_named = "criteria" in study.spec.model_fields_set
         selection, notes = made_comparable(selection, responses.target, dataset.sample, is_named)
@@ -250,10 +254,15 @@ def _ready(
     return Search(candidate, spec, by, space, start, designer, entry.written.where)
 
 
-def _splitting(study: Study, dataset: Dataset) -> Splitting:
+def _splitting(study: Study, dataset: Dataset, models: Sequence[Model]) -> Splitting:
     spec = study.spec.folds
     group, time = (dataset.originals[name] if name else None for name in (spec.group, spec.time))
-    return Splitting(spec, study.spec.seed, group, time, None if study.spec.cv else dataset.test)
+    made = Splitting(
+        spec, study.spec.seed, group, time, test=None if study.spec.cv else dataset.test
+    )
+    if time is None:
+        return made
+    return replace(made, first=first_share(models, dataset.sample, units(dataset.sample, made)))
 
 
 def _names(entrant: Candidate | Search) -> Iterator[str]:

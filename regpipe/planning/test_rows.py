@@ -10,11 +10,11 @@ from regpipe.errors import InputError, listing
 from regpipe.formula.groups import ranks
 from regpipe.formula.syntax import Node, deparse
 from regpipe.inference.predictions import conformed
+from regpipe.models import Model
 from regpipe.planning.new_rows import like_the_data, types_of
 from regpipe.sample.blocks import Block, Sample
 from regpipe.sample.dataset import Dataset
 from regpipe.sample.variables import Variables
-from regpipe.selection.candidates import Candidate
 from regpipe.study.study import Study
 from regpipe.table import Mask, Table
 
@@ -78,11 +78,10 @@ def test_mask(
     return np.asarray(held)
 
 
-def predictable(dataset: Dataset, candidates: Sequence[Candidate]) -> Dataset:
+def predictable(dataset: Dataset, models: Sequence[Model]) -> Dataset:
     """Keep the test rows that every candidate can predict, so that their errors can be compared."""
     if (test := dataset.test) is None:
         return dataset
-    models = [candidate.model for candidate in candidates if candidate.model]
     parts = {part for model in models for part in model.design.inputs}
     parts |= {model.response.target.expression for model in models}
     absorbed = {each.expression for model in models for each in model.design.absorbed}

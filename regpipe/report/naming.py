@@ -3,9 +3,10 @@
 import re
 from typing import Any
 
-from regpipe.formatting import DASH, SPACE, number
+from regpipe.formatting import DASH, SPACE, counted, number
 from regpipe.models import ErrorSpec
 from regpipe.result import StudyResult
+from regpipe.sample.lags import Window
 from regpipe.selection.candidates import Candidate
 from regpipe.text import Text, code, setting
 
@@ -14,13 +15,26 @@ _SETTING = re.compile(r"[a-z_]+(: .*)?")  # A plain name of a column needs no ba
 
 def label(result: StudyResult, name: str) -> str:
     """Give a column's label: the study's, or the data file's, or else its name."""
+    if found := _lagged(result, name):
+        source, near, far = label(result, found[0]), found[1].nearest, found[1].farthest
+        if near == far:
+            return f"{source} {counted(near, 'period')} earlier"
+        if near == 1:
+            return f"the mean {source} of the last {far} periods"
     spec = result.study.spec.columns.get(name)
     return (spec and spec.label) or result.dataset.table.labels.get(name) or name
 
 
 def unit(result: StudyResult, name: str) -> str:
-    spec = result.study.spec.columns.get(name)
+    spec = result.study.spec.columns.get(found[0] if (found := _lagged(result, name)) else name)
     return (spec and spec.unit) or ""
+
+
+def _lagged(result: StudyResult, name: str) -> tuple[str, Window] | None:
+    """Return the column whose earlier values this one holds, if it holds any, and which."""
+    lags = result.dataset.sample.lags
+    window = lags.windows.get(name) if lags else None
+    return (window.of.columns[0], window) if window and not window.of.arguments else None
 
 
 def with_unit(result: StudyResult, name: str) -> str:

@@ -9,8 +9,9 @@ import numpy as np
 
 from regpipe import progress
 from regpipe.data.spill import release
-from regpipe.errors import Unfittable, listing
+from regpipe.errors import InputError, Unfittable, listing
 from regpipe.formula import Expression, Scope
+from regpipe.sample.lags import Lags, Window
 from regpipe.table import Array, Column, Frame, Indices, Mask, Table
 from regpipe.workers import in_order, remote
 
@@ -89,6 +90,7 @@ class Sample:
     medians: tuple[Expression, ...] = ()  # The fills that each fold learns for itself.
     # Solutions that an iterative fit may start from. Folds and resamples share their parent's.
     starts: dict[Any, Any] = field(default_factory=dict, repr=False)
+    lags: Lags | None = None  # For a study that looks at earlier periods.
 
     @cached_property
     def token(self) -> object:
@@ -188,6 +190,11 @@ class Sample:
         parts = self.map(lambda block: np.unique(block.values(expression)))
         values: Array = np.unique(np.concatenate(list(parts)))
         return values[~np.isnan(values)]
+
+    def earlier(self, x: Expression, nearest: int, farthest: int, label: str | None) -> Expression:
+        if self.lags is None:
+            raise InputError("earlier periods need an order. Write `time: COLUMN` as well.")
+        return self.lags.column(Window(x, nearest, farthest), label)
 
     def finite(self, expression: Expression, label: str) -> float:
         def size(block: Block) -> float:

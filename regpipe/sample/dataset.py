@@ -48,7 +48,7 @@ class Dataset:
     complete: Sample  # `sample` with the rows that are held back.
     test: Sample | None  # Those of them that every candidate can predict.
     needs: Mapping[str, Expression]  # Every column that the study uses, with its gaps.
-    dropped: Sample | None  # The `incomplete` rows.
+    dropped: Sample | None  # The `incomplete` rows, but for those that lack only a lag.
     imputable: int  # Of those, how many have gaps in predictors only.
     filled: Mapping[str, Filled]  # By `impute: simple`, or lumped.
 
@@ -97,7 +97,11 @@ def choose_rows(
     with faults.at(study.where("data")):
         kept, gaps = _complete(sample, required)
     faults.raise_any()
-    sample, dropped = sample.where(kept), None if kept.all() else sample.where(~kept)
+    lost = ~kept
+    if sample.lags and lost.any():  # Rows that only start a series say nothing about gaps.
+        own = {n: e for n, e in required.items() if n not in sample.lags.windows}
+        lost = ~_gaps_in(sample, own)[0]
+    sample, dropped = sample.where(kept), sample.where(lost) if lost.any() else None
     complete = sample.rows
     with faults.at(study.where("weights")):
         if weights is not None:
@@ -123,9 +127,9 @@ def choose_rows(
                 shifted = apply("-", apply("as.numeric", originals[name]), moved.centre)
                 names[name] = apply("/", shifted, moved.scale) if moved.scale else shifted
     faults.raise_any()
-    if (lost := passed.rows - complete) > passed.rows / 4:
+    if (incomplete := passed.rows - complete) > passed.rows / 4:
         worst = max(gaps, key=lambda gap: gap.rows)
-        warnings.append(warning("gaps", lost=lost, rows=passed.rows, worst=worst))
+        warnings.append(warning("gaps", lost=incomplete, rows=passed.rows, worst=worst))
     return Dataset(
         sample=sample,
         names=names,
@@ -134,7 +138,7 @@ def choose_rows(
         needed=tuple(required),
         filtered_out=variables.sample.rows - passed.rows,
         gaps=gaps,
-        incomplete=passed.rows - complete,
+        incomplete=incomplete,
         weightless=complete - every.rows,
         warnings=tuple(warnings),
         complete=every,

@@ -8,7 +8,8 @@ import numpy as np
 from regpipe.errors import InputError
 from regpipe.formula import Expression, Formula
 from regpipe.formula.fills import Fill, Merge
-from regpipe.formula.syntax import Call, Name, deparse, is_call, names_in, walk
+from regpipe.formula.syntax import Call, Name, deparse, is_call, walk
+from regpipe.formula.time_series import names_now
 from regpipe.sample.blocks import Sample
 from regpipe.sample.variables import Variables
 from regpipe.study.study import Study
@@ -116,7 +117,7 @@ def with_indicators(formula: Formula, filled: Mapping[str, Filled]) -> Formula:
     """Add is.na(x) for each filled x in the terms. Columns with the same gaps share one."""
     nodes = [formula.variables[label] for label in formula.used]
     plain = (node for node in nodes if not any(is_call(part, "is.na") for part, _ in walk(node)))
-    used = {name for node in plain for name in names_in(node)}
+    used = {name for node in plain for name in names_now(node)}
     needed = [name for name, one in filled.items() if one.has_indicator and name in used]
     first = {filled[name].gaps.tobytes(): name for name in reversed(needed)}
     added = (Call("is.na", (Name(name),)) for name in needed if name in first.values())

@@ -6,6 +6,7 @@ from regpipe.errors import InputError, StudyWarning, Unfittable, suggestion
 from regpipe.formula import Compiler, Expression, Read, read, value_of
 from regpipe.formula.calculus import name_of
 from regpipe.formula.syntax import Call, Literal, Name, Node, deparse, is_call, walk
+from regpipe.formula.time_series import looks_back
 from regpipe.sample.blocks import Sample
 from regpipe.study.data_keys import ColumnSpec
 
@@ -62,6 +63,8 @@ class Variables:
         for node in nodes:
             if self._minds_gaps(node):
                 found[deparse(node)] = self.compile(node)
+            elif looks_back(node):
+                found.update({name: read(name) for name in self.compile(node).columns})
             elif isinstance(node, Call):
                 found.update(self.needs(node.arguments))
             elif isinstance(node, Name):

@@ -108,6 +108,7 @@ class Splitting:
     seed: int
     group: Expression | None = None
     time: Expression | None = None
+    first: float = 0.5  # The share of the times that the first forward fold is fitted to.
     test: Sample | None = None  # Where given, losses other than `cv` are measured on these rows.
 
 

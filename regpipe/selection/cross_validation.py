@@ -75,8 +75,9 @@ def splits(qr: SharedQR, splitting: Splitting, repeat: int) -> Iterator[tuple[Sh
     sample, unit = qr.sample, units(qr.sample, splitting)
     count = int(unit.max()) + 1
     if splitting.time:
-        pieces = min(splitting.spec.folds + 1, count)
-        fold = unit * pieces // count
+        first = min(max(round(splitting.first * count), 1), count - 1)
+        pieces = 1 + min(splitting.spec.folds, count - first)
+        fold = np.where(unit < first, 0, 1 + (unit - first) * (pieces - 1) // (count - first))
     else:
         pieces = min(splitting.spec.folds, count)
         fold = np.random.default_rng([splitting.seed, repeat]).permutation(count)[unit] % pieces

@@ -97,6 +97,13 @@ def rare_results(folder):
     alike = {"g": np.repeat(np.arange(6), 5), "y": np.tile([1, 4, 2, 8, 5], 6)}
     yield result_of(folder, alike, models={"m": "y ~ (1 | g)"})
     yield result_of(folder, "birthwt", models={"m": "low ~ lwt"}, test=0.2)
+    yield result_of(
+        folder,
+        {"t": np.arange(30), "y": rng.normal(size=30)},
+        models={"m": "y ~ t"},
+        time="t",
+        test=0.2,
+    )
     yield result_of(folder, "birthwt", models={"m": "low ~ lwt"}, test=0.3, family="binomial")
     doubling = {"x": np.arange(12), "y": 2 ** np.arange(12)}
     yield result_of(folder, doubling, models={"m": "y ~ x"}, family="poisson")

@@ -6,7 +6,7 @@ import numpy as np
 
 from regpipe.formula import Expression
 from regpipe.formula.groups import ranks
-from regpipe.formula.syntax import names_in
+from regpipe.formula.time_series import names_now
 from regpipe.models import Fit
 from regpipe.sample.dataset import Dataset
 from regpipe.table import Array, Column, Indices
@@ -27,7 +27,7 @@ def covariates(fit: Fit, dataset: Dataset, identifier: str | None) -> list[Covar
     model, originals, sample = fit.model, dataset.originals, dataset.sample
     formula = model.design.formula
     nodes = [*(formula.variables[label] for label in formula.used), *formula.offsets]
-    used = dict.fromkeys(name for node in nodes for name in names_in(node) if name in originals)
+    used = dict.fromkeys(name for node in nodes for name in names_now(node) if name in originals)
     found = [Covariate(name, originals[name], False) for name in used]
     parts = [*model.design.inputs, model.response.expression, *filter(None, [sample.weights])]
     parts += [part for grouping in model.design.groupings for part in grouping.parts]

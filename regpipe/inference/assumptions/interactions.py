@@ -5,7 +5,8 @@ from itertools import combinations
 
 import numpy as np
 
-from regpipe.formula.syntax import names_in, quote
+from regpipe.formula.syntax import quote
+from regpipe.formula.time_series import names_now
 from regpipe.inference.assumptions.added_terms import Residuals
 from regpipe.inference.assumptions.context import CheckContext
 from regpipe.inference.assumptions.covariates import indicators
@@ -34,7 +35,7 @@ def likeliest(
     crossed = {
         frozenset(pair)
         for term in formula.terms
-        for pair in combinations({n for v in term for n in names_in(formula.variables[v])}, 2)
+        for pair in combinations({n for v in term for n in names_now(formula.variables[v])}, 2)
     }
     widths = np.array([main.columns.shape[1] for main in mains])
     pairs = [
@@ -65,7 +66,7 @@ def _main_effects(context: CheckContext) -> list[MainEffect]:
     """Take each predictor as the model first has it, such as log(x), or plain if in a basis."""
     design, block, found = context.fit.model.design, context.within_groups.block, {}
     for label, variable in design.variables.items():
-        names = names_in(design.formula.variables[label])
+        names = names_now(design.formula.variables[label])
         names = [name for name in names if name in context.dataset.names]
         if len(names) != 1 or names[0] in found or len(variable.levels) > MOST_COLUMNS:
             continue

@@ -160,7 +160,8 @@ def _exclusion(context: CheckContext, positions: Indices) -> str | None:
     sample, originals = context.sample, context.dataset.originals
     sources = [name for part in context.fit.model.columns[::-1] for name in part.columns]
     for name in list(dict.fromkeys(filter(None, [context.spec.id, *sources])))[:4]:
-        expression = originals[name]
+        if (expression := originals.get(name)) is None:  # A lag has no name to filter by.
+            continue
         column = sample.take(positions).whole.column(expression)
         values = np.unique(column.values)
         exact = column.kind == "factor" or all(float(f"{v:.15g}") == v for v in values)

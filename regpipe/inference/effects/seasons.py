@@ -7,6 +7,7 @@ import numpy as np
 
 from regpipe.formula import Expression, Levels
 from regpipe.formula.calculus import name_of
+from regpipe.formula.time_series import PERIODS, DatePart
 from regpipe.inference.effects.predictors import Predictor, Setting, leaves
 from regpipe.table import Array
 
@@ -18,12 +19,15 @@ class Seasons(NamedTuple):
 
 
 def seasons_of(predictor: Predictor, columns: Sequence[Expression]) -> Seasons | None:
-    """Find the waves, remainders and factors in these columns that repeat within the data."""
+    """Find the waves, remainders, date parts and factors here that repeat within the data."""
     own, periods = predictor.expression, dict[Expression, float]()
     for part in {part: None for column in columns for part in column.walk()}:
         is_factor = isinstance(part.operation, Levels)
         may_repeat = is_factor or name_of(part) in ("sin", "cos", "%%")
-        if may_repeat and set(leaves(part, [own])) == {own}:
+        if isinstance(part.operation, DatePart) and part.arguments == (own,):
+            if (period := PERIODS.get(part.operation.name, np.inf)) <= np.ptp(predictor.ends):
+                periods[part] = period
+        elif may_repeat and set(leaves(part, [own])) == {own}:
             period = (_period_of_levels if is_factor else _period_of_wave)(predictor, part)
             if 0 < period <= np.ptp(predictor.ends):
                 periods[part] = float(f"{period:.9g}")

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from regpipe.charts.spec import Axis, Chart, Line, Panel, Points
+from regpipe.charts.spec import Axis, Chart, Layer, Line, Panel, Points
+from regpipe.inference.naive_forecast import naive_forecast
 from regpipe.inference.test_errors import predicted
 from regpipe.models import Fit
 from regpipe.models.losses import by_score
@@ -10,21 +11,26 @@ from regpipe.report.content import Column, Data, Figure, Table
 from regpipe.report.context.ranking_section import MOST_ROWS
 from regpipe.report.naming import amount, label, with_unit
 from regpipe.result import ModelResult, StudyResult
+from regpipe.sample.blocks import Sample
+from regpipe.table import Array
 
 MOST_POINTS = 400  # On a curve.
 _ERRORS = {"rmse": "RMSE", "mae": "MAE", "mape": "MAPE (%)"}
 _SHARES = {"accuracy": "Accuracy", "sensitivity": "Sensitivity", "specificity": "Specificity"}
 _SCORES = {"auc": "AUC", "log_loss": "Log loss"}
-_YARDSTICKS = {"mean": "(no model)"}
+_YARDSTICKS = {"mean": "(no model)", "naive": "(naive forecast)"}
 
 
 def section(result: StudyResult) -> Data | None:
     found, chosen = outcome(result), result.chosen
     if not (found and chosen and chosen.fit and chosen.test):
         return None
-    data = found | {"errors": _errors(result), "confusion": None, "roc": None, "plot": None}
+    data = found | dict.fromkeys(("confusion", "roc", "plot", "forecast"))
+    data["errors"] = _errors(result)
     if "accuracy" in chosen.test:
         return data | {"confusion": _confusion(result, chosen), "roc": _roc(result, chosen.fit)}
+    if result.test and result.test.name == "naive":
+        return data | {"forecast": _forecast(result, chosen.fit)}
     return data | {"plot": _against_predicted(result, chosen.fit)}
 
 
@@ -44,6 +50,8 @@ def outcome(result: StudyResult) -> Data | None:
         "time": folds.time and label(result, folds.time),
         "group": folds.group and label(result, folds.group),
         "yardstick": result.test.name,
+        "lag": result.test.lag,
+        "has_lags": bool(dataset.sample.lags),
         "verdict": result.test.verdict,
         "rmse": [amount(result, own["rmse"]) for own in errors],
         "has_mean": bool(np.isfinite(chosen.test["rmse"])),
@@ -106,6 +114,35 @@ def _roc(result: StudyResult, fit: Fit) -> Figure | None:
     ]
     panel = Panel(layers, Axis("1 − specificity"), Axis("Sensitivity"))
     return Figure("roc", Chart([panel], width=0.5, aspect=0.95))
+
+
+def _forecast(result: StudyResult, fit: Fit) -> Figure:
+    """Draw the end of the series with both forecasts: as means over any groups."""
+    dataset, splitting = result.dataset, result.plan.selection.splitting
+    naive, every = naive_forecast(fit, dataset, splitting), dataset.complete
+    assert dataset.test
+    assert splitting.time
+    assert naive
+
+    def series(rows: Sample, values: Array) -> tuple[Array, Array]:
+        assert splitting.time
+        times, place = np.unique(rows.evaluate(splitting.time).values, return_inverse=True)
+        return times, np.bincount(place, values) / np.bincount(place)
+
+    _, _, mean, median = predicted(fit, dataset)
+    forecast = series(dataset.test, np.where(np.isnan(mean), median, mean))
+    actual = series(every, every.evaluate(fit.model.response.target.expression).values)
+    shown = slice(-max(4 * len(forecast[0]), 30), None)
+    layers: tuple[Layer, ...] = (
+        Line(actual[0][shown], actual[1][shown], "Actual", "ink"),
+        Line(*series(dataset.test, naive[1]), "Naive forecast", "grey", dashed=True),
+        Line(*forecast, "Forecast", 1),
+        *([Points(*forecast, colour=1)] if len(forecast[0]) <= 30 else []),
+    )
+    is_date = every.probe(splitting.time).kind == "date"
+    x = Axis(label(result, splitting.spec.time or ""), "date" if is_date else "linear")
+    panel = Panel(layers, x, Axis(with_unit(result, result.plan.target.label)))
+    return Figure("forecast", Chart([panel], aspect=0.42))
 
 
 def _against_predicted(result: StudyResult, fit: Fit) -> Figure:

@@ -14,6 +14,7 @@ from regpipe.planning.parsed import check_names, left_parts, parse_study
 from regpipe.report.export.r_code import as_tree, code, name, number, string, vector
 from regpipe.result import ModelResult, StudyResult
 from regpipe.sample.variables import typed
+from regpipe.table import Column
 from regpipe.templating import text_file
 
 SCRIPT, DATA = "reproduce.R", "reproduce.csv"
@@ -39,7 +40,8 @@ class _Script:
             assert node is not None
             own = None if column in self.table.columns else self.spec.columns.get(column)
             self.derived[column] = typed(node, own) if own else node
-        needs = {n: Name(n) if n in self.names else parse(n) for n in result.dataset.needs}
+        known = {*self.names, *self.table.columns}
+        needs = {n: Name(n) if n in known else parse(n) for n in result.dataset.needs}
         self.needed = [needs[n] for n in result.dataset.needed]
         self.weights = ".weights"
         while self.weights in self.names:
@@ -48,7 +50,14 @@ class _Script:
         mentions = [node for _, node in self.written.mentions(result.study)]
         self.trees = [*self.derived.values(), *mentions, *needs.values()]
         used = {n for tree in self.trees for n in names_in(tree)} | {*result.dataset.centring}
-        self.columns = [column for column in self.table.columns if column in used]
+        self.columns = {n: column for n, column in self.table.columns.items() if n in used}
+        self.period = None
+        if lags := result.dataset.sample.lags:
+            self.period = self.weights.replace("weights", "period")
+            periods = np.full(self.table.rows, np.nan)
+            periods[lags.order] = lags.periods[0]
+            self.columns |= {n: self.table.columns[n] for n in lags.windows}
+            self.columns[self.period] = Column(periods)
 
     def _made_groups(self) -> dict[Node, str]:
         """Name a column for each grouping that lme4 could not look up as it is written."""
@@ -64,7 +73,7 @@ class _Script:
     def csv(self) -> str:
         """Write every row as numbers, which keeps users' text out of spreadsheets' hands."""
         header = ",".join(re.sub(r"[^A-Za-z0-9_.]", "_", column) for column in self.columns)
-        columns = [self.table.columns[column] for column in self.columns]
+        columns = self.columns.values()
         cells = (map(number, (c.values + (c.kind == "factor")).tolist()) for c in columns)
         return "\n".join([header, *map(",".join, zip(*cells, strict=True)), ""])
 
@@ -79,7 +88,8 @@ class _Script:
             title=self.spec.title or self.result.study.name,
             functions={call.function for m in self.result.models if (call := self._call(m))},
             called={part.function for part in parts if isinstance(part, Call)},
-            columns={label: self.table.columns[label] for label in self.columns},
+            columns=self.columns,
+            period=self.period,
             level=self.spec.level,
             dataset=dataset,
             written=self.written,

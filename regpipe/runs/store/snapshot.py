@@ -93,7 +93,9 @@ def identify(result: StudyResult, snapshot: Snapshot) -> row_matching.RowHashes 
     if sample.table.rows > row_matching.MAX_ROWS:
         return None
     key = sample.labels if snapshot.id else None
-    return row_matching.identities(sample.table, sorted(snapshot.columns), key)
+    # A revised or late row changes the lags of others, which are still the same rows.
+    own = snapshot.columns.keys() - (sample.lags.windows if sample.lags else ())
+    return row_matching.identities(sample.table, sorted(own), key)
 
 
 def _groupings(result: StudyResult) -> list[Grouping]:
@@ -111,4 +113,5 @@ def _used(result: StudyResult) -> list[str]:
     parts += [part for grouping in _groupings(result) for part in grouping.parts]
     parts.append(dataset.sample.weights)
     used = {name for part in set(parts) if part for name in part.columns}
+    used |= {*dataset.sample.lags.sources} if dataset.sample.lags else set()
     return [name for name in dataset.table.columns if name in used]

@@ -22,6 +22,7 @@ from regpipe.formula import (
     factors,
     fills,
     parse,
+    time_series,
 )
 from regpipe.formula.groups import Grouping
 from regpipe.models import (
@@ -48,6 +49,7 @@ OPERATIONS: dict[str, type[Any]] = {
     "levels": factors.Levels, "intervals": factors.Intervals, "parse": factors.Parse,
     "cells": factors.Cells, "surface": bases.Surface,
     "powers": bases.Powers, "orthogonal": bases.Orthogonal, "spline": bases.Spline,
+    "date part": time_series.DatePart, "stack": time_series.Stack,
     "pick": design.Pick, "indicator": design.Indicator, "contrast": design.Contrast,
     "fill": fills.Fill, "merge": fills.Merge,
 }  # fmt: skip

@@ -1,0 +1,169 @@
+"""Lags, differences and trailing means, the parts of dates, and backtests."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import regpipe
+from regpipe.errors import InputError
+from regpipe.formula import Expression, Scope, read
+from regpipe.formula.time_series import DatePart
+from regpipe.report.export.results_json import as_data
+from regpipe.report.files import render
+from regpipe.table import Column
+from tests.helpers import models_of, result_of
+
+SERIES = {"time": "week", "group": "city"}
+GRIDS = {
+    "days": pd.date_range("2021-01-01", periods=40, freq="D"),
+    "working days": pd.date_range("2021-01-04", periods=40, freq="B"),
+    "weeks": pd.date_range("2020-12-06", periods=40, freq="W"),
+    "ends of months": pd.date_range("2019-01-31", periods=40, freq="ME"),
+    "quarters": pd.date_range("2001-01-01", periods=40, freq="QS"),
+    "hours": pd.date_range("2021-01-01", periods=40, freq="h"),
+    "every fifth year": 1800 + 5 * np.arange(40),
+    "rounded years": (1990 + np.arange(40) / 12).round(2),
+}
+
+
+def panel(times=GRIDS["weeks"], seed=1):
+    rng = np.random.default_rng(seed)
+    index = pd.MultiIndex.from_product([["a", "b"], times], names=["city", "week"])
+    return pd.DataFrame(rng.uniform(1, 9, (len(index), 2)), index, ["y", "x"]).reset_index()
+
+
+def values(result, name):
+    every = result.dataset.sample.table
+    return Scope(every.columns, every.rows).values(result.dataset.originals[name])
+
+
+@pytest.mark.parametrize("grid", GRIDS)
+def test_lags_follow_time_within_group_and_stop_at_a_missing_period(tmp_path, grid):
+    whole, lost = panel(GRIDS[grid]), [7, 20, 21, 55]
+    y = whole.y.mask(whole.index.isin(lost)).groupby(whole.city)
+    wanted = {
+        "lag(y)": y.shift(1),
+        "lag(log(y), 3)": np.log(y.shift(3)),
+        "diff(y, lag = 2)": y.diff(2),
+        "lag(diff(y), 2)": y.diff().groupby(whole.city).shift(2),
+        "trailing_mean(y, 4)": y.transform(lambda own: own.shift().rolling(4).mean()),
+        "lag(trailing_mean(2 * y, 2))": y.transform(lambda own: own.shift(2).rolling(2).sum()),
+    }
+    data = whole.drop(lost).sample(frac=1, random_state=2)
+    derive = {f"d{i}": text for i, text in enumerate(wanted)}
+    result = result_of(tmp_path, data, derive=derive, models={"m": "y ~ x"}, **SERIES)
+    for name, text in derive.items():
+        assert values(result, name) == pytest.approx(wanted[text][data.index], nan_ok=True), text
+
+
+def test_a_lag_reaches_rows_that_the_filter_drops(tmp_path):
+    keys = {"models": {"m": "y ~ lag(x)"}, "time": "week"}
+    assert result_of(tmp_path, panel(), filter="y > 5", group="city", **keys).chosen.fit.n == sum(
+        panel().drop([0, 40]).y > 5
+    )
+    assert result_of(tmp_path, panel(), filter='city == "b"', **keys).chosen.fit.n == 39
+
+
+def test_a_difference_is_a_transformation_of_the_response(tmp_path):
+    models = {"level": "y ~ x + offset(lag(y))", "change": "diff(y) ~ x"}
+    found = models_of(result_of(tmp_path, panel(), models=models, **SERIES))
+    assert found["change"]["aic"] == pytest.approx(found["level"]["aic"])
+
+
+@pytest.mark.parametrize(
+    ("data", "keys", "message"),
+    [
+        (panel(), {}, "Write `time: COLUMN`"),
+        (panel(), {"time": "week"}, "is 2020-12-06 in rows 1 and 41.*name the series with `group`"),
+        (panel().iloc[[*range(80), 44]], SERIES, "within one city.*rows 45 and 81"),
+        (
+            panel([0, 7, 14, 21, 28, 31.5, 42]),
+            SERIES,
+            "evenly spaced.*rows 5 and 6 have 28 and 31.5",
+        ),
+        (panel(), {"time": "city"}, "is text"),
+    ],
+)
+def test_times_that_cannot_be_followed_are_refused(tmp_path, data, keys, message):
+    with pytest.raises(InputError, match=message):
+        result_of(tmp_path, data, models={"m": "y ~ lag(x)"}, **keys)
+
+
+@pytest.mark.parametrize("term", ["lag(x, -1)", "lag(x, 0)", "lead(x)", "rollmean(x, 3)"])
+def test_nothing_looks_ahead(tmp_path, term):
+    with pytest.raises(InputError, match=r"from 1 to|future|trailing_mean"):
+        result_of(tmp_path, panel(), models={"m": f"y ~ {term}"}, **SERIES)
+
+
+def test_the_next_period_takes_its_lags_from_the_data(tmp_path):
+    data, keys = panel(), {"models": {"m": "y ~ x + lag(y) + trailing_mean(x, 3)"}, **SERIES}
+    later = data.week > data.week[37]
+    fitted = regpipe.Result(result_of(tmp_path, data[~later], **keys))
+    b, new = fitted.chosen.coefficients["estimate"].to_numpy(), data[later].iloc[::-1]
+    before = data.groupby("city").shift()
+    means = before.x.groupby(data.city).transform(lambda own: own.rolling(3).mean())
+    wanted = (b[0] + b[1] * data.x + b[2] * before.y + b[3] * means)[new.index]
+    assert fitted.predict(new)["fit"].tolist() == pytest.approx(wanted.tolist())
+    blind = fitted.predict(new.drop(columns="y"))
+    assert blind["fit"].isna().tolist() == [True, False, True, False]
+    assert "lag(y, 1)" in blind["reason"].iloc[0]
+    scenarios = fitted.predict({"city": "a", "week": data.week[38], "x": [1.0, 2.0]})["fit"]
+    assert scenarios.diff().iloc[1] == pytest.approx(b[1])
+    assert fitted.predict(new.assign(city="c").tail(1))["fit"].isna().all()
+    with pytest.raises(InputError, match="no 'week'"):
+        fitted.predict(new.drop(columns="week"))
+
+
+def test_parts_of_dates_are_the_calendars():
+    dates = pd.Series(pd.date_range("1965-12-20", "1977-01-10", freq="19h"))
+    days = Column((dates - pd.Timestamp(0)).dt.total_seconds().to_numpy() / 86400, "date")
+    wanted = {name: getattr(dates.dt, name) for name in ("year", "quarter", "month")}
+    wanted |= {"week": dates.dt.isocalendar().week, "weekday": dates.dt.isocalendar().day}
+    for name, own in wanted.items():
+        found = Scope({"d": days}, len(dates)).values(Expression(DatePart(name), read("d")))
+        assert found.tolist() == own.tolist()
+
+
+def test_fourier_terms_are_pairs_of_waves(tmp_path):
+    models = {
+        "short": "y ~ fourier(week, 2, period = 4)",
+        "long": "y ~ sin(pi * week / 2) + cos(pi * week / 2) + cos(pi * week)",
+    }
+    found = models_of(result_of(tmp_path, panel(np.arange(30)), models=models))
+    short, long = ([c["estimate"] for c in found[name]["coefficients"]] for name in models)
+    assert short == pytest.approx(long)
+    with pytest.raises(InputError, match="number of pairs comes first"):
+        result_of(tmp_path, panel(np.arange(30)), models={"m": "y ~ fourier(week, 12, 2)"})
+
+
+def seasonal(weeks, seed=1):
+    rng, t = np.random.default_rng(seed), np.arange(weeks)
+    y = 20 + 4 * np.sin(t / 8.3) + 2 * np.cos(t / 4.15) + rng.normal(size=weeks)
+    return pd.DataFrame({"week": pd.date_range("2022-01-02", periods=weeks, freq="W"), "y": y})
+
+
+@pytest.mark.parametrize("weeks", [62, 75, 160])
+def test_forward_validation_waits_for_a_whole_season(tmp_path, weeks):
+    models = {"flat": "y ~ 1", "season": "y ~ fourier(week, 4)"}
+    result = result_of(tmp_path, seasonal(weeks), models=models, time="week", criteria="cv")
+    assert result.best.name == "season"
+    assert 46 <= result.plan.selection.splitting.first * weeks <= max(60, weeks / 2)
+
+
+@pytest.mark.parametrize(("formula", "lag"), [("y ~ x", 0), ("y ~ lag(y, 4) + lag(y, 2)", 2)])
+def test_the_naive_forecast_sees_what_the_model_sees(tmp_path, formula, lag):
+    data = panel()
+    result = result_of(tmp_path, data, models={"m": formula}, test={"last": 5}, **SERIES)
+    held = data.week > data.week[34]
+    naive = data.groupby("city").y.shift(lag) if lag else data.y.mask(held).ffill()
+    found = as_data(result)["test"]
+    assert (found["name"], found["lag"]) == ("naive", lag)
+    assert found["errors"]["mae"] == pytest.approx(abs(data.y - naive)[held].mean())
+    assert "figures/forecast.svg" in render(result, ["figures"])[0]
+
+
+def test_the_checks_do_not_take_a_lag_for_its_column(tmp_path):
+    result = result_of(tmp_path, panel(), models={"m": "y ~ lag(y) * x"}, **SERIES)
+    assert [check.name for check in result.assumptions if check.level == "problem"] == []
+    assert result.dataset.dropped is None
+    assert any("y 1 period earlier" in row["text"] for row in as_data(result)["findings"])
