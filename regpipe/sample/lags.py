@@ -6,9 +6,11 @@ from functools import cached_property
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from regpipe.formula import Expression, Read, Scope, numbered, read
+from regpipe.errors import InputError
+from regpipe.formula import Expression, Scope, numbered, read
 from regpipe.formula.groups import ranks
 from regpipe.formula.syntax import quote
+from regpipe.formula.time_series import MAX_LAG
 from regpipe.sample.periods import Calendar
 from regpipe.table import Array, Column, Frame, Indices, Mask
 
@@ -75,14 +77,15 @@ class Lags:
 
     def column(self, window: Window, label: str | None) -> Expression:
         """Return the column for a window, and make it if it is new. A lag names itself."""
-        own = window.of.operation
         if label is None:
-            assert isinstance(own, Read)
-            inner = self.windows.get(own.name)
-            if inner and inner.nearest == inner.farthest and isinstance(inner.of.operation, Read):
-                back = inner.nearest + window.nearest
-                return self.column(Window(inner.of, back, back), None)
-            label = f"lag({own.name if inner else quote(own.name)}, {window.nearest})"
+            [name], back = window.of.columns, window.nearest
+            label = f"lag({name if name in self.windows else quote(name)}, {back})"
+            if inner := self.windows.get(name):
+                window = Window(inner.of, inner.nearest + back, inner.farthest + back)
+                if window.farthest > MAX_LAG:
+                    raise InputError(f"lags may reach back {MAX_LAG:,} periods in all.")
+                if inner.nearest == inner.farthest and not inner.of.arguments:
+                    return self.column(window, None)
         while label in self.columns and self.windows.get(label) != window:
             label += "′"
         if label not in self.columns:

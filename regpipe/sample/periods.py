@@ -19,16 +19,13 @@ class Calendar:
 
     @staticmethod
     def of(time: Column, group: Array) -> "Calendar":
-        """Take the commonest gap for a period. The rows must be in order within their groups."""
+        """Take the shortest common gap for a period. The rows must be in order in their groups."""
         gaps = np.diff(time.values)[np.diff(group) == 0]
         if time.kind == "factor" or not (gaps := gaps[gaps > 0]).size:
             return Calendar(1.0)
         sizes = np.sort(gaps)
         near = np.searchsorted(sizes, sizes * 1.15, "right") - np.searchsorted(sizes, sizes / 1.15)
-        usual = sizes[near.argmax()]
-        whole = np.abs(sizes / sizes[0] - np.rint(sizes / sizes[0])) < 1e-6
-        if time.kind != "date" and whole.all():  # Surveys in 2001, 2003, 2005 and 2006 are yearly.
-            usual = sizes[0]
+        usual = sizes[np.argmax(near >= min(len(sizes) / 5, near.max()))]
         step = float(np.mean(gaps[np.abs(gaps / usual - 1) < SLACK]))
         is_daily = time.kind == "date" and step == 1 and np.ptp(time.values) > 7 * WEEKS_SEEN
         return Calendar(step, bool(is_daily and ((np.floor(time.values) + 3) % 7 < 5).all()))

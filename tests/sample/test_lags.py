@@ -77,7 +77,7 @@ def test_a_difference_is_a_transformation_of_the_response(tmp_path):
         (panel(), {"time": "week"}, "is 2020-12-06 in rows 1 and 41.*name the series with `group`"),
         (panel().iloc[[*range(80), 44]], SERIES, "within one city.*rows 45 and 81"),
         (
-            panel([0, 7, 14, 21, 28, 31.5, 42]),
+            panel([0, 7, 14, 21, 28, 31.5, 42, 49, 56]),
             SERIES,
             "evenly spaced.*rows 5 and 6 have 28 and 31.5",
         ),
