@@ -10,11 +10,15 @@ from regpipe.sample.lags import Window
 from regpipe.selection.candidates import Candidate
 from regpipe.text import Text, code, setting
 
+_LONGEST = 60  # A longer label in a data file is a description, or a survey's question.
+_CODE = re.compile(r"(?<![\w.])(-?\d+) ?(?:=|:(?!\d)|if\b)")  # As in "0: male" or "1 = yes".
+_DUMMY = re.compile(r"(?<![\w.])[01] ?(?:=|if\b)|= ?1\b(?![.,]\d)")  # As in "=1 if married".
+_KEY = re.compile(f"{_CODE.pattern}|{_DUMMY.pattern}")
 _SETTING = re.compile(r"[a-z_]+(: .*)?")  # A plain name of a column needs no backticks.
 
 
-def label(result: StudyResult, name: str) -> str:
-    """Give a column's label: the study's, or the data file's, or else its name."""
+def description(result: StudyResult, name: str) -> str:
+    """Give a column's whole label: the study's, or the data file's, or else its name."""
     if found := _lagged(result, name):
         source, near, far = label(result, found[0]), found[1].nearest, found[1].farthest
         if near == far:
@@ -23,6 +27,25 @@ def label(result: StudyResult, name: str) -> str:
             return f"the mean {source} of the last {far} periods"
     spec = result.study.spec.columns.get(name)
     return (spec and spec.label) or result.dataset.table.labels.get(name) or name
+
+
+def label(result: StudyResult, name: str) -> str:
+    """Give what a sentence or an axis calls a column: its label, if that reads as a name."""
+    spec, text = result.study.spec.columns.get(name), description(result, name)
+    if text == name:
+        return name
+    if codes(result, name) or _DUMMY.search(text):
+        text = _KEY.split(text, maxsplit=1)[0].rstrip(" ,;:=([-–")
+    is_authors = spec and spec.label
+    return text if text and (is_authors or (len(text) <= _LONGEST and "?" not in text)) else name
+
+
+def codes(result: StudyResult, name: str) -> dict[str, str]:
+    """Read the meaning of each code from a label such as "0: male 1: female", if it has several."""
+    text = description(result, name)
+    found = [] if text == name else _CODE.split(text)[1:]
+    meanings = [meaning.strip(" ,;/)]") for meaning in found[1::2]]
+    return dict(zip(found[::2], meanings, strict=True)) if meanings[1:] and all(meanings) else {}
 
 
 def unit(result: StudyResult, name: str) -> str:

@@ -24,6 +24,8 @@ from regpipe.result import StudyResult
 from regpipe.study.author_files import text_of
 from regpipe.study.report_keys import SectionKey
 
+_BRIEF: tuple[SectionKey, ...] = ("answer", "introduction", "discussion")
+
 
 def report(result: StudyResult, changes: Data | None = None) -> Report:
     """`changes` is the one section that depends on history, so it is built elsewhere."""
@@ -46,7 +48,10 @@ def report(result: StudyResult, changes: Data | None = None) -> Report:
         "provenance": provenance.section,
     }
     spec = result.study.spec
-    keys = dict.fromkeys(builders if spec.report.sections is None else spec.report.sections)
+    usual = _BRIEF if spec.report.brief else tuple(builders)
+    if spec.report.brief and changes and changes["failed"]:
+        usual = (*usual, "changes")
+    keys = dict.fromkeys(usual if spec.report.sections is None else spec.report.sections)
     sections: dict[str, Data | None] = {key: builders[key](result) for key in keys}
     sections["warnings"] = answer.all_warnings(result, "answer" in keys)  # Never left out.
     return Report(

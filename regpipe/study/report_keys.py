@@ -20,6 +20,8 @@ class Texts(Section):
 
 
 class ReportSpec(Section):
+    brief: bool = False
+    """One or two pages for a reader who knows no statistics."""
     detail: Annotated[int, Field(ge=0)] | Literal["all"] = 12
     """How many of the best candidates get diagnostics. The chosen one always does."""
     paper: Annotated[Literal["a4", "letter"], BeforeValidator(lambda v: str(v).lower())] = "a4"

@@ -32,7 +32,14 @@ def test_the_answer_comes_first_and_has_its_five_parts(ozone):
         *("answer", "data", "ranking", "model", "meaning", "checks", "predictions"),
         *("candidates", "methods", "provenance"),
     ]
-    parts = ("Which weather", "by AIC is “gamma”", "4.4% higher", "How firm", "Main caveat")
+    parts = (
+        "Which weather",
+        "4.4% higher",
+        "Figure 1",
+        "by AIC is “gamma”",
+        "How firm",
+        "Main caveat",
+    )
     places = [ozone["answer"].index(part) for part in parts]
     assert places == sorted(places)
 
@@ -155,7 +162,7 @@ def test_dates_are_shown_as_dates(tmp_path):
     data = {"day": days, "y": np.arange(41) + np.random.default_rng(1).normal(size=41)}
     text = said(tmp_path, data, ["answer", "data"], models={"trend": "y ~ day"})
     assert "2024-01-012024-01-212024-02-10" in text
-    assert " later, mean y is" in text
+    assert " later (95% CI" in text
 
 
 def test_weights_are_stated_wherever_they_matter(tmp_path):

@@ -1,10 +1,11 @@
-"""The first page: the chosen model, what it says, how firm the choice is, and the main caveat."""
+"""The first page: what the chosen model says, a figure, how firm the choice is, and the caveats."""
 
 from regpipe import formatting
 from regpipe.criteria import CRITERIA
 from regpipe.errors import GRAVE, StudyWarning
+from regpipe.inference.assumptions.verdict import TOO_FEW_ROWS
 from regpipe.models import Nestable
-from regpipe.report.content import Data
+from regpipe.report.content import Data, Figure
 from regpipe.report.context import random_effects
 from regpipe.report.context.checks import verdict as check_verdict
 from regpipe.report.context.meaning import survival
@@ -15,8 +16,10 @@ from regpipe.report.context.selection_stability import (
     errors_disagree,
     firmness,
 )
+from regpipe.report.figures import answer_plot
 from regpipe.report.naming import amount, errors_used, inline, label
-from regpipe.report.phrases.headline import headline
+from regpipe.report.phrases.headline import Headline, headline
+from regpipe.report.phrases.phrasing import Phrasing
 from regpipe.result import ModelResult, StudyResult
 from regpipe.selection.validation import Validation
 from regpipe.text import Text
@@ -31,8 +34,10 @@ def section(result: StudyResult) -> Data:
     failed = next((warning for warning in warnings if warning.kind == "failed rival"), None)
     warnings = [warning for warning in warnings if warning not in (failed, null)]
     splitting = result.stability
-    caveat, (findings, more_predictors) = _caveat(result, warnings), headline(result)
-    return {
+    brief = result.study.spec.report.brief
+    caveat, said = _caveat(result, warnings), headline(result, lay=brief)
+    data = {
+        "brief": brief,
         "question": result.study.spec.question,
         "response": label(result, result.plan.target.label),
         "chosen": chosen and identity(chosen),
@@ -42,11 +47,13 @@ def section(result: StudyResult) -> Data:
         "failed": failed and _lead(failed),
         "null": null and _lead(null),
         "null_is": checked.null_is if isinstance(checked, Validation) else "",
-        "findings": findings,
+        "findings": said.sentences,
+        "figure": _figure(result, said),
+        "terms": chosen and len(chosen.standing.candidate.formula.terms),
         "errors": errors_used(result),
         "scope": random_effects.scope(result),
         "search": survival(result.effects),
-        "more_predictors": more_predictors,
+        "more_predictors": said.more_predictors,
         "rows_used": result.dataset.sample.rows,
         "rows_read": result.dataset.table.rows,
         "figures": _figures(result, chosen) if chosen else {},
@@ -61,11 +68,39 @@ def section(result: StudyResult) -> Data:
         "warnings": [_styled(result, w.text) for w in warnings if w.text != caveat],
         "more_warnings": more,
     }
+    return data | _for_lay_readers(result, said) if brief else data
+
+
+def _figure(result: StudyResult, said: Headline) -> Figure | None:
+    """Draw the findings. A search without any has only its error to show."""
+    if said.effects and (summary := result.effects):
+        return answer_plot.of_effects(Phrasing(result, summary.surface.fit), summary, said.effects)
+    checked = _validated(result)
+    return answer_plot.of_errors(result, checked) if checked else None
+
+
+def _for_lay_readers(result: StudyResult, said: Headline) -> Data:
+    """Give the checks that did not pass, and only those warnings that have no plainer words."""
+    told = ("assumption", "disagreement", "gaps", *(GRAVE if result.chosen else ()))
+    notes = [warning for warning in _by_gravity(result) if warning.kind not in told]
+    return {
+        "faults": [
+            {"name": c.name, "level": c.level, "too_few_rows": c.case == TOO_FEW_ROWS.case}
+            for c in result.assumptions
+            if c.level in ("problem", "look")
+        ],
+        "odds": any(effect.scale.kind == "odds" for effect in said.effects),
+        "weak": any(warning.kind.endswith("better than null") for warning in result.warnings),
+        "warnings": [inline(warning.text) for warning in notes[:SHOWN]],
+        "more_warnings": len(notes[SHOWN:]),
+    }
 
 
 def all_warnings(result: StudyResult, answered: bool) -> Data | None:
     """List every warning, unless the first page is there and has room for them."""
     if len(result.warnings) <= (SHOWN if answered else 0):
+        return None
+    if answered and result.study.spec.report.brief:
         return None
     return {"texts": [_styled(result, warning.text) for warning in _by_gravity(result)]}
 

@@ -7,7 +7,7 @@ from regpipe.inference.description import Summary, describe
 from regpipe.report.content import Column, Data, Table
 from regpipe.report.context import gaps
 from regpipe.report.figures.overview import leading_variables, overview
-from regpipe.report.naming import inline, label, unit
+from regpipe.report.naming import description, inline, label, unit
 from regpipe.result import StudyResult
 
 MOST_VARIABLES = 30
@@ -52,7 +52,7 @@ def section(result: StudyResult) -> Data:
 
 def _names(result: StudyResult, summaries: list[Summary]) -> list[Column]:
     names = [summary.name for summary in summaries]
-    labels = [label(result, name) for name in names]
+    labels = [description(result, name) for name in names]
     columns = [Column("Variable", names, "code")]
     if labels != names:
         meanings = ["" if name == own else own for name, own in zip(names, labels, strict=True)]

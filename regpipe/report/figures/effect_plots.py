@@ -1,5 +1,6 @@
 """Effect plots: the chosen model's predictions in original units, over the data."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
@@ -15,6 +16,7 @@ from regpipe.charts.spec import (
     Panel,
     Points,
 )
+from regpipe.inference.effects.comparisons import Effect
 from regpipe.inference.effects.predictors import Predictor
 from regpipe.inference.effects.summary import EffectSummary
 from regpipe.inference.effects.surface import Surface
@@ -35,8 +37,17 @@ def figures(phrasing: Phrasing, summary: EffectSummary) -> list[Figure]:
     if not effects:
         return []
     if lines and len(lines.factors) == 1 and len(lines.lines) <= plot_parts.MOST_GROUPS:
-        return [_together(phrasing, surface, lines.along.predictor, lines.factors[0], "effects")]
-    found = [_one_by_one(phrasing, summary, [effect.predictor for effect in effects[:MOST_PANELS]])]
+        return [together(phrasing, surface, lines.along.predictor, lines.factors[0], "effects")]
+    found = [one_by_one(phrasing, summary, [effect.predictor for effect in effects[:MOST_PANELS]])]
+    if pair := interacting_pair(summary, effects):
+        found.append(together(phrasing, surface, *pair, "interaction"))
+    return found
+
+
+def interacting_pair(
+    summary: EffectSummary, effects: Sequence[Effect]
+) -> tuple[Predictor, Predictor] | None:
+    """Return the clearest interaction that can be drawn: its axis, and what gets the colours."""
     order = {size.predictor: place for place, size in enumerate(summary.importances)}
     interacting = [effect for effect in effects if effect.moderators]
     for effect in sorted(interacting, key=lambda e: np.nan_to_num(e.interaction_p, nan=1)):
@@ -46,8 +57,8 @@ def figures(phrasing: Phrasing, summary: EffectSummary) -> list[Figure]:
             key=lambda p: (-len(p.marks) if p.is_categorical else -np.inf, order.get(p, np.inf)),
         )
         if len(by.marks) <= plot_parts.MOST_GROUPS and len(x.marks) <= MOST_LEVELS:
-            return [*found, _together(phrasing, surface, x, by, "interaction")]
-    return found
+            return x, by
+    return None
 
 
 def _limits(phrasing: Phrasing) -> Literal["drawn", "weighted"] | None:
@@ -69,7 +80,7 @@ def _across(phrasing: Phrasing, x: Predictor) -> Axis:
     return plot_parts.axis(phrasing, x)
 
 
-def _one_by_one(phrasing: Phrasing, summary: EffectSummary, shown: list[Predictor]) -> Figure:
+def one_by_one(phrasing: Phrasing, summary: EffectSummary, shown: list[Predictor]) -> Figure:
     surface, total = summary.surface, len(summary.importances)
     grids = {x: _values(x) for x in shown}
     found = surface.bands([{x: grid} for x, grid in grids.items()])
@@ -114,9 +125,7 @@ def _panel(phrasing: Phrasing, surface: Surface, x: Predictor, grid: Array, foun
     return Panel(layers, _across(phrasing, x), Axis(phrasing.axis), subtitle=cut)
 
 
-def _together(
-    phrasing: Phrasing, surface: Surface, x: Predictor, by: Predictor, key: str
-) -> Figure:
+def together(phrasing: Phrasing, surface: Surface, x: Predictor, by: Predictor, key: str) -> Figure:
     """Plot against `x`, with a colour for each level or chosen value of `by`."""
     grids = [_values(x, by, mark) for mark in by.marks]
     runs = surface.bands([{x: grid, by: mark} for grid, mark in zip(grids, by.marks, strict=True)])

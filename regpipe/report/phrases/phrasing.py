@@ -43,10 +43,11 @@ def difference_unit(unit: str) -> str:
 
 @dataclass(frozen=True, eq=False)
 class Phrasing:
-    """How the report speaks of one fit."""
+    """How the report speaks of one fit. A `lay` reader knows no statistics."""
 
     result: StudyResult
     fit: Fit
+    lay: bool = False
 
     @property
     def confidence(self) -> str:
@@ -54,6 +55,8 @@ class Phrasing:
         return formatting.level(self.fit.model.level)
 
     def interval_name(self, adjusted: bool = False) -> str:
+        if self.lay:
+            return "plausible range"
         return f"{'adjusted ' if adjusted else ''}{self.confidence} CI"
 
     def label(self, predictor: Predictor) -> str:
@@ -64,6 +67,8 @@ class Phrasing:
 
     def value(self, predictor: Predictor, value: float, unit: bool = True) -> str:
         column = predictor.column
+        if meaning := self._meaning(predictor, value):
+            return meaning
         if column.kind != "number":
             return column.describe(value)
         # Values are already short. A year keeps its digits together.
@@ -71,10 +76,19 @@ class Phrasing:
         text = f"{value:.0f}" if year else formatting.brief(value, _digits(predictor, value))
         return measured(text, naming.unit(self.result, predictor.name) if unit else "")
 
+    def _meaning(self, predictor: Predictor, value: float) -> str | None:
+        """Name a coded level, if the column's label says what each of its codes means."""
+        codes = naming.codes(self.result, predictor.name) if predictor.is_categorical else {}
+        describe = predictor.column.describe
+        if codes and all(describe(mark) in codes for mark in predictor.marks):
+            return codes.get(describe(value))
+        return None
+
     def quoted(self, predictor: Predictor, value: float) -> str:
         """Write a value for a sentence, in which a level such as “no” must stand apart."""
         text = self.value(predictor, value)
-        return quote(text) if predictor.column.kind == "factor" else text
+        is_level = predictor.column.kind == "factor" or self._meaning(predictor, value)
+        return quote(text) if is_level else text
 
     def step(self, effect: Effect) -> str:
         """Write the size of an effect's step: "10 mph", or "10%" for a log."""
@@ -96,6 +110,8 @@ class Phrasing:
         y = self.result.dataset.sample.thinned(ROWS).whole.values(target.expression)
         if target.trials is not None or ((y > 0) & (y < 1)).any():
             return "of a success in ", ""
+        if meaning := naming.codes(self.result, target.label).get("1"):
+            return "that ", f" is {quote(meaning)}"
         return ("of ", "") if self.response != target.label else ("that ", " is 1")
 
     @property
@@ -151,8 +167,8 @@ class Phrasing:
             return [formatting.percent(value, digits - 2) for value in values]
         return [measured(formatting.number(value, digits), self.unit) for value in values]
 
-    def amount(self, scale: Scale, found: Comparison) -> str:
-        """Write "4.2% higher (95% CI 3.1% to 5.3%)"."""
+    def amount(self, scale: Scale, found: Comparison, named: bool = True) -> str:
+        """Write "4.2% higher (95% CI 3.1% to 5.3%)". If `named`, give an odds ratio as such too."""
         none = float(scale.is_ratio)
         estimate, low, high = found.estimate, found.low, found.high
         if estimate == low == high == none:
@@ -170,17 +186,18 @@ class Phrasing:
             sizes, unit = _sizes(values), difference_unit(self.unit)
         ways = ["higher" if value > 0 else "lower" for value in values]
         main = f"{measured(sizes[0], unit)} {ways[0]}"
-        if times or (scale.is_ratio and self.ratio):
+        has_no_size = scale.is_ratio and (low == 0 or high == np.inf)
+        if times or (scale.is_ratio and self.ratio and (named or has_no_size)):
             ratios = _ratios([estimate, low, high])
-            named = f"{self.ratio} {ratios[0]}, " if self.ratio else ""
+            name = f"{self.ratio} {ratios[0]}, " if self.ratio and named else ""
             main = f"{ratios[0]} times as high" if times else main
-            if (low == 0 or high == np.inf) and unbounded(self.fit):  # The data gives no size.
+            if has_no_size and unbounded(self.fit):  # The data gives no size.
                 main = "not clearly different" if doubt else ways[0]
-                named = f"{self.ratio or 'ratio'} {ratios[0]} by Firth's method, "
+                name = f"{self.ratio or 'ratio'} {ratios[0]} by Firth's method, "
             span = f"{ratios[1]} to {ratios[2]}"
             if high == np.inf:
                 span = f"{ratios[1]} or more" if low else "unbounded"
-            return f"{main} ({named}{self.interval_name(found.adjusted)} {span}{doubt})"
+            return f"{main} ({name}{self.interval_name(found.adjusted)} {span}{doubt})"
         if doubt:
             ends = f"{sizes[1]} lower to {sizes[2]} higher"
         else:

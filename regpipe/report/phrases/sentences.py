@@ -19,12 +19,12 @@ from regpipe.text import Text, em, see, series
 MOST_QUOTED = 3  # More comparisons than this go in a table, and the sentence gives the extremes.
 
 
-def _is_several(effect: Effect) -> bool:
+def is_several(effect: Effect) -> bool:
     """Tell whether several values are each compared with one baseline."""
     return len({found.end for found in effect.comparisons}) > 1
 
 
-def _is_too_many(effect: Effect) -> bool:
+def is_too_many(effect: Effect) -> bool:
     return len(effect.comparisons) > MOST_QUOTED
 
 
@@ -33,7 +33,7 @@ def _is_graded(effect: Effect) -> bool:
 
 
 def needs_table(effect: Effect) -> bool:
-    return bool(effect.known) and (_is_too_many(effect) or _is_graded(effect))
+    return bool(effect.known) and (is_too_many(effect) or _is_graded(effect))
 
 
 def describe(phrasing: Phrasing, summary: EffectSummary, effect: Effect) -> Text:
@@ -61,13 +61,9 @@ def compare(
     phrasing: Phrasing, effect: Effect, alone: bool = False, whole: Effect | None = None
 ) -> Text:
     """Give an effect in one sentence. One that stands `alone` has no paragraph to lean on."""
-    found, moderators, several = effect.known, effect.moderators, _is_several(effect)
-    if _is_too_many(effect):
-        found = sorted(found, key=lambda c: c.estimate)
-    if needs_table(effect):
-        found = found[:1] + found[1:][-1:]
+    found, moderators, several = quoted_comparisons(effect), effect.moderators, is_several(effect)
     items: list[Text] = [
-        (_amount(phrasing, effect, c), _place(phrasing, effect, c, several, named=not i))
+        (_amount(phrasing, effect, c), place(phrasing, effect, c, several, named=not i))
         for i, c in enumerate(found)
     ]
     if len(items) == 2 and (
@@ -75,11 +71,29 @@ def compare(
     ):  # Or "when x is 4 and 5% higher" would run together.
         items[0] = (items[0], ",")
     body = phrasing.subject_is(effect.scale), series(items)
-    if _is_too_many(effect) and len(found) > 1:
+    if is_too_many(effect) and len(found) > 1:
         body = (
             phrasing.subject_is(effect.scale, "ranges", "range"),
             ("from ", items[0], " to ", items[1]),
         )
+    opening = _opening(phrasing, effect, found[0], several)
+    table = see("comparisons") if needs_table(effect) and not alone else ""
+    return opening, ", ", body, qualifiers(phrasing, whole or effect, found, alone), table, "."
+
+
+def quoted_comparisons(effect: Effect) -> list[Comparison]:
+    """Return the comparisons that a sentence gives: all, or the extremes of many."""
+    found = effect.known
+    if is_too_many(effect):
+        found = sorted(found, key=lambda c: c.estimate)
+    return found[:1] + found[1:][-1:] if needs_table(effect) else found
+
+
+def qualifiers(
+    phrasing: Phrasing, effect: Effect, quoted: Sequence[Comparison], alone: bool
+) -> Text:
+    """End a sentence with what is held fixed, and with any doubt about the `quoted` comparisons."""
+    moderators = effect.moderators
     held: Text = ""
     if moderators[1:]:
         others = series([phrasing.name(m) for m in moderators[1:]], 3)
@@ -94,9 +108,7 @@ def compare(
         )
     if effect.period:
         held = (", at the same point in the seasonal cycle", held)
-    opening = _opening(phrasing, effect, found[0], several)
-    table = see("comparisons") if needs_table(effect) and not alone else ""
-    return opening, ", ", body, held, apart, _doubt(whole or effect, found), table, "."
+    return held, apart, _doubt(effect, quoted)
 
 
 def _doubt(effect: Effect, quoted: Sequence[Comparison]) -> str:
@@ -133,7 +145,7 @@ def _amount(phrasing: Phrasing, effect: Effect, found: Comparison) -> str:
     return f"{amount}: {' against '.join(phrasing.levels(found.after, found.before))}"
 
 
-def _place(
+def place(
     phrasing: Phrasing, effect: Effect, found: Comparison, several: bool, named: bool
 ) -> Text:
     """Say which comparison this is: " at 20 mph", or " when Wind is 5 mph"."""
@@ -259,7 +271,7 @@ def constant(phrasing: Phrasing, summary: EffectSummary) -> Text:
     surface = summary.surface
     found = surface.bands([{}])[0]
     fit, low, high = phrasing.levels(found.fit[0], found.ci_low[0], found.ci_high[0])
-    interval = f" ({phrasing.confidence} CI {low} to {high})" if surface.fit.rank else ""
+    interval = f" ({phrasing.interval_name()} {low} to {high})" if surface.fit.rank else ""
     anywhere = " in a typical group" if surface.fit.model.design.groupings else " in every row"
     where = (" where ", held(phrasing, surface.predictors)) if surface.predictors else anywhere
     return "The model has no predictors: ", phrasing.subject(), f" is {fit}{interval}", where, "."

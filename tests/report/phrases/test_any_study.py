@@ -86,12 +86,12 @@ def words_of(result):
     figures = [f for f in report.figures.values() if not f.key.startswith("diagnostics")]
     for figure in [*figures, *filter(None, [candidate_curves(result)])]:
         lay_out(figure.chart)
-    return [*map(plain, headline(result)[0]), *passages(report)]
+    return [*map(plain, headline(result).sentences), *passages(report)]
 
 
 def check(result):
     fewest = 0 if result.chosen.standing.candidate.was_searched else 1
-    assert fewest <= len(headline(result)[0]) <= 3
+    assert fewest <= len(headline(result).sentences) <= 3
     for text in words_of(result):
         assert not STRAY.search(text), text
         assert not CAUSAL.search(text), text

@@ -92,14 +92,14 @@ def test_the_section_says(tmp_path, data, formula, keys, sentence):
 
 def test_the_headline_never_gives_an_interacting_slope_without_its_condition(tmp_path):
     result = one(tmp_path, "mtcars", "mpg ~ wt * hp")
-    first, second, last = passages(Report("", {"answer": answer.section(result)}))[3:6]
+    first, second, last = passages(Report("", {"answer": answer.section(result)}))[2:5]
     assert " when hp is " in first
     assert " when wt is " in second
     assert "other predictors fixed" in last
 
 
 def test_the_headline_points_out_a_grouping_that_the_model_leaves_out(tmp_path):
-    assert flat(headline(one(tmp_path, "iris", "Sepal.Width ~ Petal.Width"))[0][1]) == (
+    assert flat(headline(one(tmp_path, "iris", "Sepal.Width ~ Petal.Width")).sentences[1]) == (
         "The slope of Petal.Width is negative when Species is ignored, as it is in this model, "
         "but positive among rows with the same Species."
     )
@@ -145,10 +145,10 @@ def test_each_candidate_has_its_own_table_and_a_searched_one_is_called_optimisti
 
 def test_there_are_no_sections_without_a_chosen_model():
     result = replace(example("iris"), chosen=None)
-    assert (model.section(result), meaning.section(result), headline(result)) == (
+    assert (model.section(result), meaning.section(result), headline(result).sentences) == (
         None,
         None,
-        ([], None),
+        [],
     )
 
 
@@ -166,7 +166,7 @@ def test_a_large_wide_study_says_what_is_sampled_and_what_is_left_out(tmp_path):
     rng = np.random.default_rng(1)
     data = {f"x{j}": rng.integers(0, 99, 5_100) for j in range(45)}
     result = one(tmp_path, {**data, "y": data["x44"] + rng.normal(size=5_100)}, "y ~ .")
-    assert flat(headline(result)[0][0]).startswith("Where x44 is 10 units higher, mean y is ")
+    assert flat(headline(result).sentences[0]).startswith("x44: y averages ")
     assert "6 largest of 45" in said(result)
     assert "sample of 5,000 of the 5,100 rows" in said(result)
     assert "left out" in flat(to_tables(shown(result))["anova"].footnote)

@@ -1,0 +1,128 @@
+"""The first page, and the brief report."""
+
+import io
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+from pypdf import PdfReader
+
+from regpipe.charts.spec import Band, Intervals
+from regpipe.report import naming, outline
+from regpipe.report.content import Report
+from regpipe.report.context import answer
+from regpipe.report.phrases.headline import headline
+from regpipe.report.render.pages import to_draft, to_pdf
+from regpipe.text import plain
+from tests.helpers import EXAMPLES, example, result_of
+from tests.report.pages import words
+
+BRIEF = {"report": {"brief": True}}
+JARGON = re.compile(r"\b(CI|AICc?|BIC|R²|p [<=]|residuals?|coefficients?|likelihood|variance)\b|~")
+
+
+def said(result):
+    return [" ".join(plain(sentence).split()) for sentence in headline(result).sentences]
+
+
+def first_page(result):
+    return Report(result.study.spec.title or "Title", {"answer": answer.section(result)})
+
+
+def pages(report):
+    return len(PdfReader(io.BytesIO(to_pdf(report))).pages)
+
+
+@pytest.mark.parametrize("name", EXAMPLES)
+def test_the_answer_has_one_figure_and_fits_one_page(name):
+    page = first_page(example(name))
+    page.front["paper"] = "letter"  # The shorter of the two.
+    assert (len(page.figures), pages(page)) == (1, 1)
+
+
+def test_a_percentage_comes_with_a_typical_value(tmp_path):
+    columns = {"dist": {"unit": "ft"}, "speed": {"unit": "mph"}}
+    keys = {"columns": columns, "standard_errors": "classical"}
+    result = result_of(tmp_path, "cars", models=["log(dist) ~ speed"], **keys)
+    # R: exp(predict(fit, data.frame(speed = 15:16))) is 32.70 and 36.90.
+    assert said(result) == [
+        "speed: median dist is 12.8% higher for each extra mph (95% CI 10.1% to 15.6%). "
+        "That is about 4.2 ft, from a typical 32.7 ft."
+    ]
+
+
+def test_an_odds_ratio_comes_with_the_two_chances(tmp_path):
+    keys = {"family": "binomial", "derive": {"high": 'factor(ht, labels = c("no", "yes"))'}}
+    (sentence,) = said(result_of(tmp_path, "birthwt", models=["low ~ high"], **keys))
+    # The two groups' own rates are 7 of 12 and 52 of 177.
+    assert sentence.startswith("high: the odds that low is 1 are 3.37 times as high (95% CI")
+    assert sentence.endswith("In a typical case that is a chance of 58% against 29%.")
+
+
+def test_a_long_formula_is_counted_and_not_printed(tmp_path):
+    data = pd.DataFrame(np.random.default_rng(1).normal(size=(200, 11))).add_prefix("x")
+    formula = "x0 ~ " + " + ".join(f"x{i}:x{j}" for j in range(1, 11) for i in range(1, j))
+    text = words(to_draft(first_page(result_of(tmp_path, data, models=[formula]))))
+    assert "a model with 45 terms" in text
+    assert "~" not in text
+
+
+def test_a_search_without_findings_draws_its_error_and_no_effect():
+    (figure,) = first_page(example("sulphur")).figures.values()
+    (layer,) = figure.chart.panels[0].layers
+    checked = example("sulphur").stability.validation
+    assert isinstance(layer, Intervals)
+    assert list(layer.values) == [checked.apparent, checked.honest.rmse, checked.null.rmse]
+
+
+def test_the_figure_has_the_quoted_predictors_and_the_texts_intervals():
+    report = outline.report(example("ozone"))
+    own, later = (report.figures[key].chart.panels for key in ("answer-plot", "effects"))
+    assert [panel.x.label.split(" (")[0] for panel in own] == [
+        sentence.split(":")[0] for sentence in said(example("ozone"))
+    ]
+    (band,) = (layer for layer in own[0].layers if isinstance(layer, Band))
+    assert band.low == pytest.approx(later[0].layers[1].low)
+
+
+@pytest.mark.parametrize(
+    ("text", "name"),
+    [
+        ("0: MALE 1: FEMALE", "sex"),
+        ("Gender (0 = male, 1 = female)", "Gender"),
+        ("=1 if female", "sex"),
+        ("1 if female", "sex"),
+        ("Were you born female?", "sex"),
+        ("Sex at wave 1", "Sex at wave 1"),
+        ("Wave 2: sex", "Wave 2: sex"),
+        ("Awake 6:30 to 7:30", "Awake 6:30 to 7:30"),
+    ],
+)
+def test_a_files_label_is_used_only_if_it_reads_as_a_name(tmp_path, text, name):
+    sex = np.arange(40) % 2
+    data = pd.DataFrame({"sex": sex, "y": 3 * sex + np.random.default_rng(1).normal(size=40)})
+    data.to_stata(tmp_path / "d.dta", variable_labels={"sex": text}, write_index=False)
+    result = result_of(tmp_path, tmp_path / "d.dta", models=["y ~ sex"])
+    assert naming.label(result, "sex") == name
+    if text.startswith("0"):
+        assert said(result)[0].startswith("sex, “FEMALE” compared with “MALE”: y averages")
+        assert text not in words(to_draft(outline.report(result)))
+
+
+@pytest.mark.parametrize(
+    ("data", "keys", "doubt"),
+    [
+        ("mtcars", {"models": ["mpg ~ wt", "mpg ~ 1"]}, "The model misses a pattern"),
+        ("birthwt", {"models": ["low ~ lwt", "low ~ age"], "family": "binomial"}, "as good"),
+        ("mtcars", {"models": {"s": {"stepwise": "mpg ~ wt + hp + qsec"}}}, "look better than"),
+        ("cars", {"models": ["dist ~ 1", "dist ~ log(speed - 4)"]}, "This answer is incomplete"),
+        ("airquality", {"models": ["Ozone ~ Temp"]}, "116 records of the 153"),
+    ],
+)
+def test_a_brief_report_keeps_its_doubts_in_plain_words(tmp_path, data, keys, doubt):
+    report = outline.report(result_of(tmp_path, data, **keys | BRIEF))
+    text = words(to_draft(report, paged=True))
+    assert doubt in text
+    assert not JARGON.search(text.partition("Technical notes")[0])
+    assert pages(report) == 1
