@@ -32,6 +32,7 @@ class Criterion:
     emphasis: str = ""  # Why it can disagree with the others.
     is_quasi: bool = False  # Whether it divides the log-likelihood by the overdispersion.
     loss: str | None = None  # For a loss on held-out rows, its name in `models.losses`.
+    always_by_folds: bool = False  # Whether it is cross-validated even where there are test rows.
 
     def of(self, log_likelihood: Any, k: Any, n: int) -> Any:
         """Match R's AIC() and BIC(). For least squares, AIC is 2 higher than statsmodels'."""
@@ -81,6 +82,11 @@ CRITERIA = {
     "cv": _held_out(
         "cv", "cross-validated error", "CV error",
         "cross-validation looks only at the errors of mean predictions", key="cv_rmse", loss="rmse",
+        always_by_folds=True,
+    ),
+    "check_loss": _held_out(
+        "check_loss", "check loss", "Check loss", "check loss judges a quantile, and not the mean",
+        always_by_folds=True,
     ),
     "mae": _held_out(
         "mae", "mean absolute error", "MAE", "the mean absolute error minds large misses least"

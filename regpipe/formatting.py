@@ -133,3 +133,13 @@ def number_text(value: float) -> str:
     mantissa = mantissa.rstrip("0").rstrip(".")
     decimals = max(0, len(mantissa.partition(".")[2]) - int(exponent))
     return min(f"{value + 0.0:.{decimals}f}", f"{mantissa}e{exponent}", key=len)
+
+
+def percentile(tau: float) -> str:
+    """Name a quantile: "median", "90th percentile" or "2.5th percentile"."""
+    if tau == 0.5:
+        return "median"
+    digits = f"{100 * tau:.10g}"
+    is_irregular = "." not in digits and not 11 <= float(digits) <= 13
+    ending = {"1": "st", "2": "nd", "3": "rd"}.get(digits[-1], "th") if is_irregular else "th"
+    return f"{digits}{ending} percentile"

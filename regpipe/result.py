@@ -25,6 +25,7 @@ from regpipe.sample.dataset import Dataset
 from regpipe.selection import averaging
 from regpipe.selection.candidates import Candidate
 from regpipe.selection.comparison import Comparison
+from regpipe.selection.quantiles import by_quantile
 from regpipe.selection.ranking import RankedModel
 from regpipe.selection.search.space import Subset
 from regpipe.selection.searching import Searched
@@ -99,6 +100,11 @@ class StudyResult:
     @property
     def best(self) -> ModelResult | None:
         return next(iter(self.ranked), None)
+
+    @cached_property
+    def quantiles(self) -> dict[float, list[RankedModel]]:
+        """The fits of each quantile, where they are shown side by side."""
+        return by_quantile([model.standing for model in self.models])
 
     def weight_of(self, standing: RankedModel) -> float:
         """Give a candidate's Akaike weight together with its copies'."""

@@ -30,6 +30,7 @@ from regpipe.result import Detail, ModelResult, StudyResult
 from regpipe.selection.candidates import Candidate
 from regpipe.selection.comparison import Comparison, compare
 from regpipe.selection.overdispersion import with_c_hat
+from regpipe.selection.quantiles import CHECK_LOSS, by_quantile
 from regpipe.selection.ranking import RankedModel, weigh, weighing_criterion
 from regpipe.selection.ranking_warnings import warnings
 from regpipe.selection.stability import stability
@@ -59,6 +60,7 @@ def _run(planned: Plan) -> StudyResult:
     planned = replace(planned, selection=selection)
     cv: tuple[CriterionName, ...] = ("cv",) if planned.wants_cv else ()
     quasi = QUASI if any(c.family.is_quasi for c in selection.largest) else ()
+    cv += (CHECK_LOSS,) if any(c.is_aside for c in selection.largest) else ()
     comparison = compare(selection, qr, dict.fromkeys((*ALWAYS, *quasi, *selection.criteria, *cv)))
     standings = weigh(comparison.standings, selection.criteria, sample)
     by = weighing_criterion(selection.criteria)
@@ -74,11 +76,14 @@ def _run(planned: Plan) -> StudyResult:
                 new, inputs(chosen.fit), sample.table, grouping_columns(s.fit for s in standings)
             )
     limit, models = study.spec.report.detail, []
+    beside = [own[0] for own in by_quantile(standings).values()]
     with progress.track("Diagnosing", len(standings)) as advance:
         for standing in standings:
             leading = standing.rank is not None and (limit == "all" or standing.rank <= limit)
             models.append(
-                infer(planned, comparison, standing, qr, new, leading or standing is chosen)
+                infer(
+                    planned, comparison, standing, qr, new, leading or standing in (chosen, *beside)
+                )
             )
             advance(1)
     yardstick = None

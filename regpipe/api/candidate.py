@@ -11,8 +11,9 @@ import pandas as pd
 from regpipe.api import display, group_frames, predicting
 from regpipe.api.sources import NewRows, coefficient_frame, frame_of, new_table, row_index
 from regpipe.errors import InputError
+from regpipe.inference.downweighted import downweighted
 from regpipe.inference.residuals import diagnose
-from regpipe.models import Exportable, Fit
+from regpipe.models import Downweighting, Exportable, Fit
 from regpipe.report.export.results_json import anova_rows, findings, model_data
 from regpipe.result import ModelResult, StudyResult
 from regpipe.sample.blocks import Block
@@ -104,6 +105,14 @@ class Model:
         }
         return pd.DataFrame(columns, self._rows_used)
 
+    @property
+    def downweighted(self) -> pd.DataFrame:
+        """The rows that a robust fit gives less than full weight, the lightest first."""
+        if not isinstance(fit := self._require_fit(), Downweighting):
+            raise InputError(f"'{self.name}' downweights no rows. `method: robust` does.")
+        found = downweighted(fit, self._result.dataset.sample)
+        return pd.DataFrame(found.columns(), self._rows_used.take(found.positions))
+
     def predict(self, new: NewRows, average: bool = False) -> pd.DataFrame:
         """Predict new rows in the response's own units. See `Result.predict`."""
         table, index = new_table(self._result, new)
@@ -115,7 +124,8 @@ class Model:
     ) -> "Figure":
         """Draw the diagnostic plots, or those named, on a new Figure or on one of `ax` each.
 
-        The names are "fitted", "qq", "scale_location", "leverage", "order" and "histogram".
+        The names are "fitted", "qq", "scale_location", "leverage", "order" and "histogram". A
+        quantile has "fitted", "share_below" and "order".
         """
         from regpipe.charts.axes_backend import draw, select
         from regpipe.report.figures.residual_plots import diagnostic_figure

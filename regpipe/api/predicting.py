@@ -9,6 +9,7 @@ from threadpoolctl import threadpool_limits
 
 from regpipe import runner
 from regpipe.errors import InputError, suggestion
+from regpipe.formatting import percentile
 from regpipe.inference.predictions import grouping_columns, inputs, known_groups, predict
 from regpipe.models import GroupEffects
 from regpipe.planning.new_rows import require, with_lags
@@ -95,8 +96,9 @@ def predictions(result: StudyResult, model: ModelResult, new: Table, average: bo
         )
     if average and averaged is None:
         raise InputError("no candidate has an Akaike weight, so there is nothing to average.")
-    is_mean = model.fit.model.response.shape == "linear"
-    columns: Columns = {"fit": found.fit, "fit_is": ["mean" if is_mean else "median"] * new.rows}
+    tau, is_linear = model.fit.model.estimator.quantile, model.fit.model.response.shape == "linear"
+    statistic = "mean" if is_linear and not tau else percentile(tau or 0.5)
+    columns: Columns = {"fit": found.fit, "fit_is": [statistic] * new.rows}
     columns |= found.columns()
     columns |= {} if averaged is None else {"averaged_mean": averaged}
     if isinstance(model.fit, GroupEffects):

@@ -47,16 +47,23 @@ def ranking(results: Mapping[str, Any]) -> dict[str, list[str]]:
 def verdict(results: Mapping[str, Any]) -> list[str]:
     """Write what belongs under the ranking."""
     models, shown, lines = results["models"], _shown(results), []
-    unranked = [model for model in models if not model["rank"]]
-    if hidden := len(models) - len(unranked) - len(shown):
+    beside = [name for own in results.get("quantiles", ()) for name in own["models"]]
+    unranked = [model for model in models if not model["rank"] and model["name"] not in beside]
+    if hidden := sum(bool(model["rank"]) for model in models) - len(shown):
         lines.append(f"({hidden:,} more are ranked below these.)")
-    if shown:
-        lines.append(f"Best: {_described(shown[0])}")
+    if beside:
+        lines.append(f"Quantiles, side by side in the report: {listing(beside)}")
+    if shown and results["best"]:
+        lines.append(f"Best{' of those ranked' if beside else ''}: {_described(shown[0])}")
         if components := shown[0].get("random_effects"):
             lines.append(spreads(components))
     if rivals := [model["name"] for model in models if model["about_as_good"]]:
         lines.append(f"About as good: {listing(rivals, most=4)}")
-    listed = {results["best"], *rivals, *(model["name"] for model in models if model["same_as"])}
+    listed = {
+        *(model["name"] for model in shown[:1]),
+        *rivals,
+        *(model["name"] for model in models if model["same_as"]),
+    }
     # A run that an earlier version stored has no confidence set.
     if others := [n for n in results["stability"].get("confidence_set", ()) if n not in listed]:
         lines.append(f"Not ruled out: {listing(others, most=4)}")

@@ -114,6 +114,8 @@ def predict(
         as_fitted = [found.ci_low, found.ci_high, found.pi_low, found.pi_high]
         if holding and (holding[0] is not covariance or holding[1]):
             found = bands(fit, holding[0], block, holding[1])
+        if fit.model.estimator.quantile:
+            found = replace(found, mean=np.full(block.rows, np.nan))
         values = np.array([*found.columns().values(), *as_fitted])
         notes = np.full(block.rows, None, dtype=object)
         if isinstance(fit, WeightedQR) and np.isfinite(max_leverage):

@@ -19,7 +19,9 @@ from regpipe.inference.assumptions.verdict import MIN_DF
 from regpipe.inference.prediction_limits import Limits, limits_that_hold
 from regpipe.models import Clusters, Covariance, ErrorSpec, GroupEffects, trials_of
 
-Reason: TypeAlias = Literal["dependence", "spread", "overdispersion", "random_terms", "few_groups"]
+Reason: TypeAlias = Literal[
+    "dependence", "spread", "overdispersion", "random_terms", "few_groups", "density"
+]
 
 MOST_SLOPES = 200
 FEW_GROUPS = 100  # With fewer, z tests are too bold.
@@ -49,6 +51,8 @@ class Safeguards:
             return None
         if self.dependence:
             return "dependence"
+        if not fit.errors_hold:
+            return "density"
         if self._outermost:
             return self._doubt_of_random_terms()
         if fit.family.is_discrete:

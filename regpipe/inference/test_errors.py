@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -23,7 +24,7 @@ LEVEL = 0.975  # Two-sided at 5%.
 class Yardstick:
     """A prediction that needs no model, and how the chosen one compares with it."""
 
-    name: Literal["mean", "naive"]
+    name: Literal["mean", "naive", "quantile"]
     lag: int  # Of a naive forecast, or 0 if it is the last value that was fitted.
     errors: dict[str, float]
     verdict: Literal["better", "worse", "cannot tell"]  # By squared error, or by wrong answers.
@@ -35,7 +36,10 @@ def of_each(fits: Sequence[Fit | None], dataset: Dataset) -> list[dict[str, floa
     is_yes_or_no = any(fit.family.outcome == "proportion" for fit in usable)
     found = {}
     for fit, ready in zip(usable, smeared(usable, dataset.sample), strict=True):
-        found[fit] = _errors(*predicted(ready, dataset), is_yes_or_no)
+        y, weights, mean, median = predicted(ready, dataset)
+        found[fit] = _errors(y, weights, mean, median, is_yes_or_no) | _of_quantile(
+            fit, y, weights, median
+        )
     return [found.get(fit) if fit else None for fit in fits]
 
 
@@ -58,22 +62,39 @@ def yardstick(fit: Fit, dataset: Dataset, splitting: Splitting) -> Yardstick:
     assert dataset.test is not None
     y, weights, mean, median = predicted(fit, dataset)
     is_yes_or_no = fit.family.outcome == "proportion"
-    naive = None if is_yes_or_no else naive_forecast(fit, dataset, splitting)
-    lag, simple = naive or (0, np.full(len(y), _mean(fit, dataset.sample)))
+    tau = fit.model.estimator.quantile
+    naive = None if is_yes_or_no or tau else naive_forecast(fit, dataset, splitting)
+    lag, simple = naive or (0, np.full(len(y), _constant(fit, dataset.sample)))
     loss = _mistakes if is_yes_or_no else LOSSES["rmse"].of
+    if tau:
+        loss = partial(LOSSES["check_loss"].of_fit, fit)
     gains = loss(y, simple, weights) - loss(y, np.where(np.isnan(mean), median, mean), weights)
     sums = np.asarray(np.bincount(cv.clusters(dataset.test, splitting), gains), float)
     is_clear = abs(sums.sum()) > margin(sums, LEVEL) > 0
     return Yardstick(
-        "naive" if naive else "mean",
+        "naive" if naive else "quantile" if tau else "mean",
         lag,
-        _errors(y, weights, simple, simple, is_yes_or_no),
+        _errors(y, weights, simple, simple, is_yes_or_no) | _of_quantile(fit, y, weights, simple),
         "cannot tell" if not is_clear else "better" if sums.sum() > 0 else "worse",
     )
 
 
-def _mean(fit: Fit, sample: Sample) -> float:
+def _of_quantile(fit: Fit, y: Array, weights: Array, fitted: Array) -> dict[str, float]:
+    """Return a quantile's own errors. Away from the median, they replace the usual ones."""
+    if (tau := fit.model.estimator.quantile) is None:
+        return {}
+    losses, total = LOSSES["check_loss"].of_fit(fit, y, fitted, weights), weights.sum()
+    own = {"check_loss": losses.sum() / total, "share_below": weights @ (y < fitted) / total}
+    usual = () if tau == 0.5 else ("rmse", "mae", "mape")
+    return dict.fromkeys(usual, np.nan) | {name: float(value) for name, value in own.items()}
+
+
+def _constant(fit: Fit, sample: Sample) -> float:
+    """Return the response's mean, or the quantile that the fit is of."""
     y = fit.model.response.target.expression
+    if tau := fit.model.estimator.quantile:
+        values, weights = sample.whole.values(y), sample.whole.weights
+        return float(np.quantile(values, tau, method="inverted_cdf", weights=weights))
     return float(sum(sample.map(lambda b: b.weights @ b.values(y))) / cv.total_weight(sample))
 
 

@@ -3,6 +3,7 @@
 from regpipe.models.absorbed_factors import AbsorbedFactors
 from regpipe.models.base import Estimator, Fit, Model, RCall
 from regpipe.models.capabilities import (
+    Downweighting,
     Expansion,
     Exportable,
     FitsSubsets,

@@ -60,6 +60,11 @@ class Estimator(ABC):
         """Name it for a reader: "least squares", or "Poisson, log link"."""
 
     @property
+    def quantile(self) -> float | None:
+        """The quantile of the response that it fits, or None for the mean."""
+        return None
+
+    @property
     def options(self) -> dict[str, float]:
         """Its fields that hold a number."""
         values = {own.name: getattr(self, own.name) for own in fields(self)}
@@ -126,6 +131,7 @@ class RCall:
     log_likelihood: str | None = None  # R code in `fit`, where logLik(fit) is not what is ranked.
     fixed: int = 0  # Estimated parameters that the call is given, and so does not count.
     absorbs: bool = False  # Whether it reads fixest's y ~ x | firm, with weights as a formula too.
+    summary: str | None = None  # R code in `fit` for its table, if sandwich has no errors for it.
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from scipy.linalg.lapack import dtrtri
@@ -128,6 +128,8 @@ class WeightedQR(LinearPredictor):
     factor: Array  # R in the QR factorisation of the kept, weighted columns.
     dispersion: float  # The variance of a working residual of weight 1. NaN when saturated.
 
+    errors_hold: ClassVar[bool] = True  # Whether R's errors hold where no check finds a fault.
+
     @abstractmethod
     def working(self, eta: Array, block: Block) -> tuple[Array, Array]:
         """Return the weights, and the residuals on the scale of `eta`."""
@@ -230,6 +232,14 @@ class PredictiveDistribution(LinearPredictor):
     @abstractmethod
     def limits(self, eta: Array, se: Array, scope: Scope, level: float) -> tuple[Array, Array]:
         """Return the prediction interval for a new row of weight 1, in original units."""
+
+
+class Downweighting(LinearPredictor):
+    """Rows with large residuals count for less, and the report names them."""
+
+    @abstractmethod
+    def robustness_weights(self, block: Block) -> Array:
+        """Return what each row counts for, from 1 down to 0, apart from the study's weights."""
 
 
 class Storable(LinearPredictor):

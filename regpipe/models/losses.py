@@ -19,9 +19,16 @@ class Loss:
     value: Callable[[float], float] = float  # What is reported, from the mean loss.
     # A transformed response is predicted at its median for such a loss, and else at its mean.
     is_least_at_median: bool = False
+    is_tilted: bool = False  # Whether a row above the prediction counts τ, and one below 1 − τ.
     is_pairwise: bool = False  # Whether it needs all the rows at once.
     applies: Callable[[Array], bool] = lambda y: True
     needs: str = ""  # What it applies to.
+
+    def of_fit(self, fit: Fit, y: Array, predicted: Array, weights: Array) -> Array:
+        """Return each row's loss. A model of the mean is taken to predict the median."""
+        if self.is_tilted:
+            weights = weights * np.abs((fit.model.estimator.quantile or 0.5) - (y < predicted))
+        return self.of(y, predicted, weights)
 
 
 def _cross_entropy(y: Array, p: Array, weights: Array) -> Array:
@@ -55,6 +62,9 @@ def _are_shares(y: Array) -> bool:
 LOSSES = {
     "rmse": Loss(lambda y, fit, w: w * np.square(y - fit), np.sqrt),
     "mae": Loss(lambda y, fit, w: w * np.abs(y - fit), is_least_at_median=True),
+    "check_loss": Loss(
+        lambda y, fit, w: w * np.abs(y - fit), is_least_at_median=True, is_tilted=True
+    ),
     "mape": Loss(
         lambda y, fit, w: 100 * w * np.abs(1 - fit / y),
         is_least_at_median=True,
@@ -84,7 +94,8 @@ def total_losses(
     def add(block: Block) -> Array:
         y, own = block.values(fits[0].model.response.target.expression), slice(block.start, None)
         with np.errstate(all="ignore"):
-            rows = (loss.of(y, predicted, block.weights) for predicted in predict(block))
+            pairs = zip(fits, predict(block), strict=True)
+            rows = (loss.of_fit(fit, y, predicted, block.weights) for fit, predicted in pairs)
             if part is None:
                 return np.array([losses.sum() for losses in rows])
             return np.array([np.bincount(part[own][: block.rows], each, *count) for each in rows])

@@ -13,8 +13,9 @@ from regpipe.table import Array
 
 
 def has_loocv(fit: Fit) -> TypeGuard[WeightedQR]:
-    """Leaving out a row would move its random effects, which the formula holds fixed."""
-    return isinstance(fit, WeightedQR) and not fit.model.design.random
+    """The formula holds random effects fixed, and knows no loss but squared error."""
+    is_of_mean = fit.model.estimator.quantile is None
+    return isinstance(fit, WeightedQR) and is_of_mean and not fit.model.design.random
 
 
 def loocv_rmse(fit: WeightedQR, sample: Sample) -> float:

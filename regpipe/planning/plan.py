@@ -22,6 +22,7 @@ from regpipe.selection.candidates import Candidate, Search, Selection, Splitting
 from regpipe.selection.comparability import made_comparable
 from regpipe.selection.cross_validation import units
 from regpipe.selection.first_window import first_share
+from regpipe.selection.quantiles import CHECK_LOSS, at_one_quantile
 from regpipe.study.model_keys import Ladder, Polynomial, Stepwise, Subsets, Transform, kind_of
 from regpipe.study.study import Study
 from regpipe.table import Table
@@ -46,6 +47,8 @@ class Plan:
 
     @property
     def wants_cv(self) -> bool:
+        if self.selection.criteria == (CHECK_LOSS,):  # Squared error would judge the mean.
+            return False
         return "cv" in self.selection.criteria or self.study.spec.cv is not None
 
 
@@ -82,6 +85,9 @@ def plan(study: Study, table: Table | None = None) -> Plan:
     selection = Selection(tuple(entrants), criteria, _splitting(study, dataset, models))
     with located(study.where("criteria")):
         is_named = "criteria" in study.spec.model_fields_set
+        pairs = zip(selection.largest, map(_names, entrants), strict=True)
+        chosen = next((own for own, names in pairs if study.spec.choose in set(names)), None)
+        selection = at_one_quantile(selection, chosen, is_named)
         selection, notes = made_comparable(selection, responses.target, dataset.sample, is_named)
     warnings += notes
     warnings += [
@@ -99,7 +105,11 @@ def plan(study: Study, table: Table | None = None) -> Plan:
     )
     faults.raise_any()
     check_references(study, made.names, faults)
-    named = [n for n in study.spec.criteria if n == "cv" or not selection.splitting.test]
+    named = [
+        n
+        for n in study.spec.criteria
+        if CRITERIA[n].always_by_folds or not selection.splitting.test
+    ]
     named += [entrant.by for entrant in entrants if isinstance(entrant, Search)]
     if study.spec.cv or any(CRITERIA[name].loss for name in named):
         check_folds(study, dataset.sample, selection.splitting, faults)
@@ -237,6 +247,10 @@ def _ready(
     if not isinstance(spec, Stepwise | Subsets):
         return candidate
     by = spec.by or study.spec.criteria[0]
+    if draft.estimator.quantile:
+        if spec.by not in (None, "cv", CHECK_LOSS):
+            raise InputError(f"a quantile is searched by check loss. Write `by: {CHECK_LOSS}`.")
+        by = CHECK_LOSS
     if CRITERIA[by].penalty and not draft.estimator.has_likelihood:
         if spec.by:
             raise InputError(f"{draft.fitted_by} has no likelihood. Search with `by: cv`.")

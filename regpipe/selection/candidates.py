@@ -27,6 +27,7 @@ class Candidate:
     model: Model | None = None
     obstacle: str | None = None  # Why it cannot be fitted.
     disqualified: str | None = None  # Why it can be fitted but not ranked.
+    is_aside: bool = False  # Whether that is only because it fits another quantile than the rest.
     has_ties: bool = False  # Whether repeated values of the response distort its density.
 
     @property
@@ -122,8 +123,8 @@ class Selection:
 
     @property
     def ranks_on_test_rows(self) -> bool:
-        first = self.criteria[0]
-        return bool(self.splitting.test and CRITERIA[first].loss and first != "cv")
+        first = CRITERIA[self.criteria[0]]
+        return bool(self.splitting.test and first.loss and not first.always_by_folds)
 
     @property
     def largest(self) -> list[Candidate]:

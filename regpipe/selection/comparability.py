@@ -56,7 +56,7 @@ def made_comparable(
             cause = "zeros"  # The slope there is set by the shift, and so by the units.
         if cause is None or len({c.density for c in _usable(selection)}) < 2:
             return selection, []
-        tied = [_changed(entrant, has_ties=True) for entrant in selection.entrants]
+        tied = [changed(entrant, has_ties=True) for entrant in selection.entrants]
         selection = replace(selection, entrants=tuple(tied))
     if cause is None:
         return selection, []
@@ -85,7 +85,7 @@ def _without_rescalings(selection: Selection, target: Target) -> Selection:
         "study has the same model of the response itself."
     )
     entrants = (
-        _changed(entrant, disqualified=reason)
+        changed(entrant, disqualified=reason)
         if _is_bent(largest) and largest.identity[1:] in plain
         else entrant
         for entrant, largest in zip(selection.entrants, selection.largest, strict=True)
@@ -93,7 +93,7 @@ def _without_rescalings(selection: Selection, target: Target) -> Selection:
     return replace(selection, entrants=tuple(entrants))
 
 
-def _changed(entrant: Candidate | Search, **fields: Any) -> Candidate | Search:
+def changed(entrant: Candidate | Search, **fields: Any) -> Candidate | Search:
     if isinstance(entrant, Search):
         return replace(entrant, scope=replace(entrant.scope, **fields))
     return replace(entrant, **fields)

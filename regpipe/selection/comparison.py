@@ -55,7 +55,10 @@ def compare(selection: Selection, qr: SharedQR, also: Collection[CriterionName] 
     for i, place in enumerate([place for place, s in enumerate(standings) if s.fit]):
         standings[place] = _scored(standings[place], scores, found, i)
     ranked = tuple(rank(standings, first))
-    return Comparison(ranked, tuple(searches), work, replace(selection, entrants=tuple(entrants)))
+    rivals = tuple(
+        e for e, own in zip(entrants, selection.largest, strict=True) if not own.is_aside
+    )
+    return Comparison(ranked, tuple(searches), work, replace(selection, entrants=rivals))
 
 
 def winner_on(comparison: Comparison, qr: SharedQR) -> RankedModel | None:

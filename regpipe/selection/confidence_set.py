@@ -192,7 +192,7 @@ class PairedTest:
 
     def _losses(self, given: Fit) -> Losses | None:
         fit = given if self.by_likelihood else smeared([given], self.sample)[0]
-        if not isinstance(fit, WeightedQR):
+        if not isinstance(fit, WeightedQR) or fit.model.estimator.quantile:
             return None
         if isinstance(fit, GroupEffects):
             return self._marginal(fit) if self.by_likelihood else None

@@ -29,7 +29,8 @@ def warnings(comparison: Comparison, stability: Stability) -> Iterator[StudyWarn
     standings, best = comparison.standings, comparison.winner
     if failed := failed_rivals(standings):
         yield warning("failed rival", names=[s.name for s in failed])
-    yield from (warning("unranked", s.name, reason=s.reason) for s in standings if s.reason)
+    unranked = (s for s in standings if s.reason and not (s.candidate.is_aside and s.fit))
+    yield from (warning("unranked", s.name, reason=s.reason) for s in unranked)
     for standing in standings:
         if standing.fit and not standing.fit.flaw:
             yield from _fit_warnings(standing, standing.fit)

@@ -77,6 +77,8 @@ class Scores:
         self.rmse = np.sqrt(squares / cv.total_weight(sample)).tolist()
 
         def one(fit: Fit, error: float) -> float | str:
+            if fit.model.estimator.quantile:
+                return "judges predictions of the mean, and not of a quantile."
             if fit.family.is_discrete:
                 return "has no meaning for counts or proportions, whose variance follows the mean."
             if not (fit.df_resid and total and np.isfinite(error)):
@@ -120,7 +122,7 @@ class Scores:
         return [*map(one, self.fits, self.losses[name])]
 
     def _test_rows(self, name: CriterionName) -> Sample | None:
-        return None if name == "cv" else self.splitting.test
+        return None if CRITERIA[name].always_by_folds else self.splitting.test
 
     def _cross_validate(self, names: Collection[CriterionName]) -> None:
         barred = [cv.why_no_folds(fit.model, self.qr.sample, self.splitting) for fit in self.fits]

@@ -13,6 +13,7 @@ from regpipe.selection import cross_validation as cv
 from regpipe.selection.candidates import Splitting
 from regpipe.selection.comparison import Comparison, winner_on
 from regpipe.selection.confidence_set import confidence_set
+from regpipe.selection.quantiles import CHECK_LOSS
 from regpipe.selection.ranking import RankedModel, failed_rivals
 from regpipe.selection.validation import Validation, validate
 from regpipe.study.schema import Stability as Settings
@@ -103,6 +104,8 @@ def _held_out(
     splitting = comparison.repeatable.splitting
     if not (chosen and chosen.fit and (splitting.group or splitting.time)):
         return None
+    if comparison.repeatable.criteria[0] == CHECK_LOSS:
+        return None
     if "cv" in chosen.values:
         return cv.Error(chosen.values["cv"], chosen.se("cv"))
     model = chosen.fit.model
@@ -134,6 +137,8 @@ def _resampled(
     if sample.rows < MIN_UNITS or units < 2:
         return too_few, too_few
     drawn = _bootstrap(comparison, sample, settings) if units >= MIN_UNITS else too_few
+    if comparison.repeatable.criteria[0] == CHECK_LOSS:
+        return drawn, "it measures squared error, which does not judge a quantile."
     formula = winner.candidate.formula
     if formula.random and not (formula.terms or comparison.searches):
         return drawn, "the winner has no fixed terms to test."

@@ -7,6 +7,7 @@ METHODS = {
     "least_squares": "regpipe.models.kinds.ols",
     "glm": "regpipe.models.kinds.glm.estimator",
     "robust": "regpipe.models.kinds.robust",
+    "quantile": "regpipe.models.kinds.quantile.estimator",
 }
 # The kinds that a bar in the formula asks for.
 BY_FORMULA = {

@@ -63,6 +63,10 @@ def rare_results(folder):
     )  # fmt: skip
     yield robust
     yield replace(robust, assumptions=())
+    ends = {str(t): {"formula": "dist ~ speed", "method": "quantile", "tau": t} for t in (0.2, 0.8)}
+    yield result_of(folder, "cars", models=ends)
+    spiked = {"x": np.arange(30), "y": np.sin(np.arange(30) ** 2) + 20 * (np.arange(30) == 9)}
+    yield result_of(folder, spiked, models={"m": "y ~ x"})
     yield result_of(folder, "cars", models=CARS, responses=["identity", "boxcox"], stability="off")
     yield result_of(
         folder, "mtcars", models={"a": "mpg ~ wt", "b": "mpg ~ hp"}, nested_tests=[["a", "b"]]

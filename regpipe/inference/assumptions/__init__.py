@@ -7,6 +7,7 @@ which words it.
 import json
 from importlib import import_module
 
+from regpipe.formatting import percentile
 from regpipe.inference.assumptions import remedies
 from regpipe.inference.assumptions.context import CheckContext
 from regpipe.inference.assumptions.verdict import ALPHA, FEW_DF, AssumptionCheck, Finding
@@ -33,6 +34,7 @@ def _worded(context: CheckContext, name: AssumptionName, finding: Finding) -> As
         "few_df": context.fit.df_resid < FEW_DF,
         "allowed_for": context.spec.standard_errors == "auto" or context.is_robust,
         "random": bool(context.fit.model.design.random),
+        "quantile": (tau := context.fit.model.estimator.quantile) and percentile(tau),
         "residuals": context.fit.residual_type,
         **finding.measures,
         **finding.details,

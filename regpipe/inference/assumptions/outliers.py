@@ -5,6 +5,7 @@ from scipy.special import stdtr, stdtrit
 
 from regpipe.inference.assumptions import remedies
 from regpipe.inference.assumptions.context import CheckContext
+from regpipe.inference.assumptions.robust_remedy import robust_model
 from regpipe.inference.assumptions.trials import Fault
 from regpipe.inference.assumptions.verdict import ALPHA, TOO_FEW_ROWS, Finding, Limits
 from regpipe.inference.residuals import Rows
@@ -38,9 +39,12 @@ def check(context: CheckContext) -> Finding:
         "discrete": fit.family.is_discrete,
         "share_limit": SHARE.look,
     }
-    remedy = (
-        {} if level == "fine" else remedies.unusual_rows(context, positions, Fault(check, level))
-    )
+    if level == "fine":
+        return Finding(level, measures, details)
+    remedy = {
+        **remedies.unusual_rows(context, positions, Fault(check, level)),
+        "robust": robust_model(context, positions),
+    }
     return Finding(level, measures, details, remedy)
 
 

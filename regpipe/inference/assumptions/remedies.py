@@ -41,7 +41,7 @@ def other_model(
         return untried
     ranks = trial.wins if must_win else trial.standing is not None
     helps = ranks and (fault is None or trial.mends(fault))
-    line = _model_line(context, name, right, context.candidate.family) if helps else None
+    line = model_line(context, name, right, context.candidate.family) if helps else None
     return {"helps": helps, "in_study": trial.in_study, "model_line": line}
 
 
@@ -53,7 +53,9 @@ def mixed_model(context: CheckContext, column: str) -> Data:
     return other_model(context, "mixed", f"{candidate.formula.right} + (1 | {quote(column)})")
 
 
-def _model_line(context: CheckContext, name: str, right: str, family_: Family) -> str | None:
+def model_line(
+    context: CheckContext, name: str, right: str, family_: Family, method: str | None = None
+) -> str | None:
     """Return an entry for `models`: the chosen model, changed. None if it is too long."""
     spec, left = context.spec, context.fit.model.response
     # No formula can call boxcox(). The study's `responses` will apply it to the bare response.
@@ -66,7 +68,8 @@ def _model_line(context: CheckContext, name: str, right: str, family_: Family) -
     entry = spec.models[context.candidate.entry]
     own = entry.family or entry.link or family_ != context.candidate.family
     keys = [f"family: {family_.name}, link: {family_.link}"] if own else []
-    keys += [f"method: {entry.method}"] if entry.method else []
+    keys += [f"method: {method or entry.method}"] if method or entry.method else []
+    keys += [f"{key.rstrip('_')}: {value}" for key, value in entry.options.items()]
     if not keys:
         return f"{name}: {quoted_if_needed(formula)}"
     return f"{name}: {{formula: {quoted_if_needed(formula, inline=True)}, {', '.join(keys)}}}"
@@ -103,7 +106,7 @@ def other_family(context: CheckContext, fault: Fault) -> Data:
         if trial.wins and trial.mends(fault):
             other = trial.candidate.family
             name = other.link if other.name == context.fit.family.name else other.name
-            line = _model_line(context, name, context.candidate.formula.right, other)
+            line = model_line(context, name, context.candidate.formula.right, other)
             return {"better_family": other.name, "better_link": other.link, "model_line": line}
     return {"better_family": None, "better_link": None, "model_line": None}
 

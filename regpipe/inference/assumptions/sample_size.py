@@ -37,7 +37,9 @@ def check(context: CheckContext) -> Finding:
 
 
 def _rarer_outcome(context: CheckContext) -> int | None:
-    """Count the rarer outcome of a yes-or-no response, which is what limits the precision."""
+    """Count the rarer outcome, or the rows beyond a quantile, which limit the precision."""
+    if (tau := context.fit.model.estimator.quantile) and tau != 0.5:
+        return round(context.fit.n * min(tau, 1 - tau))
     if context.fit.family.outcome != "proportion":
         return None
     y = context.fit.model.response.expression

@@ -1,6 +1,5 @@
 """Huber's M-estimate, as MASS::rlm(): rows with large residuals count for less."""
 
-import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -9,10 +8,11 @@ import numpy as np
 
 from regpipe.errors import Unfittable
 from regpipe.models.base import Model, RCall
-from regpipe.models.capabilities import Restoring, Storable, WeightedQR
+from regpipe.models.capabilities import Downweighting, Restoring, Storable, WeightedQR
 from regpipe.models.covariance import Covariance, ErrorSpec
 from regpipe.models.families import Family
-from regpipe.models.linear_algebra import back_substitute, independent, perfect_rss
+from regpipe.models.in_memory import rows_in_memory
+from regpipe.models.linear_algebra import back_substitute, perfect_rss
 from regpipe.models.qr import SharedQR
 from regpipe.models.response.smearing import AdditiveErrors, Smearing
 from regpipe.sample.blocks import Block, Sample
@@ -20,7 +20,6 @@ from regpipe.table import Array
 
 HUBER = 1.345  # In scales. A residual beyond it counts as if it lay there.
 MOST_STEPS = 1_000  # A few dozen rows with an outlier of high leverage can take hundreds.
-MAX_CELLS = 50_000_000  # The rows are held in memory, several times over.
 
 
 class Robust(Restoring):
@@ -30,18 +29,12 @@ class Robust(Restoring):
         return "robust regression"
 
     def cost(self, model: Model, rows: int) -> float:
-        return 4_000 + rows * (0.5 * len(model.design.columns) + 1)
+        return 600 + rows * (0.04 * len(model.design.columns) + 0.2)
 
     def fit(self, model: Model, qr: SharedQR) -> "RobustFit":
-        block, n = qr.sample.whole, qr.sample.n
-        if n * len(model.columns) > MAX_CELLS:
-            raise Unfittable(f"robust regression takes at most {MAX_CELLS:,} rows times columns.")
-        kept, factor = independent(qr.of(model.design.columns))
-        if flaw := qr.saturation(len(kept)):
-            raise Unfittable(flaw)
-        matrix = block.matrix([model.columns[j] for j in (*kept, -1)])
-        matrix = np.repeat(matrix * np.sqrt(block.precision)[:, None], block.counts.astype(int), 0)
-        basis, y = matrix[:, :-1] @ np.linalg.inv(factor), matrix[:, -1]
+        rows, n = rows_in_memory(model, qr), qr.sample.n
+        kept, factor, root = rows.kept, rows.factor, np.sqrt(rows.precision)
+        basis, y = rows.basis(root), root * rows.y
         effects, scale = _huber(basis, y)
         scaled = (y - basis @ effects) / scale
         # Huber's correction, which makes least squares on the clipped residuals give his variance.
@@ -67,7 +60,7 @@ class Robust(Restoring):
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class RobustFit(AdditiveErrors, Storable, WeightedQR):
+class RobustFit(AdditiveErrors, Storable, WeightedQR, Downweighting):
     scale: float  # The median absolute residual, over 0.6745.
     stretch: float
 
@@ -76,6 +69,9 @@ class RobustFit(AdditiveErrors, Storable, WeightedQR):
     def scores(self, eta: Array, block: Block, seed: int) -> Array:
         residuals = block.values(self.model.response.expression) - eta
         return np.asarray(np.sqrt(block.precision) * residuals / self.scale)
+
+    def robustness_weights(self, block: Block) -> Array:
+        return _weights(self.scores(self.eta(block), block, 0))
 
     def working(self, eta: Array, block: Block) -> tuple[Array, Array]:
         clipped = self.scores(eta, block, 0).clip(-HUBER, HUBER)
@@ -103,31 +99,25 @@ class RobustFit(AdditiveErrors, Storable, WeightedQR):
         return {"scale": self.scale, "stretch": self.stretch, "smearing": smearing}
 
 
+def _weights(scaled: Array) -> Array:
+    return np.asarray(HUBER / np.maximum(np.abs(scaled), HUBER))
+
+
 def _huber(basis: Array, y: Array) -> tuple[Array, float]:
     """Return the coefficients of orthonormal columns and the scale, at the step where R stops."""
-    from statsmodels.robust.norms import HuberT
-    from statsmodels.robust.robust_linear_model import RLM
-
-    def scale_of(residuals: Array) -> float:
-        scale = float(np.median(np.abs(residuals))) / 0.6745
-        if len(y) * scale**2 <= perfect_rss(float(np.linalg.norm(y)), 0):
+    effects, exact = basis.T @ y, perfect_rss(float(np.linalg.norm(y)), 0)
+    middle = [(len(y) - 1) // 2, len(y) // 2]
+    for _ in range(MOST_STEPS):
+        residuals = y - basis @ effects
+        scale = float(np.partition(np.abs(residuals), middle)[middle].mean()) / 0.6745
+        if len(y) * scale**2 <= exact:
             raise Unfittable(
                 "it fits most rows exactly, which leaves no scale to judge the rest by."
             )
-        return scale
-
-    effects = basis.T @ y
-    if not len(effects):
-        return effects, scale_of(y)
-    engine = RLM(y, basis, HuberT(HUBER))
-    for _ in range(MOST_STEPS):
-        residuals, before = y - basis @ effects, effects
-        scale = scale_of(residuals)
-        with warnings.catch_warnings():  # statsmodels has another scale and another stopping rule.
-            warnings.simplefilter("ignore")
-            step = engine.fit(2, update_scale=False, start_params=before, start_scale=scale)
-        effects = step.params
-        if np.linalg.norm(effects - before) <= 1e-4 * np.linalg.norm(residuals):
+        weighted = basis.T * _weights(residuals / scale)
+        step = np.linalg.solve(weighted @ basis, weighted @ residuals)
+        effects += step
+        if step @ step <= 1e-8 * (residuals @ residuals):
             return effects, scale
     raise Unfittable(f"the fit did not converge in {MOST_STEPS:,} steps. Drop terms.")
 

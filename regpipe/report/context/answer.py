@@ -6,7 +6,7 @@ from regpipe.errors import GRAVE, StudyWarning
 from regpipe.inference.assumptions.verdict import TOO_FEW_ROWS
 from regpipe.models import Nestable
 from regpipe.report.content import Data, Figure
-from regpipe.report.context import random_effects
+from regpipe.report.context import random_effects, side_by_side
 from regpipe.report.context.checks import verdict as check_verdict
 from regpipe.report.context.meaning import survival
 from regpipe.report.context.model import identity
@@ -42,6 +42,7 @@ def section(result: StudyResult) -> Data:
         "response": label(result, result.plan.target.label),
         "chosen": chosen and identity(chosen),
         "best": result.best and result.best.name,
+        "quantiles": side_by_side.outline(result),
         "ranked": len(result.ranked),
         "criterion": CRITERIA[result.plan.selection.criteria[0]].label,
         "failed": failed and _lead(failed),

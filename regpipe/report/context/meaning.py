@@ -31,6 +31,7 @@ def section(result: StudyResult) -> Data | None:
         "no_better_than_null": bool(doubt_about_null(result)),
         "predictors": len(predictors),
         "statistic": phrasing.statistic,
+        "quantile": phrasing.fit.model.estimator.quantile,
         "response": phrasing.response,
         "left": phrasing.fit.model.response.label,
         "exposures": [phrasing.name(p) for p in predictors if not p.in_terms],

@@ -3,6 +3,7 @@
 import numpy as np
 
 from regpipe import formatting
+from regpipe.formatting import percentile
 from regpipe.inference.predictions import inputs, known_groups
 from regpipe.models import AdditiveErrors, PredictiveDistribution
 from regpipe.report.content import Column, Data, Table
@@ -41,6 +42,8 @@ def section(result: StudyResult) -> Data | None:
     centre = "Probability" if family.outcome == "proportion" else "Mean"
     if bent:
         centre = "Median" if isinstance(chosen.fit, AdditiveErrors) or mixed else "Centre"
+    if tau := chosen.fit.model.estimator.quantile:
+        centre = percentile(tau).capitalize()
     has_mean = bent or (mixed and family.link != "identity")
     level = formatting.level(chosen.fit.model.level)
     confidence, prediction = f"{level} confidence", f"{level} prediction"
@@ -61,6 +64,7 @@ def section(result: StudyResult) -> Data | None:
         "fitted_by": chosen.fit.model.label,
         "response": with_unit(result, result.plan.target.label),
         "centre": centre.lower(),
+        "quantile": tau,
         "mean": "Mean" in headings,
         "random": bool(mixed),
         "population": "Population" in headings,

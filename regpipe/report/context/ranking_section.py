@@ -9,10 +9,11 @@ from regpipe.charts.spec import Axis, Chart, Intervals, Layer, Line, Panel, Rule
 from regpipe.criteria import CRITERIA, CriterionName
 from regpipe.models.response.boxcox import POWERS
 from regpipe.report.content import Column, Data, Figure, Table
-from regpipe.report.context import differences, selection_stability
+from regpipe.report.context import differences, selection_stability, side_by_side
 from regpipe.report.figures.curves import candidate_curves
 from regpipe.report.naming import inline, label
 from regpipe.result import ModelResult, StudyResult
+from regpipe.selection.quantiles import CHECK_LOSS
 from regpipe.selection.ranking import ABOUT_AS_GOOD, weighing_criterion
 from regpipe.selection.ranking_warnings import disagreement
 from regpipe.selection.scoring import why_no_loocv
@@ -25,6 +26,7 @@ FAR_BEHIND = 100  # Drawing such a candidate would squeeze the leaders together.
 def section(result: StudyResult) -> Data:
     names, ranked = result.plan.selection.criteria, len(result.ranked)
     criteria, standings = [CRITERIA[name] for name in names], [m.standing for m in result.models]
+    beside = [standing for own in result.quantiles.values() for standing in own]
     return {
         "ranked": ranked,
         "response": label(result, result.plan.target.label),
@@ -38,7 +40,8 @@ def section(result: StudyResult) -> Data:
         "disagreement": disagreement(standings, names) if ranked else None,
         "emphases": [criterion.emphasis for criterion in criteria if criterion.emphasis],
         "table": table(result, MOST_ROWS, "ranking") if ranked else None,
-        "unranked": [(s.name, inline(s.reason)) for s in standings if s.reason],
+        "unranked": [(s.name, inline(s.reason)) for s in standings if s.reason and s not in beside],
+        "quantiles": side_by_side.subsection(result),
         "plot": _plot(result) if ranked > 1 else None,
         "curves": candidate_curves(result),
         "boxcox": _boxcox(result),
@@ -87,7 +90,7 @@ def table(result: StudyResult, most: int, key: str) -> Table:
             columns.append(Column(CRITERIA[name].heading, values, decimals=decimals))
         if name == criteria[0]:
             columns.append(Column("Δ", [s.delta for s in standings], digits=2, decimals=decimals))
-        if name == "cv":
+        if CRITERIA[name].always_by_folds:
             columns.append(Column("CV SE", [s.se(name) for s in standings], digits=2))
     columns.append(Column("Weight", [s.weight for s in standings], decimals=2))
     if _is_transformed(result):
@@ -98,6 +101,8 @@ def table(result: StudyResult, most: int, key: str) -> Table:
 
 def _leave_one_out(result: StudyResult) -> list[CriterionName]:
     """Add that error unasked only where rows are independent, since it is too low elsewhere."""
+    if CHECK_LOSS in result.plan.selection.criteria:
+        return []
     return [] if result.stability.group or result.stability.time else ["loocv"]
 
 
@@ -125,8 +130,11 @@ def _about(result: StudyResult, models: Sequence[ModelResult]) -> Data:
         "adj_r2": "adj_r2" in criteria and any(np.isfinite(s.values["adj_r2"]) for s in standings),
         "cv": result.plan.wants_cv,
         "losses": [
-            CRITERIA[name].label for name in criteria if CRITERIA[name].loss and name != "cv"
+            own.label
+            for own in map(CRITERIA.__getitem__, criteria)
+            if own.loss and not own.always_by_folds
         ],
+        "check_loss": CHECK_LOSS in criteria,
         "on_test_rows": result.plan.selection.splitting.test is not None,
         "copies": any(standing.same_as for standing in standings),
         "all_subsets": _all_subsets(result),

@@ -15,10 +15,10 @@ from regpipe.sample.blocks import Sample
 from regpipe.table import Array
 
 MOST_POINTS = 400  # On a curve.
-_ERRORS = {"rmse": "RMSE", "mae": "MAE", "mape": "MAPE (%)"}
+_ERRORS = {"rmse": "RMSE", "mae": "MAE", "mape": "MAPE (%)", "check_loss": "Check loss"}
 _SHARES = {"accuracy": "Accuracy", "sensitivity": "Sensitivity", "specificity": "Specificity"}
 _SCORES = {"auc": "AUC", "log_loss": "Log loss"}
-_YARDSTICKS = {"mean": "(no model)", "naive": "(naive forecast)"}
+_YARDSTICKS = {"mean": "(no model)", "quantile": "(no model)", "naive": "(naive forecast)"}
 
 
 def section(result: StudyResult) -> Data | None:
@@ -56,6 +56,8 @@ def outcome(result: StudyResult) -> Data | None:
         "rmse": [amount(result, own["rmse"]) for own in errors],
         "has_mean": bool(np.isfinite(chosen.test["rmse"])),
         "mae": [amount(result, own["mae"]) for own in errors],
+        "check_loss": [amount(result, own["check_loss"]) for own in errors if "check_loss" in own],
+        "share_below": chosen.test.get("share_below"),
         "accuracy": [own["accuracy"] for own in errors if "accuracy" in own],
         "auc": chosen.test.get("auc"),
         "chose": result.plan.selection.ranks_on_test_rows and len(result.ranked) > 1,

@@ -135,6 +135,7 @@ class _Script:
         return {
             "call": f"{call.function}({', '.join([formula, *named])})",
             "log_jacobian": None if fit.model.response.is_plain else self._log_jacobian(fit),
+            "summary": call.summary,
             "extra": fit.model.estimated + call.fixed,
             "log_likelihood": call.log_likelihood or (None if fit.likelihood else "NA"),
         }

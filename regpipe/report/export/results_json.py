@@ -11,9 +11,10 @@ import numpy as np
 from regpipe.criteria import CRITERIA
 from regpipe.inference.anova import AnovaRow
 from regpipe.inference.coefficients import coefficients, listed, unbounded
+from regpipe.inference.downweighted import downweighted
 from regpipe.inference.nested import Test
 from regpipe.inference.predictions import Bands, Predictions
-from regpipe.models import AbsorbedFactors, Fit, GroupEffects
+from regpipe.models import AbsorbedFactors, Downweighting, Fit, GroupEffects
 from regpipe.report.export.gaps_json import gaps_json
 from regpipe.report.naming import errors_used
 from regpipe.report.phrases import sentences
@@ -26,6 +27,7 @@ from regpipe.text import plain
 from regpipe.versions import versions
 
 FORMAT = 1
+MOST_DOWNWEIGHTED = 1_000
 MOST_FINDINGS = 100  # For one predictor.
 
 
@@ -40,6 +42,7 @@ def as_data(result: StudyResult) -> dict[str, Any]:
     for check in ("bootstrap", "validation"):
         if isinstance(stability[check], str):
             stability[check] = {"skipped": stability[check]}
+    is_unrivalled = bool(result.quantiles) and len(result.ranked) == 1
     data: dict[str, Any] = _strict(
         {
             "format": FORMAT,
@@ -52,7 +55,8 @@ def as_data(result: StudyResult) -> dict[str, Any]:
             else result.plan.errors.name,
             "level": spec.level,
             "seed": spec.seed,
-            "best": result.best and result.best.name,
+            "best": None if is_unrivalled else result.best and result.best.name,
+            "quantiles": _quantiles(result),
             "chosen": result.chosen and result.chosen.name,
             "disagreement": disagreement([model.standing for model in result.models], criteria),
             "warnings": [asdict(warning) for warning in result.warnings],
@@ -102,6 +106,10 @@ def findings(result: StudyResult) -> list[dict[str, Any]]:
         for effect in summary.effects
         for found in effect.known[:MOST_FINDINGS]
     ]
+
+
+def _quantiles(result: StudyResult) -> list[dict[str, Any]]:
+    return [{"tau": tau, "models": [s.name for s in own]} for tau, own in result.quantiles.items()]
 
 
 def _findings_errors(result: StudyResult) -> dict[str, Any] | None:
@@ -178,6 +186,8 @@ def model_data(model: ModelResult, result: StudyResult) -> dict[str, Any]:
         row |= _fit(model, model.fit)
     if model.detail:
         row |= _detail(model.detail, result)
+    if isinstance(model.fit, Downweighting):
+        row["downweighted"] = _downweighted(model.fit, result)
     if model is result.chosen:
         row["anova_type2"] = anova_rows(result.marginal_anova)
     return dict(_strict(row))
@@ -222,6 +232,15 @@ def _fit(model: ModelResult, fit: Fit) -> dict[str, Any]:
     if model.robust_overall:
         row["robust_overall"] = _test(model.robust_overall)
     return row
+
+
+def _downweighted(fit: Downweighting, result: StudyResult) -> dict[str, Any]:
+    found, sample = downweighted(fit, result.dataset.sample), result.dataset.sample
+    rows = [
+        {"row": sample.label(position)} | {key: own[i] for key, own in found.columns().items()}
+        for i, position in enumerate(found.positions[:MOST_DOWNWEIGHTED].tolist())
+    ]
+    return {"count": len(found.positions), "under_half": found.heavily, "rows": rows}
 
 
 def _detail(detail: Detail, result: StudyResult) -> dict[str, Any]:

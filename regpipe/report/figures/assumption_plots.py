@@ -28,6 +28,7 @@ from regpipe.inference.assumptions.outcomes import Outcomes, outcomes
 from regpipe.inference.residuals import diagnose
 from regpipe.models import Fit
 from regpipe.report.content import Figure
+from regpipe.report.figures.quantile_plots import share_below
 from regpipe.report.figures.residual_plots import Plots
 from regpipe.report.naming import label, with_unit
 from regpipe.result import ModelResult, StudyResult
@@ -96,6 +97,12 @@ def _telling(
 
 def _against(result: StudyResult, plots: Plots, covariate: Covariate, column: Column) -> Panel:
     (residuals, name), title = plots.residuals, with_unit(result, covariate.name)
+    if tau := plots.fit.model.estimator.quantile:
+        values = np.unique(column.values[plots.rows.typical & np.isfinite(column.values)])
+        is_named = is_grouping(column) and len(values) <= MOST_BOXES
+        levels = [column.describe(value) for value in values] if is_named else []
+        x = Axis(title, "date" if column.kind == "date" and not levels else "linear", levels)
+        return share_below(plots.rows, tau, column.values, x)
     if not is_grouping(column):
         x = Axis(title, "date" if column.kind == "date" else "linear")
         return Panel([Rule(y=0), *plots.cloud(column.values, residuals, few=True)], x, Axis(name))

@@ -16,7 +16,10 @@ MOST_CURVES = 6
 def candidate_curves(result: StudyResult) -> Figure | None:
     """Draw them if, between them, they have one numeric predictor and at most one factor."""
     distinct = [model for model in result.ranked if not model.standing.same_as]
-    models = distinct[:MOST_CURVES]
+    if beside := [own[0] for own in result.quantiles.values()]:
+        by_standing = {model.standing: model for model in result.models}
+        distinct = list(dict.fromkeys([*(by_standing[own] for own in beside), *distinct[:1]]))
+    models = distinct[: plot_parts.MOST_GROUPS if beside else MOST_CURVES]
     if result.chosen and result.chosen not in models:
         models[MOST_CURVES - 1 :] = [result.chosen]
     fitted = {model.name: model.covariance for model in models if model.covariance}
@@ -49,7 +52,9 @@ def candidate_curves(result: StudyResult) -> Figure | None:
         "by": by and phrasing.label(by),
         "curves": len(fitted),
         "cut": len(distinct) > len(fitted),
-        "medians": any(Phrasing(result, s.fit).statistic == "median" for s in surfaces.values()),
+        "medians": any(
+            m.response.shape != "linear" and not m.estimator.quantile for m in specified
+        ),
         "sampled": plot_parts.sampled(phrasing),
     }
     return Figure("candidate-curves", plot_parts.chart(panels, first), about)

@@ -24,6 +24,7 @@ from regpipe.inference.assumptions.outliers import largest, outlier_limit, outly
 from regpipe.inference.residuals import Diagnostics, Rows
 from regpipe.models import Fit, WeightedQR
 from regpipe.report.content import Figure
+from regpipe.report.figures import quantile_plots
 from regpipe.report.figures.lowess import lowess
 from regpipe.result import ModelResult, StudyResult
 from regpipe.sample.blocks import Sample
@@ -75,6 +76,19 @@ class Plots:
             layers.append(Line(*lowess(x[used], y[used]), "Trend (lowess)"))
         marked = outlying(self.fit, self.rows)[:MOST_MARKED] if few else self.extreme
         return [*layers, self.labels(x[marked], y[marked], marked)]
+
+    def panels(self) -> list[Panel]:
+        if tau := self.fit.model.estimator.quantile:
+            across = self._fitted_axis
+            return quantile_plots.panels(self.rows, tau, self._fitted, across, self.sample)
+        return [
+            self.against_fitted(),
+            self.quantiles(),
+            self.scale_location(),
+            *([self.leverage(self.fit)] if isinstance(self.fit, WeightedQR) else []),
+            self.in_order(),
+            self.distribution(),
+        ]
 
     def against_fitted(self) -> Panel:
         values, name = self.residuals
@@ -210,14 +224,7 @@ def diagnostic_figure(result: StudyResult, model: ModelResult, *, small: bool = 
     assert model.fit is not None
     assert model.detail is not None
     plots = Plots(model.fit, model.detail.diagnostics, result.dataset.sample)
-    panels = [
-        plots.against_fitted(),
-        plots.quantiles(),
-        plots.scale_location(),
-        *([plots.leverage(model.fit)] if isinstance(model.fit, WeightedQR) else []),
-        plots.in_order(),
-        plots.distribution(),
-    ]
+    panels = plots.panels()
     chart = Chart(panels)
     if small:
         bare = [replace(panel, title="", subtitle="") for panel in panels]
@@ -225,6 +232,7 @@ def diagnostic_figure(result: StudyResult, model: ModelResult, *, small: bool = 
     about = {
         "name": model.name,
         "row_names": result.dataset.sample.labels is not None,
+        "quantile": model.fit.model.estimator.quantile,
         "leverage": isinstance(model.fit, WeightedQR),
         "sampled": plots.sampled,
     }

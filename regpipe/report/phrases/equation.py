@@ -38,11 +38,14 @@ def equation(phrasing: Phrasing, fit: LinearPredictor) -> Data:
     link, left = fit.model.family.link, em(fit.model.response.label)
     before, after = _LINKED.get(link, link + "({})").split("{}")
     probability = phrasing.subject() if phrasing.event and link != "identity" else None
-    inner: Text = em("p") if probability else ("E[", left, "]")
+    tau = fit.model.estimator.quantile
+    symbol: Text = ("Q", sub(formatting.brief(tau, 6))) if tau else "E"
+    inner: Text = em("p") if probability else (symbol, "[", left, "]")
     return {
         "left": (before, inner, after),
         "terms": terms or ["0"],  # Each has its sign, as "− 0.10 × wind".
         "probability": probability,
+        "quantile": tau and formatting.percentile(tau),
         "absorbed": bool(design.absorbed),
         "random": bool(design.random),
         "centring": centring(phrasing.result, [design.formula]),

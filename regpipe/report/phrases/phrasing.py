@@ -125,11 +125,15 @@ class Phrasing:
     @property
     def statistic(self) -> str:
         """Say what a prediction is. Taken back from a bent scale, it is a median."""
+        if tau := self.fit.model.estimator.quantile:
+            return formatting.percentile(tau)
         bent = self.fit.model.response.shape != "linear"
         return "probability" if self.event else "median" if bent else "mean"
 
     def subject(self, scale: Scale | None = None) -> Text:
         """Write "mean Ozone" or "the odds that low is yes"."""
+        if self.fit.model.estimator.quantile not in (None, 0.5):
+            return f"the {self.statistic} of ", em(self.response)
         if self.event is None:
             # "Median house value" is the name of a column, and cannot take another "median".
             stutters = re.match(r"(mean|median|average)\b", self.response, re.IGNORECASE)

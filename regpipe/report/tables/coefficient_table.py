@@ -58,6 +58,7 @@ def coefficient_table(phrasing: Phrasing, model: ModelResult) -> Table:
         if covariance and not covariance.is_classical
         else None,
         "used": used,
+        "has_errors": covariance is not None,
         "df": has_df,
         "aliased": [row.term for row in every if np.isnan(row.estimate) and row.term not in lost],
         "firth": unbounded(fit),

@@ -171,7 +171,7 @@ def _covariance_data(fit: Storable, covariance: Covariance | None) -> dict[str, 
     if covariance is None:
         return {}
     if isinstance(fit, WeightedQR):
-        meat = None if covariance.is_classical else covariance.middle
+        meat = covariance.middle if np.ndim(covariance.middle) else None
         return {"factor": fit.factor, "meat": meat, "dispersion": fit.dispersion}
     parts = ("df", "inverse_factor", "middle")
     return {"covariance": {name: getattr(covariance, name) for name in parts}}

@@ -1,0 +1,124 @@
+"""A fitted quantile, and its standard errors."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy.special import ndtri
+
+from regpipe import formatting
+from regpipe.formula import Scope
+from regpipe.models.base import RCall
+from regpipe.models.capabilities import Storable, WeightedQR
+from regpipe.models.covariance import CLASSICAL, Covariance, ErrorSpec
+from regpipe.models.in_memory import RowsInMemory, rows_of
+from regpipe.models.kinds.quantile import density, errors
+from regpipe.models.kinds.quantile.simplex import Vertex, minimise
+from regpipe.models.sandwich import sandwich
+from regpipe.sample.blocks import Block, Sample
+from regpipe.table import Array
+
+FEWEST_BEYOND = 3  # Rows expected on the far side of the quantile.
+MOST_TIED = 1 / 3  # Of the rows that the fit need not pass through.
+
+
+def solve(rows: RowsInMemory, tau: float) -> tuple[Array, Vertex]:
+    """Return the estimates. As in rq(), a weight multiplies a row's check loss."""
+    scale = np.sqrt(rows.precision.mean())  # Keeps the basis near to orthonormal.
+    weights = rows.precision / scale
+    vertex = minimise(rows.basis(weights), rows.factor, rows.y * weights, tau)
+    return np.linalg.solve(rows.matrix[vertex.rows], rows.y[vertex.rows]) + 0.0, vertex
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class QuantileFit(Storable, WeightedQR):
+    """Its working residuals tell only which side of the fit a row is on, as the estimates do."""
+
+    tau: float
+    sparsity: float  # 1 over the density of the residuals at zero.
+    tied: int  # Rows that lie on the fit.
+    tied_below: float  # The share of them that counts as below it, to make up `tau`.
+    loss: float
+    is_unique: bool
+
+    checks = ("linearity", "independence", "collinearity", "sample_size")
+    errors_hold = False
+
+    def expected(self, eta: Array) -> Array:
+        return eta
+
+    def mean(self, eta: Array, scope: Scope) -> Array:
+        """It knows no mean, so its predictions are judged as they stand."""
+        return self.centre(eta, scope)
+
+    def scores(self, eta: Array, block: Block, seed: int) -> Array:
+        """Return the residuals, over the σ of a normal distribution with the same density."""
+        scale = self.sparsity * density.normal_density(ndtri(self.tau))
+        return np.asarray(self._residuals(eta, block) / scale)
+
+    def working(self, eta: Array, block: Block) -> tuple[Array, Array]:
+        residuals = self._residuals(eta, block)
+        below = np.where(residuals == 0, self.tied_below, residuals < 0)
+        return block.weights, self.sparsity * (self.tau - below)
+
+    def covariance(self, spec: ErrorSpec, sample: Sample) -> Covariance | None:  # type: ignore[override]
+        """Classical errors are those of summary(se = "nid"). The others are Powell's sandwich."""
+        if self._no_errors:
+            return None
+        if not self.rank:
+            return self.classical()
+        block = sample.whole
+        rows = rows_of(self.model, self.kept, self.factor, block)
+        base = replace(self.classical(), spec=spec)
+        if spec.kind == CLASSICAL.kind:
+            h = density.bandwidth(self.tau, self.n)
+            gap = solve(rows, self.tau + h)[0] - solve(rows, self.tau - h)[0]
+            if found := errors.by_difference(base, rows, self.tau, gap):
+                return found
+            base = replace(base, spec=replace(spec, kind="kernel", small_sample=True))
+        elif spec.by:
+            base = sandwich(self, sample, spec)
+        else:
+            base = replace(base, spec=replace(spec, kind="kernel"))
+        residuals = np.repeat(self._residuals(self.eta(block), block), block.counts.astype(int))
+        return errors.by_kernel(base, rows, self.tau, residuals, self.sparsity)
+
+    def statistics(self) -> dict[str, float]:
+        return {"tau": self.tau, "rho": self.loss}
+
+    def warnings(self) -> Iterator[tuple[str, str]]:
+        yield from super().warnings()
+        if why := self._no_errors:
+            yield "no errors", f"{why} No interval would hold, so there are no findings or checks."
+        if not self.is_unique:
+            text = "other estimates may fit exactly as well, as with the median of an even number"
+            yield "not unique", f"{text} of values. R may give another of them."
+
+    def r_call(self, weighted: bool) -> RCall | None:
+        if not 0 < self.rank == len(self.model.design.columns):  # rq() refuses aliased columns.
+            return None
+        if self.model.design.offset is not None:  # It would ignore one.
+            return None
+        return RCall("quantreg::rq", {"tau": repr(self.tau)}, summary='summary(fit, se = "nid")')
+
+    def state(self) -> dict[str, Any]:
+        names = ("sparsity", "tied", "tied_below", "loss", "is_unique")
+        return {"quantile": {name: getattr(self, name) for name in names}}
+
+    def _residuals(self, eta: Array, block: Block) -> Array:
+        y = block.values(self.model.response.expression)
+        return np.where(density.on_fit(y - eta, y, self.sparsity), 0, y - eta)
+
+    @property
+    def _no_errors(self) -> str | None:
+        """Return a sentence on why the estimates are far from normally distributed, if they are."""
+        quantile = formatting.percentile(self.tau)
+        if self.df_resid * min(self.tau, 1 - self.tau) < FEWEST_BEYOND:
+            return f"too few rows lie beyond the {quantile}."
+        if self.tied - self.rank > MOST_TIED * self.df_resid:
+            return (
+                f"{self.tied:,} of the {self.n:,} rows lie exactly on the fitted {quantile}, as "
+                "the response has few different values."
+            )
+        return None
