@@ -9,7 +9,7 @@ from regpipe.formula import Design, Expression
 from regpipe.formula.syntax import names_in
 from regpipe.inference.anova import AnovaRow, by_wald, marginal
 from regpipe.inference.assumptions import AssumptionCheck
-from regpipe.inference.coefficients import Coefficient
+from regpipe.inference.coefficients import Coefficient, coefficients, listed
 from regpipe.inference.dropped_rows import Contrast
 from regpipe.inference.effects.summary import EffectSummary, summarise_effects
 from regpipe.inference.effects.survival import survivors
@@ -19,7 +19,7 @@ from regpipe.inference.residuals import Diagnostics
 from regpipe.inference.safeguards import Safeguards
 from regpipe.inference.test_errors import Yardstick
 from regpipe.inference.vif import Inflation
-from regpipe.models import Covariance, Fit, Nestable, SharedQR
+from regpipe.models import Covariance, Fit, Nestable, SharedQR, fit_all
 from regpipe.planning.plan import Plan
 from regpipe.sample.dataset import Dataset
 from regpipe.selection import averaging
@@ -150,9 +150,21 @@ class StudyResult:
     def marginal_anova(self) -> tuple[AnovaRow, ...]:
         """The chosen model's type II tests. Empty if it has no deviance, or they cost too much."""
         fit, kind = self.chosen and self.chosen.fit, self.plan.errors
-        if fit and fit.model.design.random and self.chosen and self.chosen.covariance:
+        is_wald = fit and (fit.model.design.random or fit.completions)
+        if is_wald and self.chosen and self.chosen.covariance:
             return by_wald(self.chosen.covariance, is_marginal=True)
         return marginal(fit, self.qr, kind) if isinstance(fit, Nestable) else ()
+
+    @cached_property
+    def complete_cases(self) -> tuple[Coefficient, ...]:
+        """The chosen model's coefficients without the imputed rows. Empty if it then has none."""
+        sample = self.dataset.complete_cases
+        if not (self.chosen and self.chosen.fit and self.plan.imputations and sample.rows):
+            return ()
+        [fit] = fit_all([self.chosen.fit.model], SharedQR(sample))
+        if not isinstance(fit, Fit) or fit.flaw:
+            return ()
+        return listed(fit, coefficients(fit, fit.covariance(self.plan.errors, sample), sample))
 
     @property
     def described(self) -> list[str]:
@@ -177,5 +189,6 @@ class StudyResult:
 
     @cached_property
     def averaged_coefficients(self) -> tuple[averaging.AveragedCoefficient, ...]:
-        ranked = [model.standing for model in self.ranked]
+        # Their standard errors would be those of a single completed data set.
+        ranked = [] if self.plan.imputations else [model.standing for model in self.ranked]
         return averaging.averaged_coefficients(ranked, self.subset_weights)

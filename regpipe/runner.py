@@ -12,6 +12,7 @@ from regpipe.errors import InputError, RegpipeError, located
 from regpipe.inference import anova, dropped_rows, test_errors
 from regpipe.inference.assumptions import CheckContext, check_model
 from regpipe.inference.coefficients import coefficients, listed
+from regpipe.inference.imputation.chains import impute
 from regpipe.inference.nested_pairs import nested_tests
 from regpipe.inference.predictions import (
     averaged,
@@ -24,12 +25,14 @@ from regpipe.inference.residuals import diagnose
 from regpipe.inference.safeguards import Safeguards
 from regpipe.inference.vif import inflation
 from regpipe.models import Nestable, SharedQR, WeightedQR
+from regpipe.models.pooling import pooled_covariance
 from regpipe.planning.new_rows import new_rows, require, with_lags
 from regpipe.planning.plan import Plan, plan
 from regpipe.result import Detail, ModelResult, StudyResult
 from regpipe.selection.candidates import Candidate
 from regpipe.selection.comparison import Comparison, compare
 from regpipe.selection.overdispersion import with_c_hat
+from regpipe.selection.pooled_ranking import compare_pooled
 from regpipe.selection.quantiles import CHECK_LOSS, by_quantile
 from regpipe.selection.ranking import RankedModel, weigh, weighing_criterion
 from regpipe.selection.ranking_warnings import warnings
@@ -50,7 +53,15 @@ def run(study: Study, table: Table | None = None) -> StudyResult:
     np.empty(31 << 20, np.uint8)
     # Blocks of rows share out the cores. One thread each also keeps the last digits repeatable.
     with threadpool_limits(1, "blas"):
-        return _run(plan(study, table))
+        return _run(_imputed(plan(study, table)))
+
+
+def _imputed(planned: Plan) -> Plan:
+    if not (planned.dataset.to_impute and any(c.model for c in planned.selection.largest)):
+        return planned
+    made = impute(planned.study, planned.dataset, planned.selection)
+    dataset = replace(planned.dataset, sample=made.samples[0])
+    return replace(planned, dataset=dataset, imputations=made)
 
 
 def _run(planned: Plan) -> StudyResult:
@@ -61,10 +72,16 @@ def _run(planned: Plan) -> StudyResult:
     cv: tuple[CriterionName, ...] = ("cv",) if planned.wants_cv else ()
     quasi = QUASI if any(c.family.is_quasi for c in selection.largest) else ()
     cv += (CHECK_LOSS,) if any(c.is_aside for c in selection.largest) else ()
-    comparison = compare(selection, qr, dict.fromkeys((*ALWAYS, *quasi, *selection.criteria, *cv)))
+    also = dict.fromkeys((*ALWAYS, *quasi, *selection.criteria, *cv))
+    if planned.imputations:
+        qrs = [qr, *map(SharedQR, planned.imputations.samples[1:])]
+        comparison = compare_pooled(selection, qrs, also)
+    else:
+        comparison = compare(selection, qr, also)
     standings = weigh(comparison.standings, selection.criteria, sample)
     by = weighing_criterion(selection.criteria)
-    standings, subsets = weigh_subsets(standings, comparison.searches, by, qr)
+    summed = () if planned.imputations else comparison.searches  # They are of a single data set.
+    standings, subsets = weigh_subsets(standings, summed, by, qr)
     if not any(standing.fit for standing in standings):
         reasons = "".join(f"\n  {s.name}: {s.reason}" for s in standings[:20])
         raise RegpipeError(f"{study.where('models')}: no candidate could be fitted.{reasons}")
@@ -111,6 +128,9 @@ def _run(planned: Plan) -> StudyResult:
     notes += dropped_rows.warnings(dropped, planned.dataset)
     if final and final.fit and (names := planned.dataset.filled_in(final.fit.model.design.inputs)):
         notes.append(warning("filled", names=names))
+    if planned.imputations:
+        rows, complete = sample.rows, planned.dataset.complete_cases.rows
+        notes.append(warning("imputed", rows=rows, complete=complete, sets=study.spec.imputations))
     return StudyResult(
         plan=planned,
         qr=qr,
@@ -151,6 +171,8 @@ def infer(
     fit, spec = standing.fit, planned.study.spec
     if fit is None:
         return ModelResult(standing)
+    if fit.completions:
+        return _infer_pooled(planned, comparison, standing, qr, new, detailed)
     covariance = fit.covariance(planned.errors, qr.sample)
     overall = anova.overall(fit) if isinstance(fit, Nestable) else None
     every = coefficients(fit, covariance, qr.sample)
@@ -183,6 +205,35 @@ def infer(
         predictions=predict(fit, covariance, new, qr, diagnostics.max_leverage, safeguards)
         if new
         else None,
+    )
+    return replace(model, detail=detail, safeguards=safeguards)
+
+
+def _infer_pooled(
+    planned: Plan,
+    comparison: Comparison,
+    standing: RankedModel,
+    qr: SharedQR,
+    new: Table | None,
+    detailed: bool,
+) -> ModelResult:
+    """Diagnose the first completed data set, and rest all else on the pooled fit."""
+    fit = standing.fit
+    assert fit is not None
+    assert planned.imputations is not None
+    covariance = pooled_covariance(fit, planned.errors, planned.imputations.samples)
+    model = ModelResult(standing, covariance, listed(fit, coefficients(fit, covariance)))
+    if not detailed:
+        return model
+    own = comparison.completions[0][1][standing.name]
+    first = infer(planned, comparison.on_completion(0), own, qr, None, detailed)
+    assert first.detail is not None
+    safeguards = first.safeguards and replace(first.safeguards, pooled=covariance)
+    leverage = first.detail.diagnostics.max_leverage
+    detail = replace(
+        first.detail,
+        anova=anova.by_wald(covariance, False) if covariance and first.detail.anova else (),
+        predictions=new and predict(fit, covariance, new, qr, leverage, safeguards),
     )
     return replace(model, detail=detail, safeguards=safeguards)
 

@@ -142,6 +142,11 @@ class Model:
                 f"'{self.name}' ({label}) cannot be given to statsmodels, which has no class that "
                 "holds the same fit. Use its tables and `predict` here, or the format `r`."
             )
+        if fit.completions:
+            raise InputError(
+                f"'{self.name}' is pooled over imputations, and statsmodels' results hold a single "
+                "data set. Use its tables and `predict` here."
+            )
         if not fit.rank:
             raise InputError(
                 f"'{self.name}' has no coefficients, which statsmodels does not allow."

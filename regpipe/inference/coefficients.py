@@ -33,6 +33,8 @@ def profile_of(covariance: Covariance | None, sample: Sample) -> Profile | None:
     """Return the profile likelihood, if intervals under this covariance follow it."""
     if not (covariance and isinstance(fit := covariance.fit, Profiled) and is_testable(fit)):
         return None
+    if fit.completions:  # Pooled estimates have no likelihood to profile.
+        return None
     if covariance.is_classical:
         return fit.profile(sample)
     profile = fit.profile(sample) if fit.unbounded.size else None

@@ -33,6 +33,8 @@ def _test(
     small: Fit, large: Fit, covariance: Covariance | None, qr: SharedQR
 ) -> tuple[Test | None, str | None]:
     """Return the test, or else why there is none."""
+    if large.completions and not (isinstance(small, Nestable) and isinstance(large, Nestable)):
+        return None, f"the test for {large.model.label} cannot be pooled over imputations."
     is_mixed = small.model.design.random or large.model.design.random
     if is_mixed and isinstance(small, LinearPredictor) and isinstance(large, LinearPredictor):
         reason = why_not_nested(small, large, qr)

@@ -31,17 +31,20 @@ FEW_GROUPS = 100  # With fewer, z tests are too bold.
 class Safeguards:
     context: CheckContext
     stated: Covariance  # Of the coefficient table.
+    pooled: Covariance | None = None  # The table's, if the two above are of one completed data set.
 
     @cached_property
     def covariance(self) -> Covariance:
         if self.reason is None:
-            return self.stated
+            return self.pooled or self.stated
         spec = ErrorSpec("hc2", small_sample=True)
         if self.reason == "few_groups":
             spec = ErrorSpec("satterthwaite")
         elif by := (*self._outermost, *(found.by for found in self.dependence)):
             spec = ErrorSpec("cr2", by)
-        return self.context.fit.covariance(spec, self.context.sample)
+        found = (self.pooled or self.stated).under(spec, self.context.sample)
+        assert found is not None
+        return found
 
     @cached_property
     def reason(self) -> Reason | None:

@@ -143,6 +143,7 @@ class Fit(ABC):
     flaw: str | None = None  # Why it must not be ranked.
     likelihood: Likelihood | None = None
     absorbed_df: int = 0  # Coefficients of absorbed factors, which `rank` leaves out.
+    completions: tuple["Fit", ...] = ()  # Under multiple imputation, the fits that this one pools.
 
     # What `scores` are: the residuals over σ, normal quantiles, deviance residuals, or robust.
     residual_type: ClassVar[Literal["raw", "quantile", "deviance", "scaled"]] = "scaled"

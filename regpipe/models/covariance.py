@@ -7,8 +7,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 from scipy.special import stdtr, stdtrit
 
-from regpipe.formula import Expression
+from regpipe.formula import Design, Expression
 from regpipe.models.linear_algebra import norms, positive_root
+from regpipe.models.qr import SharedQR
+from regpipe.sample.blocks import Sample
 from regpipe.table import Array
 
 if TYPE_CHECKING:
@@ -70,7 +72,7 @@ class Covariance:
     def se(self, contrasts: Array) -> Array:
         if isinstance(self.middle, float):
             return self.middle * norms(self.inverse_factor.T @ contrasts.T)
-        return norms(self._root(contrasts))
+        return norms(self.root(contrasts))
 
     def degrees(self, contrasts: Array) -> Array | float:
         """Return Satterthwaite's df for each contrast."""
@@ -122,11 +124,21 @@ class Covariance:
 
     def wald(self, contrasts: Array, departures: Array) -> tuple[float, int]:
         """Return Wald's χ² for the contrasts' departures from a hypothesis, and its df."""
-        root = self._root(contrasts)
+        root = self.root(contrasts)
         if not (np.isfinite(root).all() and root.any()):
             return np.nan, 0
         scores, _, df, _ = np.linalg.lstsq(root.T, departures, rcond=1e-9)
         return float(scores @ scores), int(df)
 
-    def _root(self, contrasts: Array) -> Array:
+    def under(self, spec: ErrorSpec, sample: Sample) -> "Covariance | None":
+        """Return other errors for the same fit. `sample` holds the rows that it was fitted to."""
+        return self.fit.covariance(spec, sample)
+
+    def refit(self, design: Design, qr: SharedQR) -> "Covariance | None":
+        """Fit other columns in the same way, and return their errors of this kind, if sound."""
+        fit = self.fit.refit(design, qr)
+        return None if fit.flaw else fit.covariance(self.spec, qr.sample)
+
+    def root(self, contrasts: Array) -> Array:
+        """Return a matrix whose cross-product is the contrasts' covariance."""
         return np.asarray(np.dot(self.middle, self.inverse_factor.T @ contrasts.T))

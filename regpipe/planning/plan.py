@@ -7,6 +7,7 @@ from regpipe.criteria import CRITERIA, CriterionName, for_quasi
 from regpipe.errors import Faults, InputError, StudyWarning, Unfittable, located
 from regpipe.formula import Designer, Formula, parse
 from regpipe.formula.syntax import Call, Name, deparse, names_in, walk
+from regpipe.inference.imputation.chains import Imputations
 from regpipe.models import ErrorSpec, Model, Target, estimator_for, family
 from regpipe.planning import generators
 from regpipe.planning.loading import Entry, load
@@ -39,6 +40,7 @@ class Plan:
     selection: Selection
     warnings: tuple[StudyWarning, ...]
     errors: ErrorSpec  # Of the coefficient tables.
+    imputations: Imputations | None = None  # Made when it is run. `dataset` then has the first.
 
     @property
     def names(self) -> list[str]:

@@ -103,16 +103,18 @@ class Report:
         date: str = "",
         paper: str = "a4",
         level: str = "",
+        imputations: int = 0,
         layout: str = "regpipe/report.html.j2",
     ) -> None:
         self.layout = layout
-        self.front = {
+        self.front: Data = {
             "title": title,
             "author": author,
             "course": course,
             "date": date,
             "paper": paper,
             "level": level,
+            "imputations": imputations,
         }
         self.tables: dict[str, Table] = {}
         self.figures: dict[str, Figure] = {}

@@ -62,6 +62,7 @@ def report(result: StudyResult, changes: Data | None = None) -> Report:
         date=spec.date or "",
         paper=spec.report.paper,
         level=formatting.level(spec.level),
+        imputations=spec.imputations if result.plan.imputations else 0,
     )
 
 

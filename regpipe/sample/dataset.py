@@ -11,7 +11,7 @@ from regpipe.formula import Expression, apply, numbers
 from regpipe.formula.fills import Fill, fills_in
 from regpipe.formula.syntax import Node, deparse, names_in
 from regpipe.sample.blocks import Block, Sample
-from regpipe.sample.filling import Filled, fill_predictors
+from regpipe.sample.filling import Filled, fill_predictors, with_random_fills
 from regpipe.sample.variables import Variables
 from regpipe.study.study import Study
 from regpipe.table import Mask, Table
@@ -51,6 +51,7 @@ class Dataset:
     dropped: Sample | None  # The `incomplete` rows, but for those that lack only a lag.
     imputable: int  # Of those, how many have gaps in predictors only.
     filled: Mapping[str, Filled]  # By `impute: simple`, or lumped.
+    to_impute: Mapping[str, Mask]  # The gaps in `sample` that multiple imputation draws.
 
     @property
     def table(self) -> Table:
@@ -59,6 +60,12 @@ class Dataset:
     @property
     def held_back(self) -> int:
         return self.complete.rows - self.sample.rows
+
+    @property
+    def complete_cases(self) -> Sample:
+        """The rows of `sample` in which multiple imputation has nothing to draw."""
+        gaps = [np.zeros(self.sample.rows, dtype=bool), *self.to_impute.values()]
+        return self.sample.where(~np.any(gaps, axis=0))
 
     def filled_in(self, expressions: Iterable[Expression]) -> list[str]:
         """Name the predictors behind these that had gaps filled by `impute: simple`."""
@@ -127,6 +134,9 @@ def choose_rows(
                 shifted = apply("-", apply("as.numeric", originals[name]), moved.centre)
                 names[name] = apply("/", shifted, moved.scale) if moved.scale else shifted
     faults.raise_any()
+    to_impute: dict[str, Mask] = {}
+    if study.spec.imputations:
+        sample, to_impute = with_random_fills(study, sample, needs)
     if (incomplete := passed.rows - complete) > passed.rows / 4:
         worst = max(gaps, key=lambda gap: gap.rows)
         warnings.append(warning("gaps", lost=incomplete, rows=passed.rows, worst=worst))
@@ -147,6 +157,7 @@ def choose_rows(
         dropped=dropped,
         imputable=int(_gaps_in(dropped, essential)[0].sum()) if dropped else 0,
         filled=filled,
+        to_impute=to_impute,
     )
 
 

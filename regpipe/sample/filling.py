@@ -1,4 +1,4 @@
-"""`impute: simple` and `lump`: what stands in for a predictor's gaps, and for its rare levels."""
+"""What stands in for a predictor's gaps, and for its rare levels."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
@@ -127,6 +127,24 @@ def with_indicators(formula: Formula, filled: Mapping[str, Filled]) -> Formula:
         return formula
     variables = {**formula.variables, **more}
     return replace(formula, variables=variables, terms=tuple(sorted(terms, key=len)))
+
+
+def with_random_fills(
+    study: Study, sample: Sample, needs: Mapping[str, Expression]
+) -> tuple[Sample, dict[str, Mask]]:
+    """Start multiple imputation from random observed values. Also return each column's gaps."""
+    filled, gaps = dict[Expression, Column](), dict[str, Mask]()
+    rows, rng = sample.table_rows(np.arange(sample.rows)), np.random.default_rng(study.spec.seed)
+    for name, expression in sorted(needs.items()):
+        column = Sample(sample.table).evaluate(expression)
+        if (own := np.isnan(column.values[rows])).all():
+            raise InputError(no_values(study, name))
+        if own.any():
+            gaps[name] = own
+            column.values[rows[own]] = rng.choice(column.values[rows[~own]], own.sum())
+        if own.any() or expression.arguments:  # is.na(x) must not change as x is filled.
+            filled[expression] = column
+    return (replace(sample, filled=filled) if gaps else sample), gaps
 
 
 def relearned(training: Sample, test: Sample) -> tuple[Sample, Sample]:

@@ -20,6 +20,17 @@ class Comparison:
     searches: tuple[Searched, ...]
     work: float  # Of choosing a winner, in rough microseconds.
     repeatable: Selection  # For resamples: a search that could not start here is not tried there.
+    # Under multiple imputation: each completed data set, and the candidates' standings on it alone.
+    completions: tuple[tuple[SharedQR, Mapping[str, RankedModel]], ...] = ()
+
+    def on_completion(self, number: int) -> "Comparison":
+        """Return the same ranking, with the fits and criteria of one completed data set."""
+        own = self.completions[number][1]
+        standings = (
+            replace(own[s.name], rank=s.rank, same_as=s.same_as) if s.fit else s
+            for s in self.standings
+        )
+        return replace(self, standings=tuple(standings), completions=())
 
     @property
     def winner(self) -> RankedModel | None:
@@ -45,7 +56,7 @@ def compare(selection: Selection, qr: SharedQR, also: Collection[CriterionName] 
             entrants[place] = entrant if searched else winners[0]
         else:
             candidates.append(entrant)
-    standings = _fit([_with_power(candidate, qr) for candidate in candidates], qr)
+    standings = _fit([with_power(candidate, qr) for candidate in candidates], qr)
     scores = Scores([s.fit for s in standings if s.fit], qr, selection.splitting, also)
     first = selection.criteria[0]
     found = {first: scores.of(first)}
@@ -69,7 +80,8 @@ def winner_on(comparison: Comparison, qr: SharedQR) -> RankedModel | None:
         return None
 
 
-def _with_power(candidate: Candidate, qr: SharedQR) -> RankedModel:
+def with_power(candidate: Candidate, qr: SharedQR) -> RankedModel:
+    """Estimate the candidate's Box-Cox power, if it has one."""
     if candidate.scale != "boxcox" or candidate.model is None:
         return RankedModel(candidate)
     try:

@@ -47,6 +47,8 @@ def confidence_set(comparison: Comparison, qr: SharedQR, found: Clusters | None)
     distinct = {s.name: s.fit for s in ranked if s.fit and not s.same_as}
     if len(distinct) < 2 and not (ranked and comparison.searches):
         return ConfidenceSet(tuple(s.name for s in ranked), None)
+    if comparison.completions:
+        return _in_any_completion(comparison, found)
     selection, (best, *rivals) = comparison.repeatable, distinct
     by_likelihood = bool(CRITERIA[selection.criteria[0]].penalty)
     cluster = _clusters(qr.sample, selection.splitting, found)
@@ -70,6 +72,18 @@ def confidence_set(comparison: Comparison, qr: SharedQR, found: Clusters | None)
     )
     names = tuple(s.name for s in ranked if (s.same_as or s.name) in kept)
     return ConfidenceSet(names, next(near, None))
+
+
+def _in_any_completion(comparison: Comparison, found: Clusters | None) -> ConfidenceSet:
+    """One completed data set overstates the evidence, so a rival must be ruled out in them all."""
+    ranked = [s.name for s in comparison.standings if s.rank]
+    kept, neighbour = set[str](), None
+    for number, (qr, _) in enumerate(comparison.completions):
+        own = confidence_set(comparison.on_completion(number), qr, found)
+        kept, neighbour = kept.union(own.names), neighbour or own.neighbour
+        if len(kept) == len(ranked) and (neighbour or not comparison.searches):
+            break
+    return ConfidenceSet(tuple(name for name in ranked if name in kept), neighbour)
 
 
 def _loses_on_held_out_rows(best: RankedModel, rival: RankedModel, by: CriterionName) -> bool:

@@ -130,6 +130,8 @@ def _resampled(
         comparison.searches or sum(bool(s.rank) for s in comparison.standings) > 1
     ):
         return ("there was no choice to make.",) * 2
+    if comparison.completions:
+        return ("each resample would need imputations of its own.",) * 2
     if comparison.repeatable.ranks_on_test_rows:
         return ("the test rows chose the winner, and there is only one set of them.",) * 2
     units = cv.units(sample, splitting).max() + 1

@@ -80,6 +80,12 @@ class NeweyWest(Section):
 ErrorsName: TypeAlias = Literal["auto", "classical", "hc0", "hc1", "hc2", "hc3", "cluster", "hac"]
 
 
+class Multiple(Section):
+    """Multiple imputation, with this many completed data sets."""
+
+    multiple: Annotated[int, Field(ge=2, le=500)]
+
+
 class Stability(Section):
     """How much work goes into repeating the whole selection on resamples."""
 
@@ -121,7 +127,7 @@ class StudySpec(Section):
     """Columns to centre on their mean."""
     standardize: Several[str] = ()
     """Columns to centre and divide by their standard deviation."""
-    impute: Literal["simple"] | None = None
+    impute: Literal["simple", "multiple"] | Multiple | None = None
     """How to fill the predictors' gaps. Default: leave out the rows that have any."""
     lump: Annotated[int, Field(ge=0)] = 0
     """Merge each factor's levels that have fewer rows than this."""
@@ -183,6 +189,13 @@ class StudySpec(Section):
         """The data, and any other file of rows."""
         named = (self.data, self.predict, self.test and self.test.file)
         return [source for source in named if isinstance(source, DataSource)]
+
+    @property
+    def imputations(self) -> int:
+        """The number of completed data sets that `impute` asks for. 0 unless it is multiple."""
+        if isinstance(self.impute, Multiple):
+            return self.impute.multiple
+        return 20 if self.impute == "multiple" else 0
 
     @property
     def structure(self) -> dict[tuple[str, ...], str]:

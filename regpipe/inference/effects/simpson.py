@@ -108,9 +108,8 @@ def _refit(surface: Surface, columns: Sequence[Expression], qr: SharedQR) -> Cov
         return surface.covariance
     assign = (-1,) * len(columns)
     design = replace(model.design, columns=columns, names=("",) * len(columns), assign=assign)
-    fit = surface.fit.refit(design, qr)
-    covariance = fit.covariance(surface.covariance.spec, qr.sample)
-    if fit.flaw or fit.rank < len(columns) or covariance is None:
+    covariance = surface.covariance.refit(design, qr)
+    if covariance is None or covariance.fit.rank < len(columns):
         raise Unfittable("the groups cannot be told from the other terms.")
     return covariance
 

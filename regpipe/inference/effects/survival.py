@@ -81,7 +81,6 @@ def _fitted(scope: Design, like: Covariance, terms: list[int], qr: SharedQR) -> 
     if len(columns) > (n - FEWEST_DF if like.fit.family.has_dispersion else n / 4):
         return None
     try:
-        fit = like.fit.refit(scope.keeping(columns), qr)
+        return like.refit(scope.keeping(columns), qr)
     except Unfittable:
         return None
-    return None if fit.flaw else fit.covariance(like.spec, qr.sample)

@@ -8,7 +8,7 @@ from regpipe.inference.residuals import Diagnostics
 from regpipe.models import AbsorbedFactors, GroupEffects, LinearPredictor, Nestable
 from regpipe.report import naming
 from regpipe.report.content import Data
-from regpipe.report.context import random_effects
+from regpipe.report.context import gaps, random_effects
 from regpipe.report.naming import errors_used
 from regpipe.report.phrases.equation import equation
 from regpipe.report.phrases.phrasing import Phrasing
@@ -33,6 +33,7 @@ def section(result: StudyResult) -> Data | None:
         "equation": equation(phrasing, fit) if isinstance(fit, LinearPredictor) else None,
         "errors": errors_used(result),
         "lacks": [name for name, found in has.items() if not found],
+        "complete_cases": gaps.against_complete_cases(result, chosen),
         "anova": anova_table(phrasing, chosen),
         "random": (mixed := random_effects.mixed(fit))
         and random_effects.subsection(phrasing, mixed),

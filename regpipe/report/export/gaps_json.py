@@ -1,8 +1,9 @@
-"""What results.json says, under `data`, of the rows left out and the gaps filled."""
+"""What results.json says of the rows left out, and of the gaps that were filled."""
 
 from dataclasses import asdict
 from typing import Any
 
+from regpipe.models.pooling import information_lost
 from regpipe.result import StudyResult
 
 
@@ -13,4 +14,16 @@ def gaps_json(result: StudyResult) -> dict[str, Any]:
             {"column": name, "rows": one.rows, "value": one.value, "lumped": one.lumped}
             for name, one in result.dataset.filled.items()
         ],
+    }
+
+
+def imputation_json(result: StudyResult) -> dict[str, Any] | None:
+    if (made := result.plan.imputations) is None:
+        return None
+    return {
+        "imputations": len(made.samples),
+        "columns": [asdict(column) for column in made.columns],
+        "information_lost": information_lost(result.chosen and result.chosen.covariance),
+        "rows_complete": result.dataset.complete_cases.rows,
+        "complete_cases": [asdict(row) for row in result.complete_cases],
     }

@@ -42,7 +42,7 @@ class _Script:
             self.derived[column] = typed(node, own) if own else node
         known = {*self.names, *self.table.columns}
         needs = {n: Name(n) if n in known else parse(n) for n in result.dataset.needs}
-        self.needed = [needs[n] for n in result.dataset.needed]
+        self.needed = [needs[n] for n in (*result.dataset.needed, *result.dataset.to_impute)]
         self.weights = ".weights"
         while self.weights in self.names:
             self.weights += "."
@@ -92,6 +92,7 @@ class _Script:
             period=self.period,
             level=self.spec.level,
             dataset=dataset,
+            imputations=self.spec.imputations if dataset.to_impute else 0,
             written=self.written,
             derived=self.derived,
             factors=[label for label, kind in kinds.items() if kind == "factor"],

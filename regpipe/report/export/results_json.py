@@ -15,7 +15,7 @@ from regpipe.inference.downweighted import downweighted
 from regpipe.inference.nested import Test
 from regpipe.inference.predictions import Bands, Predictions
 from regpipe.models import AbsorbedFactors, Downweighting, Fit, GroupEffects
-from regpipe.report.export.gaps_json import gaps_json
+from regpipe.report.export.gaps_json import gaps_json, imputation_json
 from regpipe.report.naming import errors_used
 from regpipe.report.phrases import sentences
 from regpipe.report.phrases.phrasing import Phrasing
@@ -68,6 +68,7 @@ def as_data(result: StudyResult) -> dict[str, Any]:
             "findings": findings(result),
             "findings_errors": _findings_errors(result),
             "data": _data(result),
+            "imputation": imputation_json(result),
             "models": [model_data(model, result) for model in result.models],
             "nested_tests": [
                 {"name": test.name, **_test(test.test), "reason": test.reason}

@@ -5,7 +5,7 @@ import numpy as np
 from regpipe.charts.spec import Axis, Chart, Intervals, Layer, Panel, Rule
 from regpipe.inference.anova import AnovaRow
 from regpipe.inference.effects.summary import EffectSummary
-from regpipe.models import AdditiveErrors, Nestable
+from regpipe.models import CLASSICAL, AdditiveErrors, Fit, Nestable
 from regpipe.report.content import Column, Figure, Table
 from regpipe.report.figures.plot_parts import sampled
 from regpipe.report.phrases.phrasing import Phrasing
@@ -22,7 +22,7 @@ def anova_table(phrasing: Phrasing, model: ModelResult) -> Table | None:
     fit, result, sequential = phrasing.fit, phrasing.result, model.detail.anova
     marginal = result.marginal_anova if len(fit.model.design.formula.terms) > 1 else ()
     terms = [row.term for row in sequential[:MOST_TERMS]]
-    is_wald = not isinstance(fit, Nestable)  # With no deviance, there is no row of residuals.
+    is_wald = _is_wald(fit)  # With no deviance, there is no row of residuals.
     columns = [Column("Term", terms if is_wald else [*terms, "Residuals"], "code")]
     first = _tests(phrasing, terms, sequential, "Sequential")
     second = _tests(phrasing, terms, marginal, "Marginal") if marginal else []
@@ -34,10 +34,14 @@ def anova_table(phrasing: Phrasing, model: ModelResult) -> Table | None:
         "wald": is_wald,
         "marginal": bool(marginal),
         "too_costly": not result.marginal_anova,
-        "robust": bool(model.covariance and not model.covariance.is_classical),
+        "robust": bool(model.covariance and model.covariance.spec != CLASSICAL),
         "left_out": len(sequential) - len(terms),
     }
     return Table("anova", [*columns, *first, *second], about)
+
+
+def _is_wald(fit: Fit) -> bool:
+    return bool(fit.completions) or not isinstance(fit, Nestable)
 
 
 def _tests(
@@ -46,7 +50,7 @@ def _tests(
     fit, by_term = phrasing.fit, {row.term: row.test for row in rows}
     tests = [by_term[term] for term in terms]
     kind = next((test.kind for test in tests if test.df), tests[0].kind)
-    if not isinstance(fit, Nestable):
+    if _is_wald(fit) or not isinstance(fit, Nestable):
         return [
             Column("df", [test.df for test in tests], "count", group=group),
             Column(kind, [test.statistic for test in tests], decimals=2, group=group),

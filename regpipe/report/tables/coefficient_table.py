@@ -3,6 +3,7 @@
 import numpy as np
 
 from regpipe.inference.coefficients import coefficients, profile_of, unbounded
+from regpipe.models import CLASSICAL
 from regpipe.report.content import Column, Table
 from regpipe.report.naming import errors_of, errors_used
 from regpipe.report.phrases.phrasing import Phrasing
@@ -23,13 +24,14 @@ def coefficient_table(phrasing: Phrasing, model: ModelResult) -> Table:
     shown_estimates = [
         lost.get(r.term, "aliased") if np.isnan(r.estimate) else r.estimate for r in rows
     ]
+    is_t = family.has_dispersion or fit.completions
     columns = [
         Column("Term", [row.term for row in rows], "code"),
         Column("Estimate", shown_estimates, "each", 4),
         Column("Std. error", [row.se for row in rows], "each", 4),
         Column("Low", [row.ci_low for row in rows], "each", 4, group=interval),
         Column("High", [row.ci_high for row in rows], "each", 4, group=interval),
-        Column(em("t" if family.has_dispersion else "z"), [row.t for row in rows], decimals=2),
+        Column(em("t" if is_t else "z"), [row.t for row in rows], decimals=2),
         Column(em("p"), [row.p for row in rows], "p"),
     ]
     has_df = not np.isnan([row.df for row in rows]).all()
@@ -55,7 +57,7 @@ def coefficient_table(phrasing: Phrasing, model: ModelResult) -> Table:
     about = {
         "interactions": any(frozenset([part]) in terms for t in terms if len(t) > 1 for part in t),
         "robust": errors_of(covariance.spec)
-        if covariance and not covariance.is_classical
+        if covariance and covariance.spec != CLASSICAL
         else None,
         "used": used,
         "has_errors": covariance is not None,

@@ -19,6 +19,7 @@ from regpipe.models.fitting import estimator_for
 from regpipe.models.group_effects import GroupEffects, GroupTable, VarianceComponent
 from regpipe.models.kinds.mixed.solution import Solution
 from regpipe.models.linear_algebra import positive_root
+from regpipe.models.pooling import pooled_components
 from regpipe.sample.blocks import Block, Sample
 from regpipe.study.assumptions import AssumptionName
 from regpipe.table import Array, Indices
@@ -165,10 +166,12 @@ class MixedFit(MixedPredictor):
         return one, other, root * (residuals + eta - taken)
 
     def components(self) -> list[VarianceComponent]:
-        return self.solution.components(self.model.level)
+        return pooled_components(self.completions) or self.solution.components(self.model.level)
 
     def statistics(self) -> dict[str, float]:
         """R² and the intraclass correlation are Nakagawa's, on the scale of `eta`."""
+        if each := [fit.statistics() for fit in self.completions]:
+            return {name: float(np.mean([own[name] for own in each])) for name in each[0]}
         between = self.dispersion * sum(np.square(root).sum() for root in self.solution.point.roots)
         if self.family.has_dispersion:
             within = self.dispersion * self.mean_variance

@@ -1,0 +1,1 @@
+"""`impute: multiple`: completing the data by chained equations."""
