@@ -32,8 +32,9 @@ class Unfittable(RegpipeError):
     """One candidate cannot be fitted. It is listed with this reason, and the rest go on."""
 
 
+ABOUT_GAPS = ("filled", "dropped rows differ")
 # The kinds of warning that put a study's answer itself in doubt, the gravest first.
-GRAVE = ("failed rival", "no better than null", "not shown better than null", "dropped rows differ")
+GRAVE = ("failed rival", "no better than null", "not shown better than null", *ABOUT_GAPS)
 
 
 @dataclass(frozen=True, slots=True)

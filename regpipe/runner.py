@@ -233,7 +233,7 @@ def _infer_pooled(
     detail = replace(
         first.detail,
         anova=anova.by_wald(covariance, False) if covariance and first.detail.anova else (),
-        predictions=new and predict(fit, covariance, new, qr, leverage, safeguards),
+        predictions=predict(fit, covariance, new, qr, leverage, safeguards) if new else None,
     )
     return replace(model, detail=detail, safeguards=safeguards)
 

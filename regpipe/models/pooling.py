@@ -154,7 +154,7 @@ def pooled_covariance(
     if len(each) < len(samples) or not (isinstance(fit, LinearPredictor) and fit.rank):
         return None
     first, m = each[0], len(each)
-    factor = np.linalg.inv(first.inverse_factor)
+    factor = np.linalg.inv(first.inverse_factor).astype(float)
     within = triangle(np.vstack([one.root(factor) for one in each]) / np.sqrt(m))
     moves = np.array([one.fit.estimates for one in each]) - fit.estimates
     between = moves @ factor.T * np.sqrt((1 + 1 / m) / (m - 1))

@@ -133,6 +133,7 @@ KINDS = {
     "counts": {"formula": "count ~ poly(x, 2) + z", "family": "negative_binomial"},
     "gamma": {"formula": "size ~ x * f", "family": "gamma", "link": "log"},
     "robust": {"formula": "y ~ x + f", "method": "robust"},
+    "quantile": {"formula": "y ~ x + f", "method": "quantile"},
     "mixed": "y ~ x + f + (1 | g)",
     "absorbed": "y ~ x + f | g",
     "stepwise": {"stepwise": "y ~ x + z + f + flag"},
@@ -142,7 +143,9 @@ KINDS = {
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_each_kind_is_pooled(tmp_path, kind):
-    result = result_of(tmp_path, survey(), models={"m": KINDS[kind]}, impute=FEW)
+    # The checks would take the other responses for groupings.
+    data = survey().drop(columns=[n for n in ("yes", "count", "size") if n not in str(KINDS[kind])])
+    result = result_of(tmp_path, data, models={"m": KINDS[kind]}, impute=FEW)
     fit, data = result.chosen.fit, as_data(result)
     each = np.array([one.estimates for one in fit.completions])
     within = [

@@ -77,7 +77,8 @@ def rare_results(folder):
     )  # fmt: skip
     rng = np.random.default_rng(1)
     gappy = {name: np.where(rng.random(60) < 0.1, np.nan, rng.normal(size=60)) for name in "yabcd"}
-    yield result_of(folder, gappy, models={"m": "y ~ ."})
+    for impute in (None, "simple", {"multiple": 2}):
+        yield result_of(folder, gappy, models={"m": "y ~ ."}, impute=impute)
     yield result_of(folder, {"x": [1, 2, 4], "y": [1, 3, 4]}, models={"m": "y ~ x"})
     for formula in ("y ~ 0", "y ~ 1"):
         yield result_of(folder, {"y": rng.normal(size=20)}, models={"m": formula})

@@ -30,7 +30,7 @@ def glm(matrix: Array, y: Array, weights: Array, kind: Family, start: Array) -> 
     before, step = np.inf, np.zeros(len(start))
     for _ in range(MOST_STEPS):
         loss, score, information = kind.terms(y, matrix @ (estimates + step))
-        total = weights @ loss + penalties @ np.square(estimates + step)
+        total = float(weights @ loss + penalties @ np.square(estimates + step))
         if not total <= before:
             step = step / 4
             continue
@@ -92,4 +92,4 @@ def donors(known: Array, weights: Array, wanted: Array, rng: Generator) -> Indic
     more = np.maximum(DONORS - (last - first) + 1, 0) // 2
     low, high = below[np.maximum(first - more, 0)], below[np.minimum(last + more, len(order))]
     places = np.searchsorted(below, rng.uniform(low, high), "right") - 1
-    return order[places.clip(0, len(order) - 1)]
+    return np.asarray(order[places.clip(0, len(order) - 1)])

@@ -151,7 +151,7 @@ def equation(name: str, gaps: Mask, dataset: Dataset, features: Features) -> Equ
         order = np.argsort(line)
         values, line = values[order], ((line - line.mean()) / line.std())[order]
     groups = next((g for g in features.groups if _is_shared(codes[~gaps], g[~gaps])), None)
-    width, units = features.matrix.shape[1], np.count_nonzero(~gaps)
+    width, units = features.matrix.shape[1], int((~gaps).sum())
     if groups is not None:  # Its equation is in the groups' means already.
         width, units = 1 + features.width, len(np.unique(groups[~gaps]))
     known = codes[~gaps, None] == np.arange(len(values)) if line is None else codes[~gaps, None]

@@ -2,7 +2,7 @@
 
 from regpipe import formatting
 from regpipe.criteria import CRITERIA
-from regpipe.errors import GRAVE, StudyWarning
+from regpipe.errors import ABOUT_GAPS, GRAVE, StudyWarning
 from regpipe.inference.assumptions.verdict import TOO_FEW_ROWS
 from regpipe.models import Nestable
 from regpipe.report.content import Data, Figure
@@ -89,6 +89,11 @@ def _for_lay_readers(result: StudyResult, said: Headline) -> Data:
             {"name": c.name, "level": c.level, "too_few_rows": c.case == TOO_FEW_ROWS.case}
             for c in result.assumptions
             if c.level in ("problem", "look")
+        ]
+        + [
+            {"name": warning.kind, "level": "look", "too_few_rows": False}
+            for warning in result.warnings
+            if warning.kind in ABOUT_GAPS
         ],
         "odds": any(effect.scale.kind == "odds" for effect in said.effects),
         "weak": any(warning.kind.endswith("better than null") for warning in result.warnings),

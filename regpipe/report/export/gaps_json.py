@@ -23,7 +23,7 @@ def imputation_json(result: StudyResult) -> dict[str, Any] | None:
     return {
         "imputations": len(made.samples),
         "columns": [asdict(column) for column in made.columns],
-        "information_lost": information_lost(result.chosen and result.chosen.covariance),
+        "information_lost": information_lost(result.chosen.covariance if result.chosen else None),
         "rows_complete": result.dataset.complete_cases.rows,
         "complete_cases": [asdict(row) for row in result.complete_cases],
     }
