@@ -179,7 +179,7 @@ class Panel:
     name: str = ""
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(frozen=True, slots=True, eq=False, weakref_slot=True)
 class Chart:
     """Panels in rows of `columns` (by default up to three), above one legend.
 

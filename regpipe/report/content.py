@@ -46,6 +46,7 @@ class Column:
     digits: int = 3
     decimals: int | None = None
     group: str = ""
+    higher_is_better: bool = False  # A first click on its heading then sorts downwards.
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -66,6 +67,7 @@ class Table:
     about: Data = field(default_factory=dict)
     highlight: int | None = None
     sortable: bool = False
+    targets: Sequence[str] = ()  # For each row, the id of what a click on it opens.
     rows: Mapping[int, RowStyle] = field(default_factory=dict)
     numbers: Sequence[Column] = ()
     caption: Text = ""  # For exports, these two are read back from the page.
@@ -115,6 +117,7 @@ class Report:
             "paper": paper,
             "level": level,
             "imputations": imputations,
+            "pdf": "",  # The file beside the page, once it is made.
         }
         self.tables: dict[str, Table] = {}
         self.figures: dict[str, Figure] = {}

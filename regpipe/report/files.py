@@ -50,6 +50,7 @@ def render_report(
     if "pdf" in formats:
         try:
             files["report.pdf"] = to_pdf(report, template, context)
+            report.front["pdf"] = "report.pdf"
         except RegpipeError as error:
             if type(error) is not RegpipeError:  # A faulty template would fail the page too.
                 raise

@@ -5,6 +5,7 @@ import json
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -36,6 +37,7 @@ class Outcome:
     run: int = 1  # Its number in the history.
     skipped: bool = False  # Nothing had changed, so this is an earlier run.
     flags: tuple[str, ...] = ()  # What "Since the last run" says to look at.
+    time: datetime | None = None  # When that run was made.
     notes: tuple[str, ...] = ()  # What was found amiss in the folder, and done about it.
 
     @property
@@ -164,6 +166,7 @@ def _outcome(study: Study, folder: Path, run: Run, notes: Sequence[str], skipped
         run=record.run,
         skipped=skipped,
         flags=tuple(record.flags),
+        time=record.time,
         notes=tuple(notes),
     )
 

@@ -50,7 +50,9 @@ def test_dropped_rows_are_counted_by_column(ozone):
 
 
 def test_the_appendix_explains_centring_once(ozone):
-    assert ozone["candidates"].count("Temp stands for (Temp − 77.79) / 9.530") == 1
+    summaries, further = ozone["candidates"].split("Coefficients of 9 more candidates")
+    for part in (summaries, further):
+        assert part.count("Temp stands for (Temp − 77.79) / 9.530") == 1
     assert ozone["candidates"].count("Residual standard error") == 11
 
 

@@ -86,6 +86,8 @@ def rare_results(folder):
     once = {"stability": {"resamples": 0}}
     noise = {name: rng.normal(size=40) for name in "yabcdefghijkl"}
     yield result_of(folder, noise, models={"s": {"stepwise": "y ~ ."}}, **once)
+    failing = {f"f{k}": f"y ~ log(a - {k})" for k in range(5)} | {"s": {"stepwise": "y ~ ."}}
+    yield result_of(folder, noise, models=failing, report={"brief": True})
     x = np.append(np.linspace(0, 3, 59), 6)
     skewed = {"x": x, "y": np.exp(np.minimum(x, 3) + rng.normal(0, 0.2, 60))}
     yield result_of(folder, skewed, models={"s": {"stepwise": "log(y) ~ x"}}, **once)
@@ -135,6 +137,10 @@ def test_overriding_any_block_changes_the_page(tmp_path):
     damaged = {"since": None, "failed": [], "flags": [], "damage": ["Run 1 is damaged."]}
     provenance = outline.report(results[0]).sections["provenance"] | {"added": "seed: 1"}
     html.append(pages.to_html(Report("", {"changes": damaged, "provenance": provenance}), template))
+
+    printed = Report("", {})
+    printed.front["pdf"] = "report.pdf"
+    html.append(pages.to_html(printed, template))
 
     assert set(BLOCKS) - set(re.findall(r"\[\[(\w+)\]\]", " ".join(html))) == set()
 

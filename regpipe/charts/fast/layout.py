@@ -46,12 +46,13 @@ def lay_out(chart: Chart) -> Scene:
 
     levels = geometry.contour_levels(panels)
     marks: list[Mark] = []
-    top, breaks = 4.0, []
+    top, breaks, tiles = 4.0, [], []
     for number, (row, height) in enumerate(zip(rows, heights, strict=True)):
         # A matrix is read across its rows, so it breaks only if it is tall, and only in half.
         if number == (columns + 1) // 2 and columns > 3 if chart.matrix else number:
             breaks.append((math.floor(top - 1), len(marks)))
         headings = [list(_heading(panels[i], plot_width + 4)) for i in row]
+        start, boxes = top - 4, []
         top += max((words[-1].y + 4.5 for words in headings if words), default=0)
         left, depth = axes.OVERHANG - 2, 0.0
         for i, margin, heading in zip(row, margins, headings, strict=False):
@@ -65,10 +66,28 @@ def lay_out(chart: Chart) -> Scene:
             marks += axes.draw_axes(shown_lefts[i], shown_bottom, box, margin)
             rise = heading[-1].y + 4.5 if heading else 0
             marks += [replace(word, x=box.left, y=top - rise + word.y) for word in heading]
+            boxes.append(box)
             left, depth = box.right + gap, max(depth, shown_bottom.room)
+        borrows = [shown_lefts[i] is HIDDEN and not geometry.only_notes(panels[i]) for i in row]
+        tiles += _tiles(boxes, borrows, start, top + height + depth + 2, gap)
         top += height + depth + (2 if row is rows[-1] else min(gap, 7))
-    key, end = legend(panels if chart.legend else [], levels, width, top)
-    return Scene(round(width), math.ceil(end + 2), [*marks, *key], breaks)
+    key, entries, end = legend(panels if chart.legend else [], levels, width, top)
+    tiles = [] if chart.matrix or columns == 1 else [*tiles, *([entry] for entry in entries)]
+    return Scene(round(width), math.ceil(end + 2), [*marks, *key], breaks, tiles)
+
+
+def _tiles(
+    plots: list[Box], borrows: list[bool], top: float, bottom: float, gap: float
+) -> list[list[Box]]:
+    """Cut a row into its panels. One that `borrows` a y axis gets the last that was drawn."""
+    tiles, left, axis = [], 0.0, list[Box]()
+    for plot, borrowed in zip(plots, borrows, strict=True):
+        cell = Box(left, top, plot.right + gap / 2, bottom)
+        if not borrowed:
+            axis = [Box(left, top, plot.left - 0.5, plot.bottom + 3)]
+        tiles.append([*axis, cell] if borrowed else [cell])
+        left = cell.right
+    return tiles
 
 
 def _usual_width(chart: Chart, columns: int) -> float:

@@ -11,6 +11,7 @@ from regpipe.charts.fast import marks, text_metrics
 from regpipe.charts.fast.scales import TICK_SIZE, tick_label
 from regpipe.charts.fast.scene import (
     MUTED,
+    Box,
     Mark,
     Shape,
     Text,
@@ -24,13 +25,14 @@ _SIZE = 7.5
 _LINE = 11.0
 _SWATCH = 14.0
 _GAP = 8.0
+_BAR = 240.0
 _MOST_ENTRIES = 24  # Colours and markers repeat after this many.
 
 
 def legend(
     panels: Sequence[spec.Panel], levels: Sequence[float], width: float, top: float
-) -> tuple[list[Mark], float]:
-    """Return the legend's marks, in centred lines from `top`, and the y at which it ends."""
+) -> tuple[list[Mark], list[Box], float]:
+    """Return the legend's marks, in centred lines from `top`, each entry's box, and its end."""
     entries: dict[str, dict[object, Shape]] = {}
     for panel in panels:
         for name, swatch in _entries(panel):
@@ -47,17 +49,21 @@ def legend(
             lines.append([])
         lines[-1].append((text, swatches, room))
     drawn: list[Mark] = []
+    boxes = []
     for line in lines:
         x, top = (width - sum(entry[2] for entry in line) + _GAP) / 2, top + _LINE
         for text, swatches, room in line:
             offset = np.array([x, top - 5.5])
             drawn += [replace(swatch, points=swatch.points + offset) for swatch in swatches]
             drawn.append(Text(text, x + _SWATCH + 3, top - 3, _SIZE))
+            boxes.append(Box(x - _GAP / 2, top - _LINE, x + room - _GAP / 2, top))
             x += room
     if levels:
         drawn += _colour_bar(geometry.surfaces(panels)[0].name, levels, width, top)
+        half = min(width, _BAR + 30) / 2
+        boxes.append(Box(width / 2 - half, top, width / 2 + half, top + 31))
         top += 31
-    return drawn, top
+    return drawn, boxes, top
 
 
 def _entries(panel: spec.Panel) -> Iterator[tuple[str, Shape]]:
@@ -88,7 +94,7 @@ def _swatch(layer: spec.Layer, marker: int) -> Shape:
 
 
 def _colour_bar(name: str, levels: Sequence[float], width: float, top: float) -> Iterator[Mark]:
-    length = min(width - 50, 240)
+    length = min(width - 50, _BAR)
     edges = np.linspace((width - length) / 2, (width + length) / 2, len(levels))
     yield Text(text_metrics.shorten(name, width, _SIZE), width / 2, top + 9, _SIZE, "center")
     for place, shade in enumerate(marks.shades(len(levels) - 1)):

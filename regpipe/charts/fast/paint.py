@@ -29,7 +29,7 @@ from PIL import Image
 from regpipe.charts.fast import text_metrics
 from regpipe.charts.fast.layout import lay_out
 from regpipe.charts.fast.scatter import PIXELS_PER_POINT
-from regpipe.charts.fast.scene import Raster, Scene, Shape, Text
+from regpipe.charts.fast.scene import Raster, Scene, Shape, Text, rectangles
 from regpipe.charts.spec import Chart
 
 _DPI = 288
@@ -62,7 +62,11 @@ def svg(scene: Scene) -> bytes:
             image_dpi=72 * PIXELS_PER_POINT,
             metadata=dict.fromkeys(["Creator", "Date", "Format", "Type"]),
         )
-        _paint_scene(scene, renderer, Affine2D().scale(1, -1).translate(0, scene.height))
+        page = Affine2D().scale(1, -1).translate(0, scene.height)
+        # Without a background, the labels vanish on a dark page.
+        paper = Shape(rectangles(0, 0, scene.width, scene.height), fill="#ffffff")
+        _paint_shape(paper, renderer, page, 1)
+        _paint_scene(scene, renderer, page)
         renderer.finalize()
     return file.getvalue().encode()
 

@@ -86,12 +86,17 @@ Mark: TypeAlias = Shape | Text | Raster
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Scene:
-    """A page may break at each of the `breaks`: a height, and the first mark that lies below it."""
+    """A page may break at each of the `breaks`: a height, and the first mark that lies below it.
+
+    A narrow screen may stack the `tiles`. Each is a panel or an entry of the legend, as boxes to
+    be set side by side: a panel that shares its y axis starts with that axis.
+    """
 
     width: float
     height: float
     marks: Sequence[Mark]
     breaks: Sequence[tuple[float, int]] = ()
+    tiles: Sequence[Sequence[Box]] = ()
     top: float = 0.0  # Where a strip starts in the scene that it was cut from.
 
     def strips(self) -> list["Scene"]:

@@ -87,16 +87,25 @@ def table(result: StudyResult, most: int, key: str) -> Table:
         values = [_value(model, name) for model in models]
         decimals = CRITERIA[name].decimals
         if np.isfinite(values).any() or name in criteria:
-            columns.append(Column(CRITERIA[name].heading, values, decimals=decimals))
+            heading, higher = CRITERIA[name].heading, CRITERIA[name].sign < 0
+            columns.append(Column(heading, values, decimals=decimals, higher_is_better=higher))
         if name == criteria[0]:
             columns.append(Column("Δ", [s.delta for s in standings], digits=2, decimals=decimals))
         if CRITERIA[name].always_by_folds:
             columns.append(Column("CV SE", [s.se(name) for s in standings], digits=2))
-    columns.append(Column("Weight", [s.weight for s in standings], decimals=2))
+    weights = [standing.weight for standing in standings]
+    columns.append(Column("Weight", weights, decimals=2, higher_is_better=True))
     if _is_transformed(result):
         columns.append(Column("AIC in R", [fit.as_r_prints("aic") for fit in fits], decimals=1))
     highlight = models.index(result.chosen) if result.chosen in models else None
-    return Table(key, columns, {"best": most} | _about(result, models), highlight, sortable=True)
+    about, ids = {"best": most} | _about(result, models), anchors(result, models)
+    return Table(key, columns, about, highlight, sortable=True, targets=ids)
+
+
+def anchors(result: StudyResult, models: Sequence[ModelResult]) -> list[str]:
+    """Return the id that each candidate's summary has on the page."""
+    places = {model: place for place, model in enumerate(result.models, 1)}
+    return ["model" if m is result.chosen else f"candidate-{places[m]}" for m in models]
 
 
 def _leave_one_out(result: StudyResult) -> list[CriterionName]:

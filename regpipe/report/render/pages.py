@@ -6,10 +6,12 @@ from collections.abc import Callable, Mapping
 from functools import cache, partial
 from itertools import count
 from string import ascii_uppercase
+from weakref import WeakKeyDictionary
 
 from markupsafe import Markup
 
 from regpipe.charts.fast.scene import TEXT_WIDTH, Scene
+from regpipe.charts.spec import Chart
 from regpipe.report.content import Data, Figure, Report, Table
 from regpipe.report.render import containment, jinja
 from regpipe.report.render.environment import standard
@@ -23,6 +25,8 @@ _POLICY = (
     "default-src 'none'; img-src data:; font-src data:; style-src 'unsafe-inline'; "
     "script-src 'sha256-{}'; base-uri 'none'; form-action 'none'"
 )
+# The formats of one report share each chart's layout.
+_SCENES = WeakKeyDictionary[Chart, Scene]()
 
 
 def to_html(
@@ -119,7 +123,9 @@ def _variables(report: Report, context: Mapping[str, object] | None, paged: bool
 def _images(images: Callable[[Scene], list[Image]], figure: Figure) -> list[Image]:
     from regpipe.charts.fast import layout  # A page without figures needs no matplotlib.
 
-    return images(layout.lay_out(figure.chart))
+    if figure.chart not in _SCENES:
+        _SCENES[figure.chart] = layout.lay_out(figure.chart)
+    return images(_SCENES[figure.chart])
 
 
 def _as_strips(writer: PdfWriter, scene: Scene) -> list[Image]:
@@ -140,4 +146,8 @@ def _as_png(scene: Scene) -> list[Image]:
 
 
 def _image(scene: Scene, uri: str) -> Image:
-    return Image(uri, round(100 * scene.width / TEXT_WIDTH, 1), scene.width, scene.height)
+    tiles = [
+        [[round(v, 1) for v in (box.left, box.top, box.width, box.height)] for box in tile]
+        for tile in scene.tiles
+    ]
+    return Image(uri, round(100 * scene.width / TEXT_WIDTH, 1), scene.width, scene.height, tiles)

@@ -36,6 +36,7 @@ class Image:
     percent: float  # Of the text's width.
     width: float  # In points.
     height: float
+    tiles: Sequence[Sequence[Sequence[float]]] = ()  # The scene's: x, y, width and height.
 
 
 def place(
@@ -61,7 +62,10 @@ def place(
             target = f"table-{name}", _label("Table", len(report.tables) - len(tables))
             table_targets.setdefault(table.key, target)
             grids, sortable = table_layout.grids(table, split=paged), table.sortable and not paged
-            return str(macros.table(*target, caption, note, grids, table.highlight, sortable))
+            leads = () if paged else table.targets
+            return str(
+                macros.table(*target, caption, note, grids, table.highlight, sortable, leads)
+            )
         if kind == "figure" and (figure := figures.pop(name, None)):
             target = f"figure-{name}", _label("Figure", len(report.figures) - len(figures))
             figure_targets.setdefault(figure.key, target)

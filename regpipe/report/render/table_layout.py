@@ -39,6 +39,7 @@ class Head:
     style: str  # text, code, mark, centred or number
     percent: float  # Of the table's width.
     upright: float  # The height of a heading that is turned, else 0.
+    higher_is_better: bool
 
 
 @dataclass(frozen=True, slots=True)
@@ -217,7 +218,13 @@ def _grid(table: Table, parts: Sequence[_Measured], page: float, dense: bool) ->
             widths += fair + rest * min(1, (spare - fair.sum()) / (rest.sum() or 1))
     total = float(widths.sum())
     heads = [
-        Head(part.column.heading, style(part.column), round(100 * width / total, 2), part.upright)
+        Head(
+            part.column.heading,
+            style(part.column),
+            round(100 * width / total, 2),
+            part.upright,
+            part.column.higher_is_better,
+        )
         for part, width in zip(parts, widths.tolist(), strict=True)
     ]
     rows = list(zip(*(part.cells for part in parts), strict=True))

@@ -20,7 +20,7 @@ def across_studies(lines: Sequence[IndexRow]) -> str:
     names = [_link(line, line.title or line.name) for line in lines]
     studies = {"total": len(lines), "table": _table("Study", names, lines)}
     sections = _attention(lines) | {"studies": studies}
-    return to_html(Report("", sections, layout="regpipe/index/studies.html.j2"))
+    return to_html(Report("", sections, date=_date(lines), layout="regpipe/index/studies.html.j2"))
 
 
 def across_data(study: str, lines: Sequence[IndexRow]) -> str:
@@ -31,7 +31,12 @@ def across_data(study: str, lines: Sequence[IndexRow]) -> str:
         formula, count = votes.most_common(1)[0]
         sections["across"] = {"formula": formula, "votes": count} | _coefficients(formula, lines)
     title = next((line.title for line in lines if line.title), study)
-    return to_html(Report(title, sections, layout="regpipe/index/files.html.j2"))
+    return to_html(Report(title, sections, date=_date(lines), layout="regpipe/index/files.html.j2"))
+
+
+def _date(lines: Sequence[IndexRow]) -> str:
+    latest = max((line.time for line in lines), default="")
+    return latest and f"Latest results: {latest} UTC"
 
 
 def _link(line: IndexRow, text: str) -> Text:
@@ -57,8 +62,12 @@ def _table(heading: str, names: Sequence[Text], lines: Sequence[IndexRow]) -> Ta
         Column("Status", [line.status for line in lines], "text"),
         Column("Rows", [line.rows for line in lines], "count"),
         Column("Chosen model", [line.model or "" for line in lines], "text"),
-        Column("Adjusted R²", [line.adj_r2 for line in lines], decimals=3),
+        Column("Adjusted R²", [line.adj_r2 for line in lines], decimals=3, higher_is_better=True),
+        Column("Run on", [line.time.partition(" ")[0] for line in lines], "centred"),
     ]
+    if any(line.pdf for line in lines):
+        links = [Link("PDF", line.pdf) if line.pdf else "" for line in lines]
+        columns.append(Column("To print", links, "text"))
     return Table("runs", columns, sortable=True)
 
 

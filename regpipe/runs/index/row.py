@@ -14,6 +14,8 @@ class IndexRow:
     flags: tuple[str, ...] = ()
     doubts: tuple[str, ...] = ()  # About the answer, where the run itself went well.
     title: str | None = None
+    time: str = ""  # Of its latest run, in UTC: "2025-03-01 06:00".
+    pdf: str | None = None
     rows: int | None = None
     model: str | None = None  # The chosen one.
     formula: str | None = None

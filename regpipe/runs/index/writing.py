@@ -57,7 +57,7 @@ def _line(job: Job, asked: Path, result: Outcome | RegpipeError, home: Path) -> 
     found = result.results
     chosen: dict[str, Any] = next((m for m in found["models"] if m["name"] == found["chosen"]), {})
     status = {1: "Incomplete", 3: "Check failed"}.get(result.exit_code)
-    doubts = _doubts(found)
+    doubts, pdf = _doubts(found), result.folder / "report.pdf"
     status = status or ("Changed" if result.flags else "Done")
     return IndexRow(
         name=result.folder.name,
@@ -67,6 +67,8 @@ def _line(job: Job, asked: Path, result: Outcome | RegpipeError, home: Path) -> 
         flags=result.flags,
         doubts=tuple(doubts),
         title=found["title"],
+        time=f"{result.time:%Y-%m-%d %H:%M}" if result.time else "",
+        pdf=pdf.relative_to(home).as_posix() if pdf.name in result.files else None,
         rows=found["data"]["rows_used"],
         model=chosen.get("name"),
         formula=chosen.get("formula"),
@@ -111,7 +113,9 @@ def _group(name: str, link: str, parts: Sequence[IndexRow]) -> IndexRow:
     flags = (f"There are changes in {listing(changed)}.",) if changed else ()
     doubted = [line.name for line in parts if line.doubts]
     doubts = (f"There are doubts about {listing(doubted)}.",) if doubted else ()
-    return IndexRow(name, link, status, problems, flags, doubts, title)
+    return IndexRow(
+        name, link, status, problems, flags, doubts, title, max(line.time for line in parts)
+    )
 
 
 def _write(page: Path, study: str | None, lines: Sequence[IndexRow], wanted: bool) -> None:

@@ -18,7 +18,7 @@ def test_sections_tables_and_figures_are_numbered_in_order(report):
     text = words(to_html(report))
     assert re.search(r"\(Table 1\)\. The runner-up", text)
     order = (
-        r"1 The comparison .* \(Figure 1\)\. .*Table 1\. .* Figure 1\. .* Table 2\. .* A The other"
+        r"1 The comparison .* \(Figure 2\)\. .*Table 1\. .* Figure 2\. .* Table 2\. .* A The other"
     )
     assert re.search(order, text)
 
