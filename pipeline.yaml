@@ -5,6 +5,7 @@ studies:
   - studies/stopping.yaml
   - studies/house_values.yaml
   - studies/fuel.yaml
+  - studies/fuel_lasso.yaml
   - studies/iris.yaml
   - studies/house_search.yaml
   - studies/sulphur.yaml

@@ -1,6 +1,7 @@
 """Whole processes, side by side with the tool that a user would pick instead.
 
-Needs Rscript and pandoc on PATH, with MASS, MuMIn, leaps, rmarkdown, data.table and fixest.
+Needs Rscript and pandoc on PATH, with MASS, MuMIn, leaps, rmarkdown, data.table, fixest and
+glmnet.
 """
 
 import shutil
@@ -49,6 +50,7 @@ weasyprint.HTML(string=html, base_url=".").write_pdf("rival.pdf")
 """
 SUBSETS = {"models": {"best": {"subsets": "y ~ .", "top": 5}}, "criteria": ["bic"]}
 STEPWISE = {"models": {"step": {"stepwise": "y ~ .^2", "start": "y ~ ."}}, "criteria": ["bic"]}
+LASSO = {"models": {"lasso": {"formula": "y ~ .", "method": "lasso"}}, "criteria": ["cv"]}
 LARGE = {"models": growing(20), "responses": ["identity", "log"], "report": {"detail": 1}}
 
 
@@ -68,6 +70,8 @@ RACES = [
      in_r("options(na.action = 'na.fail'); MuMIn::dredge(lm(y ~ ., rows), rank = BIC)[1:5]")),
     ("Subsets of 40", (1000, 40), SUBSETS, "json", "leaps::regsubsets",
      in_r("leaps::regsubsets(y ~ ., rows, nvmax = 40)")),
+    ("Lasso, 50,000 rows of 200 columns", (50_000, 200), LASSO, "json", "glmnet::cv.glmnet",
+     in_r("glmnet::cv.glmnet(as.matrix(rows[, 1:200]), rows$y)", "rows <- data.table::fread")),
     ("40 models, 2,000,000 rows", (2_000_000, 20, (8,)), LARGE, "json", "data.table and fixest",
      in_r("library(fixest); setFixest_nthreads(0); steps <- toString(names(rows)[1:20]);"
           "fits <- feols(xpd(c(y, log(y)) ~ .[sprintf('csw(%s)', steps)] | f1), rows, lean = TRUE);"

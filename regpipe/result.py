@@ -17,9 +17,10 @@ from regpipe.inference.nested import NestedTest, Test
 from regpipe.inference.predictions import Predictions
 from regpipe.inference.residuals import Diagnostics
 from regpipe.inference.safeguards import Safeguards
+from regpipe.inference.shrunken_effects import ShrunkenEffect, shrunken_effects
 from regpipe.inference.test_errors import Yardstick
 from regpipe.inference.vif import Inflation
-from regpipe.models import Covariance, Fit, Nestable, SharedQR, fit_all
+from regpipe.models import Covariance, Fit, Nestable, Penalised, SharedQR, fit_all
 from regpipe.planning.plan import Plan
 from regpipe.sample.dataset import Dataset
 from regpipe.selection import averaging
@@ -129,6 +130,14 @@ class StudyResult:
             limits=lambda: safeguards.limits if safeguards else None,
             survivors=survivors(*scope, covariance, self.qr) if scope else None,
         )
+
+    @cached_property
+    def shrunken_effects(self) -> list[ShrunkenEffect]:
+        """What stands in for `effects` where the chosen model is penalised."""
+        fit = self.chosen and self.chosen.fit
+        if not isinstance(fit, Penalised) or self.dataset.filled_in(fit.model.design.inputs):
+            return []
+        return shrunken_effects(fit, fit.path(self.qr), self.dataset, self.described)
 
     def _scope(self, chosen: Candidate) -> tuple[Design, Subset] | None:
         """Return the model whose predictors the data chose among, if so, and its kept terms."""

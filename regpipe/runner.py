@@ -10,7 +10,7 @@ from regpipe import progress
 from regpipe.criteria import CriterionName
 from regpipe.errors import InputError, RegpipeError, located
 from regpipe.inference import anova, dropped_rows, test_errors
-from regpipe.inference.assumptions import CheckContext, check_model
+from regpipe.inference.assumptions import CheckContext, check_model, check_penalised
 from regpipe.inference.coefficients import coefficients, listed
 from regpipe.inference.imputation.chains import impute
 from regpipe.inference.nested_pairs import nested_tests
@@ -24,7 +24,7 @@ from regpipe.inference.predictions import (
 from regpipe.inference.residuals import diagnose
 from regpipe.inference.safeguards import Safeguards
 from regpipe.inference.vif import inflation
-from regpipe.models import Nestable, SharedQR, WeightedQR
+from regpipe.models import Nestable, Penalised, SharedQR, WeightedQR
 from regpipe.models.pooling import pooled_covariance
 from regpipe.planning.new_rows import new_rows, require, with_lags
 from regpipe.planning.plan import Plan, plan
@@ -123,6 +123,8 @@ def _run(planned: Plan) -> StudyResult:
     )
     notes = [warning("nested test", test.name, reason=test.reason) for test in tests if test.reason]
     checks = check_model(final.safeguards.context) if final and final.safeguards else ()
+    if final and isinstance(final.fit, Penalised):
+        checks = check_penalised(final.fit, qr, study.spec.seed)
     notes += [check.warning() for check in checks if check.level == "problem"]
     dropped = dropped_rows.compare_dropped(planned.dataset, planned.target, selection)
     notes += dropped_rows.warnings(dropped, planned.dataset)

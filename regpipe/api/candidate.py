@@ -13,7 +13,7 @@ from regpipe.api.sources import NewRows, coefficient_frame, frame_of, new_table,
 from regpipe.errors import InputError
 from regpipe.inference.downweighted import downweighted
 from regpipe.inference.residuals import diagnose
-from regpipe.models import Downweighting, Exportable, Fit
+from regpipe.models import Downweighting, Exportable, Fit, Penalised
 from regpipe.report.export.results_json import anova_rows, findings, model_data
 from regpipe.result import ModelResult, StudyResult
 from regpipe.sample.blocks import Block
@@ -125,12 +125,21 @@ class Model:
         """Draw the diagnostic plots, or those named, on a new Figure or on one of `ax` each.
 
         The names are "fitted", "qq", "scale_location", "leverage", "order" and "histogram". A
-        quantile has "fitted", "share_below" and "order".
+        quantile has "fitted", "share_below" and "order". A
+        penalised model has "path" and "validation" too, which are drawn only if named.
         """
         from regpipe.charts.axes_backend import draw, select
+        from regpipe.report.figures.penalty_plots import penalty_figure
         from regpipe.report.figures.residual_plots import diagnostic_figure
 
         chart = diagnostic_figure(self._result, self._detailed).chart
+        fit = self._require_fit()
+        if (
+            panels is not None
+            and isinstance(fit, Penalised)
+            and (path := fit.path(self._result.qr))
+        ):
+            chart = replace(chart, panels=[*chart.panels, *penalty_figure(fit, path).chart.panels])
         return draw(chart if panels is None else select(chart, panels), ax)
 
     def to_statsmodels(self) -> Any:

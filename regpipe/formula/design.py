@@ -182,7 +182,9 @@ class Designer:
         effects = self.design(term.effects)
         return RandomEffects(self._grouping(term.group), effects.columns, effects.names)
 
-    def design(self, formula: Formula, in_full: list[Term] | None = None) -> Design:
+    def design(
+        self, formula: Formula, in_full: list[Term] | None = None, widest: int = MAX_WIDTH
+    ) -> Design:
         variables = {v: self.variable(v, formula.variables[v]) for v in formula.used}
         if in_full is None:
             in_full = _coded_in_full(formula, variables)
@@ -191,8 +193,8 @@ class Designer:
             prod(len(variables[v].full if v in full else variables[v].contrasts) for v in term)
             for term, full in coded
         )
-        if width > MAX_WIDTH:
-            raise InputError(_too_wide(width))
+        if width > widest:
+            raise InputError(_too_wide(width, widest))
         columns = [(INTERCEPT, ONE, -1)] if formula.intercept else []
         for position, (term, full) in enumerate(coded):
             columns += [(*column, position) for column in self.term(formula, term, full)]
@@ -246,8 +248,8 @@ def _polynomial_contrasts(label: str, factor: Expression, count: int) -> Coding:
     )
 
 
-def _too_wide(width: int) -> str:
+def _too_wide(width: int, widest: int = MAX_WIDTH) -> str:
     return (
-        f"the model would have {width:,} columns; the limit is {MAX_WIDTH:,}. "
+        f"the model would have {width:,} columns; the limit is {widest:,}. "
         "Drop interactions, or merge the levels of its factors."
     )

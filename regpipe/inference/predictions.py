@@ -214,10 +214,16 @@ def _range(sample: Sample, name: str) -> tuple[float, float]:
 
 
 def aliased_columns(fit: LinearPredictor, qr: SharedQR) -> dict[Expression, tuple[Array, float]]:
-    """Write each aliased column in terms of the kept ones, with its typical size."""
+    """Write each aliased column in terms of the kept ones, with its typical size.
+
+    One that a penalty set to zero is not aliased.
+    """
     aliases = {}
-    kept = set(fit.columns)
-    for column in (column for column in fit.model.design.columns if column not in kept):
+    kept, estimates = (
+        set(fit.columns),
+        zip(fit.model.design.columns, fit.parameters(), strict=False),
+    )
+    for column in (c for c, (_, value) in estimates if c not in kept and value != 0):
         matrix = fit.model.estimator.reduced(fit.model, qr).of([*fit.columns, column])
         _, factor, effects, _ = solve(matrix)
         aliases[column] = back_substitute(factor, effects), float(norms(matrix)[-1] / fit.n**0.5)

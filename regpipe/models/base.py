@@ -4,7 +4,7 @@ Anything more is optional, and is in `capabilities`.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, ClassVar, Literal, NamedTuple, Self
@@ -14,6 +14,7 @@ import numpy as np
 from regpipe.criteria import CRITERIA, CriterionName
 from regpipe.errors import InputError
 from regpipe.formula import Design, Expression, Scope, apply
+from regpipe.formula.design import MAX_WIDTH
 from regpipe.models.families import NORMAL, Family
 from regpipe.models.qr import SharedQR
 from regpipe.models.response.transform import Response
@@ -23,6 +24,13 @@ from regpipe.table import Array
 
 if TYPE_CHECKING:
     from regpipe.models.covariance import Covariance, ErrorSpec
+
+
+class Folded(NamedTuple):
+    """Some rows, split for cross-validation."""
+
+    parts: Sequence[SharedQR]
+    splits: Sequence[tuple[list[int], int]]  # The parts to train on, and the one to test on.
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +43,7 @@ class Model:
     estimator: "Estimator"
     estimated: int = 0  # Parameters of the left side that came from the data: Box-Cox's λ.
     level: float = 0.95  # Of its intervals: the study's `level`.
+    folds: Callable[[SharedQR], Folded] | None = None  # For an estimator that tunes itself.
 
     @cached_property
     def columns(self) -> tuple[Expression, ...]:
@@ -54,6 +63,8 @@ class Estimator(ABC):
     name: ClassVar[str]  # The study's `method`, and the name of its template.
     has_likelihood: ClassVar[bool] = True
     is_default: ClassVar[bool] = False  # What a formula alone means, so reports need not name it.
+    can_be_searched: ClassVar[bool] = True
+    max_width: ClassVar[int] = MAX_WIDTH
 
     @abstractmethod
     def label(self, family: Family) -> str:
@@ -88,6 +99,10 @@ class Estimator(ABC):
     def takes_any_scale(self, family: Family) -> bool:
         """Tell whether `responses` applies: the errors are normal, and add to the left side."""
         return False
+
+    def factorised(self, model: Model) -> tuple[Expression, ...]:
+        """List the columns that a fit will ask of the shared factorisation."""
+        return model.columns
 
     def reduced(self, model: Model, qr: SharedQR) -> SharedQR:
         """Return the factorisation of what the model's absorbed factors leave of any columns."""

@@ -176,3 +176,13 @@ def _stirling_error(x: Any) -> Array:
     direct = special.gammaln(x) - (x - 0.5) * np.log(x) + x - np.log(2 * np.pi) / 2
     series = (1 / 12 - (1 / 360 - 1 / (1260 * x * x)) / (x * x)) / x
     return np.asarray(np.where(x < 100, direct, series))
+
+
+def quantile_residuals(law: Distribution, y: Array, rng: np.random.Generator | None) -> Array:
+    """Return Dunn and Smyth's residuals. For a discrete law, `rng` picks a point in each step."""
+    jitter = law.pmf(y) * rng.random(len(y)) if rng else 0.0
+    below, above = law.cdf(y) - jitter, law.sf(y) + jitter
+    # Each tail from its own side, where its digits are.
+    return np.asarray(
+        np.where(below < 0.5, special.ndtri(below), -special.ndtri(above)).clip(-38, 38)
+    )

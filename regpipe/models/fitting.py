@@ -33,7 +33,7 @@ def fit(model: Model, qr: SharedQR) -> Fit:
 
 def fit_all(models: Sequence[Model], qr: SharedQR) -> list[Fit | Unfittable]:
     """Fit each model, or say why not."""
-    qr.expect(model.columns for model in models)
+    qr.expect(model.estimator.factorised(model) for model in models)
     fits: list[Fit | Unfittable] = []
     for model in models:
         try:

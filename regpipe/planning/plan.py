@@ -23,6 +23,7 @@ from regpipe.selection.candidates import Candidate, Search, Selection, Splitting
 from regpipe.selection.comparability import made_comparable
 from regpipe.selection.cross_validation import units
 from regpipe.selection.first_window import first_share
+from regpipe.selection.inner_folds import InnerFolds
 from regpipe.selection.quantiles import CHECK_LOSS, at_one_quantile
 from regpipe.study.model_keys import Ladder, Polynomial, Stepwise, Subsets, Transform, kind_of
 from regpipe.study.study import Study
@@ -75,9 +76,11 @@ def plan(study: Study, table: Table | None = None) -> Plan:
         )
     faults.raise_any()
     by_name, entrants = {entry.written.name: entry for entry in entries}, []
+    folds = InnerFolds(_splitting(study, dataset, []))
     for draft in drafts:
         with faults.at(by_name[draft.entry].written.where):
-            entrants.append(_ready(study, draft, by_name[draft.entry], responses, designer, faults))
+            entry = by_name[draft.entry]
+            entrants.append(_ready(study, draft, entry, responses, designer, folds, faults))
     faults.raise_any()
     criteria = _criteria(study, drafts)
     largest = (entrant.scope if isinstance(entrant, Search) else entrant for entrant in entrants)
@@ -229,14 +232,23 @@ def _ready(
     entry: Entry,
     responses: Responses,
     designer: Designer,
+    folds: InnerFolds,
     faults: Faults,
 ) -> Candidate | Search:
     spec = entry.written.spec
+    if draft.was_searched and not draft.estimator.can_be_searched:
+        raise InputError(
+            f"`method: {spec.method}` weighs all its terms at once, so it takes no search. "
+            f"Write `formula` in place of `{draft.kind}`, or remove `method`."
+        )
     try:
         formula = draft.formula
-        design = designer.design(formula, coded_in_full(formula) if draft.was_searched else None)
+        in_full = coded_in_full(formula) if draft.was_searched else None
+        design = designer.design(formula, in_full, draft.estimator.max_width)
         left = responses.response(formula.left, draft.family)
-        model = Model(design, left, draft.family, draft.estimator, level=study.spec.level)
+        model = Model(
+            design, left, draft.family, draft.estimator, level=study.spec.level, folds=folds
+        )
     except Unfittable as error:
         return replace(draft, obstacle=f"{error}{_if_centred(study, draft.formula)}")
     target, leak = responses.target, None

@@ -41,7 +41,7 @@ def compare(selection: Selection, qr: SharedQR, also: Collection[CriterionName] 
     """Fit and rank by the first criterion. `also` names further criteria to compute."""
     before = qr.work
     qr.expect(
-        profile_columns(c.model, qr) if c.scale == "boxcox" else c.model.columns
+        profile_columns(c.model, qr) if c.scale == "boxcox" else c.estimator.factorised(c.model)
         for c in selection.largest
         if c.model
     )

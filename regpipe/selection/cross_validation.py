@@ -70,17 +70,22 @@ def repeats(splitting: Splitting) -> int:
     return 1 if splitting.time else splitting.spec.repeats
 
 
-def splits(qr: SharedQR, splitting: Splitting, repeat: int) -> Iterator[tuple[SharedQR, Sample]]:
-    """Yield the training and test rows of each fold. Each row is factorised only once."""
-    sample, unit = qr.sample, units(qr.sample, splitting)
+def fold_numbers(sample: Sample, splitting: Splitting, folds: int, repeat: int) -> Indices:
+    """Number each row's fold from 0. By time there is one more, as the first is never tested."""
+    unit = units(sample, splitting)
     count = int(unit.max()) + 1
     if splitting.time:
         first = min(max(round(splitting.first * count), 1), count - 1)
-        pieces = 1 + min(splitting.spec.folds, count - first)
-        fold = np.where(unit < first, 0, 1 + (unit - first) * (pieces - 1) // (count - first))
-    else:
-        pieces = min(splitting.spec.folds, count)
-        fold = np.random.default_rng([splitting.seed, repeat]).permutation(count)[unit] % pieces
+        later = 1 + (unit - first) * min(folds, count - first) // (count - first)
+        return np.where(unit < first, 0, later)
+    order = np.random.default_rng([splitting.seed, repeat]).permutation(count)
+    return order[unit] % min(folds, count)
+
+
+def splits(qr: SharedQR, splitting: Splitting, repeat: int) -> Iterator[tuple[SharedQR, Sample]]:
+    """Yield the training and test rows of each fold. Each row is factorised only once."""
+    sample, fold = qr.sample, fold_numbers(qr.sample, splitting, splitting.spec.folds, repeat)
+    pieces = int(fold.max()) + 1
     parts = [SharedQR(sample.take(np.flatnonzero(fold == i))) for i in range(pieces)]
     for i in range(1 if splitting.time else 0, pieces):
         others = parts[:i] if splitting.time else parts[:i] + parts[i + 1 :]

@@ -17,4 +17,7 @@ AssumptionName = Literal[
     "group_effects",
     "random_slopes",
     "influential_groups",
+    "penalty",
+    "kept_columns",
+    "curvature",
 ]

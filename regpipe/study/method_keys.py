@@ -8,6 +8,9 @@ METHODS = {
     "glm": "regpipe.models.kinds.glm.estimator",
     "robust": "regpipe.models.kinds.robust",
     "quantile": "regpipe.models.kinds.quantile.estimator",
+    "lasso": "regpipe.models.kinds.penalised.lasso",
+    "ridge": "regpipe.models.kinds.penalised.ridge",
+    "elastic_net": "regpipe.models.kinds.penalised.elastic_net",
 }
 # The kinds that a bar in the formula asks for.
 BY_FORMULA = {

@@ -2,7 +2,7 @@
 
 import json
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -11,7 +11,7 @@ import pytest
 
 import regpipe
 from regpipe.errors import InputError
-from regpipe.models import capabilities, fitting
+from regpipe.models import Penalised, capabilities, fitting
 from regpipe.models.base import Estimator, Fit, Prediction
 from regpipe.models.qr import SharedQR
 from regpipe.report.files import render
@@ -120,7 +120,10 @@ def test_a_resample_is_the_same_as_repeated_rows(tmp_path, method, shape):
     sample, counts = result.dataset.sample, np.random.default_rng(1).integers(1, 4, 60)
     drawn = sample.take(np.arange(60), counts.astype(float))
     repeated = sample.take(np.repeat(np.arange(60), counts))
-    one, other = (fitting.fit(result.chosen.fit.model, SharedQR(s)) for s in (drawn, repeated))
+    model = result.chosen.fit.model
+    if isinstance(result.chosen.fit, Penalised):  # Folds would part the copies of a row.
+        model = replace(model, estimator=model.estimator.with_options({"lambda_": 0.05}))
+    one, other = (fitting.fit(model, SharedQR(s)) for s in (drawn, repeated))
     assert one.n == other.n
     assert one.predict(sample.whole).mean == pytest.approx(other.predict(sample.whole).mean)
     assert one.statistics() == pytest.approx(other.statistics())
@@ -161,7 +164,8 @@ def test_the_whole_report_renders_and_names_no_other_method(tmp_path, method, sh
 def test_the_api_answers_or_says_what_the_kind_lacks(tmp_path, method):
     model = regpipe.Result(fitted(tmp_path, method, "plain")).chosen
     assert len(model.diagnostics) == 60
-    assert len(model.findings) == (3 if model.coefficients["se"].notna().all() else 0)
+    has_effects = model.coefficients["se"].notna().all() or "lambda" in model.statistics
+    assert len(model.findings) == (3 if has_effects else 0)
     try:
         assert model.to_statsmodels().bse.tolist() == pytest.approx(
             model.coefficients["se"].tolist()
@@ -172,6 +176,10 @@ def test_the_api_answers_or_says_what_the_kind_lacks(tmp_path, method):
 
 def test_a_search_and_its_resamples_keep_the_kind(tmp_path, method):
     models = {"m": entry(method, "y ~ x + g", "stepwise")}
+    if method in ("lasso", "ridge", "elastic_net"):
+        with pytest.raises(InputError, match="takes no search"):
+            result_of(tmp_path, data(), models=models)
+        return
     result = result_of(
         tmp_path, data(), models=models, cv={"folds": 3, "repeats": 1}, stability="on"
     )

@@ -53,6 +53,15 @@ def test_no_block_is_defined_in_two_files():
     assert sorted(re.findall(r"\{%-? block (\w+)", " ".join(sources))) == BLOCKS
 
 
+def penalised_results(folder):
+    def entry(method, **keys):
+        return {"formula": "mpg ~ wt + hp + drat", "method": method, **keys}
+
+    models = {name: entry(name, **{"lambda": 0.5}) for name in ("lasso", "ridge", "elastic_net")}
+    yield result_of(folder, "mtcars", models=models, choose="lasso")
+    yield result_of(folder, "mtcars", models={"m": models["lasso"]}, report={"brief": True})
+
+
 def rare_results(folder):
     """Yield studies that show what the examples do not."""
     texts = {"text": {"introduction": "Before.", "discussion": "After."}}
@@ -116,6 +125,7 @@ def rare_results(folder):
     yield result_of(folder, doubling, models={"m": "y ~ x"}, family="poisson")
     separated = {"g": list("aaaabbbb"), "y": [0, 0, 0, 0, 3, 1, 0, 2]}
     yield result_of(folder, separated, models={"m": "y ~ g"}, family="poisson")
+    yield from penalised_results(folder)
     for fault in ("extra zeros", "bent probabilities", "serial errors", "wild predictor"):
         family = FAULTS[fault][0]
         yield run(study(family), simulate(family, 1000, 1, fault))

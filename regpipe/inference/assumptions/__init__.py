@@ -10,32 +10,41 @@ from importlib import import_module
 from regpipe.formatting import percentile
 from regpipe.inference.assumptions import remedies
 from regpipe.inference.assumptions.context import CheckContext
-from regpipe.inference.assumptions.verdict import ALPHA, FEW_DF, AssumptionCheck, Finding
+from regpipe.inference.assumptions.verdict import ALPHA, FEW_DF, AssumptionCheck, Data, Finding
+from regpipe.models import Fit, Penalised, SharedQR
 from regpipe.study.assumptions import AssumptionName
 from regpipe.templating import plain_text
 
-__all__ = ["AssumptionCheck", "CheckContext", "check_model"]
+__all__ = ["AssumptionCheck", "CheckContext", "check_model", "check_penalised"]
 
 
 def check_model(context: CheckContext) -> tuple[AssumptionCheck, ...]:
     """Run the checks that the fit names, in its order. One that returns None does not apply."""
     found = {n: import_module(f"{__name__}.{n}").check(context) for n in context.fit.checks}
-    return tuple(_worded(context, name, finding) for name, finding in found.items() if finding)
+    known = {
+        "binary": context.once(remedies.suits_binomial),
+        "allowed_for": context.spec.standard_errors == "auto" or context.is_robust,
+    }
+    return tuple(_worded(context.fit, name, own, known) for name, own in found.items() if own)
 
 
-def _worded(context: CheckContext, name: AssumptionName, finding: Finding) -> AssumptionCheck:
+def check_penalised(fit: Penalised, qr: SharedQR, seed: int) -> tuple[AssumptionCheck, ...]:
+    found = import_module(f"{__name__}.penalised").findings(fit, qr, seed)
+    return tuple(_worded(fit, name, own, {}) for name, own in found.items() if own)
+
+
+def _worded(fit: Fit, name: AssumptionName, finding: Finding, known: Data) -> AssumptionCheck:
     level, case = finding.level, finding.case or name
     variables = {
         "level": level,
         "alpha": ALPHA,
-        "n": context.fit.n,
-        "df_resid": context.fit.df_resid,
-        "binary": context.once(remedies.suits_binomial),
-        "few_df": context.fit.df_resid < FEW_DF,
-        "allowed_for": context.spec.standard_errors == "auto" or context.is_robust,
-        "random": bool(context.fit.model.design.random),
-        "quantile": (tau := context.fit.model.estimator.quantile) and percentile(tau),
-        "residuals": context.fit.residual_type,
+        "quantile": (tau := fit.model.estimator.quantile) and percentile(tau),
+        "n": fit.n,
+        "df_resid": fit.df_resid,
+        "few_df": fit.df_resid < FEW_DF,
+        "random": bool(fit.model.design.random),
+        "residuals": fit.residual_type,
+        **known,
         **finding.measures,
         **finding.details,
         **finding.remedy,

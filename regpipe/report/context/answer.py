@@ -1,12 +1,14 @@
 """The first page: what the chosen model says, a figure, how firm the choice is, and the caveats."""
 
+import math
+
 from regpipe import formatting
 from regpipe.criteria import CRITERIA
 from regpipe.errors import ABOUT_GAPS, GRAVE, StudyWarning
 from regpipe.inference.assumptions.verdict import TOO_FEW_ROWS
-from regpipe.models import Nestable
+from regpipe.models import Nestable, Penalised
 from regpipe.report.content import Data, Figure
-from regpipe.report.context import random_effects, side_by_side
+from regpipe.report.context import penalty, random_effects, side_by_side
 from regpipe.report.context.checks import verdict as check_verdict
 from regpipe.report.context.meaning import survival
 from regpipe.report.context.model import identity
@@ -52,6 +54,7 @@ def section(result: StudyResult) -> Data:
         "figure": _figure(result, said),
         "terms": chosen and len(chosen.standing.candidate.formula.terms),
         "errors": errors_used(result),
+        "penalty": penalty.summary(result),
         "scope": random_effects.scope(result),
         "search": survival(result.effects),
         "more_predictors": said.more_predictors,
@@ -145,6 +148,8 @@ def _figures(result: StudyResult, chosen: ModelResult) -> dict[str, str]:
         figures = {key: formatting.fixed(value) for key, value in mixed.statistics().items()}
     elif isinstance(fit, Nestable) and fit.family.is_discrete and fit.null_deviance:
         figures["deviance"] = formatting.percent(1 - fit.deviance / fit.null_deviance)
+    elif isinstance(fit, Penalised):  # Figures from the rows fitted would flatter it.
+        figures["honest"] = amount(result, standing.values.get("cv", math.nan))
     else:
         figures["adj_r2"] = formatting.fixed(standing.values["adj_r2"])
     if held_out:

@@ -16,12 +16,13 @@ def section(result: StudyResult) -> Data | None:
     checks: dict[str, AssumptionCheck] = {check.name: check for check in result.assumptions}
     plots = Plots(chosen.fit, chosen.detail.diagnostics, result.dataset.sample)
     six = diagnostic_figure(result, chosen)
-    further = check_figure(result, plots, checks) if checks else None
+    further = check_figure(result, plots, checks) if checks and chosen.safeguards else None
     return {
         "name": chosen.name,
         "fitted_by": chosen.fit.model.label,
         "residual_type": chosen.fit.residual_type,
         "random": bool(chosen.fit.model.design.random),
+        "has_tests": bool(chosen.safeguards),
         "p_limit": ALPHA,
         "p_limit_if_large": ALPHA_LARGE,
         "names": {
@@ -61,6 +62,8 @@ def _shown_in(check: AssumptionCheck, six: Figure, further: Figure | None) -> Fi
             return further if check.measures["real"] else None
         case "overdispersion" | "zeros" | "calibration":
             return further
+        case "penalty" | "kept_columns":
+            return None
         case "sample_size" | "group_effects" | "random_slopes" | "influential_groups":
             return None
     return six

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from regpipe.inference.nested import NestedTest
+from regpipe.models import Penalised
 from regpipe.report.content import Column, Data, Table
 from regpipe.report.naming import errors_used
 from regpipe.result import ModelResult, StudyResult
@@ -36,7 +37,7 @@ def _key(label: str) -> frozenset[str]:
 
 
 def _grid(result: StudyResult, models: Sequence[ModelResult]) -> Table | None:
-    terms = [set(map(_key, model.standing.candidate.formula.labels)) for model in models]
+    terms = [set(map(_key, _terms_in_use(model))) for model in models]
     weights = result.term_weights
     labels = [label for label in weights if any(_key(label) in own for own in terms)]
     shown = sorted(
@@ -145,3 +146,12 @@ def _nested(result: StudyResult, pairs: Sequence[NestedTest]) -> Table | None:
         "left_out": sum(pair.test is not None for pair in result.nested_tests) - len(shown),
     }
     return Table("nested", columns, about) if shown else None
+
+
+def _terms_in_use(model: ModelResult) -> list[str]:
+    """List a model's terms, less any that a penalty set to zero."""
+    labels = model.standing.candidate.formula.labels
+    if not isinstance(fit := model.fit, Penalised):
+        return labels
+    used = {fit.model.design.assign[j] for j in fit.kept}
+    return [label for term, label in enumerate(labels) if term in used]

@@ -2,7 +2,7 @@
 
 from regpipe.inference.effects.summary import EffectSummary
 from regpipe.report.content import Data
-from regpipe.report.context import random_effects
+from regpipe.report.context import penalty, random_effects
 from regpipe.report.context.selection_stability import doubt_about_null
 from regpipe.report.figures.effect_plots import figures
 from regpipe.report.figures.plot_parts import sampled
@@ -19,7 +19,7 @@ MOST_REVERSALS = 3
 def section(result: StudyResult) -> Data | None:
     summary = result.effects
     if summary is None:
-        return None
+        return penalty.section(result)
     phrasing = Phrasing(result, summary.surface.fit)
     if not summary.effects:
         return {"constant": sentences.constant(phrasing, summary)}

@@ -14,7 +14,8 @@ from regpipe.inference.coefficients import coefficients, listed, unbounded
 from regpipe.inference.downweighted import downweighted
 from regpipe.inference.nested import Test
 from regpipe.inference.predictions import Bands, Predictions
-from regpipe.models import AbsorbedFactors, Downweighting, Fit, GroupEffects
+from regpipe.models import AbsorbedFactors, Downweighting, Fit, GroupEffects, Penalised
+from regpipe.report.export import penalty_json
 from regpipe.report.export.gaps_json import gaps_json, imputation_json
 from regpipe.report.naming import errors_used
 from regpipe.report.phrases import sentences
@@ -89,7 +90,7 @@ def as_data(result: StudyResult) -> dict[str, Any]:
 def findings(result: StudyResult) -> list[dict[str, Any]]:
     """List each comparison that the report makes for the chosen model."""
     if (summary := result.effects) is None:
-        return []
+        return penalty_json.findings(result)
     phrasing, table = Phrasing(result, summary.surface.fit), result.dataset.table
     name = summary.surface.covariance.spec.name
     return [
@@ -187,6 +188,8 @@ def model_data(model: ModelResult, result: StudyResult) -> dict[str, Any]:
         row |= _fit(model, model.fit)
     if model.detail:
         row |= _detail(model.detail, result)
+        if isinstance(model.fit, Penalised):
+            row["penalty"] = penalty_json.penalty(model.fit, result.qr)
     if isinstance(model.fit, Downweighting):
         row["downweighted"] = _downweighted(model.fit, result)
     if model is result.chosen:

@@ -3,10 +3,11 @@
 import numpy as np
 
 from regpipe.inference.coefficients import coefficients, profile_of, unbounded
-from regpipe.models import CLASSICAL
+from regpipe.models import CLASSICAL, Penalised
 from regpipe.report.content import Column, Table
 from regpipe.report.naming import errors_of, errors_used
 from regpipe.report.phrases.phrasing import Phrasing
+from regpipe.report.tables.penalty_table import penalty_table
 from regpipe.result import ModelResult
 from regpipe.text import em
 
@@ -16,6 +17,8 @@ MOST_ROWS = 100
 def coefficient_table(phrasing: Phrasing, model: ModelResult) -> Table:
     """Only the chosen model's has intervals and ratios, which R's summary() leaves out."""
     fit, every = phrasing.fit, model.coefficients
+    if isinstance(fit, Penalised):
+        return penalty_table(phrasing, model, fit)
     strongest = np.argsort([-abs(row.t) for row in every[1:]], kind="stable")[: MOST_ROWS - 1]
     rows = [*every[:1], *(every[1 + j] for j in sorted(strongest))]
     family, interval = fit.model.family, f"{phrasing.confidence} CI"

@@ -6,14 +6,13 @@ from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Literal
 
 import numpy as np
-from scipy.special import ndtri
 
 from regpipe.errors import listing
 from regpipe.formula import Scope
 from regpipe.models import capabilities as can
 from regpipe.models.base import RCall
 from regpipe.models.covariance import Covariance, ErrorSpec
-from regpipe.models.distributions import Distribution
+from regpipe.models.distributions import Distribution, quantile_residuals
 from regpipe.models.families import Family, Gamma, Gaussian, NegativeBinomial
 from regpipe.models.kinds.glm.limits import quantiles
 from regpipe.models.kinds.glm.profile import GlmProfile
@@ -83,11 +82,8 @@ class GlmFit(can.Profiled, can.PredictiveDistribution, can.Storable, can.Exporta
         trials = can.trials_of(self.model, block) if family.is_discrete else block.precision
         law = self.distribution(eta, trials)
         y = np.rint(y * trials) if family.is_discrete else y
-        step = law.pmf(y) if family.is_discrete else 0.0
-        jitter = step * np.random.default_rng([seed, block.start]).random(block.rows)
-        below, above = law.cdf(y) - jitter, law.sf(y) + jitter
-        # Each tail from its own side, where its digits are.
-        return np.asarray(np.clip(np.where(below < 0.5, ndtri(below), -ndtri(above)), -38, 38))
+        rng = np.random.default_rng([seed, block.start]) if family.is_discrete else None
+        return quantile_residuals(law, y, rng)
 
     def limits(self, eta: Array, se: Array, scope: Scope, level: float) -> tuple[Array, Array]:
         if self.family.outcome == "proportion":  # An interval for a 0 or a 1 says nothing.

@@ -1,0 +1,1 @@
+"""The lasso, ridge and the elastic net, as glmnet."""
