@@ -15,7 +15,7 @@ MARKS ?= not system and not r
 # The tests that use most of our dependencies.
 OLDEST_TESTS ?= tests/cli tests/data tests/study tests/report/render
 
-.PHONY: run test test-oldest check bench lock
+.PHONY: run test test-oldest check bench pictures lock
 
 run: $(READY)
 	"$(BIN)/regpipe" run
@@ -39,6 +39,10 @@ check: $(READY)
 
 bench: $(READY)
 	"$(BIN)/python" -m benchmarks
+
+# The pictures of docs/reading.md. They need Chromium.
+pictures: $(READY)
+	"$(BIN)/python" -m docs.pictures.draw
 
 $(READY): pyproject.toml constraints.txt
 	@$(PYTHON) -c "import sys; sys.version_info >= (3, 11) or sys.exit('regpipe needs Python 3.11 or later. Name one, as in: make run PYTHON=python3.12')"
