@@ -11,6 +11,7 @@ from regpipe.version import __version__
 if TYPE_CHECKING:
     from regpipe.api.candidate import Model
     from regpipe.api.pipelines import accept, diff, history, run_pipeline, schedule, watch
+    from regpipe.api.scaffold.first_document import init_document
     from regpipe.api.scaffold.first_study import example, init
     from regpipe.api.studies import check, compare, define, load, predict, run
     from regpipe.api.study_result import Result
@@ -21,14 +22,15 @@ if TYPE_CHECKING:
 
 __all__ = [
     "InputError", "Model", "Outcome", "RegpipeError", "Result", "Study", "__version__", "accept",
-    "check", "compare", "define", "diff", "example", "history", "init", "json_schema", "load",
-    "predict", "run", "run_pipeline", "schedule", "watch",
+    "check", "compare", "define", "diff", "example", "history", "init", "init_document",
+    "json_schema", "load", "predict", "run", "run_pipeline", "schedule", "watch",
 ]  # fmt: skip
 
 # Each name is imported on first use: the command line cannot afford pandas.
 _HOMES = {
     "api.candidate": ("Model",),
     "api.study_result": ("Result",),
+    "api.scaffold.first_document": ("init_document",),
     "api.scaffold.first_study": ("example", "init"),
     "api.studies": ("check", "compare", "define", "load", "predict", "run"),
     "api.pipelines": ("accept", "diff", "history", "run_pipeline", "schedule", "watch"),

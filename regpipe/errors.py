@@ -98,3 +98,11 @@ def suggestion(word: str, choices: Iterable[str]) -> str:
     if close:
         return f"Did you mean '{folded[close[0]]}'?"
     return f"Choose from {listing(folded.values(), most=20, last='or')}."
+
+
+def choices(word: str, known: Iterable[str]) -> str:
+    """Return sentences that name the nearest of the `known` names, if one is near, and them all."""
+    names = list(known)
+    nearest = suggestion(word, names) if word else ""
+    every = f"The names are {listing(names, most=80)}." if names else "There are none."
+    return f"{nearest} {every}" if nearest.startswith("Did") else every

@@ -85,7 +85,36 @@ def _run(planned: Plan) -> StudyResult:
     if not any(standing.fit for standing in standings):
         reasons = "".join(f"\n  {s.name}: {s.reason}" for s in standings[:20])
         raise RegpipeError(f"{study.where('models')}: no candidate could be fitted.{reasons}")
+    return _conclude(planned, qr, comparison, standings, subsets, new)
+
+
+def choosing(result: StudyResult, name: str) -> StudyResult:
+    """Return the result that the study would have with `choose: name`, without fitting again."""
+    model = next(model for model in result.models if model.name == name)
+    if model.fit is None or model.fit.flaw:
+        raise InputError(f"'{name}' has no usable fit: {model.standing.reason}")
+    study = replace(result.study, spec=result.study.spec.model_copy(update={"choose": name}))
+    planned, standings = replace(result.plan, study=study), [m.standing for m in result.models]
+    new = new_rows(study, planned.dataset.sample.table)
+    with threadpool_limits(1, "blas"):
+        return _conclude(
+            planned, result.qr, result.comparison, standings, result.subset_weights, new, result
+        )
+
+
+def _conclude(
+    planned: Plan,
+    qr: SharedQR,
+    comparison: Comparison,
+    standings: Sequence[RankedModel],
+    subsets: tuple[SubsetWeights, ...],
+    new: Table | None,
+    earlier: StudyResult | None = None,
+) -> StudyResult:
+    """Choose a model, and work out all that follows. `earlier` chose another, and saves work."""
+    study, selection, sample = planned.study, planned.selection, planned.dataset.sample
     chosen = _choose(study, standings)
+    known = {model.name: model for model in earlier.models} if earlier else {}
     if new is not None and chosen and chosen.fit:
         with located(study.where("predict")):
             new = with_lags(new, sample.lags, sample.table, sample.table.columns)
@@ -97,11 +126,10 @@ def _run(planned: Plan) -> StudyResult:
     with progress.track("Diagnosing", len(standings)) as advance:
         for standing in standings:
             leading = standing.rank is not None and (limit == "all" or standing.rank <= limit)
-            models.append(
-                infer(
-                    planned, comparison, standing, qr, new, leading or standing in (chosen, *beside)
-                )
-            )
+            model, detailed = known.get(standing.name), leading or standing in (chosen, *beside)
+            if model is None or (detailed and not model.detail):
+                model = infer(planned, comparison, standing, qr, new, detailed)
+            models.append(model)
             advance(1)
     yardstick = None
     if planned.dataset.test:
@@ -114,7 +142,9 @@ def _run(planned: Plan) -> StudyResult:
     final = next((model for model in models if model.standing is chosen), None)
     dependence = final.safeguards.dependence if final and final.safeguards else []
     clusters = next((found.by for found in dependence), None)
-    resampled = stability(weighed, chosen, qr, study.spec.stability, clusters)
+    resampled = stability(
+        weighed, chosen, qr, study.spec.stability, clusters, earlier.stability if earlier else None
+    )
     tests = nested_tests(
         study.spec.nested_tests,
         [entrant for entrant in selection.entrants if isinstance(entrant, Candidate)],

@@ -2,8 +2,11 @@
 
 from regpipe.planning.new_rows import new_rows
 from regpipe.planning.plan import Plan, plan
+from regpipe.report import author_texts
 from regpipe.report.render.jinja import Template, check_template
-from regpipe.study.author_files import template_file, text_files, text_of
+from regpipe.runs import documents
+from regpipe.study.author_files import markdown_texts, template_file
+from regpipe.study.pipeline import Job
 from regpipe.study.study import Study
 from regpipe.table import Table
 
@@ -12,11 +15,18 @@ def examine(study: Study, table: Table | None = None) -> Plan:
     """Check a study against its data, and the other files that it names."""
     planned = plan(study, table)
     new_rows(study, planned.dataset.table)
-    for key in text_files(study):
-        text_of(study, key)
+    for place in markdown_texts(study):
+        author_texts.rendered(study, *place)
     if template := template_file(study):
         check_template(Template(template, study.project))
     return planned
+
+
+def examine_document(job: Job) -> dict[str, Plan]:
+    """Check a document, and return its studies' plans. They are run, since it names results."""
+    memory = documents.Memory()
+    documents.assembled(documents.load(job, memory), memory)
+    return {name: fitted.offers.result.plan for name, fitted in memory.studies.items()}
 
 
 def candidates(planned: Plan) -> list[dict[str, str | None]]:

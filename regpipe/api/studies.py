@@ -11,7 +11,7 @@ import pandas as pd
 from regpipe import runner
 from regpipe.api import AnyPath, checking
 from regpipe.api.predicting import selection_only
-from regpipe.api.sources import Data, paths, table_of
+from regpipe.api.sources import Data, frame_of, paths, table_of
 from regpipe.api.study_result import Result
 from regpipe.errors import InputError
 from regpipe.planning.faults import checked
@@ -66,7 +66,14 @@ def run(study: StudyOrPath, data: Data | None = None) -> Result:
 
 
 def check(study: StudyOrPath, data: Data | None = None) -> pd.DataFrame:
-    """Check a study against its data, and list its candidates without fitting them."""
+    """Check a study against its data, and list its candidates without fitting them.
+
+    A document's studies are run, and the candidates are listed under each one's name.
+    """
+    if isinstance(study, str | os.PathLike) and (job := Job(Path(study))).is_document:
+        plans = checking.examine_document(job if data is None else job.on(Path(_path(data))))
+        rows = [{"study": n, **row} for n, p in plans.items() for row in checking.candidates(p)]
+        return frame_of(rows, ["study", "name"])
     rows = checking.candidates(checking.examine(*_with_rows(study, data)))
     return pd.DataFrame(rows).set_index("name")
 

@@ -33,6 +33,9 @@ def init(
     out: Annotated[
         Path | None, typer.Option(help="The study file to write, or a folder for it.")
     ] = None,
+    document: Annotated[
+        bool, typer.Option("--document", help="Write a Markdown document that uses the study.")
+    ] = False,
 ) -> None:
     """Write a first study for a data file. It overwrites nothing.
 
@@ -40,7 +43,15 @@ def init(
     Examples:
       regpipe init homes.xlsx --response price
       regpipe init --example ozone
+      regpipe init --document homes.yaml
     """
+    if document:
+        from regpipe.api.scaffold.first_document import init_document
+
+        file = init_document(data, out, response=response, example=example)
+        say(f"Wrote {file}", "bold")
+        say(f"Next: regpipe run {shlex.quote(str(file))} --open")
+        return
     if example is not None and data is None and response is None:
         file = first_study.example(example, out)
     elif data and example is None:
@@ -61,7 +72,9 @@ def init(
 def check(
     files: Annotated[
         list[Path] | None,
-        typer.Argument(help="Studies or pipelines. Default: pipeline.yaml.", show_default=False),
+        typer.Argument(
+            help="Studies, documents or pipelines. Default: pipeline.yaml.", show_default=False
+        ),
     ] = None,
     data: Annotated[Path | None, typer.Option(help="Use this data file instead.")] = None,
     allow: Allow = None,
@@ -73,7 +86,7 @@ def check(
       regpipe check ozone.yaml
       regpipe check ozone.yaml --data next_year.csv
     """
-    from regpipe.api.checking import candidates, examine
+    from regpipe.api.checking import candidates, examine, examine_document
 
     errors: list[RegpipeError] = []
     for file in files or [default_file()]:
@@ -85,12 +98,18 @@ def check(
             continue
         for job in jobs:
             try:
-                planned = examine(checked(replace(job, data=data or job.data)))
+                job = replace(job, data=data or job.data)
+                plans = (
+                    examine_document(job).values() if job.is_document else [examine(checked(job))]
+                )
             except RegpipeError as error:
                 show_error(error)
                 errors.append(error)
             else:
-                show_candidates(planned, candidates(planned))
+                for planned in plans:
+                    show_candidates(planned, candidates(planned))
+                if job.is_document:
+                    say(f"\nOK: {job.label}", "bold")
     raise typer.Exit(max((error.exit_code for error in errors), default=0))
 
 

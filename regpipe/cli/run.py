@@ -44,7 +44,7 @@ Allow = Annotated[
 def run(
     files: Annotated[
         list[Path] | None,
-        typer.Argument(help="Studies or pipelines, or data for --model. Default: pipeline.yaml."),
+        typer.Argument(help="Studies, documents, pipelines, or data. Default: pipeline.yaml."),
     ] = None,
     out: Out = None,
     formats: Formats = None,
@@ -68,6 +68,7 @@ def run(
     \b
     regpipe run
     regpipe run ozone.yaml --format pdf --open
+    regpipe run homework.md
     regpipe run ozone.yaml --data march.csv --out march
     regpipe run air.csv --model "ozone ~ temp" --model "log(ozone) ~ temp + wind"
 
@@ -123,7 +124,11 @@ def show_outcome(result: Result, quiet: bool = False) -> None:
     if isinstance(result, RegpipeError):
         show_error(result)
         return
-    if not quiet:
+    if not quiet and result.is_document:
+        for name, results in result.results["studies"].items():
+            for warning in results["warnings"]:
+                say(f"warning: {name}: {warning['text']}", "yellow", stderr=True)
+    elif not quiet:
         show_results(result.results)
     if not quiet or result.exit_code:
         for note in result.notes:
@@ -133,7 +138,8 @@ def show_outcome(result: Result, quiet: bool = False) -> None:
     for problem in result.problems:
         show_error(problem)
     if not quiet or result.exit_code:
-        done = f"Unchanged since run {result.run}:" if result.skipped else "Wrote"
+        since = "" if result.is_document else f" since run {result.run}"
+        done = f"Unchanged{since}:" if result.skipped else "Wrote"
         say(f"{done} {result.page}", stderr=quiet)
 
 

@@ -123,6 +123,12 @@ class Report:
         self.figures: dict[str, Figure] = {}
         self.sections: dict[str, Data] = self._plain(sections)
 
+    def add(self, item: Table | Figure, name: str) -> str:
+        """Hold a table or a figure, and return its id, which is made from `name`."""
+        if isinstance(item, Table):
+            return _add(self.tables, item, name)
+        return _add(self.figures, item, name)
+
     def _plain(self, value: object) -> Any:
         match value:
             case np.generic():
@@ -137,17 +143,15 @@ class Report:
                 return type(value)(map(self._plain, value))
             case Span() | Link():
                 return replace(value, content=self._plain(value.content))
-            case Table():
-                return self._plain({"id": _add(self.tables, value), "key": value.key} | value.about)
-            case Figure():
-                name = _add(self.figures, value)
+            case Table() | Figure():
+                name = self.add(value, value.key)
                 return self._plain({"id": name, "key": value.key} | value.about)
         raise TypeError(f"a template cannot be given a {type(value).__name__}")
 
 
-def _add(named: dict[str, Keyed], item: Keyed) -> str:
+def _add(named: dict[str, Keyed], item: Keyed, wanted: str) -> str:
     """Store it under a new name. Keys may hold a user's words, and some systems ignore case."""
-    stem = re.sub(r"\W+", "-", item.key.lower())[:60].strip("-") or "untitled"
+    stem = re.sub(r"\W+", "-", wanted.lower())[:60].strip("-") or "untitled"
     names = chain([stem], (f"{stem}-{repeat}" for repeat in count(2)))
     name = next(name for name in names if name not in named)
     named[name] = item

@@ -1,9 +1,10 @@
 """The report's sections, in order."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 
 from regpipe import formatting
+from regpipe.report import author_texts
 from regpipe.report.content import Data, Report
 from regpipe.report.context import (
     answer,
@@ -21,14 +22,18 @@ from regpipe.report.context import (
 )
 from regpipe.report.naming import label
 from regpipe.result import StudyResult
-from regpipe.study.author_files import text_of
 from regpipe.study.report_keys import SectionKey
 
 _BRIEF: tuple[SectionKey, ...] = ("answer", "introduction", "discussion")
 
 
-def report(result: StudyResult, changes: Data | None = None) -> Report:
-    """`changes` is the one section that depends on history, so it is built elsewhere."""
+def report(
+    result: StudyResult, changes: Data | None = None, keys: Sequence[SectionKey] | None = None
+) -> Report:
+    """`changes` is the one section that depends on history, so it is built elsewhere.
+
+    `keys` replace the sections that the study asks for.
+    """
     # A builder returns None when its section has nothing to say.
     builders: dict[SectionKey, Callable[[StudyResult], Data | None]] = {
         "answer": answer.section,
@@ -51,7 +56,8 @@ def report(result: StudyResult, changes: Data | None = None) -> Report:
     usual = _BRIEF if spec.report.brief else tuple(builders)
     if spec.report.brief and changes and changes["failed"]:
         usual = (*usual, "changes")
-    keys = dict.fromkeys(usual if spec.report.sections is None else spec.report.sections)
+    if keys is None:
+        keys = usual if spec.report.sections is None else spec.report.sections
     sections: dict[str, Data | None] = {key: builders[key](result) for key in keys}
     sections["warnings"] = answer.all_warnings(result, "answer" in keys)  # Never left out.
     return Report(
@@ -67,5 +73,5 @@ def report(result: StudyResult, changes: Data | None = None) -> Report:
 
 
 def _author_text(key: str, result: StudyResult) -> Data | None:
-    text = text_of(result.study, key)
+    text = author_texts.rendered(result.study, "report", "text", key)
     return {"text": text} if text else None

@@ -13,6 +13,7 @@ from typing import TypeAlias
 from regpipe import progress
 from regpipe.errors import InputError, RegpipeError
 from regpipe.planning.faults import checked
+from regpipe.runs.documents import Memory, execute_document
 from regpipe.runs.execute import CHECK_FAILED, Outcome, execute, explained
 from regpipe.runs.index.writing import write_indexes
 from regpipe.runs.store.folder import locate
@@ -28,19 +29,25 @@ _ONE_AT_A_TIME = threading.Lock()
 
 
 def run_pipeline(
-    pipeline: Pipeline, force: bool = False, executor: Executor | None = None
+    pipeline: Pipeline,
+    force: bool = False,
+    executor: Executor | None = None,
+    memory_of: Callable[[Job], Memory | None] = lambda _: None,
 ) -> Iterator[tuple[Job, Result]]:
     """Yield each job with its outcome or error, in the pipeline's order, then write the indexes.
 
     Last comes an error for each file that a pattern matched in an earlier run, and that is gone.
-    With no `executor`, the jobs run one by one in this process.
+    With no `executor`, the jobs run one by one in this process, and documents use `memory_of`.
     """
     tasks = [(job, folder, pipeline.formats, force) for job, folder in folders(pipeline)]
     futures = [_submit(executor, task) for task in tasks] if executor else []
     done = []
     try:
         for position, task in enumerate(tasks):
-            result = _collect(futures[position], task) if futures else run_job(*task)
+            if futures:
+                result = _collect(futures[position], task)
+            else:
+                result = run_job(*task, memory_of(task[0]))
             done.append((task[0], task[1], result))
             yield task[0], result
     finally:
@@ -56,9 +63,21 @@ def run_pipeline(
         write_indexes(pipeline, [*done, *gone])
 
 
-def run_job(job: Job, folder: Path, formats: Sequence[Format], force: bool) -> Result:
-    """Run one job. Both its arguments and what it returns can be pickled."""
+def run_job(
+    job: Job,
+    folder: Path,
+    formats: Sequence[Format],
+    force: bool,
+    memory: Memory | None = None,
+    quick: bool = False,
+) -> Result:
+    """Run one job. Both its arguments and what it returns can be pickled.
+
+    `memory` and `quick` are for a document that is watched.
+    """
     try:
+        if job.is_document:
+            return execute_document(job, folder, formats, force, memory, quick)
         return execute(checked(job), folder, formats, force)
     except InputError as error:
         return InputError(*error.faults)

@@ -41,6 +41,11 @@ class Outcome:
     notes: tuple[str, ...] = ()  # What was found amiss in the folder, and done about it.
 
     @property
+    def is_document(self) -> bool:
+        """Whether `results` holds those of a document's studies, under `studies`."""
+        return "document" in self.results
+
+    @property
     def page(self) -> Path:
         """The file that a reader would open first."""
         names = ("report.html", "report.pdf", "report.docx", "results.json")

@@ -88,7 +88,7 @@ def _when(every: str, at: str) -> tuple[str, str]:
 
 def _sources(pipeline: Pipeline) -> list[DataSource]:
     found = list[DataSource]()
-    for job in pipeline.jobs:
+    for job in pipeline.study_jobs():
         with suppress(RegpipeError):  # The run reports it.
             found += job.load().spec.sources
     return found

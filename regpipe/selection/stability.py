@@ -64,8 +64,12 @@ def stability(
     qr: SharedQR,
     settings: Settings,
     dependence: Clusters | None,
+    earlier: Stability | None = None,
 ) -> Stability:
-    """`dependence` is what the checks found among the rows, which all that is here allows for."""
+    """`dependence` is what the checks found among the rows, which all that is here allows for.
+
+    `earlier` is for another chosen model. Its resamples serve again if they split the rows alike.
+    """
     standings, found = comparison.standings, confidence_set(comparison, qr, dependence)
     distinct = [s.name for s in standings if s.rank and not s.same_as]
     had_choice = bool(distinct) and (len(distinct) > 1 or bool(comparison.searches))
@@ -77,8 +81,12 @@ def stability(
     comparison = replace(comparison, repeatable=replace(comparison.repeatable, splitting=splitting))
     if chosen and splitting is not declared:  # Its error was for folds of single rows.
         chosen = replace(chosen, values={})
+    if earlier and (earlier.group, earlier.time) == (splitting.spec.group, splitting.spec.time):
+        resampled = earlier.bootstrap, earlier.validation
+    else:
+        resampled = _resampled(comparison, qr.sample, settings)
     return Stability(
-        *_resampled(comparison, qr.sample, settings),
+        *resampled,
         firm=had_choice and is_alone and not is_open,
         confidence_set=found.names,
         neighbour=found.neighbour,

@@ -1,12 +1,24 @@
-"""The author's own texts and template, which must lie inside the study's project."""
+"""The author's own texts, images and template, which must lie inside the study's project."""
 
+import re
+from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
+from urllib.parse import unquote
 
 from regpipe.errors import Faults, InputError, located
 from regpipe.study.study import Study
 from regpipe.study.yaml.document import read_text
 
 MAIN_TEMPLATE = "report.html.j2"
+MARKDOWN = (".md", ".markdown")
+
+
+@dataclass(frozen=True)
+class MarkdownText:
+    source: str
+    folder: Path  # The paths of its images start here.
+    file: Path | None = None  # Unless it is written in the study.
 
 
 def text_files(study: Study) -> dict[str, Path]:
@@ -15,7 +27,7 @@ def text_files(study: Study) -> dict[str, Path]:
     return {
         key: study.folder / text
         for key, text in given.items()
-        if "\n" not in text and text.lower().endswith((".md", ".markdown"))
+        if "\n" not in text and text.lower().endswith(MARKDOWN)
     }
 
 
@@ -28,13 +40,13 @@ def template_file(study: Study) -> Path | None:
 
 
 def named_files(study: Study) -> dict[tuple[str, ...], Path]:
-    """Return the texts and the main template, by the place in the study that names each."""
+    """Return the texts, their images and the main template, by their places in the study."""
     files: dict[tuple[str, ...], Path] = {
         ("report", "text", key): file for key, file in text_files(study).items()
     }
     if template := template_file(study):
         files["report", "template"] = template
-    return files
+    return files | image_files(study)
 
 
 def check_files(study: Study) -> Study:
@@ -47,12 +59,51 @@ def check_files(study: Study) -> Study:
     return study
 
 
-def text_of(study: Study, key: str) -> str | None:
-    """Return the introduction or the discussion, from the study or from the file that it names."""
-    text: str | None = getattr(study.spec.report.text, key)
-    if file := text_files(study).get(key):
-        with located(study.where("report", "text", key)):
-            if not study.project.confine(file).is_file():
-                raise InputError(f"{file}: there is no such file.")
-            return read_text(file)
-    return text
+def markdown_texts(
+    study: Study, only: tuple[str, ...] | None = None
+) -> dict[tuple[str, ...], MarkdownText]:
+    """Return the introduction, the discussion and the notes by their places, or `only` one."""
+    texts: dict[tuple[str, ...], str | None] = {
+        ("report", "text", key): text for key, text in study.spec.report.text
+    }
+    texts |= {("models", name, "note"): entry.note for name, entry in study.spec.models.items()}
+    files, found = text_files(study), {}
+    for place, text in texts.items():
+        if not text or only not in (None, place):
+            continue
+        found[place] = MarkdownText(text, study.folder)
+        if file := files.get(place[2]):
+            with located(study.where(*place)):
+                if not study.project.confine(file).is_file():
+                    raise InputError(f"{file}: there is no such file.")
+                found[place] = MarkdownText(read_text(file), file.parent, file)
+    return found
+
+
+def image_files(study: Study) -> dict[tuple[str, ...], Path]:
+    """Return the images of the study's texts, by place and address. None is checked."""
+    files = {}
+    with suppress(InputError):  # It is reported when the text is used.
+        for place, text in markdown_texts(study).items():
+            for address in _image_addresses(text.source) if "![" in text.source else ():
+                if file := image_path(address, text.folder):
+                    files[*place, address] = file
+    return files
+
+
+def _image_addresses(source: str) -> list[str]:
+    from markdown_it import MarkdownIt
+
+    tokens = MarkdownIt("commonmark", {"html": False}).enable("table").parse(source)
+    return [str(c.attrs["src"]) for t in tokens for c in t.children or () if c.type == "image"]
+
+
+def image_path(address: str, folder: Path) -> Path | None:
+    """Return the file that an image's address names, or None if the address is a URL."""
+    return None if re.match(r"[A-Za-z][\w+.-]+:|//", address) else folder / unquote(address)
+
+
+def line_of(piece: str, text: str) -> int | None:
+    """Return the number of the first line that holds the longest line of `piece`."""
+    start = text.find(max(map(str.strip, piece.split("\n")), key=len))
+    return None if start < 0 else text.count("\n", 0, start) + 1

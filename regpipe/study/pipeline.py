@@ -3,6 +3,7 @@
 import glob
 import re
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeAlias, cast, get_args
@@ -11,7 +12,8 @@ from urllib.parse import quote
 from pydantic import BeforeValidator, Field
 
 from regpipe.errors import Faults, InputError, located, require_known
-from regpipe.study.author_files import check_files, named_files
+from regpipe.study.author_files import MARKDOWN, check_files, named_files
+from regpipe.study.document_file import DocumentFile, read_document_file
 from regpipe.study.mapping import Section, Several
 from regpipe.study.project import Project, project_of
 from regpipe.study.study import Study, load_study, local, study_of, with_data
@@ -36,7 +38,7 @@ def formats_of(formats: Iterable[str]) -> tuple[Format, ...]:
 
 class Listed(Section):
     study: str
-    """A study file, or a pattern such as studies/*.yaml."""
+    """A study file, a Markdown document, or a pattern such as studies/*.yaml."""
     data: str | None = None
     """A pattern of data files. The study runs once on each."""
 
@@ -65,7 +67,7 @@ class PipelineSpec(Section):
 
 @dataclass(frozen=True)
 class Job:
-    """One study to run, not yet loaded, so that a broken one does not stop the others."""
+    """One study or document to run, not yet loaded, so that a broken one stops no other."""
 
     path: Path
     data: Path | None = None  # Replaces the study's data.
@@ -85,6 +87,10 @@ class Job:
     def label(self) -> str:
         return str(self.path) + (f" on {self.data}" if self.part else "")
 
+    @property
+    def is_document(self) -> bool:
+        return self.content is None and self.path.suffix.lower() in MARKDOWN
+
     def on(self, data: Path) -> "Job":
         """Return the job with this data file in place of its own."""
         fault = None if self.path.exists() else self.fault
@@ -93,11 +99,33 @@ class Job:
     def load(self) -> Study:
         if self.fault:
             raise InputError(self.fault)
+        if self.is_document:
+            raise InputError(
+                f"{self.path} is a document, and this needs a study. Name one of its studies or, "
+                "to write the document, use `regpipe run` or regpipe.run_pipeline()."
+            )
         if self.content is None:
             study = check_files(replace(self._read(), allowed=self.allowed))
         else:
             study = study_of(self.content, self.name, self.path.parent)
         return study if self.data is None else with_data(study, self.data)
+
+    def load_document(self) -> DocumentFile:
+        """Read a document. A pipeline must not copy a Markdown file from outside its project."""
+        if self.fault:
+            raise InputError(self.fault)
+        if self.listed_in:
+            with located(str(self.path)):
+                self.listed_in.confine(self.path)
+        return read_document_file(self.path, project_of(self.path.parent, self.allowed))
+
+    def studies_of(self, document: DocumentFile) -> dict[str, "Job"]:
+        """Return a job for each study of this job's document, by the name that it has there."""
+        if self.data and len(document.studies) != 1:
+            raise InputError(
+                f"{self.path}: other data can be given only to a document that has one study."
+            )
+        return {name: replace(self, path=file) for name, file in document.studies.items()}
 
     def _read(self) -> Study:
         """Read the file. A pipeline must not reach private files through a study elsewhere."""
@@ -125,6 +153,14 @@ class Pipeline:
     out: Path = Path(DEFAULT_OUT)
     formats: tuple[Format, ...] = DEFAULT_FORMATS
 
+    def study_jobs(self) -> list[Job]:
+        """List the jobs, with its studies in place of each document that can be read."""
+        found = [job for job in self.jobs if not job.is_document]
+        for job in (job for job in self.jobs if job.is_document):
+            with suppress(InputError):
+                found += job.studies_of(job.load_document()).values()
+        return found
+
     def distinct(self) -> "Pipeline":
         """Return the pipeline with each repeated job listed once."""
         unique = {(job.path.resolve(), job.data): job for job in self.jobs}
@@ -144,7 +180,7 @@ class Pipeline:
 
 
 def load_pipeline(path: Path, out: Path | None = None, allow: Iterable[Path] = ()) -> Pipeline:
-    """Read a pipeline file. A study file counts as a pipeline of one.
+    """Read a pipeline file. A study file or a document counts as a pipeline of one.
 
     `out` replaces the output folder, and `allow` widens the project. Both come from the person
     who runs it, so they may lie anywhere.
@@ -152,6 +188,8 @@ def load_pipeline(path: Path, out: Path | None = None, allow: Iterable[Path] = (
     allowed = tuple(folder.absolute() for folder in allow)
     project = project_of(path.parent, allowed)
     alone = Pipeline((Job(path, allowed=allowed),), out or Path(DEFAULT_OUT))
+    if alone.jobs[0].is_document:
+        return alone
     try:
         document = read_document(path)
     except InputError:

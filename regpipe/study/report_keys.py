@@ -10,6 +10,7 @@ SectionKey: TypeAlias = Literal[
     "answer", "changes", "introduction", "data", "ranking", "search", "model", "meaning",
     "checks", "test", "predictions", "discussion", "candidates", "methods", "provenance",
 ]  # fmt: skip
+Paper: TypeAlias = Annotated[Literal["a4", "letter"], BeforeValidator(lambda v: str(v).lower())]
 
 
 class Texts(Section):
@@ -24,7 +25,7 @@ class ReportSpec(Section):
     """One or two pages for a reader who knows no statistics."""
     detail: Annotated[int, Field(ge=0)] | Literal["all"] = 12
     """How many of the best candidates get diagnostics. The chosen one always does."""
-    paper: Annotated[Literal["a4", "letter"], BeforeValidator(lambda v: str(v).lower())] = "a4"
+    paper: Paper = "a4"
     template: str | None = None
     """A folder with your own report.html.j2."""
     text: Texts = Field(default_factory=Texts)

@@ -31,7 +31,7 @@ def init(data: AnyPath, response: str | None = None, out: AnyPath | None = None)
     stem = Path(table.name.removesuffix(".gz")).stem.replace("*", "").strip(" ._-") or "study"
     file = _study_file(out, stem)
     text = draft(table, source.path if source.remote else _relative_path(file, data), response)
-    _create(file, text.encode())
+    create(file, text.encode())
     return file
 
 
@@ -41,12 +41,12 @@ def example(name: str, out: AnyPath | None = None) -> Path:
     original, file = shipped("studies") / f"{name}.yaml", _study_file(out, name)
     data = load_study(original).spec.data.path
     content, copy = (shipped("studies") / data).read_bytes(), file.parent / data
-    _refuse_existing(file)
+    refuse_existing(file)
     if not (copy.is_file() and copy.read_bytes() == content):  # Two examples may share data.
-        _create(copy, content)
+        create(copy, content)
     if not os.path.lexists(credits := copy.with_name("README.md")):
-        _create(credits, (shipped("studies") / data).with_name("README.md").read_bytes())
-    _create(file, original.read_bytes())
+        create(credits, (shipped("studies") / data).with_name("README.md").read_bytes())
+    create(file, original.read_bytes())
     return file
 
 
@@ -68,13 +68,13 @@ def _relative_path(study: Path, data: AnyPath) -> str:
     return Path(os.path.relpath(whole, folder) if is_near else whole).as_posix()
 
 
-def _refuse_existing(file: Path) -> None:
+def refuse_existing(file: Path) -> None:
     if os.path.lexists(file):
         raise InputError(f"{file} already exists. Remove it, or name another place with --out.")
 
 
-def _create(file: Path, content: bytes) -> None:
-    _refuse_existing(file)
+def create(file: Path, content: bytes) -> None:
+    refuse_existing(file)
     try:
         file.parent.mkdir(parents=True, exist_ok=True)
         with file.open("xb") as opened:

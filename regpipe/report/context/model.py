@@ -6,7 +6,7 @@ from regpipe.criteria import CRITERIA
 from regpipe.inference.nested import Test
 from regpipe.inference.residuals import Diagnostics
 from regpipe.models import AbsorbedFactors, GroupEffects, LinearPredictor, Nestable
-from regpipe.report import naming
+from regpipe.report import author_texts, naming
 from regpipe.report.content import Data
 from regpipe.report.context import gaps, random_effects
 from regpipe.report.naming import errors_used
@@ -66,7 +66,9 @@ def summary(result: StudyResult, model: ModelResult) -> Data:
         None if fit.flaw or fit.family.is_quasi else fit.likelihood,
     )
     return identity(model) | {
-        "note": spec.models[model.standing.candidate.entry].note,
+        "note": author_texts.rendered(
+            result.study, "models", model.standing.candidate.entry, "note"
+        ),
         "scale": phrasing.eta_scale,
         "weights": spec.weights,
         "n": fit.n,

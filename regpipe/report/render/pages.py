@@ -2,18 +2,20 @@
 
 import hashlib
 from base64 import b64encode
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import cache, partial
 from itertools import count
 from string import ascii_uppercase
 from weakref import WeakKeyDictionary
 
+from jinja2.runtime import Context
 from markupsafe import Markup
 
 from regpipe.charts.fast.scene import TEXT_WIDTH, Scene
 from regpipe.charts.spec import Chart
 from regpipe.report.content import Data, Figure, Report, Table
 from regpipe.report.render import containment, jinja
+from regpipe.report.render.advice import without_advice
 from regpipe.report.render.environment import standard
 from regpipe.report.render.jinja import Template
 from regpipe.report.render.pdf import PdfWriter
@@ -27,6 +29,7 @@ _POLICY = (
 )
 # The formats of one report share each chart's layout.
 _SCENES = WeakKeyDictionary[Chart, Scene]()
+_DRAWN = WeakKeyDictionary[Chart, list[Image]]()  # A watched document shows the same charts again.
 
 
 def to_html(
@@ -73,6 +76,33 @@ def to_tables(
 def to_draft(report: Report, *, paged: bool = False) -> str:
     """Render the standard page, with placeholders for its tables, figures and references."""
     return standard().get_template(report.layout).render(_variables(report, None, paged))
+
+
+def to_blocks(report: Report, *, paged: bool) -> dict[str, str]:
+    """Return each section and each block within one, as first rendered. None is empty."""
+    template, found, depth = standard().get_template(report.layout), dict[str, str](), 0
+
+    def record(
+        name: str, render: Callable[[Context], Iterator[str]], own: Context
+    ) -> Iterator[str]:
+        nonlocal depth
+        depth += name in report.sections
+        html = "".join(render(own))
+        if depth and html.strip():
+            found.setdefault(name, (without_advice(html) if paged else html).strip())
+        depth -= name in report.sections
+        yield html
+
+    context = template.new_context(_variables(report, {"in_document": True}, paged))
+    context.blocks = {name: [partial(record, name, own)] for name, own in template.blocks.items()}
+    "".join(template.root_render_func(context))
+    return found
+
+
+def to_block(report: Report, block: str, variables: Data, paged: bool) -> str:
+    """Render one block, which needs no section."""
+    context = standard().get_template(report.layout).new_context(_variables(report, None, paged))
+    return str(context["show"](context, block, **variables))
 
 
 def _page(
@@ -125,7 +155,11 @@ def _images(images: Callable[[Scene], list[Image]], figure: Figure) -> list[Imag
 
     if figure.chart not in _SCENES:
         _SCENES[figure.chart] = layout.lay_out(figure.chart)
-    return images(_SCENES[figure.chart])
+    if images is not _as_svg:
+        return images(_SCENES[figure.chart])
+    if figure.chart not in _DRAWN:
+        _DRAWN[figure.chart] = images(_SCENES[figure.chart])
+    return _DRAWN[figure.chart]
 
 
 def _as_strips(writer: PdfWriter, scene: Scene) -> list[Image]:

@@ -13,6 +13,9 @@ _LONG_WORD = re.compile(r"\w{25,}")
 _SPANS = {tag: Markup(f"<{tag}>{{}}</{tag}>") for tag in get_args(Style)}
 _TAG = re.compile(r"(<[^<>]*>)")
 _STYLE = re.compile(f"<(/?)({'|'.join(_SPANS)})>")
+_FORMULA = re.compile(
+    r'<span class="math[ a-z]*" data-tex="([^"]*)">(?:[^<]++|<(?!/?span))*+</span>'
+)
 _DEEPEST = 20  # Styles within styles. A template could open enough to overflow the stack.
 
 
@@ -38,26 +41,26 @@ def inline(text: Text, *, styled: bool = False) -> Markup:
     return Markup(_LONG_WORD.sub(lambda word: word[0].replace("_", "_<wbr>"), safe))
 
 
+class Rendered(Markup):
+    """An author's text that is HTML already."""
+
+
 def markdown(source: str) -> Markup:
     """Set Markdown, with its headings below the report's own and its images as their alt text."""
-    from markdown_it import MarkdownIt
+    if isinstance(source, Rendered):
+        return Markup(source)
+    from regpipe.report.render.markdown import Markdown
 
-    parser = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
-    tokens = parser.parse(printable(source))
-    headings = [token for token in tokens if token.type in ("heading_open", "heading_close")]
-    top = min((token.tag for token in headings), default="")
-    for token in headings:
-        token.tag = "h3" if token.tag == top else "h4"
-    for token in tokens:
-        for child in token.children or ():
-            if child.type == "image":
-                child.type = "text"
-    return Markup(parser.renderer.render(tokens, parser.options, {}))
+    text = Markdown()
+    html = text.text(str(source))
+    text.faults.raise_any()
+    return Markup(html)
 
 
 def from_html(html: str) -> Text:
     """Read running text back from a page, with its styles and without any other tag."""
     stack: list[list[Text]] = [[]]
+    html = _FORMULA.sub(lambda found: found[1], html)
     for piece in _TAG.split(re.sub(r"\s+", " ", html, flags=re.ASCII).strip(" ")):
         style = _STYLE.fullmatch(piece)
         if style and not style[1] and len(stack) < _DEEPEST:

@@ -55,6 +55,8 @@ def _line(job: Job, asked: Path, result: Outcome | RegpipeError, home: Path) -> 
         state = "Missing" if isinstance(result, Vanished) else "Failed"
         return IndexRow(asked.name, None, state, tuple(_without_folders(job, faults)))
     found = result.results
+    if result.is_document:
+        return _document_line(job, result, home)
     chosen: dict[str, Any] = next((m for m in found["models"] if m["name"] == found["chosen"]), {})
     status = {1: "Incomplete", 3: "Check failed"}.get(result.exit_code)
     doubts, pdf = _doubts(found), result.folder / "report.pdf"
@@ -84,6 +86,16 @@ def _line(job: Job, asked: Path, result: Outcome | RegpipeError, home: Path) -> 
             for model in (found["models"] if job.part else ())
             if model["rank"]
         ),
+    )
+
+
+def _document_line(job: Job, result: Outcome, home: Path) -> IndexRow:
+    return IndexRow(
+        name=result.folder.name,
+        link=result.page.relative_to(home).as_posix(),
+        status="Incomplete" if result.exit_code else "Done",
+        problems=tuple(_without_folders(job, result.problems)),
+        title=result.results["title"],
     )
 
 

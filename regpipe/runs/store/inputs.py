@@ -14,7 +14,7 @@ from regpipe.data.hashing import digest, files, hash_bytes, hash_file
 from regpipe.errors import InputError
 from regpipe.runs.store.record import Inputs
 from regpipe.shipped import shipped
-from regpipe.study.author_files import template_file, text_files
+from regpipe.study.author_files import named_files, template_file
 from regpipe.study.data_keys import DataSource
 from regpipe.study.project import Project
 from regpipe.study.study import Study
@@ -47,10 +47,10 @@ def sources(study: Study) -> list[Path]:
 
 
 def wording_files(study: Study) -> list[Path]:
-    """List the study's text files and templates."""
+    """List the study's text files, images and templates."""
     main, project = template_file(study), study.project
-    found = [*text_files(study).values(), *(_templates(main, project) if main else ())]
-    return [file for file in found if project.holds(file) and file.is_file()]
+    found = [*named_files(study).values(), *(_templates(main, project) if main else ())]
+    return [file for file in dict.fromkeys(found) if project.holds(file) and file.is_file()]
 
 
 def _if_readable(hasher: Callable[..., str | None], *arguments: object) -> str | None:

@@ -51,11 +51,14 @@ def read_text(path: Path, most: int = MAX_BYTES) -> str:
 
 
 def read_document(path: Path) -> Document:
-    text = read_text(path)
+    return parse_document(read_text(path), path, "`data:` and `models:`")
+
+
+def parse_document(text: str, path: Path, usual_keys: str) -> Document:
     root, faults = compose(text, str(path))
     if not isinstance(root, yaml.MappingNode):
         raise InputError(
-            f"{path}:1: expected keys such as `data:` and `models:`, one to a line, each with a "
+            f"{path}:1: expected keys such as {usual_keys}, one to a line, each with a "
             "space after its colon. To start a study from a data file, use `regpipe init`."
         )
     reader = _Reader(str(path))

@@ -1,0 +1,1 @@
+"""Documents: Markdown with Jinja, which places the results of studies among the author's words."""
