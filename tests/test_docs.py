@@ -110,7 +110,8 @@ def test_a_page_works_as_written(page, capsys, monkeypatch):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_to_a_file_and_a_heading(page):
     broken = []
-    for path, anchor in re.findall(r"\]\((?!\w+:)([^)#\s]*)#?([^)\s]*)\)", page.read_text("utf-8")):
+    text = re.sub(r"`!\[.*?`", "", page.read_text("utf-8"))  # Examples of Markdown's images.
+    for path, anchor in re.findall(r"\]\((?!\w+:)([^)#\s]*)#?([^)\s]*)\)", text):
         target = page.parent / path if path else page
         if not target.exists():
             broken.append(path)
