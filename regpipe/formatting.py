@@ -112,6 +112,13 @@ def column(values: Iterable[float | None], digits: int = 3) -> list[str]:
     return [fixed(value, decimals) for value in values]
 
 
+def to_precision(value: float, margin: float) -> str:
+    """Write with the decimals that show two figures of `margin`, or as a `number` if none do."""
+    if not (1e-6 < margin < 1e9 and abs(value) < 1e12):
+        return number(value)
+    return fixed(value, max(0, 1 - _power(margin, 2)))
+
+
 def interval(low: float | None, high: float | None, digits: int = 3) -> str:
     """Write "−0.12 to 3.40", with more digits where the ends would otherwise look equal."""
     ends = column([low, high], digits)

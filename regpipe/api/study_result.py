@@ -20,6 +20,7 @@ from regpipe.study.study import Study
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+    from regpipe.api.tables import PaperTable
     from regpipe.charts.axes_backend import UserAxes
     from regpipe.report import content
     from regpipe.runs.execute import Outcome
@@ -105,6 +106,12 @@ class Result:
 
         require_known(name, self._figures, "figure")
         return draw(self._figures[name].chart, ax)
+
+    def table(self, name: str, **options: Any) -> "PaperTable":
+        """Build "table1", "models" or "aicc", with options as under `report.tables`."""
+        from regpipe.api.tables import PaperTable
+
+        return PaperTable(self._found, name, options)
 
     def write(self, folder: AnyPath, formats: Sequence[Format] = DEFAULT_FORMATS) -> "Outcome":
         """Write the report and results.json into `folder`, and add the run to its history."""

@@ -87,6 +87,22 @@ class Design:
             assign=tuple(self.assign[j] for j in kept),
         )
 
+    def parts(self, j: int) -> list[tuple[Variable, str, Expression]]:
+        """List the factors of column j: the variable, the end of the name, and the column."""
+        if self.assign[j] < 0:
+            return []
+        parts, rest = [], self.names[j] + ":"
+        for label in self.formula.parts(self.formula.terms[self.assign[j]]):
+            variable = self.variables[label]
+            end, column = next(
+                (end, column)
+                for end, column in (*variable.contrasts, *variable.full)
+                if rest.startswith(f"{label}{end}:") and column in self.columns[j]
+            )
+            rest = rest.removeprefix(f"{label}{end}:")
+            parts.append((variable, end, column))
+        return parts
+
     @property
     def inputs(self) -> list[Expression]:
         """List what a row must supply for a prediction."""

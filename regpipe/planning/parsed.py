@@ -93,6 +93,7 @@ def parse_study(study: Study, faults: Faults) -> ParsedStudy:
         *spec.structure.items(),
         (("checks", "max_age", "column"), age.column if (age := spec.checks.max_age) else None),
         *((("columns", name), name) for name in spec.columns),
+        *spec.report.tables.columns,
         *((("center", i), name) for i, name in enumerate(spec.center)),
         *((("standardize", i), name) for i, name in enumerate(spec.standardize)),
     ]

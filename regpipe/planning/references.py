@@ -20,6 +20,9 @@ def check_references(study: Study, names: Sequence[str], faults: Faults) -> None
         for i, pair in enumerate(study.spec.nested_tests)
         for j, name in enumerate(pair)
     ]
+    for key, table in study.spec.report.tables:
+        where = study.where("report", "tables", key, "models")
+        references += [(where, name) for name in getattr(table, "models", ())]
     for where, given in references:
         if given is not None and given not in names:
             faults.add(where, f"there is no candidate '{given}'. {suggestion(given, names)}")

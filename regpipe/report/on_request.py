@@ -8,7 +8,10 @@ study. The block `NAME_table` or `NAME_figure` places what it returns, as `t` or
 from collections.abc import Callable
 
 from regpipe.report.content import Figure, Table
+from regpipe.report.paper import section as paper
 
 # A name here comes before the same name in a section, which can so be given options.
-TABLES: dict[str, Callable[..., Table | None]] = {}
+TABLES: dict[str, Callable[..., Table | None]] = {
+    **{name: paper.on_request(name) for name in paper.BUILDERS},
+}
 FIGURES: dict[str, Callable[..., Figure | None]] = {}

@@ -1,6 +1,6 @@
 """The report's sections, in order."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
 from regpipe import formatting
@@ -24,7 +24,7 @@ from regpipe.report.naming import label
 from regpipe.result import StudyResult
 from regpipe.study.report_keys import SectionKey
 
-_BRIEF: tuple[SectionKey, ...] = ("answer", "introduction", "discussion")
+_BRIEF: tuple[SectionKey, ...] = ("answer", "introduction", "tables", "discussion")
 
 
 def report(
@@ -39,6 +39,7 @@ def report(
         "answer": answer.section,
         "changes": lambda _: changes,
         "introduction": partial(_author_text, "introduction"),
+        "tables": _paper_tables,
         "data": data.section,
         "ranking": ranking_section.section,
         "search": search.section,
@@ -60,6 +61,12 @@ def report(
         keys = usual if spec.report.sections is None else spec.report.sections
     sections: dict[str, Data | None] = {key: builders[key](result) for key in keys}
     sections["warnings"] = answer.all_warnings(result, "answer" in keys)  # Never left out.
+    return page_of(result, sections)
+
+
+def page_of(result: StudyResult, sections: Mapping[str, Data | None]) -> Report:
+    """Return a report of these sections, under the study's title and on its paper."""
+    spec = result.study.spec
     return Report(
         spec.title or f"Regression models of {label(result, result.plan.target.label)}",
         {key: data for key, data in sections.items() if data},
@@ -70,6 +77,14 @@ def report(
         level=formatting.level(spec.level),
         imputations=spec.imputations if result.plan.imputations else 0,
     )
+
+
+def _paper_tables(result: StudyResult) -> Data | None:
+    if not any(table for _, table in result.study.spec.report.tables):
+        return None
+    from regpipe.report.paper.section import section
+
+    return section(result)
 
 
 def _author_text(key: str, result: StudyResult) -> Data | None:

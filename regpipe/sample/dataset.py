@@ -38,6 +38,7 @@ class Dataset:
     sample: Sample  # The rows that every candidate is fitted on.
     names: Mapping[str, Expression]  # What a name means in a formula: after centring.
     originals: Mapping[str, Expression]  # The same names in their own units.
+    observed: Mapping[str, Expression]  # The same again, with no gap filled and no level lumped.
     centring: Mapping[str, Centring]
     needed: tuple[str, ...]  # The columns that had to be complete.
     filtered_out: int
@@ -144,6 +145,7 @@ def choose_rows(
         sample=sample,
         names=names,
         originals=originals,
+        observed=variables.names,
         centring=centring,
         needed=tuple(required),
         filtered_out=variables.sample.rows - passed.rows,

@@ -5,10 +5,12 @@ from typing import Annotated, Literal, TypeAlias
 from pydantic import BeforeValidator, Field
 
 from regpipe.study.mapping import Section, Several
+from regpipe.study.table_keys import Tables, TablesKey
 
 SectionKey: TypeAlias = Literal[
     "answer", "changes", "introduction", "data", "ranking", "search", "model", "meaning",
     "checks", "test", "predictions", "discussion", "candidates", "methods", "provenance",
+    "tables",
 ]  # fmt: skip
 Paper: TypeAlias = Annotated[Literal["a4", "letter"], BeforeValidator(lambda v: str(v).lower())]
 
@@ -29,5 +31,6 @@ class ReportSpec(Section):
     template: str | None = None
     """A folder with your own report.html.j2."""
     text: Texts = Field(default_factory=Texts)
+    tables: TablesKey = Field(default_factory=Tables)
     sections: Several[SectionKey] | None = None
     """The sections to show, in order. Default: all."""

@@ -71,6 +71,7 @@ def rare_results(folder):
         author="A. Student", stability="off",
     )  # fmt: skip
     yield robust
+    yield result_of(folder, "cars", models=CARS, report={"tables": ["table1", "models", "aicc"]})
     yield replace(robust, assumptions=())
     ends = {str(t): {"formula": "dist ~ speed", "method": "quantile", "tau": t} for t in (0.2, 0.8)}
     yield result_of(folder, "cars", models=ends)

@@ -23,7 +23,7 @@ def to_csv(table: Table) -> str:
     """Write raw values in full, with gaps empty. Text that could be a formula gains a leading '."""
     file, columns = io.StringIO(), table.numbers or table.columns
     writer = csv.writer(file, lineterminator="\n")
-    writer.writerow(_csv_cell(_full_heading(column)) for column in columns)
+    writer.writerow(_csv_cell(full_heading(column)) for column in columns)
     for row in zip(*map(table_layout.raw, columns), strict=True):
         writer.writerow(map(_csv_cell, row))
     return file.getvalue()
@@ -33,7 +33,7 @@ def to_markdown(table: Table) -> str:
     """Write a pipe table, rounded as in the report, between its caption and its footnote."""
     rules = {"number": "---:", "mark": ":---:", "centred": ":---:"}
     rows = [
-        [_markdown(_full_heading(column)) for column in table.columns],
+        [_markdown(full_heading(column)) for column in table.columns],
         [rules.get(table_layout.style(column), ":---") for column in table.columns],
     ]
     for place, row in enumerate(zip(*map(table_layout.shown, table.columns), strict=True)):
@@ -45,7 +45,7 @@ def to_markdown(table: Table) -> str:
     return "\n\n".join(filter(None, parts)) + "\n"
 
 
-def _full_heading(column: Column) -> Text:
+def full_heading(column: Column) -> Text:
     return (column.group, ": ", column.heading) if column.group else column.heading
 
 

@@ -68,22 +68,12 @@ def _random_terms(design: Design) -> list[Text]:
 
 def _parts(design: Design, j: int) -> list[Text]:
     """Write the factors of one column, with an indicator as [Species = virginica]."""
-    if design.assign[j] < 0:
-        return []
-    parts: list[Text] = []
-    rest = design.names[j] + ":"
-    for label in design.formula.parts(design.formula.terms[design.assign[j]]):
-        variable = design.variables[label]
-        codings = (*variable.contrasts, *variable.full)
-        end, column = next(
-            (end, column)
-            for end, column in codings
-            if rest.startswith(f"{label}{end}:") and column in design.columns[j]
-        )
-        rest = rest.removeprefix(f"{label}{end}:")
-        indicator = isinstance(column.operation, Indicator)
-        parts.append(("[", em(label), f" = {end}]") if indicator else _written(label + end))
-    return parts
+    return [
+        ("[", em(variable.label), f" = {end}]")
+        if isinstance(column.operation, Indicator)
+        else _written(variable.label + end)
+        for variable, end, column in design.parts(j)
+    ]
 
 
 def _written(name: str) -> Text:

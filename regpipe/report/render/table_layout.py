@@ -190,7 +190,7 @@ def _measure(table: Table, column: Column, *, upright: bool) -> _Measured:
         face = row == table.highlight, column.format == "code"
         width = sum(_width(*run) for run in _runs(cell.text, *face))
         body = max(body, width + (_INDENT if is_first and table.rows.get(row) == "level" else 0))
-        if cell.order or column.format == "centred":
+        if cell.order or (column.format == "centred" and _NUMBER.match(plain(cell.text))):
             number = max(number, width)
         elif width > _NARROWEST_TEXT:  # It may be wrapped, but not inside a number.
             for figure in _NUMBER.findall(plain(cell.text)):

@@ -50,6 +50,7 @@ class Pictures:
         size = Pt(scale * pixels[0]), Pt(scale * pixels[1])
         inline = CT_Inline.new_pic_inline(next(self._ids), relation, image.filename, *size)
         inline.docPr.set("descr", printable(node.get("alt", "")))
+        inline.attrib.update({f"dist{side}": "0" for side in "TBLR"})  # LibreOffice assumes more.
         if is_svg:
             inline.xpath(".//a:blip")[0].append(self._vector(data))
         return element("w:drawing", inline)
