@@ -125,7 +125,7 @@ def execute_document(
 
     With `quick`, renew only the page, and leave the other files as they are until the next run.
     """
-    memory = memory or Memory()
+    is_watched, memory = memory is not None, memory or Memory()
     with explained(folder):
         document, place = load(job, memory), locate(folder, job.path)
         last = _last_record(place) if owns(job.path, place) else None
@@ -134,6 +134,8 @@ def execute_document(
             for file in filter(document.project.holds, (job.path.parent / f for f in last.files)):
                 memory.reading(file)
             if last.inputs == _inputs(studies, memory) and is_published(place, last.outputs):
+                if is_watched:  # So that the first save finds the results ready.
+                    _files(document, memory, QUICK)
                 return _outcome(place, last.outputs, skipped=True)
             memory.hashes = {job.path: memory.hashes[job.path]}  # It may no longer read the rest.
             memory.states = {job.path: memory.states[job.path]}
