@@ -177,6 +177,13 @@ def test_a_fault_names_its_line(body, message):
     assert not Path("reports").exists()
 
 
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+def test_it_reads_as_windows_editors_save_it(encoding):
+    text = TOP + "Café “au lait”\n\n{{ cars.results.data.rows_used }}\n"
+    Path("hw.md").write_text(text, encoding, newline="\r\n")
+    assert "<p>Café “au lait”</p>\n<p>50</p>" in run().page.read_text()
+
+
 def test_a_document_cannot_loop_for_ever(monkeypatch):
     monkeypatch.setattr(sandbox, "SECONDS", 1)
     loops = "{% for a in range(99999) %}{% for b in range(99999) %}{% endfor %}{% endfor %}"

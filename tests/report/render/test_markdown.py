@@ -34,6 +34,7 @@ def places(tex):
         (r"\$x$ and `$y$`", []),
         ("$5 for $x$, the $n$th, R$^2$ and $a*b$ or $c*d$", ["x", "n", "^2", "a*b", "c*d"]),
         ("So\n$$\na\n- b\n=\nc\n$$\nand $$d$$.", ["a\n- b\n=\nc", "d"]),
+        (r"$95% + 5\%$", [r"95\% + 5\%"]),
         ("- item\n\n  $$a\n  + b$$", ["a\n+ b"]),
     ],
 )

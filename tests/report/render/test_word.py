@@ -104,7 +104,7 @@ def test_cells_that_span_keep_their_neighbours_in_place():
     [
         (r"\hat\beta_1", "m:sSub/m:e/m:acc", "β"),
         (r"\frac{a}{b}", "m:f/m:den", "b"),
-        (r"\sum_{i=1}^n (x-y)^2 + c", "m:nary/m:e", "(x−y)2"),
+        (r"\sum_{i=1}^n (x-y)^2 + c", "m:nary/m:e", "x−y2"),
         (r"\sqrt[3]{n}", "m:rad/m:deg", "3"),
         (r"\left[ a \right.", "m:d/m:e", "a"),
         (r"\bar{x}", "m:bar", "x"),
@@ -117,6 +117,12 @@ def test_tex_becomes_words_own_equation(tex, path, text):
     document = opened(f'<p>So <span class="math" data-tex="{tex}"><img alt="drawn"></span>.</p>')
     assert "".join(found(document, f"//w:p/m:oMath/{path}//m:t/text()")) == text
     assert document.paragraphs[0].text == "So ."
+
+
+def test_a_power_of_a_bracket_is_a_power_of_all_that_it_holds():
+    document = opened(r'<p><span class="math" data-tex="(a - (b))^2 \sim \text{c\_d}"></span></p>')
+    assert found(document, "//m:sSup/m:e/m:d//m:t/text()") == ["a", "−", "b"]
+    assert found(document, "//m:oMath/m:r/m:t/text()") == ["∼", "c_d"]
 
 
 def test_a_displayed_formula_has_a_paragraph_of_its_own():

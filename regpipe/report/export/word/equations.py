@@ -8,7 +8,8 @@ from regpipe.report.export.word.markup import Xml, characters, element
 
 LONGEST_LINE = 68  # Letters of a fitted equation. LibreOffice never breaks an equation itself.
 _LARGE_OPERATORS = set("∑∏∐∫∬∭∮⋃⋂⋁⋀")
-_ENDS_OPERAND = set("=≠<>≤≥≈∼∝+−±,;")
+_RELATIONS = set("=≠<>≤≥≈∼∝")
+_ENDS_OPERAND = _RELATIONS | set("+−±,;")
 _BRACKETS = {"(": ")", "[": "]", "{": "}", "|": "|", "‖": "‖", "⟨": "⟩"}
 _BARS = set("¯―‾_")
 _ACCENTS = {
@@ -25,8 +26,9 @@ def from_tex(tex: str) -> Xml:
     """Return an m:oMath. TeX that cannot be read is shown as it was typed."""
     from latex2mathml.converter import convert_to_element
 
-    try:
-        return element("m:oMath", *_lines([*convert_to_element(tex)]))
+    try:  # The converter would make a tilde of \sim.
+        mathml = convert_to_element(re.sub(r"\\sim(?![a-zA-Z])", "∼", tex))
+        return element("m:oMath", *_lines([*mathml]))
     except Exception:  # The converter's errors have no common base, and include IndexError.
         return element("m:oMath", _words(tex))
 
@@ -109,16 +111,30 @@ def _row(nodes: list[Element]) -> list[Xml]:
             end = _operand_length(nodes)
             made.append(_large_operator(first, _row(nodes[:end])))
             nodes = nodes[end:]
-        elif nodes[1:] and nodes[0].tag in ("mtable", "mfrac") and _is_pair(first, nodes[1]):
-            made.append(_bracketed(_text(first), _node(nodes[0]), _text(nodes[1])))
-            nodes = nodes[2:]
+        elif (end := _closing_place(first, nodes)) is not None:
+            last = nodes[end]
+            group = _bracketed(_text(first), _row(nodes[:end]), _BRACKETS[_text(first)])
+            scripts = dict(zip(_SCRIPTS.get(last.tag, []), map(_node, last[1:]), strict=True))
+            made.append(_scripted([group], scripts) if scripts else group)
+            nodes = nodes[end + 1 :]
+        elif _text(first) == "|" or (not made and _text(first) in _RELATIONS):
+            made.append(_words(f"{_text(first)} "))  # LibreOffice wants an operand before a sign.
         else:
             made += _node(first)
     return made
 
 
-def _is_pair(opening: Element, closing: Element) -> bool:
-    return opening.tag == "mo" and _BRACKETS.get(_text(opening)) == _text(closing)
+def _closing_place(opening: Element, nodes: Sequence[Element]) -> int | None:
+    """Return the place of the bracket that closes `opening`. It may carry the pair's scripts."""
+    closing, depth = _BRACKETS.get(_text(opening)) if opening.tag == "mo" else None, 0
+    for place, node in enumerate(nodes if closing else ()):
+        text = _text(node[0] if node.tag in _SCRIPTS else node)
+        if text == closing and not depth:
+            return place
+        depth += (text in ("(", "[", "{")) - (text in (")", "]", "}"))
+        if depth < 0:
+            break
+    return None
 
 
 def _operand_length(nodes: Sequence[Element]) -> int:
@@ -149,6 +165,8 @@ def _bracketed(opening: str, content: list[Xml], closing: str) -> Xml:
 def _marked(base: list[Xml], mark: Element, above: bool) -> Xml:
     """Put an accent, a bar or a limit above or below."""
     text, inner = _text(mark), element("m:e", *base)
+    if text == "⏟":
+        return element("m:groupChr", element("m:groupChrPr", element("m:chr", val=text)), inner)
     if text in _BARS:
         side = element("m:barPr", element("m:pos", val="top" if above else "bot"))
         return element("m:bar", side, inner)
@@ -161,7 +179,7 @@ def _node(node: Element) -> list[Xml]:
     text = _text(node)
     match node.tag, [*node]:
         case "mtext", _:
-            return [_words(text)]
+            return [_words(re.sub(r"\\([_$%&#{}])", r"\1", text))]
         case "mi" | "mo", _ if len(text) > 1 and text.isalpha():  # A name such as log.
             return [_words(f"{text}\N{THIN SPACE}")]
         case "mi" | "mn" | "mo", []:
@@ -172,7 +190,7 @@ def _node(node: Element) -> list[Xml]:
             return [] if "negative" in width else [_words("\u2003" if wide else "\u2009")]
         case "msub" | "msup" | "msubsup", [base, *scripts]:
             named = dict(zip(_SCRIPTS[node.tag], map(_node, scripts), strict=True))
-            return [_scripted(_node(base), named)]
+            return [_scripted(_node(base) or [_words("\N{ZERO WIDTH SPACE}")], named)]
         case "munder" | "mover" | "munderover", [base, *marks]:
             made = _node(base)
             for name, mark in zip(_SCRIPTS[node.tag], marks, strict=True):

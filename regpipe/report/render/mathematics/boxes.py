@@ -14,6 +14,7 @@ from typing import Any
 from regpipe.charts.fonts import SERIF, font_file
 
 UNITS = 100  # Of the drawing, in an em.
+_NOT_IN_TIMES = "‖"  # A browser would take it from a font of other widths.
 _STIX = ("General", "SizOneSymReg", "SizTwoSymReg", "SizThreeSymReg", "SizFourSymReg")
 
 
@@ -72,7 +73,8 @@ def stroke(points: Sequence[tuple[float, float]], thickness: float) -> Box:
 def letters(text: str, size: float, *, bold: bool = False, italic: bool = False) -> Box:
     """Set a word or a sign. A letter that no font of ours has is left to the reader's fonts."""
     file = font_file(SERIF, bold=bold, italic=italic)
-    if len(text) == 1 and not _glyph(file, text) and _glyph(_stix(_STIX[0]), text):
+    is_rare = len(text) == 1 and (text in _NOT_IN_TIMES or not _glyph(file, text))
+    if is_rare and _glyph(_stix(_STIX[0]), text):
         return outline(text, size)
     text = text.replace(" ", "\N{NO-BREAK SPACE}")
     glyphs = [_glyph(file, letter) or _Glyph(1, 1, 0.8, -0.15, "") for letter in text]

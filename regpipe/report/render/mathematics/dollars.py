@@ -51,7 +51,8 @@ def with_values(tex: str, values: Mapping[str, str]) -> str:
         number = _POWER.sub(r"^{\g<0>}", value).translate(_NUMBER_AS_TEX)
         return f"{{{number}}}" if _WANTS_ARGUMENT.search(before) else f" {number}"
 
-    return MARKER.sub(written, tex).strip()
+    # A bare % means per cent here, but would start a comment for other readers of TeX.
+    return re.sub(r"(?<!\\)%", r"\\%", MARKER.sub(written, tex)).strip()
 
 
 def _inline(state: StateInline, silent: bool) -> bool:
