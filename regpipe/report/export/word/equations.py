@@ -111,12 +111,12 @@ def _row(nodes: list[Element]) -> list[Xml]:
             end = _operand_length(nodes)
             made.append(_large_operator(first, _row(nodes[:end])))
             nodes = nodes[end:]
-        elif (end := _closing_place(first, nodes)) is not None:
-            last = nodes[end]
-            group = _bracketed(_text(first), _row(nodes[:end]), _BRACKETS[_text(first)])
+        elif (closed := _closing_place(first, nodes)) is not None:
+            last = nodes[closed]
+            group = _bracketed(_text(first), _row(nodes[:closed]), _BRACKETS[_text(first)])
             scripts = dict(zip(_SCRIPTS.get(last.tag, []), map(_node, last[1:]), strict=True))
             made.append(_scripted([group], scripts) if scripts else group)
-            nodes = nodes[end + 1 :]
+            nodes = nodes[closed + 1 :]
         elif _text(first) == "|" or (not made and _text(first) in _RELATIONS):
             made.append(_words(f"{_text(first)} "))  # LibreOffice wants an operand before a sign.
         else:
