@@ -22,9 +22,20 @@ _FORMATS = (
 )  # fmt: skip
 
 
+class _SharedBlocks(Context):
+    """Jinja copies the table of blocks for each scoped block, and a report has hundreds of both."""
+
+    def derived(self, locals: dict[str, Any] | None = None) -> Context:
+        blocks, self.blocks = self.blocks, {}
+        context = super().derived(locals)
+        self.blocks = context.blocks = blocks
+        return context
+
+
 def base_environment(**options: Any) -> jinja2.Environment:
     """Return a sandbox with the filters for numbers, and `show`."""
     environment = ImmutableSandboxedEnvironment(undefined=jinja2.StrictUndefined, **options)
+    environment.context_class = _SharedBlocks
     environment.filters |= {name: getattr(formatting, name) for name in _FORMATS}
     environment.filters["whole"] = formatting.count  # Jinja's own `count` is a length.
     environment.globals["show"] = show
