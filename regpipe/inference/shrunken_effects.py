@@ -20,6 +20,8 @@ class Change:
     start: float
     end: float
     estimate: float
+    before: float  # The two predictions, with the other predictors at typical values.
+    after: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,12 +61,14 @@ def shrunken_effects(
             active = [design.columns[j] for j in own[p] if sizes[j]]
             at = typical.at({p: np.array(p.marks)})
             eta = fit.eta(at)
-            values = fit.centre(eta, at) if scale.kind == "predicted" else scale.unit * eta
+            centres = fit.centre(eta, at)
+            values = centres if scale.kind == "predicted" else scale.unit * eta
             changes = []
             for i, j in _pairs(p, is_curved=len(active) > 1):
                 if np.isfinite(step := values[j] - values[i]) and step:
                     estimate = np.exp(step) if scale.is_ratio else step
-                    changes.append(Change(p.marks[i], p.marks[j], float(estimate)))
+                    found = map(float, (estimate, centres[i], centres[j]))
+                    changes.append(Change(p.marks[i], p.marks[j], *found))
             interacts = any(not {*column.columns} <= {*p.sources} for column in active)
             share = float(path.kept[:, own[p]].any(axis=1).mean()) if path else np.nan
             is_conditional = interacts or (scale.kind == "predicted" and len(predictors) > 1)

@@ -126,3 +126,13 @@ def test_a_brief_report_keeps_its_doubts_in_plain_words(tmp_path, data, keys, do
     assert doubt in text
     assert not JARGON.search(text.partition("Technical notes")[0])
     assert pages(report) == 1
+
+
+def test_a_lasso_has_its_effects_a_figure_and_its_test_error_on_the_first_page(tmp_path):
+    models = {"m": {"formula": "log(mpg) ~ wt + hp", "method": "lasso"}}
+    page = first_page(result_of(tmp_path, "mtcars", models=models, test=0.25))
+    text = words(to_draft(page))
+    assert re.search(r"wt: median mpg is \d+% lower at .* In a typical case that is", text)
+    assert "On the 8 test rows" in text
+    (bars,) = page.figures["answer-plot"].chart.panels[0].layers
+    assert f"{-bars.values[0]:.0f}% lower" in text

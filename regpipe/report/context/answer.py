@@ -8,7 +8,7 @@ from regpipe.errors import ABOUT_GAPS, GRAVE, StudyWarning
 from regpipe.inference.assumptions.verdict import TOO_FEW_ROWS
 from regpipe.models import Nestable, Penalised
 from regpipe.report.content import Data, Figure
-from regpipe.report.context import penalty, random_effects, side_by_side
+from regpipe.report.context import penalty, random_effects, side_by_side, test_rows
 from regpipe.report.context.checks import verdict as check_verdict
 from regpipe.report.context.meaning import survival
 from regpipe.report.context.model import identity
@@ -52,6 +52,7 @@ def section(result: StudyResult) -> Data:
         "null_is": checked.null_is if isinstance(checked, Validation) else "",
         "findings": said.sentences,
         "figure": _figure(result, said),
+        "test": test_rows.outcome(result),
         "terms": chosen and len(chosen.standing.candidate.formula.terms),
         "errors": errors_used(result),
         "penalty": penalty.summary(result),
@@ -79,13 +80,16 @@ def _figure(result: StudyResult, said: Headline) -> Figure | None:
     """Draw the findings. A search without any has only its error to show."""
     if said.effects and (summary := result.effects):
         return answer_plot.of_effects(Phrasing(result, summary.surface.fit), summary, said.effects)
+    shrunken, fit = penalty.summary(result), result.chosen and result.chosen.fit
+    if fit and shrunken and shrunken["effects"] and not shrunken["may_be_chance"]:
+        return answer_plot.of_changes(Phrasing(result, fit), result.shrunken_effects)
     checked = _validated(result)
     return answer_plot.of_errors(result, checked) if checked else None
 
 
 def _for_lay_readers(result: StudyResult, said: Headline) -> Data:
     """Give the checks that did not pass, and only those warnings that have no plainer words."""
-    told = ("assumption", "disagreement", "gaps", *(GRAVE if result.chosen else ()))
+    told = ("assumption", "criteria", "disagreement", "gaps", *(GRAVE if result.chosen else ()))
     notes = [warning for warning in _by_gravity(result) if warning.kind not in told]
     return {
         "faults": [

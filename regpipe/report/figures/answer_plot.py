@@ -6,9 +6,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from regpipe.charts.spec import Axis, Band, Chart, Intervals, Panel
+from regpipe.charts.spec import Axis, Band, Bars, Chart, Intervals, Panel
 from regpipe.inference.effects.comparisons import Effect
 from regpipe.inference.effects.summary import EffectSummary
+from regpipe.inference.shrunken_effects import ShrunkenEffect
 from regpipe.report import naming
 from regpipe.report.content import Figure
 from regpipe.report.figures import effect_plots, plot_parts
@@ -17,6 +18,7 @@ from regpipe.result import StudyResult
 from regpipe.selection.validation import Validation
 
 KEY = "answer-plot"
+MOST_BARS = 6
 
 
 def of_effects(phrasing: Phrasing, summary: EffectSummary, quoted: Sequence[Effect]) -> Figure:
@@ -46,6 +48,19 @@ def of_effects(phrasing: Phrasing, summary: EffectSummary, quoted: Sequence[Effe
 def _without_limits(panel: Panel) -> Panel:
     layers = [layer for layer in panel.layers if not (isinstance(layer, Band) and layer.faint)]
     return replace(panel, layers=layers)
+
+
+def of_changes(phrasing: Phrasing, effects: Sequence[ShrunkenEffect]) -> Figure:
+    """Draw the largest change of each leading effect, for a fit that has no intervals."""
+    scale, names, sizes = effects[0].scale, [], []
+    for effect in effects[:MOST_BARS]:
+        change = max(effect.changes, key=lambda c: abs(c.estimate - scale.is_ratio))
+        end, start = (phrasing.value(effect.predictor, v) for v in (change.end, change.start))
+        names.append(f"{phrasing.label(effect.predictor)}: {end} against {start}")
+        sizes.append(100 * (change.estimate - 1) if scale.is_ratio else change.estimate)
+    across = Axis("Difference (%)" if scale.is_ratio else f"Difference in {phrasing.axis}")
+    chart = Chart([Panel([Bars(sizes)], across, Axis(categories=names))])
+    return Figure(KEY, chart, {"shows": "changes", "subject": phrasing.subject(scale)})
 
 
 def of_errors(result: StudyResult, checked: Validation) -> Figure:

@@ -8,9 +8,8 @@ from regpipe import formatting
 from regpipe.inference.effects.comparisons import Comparison, Effect
 from regpipe.inference.effects.summary import EffectSummary
 from regpipe.report import naming
-from regpipe.report.naming import measured
 from regpipe.report.phrases import sentences
-from regpipe.report.phrases.phrasing import Phrasing, capital, difference_unit
+from regpipe.report.phrases.phrasing import Phrasing
 from regpipe.result import StudyResult
 from regpipe.text import Span, Text, em, plain
 
@@ -152,17 +151,5 @@ def _typical_case(
         after = before * found.estimate
     if effect.scale.kind == "odds":
         after = after / (1 - before + after) if phrasing.event else np.nan
-    if not np.isfinite([before, after]).all() or before == after:
-        return ""
-    if phrasing.event and not 0 <= after <= 1:
-        return ""
-    which = "the first" if quoted[1:] else "that"
-    if effect.scale.kind == "ratio" and found.estimate < 2 and not phrasing.event:
-        change = measured(formatting.number(abs(after - before), 2), difference_unit(phrasing.unit))
-        typical = measured(formatting.number(before), phrasing.unit)
-        return f" {capital(which)} is about {change}, from a typical {typical}."
-    ends = [formatting.percent(value) for value in (after, before)]
-    if not phrasing.event or abs(after - before) < 0.03 or min(after, before) < 0.02:
-        ends = phrasing.levels(after, before)
-    chance = "a chance of " if phrasing.event else ""
-    return f" In a typical case {which} is {chance}{ends[0]} against {ends[1]}."
+    is_small = effect.scale.kind == "ratio" and found.estimate < 2
+    return phrasing.typical_case(before, after, several=len(quoted) > 1, as_change=is_small)

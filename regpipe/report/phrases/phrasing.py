@@ -171,6 +171,26 @@ class Phrasing:
             return [formatting.percent(value, digits - 2) for value in values]
         return [measured(formatting.number(value, digits), self.unit) for value in values]
 
+    def typical_case(
+        self, before: float, after: float, *, several: bool, as_change: bool = False
+    ) -> str:
+        """Write a further sentence with two predictions, for the only comparison or the first."""
+        if not np.isfinite([before, after]).all() or before == after:
+            return ""
+        which = "the first" if several else "that"
+        if self.event:
+            if not (min(before, after) > 0 and max(before, after) <= 1):
+                return ""
+            finest = min(before, after, abs(after - before))
+            decimals = int(np.clip(np.ceil(-np.log10(finest / 0.03)), 0, 4))
+            end, start = (formatting.percent(value, decimals) for value in (after, before))
+            return f" In a typical case {which} is a chance of {end} against {start}."
+        if as_change:
+            change = measured(formatting.number(abs(after - before), 2), difference_unit(self.unit))
+            start = measured(formatting.number(before), self.unit)
+            return f" {capital(which)} is about {change}, from a typical {start}."
+        return f" In a typical case {which} is {' against '.join(self.levels(after, before))}."
+
     def amount(self, scale: Scale, found: Comparison, named: bool = True) -> str:
         """Write "4.2% higher (95% CI 3.1% to 5.3%)". If `named`, give an odds ratio as such too."""
         none = float(scale.is_ratio)

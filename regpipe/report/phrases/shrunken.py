@@ -4,7 +4,7 @@ from regpipe import formatting
 from regpipe.inference.shrunken_effects import Change, ShrunkenEffect
 from regpipe.report.naming import measured
 from regpipe.report.phrases.phrasing import Phrasing, difference_unit
-from regpipe.text import Text, series
+from regpipe.text import Span, Text, series
 
 MOST_CHANGES = 4
 
@@ -24,13 +24,17 @@ def sentence(phrasing: Phrasing, effect: ShrunkenEffect, changes: tuple[Change, 
     held = ", with the other predictors at typical values" if effect.is_conditional else ""
     rest = formatting.counted(len(every) - len(parts), "other level")
     end = f". It has effects for {rest} too." if len(every) > len(parts) else "."
+    first, typical = next(change for change in every if change in largest), ""
+    if effect.scale.is_ratio:
+        typical = phrasing.typical_case(first.before, first.after, several=len(parts) > 1)
     return (
-        phrasing.name(predictor),
+        Span("strong", phrasing.label(predictor)),
         ": ",
         phrasing.subject_is(effect.scale),
         series(parts),
         held,
         end,
+        typical,
     )
 
 
