@@ -50,7 +50,8 @@ const inert = (text) => text.replace(/^[=+\-@]/, "'$&");
 function valueOf(cell) {
   // Normalising lowers the raised digits of a power of ten.
   const plain = textOf(cell).normalize("NFKC").replace(" × 10", "e").replaceAll("−", "-").replaceAll(",", "");
-  return cell.matches(".number") && /^[-+]?[\d.]+(e-?\d+)?%?$/.test(plain) ? plain : inert(textOf(cell));
+  const isNumber = /^[-+]?[\d.]+(e-?\d+)?%?$/.test(plain) && (cell.matches(".number") || /^[-−]?[\d.]+$/.test(textOf(cell)));
+  return isNumber ? plain : inert(textOf(cell));
 }
 
 function plainTable(table) {
@@ -102,8 +103,8 @@ function addTableTools(holder, name, what) {
 }
 
 for (const holder of all(".table")) {
-  const caption = holder.querySelector(".caption[id]");
-  if (caption) addTableTools(holder, caption.id, textOf(caption.firstChild));
+  const label = holder.querySelector(".caption strong");
+  addTableTools(holder, holder.querySelector("[id]")?.id ?? "table", label ? textOf(label) : "the table");
 }
 
 for (const figure of all("figure[id]:has(.chart)")) {

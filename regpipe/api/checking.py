@@ -17,6 +17,7 @@ def examine(study: Study, table: Table | None = None) -> Plan:
     new_rows(study, planned.dataset.table)
     for place in markdown_texts(study):
         author_texts.rendered(study, *place)
+    author_texts.logo(study)
     if template := template_file(study):
         check_template(Template(template, study.project))
     return planned

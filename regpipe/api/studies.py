@@ -15,7 +15,7 @@ from regpipe.api.sources import Data, frame_of, paths, table_of
 from regpipe.api.study_result import Result
 from regpipe.errors import InputError
 from regpipe.planning.faults import checked
-from regpipe.study.author_files import template_file, text_files
+from regpipe.study.author_files import logo_file, template_file, text_files
 from regpipe.study.pipeline import Job
 from regpipe.study.study import Study, study_of, with_data
 from regpipe.table import Table
@@ -50,7 +50,8 @@ def define(models: Models, *, name: str = "study", **keys: Any) -> Study:
     study = study_of({"data": _FRAME, "models": models, **keys}, name, Path.cwd())
     # These paths are the programmer's own, so they need not lie in the project.
     template = template_file(study)
-    own = [*text_files(study).values(), *([template.parent] if template else [])]
+    others = (template and template.parent, logo_file(study))
+    own = [*text_files(study).values(), *filter(None, others)]
     return replace(study, allowed=tuple(own))
 
 

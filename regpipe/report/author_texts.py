@@ -1,8 +1,9 @@
-"""A study's introduction, discussion and notes, set with their mathematics and images."""
+"""A study's introduction, discussion and notes, set with their mathematics and images; its logo."""
 
+from regpipe.errors import located
 from regpipe.report.render.images import Picture, read_picture
 from regpipe.report.render.prose import Rendered
-from regpipe.study.author_files import image_path, line_of, markdown_texts
+from regpipe.study.author_files import image_path, line_of, logo_file, markdown_texts
 from regpipe.study.study import Study
 
 
@@ -24,3 +25,11 @@ def rendered(study: Study, *place: str) -> Rendered | None:
     html = markdown.text(text.source)
     markdown.faults.raise_any()
     return Rendered(html)
+
+
+def logo(study: Study) -> Picture | None:
+    """Return the study's logo, or raise an `InputError` if that file is no image."""
+    if (file := logo_file(study)) is None:
+        return None
+    with located(study.where("report", "logo")):
+        return read_picture(study.project.confine(file))

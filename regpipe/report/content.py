@@ -104,6 +104,7 @@ class Report:
         course: str = "",
         date: str = "",
         paper: str = "a4",
+        logo: Mapping[str, str | float] | None = None,
         level: str = "",
         imputations: int = 0,
         layout: str = "regpipe/report.html.j2",
@@ -115,6 +116,7 @@ class Report:
             "course": course,
             "date": date,
             "paper": paper,
+            "logo": logo,
             "level": level,
             "imputations": imputations,
             "pdf": "",  # The file beside the page, once it is made.

@@ -21,6 +21,7 @@ from regpipe.report.context import (
     test_rows,
 )
 from regpipe.report.naming import label
+from regpipe.report.render.images import as_logo
 from regpipe.result import StudyResult
 from regpipe.study.report_keys import SectionKey
 
@@ -74,6 +75,7 @@ def page_of(result: StudyResult, sections: Mapping[str, Data | None]) -> Report:
         course=spec.course or "",
         date=spec.date or "",
         paper=spec.report.paper,
+        logo=as_logo(author_texts.logo(result.study)),
         level=formatting.level(spec.level),
         imputations=spec.imputations if result.plan.imputations else 0,
     )

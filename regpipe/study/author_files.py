@@ -39,13 +39,20 @@ def template_file(study: Study) -> Path | None:
     return given / MAIN_TEMPLATE if given.is_dir() else given
 
 
+def logo_file(study: Study) -> Path | None:
+    """Return the path of the study's logo, unchecked."""
+    return study.folder / study.spec.report.logo if study.spec.report.logo else None
+
+
 def named_files(study: Study) -> dict[tuple[str, ...], Path]:
-    """Return the texts, their images and the main template, by their places in the study."""
+    """Return the texts, the images and the main template, by their places in the study."""
     files: dict[tuple[str, ...], Path] = {
         ("report", "text", key): file for key, file in text_files(study).items()
     }
     if template := template_file(study):
         files["report", "template"] = template
+    if logo := logo_file(study):
+        files["report", "logo"] = logo
     return files | image_files(study)
 
 

@@ -25,6 +25,7 @@ class FrontMatter(Section):
     course: str | None = None
     date: str | None = None
     paper: Paper | None = None
+    logo: str | None = None
     contents: bool = False
     studies: dict[str, str] = Field(default_factory=dict)
 

@@ -28,6 +28,8 @@ class ReportSpec(Section):
     detail: Annotated[int, Field(ge=0)] | Literal["all"] = 12
     """How many of the best candidates get diagnostics. The chosen one always does."""
     paper: Paper = "a4"
+    logo: str | None = None
+    """An image for the top of the first page."""
     template: str | None = None
     """A folder with your own report.html.j2."""
     text: Texts = Field(default_factory=Texts)

@@ -9,12 +9,12 @@ from typing import Any
 
 from markupsafe import Markup
 
-from regpipe.errors import InputError, choices
-from regpipe.report.content import Report
+from regpipe.errors import InputError, choices, located
+from regpipe.report.content import Report, Table
 from regpipe.report.document.expanding import Expansion, Request, expand
 from regpipe.report.document.offers import Offers, Part
 from regpipe.report.render import placing, sandbox
-from regpipe.report.render.images import Picture, read_picture
+from regpipe.report.render.images import Picture, as_logo, read_picture
 from regpipe.report.render.markdown import Markdown
 from regpipe.report.render.markers import MARKER, unmarked
 from regpipe.study.author_files import image_path, line_of
@@ -43,6 +43,8 @@ class _Assembly:
         self.markdown = Markdown(self._picture, self._where, self.expansion["values"])
         front = document.front
         papers = (offers.result.study.spec.report.paper for offers in studies.values())
+        with located(document.settings.where("logo")):
+            logo = self._picture(front.logo) if front.logo else None
         self.report = Report(
             front.title or document.path.stem,
             {},
@@ -50,6 +52,7 @@ class _Assembly:
             course=front.course or "",
             date=front.date or "",
             paper=front.paper or next(papers, "a4"),
+            logo=as_logo(logo),
             layout="regpipe/document.html.j2",
         )
         self.parts: dict[str, tuple[str, str]] = {}  # By marker: for the screen, and for paper.
@@ -132,6 +135,8 @@ class _Assembly:
                 continue
             if len(self.report.tables) + len(self.report.figures) >= MOST_PLACED:
                 raise InputError(f"a document can show at most {MOST_PLACED} tables and figures.")
+            if isinstance(item, Table):  # What its rows open could be another study's here.
+                item = replace(item, targets=())
             stem = "-".join(filter(None, [request["study"], name, request["model"]]))
             ids[kind, id] = self.report.add(replace(item, key=scope + item.key), stem)
             self.placed.setdefault(scope, set()).add(item.key)

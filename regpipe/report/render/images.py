@@ -65,3 +65,12 @@ def _decoded(content: bytes) -> Picture | None:
     kind = "jpeg" if opened.format in ("JPEG", "MPO") else "png"
     pixels.save(file, kind, quality=90)
     return Picture(f"data:image/{kind};base64,{b64encode(file.getvalue()).decode()}", width, height)
+
+
+def as_logo(picture: Picture | None) -> dict[str, str | float] | None:
+    """Return the address of a logo and its size in points, at which it fits above a title."""
+    if picture is None:
+        return None
+    scale = min(170 / picture.width, 36 / picture.height)
+    width, height = (round(scale * side, 1) for side in (picture.width, picture.height))
+    return {"uri": picture.uri, "width": width, "height": height}
