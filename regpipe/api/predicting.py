@@ -100,6 +100,7 @@ def predictions(result: StudyResult, model: ModelResult, new: Table, average: bo
     statistic = "mean" if is_linear and not tau else percentile(tau or 0.5)
     columns: Columns = {"fit": found.fit, "fit_is": [statistic] * new.rows}
     columns |= found.columns()
+    columns |= {f"p_{level}": values for level, values in found.probabilities.items()}
     columns |= {} if averaged is None else {"averaged_mean": averaged}
     if isinstance(model.fit, GroupEffects):
         columns["new_group"] = _new_groups(model.fit, new, result.dataset.table)

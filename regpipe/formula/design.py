@@ -77,6 +77,12 @@ class Design:
     offset: Expression | None
     random: tuple[RandomEffects, ...] = ()
     absorbed: tuple[Grouping, ...] = ()
+    zero: "Design | None" = None  # Of the chance that a row is always zero.
+
+    @property
+    def parts(self) -> list["Design"]:
+        """List the design of each linear predictor."""
+        return [self, self.zero] if self.zero else [self]
 
     def keeping(self, kept: Sequence[int]) -> "Design":
         """Return the design of these columns, in this order and coded as they are here."""
@@ -108,7 +114,8 @@ class Design:
         """List what a row must supply for a prediction."""
         offsets = [] if self.offset is None else [self.offset]
         slopes = [column for term in self.random for column in term.columns if column.columns]
-        return [variable.expression for variable in self.variables.values()] + offsets + slopes
+        own = [variable.expression for variable in self.variables.values()]
+        return own + offsets + slopes + (self.zero.inputs if self.zero else [])
 
     def has_random_terms_of(self, other: "Design") -> bool:
         return all(
@@ -224,6 +231,7 @@ class Designer:
             offset=reduce(lambda a, b: apply("+", a, b), offsets) if offsets else None,
             random=tuple(map(self._random, formula.random)),
             absorbed=tuple(map(self._grouping, formula.absorbed)),
+            zero=self.design(formula.zero) if formula.zero else None,
         )
 
 

@@ -48,6 +48,7 @@ class Formula:
     warnings: tuple[str, ...] = ()
     random: tuple[RandomTerm, ...] = ()
     absorbed: tuple["Formula", ...] = ()  # Each of a single term, as in fixest's y ~ x | firm.
+    zero: "Formula | None" = None  # The terms of `zero_inflation`.
 
     def parts(self, term: Term) -> list[str]:
         """List a term's variables in the order in which R names and multiplies them."""
@@ -86,6 +87,7 @@ class Formula:
     def nodes(self) -> list[Node]:
         """List all that the right side evaluates."""
         inner = [*(term.effects for term in self.random), *self.groupings]
+        inner += [self.zero] if self.zero else []
         own = [self.variables[label] for label in self.used]
         return [*own, *self.offsets, *(node for part in inner for node in part.nodes)]
 

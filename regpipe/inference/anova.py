@@ -8,6 +8,7 @@ import numpy as np
 from regpipe.errors import Unfittable
 from regpipe.inference.nested import Test, deviance_test, nested_test, wald_test
 from regpipe.models import CLASSICAL, Covariance, ErrorSpec, Nestable, SharedQR
+from regpipe.models.linear_algebra import triangle
 
 # Marginal tests refit the model for every term, and are left out beyond these.
 MOST_TERMS = 40
@@ -76,7 +77,7 @@ def by_wald(covariance: Covariance, is_marginal: bool) -> tuple[AnovaRow, ...]:
     """Give either table for a fit with no deviance, by Wald tests of the same hypotheses."""
     fit, rows = covariance.fit, []
     formula, assign = fit.model.design.formula, np.array(fit.model.design.assign)[fit.kept]
-    factor = np.linalg.inv(covariance.inverse_factor)
+    factor = np.linalg.inv(triangle(covariance.inverse_factor[: fit.rank].T).T)
     for t, term in enumerate(formula.terms[: 0 if len(formula.terms) > MOST_TERMS else None]):
         earlier = [i for i, other in enumerate(formula.terms) if not term <= other]
         before = np.isin(assign, [-1, *(earlier if is_marginal else range(t))])

@@ -81,8 +81,8 @@ def unbounded(fit: Fit) -> list[str]:
 
 
 def listed(fit: Fit, rows: tuple[Coefficient, ...]) -> tuple[Coefficient, ...]:
-    """Leave out the intercept where it is absorbed along with some factors."""
-    return rows[1:] if fit.model.design.absorbed else rows
+    """Leave out the intercept where absorbed factors or thresholds stand in for it."""
+    return rows[1:] if fit.model.hides_intercept else rows
 
 
 def coefficients(
@@ -92,20 +92,19 @@ def coefficients(
     parameters = fit.parameters()
     if covariance is None:
         return tuple(Coefficient(*parameter) for parameter in parameters)
-    unit, estimates = np.eye(fit.rank), covariance.fit.estimates
+    unit, places = covariance.fit.tabulated()
+    estimates = unit @ covariance.fit.all_estimates
     se = covariance.se(unit)
     below = above = covariance.margin(unit)
     with np.errstate(all="ignore"):
-        tested = estimates if is_testable(fit) else np.full(fit.rank, np.nan)
+        tested = estimates if is_testable(fit) else np.full(len(unit), np.nan)
         t, p = tested / se, covariance.p_values(unit, tested)
     if sample and isinstance(fit, Profiled) and (profile := profile_of(covariance, sample)):
         below, above = profile.margins(unit, covariance.level)
         # Wald's test fails where the likelihood has no peak.
         p[fit.unbounded] = profile.p_values(unit[fit.unbounded], estimates[fit.unbounded])
-    df = degrees if np.ndim(degrees := covariance.degrees(unit)) else np.full(fit.rank, np.nan)
+    df = degrees if np.ndim(degrees := covariance.degrees(unit)) else np.full(len(unit), np.nan)
     table = np.full((len(parameters), 7), np.nan)
-    table[covariance.fit.kept] = np.array(
-        [estimates, se, t, p, estimates - below, estimates + above, df]
-    ).T
+    table[places] = np.array([estimates, se, t, p, estimates - below, estimates + above, df]).T
     rows = zip(parameters, table.tolist(), strict=True)
     return tuple(Coefficient(name, *row) for (name, _), row in rows)

@@ -4,11 +4,20 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
+from scipy.linalg import block_diag
 from scipy.special import chdtrc, fdtrc
 
-from regpipe.formula import apply, constant
+from regpipe.formula import Design, apply, constant
 from regpipe.inference.coefficients import is_testable
-from regpipe.models import Covariance, Fit, LinearPredictor, MinimisesSquares, Nestable, SharedQR
+from regpipe.models import (
+    Covariance,
+    Fit,
+    JointFit,
+    LinearPredictor,
+    MinimisesSquares,
+    Nestable,
+    SharedQR,
+)
 from regpipe.models.linear_algebra import independent, triangle
 from regpipe.table import Array
 
@@ -70,6 +79,8 @@ def why_not_nested(small: LinearPredictor, large: LinearPredictor, qr: SharedQR)
     """Return why there is no test, or None. Nesting is by span: 0 + I(x^2) is in poly(x, 2)."""
     if small.family != large.family:
         return "they have different families or links. Compare them by AIC instead."
+    if reason := _why_zero_parts_differ(small.model.design.zero, large.model.design.zero, qr):
+        return reason
     random, methods = large.model.design.random, {fit.model.estimator for fit in (small, large)}
     by_squares = all(isinstance(method, MinimisesSquares) for method in methods)
     if small.model.design.random and large.model.design.absorbed:
@@ -91,6 +102,16 @@ def why_not_nested(small: LinearPredictor, large: LinearPredictor, qr: SharedQR)
         return "neither is a special case of the other. Compare them by AIC instead."
     sizes = {(fit.rank + fit.absorbed_df, fit.k) for fit in (small, large)}
     return "they are the same model." if len(sizes) == 1 else None
+
+
+def _why_zero_parts_differ(small: Design | None, large: Design | None, qr: SharedQR) -> str | None:
+    if small is None or large is None:
+        edge = "a model with no zero part lies on the edge of one that has it, where χ² fails."
+        return None if small is large else f"{edge} Compare them by AIC instead."
+    kept, _ = independent(qr.of([*large.columns, *small.columns]))
+    if len(kept) > len(large.columns) or small.offset != large.offset:
+        return "neither is a special case of the other. Compare them by AIC instead."
+    return None
 
 
 def likelihood_ratio(small: Fit, large: Fit) -> Test:
@@ -130,9 +151,21 @@ def nested_test(
     inside = large.factor @ np.linalg.solve(joint[:, : large.rank], joint[:, large.rank :])
     rest = np.linalg.qr(inside[:, :-1], mode="complete")[0][:, small.rank :]
     departures = rest.T @ (large.factor @ large.estimates - inside[:, -1])
+    contrasts = rest.T @ large.factor
+    if (
+        isinstance(large, JointFit)
+        and (zero := large.model.design.zero)
+        and small.model.design.zero
+    ):
+        width = len(zero.columns)
+        joint = triangle(qr.of([*zero.columns, *small.model.design.zero.columns]))[:width]
+        rest = np.linalg.qr(joint[:, width:], mode="complete")[0][:, joint.shape[1] - width :]
+        further = rest.T @ joint[:, :width]
+        contrasts = block_diag(contrasts, further)
+        departures = np.append(departures, further @ large.further[:width])
     tested = wald_test(
         covariance if covariance.spec.by else replace(covariance, df=full.classical().df),
-        rest.T @ large.factor,
+        contrasts,
         departures,
     )
     return replace(tested, ss=fall)

@@ -36,14 +36,16 @@ def _tails(fit: WeightedQR) -> Array:
     return np.array([(1 - fit.model.level) / 2, (1 + fit.model.level) / 2])
 
 
-def _mean_and_se(fit: WeightedQR, eta: Array, se: Array) -> tuple[Array, Array]:
-    return fit.expected(eta), np.abs(fit.expected(eta + se) - fit.expected(eta - se)) / 2
+def _mean_and_se(fit: WeightedQR, eta: Array, se: Array, scope: Scope) -> tuple[Array, Array]:
+    below, mean, above = (fit.fitted(at, scope) for at in (eta - se, eta, eta + se))
+    return mean, np.abs(above - below) / 2
 
 
 def _negative_binomial(context: CheckContext) -> Limits:
     """Take the variance to be μ + α μ or μ + α μ², whichever is likelier with the fitted means."""
     fit, rows = context.fit, context.subsample
-    y, mu = rows.block.values(fit.model.response.expression), fit.expected(rows.eta).clip(1e-12)
+    y = rows.block.values(fit.model.response.expression)
+    mu = fit.fitted(rows.eta, rows.block).clip(1e-12)
     law, ones, options = family("negative_binomial", None), np.ones(len(y)), []
     for power in (1, 2):
         by_moments = max(np.sum((y - mu) ** 2 - mu) / np.sum(mu**power), 1e-3 / mu.max())
@@ -54,7 +56,7 @@ def _negative_binomial(context: CheckContext) -> Limits:
     alpha *= fit.n / fit.df_resid
 
     def limits(eta: Array, se: Array, scope: Scope) -> tuple[Array, Array]:
-        mean, error = _mean_and_se(fit, eta, se)
+        mean, error = _mean_and_se(fit, eta, se, scope)
         excess = alpha * mean**power + error**2
         ends = nbdtrik(_tails(fit)[:, None], mean**2 / excess, mean / (mean + excess))
         low, high = np.ceil(ends - 1e-9).clip(0)
@@ -109,7 +111,7 @@ def _empirical(context: CheckContext, uneven: bool, column: str | None) -> Limit
         ends = np.array([min(ends[0], normal[0]), max(ends[1], normal[1])])
 
     def limits(eta: Array, se: Array, scope: Scope) -> tuple[Array, Array]:
-        mean, error = _mean_and_se(fit, eta, se)
+        mean, error = _mean_and_se(fit, eta, se, scope)
         new = features(eta, scope) / units
         own = ends[:, None] * np.exp(new @ slopes).clip(spread.min(), spread.max())
         normal = stdtrit(max(min([n, *groups]) - 1, 1), _tails(fit))[:, None] * error

@@ -1,7 +1,7 @@
 """Predictions for new rows, in original units."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from regpipe.models import (
     Fit,
     GroupEffects,
     LinearPredictor,
+    OrderedLevels,
     PredictiveDistribution,
     SharedQR,
     WeightedQR,
@@ -38,7 +39,7 @@ class Bands:
     pi_high: Array
 
     def columns(self) -> dict[str, Array]:
-        return {field.name: getattr(self, field.name) for field in fields(Bands)}
+        return {own.name: getattr(self, own.name) for own in fields(Bands)}
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +47,7 @@ class Predictions(Bands):
     as_fitted: dict[str, Array]  # The ends of R's own intervals, by the names above.
     reasons: Sequence[str | None]  # Why a row has no prediction.
     extrapolations: Sequence[str | None]  # How a row lies outside the fitted data.
+    probabilities: dict[str, Array] = field(default_factory=dict)  # Of each ordered level.
 
 
 def inputs(fit: Fit) -> list[str]:
@@ -117,6 +119,8 @@ def predict(
         if fit.model.estimator.quantile:
             found = replace(found, mean=np.full(block.rows, np.nan))
         values = np.array([*found.columns().values(), *as_fitted])
+        if isinstance(fit, OrderedLevels):
+            values = np.vstack([values, fit.probabilities(fit.eta(block, matrix)).T])
         notes = np.full(block.rows, None, dtype=object)
         if isinstance(fit, WeightedQR) and np.isfinite(max_leverage):
             with np.errstate(all="ignore"):
@@ -140,10 +144,15 @@ def predict(
     values, reasons, notes = (
         np.concatenate(p, axis=-1) for p in zip(*rows.map(part, 2 * fit.rank + 64), strict=True)
     )
-    as_fitted = dict(zip(("ci_low", "ci_high", "pi_low", "pi_high"), values[6:], strict=True))
+    as_fitted = dict(zip(("ci_low", "ci_high", "pi_low", "pi_high"), values[6:10], strict=True))
     found = Bands(*values[:6]).columns()
+    levels = fit.labels if isinstance(fit, OrderedLevels) else ()
     return Predictions(
-        **found, as_fitted=as_fitted, reasons=reasons.tolist(), extrapolations=notes.tolist()
+        **found,
+        probabilities=dict(zip(levels, values[10:], strict=True)),
+        as_fitted=as_fitted,
+        reasons=reasons.tolist(),
+        extrapolations=notes.tolist(),
     )
 
 
@@ -260,9 +269,9 @@ def _reasons(fit: Fit, block: Block, unestimable: Mask) -> Array:
                 if missing
                 else f"the data gives no estimate of the absorbed effect of {given}"
             )
-    labels = {variable.expression: label for label, variable in design.variables.items()}
+    labels = {v.expression: label for part in design.parts for label, v in part.variables.items()}
     for expression in design.inputs:
-        other = "the offset" if expression == design.offset else "a random slope"
+        other = "the offset" if expression in (p.offset for p in design.parts) else "a random slope"
         label = labels.get(expression, other)
         names, values = expression.columns, block.values(expression).reshape(block.rows, -1)
         is_factor = bool(block.column(expression).kind == "factor")

@@ -91,7 +91,7 @@ def diagnose(fit: Fit, sample: Sample, seed: int, most: int = KEPT_ROWS) -> Diag
 def _mid_quantile(fit: PredictiveDistribution, eta: Array, block: Block) -> Array:
     """Return quantile residuals at the middle of each count's step, in place of a random point."""
     trials = trials_of(fit.model, block)
-    law = fit.distribution(eta, trials)
+    law = fit.row_distribution(eta, block)
     y = np.rint(block.values(fit.model.response.expression) * trials)
     half = law.pmf(y) / 2
     below, above = law.cdf(y) - half, law.sf(y) + half
@@ -141,7 +141,7 @@ def _part(
     if share < 1:
         for measure in (cooks, np.abs(studentized), hat):
             keep[np.argpartition(-np.nan_to_num(measure), min(10, block.rows - 1))[:10]] = True
-    values = (eta, fit.expected(eta), residual, score, standardized, studentized, hat, cooks)
+    values = (eta, fit.fitted(eta, block), residual, score, standardized, studentized, hat, cooks)
     at = np.flatnonzero(keep)
     rows = Rows(block.start + at, typical[at], *(value[at] for value in values))
     return _Part(rows, sums, (score[0], score[-1]), float(((hat - absorbed) / weights).max()))

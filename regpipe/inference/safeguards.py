@@ -105,6 +105,8 @@ def _understates(context: CheckContext) -> bool:
     fit, rows = context.fit, context.subsample
     if fit.family.outcome == "proportion" and (trials_of(fit.model, rows.block) == 1).all():
         return False  # The mean of a 0 or 1 fixes its variance.
+    if fit.family.outcome == "ordered":
+        return False  # So do the probabilities of levels.
     slopes = np.flatnonzero(np.array(fit.model.design.assign)[fit.kept] >= 0)[:MOST_SLOPES]
     basis = fit.orthonormal(rows.matrix)
     free = 1 - np.einsum("ij,ij->i", basis, basis)

@@ -23,6 +23,7 @@ from regpipe.models.covariance import CLASSICAL, Clusters, Covariance, ErrorSpec
 from regpipe.models.families import Family, family
 from regpipe.models.fitting import estimator_for, fit, fit_all
 from regpipe.models.group_effects import GroupEffects, GroupTable, VarianceComponent
+from regpipe.models.joint import JointFit, OrderedLevels
 from regpipe.models.penalty import Penalised, PenaltyPath
 from regpipe.models.qr import SharedQR, pass_work
 from regpipe.models.response.smearing import AdditiveErrors, smeared

@@ -55,6 +55,11 @@ class Model:
     def label(self) -> str:
         return self.estimator.label(self.family)
 
+    @property
+    def hides_intercept(self) -> bool:
+        """Whether absorbed factors or thresholds stand in for the intercept in tables."""
+        return bool(self.design.absorbed) or self.family.outcome == "ordered"
+
 
 @dataclass(frozen=True)
 class Estimator(ABC):
@@ -127,7 +132,8 @@ class Likelihood:
     # For a quasi family, `value` is that of its plain family over ĉ, and `as_fitted` is NaN.
     as_fitted: float  # As R prints it, with no Jacobian.
     df: float  # Every estimated parameter, as R's logLik counts them, and any Box-Cox power.
-    measure: Literal["density", "probability", "quasi"]  # Only equal ones can be ranked together.
+    # Only equal ones can be ranked together. `levels` are probabilities of only the values seen.
+    measure: Literal["density", "probability", "quasi", "levels"]
 
 
 class Prediction(NamedTuple):
@@ -147,6 +153,8 @@ class RCall:
     fixed: int = 0  # Estimated parameters that the call is given, and so does not count.
     absorbs: bool = False  # Whether it reads fixest's y ~ x | firm, with weights as a formula too.
     summary: str | None = None  # R code in `fit` for its table, if sandwich has no errors for it.
+    left: str = "{}"  # What it needs around the left side.
+    has_leverage: bool = True  # Whether hatvalues() takes its fit, as sandwich::vcovHC() needs.
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

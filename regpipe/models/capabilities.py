@@ -43,6 +43,7 @@ class LinearPredictor(Fit):
 
     kept: Indices  # The design's columns that are not aliased.
     estimates: Array  # For the kept columns.
+    diverged: tuple[int, ...] = ()  # The estimates that are only far on their way to infinity.
 
     @property
     def rank(self) -> int:
@@ -51,6 +52,15 @@ class LinearPredictor(Fit):
     @cached_property
     def columns(self) -> list[Expression]:
         return [self.model.design.columns[j] for j in self.kept]
+
+    @property
+    def all_estimates(self) -> Array:
+        """The estimates of all the parameters that its covariance is of."""
+        return self.estimates
+
+    def tabulated(self) -> tuple[Array, Indices]:
+        """Return the `parameters` that have an estimate, as contrasts, and their places there."""
+        return np.eye(self.rank), self.kept
 
     def eta(self, scope: Scope, matrix: Array | None = None) -> Array:
         """`matrix` saves building `scope.matrix(self.columns)` again."""
@@ -81,9 +91,13 @@ class LinearPredictor(Fit):
     def scores(self, eta: Array, block: Block, seed: int) -> Array:
         """Return residuals that are standard normal if the model is right, leverage aside."""
 
+    def fitted(self, eta: Array, scope: Scope) -> Array:
+        """Return `expected`, with what any other linear predictor does to these rows."""
+        return self.expected(eta)
+
     def centre(self, eta: Array, scope: Scope) -> Array:
         """Predict in original units: the median if the left side is transformed, else the mean."""
-        return self.model.response.invert(self.expected(eta), scope)
+        return self.model.response.invert(self.fitted(eta, scope), scope)
 
     def interval(self, eta: Array, margin: Array, scope: Scope) -> tuple[Array, Array]:
         """Take `eta` ± `margin` back to original units."""
@@ -108,7 +122,7 @@ class LinearPredictor(Fit):
 
     def residuals(self, block: Block, seed: int) -> tuple[Array, Array]:
         eta = self.eta(block)
-        return self.expected(eta), self.scores(eta, block, seed)
+        return self.fitted(eta, block), self.scores(eta, block, seed)
 
     def warnings(self) -> Iterator[tuple[str, str]]:
         absorbed, lost = self.absorbed, (name for name, b in self.parameters() if np.isnan(b))
@@ -228,6 +242,10 @@ class PredictiveDistribution(LinearPredictor):
     @abstractmethod
     def distribution(self, eta: Array, weights: Array | float = 1.0) -> Distribution:
         """Return the distribution of each row's left side. A binomial one counts successes."""
+
+    def row_distribution(self, eta: Array, block: Block) -> Distribution:
+        """Return that of the counts in these rows, which may depend on more than `eta`."""
+        return self.distribution(eta, trials_of(self.model, block))
 
     @abstractmethod
     def limits(self, eta: Array, se: Array, scope: Scope, level: float) -> tuple[Array, Array]:

@@ -1,8 +1,8 @@
 """The covariance of a fit's estimates, and the intervals and tests that follow from it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 from scipy.special import stdtr, stdtrit
@@ -11,7 +11,7 @@ from regpipe.formula import Design, Expression
 from regpipe.models.linear_algebra import norms, positive_root
 from regpipe.models.qr import SharedQR
 from regpipe.sample.blocks import Sample
-from regpipe.table import Array
+from regpipe.table import Array, Indices
 
 if TYPE_CHECKING:
     from regpipe.models.capabilities import LinearPredictor
@@ -48,7 +48,8 @@ CLASSICAL = ErrorSpec()
 class Covariance:
     """R⁻¹ M'M R⁻ᵀ, kept as its factors, which hold twice the digits.
 
-    `contrasts` has one row for each linear combination of the estimates.
+    `contrasts` has one row for each linear combination of the estimates. Where a fit has further
+    parameters, the columns for the last of them may be left out.
     """
 
     fit: "LinearPredictor"
@@ -71,7 +72,7 @@ class Covariance:
 
     def se(self, contrasts: Array) -> Array:
         if isinstance(self.middle, float):
-            return self.middle * norms(self.inverse_factor.T @ contrasts.T)
+            return self.middle * norms(self._rotated(contrasts))
         return norms(self.root(contrasts))
 
     def degrees(self, contrasts: Array) -> Array | float:
@@ -83,7 +84,7 @@ class Covariance:
             return np.asarray(np.fmin(np.fmin.reduce(each), self.df).clip(1))
         if (self.units is None and self.sensitivity is None) or not len(contrasts):
             return self.df
-        rotated = self.inverse_factor.T @ contrasts.T
+        rotated = self._rotated(contrasts)
         with np.errstate(all="ignore"):
             parts = np.array_split(rotated / norms(rotated), 1 + len(contrasts) // 256, axis=1)
             df = 1 / np.concatenate([self._noise(part) for part in parts])
@@ -102,11 +103,16 @@ class Covariance:
 
     def at_least(self, spec: ErrorSpec, others: Sequence["Covariance"]) -> "Covariance":
         """Add to this covariance whatever each of the others has in excess of it."""
-        own = np.dot(self.middle, np.eye(self.fit.rank))
+        own = np.dot(self.middle, np.eye(self.inverse_factor.shape[1]))
         excesses = (np.dot(np.transpose(o.middle), o.middle) - own.T @ own for o in others)
         roots = [own, *map(positive_root, excesses)]
         df, parts = max(other.df for other in others), (self, *others)
         return Covariance(self.fit, spec, df, self.inverse_factor, np.vstack(roots), parts=parts)
+
+    def of_part(self, fit: "LinearPredictor", places: Indices) -> Self:
+        """Return the covariance of the parameters at `places`, which are the estimates of `fit`."""
+        parts = tuple(part.of_part(fit, places) for part in self.parts)
+        return replace(self, fit=fit, inverse_factor=self.inverse_factor[places], parts=parts)
 
     def critical(self, contrasts: Array) -> Array:
         """Return the multiple of each contrast's standard error that its interval reaches."""
@@ -141,4 +147,7 @@ class Covariance:
 
     def root(self, contrasts: Array) -> Array:
         """Return a matrix whose cross-product is the contrasts' covariance."""
-        return np.asarray(np.dot(self.middle, self.inverse_factor.T @ contrasts.T))
+        return np.asarray(np.dot(self.middle, self._rotated(contrasts)))
+
+    def _rotated(self, contrasts: Array) -> Array:
+        return np.asarray(self.inverse_factor[: contrasts.shape[1]].T @ contrasts.T)

@@ -160,6 +160,34 @@ class Binomial(Distribution):
         return self.trials * self.chance, self.trials * each, (1 - 6 * each) / (self.trials * each)
 
 
+@dataclass(frozen=True)
+class ZeroInflated(Distribution):
+    """Zero with the chance `always`, and otherwise a Poisson or negative binomial count."""
+
+    count: Distribution
+    always: Array
+
+    def log_density(self, y: Any) -> Array:
+        with np.errstate(divide="ignore"):
+            own = np.log1p(-self.always) + self.count.log_density(y)
+            return np.where(y == 0, np.logaddexp(np.log(self.always), own), own)
+
+    def cdf(self, y: Any) -> Array:
+        return np.where(y < 0, 0.0, self.always + (1 - self.always) * self.count.cdf(y))
+
+    def sf(self, y: Any) -> Array:
+        return np.where(y < 0, 1.0, (1 - self.always) * self.count.sf(y))
+
+    def moments(self) -> tuple[Any, Any, Any]:
+        (mu, variance, kurtosis), rest = self.count.moments(), 1 - self.always
+        third, shift = variance * (2 * variance / mu - 1), self.always * mu
+        fourth = (
+            (kurtosis + 3) * variance**2 + shift * (4 * third + shift * 6 * variance) + shift**4
+        )
+        whole = rest * (variance + shift * mu)
+        return rest * mu, whole, (rest * fourth + self.always * (rest * mu) ** 4) / whole**2 - 3
+
+
 def times_log1p(y: Any, x: Any) -> Array:
     """Return y log(1 + x), which is 0 where y is, and finite where 1 + x has rounded to 0."""
     return np.asarray(y * np.log1p(np.maximum(x, 2e-16 - 1)))

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Literal, NamedTuple
+from typing import Any, ClassVar, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 from scipy import special
@@ -14,6 +14,8 @@ from regpipe.models.links import LINKS
 from regpipe.study.assumptions import AssumptionName
 from regpipe.study.model_keys import FamilyName, LinkName
 from regpipe.table import Array, Mask
+
+Outcome: TypeAlias = Literal["measurement", "count", "proportion", "ordered"]
 
 _ROWS: tuple[AssumptionName, ...] = (
     "independence", "outliers", "influence", "collinearity", "sample_size",
@@ -41,7 +43,7 @@ class Family(ABC):
     links: ClassVar[tuple[LinkName, ...]]  # R's default comes first.
     canonical: ClassVar[LinkName | None] = None  # Where observed information is as expected.
     concave: ClassVar[tuple[LinkName, ...]]  # The links whose likelihood has one smooth peak.
-    outcome: ClassVar[Literal["measurement", "count", "proportion"]] = "measurement"
+    outcome: ClassVar[Outcome] = "measurement"
     is_quasi: ClassVar[bool] = False  # Whether it gives only a mean and a variance.
     needs: ClassVar[str] = ""  # The values that it allows.
     wider: ClassVar[FamilyName | None] = None  # The family that allows it more variance.
@@ -227,9 +229,10 @@ class Binomial(Family):
     """`y` is a proportion and `weights` its trials. The distribution counts successes."""
 
     name: ClassVar[FamilyName] = "binomial"
-    title, links = "binomial", ("logit", "probit", "cloglog", "log")
+    title = "binomial"
+    links: ClassVar[tuple[LinkName, ...]] = ("logit", "probit", "cloglog", "log")
     canonical, concave = "logit", ("logit", "probit", "cloglog")
-    outcome = "proportion"
+    outcome: ClassVar[Outcome] = "proportion"
     needs = (
         "0 or 1, two levels, cbind(successes, failures), or a proportion with its number of "
         "trials as `weights`"
@@ -310,10 +313,19 @@ class QuasiBinomial(Binomial):
         return np.asarray(~((y >= 0) & (y <= 1)))
 
 
+class Ordinal(Binomial):
+    """Ordered levels. Each split of them into lower and higher is binomial."""
+
+    name, title, links, outcome = "ordinal", "ordinal", ("logit", "probit", "cloglog"), "ordered"
+    checks = ("proportional_odds", "linearity", *(name for name in _ROWS if name != "outliers"))
+
+
 FAMILIES: dict[FamilyName, type[Family]] = {
     kind.name: kind
-    for kind in (Gaussian, Gamma, Poisson, NegativeBinomial, Binomial, QuasiPoisson, QuasiBinomial)
-}
+    for kind in (
+        Gaussian, Gamma, Poisson, NegativeBinomial, Binomial, QuasiPoisson, QuasiBinomial, Ordinal,
+    )
+}  # fmt: skip
 NORMAL = Gaussian("identity")
 
 

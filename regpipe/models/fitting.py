@@ -14,7 +14,18 @@ from regpipe.study.method_keys import BY_FORMULA, METHODS
 def estimator_for(method: str | None, family: Family, formula: Formula | None = None) -> Estimator:
     """Return the estimator that a study's `method` names, or else R's for this model."""
     name = method or ("least_squares" if family == NORMAL else "glm")
-    if formula and formula.groupings:
+    has_zero = bool(formula and formula.zero)
+    if has_zero or family.outcome == "ordered":
+        name = "zero_inflated" if has_zero else "ordinal"
+        key = "`zero_inflation`" if has_zero else "`family: ordinal`"
+        if method not in (None, "glm", name):
+            raise InputError(f"`method: {method}` does not go with {key}. Remove one or the other.")
+        if formula and formula.groupings:
+            raise InputError(
+                f"{key} takes no terms with a |. For rows that come in groups, write "
+                "`group: COLUMN`, which clusters the standard errors."
+            )
+    elif formula and formula.groupings:
         if method not in (None, "least_squares", "glm"):
             raise InputError(
                 f"`method: {method}` takes no terms with a |. Remove one or the other."

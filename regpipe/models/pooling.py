@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from regpipe.models.linear_algebra import norms, triangle
 from regpipe.models.qr import SharedQR
 from regpipe.models.response.smearing import AdditiveErrors
 from regpipe.sample.blocks import Sample
-from regpipe.table import Array
+from regpipe.table import Array, Indices
 
 T = TypeVar("T")
 
@@ -47,6 +47,7 @@ def pool(fits: Sequence[Fit]) -> Fit:
             "Merge rare levels, or leave that term out."
         )
     more: dict[str, Any] = {"completions": tuple(fits)}
+    more["diverged"] = tuple(sorted({j for fit in linear for j in fit.diverged}))
     if likelihoods := [fit.likelihood for fit in fits if fit.likelihood]:
         more["likelihood"] = averaged(likelihoods)
     if smearings := [f.smearing for f in fits if isinstance(f, AdditiveErrors) and f.smearing]:
@@ -54,7 +55,7 @@ def pool(fits: Sequence[Fit]) -> Fit:
         more["smearing"] = averaged(alike, ("points", "shares"))
     if grouped := [fit.tables for fit in fits if isinstance(fit, GroupEffects)]:
         more["tables"] = tuple(map(_pooled_table, zip(*grouped, strict=True)))
-    return replace(averaged(linear, ["estimates"]), **more)
+    return replace(averaged(linear, ["estimates", "further"]), **more)
 
 
 def _pooled_table(tables: Sequence[GroupTable]) -> GroupTable:
@@ -113,7 +114,7 @@ class PooledCovariance(Covariance):
 
     def _share_between(self, contrasts: Array) -> Array:
         with np.errstate(all="ignore"):
-            between = norms(self.between @ self.inverse_factor.T @ contrasts.T)
+            between = norms(self.between @ self._rotated(contrasts))
             return np.nan_to_num(np.square(between / self.se(contrasts)))
 
     def wald(self, contrasts: Array, departures: Array) -> tuple[float, int]:
@@ -122,9 +123,13 @@ class PooledCovariance(Covariance):
         chi2, df = within.wald(contrasts, departures)
         if not df:
             return chi2, df
-        moves = contrasts @ self.inverse_factor @ self.between.T
+        moves = (self.between @ self._rotated(contrasts)).T
         increase = np.square(np.linalg.lstsq(within.root(contrasts).T, moves, rcond=1e-9)[0]).sum()
         return chi2 / (1 + float(increase) / df), df
+
+    def of_part(self, fit: LinearPredictor, places: Indices) -> Self:
+        each = tuple(one.of_part(fit, places) for one in self.each)
+        return replace(super().of_part(fit, places), each=each)
 
     def under(self, spec: ErrorSpec, sample: Sample) -> "Covariance | None":
         return pooled_covariance(self.fit, spec, self.samples)
@@ -140,9 +145,9 @@ def information_lost(covariance: Covariance | None) -> dict[str, float]:
     """Return each coefficient's fraction of missing information, if the covariance is pooled."""
     if not isinstance(covariance, PooledCovariance):
         return {}
-    fit = covariance.fit
-    parameters, shares = fit.parameters(), covariance.information_lost(np.eye(fit.rank))
-    return {parameters[j][0]: share for j, share in zip(fit.kept, shares.tolist(), strict=True)}
+    contrasts, places = covariance.fit.tabulated()
+    parameters, shares = covariance.fit.parameters(), covariance.information_lost(contrasts)
+    return {parameters[j][0]: share for j, share in zip(places, shares.tolist(), strict=True)}
 
 
 def pooled_covariance(
@@ -156,7 +161,7 @@ def pooled_covariance(
     first, m = each[0], len(each)
     factor = np.linalg.inv(first.inverse_factor).astype(float)
     within = triangle(np.vstack([one.root(factor) for one in each]) / np.sqrt(m))
-    moves = np.array([one.fit.estimates for one in each]) - fit.estimates
+    moves = np.array([one.fit.all_estimates for one in each]) - fit.all_estimates
     between = moves @ factor.T * np.sqrt((1 + 1 / m) / (m - 1))
     return PooledCovariance(
         fit,

@@ -3,7 +3,7 @@
 All work in the coordinates where the weighted design Q is orthonormal.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import reduce
 from itertools import combinations
@@ -27,10 +27,14 @@ MOST_CELLS = 20_000_000
 
 def sandwich(fit: "WeightedQR", sample: Sample, spec: ErrorSpec) -> Covariance:
     base = replace(fit.classical(), spec=spec, sensitivity=None)
+
+    def sums(codes: Indices) -> Array:
+        return _sums(fit, sample, codes)[0]
+
     if spec.kind == "cluster":
-        return _clustered(fit, sample, base)
+        return clustered(sums, sample, base)
     if spec.kind == "hac":
-        return replace(base, middle=_newey_west(fit, sample, spec))
+        return replace(base, middle=newey_west(sums, sample, spec))
     if spec.kind == "cr2":
         parts = []
         for by in spec.by:
@@ -90,25 +94,29 @@ def _sums(fit: "WeightedQR", sample: Sample, codes: Indices) -> tuple[Array, Arr
     return sums[:, :-1], sums[:, -1]
 
 
-def _clustered(fit: "WeightedQR", sample: Sample, base: Covariance) -> Covariance:
-    """Match sandwich::vcovCL(). Several columns add up by inclusion and exclusion."""
+def clustered(sums: Callable[[Indices], Array], sample: Sample, base: Covariance) -> Covariance:
+    """Match sandwich::vcovCL(). Several columns add up by inclusion and exclusion.
+
+    `sums` adds up the scores of the rows that have each code.
+    """
+    fit = base.fit
 
     def crossed(one: Indices, other: Indices) -> Indices:
         return ranks(one * (other.max() + 1) + other)
 
-    each, meat = [codes_of(by, sample) for by in base.spec.by], np.zeros((fit.rank, fit.rank))
+    each, meat = [codes_of(by, sample) for by in base.spec.by], np.zeros(base.inverse_factor.shape)
     for size in range(1, len(each) + 1):
         for chosen in combinations(each, size):
-            scores = _sums(fit, sample, reduce(crossed, chosen))[0]
+            scores = sums(reduce(crossed, chosen))
             meat -= (-1) ** size * scores.T @ scores * len(scores) / max(len(scores) - 1, 1)
     meat *= (fit.n - 1) / fit.df_resid if fit.residual_type == "raw" else 1
     df = max(min(int(codes.max()) for codes in each), 1)
     return replace(base, df=df, middle=positive_root(meat))  # A difference can be negative.
 
 
-def _newey_west(fit: "WeightedQR", sample: Sample, spec: ErrorSpec) -> Array:
+def newey_west(sums: Callable[[Indices], Array], sample: Sample, spec: ErrorSpec) -> Array:
     """Match sandwich::NeweyWest(prewhite = FALSE). Rows of one time are summed first."""
-    scores = _sums(fit, sample, codes_of(spec.by[0], sample))[0]
+    scores = sums(codes_of(spec.by[0], sample))
     width = min(spec.lags, len(scores)) + 1
     # Bartlett's weights are the cross-product of moving sums.
     running = np.cumsum(np.pad(scores, ((width, width - 1), (0, 0))), axis=0)

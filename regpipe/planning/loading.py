@@ -164,6 +164,8 @@ def _expand(
     spent = set(_behind([model.left, *filter(None, [written.weights, labels])], written))
     dot = tuple(name for name in table.columns if name not in spent)
     entry = Entry(model, expand(model.left, model.right, dot, budget), dot)
+    for _, node in model.zero:
+        entry = replace(entry, formula=replace(entry.formula, zero=_zero_part(entry, node)))
     for name in _swept_in(entry):
         column = table.columns[name]
         if len(column.levels) > max(20, table.rows / 2) and name not in written.derived:
@@ -173,6 +175,16 @@ def _expand(
                 f"rows with it, or leave it out with `. - {quote(name)}`."
             )
     return entry
+
+
+def _zero_part(entry: Entry, node: Node) -> Formula:
+    """Expand `zero_inflation`. As in pscl, a dot there stands for the columns of the formula."""
+    columns = [name for part in entry.formula.nodes for name in names_in(part)]
+    own = tuple(name for name in entry.dot if name in columns)
+    zero = None if is_call(node, "~") else expand(entry.written.left, node, own)
+    if zero is None or zero.groupings or not (zero.terms or zero.intercept):
+        raise InputError('`zero_inflation` takes only a ~ and terms, as in "~ x" or "~ 1".')
+    return zero
 
 
 def _swept_in(entry: Entry) -> list[str]:

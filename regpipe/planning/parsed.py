@@ -28,6 +28,7 @@ class ParsedModel:
     start: tuple[tuple[str, Node], ...] = ()
     keep: tuple[tuple[str, Node], ...] = ()
     tried: tuple[tuple[str, Node], ...] = ()
+    zero: tuple[tuple[str, Node], ...] = ()  # The right side of any `zero_inflation`.
 
 
 @dataclass(eq=False)
@@ -45,7 +46,7 @@ class ParsedStudy:
             for part in left_parts(model.left):
                 yield model.where, part
             yield model.where, model.right
-            yield from (*model.start, *model.keep, *model.tried)
+            yield from (*model.start, *model.keep, *model.tried, *model.zero)
         keyed = {"filter": self.condition, "weights": self.weights, "test": self.test}
         for key, node in keyed.items():
             if node is not None:
@@ -120,6 +121,7 @@ def _parse_model(
 
     start = entry.start if isinstance(entry, Stepwise) else None
     tried = entry.tried if isinstance(entry, Transform) else ()
+    zero = entry.zero_inflation
     return ParsedModel(
         name=name,
         spec=entry,
@@ -130,6 +132,7 @@ def _parse_model(
         start=parts("start", [start.rpartition("~")[2]] if start else []),
         keep=parts("keep", entry.keep if isinstance(entry, Searching) else ()),
         tried=parts("try", [part for part in tried if part not in SHAPES], whole=True),
+        zero=parts("zero_inflation", [] if zero is None else [zero.strip().removeprefix("~")]),
     )
 
 

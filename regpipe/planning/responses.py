@@ -8,6 +8,7 @@ from regpipe.formula import Compiler, Expression, Indicator, Levels, apply, pres
 from regpipe.formula.calculus import rough_part
 from regpipe.formula.syntax import Node, deparse, walk
 from regpipe.models import Family, Response, Target, response
+from regpipe.planning.ordered_levels import ordered_target
 from regpipe.planning.parsed import ParsedModel, left_parts
 from regpipe.sample.dataset import Dataset
 from regpipe.study.study import Study
@@ -17,7 +18,7 @@ class Responses:
     def __init__(
         self, study: Study, dataset: Dataset, models: Sequence[tuple[ParsedModel, Family]]
     ) -> None:
-        self.sample = dataset.sample
+        self.study, self.sample = study, dataset.sample
         self.compiler = Compiler(dataset.names, dataset.sample)
         self._known: dict[str, Response] = {}
         faults, wholes = Faults(), list[Target]()
@@ -25,7 +26,10 @@ class Responses:
             with faults.at(model.where):
                 wholes.append(self._whole(model.left, family))
         faults.raise_any()
-        if name := study.spec.response:
+        name = study.spec.response
+        if ordered := [w for w in wholes if w.ordered and name in (None, w.label.strip("`"))]:
+            self.target = ordered[0]
+        elif name:
             given = dataset.originals[name]
             plain = self.sample.probe(given).kind in ("number", "date")
             self.target = Target(name, given) if plain else self._yes_or_no(name, given)
@@ -67,11 +71,13 @@ class Responses:
         column = self.sample.probe(parts[0])
         if not parts[0].columns or column.values.ndim > 1:
             raise InputError(f"the left side '{label}' must be one column, or a function of one.")
+        if family.outcome == "ordered" and len(parts) == 1:
+            return ordered_target(self.study, left, parts[0], self.sample)
         if (len(parts) > 1 or column.kind == "factor") and family.outcome != "proportion":
             found = f"text ({listing(column.levels, most=3)})" if len(parts) == 1 else "two columns"
             raise InputError(
                 f"the response '{label}' is {found}, not a number. For a response with two "
-                "outcomes, write `family: binomial`."
+                "outcomes, write `family: binomial`, and for ordered levels `family: ordinal`."
             )
         if len(parts) > 1:
             trials = apply("+", *parts)

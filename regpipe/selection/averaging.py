@@ -87,7 +87,7 @@ def averaged_coefficients(
     return tuple(
         AveragedCoefficient(name, mean[j], np.sqrt(spread[j] / total), sums[j] / having[j])
         for j, name in enumerate(names.values())
-        if having[j] and not (name == INTERCEPT and fits[0][1].model.design.absorbed)
+        if having[j] and not (name == INTERCEPT and fits[0][1].model.hides_intercept)
     )
 
 
@@ -106,4 +106,5 @@ def _scale(model: Model) -> object:
         model.family,
         model.estimator,
         {*design.absorbed},
+        design.zero and {*design.zero.columns},
     )

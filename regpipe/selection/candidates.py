@@ -41,7 +41,8 @@ class Candidate:
 
     @property
     def fitted_by(self) -> str:
-        return self.estimator.label(self.family)
+        label, zero = self.estimator.label(self.family), self.formula.zero
+        return f"{label}, zeros ~ {zero.right}" if zero else label
 
     @property
     def was_searched(self) -> bool:
@@ -68,6 +69,7 @@ class Candidate:
             frozenset(
                 [*(term.text for term in formula.random), *(g.right for g in formula.absorbed)]
             ),
+            formula.zero and frozenset(formula.zero.right.split(" + ")),
             self.family,
             self.estimator,
         )

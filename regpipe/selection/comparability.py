@@ -43,6 +43,8 @@ def made_comparable(
         cause = "none"
     elif len({c.family.is_discrete for c in _usable(selection)}) > 1:
         cause = "measures"
+    elif len({c.family.outcome == "ordered" for c in _usable(selection)}) > 1:
+        cause = "levels"
     elif len({c.density for c in _usable(selection) if not c.family.is_discrete}) > 1:
         values, counts = np.unique(sample.evaluate(target.expression).values, return_counts=True)
         if len(values) == 2:

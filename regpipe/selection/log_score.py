@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import stdtrit
 
-from regpipe.models import LinearPredictor, Nestable, WeightedQR
+from regpipe.models import JointFit, LinearPredictor, Nestable, WeightedQR
 from regpipe.models.capabilities import trials_of
 from regpipe.models.losses import EDGE
 from regpipe.sample.blocks import Block
@@ -12,6 +12,8 @@ from regpipe.table import Array
 
 def log_scores(fit: LinearPredictor, eta: Array, block: Block, spread: float) -> Array:
     """Return each row's log-likelihood at `eta`, on the scale of the study's response."""
+    if isinstance(fit, JointFit):
+        return np.asarray(block.weights * fit.log_density(eta, block))
     family, response = fit.family, fit.model.response
     y, mu = block.values(response.expression), fit.expected(eta)
     with np.errstate(all="ignore"):

@@ -80,7 +80,7 @@ class Scores:
             if fit.model.estimator.quantile:
                 return "judges predictions of the mean, and not of a quantile."
             if fit.family.is_discrete:
-                return "has no meaning for counts or proportions, whose variance follows the mean."
+                return "has no meaning for a discrete response, whose variance follows the mean."
             if not (fit.df_resid and total and np.isfinite(error)):
                 return _why_no_mean(fit) or "is undefined, since no variation is left to explain."
             value = 1 - (error / fit.df_resid) / (total / (fit.n - 1))

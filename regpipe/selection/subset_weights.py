@@ -11,6 +11,7 @@ from regpipe.formula import Term
 from regpipe.models import (
     AdditiveErrors,
     Fit,
+    JointFit,
     LinearPredictor,
     MinimisesSquares,
     SharedQR,
@@ -24,6 +25,7 @@ from regpipe.selection.ranking import RankedModel
 from regpipe.selection.refitting import Refitted, coded_alike, refit
 from regpipe.selection.search.branch import forward_order
 from regpipe.selection.search.scaled import scale
+from regpipe.selection.search.space import subsets_of
 from regpipe.selection.search.subsets import Best
 from regpipe.selection.search.summing import (
     Summed,
@@ -113,6 +115,13 @@ class SubsetWeights:
         if isinstance(like, AdditiveErrors):
             like = replace(like, smearing=None)
         fits: list[Fit] = [replace(like, estimates=row) for row in estimates[kept]]
+        if isinstance(like, JointFit):  # Each subset has further parameters of its own.
+            subsets = subsets_of(self.summed.member[kept])
+            each = (
+                leader.refit(self.searched.search.model(s, scope).design, self.qr) for s in subsets
+            )
+            pairs = zip(each, estimates[kept], strict=True)
+            fits = [replace(fit, model=model, kept=like.kept, estimates=row) for fit, row in pairs]
         ready = [fit for fit in smeared(fits, self.qr.sample) if isinstance(fit, LinearPredictor)]
         return ready, weights[kept] * counts / (weights[kept] @ counts)
 

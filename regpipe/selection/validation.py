@@ -6,7 +6,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from regpipe import progress
-from regpipe.formula import INTERCEPT, ONE
+from regpipe.formula import INTERCEPT, ONE, Design
 from regpipe.models import Fit, LinearPredictor, Model, SharedQR, WeightedQR, fit_all
 from regpipe.models.prediction_error import total_squares
 from regpipe.sample.blocks import Block, Sample
@@ -94,11 +94,18 @@ def _verdict(low: float, high: float) -> Verdict:
 
 def _null_model(model: Model) -> Model:
     """Keep the family, the left side and any offset, which predicts with no help from terms."""
-    formula = replace(model.design.formula.keeping(()), intercept=True)
-    design = replace(
-        model.design, formula=formula, columns=(ONE,), names=(INTERCEPT,), assign=(-1,)
+    return replace(model, design=_without_terms(model.design))
+
+
+def _without_terms(design: Design) -> Design:
+    return replace(
+        design,
+        formula=replace(design.formula.keeping(()), intercept=True),
+        columns=(ONE,),
+        names=(INTERCEPT,),
+        assign=(-1,),
+        zero=design.zero and _without_terms(design.zero),
     )
-    return replace(model, design=design)
 
 
 def _gains(fit: Fit, training: SharedQR, test: Sample) -> Array:

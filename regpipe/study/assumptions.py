@@ -13,6 +13,8 @@ AssumptionName = Literal[
     "sample_size",
     "overdispersion",
     "zeros",
+    "frequencies",
+    "proportional_odds",
     "calibration",
     "group_effects",
     "random_slopes",

@@ -12,8 +12,10 @@ METHODS = {
     "ridge": "regpipe.models.kinds.penalised.ridge",
     "elastic_net": "regpipe.models.kinds.penalised.elastic_net",
 }
-# The kinds that a bar in the formula asks for.
+# The kinds that a bar in the formula, a zero part or the family asks for.
 BY_FORMULA = {
     "mixed": "regpipe.models.kinds.mixed.estimator",
     "absorbed": "regpipe.models.kinds.absorbed.estimator",
+    "ordinal": "regpipe.models.kinds.ordinal",
+    "zero_inflated": "regpipe.models.kinds.zero_inflated",
 }

@@ -11,8 +11,9 @@ from regpipe.study.method_keys import METHODS
 Scale: TypeAlias = Literal["identity", "log", "log1p", "sqrt", "inverse", "boxcox"]
 LinkName: TypeAlias = Literal["identity", "log", "inverse", "sqrt", "logit", "probit", "cloglog"]
 FamilyName: TypeAlias = Literal[
-    "gaussian", "gamma", "poisson", "negative_binomial", "binomial", "quasipoisson", "quasibinomial"
-]
+    "gaussian", "gamma", "poisson", "negative_binomial", "binomial", "quasipoisson",
+    "quasibinomial", "ordinal",
+]  # fmt: skip
 if TYPE_CHECKING:
     MethodName: TypeAlias = str
 else:
@@ -43,6 +44,8 @@ class Entry(Section):
     """The lasso's share of the elastic net's penalty, as in glmnet."""
     tau: Annotated[float, Field(gt=0, lt=1)] | None = None
     """The quantile that `method: quantile` fits. Default: the median."""
+    zero_inflation: str | None = None
+    """For counts, the terms of the chance that a row is always zero, as in "~ x" or "~ 1"."""
     note: str | None = None
     """Your own words on this model, in Markdown."""
 

@@ -11,7 +11,7 @@ import pytest
 
 import regpipe
 from regpipe.errors import InputError
-from regpipe.models import Penalised, capabilities, fitting
+from regpipe.models import JointFit, Penalised, capabilities, fitting
 from regpipe.models.base import Estimator, Fit, Prediction
 from regpipe.models.qr import SharedQR
 from regpipe.report.files import render
@@ -64,6 +64,11 @@ SHAPES = {
     "robust errors": ("y ~ x + g", {"standard_errors": "hc3"}),
 }
 BARS = {"mixed": " + (1 | site)", "absorbed": " | site"}
+# The kinds for which the response is a count, and the keys that select them.
+COUNTED = {
+    "ordinal": {"family": "ordinal"},
+    "zero_inflated": {"family": "poisson", "zero_inflation": "~ 1"},
+}
 NEW = [{"x": 0.5, "g": "a", "site": 3}, {"x": 0.5, "g": "unseen", "site": 3}]
 
 
@@ -82,10 +87,13 @@ def data():
     x, g = rng.uniform(0, 1, 60), rng.choice(list("abc"), 60)
     y = 5 + 3 * x + (g == "b") + rng.standard_t(4, 60) / 2
     w, site = rng.uniform(0.5, 2, 60), np.arange(60) % 10
-    return pd.DataFrame({"x": x, "g": g, "w": w, "site": site, "y": y + np.sin(site)})
+    n = rng.poisson(np.exp(1 + x)) * (rng.random(60) < 0.7)
+    return pd.DataFrame({"x": x, "g": g, "w": w, "site": site, "y": y + np.sin(site), "n": n})
 
 
 def entry(method, formula, key="formula"):
+    if method in COUNTED:
+        return {key: formula.replace("y ~", "n ~"), **COUNTED[method]}
     return (
         {key: formula + BARS[method]} if method in BY_FORMULA else {key: formula, "method": method}
     )
@@ -93,6 +101,8 @@ def entry(method, formula, key="formula"):
 
 def fitted(folder, method, shape, **keys):
     formula, own = SHAPES[shape]
+    if (method, shape) == ("ordinal", "no intercept"):
+        pytest.skip("thresholds need the intercept")
     models = {"m": entry(method, formula)}
     return result_of(folder, data(), models=models, **own, **keys)
 
@@ -105,9 +115,10 @@ def test_a_fit_agrees_with_itself(tmp_path, method, shape):
     assert {tuple(key for key in c if key != "df") for c in row["coefficients"]} <= {
         ("term", "estimate", "se", "t", "p", "ci_low", "ci_high")
     }
-    assert len(row["coefficients"]) == len(fit.parameters()) - (method == "absorbed")
+    assert len(row["coefficients"]) == len(fit.parameters()) - fit.model.hides_intercept
     assert (row["aic"] is not None) == fit.model.estimator.has_likelihood
-    assert fit.rank == np.isfinite([estimate for _, estimate in fit.parameters()]).sum()
+    further = len(fit.further_rows().names) if isinstance(fit, JointFit) else 0
+    assert fit.rank + further == np.isfinite([estimate for _, estimate in fit.parameters()]).sum()
     assert fit.predict(sample.whole).centre == pytest.approx(fit.residuals(sample.whole, 1)[0])
     seen, unseen = row["predictions"]
     assert seen["fit"] is not None

@@ -16,6 +16,9 @@ from regpipe.report.render.environment import FRAGMENTS, REPORT, standard
 from regpipe.runner import run
 from regpipe.shipped import shipped
 from tests.helpers import ROOT, example, result_of, template_in
+from tests.models.joint.test_ordinal import ratings
+from tests.models.joint.test_zero_inflated import counts
+from tests.models.joint.test_zero_inflated import entry as inflated
 from tests.report.pages import words
 from tests.runs.weekly import Project, weeks
 
@@ -127,6 +130,9 @@ def rare_results(folder):
     separated = {"g": list("aaaabbbb"), "y": [0, 0, 0, 0, 3, 1, 0, 2]}
     yield result_of(folder, separated, models={"m": "y ~ g"}, family="poisson")
     yield from penalised_results(folder)
+    for data in (ratings(spread=0.9), ratings(25)):
+        yield result_of(folder, data, models={"m": "y ~ x + g"}, family="ordinal")
+    yield result_of(folder, counts(theta=1.0), models={"m": inflated()})
     for fault in ("extra zeros", "bent probabilities", "serial errors", "wild predictor"):
         family = FAULTS[fault][0]
         yield run(study(family), simulate(family, 1000, 1, fault))

@@ -77,7 +77,7 @@ def _main_inflation(context: CheckContext) -> tuple[Inflation, ...]:
 def _insignificant(context: CheckContext, high: list[Inflation]) -> list[Inflation]:
     """Return those of the terms that have no significant coefficient."""
     design = context.fit.model.design
-    pairs, labels = zip(design.assign, context.coefficients, strict=True), design.formula.labels
+    pairs, labels = zip(design.assign, context.coefficients, strict=False), design.formula.labels
     sure = {labels[term] for term, row in pairs if term >= 0 and row.p < 0.05}
     return [row for row in high if row.term not in sure]
 

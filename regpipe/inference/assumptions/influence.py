@@ -86,8 +86,8 @@ def _largest_error(context: CheckContext) -> tuple[int | None, Data | None]:
     Its position comes first, if it gives most of that error and Cochran's C rules out chance.
     """
     fit, rows, sample = context.fit, context.diagnostics.rows, context.sample
-    if fit.family.outcome == "proportion" or not context.diagnostics.loocv_rmse > 0:
-        return None, None  # The error of a probability is at most 1.
+    if fit.family.outcome in ("proportion", "ordered") or not context.diagnostics.loocv_rmse > 0:
+        return None, None  # The error of a probability or a level is bounded.
     block = sample.take(rows.positions).whole
     residuals = fit.working(rows.eta, block)[1]
     errors = left_out_errors(fit, rows.eta, residuals, rows.leverage, block)
@@ -166,6 +166,6 @@ def _slopes(context: CheckContext, refitted: Fit) -> list[tuple[Coefficient, Coe
     pairs = zip(context.coefficients, coefficients(refitted, covariance), strict=True)
     return [
         (old, new)
-        for (old, new), term in zip(pairs, context.fit.model.design.assign, strict=True)
+        for (old, new), term in zip(pairs, context.fit.model.design.assign, strict=False)
         if term >= 0 and old.se > 0 and not np.isnan(new.estimate)
     ]

@@ -27,6 +27,6 @@ def outcomes(fit: Fit, sample: Sample, rows: Rows) -> Outcomes:
     y = fit.model.response.expression
     block = sample.take(rows.positions[rows.typical]).whole
     trials = trials_of(fit.model, block)
-    law = fit.distribution(rows.eta[rows.typical], trials)
+    law = fit.row_distribution(rows.eta[rows.typical], block)
     observed = np.rint(block.values(y) * trials)
     return Outcomes(observed, trials, block.weights, rows.fitted[rows.typical], law)

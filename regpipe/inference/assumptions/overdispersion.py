@@ -54,3 +54,9 @@ def _verdict(context: CheckContext) -> Finding | None:
 def is_overdispersed(context: CheckContext) -> bool:
     found = context.once(_verdict) if "overdispersion" in context.fit.checks else None
     return bool(found and found.level != "fine" and found.measures.get("ratio", 0) > 1)
+
+
+def may_be_overdispersed(context: CheckContext) -> bool:
+    """Tell whether there is any sign of it, even one that is too slight for the check."""
+    found = context.once(_verdict)
+    return bool(found and found.measures.get("ratio", 2) > 1 and found.measures.get("p", 0) < 0.1)

@@ -3,11 +3,12 @@
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 
 from regpipe.errors import InputError
-from regpipe.formula import expand, parse
+from regpipe.formula import Formula, expand, parse
 from regpipe.formula.syntax import Call, Literal, Name, deparse, names_in, quote
 from regpipe.inference.assumptions.context import CheckContext
 from regpipe.inference.assumptions.trials import Fault, Trial
@@ -18,6 +19,7 @@ from regpipe.study.yaml.quoting import quoted_if_needed
 from regpipe.table import Indices
 
 LONGEST = 100  # A longer formula is described, not written out.
+MOST_IN_ZERO = 10  # A wider model is tried only with a constant chance of being always zero.
 MOST_FILTERED = 3  # More unusual rows than this point to the model.
 
 
@@ -54,7 +56,12 @@ def mixed_model(context: CheckContext, column: str) -> Data:
 
 
 def model_line(
-    context: CheckContext, name: str, right: str, family_: Family, method: str | None = None
+    context: CheckContext,
+    name: str,
+    right: str,
+    family_: Family,
+    method: str | None = None,
+    zero: Formula | None = None,
 ) -> str | None:
     """Return an entry for `models`: the chosen model, changed. None if it is too long."""
     spec, left = context.spec, context.fit.model.response
@@ -70,6 +77,8 @@ def model_line(
     keys = [f"family: {family_.name}, link: {family_.link}"] if own else []
     keys += [f"method: {method or entry.method}"] if method or entry.method else []
     keys += [f"{key.rstrip('_')}: {value}" for key, value in entry.options.items()]
+    if zero := zero or context.candidate.formula.zero:
+        keys.append(f"zero_inflation: {quoted_if_needed(f'~ {zero.right}', inline=True)}")
     if not keys:
         return f"{name}: {quoted_if_needed(formula)}"
     return f"{name}: {{formula: {quoted_if_needed(formula, inline=True)}, {', '.join(keys)}}}"
@@ -115,7 +124,7 @@ def _other_families(context: CheckContext) -> list[Trial]:
     """Try the family that allows more variance and, for a probability, the other links."""
     own = context.fit.family
     others = [family(own.wider, own.link)] if own.wider else []
-    if own.outcome == "proportion":
+    if own.outcome in ("proportion", "ordered"):
         # The log link can give a probability over 1.
         others += [replace(own, link=link) for link in own.links if link not in (own.link, "log")]
     trials = []
@@ -123,6 +132,36 @@ def _other_families(context: CheckContext) -> list[Trial]:
         with suppress(InputError):  # A mixed model takes only some families and links.
             trials.append(Trial(context, family=other))
     return trials
+
+
+def for_more_zeros(context: CheckContext, fault: Fault) -> Data:
+    """Return the `model_line` of the wider or zero-inflated model that mends the fault best."""
+    formula, own = context.candidate.formula, context.fit.family
+    trials = [] if context.is_trial else [*context.once(_other_families)]
+    constant = expand(formula.left, parse("1"), [])
+    zeros = [constant, replace(formula, offsets=())][: 1 + (1 < context.fit.rank <= MOST_IN_ZERO)]
+    families = [own, *([family(own.wider, own.link)] if own.wider else [])]
+    for terms, other in [] if context.is_trial else product(zeros, families):
+        with suppress(InputError):  # It takes no random terms, and only the log link.
+            trials.append(
+                Trial(context, replace(formula, zero=terms), family(other.name, own.link))
+            )
+    for trial in sorted((trial for trial in trials if trial.wins), key=_bic):
+        if trial.mends(fault):
+            other, zero = trial.candidate.family, trial.candidate.formula.zero
+            name = "zero_inflated" if zero else other.name
+            return {
+                "better_family": other.name,
+                "better_link": other.link,
+                "zero_part": zero and zero.right,
+                "model_line": model_line(context, name, formula.right, other, zero=zero),
+            }
+    return {"better_family": None, "better_link": None, "model_line": None}
+
+
+def _bic(trial: Trial) -> float:
+    fit = trial.standing and trial.standing.fit
+    return fit.as_r_prints("bic") if fit else np.inf
 
 
 def suits_binomial(context: CheckContext) -> bool:

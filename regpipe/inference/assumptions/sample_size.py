@@ -4,6 +4,7 @@ import numpy as np
 
 from regpipe.inference.assumptions.context import CheckContext
 from regpipe.inference.assumptions.verdict import FEW_DF, MIN_DF, Finding, Level, Limits
+from regpipe.models import JointFit
 
 PER_COEFFICIENT = Limits(10, 5)  # Here less is worse.
 
@@ -11,7 +12,8 @@ PER_COEFFICIENT = Limits(10, 5)  # Here less is worse.
 def check(context: CheckContext) -> Finding:
     fit, rarer = context.fit, _rarer_outcome(context)
     size = fit.n - fit.absorbed_df if rarer is None else rarer
-    each = size / max(fit.rank, 1)
+    count = len(fit.root) if isinstance(fit, JointFit) else fit.rank
+    each = size / max(count, 1)
     searches = [s.search for s in context.comparison.searches]
     searches = [s for s in searches if s.scope.entry == context.candidate.entry]
     models = [s.scope.model for s in searches if s.scope.model]
@@ -24,7 +26,7 @@ def check(context: CheckContext) -> Finding:
         level = "look"
     details = {
         "rarer_outcome": rarer,
-        "coefficients": fit.rank,
+        "coefficients": count,
         "absorbed_df": fit.absorbed_df,
         "terms": len(fit.model.design.formula.terms),
         "candidates": len(context.comparison.standings),

@@ -46,7 +46,9 @@ class Trial:
     ) -> None:
         chosen = context.candidate
         formula, estimator = formula or chosen.formula, chosen.estimator
-        if family or formula.bars != chosen.formula.bars:
+        formula = replace(formula, zero=formula.zero or chosen.formula.zero)
+        is_inflated_anew = formula.zero is not chosen.formula.zero
+        if family or is_inflated_anew or formula.bars != chosen.formula.bars:
             estimator = estimator_for(None, family or chosen.family, formula)
         self.context = context
         self.candidate = replace(
@@ -102,7 +104,8 @@ class Trial:
             written = changed.formula.left
             left = response(deparse(written), compiler.compile(written), left.target, self.rows)
         design = model.design
-        if changed.formula.right == context.candidate.formula.right:
+        before = context.candidate.formula
+        if (changed.formula.right, changed.formula.zero) == (before.right, before.zero):
             design = replace(design, formula=changed.formula)
         else:
             design = Designer(compiler).design(changed.formula)

@@ -27,7 +27,8 @@ def check(context: CheckContext) -> Finding:
         "sampled": n if context.diagnostics.sampled else None,
     }
     level = ZEROS.level(abs(seen / n - chance), p)
-    remedy = {} if level == "fine" else remedies.other_family(context, Fault(check, level))
+    offer = remedies.for_more_zeros if seen > n * chance else remedies.other_family
+    remedy = {} if level == "fine" else {"zero_part": None, **offer(context, Fault(check, level))}
     return Finding(level, measures, details, remedy)
 
 

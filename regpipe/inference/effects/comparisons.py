@@ -111,6 +111,8 @@ def effect_of(surface: Surface, predictor: Predictor) -> Effect:
     if set(predictor.expression.columns) & set(surface.fit.model.response.inputs):
         scale = PREDICTED  # It is on the left side too, as area is in log(y / area).
         form = form if predictor.is_categorical else "curved"
+    if predictor in surface.elsewhere:  # No one ratio or difference holds in every row.
+        scale, form = PREDICTED, form if predictor.is_categorical else "curved"
     seasons = surface.seasons.get(predictor)
     period = seasons.period if seasons and seasons.has_trend else None
     form = "curved" if period and form == "log" else form  # 10% is no whole number of periods.
@@ -182,8 +184,9 @@ def _with_tests(scale: Scale, estimates: Array, margins: Array, p: Array) -> tup
 def _predicted_differences(surface: Surface, before: Setting, after: Setting) -> Array:
     """Return the differences, their intervals by the delta method, and the two predictions."""
     (a, first, slope_a), (b, last, slope_b) = map(surface.predicted, (before, after))
-    gradient = slope_b[:, None] * b - slope_a[:, None] * a
-    covariance, own = surface.covariance, gradient[:, surface.fit.kept]
+    fit, covariance = surface.fit, surface.covariance
+    a, b = (fit.uncertainty(at, m[:, fit.kept]).contrasts for at, m in ((before, a), (after, b)))
+    own = slope_b[:, None] * b - slope_a[:, None] * a
     tests = last - first, covariance.margin(own), covariance.p_values(own, last - first)
     return np.array([*_with_tests(PREDICTED, *tests), first, last])
 

@@ -7,6 +7,7 @@ import numpy as np
 from regpipe.inference.effects.predictors import Predictor
 from regpipe.inference.effects.surface import Surface
 from regpipe.models import AdditiveErrors
+from regpipe.models.links import LINKS
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,6 +27,9 @@ class Importance:
 
 def importance(surface: Surface, predictor: Predictor) -> Importance:
     columns, fit = surface.columns[predictor], surface.fit
+    if predictor in surface.elsewhere:
+        means = surface.predicted(surface.typical.at({predictor: predictor.values}))[1]
+        return Importance(predictor, np.std(LINKS[fit.family.link].of(means), ddof=1))
     order = np.argsort(predictor.values, kind="stable")
     matrix = surface.part(columns, surface.typical.at({predictor: predictor.values[order]}))
     matrix = matrix - matrix[0]

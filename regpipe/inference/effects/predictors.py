@@ -136,13 +136,14 @@ def find_predictors(
 ) -> list[Predictor]:
     """List what these models depend on. `described` are the columns that the study labels."""
     variables = {
-        variable.expression: _name(model.design.formula.variables[label])
+        variable.expression: _name(design.formula.variables[label])
         for model in models
-        for label, variable in model.design.variables.items()
+        for design in model.design.parts
+        for label, variable in design.variables.items()
     }
     roots = [*variables]
     for model in models:
-        roots += [model.design.offset] if model.design.offset else []
+        roots += [design.offset for design in model.design.parts if design.offset]
         roots += map(read, model.response.inputs)
     names = _derived_predictors(variables, roots, dataset, rows, described)
     in_terms = {leaf for variable in variables for leaf in leaves(variable, names)}

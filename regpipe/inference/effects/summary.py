@@ -15,7 +15,7 @@ from regpipe.inference.effects.stored_functions import merge_functions
 from regpipe.inference.effects.surface import Surface
 from regpipe.inference.effects.survival import Survivors
 from regpipe.inference.prediction_limits import Limits
-from regpipe.models import Covariance, SharedQR
+from regpipe.models import Covariance, JointFit, SharedQR
 from regpipe.sample.dataset import Dataset
 
 MOST_EFFECTS = 30
@@ -31,6 +31,8 @@ class EffectSummary:
     lines: GroupLines | None
     dataset: Dataset
     survivors: Survivors | None  # If a search chose the model.
+    # For a fit with a zero part: the effects, in each part, of the predictors that are in that one.
+    parts: dict[str, tuple[Surface, list[Effect]]]
 
     @cached_property
     def reversals(self) -> tuple[Reversal, ...]:
@@ -69,7 +71,13 @@ def summarise_effects(
         if len(numeric) == 1 and not surface.seasons:
             centring = dataset.centring.get(numeric[0].predictor.name)
             lines = group_lines(surface, numeric[0], centring.centre if centring else None)
+        parts, fit = {}, covariance.fit
+        for name, own in (fit.parts(covariance) if isinstance(fit, JointFit) else {}).items():
+            part = Surface(own, qr, predictors, sample.whole).trend()
+            within = (e.predictor for e in effects if e.predictor in surface.elsewhere)
+            parts[name] = part, [_effect(part, p, survivors) for p in within if part.columns[p]]
         return EffectSummary(
+            parts=parts,
             surface=surface,
             real_row=real_row,
             importances=tuple(sizes),

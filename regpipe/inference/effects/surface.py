@@ -60,6 +60,11 @@ class Surface:
             for predictor in frozenset().union(*sets):
                 self.columns[predictor].append(j)
                 self.partners[predictor].update(s - {predictor} for s in sets if predictor in s)
+        # The predictors that act through another linear predictor too, such as a zero part's.
+        others = (
+            written_out(e, self.typical.followers) for p in design.parts[1:] for e in p.inputs
+        )
+        self.elsewhere = {known[leaf] for other in others for leaf in leaves(other, known)}
         self._null, self._slack = self._null_space(qr)
         self.joint_range = JointRange(predictors)
         self.seasons = {
@@ -94,7 +99,10 @@ class Surface:
             null[j, i] = -1
         if self.fit.absorbed_df:  # The average group is taken to have the typical values.
             null[0] -= np.nan_to_num(self.typical.matrix(self.expressions)[0]) @ null
-        return null, slack
+        # Nor can anything be estimated that rests on a coefficient that is really infinite.
+        infinite = self.fit.kept[[j for j in self.fit.diverged if j < self.fit.rank]]
+        lost = np.equal.outer(np.arange(len(null)), infinite)
+        return np.hstack([null, lost]), np.append(slack, np.zeros(len(infinite)))
 
     def moderators(self, predictor: Predictor) -> list[Predictor]:
         together = frozenset().union(*self.partners[predictor])

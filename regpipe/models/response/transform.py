@@ -26,6 +26,7 @@ class Target:
     expression: Expression
     levels: tuple[str, ...] = ()  # For a yes-or-no response: what 0 and 1 stand for.
     trials: Expression | None = None  # For cbind(successes, failures), which is a proportion.
+    ordered: tuple[tuple[float, str], ...] = ()  # For ordered levels: each one's value and name.
 
 
 @dataclass(frozen=True, eq=False)

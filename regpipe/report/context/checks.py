@@ -60,7 +60,9 @@ def _shown_in(check: AssumptionCheck, six: Figure, further: Figure | None) -> Fi
             return further if check.level != "fine" and check.measures.get("column") else six
         case "collinearity":
             return further if check.measures["real"] else None
-        case "overdispersion" | "zeros" | "calibration":
+        case "proportional_odds":
+            return further if check.measures else None
+        case "overdispersion" | "zeros" | "frequencies" | "calibration":
             return further
         case "penalty" | "kept_columns":
             return None

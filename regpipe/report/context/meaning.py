@@ -2,7 +2,7 @@
 
 from regpipe.inference.effects.summary import EffectSummary
 from regpipe.report.content import Data
-from regpipe.report.context import penalty, random_effects
+from regpipe.report.context import level_probabilities, penalty, random_effects, two_parts
 from regpipe.report.context.selection_stability import doubt_about_null
 from regpipe.report.figures.effect_plots import figures
 from regpipe.report.figures.plot_parts import sampled
@@ -46,6 +46,8 @@ def section(result: StudyResult) -> Data | None:
         "rest": {"total": total, "left_out": total - len(summary.effects)} if rest else None,
         "comparisons": effect_tables.comparisons(phrasing, tabled) if tabled else None,
         "lines": effect_tables.lines(phrasing, summary.lines) if summary.lines else None,
+        "levels": level_probabilities.subsection(phrasing, summary),
+        "parts": two_parts.subsection(result, summary),
         "figures": figures(phrasing, summary),
     }
 

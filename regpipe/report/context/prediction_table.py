@@ -5,9 +5,10 @@ import numpy as np
 from regpipe import formatting
 from regpipe.formatting import percentile
 from regpipe.inference.predictions import inputs, known_groups
-from regpipe.models import AdditiveErrors, PredictiveDistribution
+from regpipe.models import AdditiveErrors, OrderedLevels, PredictiveDistribution
 from regpipe.report.content import Column, Data, Table
 from regpipe.report.context import random_effects
+from regpipe.report.context.level_probabilities import level_sets, probability_columns
 from regpipe.report.naming import errors_used, with_unit
 from regpipe.result import StudyResult
 
@@ -59,7 +60,12 @@ def section(result: StudyResult) -> Data | None:
     shown = [(h, v[:count], g) for h, v, g in estimates if v is not None and not np.isnan(v).all()]
     columns += [Column(heading, values, "each", group=group) for heading, values, group in shown]
     headings, groups = {heading for heading, _, _ in shown}, {group for _, _, group in shown}
+    if isinstance(chosen.fit, OrderedLevels):
+        names, sets = level_sets(chosen.fit)
+        each = np.array([chances[:count] for chances in found.probabilities.values()])
+        columns += probability_columns(names, sets @ each)
     about = {
+        "levels": bool(found.probabilities),
         "name": chosen.name,
         "fitted_by": chosen.fit.model.label,
         "response": with_unit(result, result.plan.target.label),

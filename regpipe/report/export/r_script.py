@@ -129,7 +129,9 @@ class _Script:
         call = self._call(model)
         if call is None:
             return None
-        formula = self._formula(model, fit)
+        formula = self._formula(model, fit, call)
+        if zero := fit.model.design.formula.zero:
+            formula += f" | {self._terms(zero)}"
         if call.absorbs:
             formula, weights = self._with_bar(fit), {k: f"~{v}" for k, v in weights.items()}
         named = (f"{k} = {v}" for k, v in {"data": "data", **weights, **call.arguments}.items())
@@ -137,13 +139,14 @@ class _Script:
             "call": f"{call.function}({', '.join([formula, *named])})",
             "log_jacobian": None if fit.model.response.is_plain else self._log_jacobian(fit),
             "summary": call.summary,
+            "has_leverage": call.has_leverage,
             "extra": fit.model.estimated + call.fixed,
             "log_likelihood": call.log_likelihood or (None if fit.likelihood else "NA"),
         }
 
-    def _formula(self, model: ModelResult, fit: Fit) -> str:
+    def _formula(self, model: ModelResult, fit: Fit, call: RCall) -> str:
         formula, candidate = fit.model.design.formula, model.standing.candidate
-        left = code(formula.left, self.names)
+        left = call.left.format(code(formula.left, self.names))
         right = next(m.right for m in self.written.models if m.name == candidate.entry)
         is_written = "." not in names_in(right) and not self.result.dataset.filled
         if candidate.kind == "formula" and is_written and not formula.groupings:

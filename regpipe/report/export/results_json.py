@@ -15,6 +15,7 @@ from regpipe.inference.downweighted import downweighted
 from regpipe.inference.nested import Test
 from regpipe.inference.predictions import Bands, Predictions
 from regpipe.models import AbsorbedFactors, Downweighting, Fit, GroupEffects, Penalised
+from regpipe.report.context.two_parts import part_effects
 from regpipe.report.export import penalty_json
 from regpipe.report.export.gaps_json import gaps_json, imputation_json
 from regpipe.report.naming import errors_used
@@ -93,10 +94,11 @@ def findings(result: StudyResult) -> list[dict[str, Any]]:
         return penalty_json.findings(result)
     phrasing, table = Phrasing(result, summary.surface.fit), result.dataset.table
     name = summary.surface.covariance.spec.name
+    overall = [(phrasing, effect) for effect in summary.effects]
     return [
         {
             "predictor": effect.predictor.column_in(table.columns),
-            "text": plain(sentences.one_comparison(phrasing, effect, found)),
+            "text": plain(sentences.one_comparison(own, effect, found)),
             "scale": effect.scale.kind,
             "estimate": found.estimate,
             "ci_low": found.low,
@@ -105,7 +107,8 @@ def findings(result: StudyResult) -> list[dict[str, Any]]:
             "errors": name if effect.level == result.study.spec.level else f"{name}+bonferroni",
             "clear": effect.is_finding(found),
         }
-        for effect in summary.effects
+        | ({"part": getattr(own, "part", "overall")} if summary.parts else {})
+        for own, effect in [*overall, *part_effects(result)]
         for found in effect.known[:MOST_FINDINGS]
     ]
 
@@ -132,6 +135,9 @@ def anova_rows(rows: Sequence[AnovaRow]) -> list[dict[str, Any]]:
 def prediction_rows(predictions: Predictions) -> list[dict[str, Any]]:
     columns = {f.name: getattr(predictions, f.name).tolist() for f in fields(Bands)}
     columns |= {f"{name}_as_fitted": ends.tolist() for name, ends in predictions.as_fitted.items()}
+    if levels := predictions.probabilities:
+        each = np.array([*levels.values()]).T.tolist()
+        columns["probabilities"] = [dict(zip(levels, row, strict=True)) for row in each]
     columns |= {"extrapolation": predictions.extrapolations, "reason": predictions.reasons}
     return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
@@ -184,6 +190,8 @@ def model_data(model: ModelResult, result: StudyResult) -> dict[str, Any]:
         "same_as": standing.same_as,
         "about_as_good": standing.about_as_good,
     }
+    if zero := candidate.formula.zero:
+        row["zero_inflation"] = f"~ {zero.right}"
     if model.fit:
         row |= _fit(model, model.fit)
     if model.detail:

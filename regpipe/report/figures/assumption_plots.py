@@ -126,13 +126,24 @@ def _other_panels(plots: Plots, checks: dict[str, AssumptionCheck]) -> list[Pane
         rows = outcomes(plots.fit, plots.sample, plots.rows)
         panels += _calibration(rows) if "calibration" in checks else []
         panels += [_dispersion(rows)] if "overdispersion" in checks else []
-        panels += [_frequencies(rows)] if "zeros" in checks else []
+        panels += [_frequencies(rows)] if checks.keys() & {"zeros", "frequencies"} else []
+    if (odds := checks.get("proportional_odds")) and odds.measures:
+        panels.append(_splits(odds))
     order = checks["independence"]
     if order.level != "fine" and "p" in order.measures and not plots.diagnostics.sampled:
         panels.append(_neighbours(plots))
     if inflation := checks["collinearity"].measures["real"]:
         panels.append(_inflation(inflation))
     return panels
+
+
+def _splits(check: AssumptionCheck) -> Panel:
+    keys, splits = ("estimate", "ci_low", "ci_high"), check.measures["splits"]
+    estimates, low, high = ([split[key] for split in splits] for key in keys)
+    layers: list[Layer] = [Rule(x=check.measures["common"]), Intervals(estimates, low, high)]
+    x = Axis(f"Coefficient of {check.measures['coefficient']}")
+    y = Axis(categories=[split["name"] for split in splits])
+    return Panel(layers, x, y, "Effect at each split", "Should be near the line")
 
 
 def _neighbours(plots: Plots) -> Panel:
@@ -197,7 +208,7 @@ def _frequencies(rows: Outcomes) -> Panel:
     bars = Histogram(np.append(values, len(values)) - 0.5, seen)
     layers: list[Layer] = [bars, Line(values, expected, "What the model expects")]
     axes = Axis("Count", "count"), Axis("Rows", limits=(0, None))
-    return Panel(layers, *axes, "Zeros", "Should follow the line")
+    return Panel(layers, *axes, "Frequencies", "Should follow the line")
 
 
 def scale_figure(result: StudyResult, chosen: ModelResult) -> Figure | None:

@@ -68,13 +68,13 @@ def _limits(phrasing: Phrasing) -> Literal["drawn", "weighted"] | None:
     return "drawn" if phrasing.result.dataset.sample.weights is None else "weighted"
 
 
-def _values(x: Predictor, by: Predictor | None = None, level: float = 0) -> Array:
+def values_along(x: Predictor, by: Predictor | None = None, level: float = 0) -> Array:
     return (
         np.array(x.marks[:MOST_LEVELS]) if x.is_categorical else plot_parts.grid(x, 40, by, level)
     )
 
 
-def _across(phrasing: Phrasing, x: Predictor) -> Axis:
+def across(phrasing: Phrasing, x: Predictor) -> Axis:
     if x.is_categorical:
         return Axis(phrasing.label(x), categories=plot_parts.level_names(phrasing, x)[:MOST_LEVELS])
     return plot_parts.axis(phrasing, x)
@@ -82,7 +82,7 @@ def _across(phrasing: Phrasing, x: Predictor) -> Axis:
 
 def one_by_one(phrasing: Phrasing, summary: EffectSummary, shown: list[Predictor]) -> Figure:
     surface, total = summary.surface, len(summary.importances)
-    grids = {x: _values(x) for x in shown}
+    grids = {x: values_along(x) for x in shown}
     found = surface.bands([{x: grid} for x, grid in grids.items()])
     panels = [_panel(phrasing, surface, x, grids[x], b) for x, b in zip(shown, found, strict=True)]
     about = {
@@ -122,12 +122,12 @@ def _panel(phrasing: Phrasing, surface: Surface, x: Predictor, grid: Array, foun
             Line(grid, found.fit, fitted, 0),
         ]
     layers[:0] = limits if _limits(phrasing) == "drawn" else []
-    return Panel(layers, _across(phrasing, x), Axis(phrasing.axis), subtitle=cut)
+    return Panel(layers, across(phrasing, x), Axis(phrasing.axis), subtitle=cut)
 
 
 def together(phrasing: Phrasing, surface: Surface, x: Predictor, by: Predictor, key: str) -> Figure:
     """Plot against `x`, with a colour for each level or chosen value of `by`."""
-    grids = [_values(x, by, mark) for mark in by.marks]
+    grids = [values_along(x, by, mark) for mark in by.marks]
     runs = surface.bands([{x: grid, by: mark} for grid, mark in zip(grids, by.marks, strict=True)])
     limits = key == "effects" and len(by.marks) <= 3  # More would hide each other.
     below, above = list[Layer](), list[Layer]()
@@ -144,7 +144,7 @@ def together(phrasing: Phrasing, surface: Surface, x: Predictor, by: Predictor, 
     if not x.is_categorical:
         below.append(plot_parts.points(phrasing, surface, x, by if by.is_categorical else None))
     chart = plot_parts.chart(
-        [Panel([*below, *above], _across(phrasing, x), Axis(phrasing.axis))], surface
+        [Panel([*below, *above], across(phrasing, x), Axis(phrasing.axis))], surface
     )
     if not by.is_categorical:
         chart = Chart([*chart.panels, _contours(phrasing, surface, x, by)])
@@ -159,14 +159,14 @@ def together(phrasing: Phrasing, surface: Surface, x: Predictor, by: Predictor, 
 
 
 def _contours(phrasing: Phrasing, surface: Surface, x: Predictor, y: Predictor) -> Panel:
-    across, up = np.linspace(*x.ends, 30), np.linspace(*y.ends, 30)
-    mesh = np.meshgrid(across, up)
+    along, up = np.linspace(*x.ends, 30), np.linspace(*y.ends, 30)
+    mesh = np.meshgrid(along, up)
     z = surface.predicted(surface.typical.at({x: mesh[0].ravel(), y: mesh[1].ravel()}))[1]
     # A corner with no data can be predicted far beyond any row, and would take all the colours.
     observed = plot_parts.response_values(surface)
-    z = np.clip(z, observed.min(), observed.max()).reshape(len(up), len(across))
+    z = np.clip(z, observed.min(), observed.max()).reshape(len(up), len(along))
     layers: list[Layer] = [
-        Contours(across, up, z, phrasing.axis),
+        Contours(along, up, z, phrasing.axis),
         Points(x.values, y.values, colour="ink"),
     ]
     return Panel(layers, plot_parts.axis(phrasing, x), plot_parts.axis(phrasing, y))

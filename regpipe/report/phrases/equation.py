@@ -8,9 +8,9 @@ from regpipe import formatting
 from regpipe.formatting import SPACE
 from regpipe.formula import Design, Formula, Indicator
 from regpipe.formula.syntax import deparse, names_in
-from regpipe.models import LinearPredictor
+from regpipe.models import JointFit, LinearPredictor, OrderedLevels
 from regpipe.report.content import Data
-from regpipe.report.phrases.phrasing import Phrasing, quote
+from regpipe.report.phrases.phrasing import LINKS, Phrasing, quote
 from regpipe.report.phrases.sentences import signed_term
 from regpipe.result import StudyResult
 from regpipe.text import Text, code, em, plain, sub, sup
@@ -21,36 +21,46 @@ _LINKED = {"identity": "{}", "inverse": "1 / {}"}
 
 
 def equation(phrasing: Phrasing, fit: LinearPredictor) -> Data:
+    design, link, left = fit.model.design, fit.model.family.link, em(fit.model.response.label)
+    before, after = _LINKED.get(link, link + "({})").split("{}")
+    probability = phrasing.subject() if phrasing.event and link != "identity" else None
+    tau = fit.model.estimator.quantile
+    symbol: Text = ("Q", sub(formatting.brief(tau, 6))) if tau else "E"
+    inner: Text = em("p") if probability else (symbol, "[", left, "]")
+    written: Data = {"left": (before, inner, after), "terms": _terms(fit)}
+    if isinstance(fit, OrderedLevels):
+        levels, scale = [*map(quote, fit.labels)], LINKS.get(link, link)
+        written = {"left": em("η"), "terms": _terms(fit, 1), "levels": levels, "link": scale}
+    elif isinstance(fit, JointFit) and (zero := fit.parts(fit.classical()).get("zero")):
+        written |= {"left": (before, em("μ"), after), "zero": _terms(zero.fit)}
+    return {
+        **written,
+        "response": phrasing.response,
+        "probability": probability,
+        "quantile": tau and formatting.percentile(tau),
+        "absorbed": bool(design.absorbed),
+        "random": bool(design.random),
+        "centring": centring(phrasing.result, [part.formula for part in design.parts]),
+        **_coding(design),
+    }
+
+
+def _terms(fit: LinearPredictor, first: int = 0) -> list[Text]:
+    """Write the right side from one estimate on. Each term has its sign, as "− 0.10 × wind"."""
     design = fit.model.design
-    shown = zip(fit.kept[:MOST_TERMS], fit.estimates, strict=False)
+    shown = zip(fit.kept[first:MOST_TERMS], fit.estimates[first:], strict=False)
     terms: list[Text] = [
         (signed_term(estimate, not i, 4), *((" × ", part) for part in _parts(design, j)))
         for i, (j, estimate) in enumerate(shown)
     ]
     lengths = accumulate(len(plain(term)) for term in terms)
     terms = terms[: 1 + sum(length < MOST_LETTERS for length in lengths)]
-    if fit.rank > len(terms):
-        terms.append(f"+ {formatting.counted(fit.rank - len(terms), 'more term')}")
+    if more := fit.rank - first - len(terms):
+        terms.append(f"+ {formatting.counted(more, 'more term')}")
     terms += [("+ effect of ", em(grouping.label)) for grouping in design.absorbed]
     for offset in design.formula.offsets:
         terms.append(("+ " if terms else "", em(deparse(offset))))
-    terms += _random_terms(design)
-    link, left = fit.model.family.link, em(fit.model.response.label)
-    before, after = _LINKED.get(link, link + "({})").split("{}")
-    probability = phrasing.subject() if phrasing.event and link != "identity" else None
-    tau = fit.model.estimator.quantile
-    symbol: Text = ("Q", sub(formatting.brief(tau, 6))) if tau else "E"
-    inner: Text = em("p") if probability else (symbol, "[", left, "]")
-    return {
-        "left": (before, inner, after),
-        "terms": terms or ["0"],  # Each has its sign, as "− 0.10 × wind".
-        "probability": probability,
-        "quantile": tau and formatting.percentile(tau),
-        "absorbed": bool(design.absorbed),
-        "random": bool(design.random),
-        "centring": centring(phrasing.result, [design.formula]),
-        **_coding(design),
-    }
+    return [*terms, *_random_terms(design)] or ["0"]
 
 
 def _random_terms(design: Design) -> list[Text]:
@@ -85,9 +95,10 @@ def _written(name: str) -> Text:
 
 def _coding(design: Design) -> Data:
     """List the baselines, and the variables whose columns need explaining."""
-    factors = [variable for variable in design.variables.values() if variable.levels]
-    used = {part for column in design.columns for part in column.walk()}
-    columns = set(design.columns)
+    variables = {label: v for part in design.parts for label, v in part.variables.items()}
+    factors = [variable for variable in variables.values() if variable.levels]
+    columns = {column for part in design.parts for column in part.columns}
+    used = {part for column in columns for part in column.walk()}
     baselines = [
         (quote(factor.levels[0]), " for ", code(factor.label))
         for factor in factors
@@ -100,7 +111,7 @@ def _coding(design: Design) -> Data:
         "baselines": baselines,
         "contrasts": [f.label for f in coded if f.contrasts[0][0] != ".L"],
         "ordered": [f.label for f in coded if f.contrasts[0][0] == ".L"],
-        "bases": [v.label for v in design.variables.values() if v.full[1:] and not v.levels],
+        "bases": [v.label for v in variables.values() if v.full[1:] and not v.levels],
     }
 
 

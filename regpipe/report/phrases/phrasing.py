@@ -123,6 +123,11 @@ class Phrasing:
         return "" if self.event else naming.unit(self.result, self.result.plan.target.label)
 
     @property
+    def counts_levels(self) -> bool:
+        """Whether the response is ordered text, which a mean counts from 1."""
+        return any(f"{value:.15g}" != name for value, name in self.result.plan.target.ordered)
+
+    @property
     def statistic(self) -> str:
         """Say what a prediction is. Taken back from a bent scale, it is a median."""
         if tau := self.fit.model.estimator.quantile:
@@ -134,6 +139,10 @@ class Phrasing:
         """Write "mean Ozone" or "the odds that low is yes"."""
         if self.fit.model.estimator.quantile not in (None, 0.5):
             return f"the {self.statistic} of ", em(self.response)
+        if self.fit.family.outcome == "ordered" and scale and scale.kind == "odds":
+            return "the odds of a higher level of ", em(self.response)
+        if self.counts_levels:
+            return "the mean level of ", em(self.response)
         if self.event is None:
             # "Median house value" is the name of a column, and cannot take another "median".
             stutters = re.match(r"(mean|median|average)\b", self.response, re.IGNORECASE)
@@ -148,6 +157,8 @@ class Phrasing:
     def axis(self) -> str:
         if self.event:
             return f"Probability {self.event[0]}{self.response}{self.event[1]}"
+        if self.counts_levels:
+            return f"Level of {self.response}"
         return naming.with_unit(self.result, self.result.plan.target.label)
 
     @property

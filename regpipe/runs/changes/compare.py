@@ -159,7 +159,14 @@ def _is_same(one: Mapping[str, Any], other: Mapping[str, Any]) -> bool:
 def _structure(model: Mapping[str, Any]) -> object:
     constant = any(row["term"] == "(Intercept)" for row in model.get("coefficients", ()))
     terms = {*model["terms"], *model.get("group_terms", ())}
-    return terms, constant, model["family"], model["link"], _method(model)
+    return (
+        terms,
+        constant,
+        model["family"],
+        model["link"],
+        _method(model),
+        model.get("zero_inflation"),
+    )
 
 
 def _method(model: Mapping[str, Any]) -> object:

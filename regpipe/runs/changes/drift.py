@@ -49,6 +49,8 @@ def moves(
     found, df = [], min(old.fit.df_resid, new.fit.df_resid, *between)
     if old.fit.absorbed_df:  # Its intercept is only the mean of the groups that were there.
         before.pop(INTERCEPT, None)
+    if old.fit.family.outcome == "ordered":  # Its intercept only stands for the first threshold.
+        before.pop(INTERCEPT, None)
     for term, (was, was_se) in before.items():
         now, now_se = after[term]
         flagged = abs(now - was) > MOVED * was_se and rows.is_surprising(

@@ -92,6 +92,9 @@ def signature(model: ModelResult) -> str:
     left = candidate.text.removesuffix(candidate.right)
     method = candidate.estimator
     named = "" if method == estimator_for(None, family, formula) else f", {method}"
+    named += (
+        f", zeros ~ {' + '.join(sorted(formula.zero.right.split(' + ')))}" if formula.zero else ""
+    )
     return f"{left}{' + '.join(terms)}{formula.bars}, {family.name}, {family.link}{named}"
 
 
@@ -108,6 +111,7 @@ def to_data(model: ModelResult, weights: Expression | None) -> dict[str, Any]:
             "columns": [*map(nodes.add, fit.columns)],
             "variables": [*map(nodes.add, made.inputs)],
             "offset": nodes.add(made.offset),
+            "zero": made.zero and _zero_data(made.zero, nodes),
             "weights": nodes.add(weights),
             "target": nodes.add(response.target.expression),
             "left": nodes.add(response.expression),
@@ -146,6 +150,10 @@ def from_data(stored: Mapping[str, Any]) -> StoredModel:
     )
     columns, unused = tuple(nodes[j] for j in data["columns"]), expand(parse("y"), parse("1"), ())
     made = design.Design(unused, {}, columns, data["terms"], (), nodes[data["offset"]])
+    if zero := data.get("zero"):
+        own = tuple(nodes[j] for j in zero["columns"])
+        part = replace(made, columns=own, names=zero["terms"], offset=nodes[zero["offset"]])
+        made = replace(made, zero=part)
     distribution, rank = family(*data["family"]), len(columns)
     estimator = estimator_for(data.get("method"), distribution)  # Older runs name no method.
     estimator = estimator.with_options(data.get("options", {}))
@@ -186,6 +194,11 @@ def _covariance(fit: Storable, data: Mapping[str, Any]) -> Covariance | None:
         return None
     middle = np.array(own["middle"]) if np.ndim(own["middle"]) else own["middle"]
     return Covariance(fit, ErrorSpec("robust"), own["df"], np.array(own["inverse_factor"]), middle)
+
+
+def _zero_data(zero: design.Design, nodes: "_Nodes") -> dict[str, Any]:
+    columns = [*map(nodes.add, zero.columns)]
+    return {"terms": zero.names, "columns": columns, "offset": nodes.add(zero.offset)}
 
 
 def _table_data(table: GroupTable, nodes: "_Nodes") -> dict[str, Any]:

@@ -116,14 +116,20 @@ def _derivatives(counts: _Counts, theta: float) -> Array:
     The large parts of MASS::theta.ml's terms cancel. Here they are left out, so any θ will do.
     """
     y, mu, weights, values, totals = counts
-    gap, shifted = (y - mu) / (mu + theta), values + theta
-    if theta < 1000:  # ψ(x) - log x, and its derivative, at θ + y less at θ.
+    gap, (first, second) = (y - mu) / (mu + theta), digamma_gaps(values, theta)
+    slope = theta * (totals @ first + weights @ (np.log1p(np.maximum(gap, 2e-16 - 1)) - gap))
+    curvature = theta**2 * (totals @ second + weights @ (gap * gap / (y + theta)))
+    return np.array([slope, slope + curvature])
+
+
+def digamma_gaps(values: Array, theta: float) -> tuple[Array, Array]:
+    """Return ψ(x) - log x, and its derivative, at θ + each value less at θ."""
+    shifted = values + theta
+    if theta < 1000:
         first = special.digamma(shifted) - special.digamma(theta) - np.log1p(values / theta)
         second = special.zeta(2, shifted) - special.zeta(2, theta) + values / (theta * shifted)
     else:
         fall, a, b = values / (theta * shifted), 1 / theta, 1 / shifted
         first = fall * (1 / 2 + (a + b) / 12 - (a + b) * (a * a + b * b) / 120)
         second = -fall * ((a + b) / 2 + (a * a + a * b + b * b) / 6)
-    slope = theta * (totals @ first + weights @ (np.log1p(np.maximum(gap, 2e-16 - 1)) - gap))
-    curvature = theta**2 * (totals @ second + weights @ (gap * gap / (y + theta)))
-    return np.array([slope, slope + curvature])
+    return first, second
