@@ -24,7 +24,7 @@ def ratings(rng: Generator, rows: int, cuts: list[float], spread: float = 1) -> 
 
 
 def shared(rng: Generator, by_time: bool) -> tuple[pd.DataFrame, np.ndarray]:
-    """Return 300 rows whose `x` is alike in 15 groups or in time, and normal errors that are too."""
+    """Return 300 rows whose `x` is alike in 15 groups or in time, with normal errors alike too."""
     if by_time:
         x, errors = lfilter([0.6], [1, -0.8], rng.normal(size=(2, 350)))[:, 50:]
         return pd.DataFrame({"x": x, "t": np.arange(300)}), errors

@@ -80,7 +80,7 @@ class Design:
     zero: "Design | None" = None  # Of the chance that a row is always zero.
 
     @property
-    def parts(self) -> list["Design"]:
+    def linear_parts(self) -> list["Design"]:
         """List the design of each linear predictor."""
         return [self, self.zero] if self.zero else [self]
 

@@ -269,9 +269,15 @@ def _reasons(fit: Fit, block: Block, unestimable: Mask) -> Array:
                 if missing
                 else f"the data gives no estimate of the absorbed effect of {given}"
             )
-    labels = {v.expression: label for part in design.parts for label, v in part.variables.items()}
+    labels = {
+        v.expression: label for part in design.linear_parts for label, v in part.variables.items()
+    }
     for expression in design.inputs:
-        other = "the offset" if expression in (p.offset for p in design.parts) else "a random slope"
+        other = (
+            "the offset"
+            if expression in (p.offset for p in design.linear_parts)
+            else "a random slope"
+        )
         label = labels.get(expression, other)
         names, values = expression.columns, block.values(expression).reshape(block.rows, -1)
         is_factor = bool(block.column(expression).kind == "factor")

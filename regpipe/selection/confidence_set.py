@@ -198,8 +198,8 @@ class PairedTest:
             {*small.columns} <= {*large.columns}
             and small.family == large.family
             and (small.estimator == large.estimator or bool(large.design.random))
-            and [p.columns for p in small.design.parts[1:]]
-            == [p.columns for p in large.design.parts[1:]]
+            and [p.columns for p in small.design.linear_parts[1:]]
+            == [p.columns for p in large.design.linear_parts[1:]]
             and small.design.absorbed == large.design.absorbed
             and large.design.has_random_terms_of(small.design)
             and rival.k < self.best.k

@@ -138,12 +138,12 @@ def find_predictors(
     variables = {
         variable.expression: _name(design.formula.variables[label])
         for model in models
-        for design in model.design.parts
+        for design in model.design.linear_parts
         for label, variable in design.variables.items()
     }
     roots = [*variables]
     for model in models:
-        roots += [design.offset for design in model.design.parts if design.offset]
+        roots += [design.offset for design in model.design.linear_parts if design.offset]
         roots += map(read, model.response.inputs)
     names = _derived_predictors(variables, roots, dataset, rows, described)
     in_terms = {leaf for variable in variables for leaf in leaves(variable, names)}

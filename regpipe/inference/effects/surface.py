@@ -62,7 +62,9 @@ class Surface:
                 self.partners[predictor].update(s - {predictor} for s in sets if predictor in s)
         # The predictors that act through another linear predictor too, such as a zero part's.
         others = (
-            written_out(e, self.typical.followers) for p in design.parts[1:] for e in p.inputs
+            written_out(e, self.typical.followers)
+            for p in design.linear_parts[1:]
+            for e in p.inputs
         )
         self.elsewhere = {known[leaf] for other in others for leaf in leaves(other, known)}
         self._null, self._slack = self._null_space(qr)

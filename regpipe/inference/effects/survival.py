@@ -48,7 +48,9 @@ def survivors(scope: Design, keep: Set[int], covariance: Covariance, qr: SharedQ
     found = Survivors(len(terms) - len(keep), covariance.level)
     found.kept.update(*(sources[t] for t in keep))
     searched = frozenset[str]().union(*sources)
-    found.kept.update({n for p in scope.parts[1:] for e in p.inputs for n in e.columns} - searched)
+    found.kept.update(
+        {n for p in scope.linear_parts[1:] for e in p.inputs for n in e.columns} - searched
+    )
     found.kept.difference_update(*(sources[t] for t in free))
     for order in sorted({len(sources[t]) for t in free}):
         lower = [t for t in range(len(terms)) if len(sources[t]) < order]

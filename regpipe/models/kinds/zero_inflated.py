@@ -47,7 +47,7 @@ class ZeroInflated(Restoring):
             )
 
     def cost(self, model: Model, rows: int) -> float:
-        width = sum(len(part.columns) for part in model.design.parts)
+        width = sum(len(part.columns) for part in model.design.linear_parts)
         return (1 + _has_theta(model)) * (6_000 + rows * (3 + 0.1 * width))
 
     def fit(self, model: Model, qr: SharedQR) -> JointFit:

@@ -40,7 +40,7 @@ def equation(phrasing: Phrasing, fit: LinearPredictor) -> Data:
         "quantile": tau and formatting.percentile(tau),
         "absorbed": bool(design.absorbed),
         "random": bool(design.random),
-        "centring": centring(phrasing.result, [part.formula for part in design.parts]),
+        "centring": centring(phrasing.result, [part.formula for part in design.linear_parts]),
         **_coding(design),
     }
 
@@ -95,9 +95,9 @@ def _written(name: str) -> Text:
 
 def _coding(design: Design) -> Data:
     """List the baselines, and the variables whose columns need explaining."""
-    variables = {label: v for part in design.parts for label, v in part.variables.items()}
+    variables = {label: v for part in design.linear_parts for label, v in part.variables.items()}
     factors = [variable for variable in variables.values() if variable.levels]
-    columns = {column for part in design.parts for column in part.columns}
+    columns = {column for part in design.linear_parts for column in part.columns}
     used = {part for column in columns for part in column.walk()}
     baselines = [
         (quote(factor.levels[0]), " for ", code(factor.label))
