@@ -16,6 +16,7 @@ class Measures(Protocol):
 
     def information(self, penalty: Penalty, quasi: bool = False) -> Sequence[float | str]: ...
     def adjusted_r2(self) -> Sequence[float | str]: ...
+    def mallows_cp(self) -> Sequence[float | str]: ...
     def leave_one_out(self) -> Sequence[float | str]: ...
     def held_out(self, name: str) -> Sequence[float | str]: ...
 
@@ -74,6 +75,10 @@ CRITERIA = {
     "adj_r2": Criterion(
         "adjusted R²", "Adj. R²", "adj_r2_original", lambda fits: fits.adjusted_r2(), 3, sign=-1,
         emphasis="adjusted R² looks only at squared error and charges least",
+    ),
+    "cp": Criterion(
+        "Mallows' Cp", "Cp", "cp", lambda fits: fits.mallows_cp(), 1,
+        emphasis="Mallows' Cp measures every model against the largest one's error",
     ),
     "loocv": Criterion(
         "leave-one-out error", "LOO error", "loocv_rmse", lambda fits: fits.leave_one_out(),

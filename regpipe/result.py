@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from regpipe.errors import StudyWarning
-from regpipe.formula import Design, Expression
+from regpipe.formula import Compiler, Design, Expression
 from regpipe.formula.syntax import names_in
-from regpipe.inference.anova import AnovaRow, by_wald, marginal
+from regpipe.inference import anova_types
+from regpipe.inference.anova import AnovaRow
 from regpipe.inference.assumptions import AssumptionCheck
 from regpipe.inference.coefficients import Coefficient, coefficients, listed
 from regpipe.inference.dropped_rows import Contrast
@@ -15,13 +16,17 @@ from regpipe.inference.effects.summary import EffectSummary, summarise_effects
 from regpipe.inference.effects.survival import survivors
 from regpipe.inference.nested import NestedTest, Test
 from regpipe.inference.predictions import Predictions
+from regpipe.inference.questions.adjustment import Adjuster
+from regpipe.inference.questions.focus import Focus, examine, leading, without_estimates
+from regpipe.inference.questions.hypotheses import HypothesisTest, tested
 from regpipe.inference.residuals import Diagnostics
 from regpipe.inference.safeguards import Safeguards
 from regpipe.inference.shrunken_effects import ShrunkenEffect, shrunken_effects
 from regpipe.inference.test_errors import Yardstick
 from regpipe.inference.vif import Inflation
-from regpipe.models import Covariance, Fit, Nestable, Penalised, SharedQR, fit_all
+from regpipe.models import Covariance, Fit, Penalised, SharedQR, fit_all
 from regpipe.planning.plan import Plan
+from regpipe.planning.questions import focus_terms
 from regpipe.sample.dataset import Dataset
 from regpipe.selection import averaging
 from regpipe.selection.candidates import Candidate
@@ -122,13 +127,47 @@ class StudyResult:
         safeguards, candidate = self.chosen.safeguards, self.chosen.standing.candidate
         covariance = safeguards.covariance if safeguards else self.chosen.covariance
         scope = self._scope(candidate)
-        return summarise_effects(
+        summary = summarise_effects(
             covariance,
             self.dataset,
             self.qr,
             self.described,
             limits=lambda: safeguards.limits if safeguards else None,
             survivors=survivors(*scope, covariance, self.qr) if scope else None,
+        )
+        return leading(summary, self.focus) if self.focus else summary
+
+    @cached_property
+    def focus(self) -> list[Focus]:
+        """The study's `focus`, crude and adjusted."""
+        names, chosen = list(dict.fromkeys(self.study.spec.focus)), self.chosen
+        if not (names and chosen and chosen.fit):
+            return []
+        if self._adjuster:
+            return examine(names, self._adjuster, self.described)
+        return without_estimates(names, chosen.fit, self.dataset)
+
+    @cached_property
+    def hypotheses(self) -> list[HypothesisTest]:
+        return [tested(hypothesis, self._adjuster) for hypothesis in self.plan.hypotheses]
+
+    @cached_property
+    def _adjuster(self) -> Adjuster | None:
+        chosen = self.chosen
+        if not (chosen and chosen.covariance) or self.dataset.filled_in(
+            chosen.covariance.fit.model.design.inputs
+        ):
+            return None
+        return Adjuster(
+            chosen.standing.candidate,
+            chosen.covariance,
+            chosen.safeguards,
+            self.plan.selection,
+            self.study.spec.choose is not None,
+            self.dataset,
+            self.plan.errors,
+            self.qr,
+            self.plan.imputations.samples if self.plan.imputations else (),
         )
 
     @cached_property
@@ -152,17 +191,28 @@ class StudyResult:
         additive = [d for d in steps if all(len(term) == 1 for term in d.formula.terms)]
         widest = max(additive, key=lambda design: len(design.formula.terms), default=None)
         if widest and 0 < len(chosen.formula.used) < len(widest.formula.used):
-            return widest, frozenset()
+            kept = focus_terms(
+                self.study, widest.formula, Compiler(self.dataset.names, self.qr.sample)
+            )
+            return widest, frozenset(map(widest.formula.terms.index, kept))
         return None
 
     @cached_property
     def marginal_anova(self) -> tuple[AnovaRow, ...]:
         """The chosen model's type II tests. Empty if it has no deviance, or they cost too much."""
-        fit, kind = self.chosen and self.chosen.fit, self.plan.errors
-        is_wald = fit and (fit.model.design.random or fit.completions)
-        if is_wald and self.chosen and self.chosen.covariance:
-            return by_wald(self.chosen.covariance, is_marginal=True)
-        return marginal(fit, self.qr, kind) if isinstance(fit, Nestable) else ()
+        covariance = self.chosen and self.chosen.covariance
+        return anova_types.type2(covariance, self.qr, anova_types.MOST_WORK) if covariance else ()
+
+    def anova_by_type(self, model: ModelResult) -> tuple[tuple[AnovaRow, ...], ...]:
+        """Give a candidate's type II and type III tests."""
+        if model.covariance is None:
+            return (), ()
+        is_chosen = model is self.chosen
+        most = anova_types.MOST_WORK if is_chosen else anova_types.MOST_WORK_UNASKED
+        second = (
+            self.marginal_anova if is_chosen else anova_types.type2(model.covariance, self.qr, most)
+        )
+        return second, anova_types.type3(model.covariance, second, self.qr, most)
 
     @cached_property
     def complete_cases(self) -> tuple[Coefficient, ...]:
@@ -177,8 +227,9 @@ class StudyResult:
 
     @property
     def described(self) -> list[str]:
-        """The columns that the author gave a label or a unit, and so thinks in terms of."""
-        return [name for name, spec in self.study.spec.columns.items() if spec.label or spec.unit]
+        """The columns that the author labels or makes the focus, and so thinks in terms of."""
+        spec = self.study.spec
+        return [*spec.focus, *(name for name, own in spec.columns.items() if own.label or own.unit)]
 
     @cached_property
     def variables(self) -> dict[str, Expression]:

@@ -31,6 +31,7 @@ from regpipe.planning.plan import Plan, plan
 from regpipe.result import Detail, ModelResult, StudyResult
 from regpipe.selection.candidates import Candidate
 from regpipe.selection.comparison import Comparison, compare
+from regpipe.selection.mallows import with_cp_variance
 from regpipe.selection.overdispersion import with_c_hat
 from regpipe.selection.pooled_ranking import compare_pooled
 from regpipe.selection.quantiles import CHECK_LOSS, by_quantile
@@ -67,7 +68,7 @@ def _imputed(planned: Plan) -> Plan:
 def _run(planned: Plan) -> StudyResult:
     study, selection, sample = planned.study, planned.selection, planned.dataset.sample
     new, qr = new_rows(study, sample.table), SharedQR(sample)
-    selection = with_c_hat(selection, qr)
+    selection = with_cp_variance(with_c_hat(selection, qr), qr)
     planned = replace(planned, selection=selection)
     cv: tuple[CriterionName, ...] = ("cv",) if planned.wants_cv else ()
     quasi = QUASI if any(c.family.is_quasi for c in selection.largest) else ()

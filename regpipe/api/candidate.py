@@ -77,6 +77,12 @@ class Model:
         return frame_of(anova_rows(self._as_chosen.marginal_anova), "term")
 
     @property
+    def anova_type3(self) -> pd.DataFrame:
+        """The table of `car::Anova(type = 3)` under sum contrasts. Empty if columns are aliased."""
+        result = self._as_chosen
+        return frame_of(anova_rows(result.anova_by_type(self._detailed)[1]), "term")
+
+    @property
     def findings(self) -> pd.DataFrame:
         """The comparisons that a report on this model makes, in words and numbers."""
         return frame_of(findings(self._as_chosen), "predictor")

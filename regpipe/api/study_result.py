@@ -81,6 +81,34 @@ class Result:
         return self.chosen.findings
 
     @property
+    def focus(self) -> pd.DataFrame:
+        """Each comparison for the study's `focus`, adjusted and crude."""
+        return frame_of(self._data["focus"], "predictor")
+
+    @property
+    def marginal_means(self) -> pd.DataFrame:
+        """The mean at each level of a factor in `focus`, as `emmeans`."""
+        return frame_of(self._data["marginal_means"], ["predictor", "name"])
+
+    @property
+    def pairwise(self) -> pd.DataFrame:
+        """The differences between those means, with Tukey's intervals and p-values."""
+        return frame_of(self._data["pairwise"], ["predictor", "name"])
+
+    @property
+    def hypotheses(self) -> pd.DataFrame:
+        """The tests of the study's `hypotheses`, as `car::linearHypothesis`."""
+        return frame_of(self._data["hypotheses"], "name")
+
+    @property
+    def correlations(self) -> pd.DataFrame:
+        """Pearson's correlations of the study's numeric variables, on the rows used."""
+        from regpipe.report.tables.correlation_table import correlation_matrix
+
+        names, matrix = correlation_matrix(self._found)
+        return pd.DataFrame(matrix, names, names)
+
+    @property
     def nested_tests(self) -> pd.DataFrame:
         """The tests that the study's `nested_tests` asks for."""
         return frame_of(self._data["nested_tests"], "name")
@@ -97,7 +125,7 @@ class Result:
 
     @property
     def figure_names(self) -> list[str]:
-        """The names of the report's figures."""
+        """The names of the report's figures, and of those that it can add."""
         return list(self._figures)
 
     def figure(self, name: str, *, ax: "UserAxes | None" = None) -> "Figure":
@@ -153,6 +181,9 @@ class Result:
 
     @cached_property
     def _figures(self) -> "dict[str, content.Figure]":
+        from regpipe.report.on_request import FIGURES
         from regpipe.report.outline import report
 
-        return report(self._found).figures
+        shown = report(self._found).figures
+        more = (build(self._found) for name, build in FIGURES.items() if name not in shown)
+        return shown | {figure.key: figure for figure in more if figure}

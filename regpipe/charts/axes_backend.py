@@ -165,6 +165,8 @@ def _set_axis(ax: Axes, side: str, axis: spec.Axis, letters: int) -> None:
         target.set_ticks(range(len(names)), names, **font)
     elif axis.scale == "count":
         target.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
+    elif axis.scale == "log":
+        (ax.set_xscale if side == "x" else ax.set_yscale)("log")
     elif axis.scale == "date":
         locator = dates.AutoDateLocator("UTC", 3, 7)  # type: ignore[no-untyped-call]
         target.set_major_locator(locator)

@@ -156,13 +156,14 @@ Layer: TypeAlias = (
 class Axis:
     """One side of a panel. Its range covers the layers, unless `limits` fixes either end.
 
-    A "count" axis has whole ticks only; a "date" axis takes days since 1970-01-01. With
-    `categories`, category i is at position i. On y they read downwards and the panel grows to
-    hold them, so prefer y for long names. Bars, boxes and intervals run along the other axis.
+    A "count" axis has whole ticks only; a "date" axis takes days since 1970-01-01; a "log" axis
+    takes positive values. With `categories`, category i is at position i. On y they read downwards
+    and the panel grows to hold them, so prefer y for long names. Bars, boxes and intervals run
+    along the other axis.
     """
 
     label: str = ""
-    scale: Literal["linear", "count", "date"] = "linear"
+    scale: Literal["linear", "count", "date", "log"] = "linear"
     categories: Sequence[str] = ()
     limits: tuple[float | None, float | None] = (None, None)
 

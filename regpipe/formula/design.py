@@ -180,15 +180,7 @@ class Designer:
         if key not in self._terms:
             variables = [self.variable(label, formula.variables[label]) for label, _ in key]
             require_computable(prod(v.largest for v in variables), formula.label(term))
-            codings = [
-                [(v.label, *column) for column in (v.full if v.label in in_full else v.contrasts)]
-                for v in variables
-            ]
-            # R varies the first variable fastest.
-            cells = (cell[::-1] for cell in product(*reversed(codings)))
-            self._terms[key] = tuple(
-                (":".join(label + end for label, end, _ in cell), _product(cell)) for cell in cells
-            )
+            self._terms[key] = _crossed(variables, in_full)
         return self._terms[key]
 
     def _offset(self, node: Node) -> Expression:
@@ -233,6 +225,32 @@ class Designer:
             absorbed=tuple(map(self._grouping, formula.absorbed)),
             zero=self.design(formula.zero) if formula.zero else None,
         )
+
+
+def with_sum_contrasts(design: Design) -> Design:
+    """Return the same model with each factor's contrasts summing to zero, as R's contr.sum."""
+    variables = dict(design.variables)
+    for label, variable in design.variables.items():
+        # Stored contrasts that are too few leave out some differences, and must stay.
+        if len(variable.contrasts) == len(variable.levels) - 1:
+            rows = np.eye(len(variable.levels))[:-1] - np.eye(len(variable.levels))[-1]
+            sums = (Expression(Contrast(tuple(row)), variable.expression) for row in rows.tolist())
+            variables[label] = replace(variable, contrasts=tuple(("", column) for column in sums))
+    formula, columns = design.formula, [ONE] if design.formula.intercept else []
+    for term, in_full in zip(formula.terms, _coded_in_full(formula, variables), strict=True):
+        coded = _crossed([variables[label] for label in formula.parts(term)], in_full)
+        columns += [column for _, column in coded]
+    return replace(design, columns=tuple(columns))
+
+
+def _crossed(variables: Sequence[Variable], in_full: Term) -> Coding:
+    codings = [
+        [(v.label, *column) for column in (v.full if v.label in in_full else v.contrasts)]
+        for v in variables
+    ]
+    # R varies the first variable fastest.
+    cells = (cell[::-1] for cell in product(*reversed(codings)))
+    return tuple((":".join(label + end for label, end, _ in c), _product(c)) for c in cells)
 
 
 def _coded_in_full(formula: Formula, variables: Mapping[str, Variable]) -> list[Term]:

@@ -1,4 +1,4 @@
-"""Analysis of variance, or of deviance: sequential as R's anova(), marginal as car::Anova()."""
+"""Analysis of variance, or of deviance: overall and sequential, as R's summary() and anova()."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -7,12 +7,10 @@ import numpy as np
 
 from regpipe.errors import Unfittable
 from regpipe.inference.nested import Test, deviance_test, nested_test, wald_test
-from regpipe.models import CLASSICAL, Covariance, ErrorSpec, Nestable, SharedQR
+from regpipe.models import Covariance, Nestable, SharedQR
 from regpipe.models.linear_algebra import triangle
 
-# Marginal tests refit the model for every term, and are left out beyond these.
-MOST_TERMS = 40
-MOST_WORK = 2e7  # Terms times cells of the design, where each refit passes over the rows.
+MOST_TERMS = 40  # Beyond this, there are no marginal tests.
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,7 +27,7 @@ def overall(fit: Nestable) -> Test:
 
 def robust_overall(fit: Nestable, covariance: Covariance, qr: SharedQR) -> Test | None:
     try:
-        return nested_test(_with_terms(fit, (), qr), fit, covariance, qr)
+        return nested_test(with_terms(fit, (), qr), fit, covariance, qr)
     except Unfittable:  # With no intercept and an inverse link, no terms give no mean.
         return None
 
@@ -45,31 +43,11 @@ def sequential(fit: Nestable, qr: SharedQR) -> tuple[AnovaRow, ...]:
             fall = float(falls[assign == t].sum())
         else:
             try:
-                after = _with_terms(fit, range(t + 1), qr).deviance
+                after = with_terms(fit, range(t + 1), qr).deviance
             except Unfittable:
                 return ()
             fall, before = before - after, after
         rows.append(AnovaRow(label, deviance_test(fall, df, fit)))
-    return tuple(rows)
-
-
-def marginal(fit: Nestable, qr: SharedQR, errors: ErrorSpec) -> tuple[AnovaRow, ...]:
-    """Test each term after all the others, except the interactions that contain it (type II)."""
-    formula, rows = fit.model.design.formula, []
-    passes = fit.sequential() is None or errors != CLASSICAL
-    terms = len(formula.terms)
-    if terms > MOST_TERMS or (passes and terms * fit.n * fit.rank > MOST_WORK):
-        return ()
-    for t, term in enumerate(formula.terms):
-        others = {i for i, other in enumerate(formula.terms) if not term <= other}
-        try:
-            without, within = (_with_terms(fit, kept, qr) for kept in (others, {t, *others}))
-        except Unfittable:
-            return ()
-        covariance = within.covariance(errors, qr.sample)
-        rows.append(
-            AnovaRow(formula.label(term), nested_test(without, within, covariance, qr, fit))
-        )
     return tuple(rows)
 
 
@@ -88,7 +66,7 @@ def by_wald(covariance: Covariance, is_marginal: bool) -> tuple[AnovaRow, ...]:
     return tuple(rows)
 
 
-def _with_terms(fit: Nestable, terms: Collection[int], qr: SharedQR) -> Nestable:
+def with_terms(fit: Nestable, terms: Collection[int], qr: SharedQR) -> Nestable:
     """Refit on the columns of some terms, coded as they are in the whole model."""
     design = fit.model.design
     kept = [j for j, t in enumerate(design.assign) if t < 0 or t in terms]

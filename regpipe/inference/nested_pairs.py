@@ -64,10 +64,12 @@ def _steps(candidates: Sequence[Candidate]) -> Iterator[tuple[str, str]]:
             by_terms = {
                 frozenset(c.formula.terms): c for c in peers if _same_response_and_kind(c, own[0])
             }
+            # A ladder with a focus starts from that, and has no null model.
+            lowest = min(by_terms.keys() & {frozenset(), frozenset(own[0].formula.terms)}, key=len)
             for step in own:
                 terms = step.formula.terms
-                lower = frozenset(term for term in terms if len(term) < len(terms[-1]))
-                if terms and lower in by_terms:
+                lower = frozenset(term for term in terms if len(term) < len(terms[-1])) or lowest
+                if lower < {*terms} and lower in by_terms:
                     yield by_terms[lower].name, step.name
 
 

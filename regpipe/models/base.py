@@ -44,6 +44,7 @@ class Model:
     estimated: int = 0  # Parameters of the left side that came from the data: Box-Cox's λ.
     level: float = 0.95  # Of its intervals: the study's `level`.
     folds: Callable[[SharedQR], Folded] | None = None  # For an estimator that tunes itself.
+    cp_variance: float = np.nan  # The largest candidate's σ², where Mallows' Cp is asked for.
 
     @cached_property
     def columns(self) -> tuple[Expression, ...]:

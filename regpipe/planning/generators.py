@@ -11,17 +11,21 @@ from regpipe.planning.parsed import SHAPES
 _ORDERS = {2: "two-way", 3: "three-way", 4: "four-way"}
 
 
-def ladder(maximal: Formula, is_binary: Callable[[str], bool | None]) -> dict[str, Formula]:
-    """Name the steps from the null model up. `is_binary` gives None for a wider factor."""
+def ladder(
+    maximal: Formula, is_binary: Callable[[str], bool | None], focus: Sequence[Term]
+) -> dict[str, Formula]:
+    """Name the steps from the null model, or the `focus`, up. `is_binary`: None if it is wider."""
     terms = maximal.terms
     mains = [term for term in terms if len(term) == 1]
     pairs = [term for term in terms if len(term) == 2]
-    steps: list[tuple[str, Sequence[Term]]] = [("null", [])]
-    steps += [(maximal.label(term).replace("`", ""), [term]) for term in mains]
+    steps: list[tuple[str, Sequence[Term]]] = []
+    for low in [focus, *([*focus, term] for term in mains if term not in focus)]:
+        if len(low) < len(mains) or len(low) <= max(len(focus), 1):  # Or else it is "additive".
+            steps.append((" + ".join(map(maximal.label, low)).replace("`", "") or "null", low))
     steps.append(("additive", mains))
     if len(terms) == 3 and len(mains) == 2 and pairs == [mains[0] | mains[1]]:
         kinds = [is_binary(maximal.label(term)) for term in mains]
-        if set(kinds) == {False, True}:
+        if set(kinds) == {False, True} and {*focus} <= {mains[kinds.index(False)]}:
             steps.append(("common intercept", [mains[kinds.index(False)], *pairs]))
     higher = [(f"additive + {maximal.label(t)}".replace("`", ""), [*mains, t]) for t in pairs]
     for order in sorted({len(term) for term in terms} - {1}):

@@ -95,6 +95,7 @@ def parse_study(study: Study, faults: Faults) -> ParsedStudy:
         (("checks", "max_age", "column"), age.column if (age := spec.checks.max_age) else None),
         *((("columns", name), name) for name in spec.columns),
         *spec.report.tables.columns,
+        *((("focus", i), name) for i, name in enumerate(spec.focus)),
         *((("center", i), name) for i, name in enumerate(spec.center)),
         *((("standardize", i), name) for i, name in enumerate(spec.standardize)),
     ]

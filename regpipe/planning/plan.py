@@ -8,10 +8,12 @@ from regpipe.errors import Faults, InputError, StudyWarning, Unfittable, located
 from regpipe.formula import Designer, Formula, parse
 from regpipe.formula.syntax import Call, Name, deparse, names_in, walk
 from regpipe.inference.imputation.chains import Imputations
-from regpipe.models import ErrorSpec, Model, Target, estimator_for, family
+from regpipe.inference.questions.hypotheses import Hypothesis
+from regpipe.models import ErrorSpec, MinimisesSquares, Model, Target, estimator_for, family
 from regpipe.planning import generators
 from regpipe.planning.loading import Entry, load
 from regpipe.planning.parsed import SHAPES
+from regpipe.planning.questions import check_focus, focus_terms, read_hypotheses
 from regpipe.planning.references import check_folds, check_references
 from regpipe.planning.responses import Responses
 from regpipe.planning.scopes import coded_in_full, space_and_start
@@ -24,6 +26,7 @@ from regpipe.selection.comparability import made_comparable
 from regpipe.selection.cross_validation import units
 from regpipe.selection.first_window import first_share
 from regpipe.selection.inner_folds import InnerFolds
+from regpipe.selection.mallows import check_cp
 from regpipe.selection.quantiles import CHECK_LOSS, at_one_quantile
 from regpipe.study.model_keys import Ladder, Polynomial, Stepwise, Subsets, Transform, kind_of
 from regpipe.study.study import Study
@@ -41,6 +44,7 @@ class Plan:
     selection: Selection
     warnings: tuple[StudyWarning, ...]
     errors: ErrorSpec  # Of the coefficient tables.
+    hypotheses: tuple[Hypothesis, ...] = ()
     imputations: Imputations | None = None  # Made when it is run. `dataset` then has the first.
 
     @property
@@ -67,7 +71,9 @@ def plan(study: Study, table: Table | None = None) -> Plan:
     faults.raise_any()
     responses = Responses(study, dataset, [(e.written, c.family) for e, c in wholes.items()])
     designer = Designer(responses.compiler)
-    drafts, warnings = _scaled(study, _drafts(wholes, designer, dataset, faults), responses.target)
+    drafts, warnings = _scaled(
+        study, _drafts(study, wholes, designer, dataset, faults), responses.target
+    )
     if len(drafts) > MAX_CANDIDATES:
         faults.add(
             study.where("models"),
@@ -89,6 +95,7 @@ def plan(study: Study, table: Table | None = None) -> Plan:
         dataset = predictable(dataset, models)
     selection = Selection(tuple(entrants), criteria, _splitting(study, dataset, models))
     with located(study.where("criteria")):
+        check_cp(selection)
         is_named = "criteria" in study.spec.model_fields_set
         pairs = zip(selection.largest, map(_names, entrants), strict=True)
         chosen = next((own for own, names in pairs if study.spec.choose in set(names)), None)
@@ -107,7 +114,9 @@ def plan(study: Study, table: Table | None = None) -> Plan:
         selection,
         (*dataset.warnings, *warnings),
         error_spec(study, dataset, faults),
+        read_hypotheses(study, selection.largest, faults),
     )
+    check_focus(study, selection.largest, designer.compiler, faults)
     faults.raise_any()
     check_references(study, made.names, faults)
     named = [
@@ -141,13 +150,17 @@ def _criteria(study: Study, drafts: list[Candidate]) -> tuple[CriterionName, ...
 
 
 def _drafts(
-    wholes: dict[Entry, Candidate], designer: Designer, dataset: Dataset, faults: Faults
+    study: Study,
+    wholes: dict[Entry, Candidate],
+    designer: Designer,
+    dataset: Dataset,
+    faults: Faults,
 ) -> list[Candidate]:
     """List the candidates before response scales. A ladder repeats none that the study has."""
     groups = []
     for entry, whole in wholes.items():
         with faults.at(entry.written.where):
-            made = _generate(entry, designer)
+            made = _generate(study, entry, designer)
             made = {name: with_indicators(f, dataset.filled) for name, f in made.items()}
             steps = [replace(whole, stem=n, formula=f, right=f.right) for n, f in made.items()]
             groups.append(steps or [whole])
@@ -164,7 +177,7 @@ def _drafts(
     return drafts
 
 
-def _generate(entry: Entry, designer: Designer) -> dict[str, Formula]:
+def _generate(study: Study, entry: Entry, designer: Designer) -> dict[str, Formula]:
     spec, formula = entry.written.spec, entry.formula
 
     def is_binary(label: str) -> bool | None:
@@ -176,7 +189,7 @@ def _generate(entry: Entry, designer: Designer) -> dict[str, Formula]:
         return None if variable.levels and count > 2 else count == 2
 
     if isinstance(spec, Ladder):
-        return generators.ladder(formula, is_binary)
+        return generators.ladder(formula, is_binary, focus_terms(study, formula, designer.compiler))
     made = {}
     if isinstance(spec, Polynomial):
         made = generators.polynomial(formula, spec.degrees)
@@ -276,9 +289,14 @@ def _ready(
                 f"{CRITERIA[by].label} does not suit this family. Write `by: {suited}`."
             )
         by = suited
+    if by == "cp" and (
+        draft.scale == "boxcox" or not isinstance(draft.estimator, MinimisesSquares)
+    ):
+        raise InputError("Cp is for least squares with no Box-Cox power. Search with `by: aic`.")
     if by == "adj_r2" and draft.family.is_discrete:
         raise InputError("adjusted R² has no meaning for this family. Search with `by: aic`.")
-    space, start = space_and_start(entry, spec, faults)
+    focus = focus_terms(study, entry.formula, designer.compiler)
+    space, start = space_and_start(entry, spec, focus, faults)
     return Search(candidate, spec, by, space, start, designer, entry.written.where)
 
 

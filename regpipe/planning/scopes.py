@@ -8,7 +8,9 @@ from regpipe.selection.search.space import Space, Subset
 from regpipe.study.model_keys import Stepwise, Subsets
 
 
-def space_and_start(entry: Entry, spec: Stepwise | Subsets, faults: Faults) -> tuple[Space, Subset]:
+def space_and_start(
+    entry: Entry, spec: Stepwise | Subsets, focus: list[Term], faults: Faults
+) -> tuple[Space, Subset]:
     scope = entry.formula
     number = {term: t for t, term in enumerate(scope.terms)}
     margins = tuple(
@@ -34,7 +36,7 @@ def space_and_start(entry: Entry, spec: Stepwise | Subsets, faults: Faults) -> t
                         )
         return frozenset(found)
 
-    keep = closed(entry.written.keep)
+    keep = closed(entry.written.keep) | {number[term] for term in focus}
     if isinstance(spec, Subsets):
         return Space(margins, keep, spec.max_terms), keep
     if entry.written.start:

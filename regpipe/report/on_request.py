@@ -8,10 +8,19 @@ study. The block `NAME_table` or `NAME_figure` places what it returns, as `t` or
 from collections.abc import Callable
 
 from regpipe.report.content import Figure, Table
+from regpipe.report.figures import overview, partial_plots
 from regpipe.report.paper import section as paper
+from regpipe.report.tables import anova_table, correlation_table
 
 # A name here comes before the same name in a section, which can so be given options.
 TABLES: dict[str, Callable[..., Table | None]] = {
     **{name: paper.on_request(name) for name in paper.BUILDERS},
+    "anova_type2": anova_table.type2_table,
+    "anova_type3": anova_table.type3_table,
+    "correlations": correlation_table.correlations,
 }
-FIGURES: dict[str, Callable[..., Figure | None]] = {}
+FIGURES: dict[str, Callable[..., Figure | None]] = {
+    "scatterplots": overview.scatterplots,
+    "partial_residuals": partial_plots.partial_residuals,
+    "added_variables": partial_plots.added_variables,
+}

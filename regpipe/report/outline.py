@@ -10,12 +10,14 @@ from regpipe.report.context import (
     answer,
     checks,
     data,
+    extras,
     meaning,
     methods_appendix,
     model,
     other_candidates,
     prediction_table,
     provenance,
+    questions,
     ranking_section,
     search,
     test_rows,
@@ -25,7 +27,7 @@ from regpipe.report.render.images import as_logo
 from regpipe.result import StudyResult
 from regpipe.study.report_keys import SectionKey
 
-_BRIEF: tuple[SectionKey, ...] = ("answer", "introduction", "tables", "discussion")
+_BRIEF: tuple[SectionKey, ...] = ("answer", "introduction", "tables", "extras", "discussion")
 
 
 def report(
@@ -45,9 +47,11 @@ def report(
         "ranking": ranking_section.section,
         "search": search.section,
         "model": model.section,
+        "questions": questions.section,
         "meaning": meaning.section,
         "checks": checks.section,
         "test": test_rows.section,
+        "extras": extras.section,
         "predictions": prediction_table.section,
         "discussion": partial(_author_text, "discussion"),
         "candidates": other_candidates.section,

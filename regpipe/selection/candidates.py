@@ -1,5 +1,6 @@
 """A study's fixed candidates, and the searches that produce further ones."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 from regpipe.criteria import CRITERIA, CriterionName
@@ -19,6 +20,7 @@ class Candidate:
     stem: str  # The name without its response scale.
     entry: str  # The key under `models` that it came from.
     kind: str  # That entry's kind: formula, ladder, polynomial, transform, stepwise or subsets.
+    # A model that is only fitted for the study's `focus` or `hypotheses` has the kind "refit".
     formula: Formula
     right: str  # The right side as shown: as written, where the user wrote it.
     family: Family
@@ -132,3 +134,11 @@ class Selection:
     def largest(self) -> list[Candidate]:
         """The candidates, with each search's largest model in its place."""
         return [e.scope if isinstance(e, Search) else e for e in self.entrants]
+
+    def with_each(self, change: Callable[[Candidate], Candidate]) -> "Selection":
+        """Return it with each of the `largest` changed."""
+        entrants = (
+            replace(e, scope=change(e.scope), _made={}) if isinstance(e, Search) else change(e)
+            for e in self.entrants
+        )
+        return replace(self, entrants=tuple(entrants))

@@ -62,7 +62,10 @@ def subsets_judge(
 
 
 def _judge(search: Search, scope: Model, qr: SharedQR, splitting: Splitting) -> Problem | Scorer:
-    estimator, by_sums = scope.estimator, CRITERIA[search.by].penalty or search.by == "adj_r2"
+    estimator, by_sums = (
+        scope.estimator,
+        CRITERIA[search.by].penalty or search.by in ("adj_r2", "cp"),
+    )
     alike, like = coded_alike(scope.design), None
     if not isinstance(estimator, MinimisesSquares):
         start = _start(search, scope, qr)
@@ -137,6 +140,8 @@ def squares_problem(
             if criterion.penalty:
                 likelihood = at_unit_rss - n / 2 * np.log(rss)
                 values = criterion.of(likelihood, rank + absorbed + 1 + model.estimated, n)
+            elif by == "cp":
+                values = rss / model.cp_variance - n + 2 * (rank + absorbed)
             else:
                 values = rss / np.maximum(n - absorbed - rank, 0) / variance - 1
         return np.where(np.isnan(values), np.inf, values)

@@ -5,7 +5,7 @@ from dataclasses import replace
 from regpipe.models import Nestable, SharedQR, fit_all, trials_of
 from regpipe.models.families import family
 from regpipe.sample.blocks import Block
-from regpipe.selection.candidates import Candidate, Search, Selection
+from regpipe.selection.candidates import Candidate, Selection
 from regpipe.table import Mask
 
 
@@ -19,7 +19,7 @@ def with_c_hat(selection: Selection, qr: SharedQR) -> Selection:
     largest = max(fits, key=lambda fit: (fit.rank, -fit.deviance))
     # As in MuMIn, counts are not taken to vary less than chance. Other values have no such floor.
     c_hat = max(largest.dispersion, 1.0) if _are_counts(largest, qr) else largest.dispersion
-    return replace(selection, entrants=tuple(_given(e, c_hat) for e in selection.entrants))
+    return selection.with_each(lambda candidate: _candidate(candidate, c_hat))
 
 
 def _are_counts(fit: Nestable, qr: SharedQR) -> bool:
@@ -30,12 +30,6 @@ def _are_counts(fit: Nestable, qr: SharedQR) -> bool:
         return plain.outside_support(y, trials_of(fit.model, block))
 
     return not qr.sample.mask(fractional).any()
-
-
-def _given(entrant: Candidate | Search, c_hat: float) -> Candidate | Search:
-    if isinstance(entrant, Search):
-        return replace(entrant, scope=_candidate(entrant.scope, c_hat), _made={})
-    return _candidate(entrant, c_hat)
 
 
 def _candidate(candidate: Candidate, c_hat: float) -> Candidate:

@@ -88,6 +88,17 @@ class Scores:
 
         return [*map(one, fits, squares.tolist())]
 
+    def mallows_cp(self) -> list[float | str]:
+        def one(fit: Fit) -> float | str:
+            if not (
+                isinstance(fit.model.estimator, MinimisesSquares) and isinstance(fit, Nestable)
+            ):
+                return f"is for least squares, not {fit.model.label}."
+            value = fit.deviance / fit.model.cp_variance + fit.n - 2 * fit.df_resid
+            return value if np.isfinite(value) else "needs a candidate with residual variation."
+
+        return [*map(one, self.fits)]
+
     def leave_one_out(self) -> list[float | str]:
         def one(fit: Fit) -> float | str:
             value = np.nan

@@ -8,9 +8,13 @@ from regpipe.study.mapping import Section, Several
 from regpipe.study.table_keys import Tables, TablesKey
 
 SectionKey: TypeAlias = Literal[
-    "answer", "changes", "introduction", "data", "ranking", "search", "model", "meaning",
-    "checks", "test", "predictions", "discussion", "candidates", "methods", "provenance",
-    "tables",
+    "answer", "changes", "introduction", "data", "ranking", "search", "model", "questions",
+    "meaning", "checks", "test", "extras", "predictions", "discussion", "candidates", "methods",
+    "provenance", "tables",
+]  # fmt: skip
+Extra: TypeAlias = Literal[
+    "anova_type2", "anova_type3", "correlations", "scatterplots", "partial_residuals",
+    "added_variables",
 ]  # fmt: skip
 Paper: TypeAlias = Annotated[Literal["a4", "letter"], BeforeValidator(lambda v: str(v).lower())]
 
@@ -34,5 +38,7 @@ class ReportSpec(Section):
     """A folder with your own report.html.j2."""
     text: Texts = Field(default_factory=Texts)
     tables: TablesKey = Field(default_factory=Tables)
+    extras: Several[Extra] = ()
+    """Tables and plots to add, which the report does not show by default."""
     sections: Several[SectionKey] | None = None
     """The sections to show, in order. Default: all."""

@@ -153,6 +153,12 @@ class StudySpec(Section):
     """With `auto`, tables are R's and findings use errors that hold. Any other sets both."""
     level: Annotated[float, Field(ge=0.5, le=0.9999)] = 0.95
     """The confidence level of every interval, which also decides what is a clear finding."""
+    focus: Several[str] = ()
+    """The predictors that the study is about. They lead the report, and searches keep them."""
+    hypotheses: dict[str, Annotated[Several[str], Field(min_length=1)]] = Field(
+        default_factory=dict
+    )
+    """Equations in the chosen model's coefficients. Those of one name are tested together."""
     predict: tuple[dict[str, str], ...] | Source | None = None
     """Rows to predict, in the data file's own units, or a file of them."""
     test: (

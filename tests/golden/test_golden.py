@@ -12,8 +12,7 @@ from regpipe.data.reader import read
 from regpipe.formula.compiler import Compiler
 from regpipe.formula.design import Designer
 from regpipe.formula.terms import expand, sides
-from regpipe.inference.anova import marginal
-from regpipe.models import CLASSICAL
+from regpipe.inference.anova_types import MOST_WORK, type2
 from regpipe.report.export.results_json import as_data
 from regpipe.sample.blocks import Sample
 from regpipe.sample.variables import Variables
@@ -81,7 +80,7 @@ def test_the_study_has_rs_numbers(case, tmp_path):
     got |= {"rows_used": got["data"]["rows_used"], "models": {m["name"]: m for m in got["models"]}}
     for model in result.models:
         if model.fit and "marginal" in case["models"][model.name]:
-            rows = marginal(model.fit, result.qr, CLASSICAL)
+            rows = type2(model.fit.classical(), result.qr, MOST_WORK)
             got["models"][model.name]["marginal"] = [
                 {"term": row.term, "df": row.test.df, "p": row.test.p} for row in rows
             ]

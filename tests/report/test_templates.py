@@ -65,6 +65,17 @@ def penalised_results(folder):
     yield result_of(folder, "mtcars", models={"m": models["lasso"]}, report={"brief": True})
 
 
+def question_results(folder):
+    extras = ["anova_type2", "anova_type3", "correlations", "scatterplots"]
+    keys = {"focus": "cyl", "hypotheses": {"h": "wt = 0"}}
+    shown = {"extras": [*extras, "partial_residuals", "added_variables"]}
+    yield result_of(folder, "mtcars", models={"m": "mpg ~ factor(cyl) + wt"}, report=shown, **keys)
+    models = {"m": {"formula": "mpg ~ hp + wt", "method": "lasso", "lambda": 1}, "n": "mpg ~ cyl"}
+    yield result_of(folder, "mtcars", models=models, choose="m", report=shown, **keys)
+    wide = {"g": np.arange(180) % 60, "y": np.sin(np.arange(180) ** 2)}
+    yield result_of(folder, wide, models={"m": "y ~ factor(g)"}, focus="g")
+
+
 def rare_results(folder):
     """Yield studies that show what the examples do not."""
     texts = {"text": {"introduction": "Before.", "discussion": "After."}}
@@ -130,6 +141,7 @@ def rare_results(folder):
     separated = {"g": list("aaaabbbb"), "y": [0, 0, 0, 0, 3, 1, 0, 2]}
     yield result_of(folder, separated, models={"m": "y ~ g"}, family="poisson")
     yield from penalised_results(folder)
+    yield from question_results(folder)
     for data in (ratings(spread=0.9), ratings(25)):
         yield result_of(folder, data, models={"m": "y ~ x + g"}, family="ordinal")
     yield result_of(folder, counts(theta=1.0), models={"m": inflated()})

@@ -22,7 +22,7 @@ _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct",
 
 @dataclass(frozen=True, slots=True)
 class Scale:
-    """An axis with its range settled."""
+    """An axis with its range settled. On a log axis, `low` and `high` are logs to base 10."""
 
     axis: Axis
     low: float
@@ -30,17 +30,24 @@ class Scale:
 
     def fraction(self, values: Values) -> Array:
         """Place values between 0 and 1. One that cannot be shown becomes NaN."""
-        fractions = (np.asarray(values, dtype=float) - self.low) / (self.high - self.low)
+        fractions = (_positions(self.axis, values) - self.low) / (self.high - self.low)
         return np.where(np.isfinite(fractions), fractions, np.nan)
+
+
+def _positions(axis: Axis, values: Values) -> Array:
+    with np.errstate(all="ignore"):
+        return np.log10(values) if axis.scale == "log" else np.asarray(values, dtype=float)
 
 
 def fit_scale(axis: Axis, extents: Iterable[Values], *, from_zero: bool, tight: bool) -> Scale:
     """Return a scale that covers the values. `tight` drops both margins, `from_zero` one at 0."""
     if axis.categories:
         return Scale(axis, -0.6, len(axis.categories) - 0.4)
-    values = np.concatenate([[], *extents])
+    values = _positions(axis, np.concatenate([[], *extents]))
     values = values[np.isfinite(values)]
-    floor, ceiling = axis.limits
+    floor, ceiling = (
+        None if end is None else _positions(axis, [end]).item() for end in axis.limits
+    )
     least, most = (float(values.min()), float(values.max())) if values.size else (0.0, 1.0)
     low = floor if floor is not None and math.isfinite(floor) else least
     high = ceiling if ceiling is not None and math.isfinite(ceiling) else most
@@ -98,6 +105,11 @@ def _choices(scale: Scale) -> Iterator[Ticks]:
     if scale.axis.scale == "date":
         yield from _date_choices(low, high)
         return
+    if scale.axis.scale == "log":
+        low, high = 10**low, 10**high
+        if high > 8 * low:  # A narrower range is marked evenly.
+            yield from _log_choices(low, high)
+            return
     least = 1 if scale.axis.scale == "count" else 0
     largest = max(abs(low), abs(high))
     for step in round_steps(max(least, (high - low) / 10)):
@@ -105,6 +117,13 @@ def _choices(scale: Scale) -> Iterator[Ticks]:
         yield [(value, tick_label(value, step, largest)) for value in values]
         if step > high - low:
             return
+
+
+def _log_choices(low: float, high: float) -> Iterator[Ticks]:
+    powers = range(exponent(low), exponent(high) + 1)
+    for digits, stride in (("125", 1), ("13", 1), *(("1", n) for n in (1, 2, 3, 5, 10, 50))):
+        values = (float(f"{d}e{power}") for power in powers if power % stride == 0 for d in digits)
+        yield [(v, tick_label(v, v, v)) for v in values if low <= v <= high]
 
 
 def _date_choices(low: float, high: float) -> Iterator[Ticks]:

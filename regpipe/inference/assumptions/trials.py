@@ -110,12 +110,13 @@ class Trial:
         else:
             design = Designer(compiler).design(changed.formula)
         estimated = 0 if new_left else model.estimated
+        trial = Model(design, left, changed.family, changed.estimator, estimated)
         # A Box-Cox power that has been found is kept, and not looked for again.
         entrants = (
             replace(context.candidate, model=model, scale="identity"),
             replace(
                 changed,
-                model=Model(design, left, changed.family, changed.estimator, estimated),
+                model=replace(trial, cp_variance=np.nan if new_left else model.cp_variance),
                 scale=changed.scale if new_left else "identity",
             ),
         )

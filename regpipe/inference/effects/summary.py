@@ -1,8 +1,9 @@
 """The effects, importance and reversed slopes of one fit."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import TypeAlias
 
 import numpy as np
 
@@ -20,6 +21,8 @@ from regpipe.sample.dataset import Dataset
 
 MOST_EFFECTS = 30
 
+Slopes: TypeAlias = dict[Effect, list[tuple[float, tuple[Feature, ...]]]]  # See `regrouped`.
+
 
 @dataclass(frozen=True, eq=False)
 class EffectSummary:
@@ -27,7 +30,7 @@ class EffectSummary:
     real_row: bool  # Whether typical values are one row's, as the medians cannot occur together.
     importances: tuple[Importance, ...]  # Of every predictor in the terms, largest first.
     effects: tuple[Effect, ...]  # Of the first `MOST_EFFECTS` of those.
-    slopes: dict[Effect, list[tuple[float, tuple[Feature, ...]]]]  # See `regrouped`.
+    slopes: Slopes
     lines: GroupLines | None
     dataset: Dataset
     survivors: Survivors | None  # If a search chose the model.
@@ -51,6 +54,43 @@ def summarise_effects(
     survivors: Survivors | None,
 ) -> EffectSummary:
     """Find the effects of a fit that has no flaw. The study labels the `described` columns."""
+    surface, real_row = surface_of(covariance, dataset, qr, described, limits)
+    with np.errstate(all="ignore"):
+        sizes = [importance(surface, p) for p in surface.predictors if p.in_terms]
+        sizes.sort(key=lambda size: -np.nan_to_num(abs(size.value), nan=-1))
+        trend = surface.trend()
+        effects = [_effect(trend, size.predictor, survivors) for size in sizes[:MOST_EFFECTS]]
+        numeric = [effect for effect in effects if effect.form != "levels"]
+        lines = None
+        if len(numeric) == 1 and not surface.seasons:
+            centring = dataset.centring.get(numeric[0].predictor.name)
+            lines = group_lines(surface, numeric[0], centring.centre if centring else None)
+        parts, fit = {}, covariance.fit
+        for name, own in (fit.parts(covariance) if isinstance(fit, JointFit) else {}).items():
+            part = Surface(own, qr, surface.predictors, surface.rows).trend()
+            within = (e.predictor for e in effects if e.predictor in surface.elsewhere)
+            parts[name] = part, [_effect(part, p, survivors) for p in within if part.columns[p]]
+        return EffectSummary(
+            parts=parts,
+            surface=surface,
+            real_row=real_row,
+            importances=tuple(sizes),
+            effects=tuple(effects),
+            slopes=slopes_of(trend, effects),
+            lines=lines,
+            dataset=dataset,
+            survivors=survivors,
+        )
+
+
+def surface_of(
+    covariance: Covariance,
+    dataset: Dataset,
+    qr: SharedQR,
+    described: Collection[str],
+    limits: Callable[[], Limits | None] = lambda: None,
+) -> tuple[Surface, bool]:
+    """Return a fit's surface, and whether its typical values had to be those of a real row."""
     sample = dataset.sample.thinned(ROWS)
     # A made-up row may lie where a term is undefined. That gives NaN, which is reported as such.
     with np.errstate(all="ignore"):
@@ -62,31 +102,12 @@ def summarise_effects(
         if real_row:
             predictors = at_a_real_row(predictors)
             surface = Surface(covariance, qr, predictors, sample.whole, limits)
-        sizes = [importance(surface, p) for p in predictors if p.in_terms]
-        sizes.sort(key=lambda size: -np.nan_to_num(abs(size.value), nan=-1))
-        trend = surface.trend()
-        effects = [_effect(trend, size.predictor, survivors) for size in sizes[:MOST_EFFECTS]]
-        numeric = [effect for effect in effects if effect.form != "levels"]
-        lines = None
-        if len(numeric) == 1 and not surface.seasons:
-            centring = dataset.centring.get(numeric[0].predictor.name)
-            lines = group_lines(surface, numeric[0], centring.centre if centring else None)
-        parts, fit = {}, covariance.fit
-        for name, own in (fit.parts(covariance) if isinstance(fit, JointFit) else {}).items():
-            part = Surface(own, qr, predictors, sample.whole).trend()
-            within = (e.predictor for e in effects if e.predictor in surface.elsewhere)
-            parts[name] = part, [_effect(part, p, survivors) for p in within if part.columns[p]]
-        return EffectSummary(
-            parts=parts,
-            surface=surface,
-            real_row=real_row,
-            importances=tuple(sizes),
-            effects=tuple(effects),
-            slopes={effect: regrouped(trend, effect) for effect in numeric},
-            lines=lines,
-            dataset=dataset,
-            survivors=survivors,
-        )
+    return surface, real_row
+
+
+def slopes_of(trend: Surface, effects: Iterable[Effect]) -> Slopes:
+    with np.errstate(all="ignore"):
+        return {effect: regrouped(trend, effect) for effect in effects if effect.form != "levels"}
 
 
 def _effect(surface: Surface, predictor: Predictor, survivors: Survivors | None) -> Effect:

@@ -12,7 +12,7 @@ import numpy as np
 from regpipe.errors import Unfittable
 from regpipe.formula import Design
 from regpipe.inference.nested import wald_test
-from regpipe.models import Covariance, SharedQR
+from regpipe.models import Covariance, Fit, SharedQR
 
 FEWEST_DF = 5
 
@@ -77,12 +77,16 @@ def survivors(scope: Design, keep: Set[int], covariance: Covariance, qr: SharedQ
     return found if free else replace(found, tested=True)
 
 
+def has_room(fit: Fit, columns: int) -> bool:
+    """Tell whether the fit's rows are enough to test this many columns."""
+    # With many columns for its rows, a GLM's estimates are too large and their tests too bold.
+    return columns <= (fit.n - FEWEST_DF if fit.family.has_dispersion else fit.n / 4)
+
+
 def _fitted(scope: Design, like: Covariance, terms: list[int], qr: SharedQR) -> Covariance | None:
     """Fit these terms of the scope in the way of the chosen model, if the rows allow it."""
-    n = qr.sample.n
     columns = [j for t in (-1, *terms) for j in np.flatnonzero(np.equal(scope.assign, t)).tolist()]
-    # With many columns for its rows, a GLM's estimates are too large and their tests too bold.
-    if len(columns) > (n - FEWEST_DF if like.fit.family.has_dispersion else n / 4):
+    if not has_room(like.fit, len(columns)):
         return None
     try:
         return like.refit(scope.keeping(columns), qr)

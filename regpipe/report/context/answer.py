@@ -1,6 +1,7 @@
 """The first page: what the chosen model says, a figure, how firm the choice is, and the caveats."""
 
 import math
+from dataclasses import replace
 
 from regpipe import formatting
 from regpipe.criteria import CRITERIA
@@ -8,7 +9,7 @@ from regpipe.errors import ABOUT_GAPS, GRAVE, StudyWarning
 from regpipe.inference.assumptions.verdict import TOO_FEW_ROWS
 from regpipe.models import Nestable, Penalised
 from regpipe.report.content import Data, Figure
-from regpipe.report.context import penalty, random_effects, side_by_side, test_rows
+from regpipe.report.context import penalty, questions, random_effects, side_by_side, test_rows
 from regpipe.report.context.checks import verdict as check_verdict
 from regpipe.report.context.meaning import survival
 from regpipe.report.context.model import identity
@@ -50,6 +51,7 @@ def section(result: StudyResult) -> Data:
         "failed": failed and _lead(failed),
         "null": null and _lead(null),
         "null_is": checked.null_is if isinstance(checked, Validation) else "",
+        "focus": None if brief else questions.focus(result),
         "findings": said.sentences,
         "figure": _figure(result, said),
         "test": test_rows.outcome(result),
@@ -79,6 +81,8 @@ def section(result: StudyResult) -> Data:
 def _figure(result: StudyResult, said: Headline) -> Figure | None:
     """Draw the findings. A search without any has only its error to show."""
     if said.effects and (summary := result.effects):
+        if said.surface:
+            summary = replace(summary, surface=said.surface, effects=(*said.effects,), lines=None)
         return answer_plot.of_effects(Phrasing(result, summary.surface.fit), summary, said.effects)
     shrunken, fit = penalty.summary(result), result.chosen and result.chosen.fit
     if fit and shrunken and shrunken["effects"] and not shrunken["may_be_chance"]:

@@ -6,7 +6,7 @@ from regpipe.report.context import level_probabilities, penalty, random_effects,
 from regpipe.report.context.selection_stability import doubt_about_null
 from regpipe.report.figures.effect_plots import figures
 from regpipe.report.figures.plot_parts import sampled
-from regpipe.report.naming import errors_used
+from regpipe.report.naming import errors_used, label
 from regpipe.report.phrases import sentences
 from regpipe.report.phrases.phrasing import Phrasing
 from regpipe.report.tables import effect_tables
@@ -39,6 +39,7 @@ def section(result: StudyResult) -> Data | None:
         "scope": random_effects.scope(result),
         "absorbed": [grouping.label for grouping in phrasing.fit.model.design.absorbed],
         "search": survival(summary),
+        "focus": [label(result, f.name) for f in result.focus if f.in_chosen and f.adjusted],
         "sampled": sampled(phrasing),
         "typical": _typical(phrasing, summary),
         "effects": [sentences.describe(phrasing, summary, effect) for effect in told],

@@ -11,6 +11,7 @@ from regpipe.formula.syntax import Call, Name, Node, names_in, walk
 from regpipe.models import Fit
 from regpipe.models.base import RCall
 from regpipe.planning.parsed import check_names, left_parts, parse_study
+from regpipe.report.export import r_questions
 from regpipe.report.export.r_code import as_tree, code, name, number, string, vector
 from regpipe.result import ModelResult, StudyResult
 from regpipe.sample.variables import typed
@@ -81,12 +82,13 @@ class _Script:
         parts = (part for tree in self.trees for part, _ in walk(tree))
         dataset, outcomes = self.result.dataset, left_parts(self.written.models[0].left)
         kinds = {label: dataset.sample.probe(self.names[label]).kind for label in self.derived}
+        models = [*self.result.models, *r_questions.refits(self.result)]
         return text_file(
             "reproduce.R.j2",
             script_file=SCRIPT,
             data_file=DATA,
             title=self.spec.title or self.result.study.name,
-            functions={call.function for m in self.result.models if (call := self._call(m))},
+            functions={call.function for m in models if (call := self._call(m))},
             called={part.function for part in parts if isinstance(part, Call)},
             columns=self.columns,
             period=self.period,
@@ -100,7 +102,9 @@ class _Script:
             groups=self.groups,
             complete=Call("complete.cases", tuple(self.needed)),
             outcomes=Call("cbind", outcomes) if len(outcomes) == 2 else None,
-            fits=[(m, self._fitting(m, m.fit)) for m in self.result.models if m.fit],
+            fits=[(m, self._fitting(m, m.fit)) for m in models if m.fit],
+            hypotheses=r_questions.hypotheses(self.result),
+            marginal_means=r_questions.marginal_means(self.result),
             code=partial(code, columns=self.names, skip_gaps=True),
             held_back=self._held_back(),
             name=name,

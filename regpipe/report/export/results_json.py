@@ -18,6 +18,7 @@ from regpipe.models import AbsorbedFactors, Downweighting, Fit, GroupEffects, Pe
 from regpipe.report.context.two_parts import part_effects
 from regpipe.report.export import penalty_json
 from regpipe.report.export.gaps_json import gaps_json, imputation_json
+from regpipe.report.export.questions_json import questions_data
 from regpipe.report.naming import errors_used
 from regpipe.report.phrases import sentences
 from regpipe.report.phrases.phrasing import Phrasing
@@ -69,6 +70,7 @@ def as_data(result: StudyResult) -> dict[str, Any]:
             ],
             "findings": findings(result),
             "findings_errors": _findings_errors(result),
+            **questions_data(result),
             "data": _data(result),
             "imputation": imputation_json(result),
             "models": [model_data(model, result) for model in result.models],
@@ -196,12 +198,11 @@ def model_data(model: ModelResult, result: StudyResult) -> dict[str, Any]:
         row |= _fit(model, model.fit)
     if model.detail:
         row |= _detail(model.detail, result)
+        row["anova_type2"], row["anova_type3"] = map(anova_rows, result.anova_by_type(model))
         if isinstance(model.fit, Penalised):
             row["penalty"] = penalty_json.penalty(model.fit, result.qr)
     if isinstance(model.fit, Downweighting):
         row["downweighted"] = _downweighted(model.fit, result)
-    if model is result.chosen:
-        row["anova_type2"] = anova_rows(result.marginal_anova)
     return dict(_strict(row))
 
 

@@ -77,6 +77,11 @@ def values_along(x: Predictor, by: Predictor | None = None, level: float = 0) ->
 def across(phrasing: Phrasing, x: Predictor) -> Axis:
     if x.is_categorical:
         return Axis(phrasing.label(x), categories=plot_parts.level_names(phrasing, x)[:MOST_LEVELS])
+    summary = phrasing.result.effects
+    if summary and any(
+        e.predictor.expression == x.expression and e.form == "log" for e in summary.effects
+    ):
+        return Axis(f"{plot_parts.axis(phrasing, x).label}, on a log scale", "log")
     return plot_parts.axis(phrasing, x)
 
 

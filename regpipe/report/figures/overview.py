@@ -18,6 +18,7 @@ from regpipe.table import Array, Column
 MOST_ROWS = 50_000
 MOST_READ = 200
 MOST_NUMERIC = 5
+MOST_ASKED = 10
 MOST_BOXED = 6
 MOST_FACTORS = 4
 MOST_LEVELS = 30
@@ -63,6 +64,24 @@ def overview(result: StudyResult) -> Data:
     }
 
 
+def numeric_variables(result: StudyResult) -> dict[str, Expression]:
+    """List the study's variables that are numbers, the response first."""
+    variables, sample = result.variables | _groupings(result), result.dataset.sample
+    return {name: own for name, own in variables.items() if sample.probe(own).kind == "number"}
+
+
+def scatterplots(result: StudyResult) -> Figure | None:
+    """Draw the scatterplot matrix of more variables than the data section has room for."""
+    sample, variables = result.dataset.sample, numeric_variables(result)
+    if len(variables) < 2:
+        return None
+    block = sample.thinned(MOST_ROWS).whole
+    columns = {name: block.column(own) for name, own in list(variables.items())[: MOST_ASKED + 1]}
+    made = _matrix(result, columns, MOST_ASKED)
+    sampled = {"shown": MOST_ROWS, "rows": sample.rows} if sample.rows > MOST_ROWS else None
+    return Figure("scatterplots", made.chart, made.about | {"sampled": sampled})
+
+
 def _axis(result: StudyResult, name: str, column: Column) -> Axis:
     return Axis(with_unit(result, name), "date" if column.kind == "date" else "linear")
 
@@ -71,8 +90,8 @@ def _about(result: StudyResult, shown: Sequence[str], columns: Collection[str]) 
     return {"names": [label(result, name) for name in shown], "cut": len(shown) < len(columns)}
 
 
-def _matrix(result: StudyResult, numeric: dict[str, Column]) -> Figure:
-    shown = list(numeric.items())[:MOST_NUMERIC]
+def _matrix(result: StudyResult, numeric: dict[str, Column], most: int = MOST_NUMERIC) -> Figure:
+    shown = list(numeric.items())[:most]
     if len(shown) > 2:  # The bottom row then shows the response against each predictor.
         shown.append(shown.pop(0))
     axes = [_axis(result, name, column) for name, column in shown]

@@ -6,7 +6,8 @@ import numpy as np
 
 from regpipe import formatting
 from regpipe.inference.effects.comparisons import Comparison, Effect
-from regpipe.inference.effects.summary import EffectSummary
+from regpipe.inference.effects.surface import Surface
+from regpipe.inference.questions.focus import Estimate
 from regpipe.report import naming
 from regpipe.report.phrases import sentences
 from regpipe.report.phrases.phrasing import Phrasing
@@ -23,14 +24,19 @@ class Headline:
     sentences: list[Text]
     effects: list[Effect]  # Those that the sentences quote.
     more_predictors: int | None = None  # None where no other predictor is held fixed.
+    surface: Surface | None = None  # Of the effects, if they are a focus's and not the summary's.
 
 
 def headline(result: StudyResult, *, lay: bool = False) -> Headline:
-    """Return up to three findings, the clear and large first. For a `lay` reader, name no CI."""
+    """Return the focus, or up to three findings, the clear and large first. `lay` names no CI."""
     summary = result.effects
     if summary is None:
         return Headline([], [])
     phrasing = Phrasing(result, summary.surface.fit, lay)
+    if focus := [f.adjusted for f in result.focus if f.adjusted and f.adjusted.effect.known]:
+        said = [of_focus(result, estimate, lay) for estimate in focus]
+        effects = [estimate.effect for estimate in focus[:MOST_FINDINGS]]
+        return Headline(said, effects, surface=focus[0].surface)
     if not summary.effects:
         return Headline([sentences.constant(phrasing, summary)], [])
     effects = sorted((e for e in summary.effects if e.known), key=lambda e: not e.is_clear)
@@ -48,14 +54,18 @@ def headline(result: StudyResult, *, lay: bool = False) -> Headline:
     found: list[Text] = []
     for effect in effects[: MOST_FINDINGS - len(turned)]:
         if len(plain(tuple(found))) < ENOUGH:
-            found.append(finding(phrasing, summary, effect))
+            found.append(finding(phrasing, summary.surface, effect))
     quoted = effects[: len(found)]
     found[1:1] = turned
     several = len(summary.surface.predictors) > 1
     return Headline(found, quoted, len(summary.importances) - len(quoted) if several else None)
 
 
-def finding(phrasing: Phrasing, summary: EffectSummary, effect: Effect) -> Text:
+def of_focus(result: StudyResult, estimate: Estimate, lay: bool = False) -> Text:
+    return finding(Phrasing(result, estimate.surface.fit, lay), estimate.surface, estimate.effect)
+
+
+def finding(phrasing: Phrasing, surface: Surface, effect: Effect) -> Text:
     """Write "Temperature: Ozone averages 4.4% higher for each extra °F (95% CI …), about …"."""
     quoted, several = sentences.quoted_comparisons(effect), sentences.is_several(effect)
     items: list[Text] = []
@@ -75,7 +85,7 @@ def finding(phrasing: Phrasing, summary: EffectSummary, effect: Effect) -> Text:
     return (
         (Span("strong", phrasing.label(effect.predictor)), _contrast(phrasing, effect), ": "),
         (body, sentences.qualifiers(phrasing, effect, quoted, alone=True), "."),
-        _typical_case(phrasing, summary, effect, quoted),
+        _typical_case(phrasing, surface, effect, quoted),
     )
 
 
@@ -137,7 +147,7 @@ def _is_bounded(found: Comparison) -> bool:
 
 
 def _typical_case(
-    phrasing: Phrasing, summary: EffectSummary, effect: Effect, quoted: list[Comparison]
+    phrasing: Phrasing, surface: Surface, effect: Effect, quoted: list[Comparison]
 ) -> str:
     """Put the first comparison in the response's own units, if it is a ratio or a prediction."""
     found = quoted[0]
@@ -145,7 +155,7 @@ def _typical_case(
         return ""
     before, after = found.before, found.after
     if effect.scale.is_ratio:
-        surface, values = summary.surface.trend(), {effect.predictor: found.start}
+        surface, values = surface.trend(), {effect.predictor: found.start}
         values |= {} if found.at is None else {effect.moderators[0]: found.at}
         before = float(surface.predicted(surface.typical.at(values))[1][0])
         after = before * found.estimate

@@ -8,8 +8,9 @@ from regpipe.inference.effects.summary import EffectSummary
 from regpipe.models import CLASSICAL, AdditiveErrors, Fit, Nestable
 from regpipe.report.content import Column, Figure, Table
 from regpipe.report.figures.plot_parts import sampled
+from regpipe.report.naming import errors_used
 from regpipe.report.phrases.phrasing import Phrasing
-from regpipe.result import ModelResult
+from regpipe.result import ModelResult, StudyResult
 from regpipe.text import em
 
 MOST_TERMS = 40
@@ -38,6 +39,28 @@ def anova_table(phrasing: Phrasing, model: ModelResult) -> Table | None:
         "left_out": len(sequential) - len(terms),
     }
     return Table("anova", [*columns, *first, *second], about)
+
+
+def type2_table(result: StudyResult) -> Table | None:
+    return _of_type(result, "anova_type2", result.marginal_anova)
+
+
+def type3_table(result: StudyResult) -> Table | None:
+    rows = result.anova_by_type(result.chosen)[1] if result.chosen else ()
+    return _of_type(result, "anova_type3", rows)
+
+
+def _of_type(result: StudyResult, key: str, rows: tuple[AnovaRow, ...]) -> Table | None:
+    if not (rows and result.chosen and (fit := result.chosen.fit)):
+        return None
+    terms = [row.term for row in rows]
+    names = Column("Term", terms if _is_wald(fit) else [*terms, "Residuals"], "code")
+    about = {
+        "errors": errors_used(result),
+        "searched": result.chosen.standing.candidate.was_searched,
+        "interactions": any(len(term) > 1 for term in fit.model.design.formula.terms),
+    }
+    return Table(key, [names, *_tests(Phrasing(result, fit), terms, rows, "")], about)
 
 
 def _is_wald(fit: Fit) -> bool:

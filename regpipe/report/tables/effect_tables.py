@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from regpipe.inference.effects.comparisons import Comparison, Effect
+from regpipe.inference.effects.effect_scale import Scale
 from regpipe.inference.effects.group_lines import Estimate, GroupLines
 from regpipe.report.content import Column, Table
 from regpipe.report.phrases import sentences
@@ -26,19 +27,8 @@ def comparisons(phrasing: Phrasing, effects: Sequence[Effect]) -> Table:
     ]
     left_out = sum(len(effect.comparisons) for effect in effects) - len(rows)
     values = [(found.estimate, found.low, found.high) for _, found in rows]
-    unit = "in probability" if phrasing.event else difference_unit(phrasing.unit)
-    difference = f"Difference ({unit})" if unit else "Difference"
-    ratio = capital(phrasing.ratio or "ratio")
-    kinds = [ratio if effect.scale.is_ratio else difference for effect, _ in rows]
-    columns = [
-        Column("Predictor", [phrasing.label(effect.predictor) for effect, _ in rows], "text"),
-        Column("Comparison", [_change(phrasing, *row) for row in rows], "text"),
-    ]
-    if any(effect.moderators for effect in effects):
-        columns.append(Column("When", [_when(phrasing, *row) for row in rows], "text"))
-    mixed = len(set(kinds)) > 1
-    if mixed:
-        columns.append(Column("Measure", kinds, "text"))
+    columns, heading = describing(phrasing, rows)
+    mixed = heading == "Estimate"
     about = {
         "subject": phrasing.subject(None if mixed else scale),
         "ratios": any(effect.scale.is_ratio for effect in effects),
@@ -46,10 +36,32 @@ def comparisons(phrasing: Phrasing, effects: Sequence[Effect]) -> Table:
         "dashes": np.isnan(values).any(),
         "left_out": left_out,
     }
-    columns += _estimates(
-        phrasing, "Estimate" if mixed else kinds[0], values, any(c.adjusted for _, c in rows)
-    )
+    columns += estimates(phrasing, heading, values, any(c.adjusted for _, c in rows))
     return Table("comparisons", columns, about)
+
+
+def measure(phrasing: Phrasing, scale: Scale) -> str:
+    """Name what a comparison is: "Odds ratio", or "Difference (kg)"."""
+    if scale.is_ratio:
+        return capital(phrasing.ratio or "ratio")
+    unit = "in probability" if phrasing.event else difference_unit(phrasing.unit)
+    return f"Difference ({unit})" if unit else "Difference"
+
+
+def describing(
+    phrasing: Phrasing, rows: Sequence[tuple[Effect, Comparison]]
+) -> tuple[list[Column], str]:
+    """Return the columns that say what each row compares, and the heading for its estimate."""
+    columns = [
+        Column("Predictor", [phrasing.label(effect.predictor) for effect, _ in rows], "text"),
+        Column("Comparison", [_change(phrasing, *row) for row in rows], "text"),
+    ]
+    if any(effect.moderators for effect, _ in rows):
+        columns.append(Column("When", [_when(phrasing, *row) for row in rows], "text"))
+    kinds = [measure(phrasing, effect.scale) for effect, _ in rows]
+    if len(set(kinds)) > 1:
+        return [*columns, Column("Measure", kinds, "text")], "Estimate"
+    return columns, kinds[0]
 
 
 def _change(phrasing: Phrasing, effect: Effect, found: Comparison) -> str:
@@ -67,7 +79,7 @@ def _when(phrasing: Phrasing, effect: Effect, found: Comparison) -> str:
     return f"{phrasing.label(moderator)} is {phrasing.value(moderator, found.at)}"
 
 
-def _estimates(
+def estimates(
     phrasing: Phrasing, heading: Text, values: Sequence[Estimate], adjusted: bool = False
 ) -> list[Column]:
     """Give estimates and their intervals, with enough figures to tell the ends apart."""
@@ -93,8 +105,8 @@ def lines(phrasing: Phrasing, found: GroupLines) -> Table:
     ]
     columns = [
         *groups,
-        *_estimates(phrasing, "Intercept", [line.intercept for line in found.lines]),
-        *_estimates(phrasing, "Slope", [line.slope for line in found.lines]),
+        *estimates(phrasing, "Intercept", [line.intercept for line in found.lines]),
+        *estimates(phrasing, "Slope", [line.slope for line in found.lines]),
     ]
     low, high = predictor.ends
     about = {

@@ -1,0 +1,1 @@
+"""What the author asked beforehand: the study's `focus` and `hypotheses`."""
