@@ -22,6 +22,8 @@ def rows(rng: Generator, n: int, tau: float, kind: str) -> pd.DataFrame:
         errors = (errors - ndtri(tau)) * np.exp(0.6 * x)
     elif kind == "skewed":
         errors = rng.exponential(size=n)
+    elif kind == "heavy tails":
+        errors = rng.standard_t(3, n)
     elif kind == "rounded":
         x, errors = 1.0 * (x > 0), np.round(2 * errors + 0.5)
     elif kind == "groups":
@@ -58,6 +60,7 @@ SCENARIOS = [
     scenario(400, 0.5, "uneven"),
     scenario(100, 0.9, "uneven"),
     scenario(200, 0.9, "skewed"),
+    scenario(400, 0.95, "heavy tails"),
     scenario(400, 0.5, "rounded"),
     scenario(300, 0.5, "groups"),
     scenario(300, 0.9, "groups"),

@@ -20,7 +20,8 @@ from regpipe.study.pipeline import load_pipeline
 def init(
     data: Annotated[str | None, typer.Argument(help="A data file.", show_default=False)] = None,
     response: Annotated[
-        str | None, typer.Option(help="The column to explain. Default: a guess.", metavar="COLUMN")
+        str | None,
+        typer.Option(help="The column to explain. Needed unless it is plain.", metavar="COLUMN"),
     ] = None,
     example: Annotated[
         str | None,

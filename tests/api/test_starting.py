@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -22,7 +24,11 @@ def started(folder, columns, response=None):
 
 @pytest.mark.parametrize("data", sorted((STUDIES / "data").glob("*.csv")), ids=lambda p: p.stem)
 def test_the_study_for_each_example_file_runs_as_it_stands(data, tmp_path):
-    result = regpipe.run(selection_only(regpipe.load(regpipe.init(data, out=tmp_path))))
+    try:
+        path = regpipe.init(data, out=tmp_path)
+    except regpipe.InputError as error:
+        path = regpipe.init(data, re.search(r"--response (\S+)`", str(error))[1], tmp_path)
+    result = regpipe.run(selection_only(regpipe.load(path)))
     assert result.ranking["rank"].notna().all()
     usual = {"airquality": "Ozone", "boston": "medv", "cars": "dist", "mtcars": "mpg"}
     assert usual.get(data.stem, "") in result.best.formula.partition("~")[0]
@@ -83,11 +89,11 @@ def test_a_predictor_that_separates_the_outcomes_does_not_stop_the_search(tmp_pa
     assert "v0" in result.best.formula
 
 
-def test_more_predictors_than_rows_are_searched_forward(tmp_path):
+def test_more_predictors_than_rows_get_the_lasso(tmp_path):
     columns = {f"v{n}": noise(n) for n in range(70)}
     text, result = started(tmp_path, columns | {"y": 5 * noise(3) + noise(99)})
-    assert "direction: forward" in text
-    assert "v3" in result.best.coefficients.index
+    assert "method: lasso" in text
+    assert result.best.coefficients.estimate["v3"] > 4
 
 
 def test_nothing_is_overwritten(tmp_path):
@@ -124,3 +130,73 @@ def test_few_rows_are_ranked_by_aicc(tmp_path, rows, first):
     x, error = np.random.default_rng(0).normal(size=(2, rows))
     pd.DataFrame({"x": x, "y": x + error}).to_csv(tmp_path / "d.csv", index=False)
     assert f"criteria: [{first}, " in regpipe.init(tmp_path / "d.csv", "y", tmp_path).read_text()
+
+
+def drafted(folder, columns, response="y"):
+    pd.DataFrame(columns).to_csv(folder / "d.csv", index=False)
+    return regpipe.init(folder / "d.csv", response, folder).read_text("utf-8")
+
+
+def test_numbers_that_only_name_things_are_no_predictors(tmp_path):
+    rng = np.random.default_rng(0)
+    labels = {
+        "PID": 526_301_100 + 1010 * rng.permutation(N),
+        "Order": 3 * np.arange(N) + 7,
+        "line": rng.permutation(N) + 1,
+        "contact": rng.integers(2_000_000_000, 9_000_000_000, N),
+        "zip": rng.choice(rng.integers(10_000, 99_999, 25), N),
+        "country_code": rng.choice(rng.integers(2, 900, 25), N),
+    }
+    measures = {
+        "lipid": rng.permutation(400)[:N] + 90,
+        "year": 1950 + np.arange(N),
+        "number_sold": rng.permutation(5000)[:N],
+    }
+    text = drafted(tmp_path, {"y": noise(1)} | labels | measures)
+    assert "ladder: y ~ lipid * year * number_sold" in text
+
+
+@pytest.mark.parametrize("name", ["rank", "longitude", "country_code"])
+def test_an_unclear_response_is_asked_for(tmp_path, name):
+    columns = {name: (9 * noise(1)).round(), "height": noise(2), "u": noise(4), "girth": noise(3)}
+    with pytest.raises(regpipe.InputError, match=r"likeliest: .*girth.*\n.*--response [gh]"):
+        drafted(tmp_path, columns, None)
+    assert not list(tmp_path.glob("*.yaml"))
+
+
+def test_coded_categories_are_factors(tmp_path):
+    codes = np.arange(N) % 4 + 1
+    columns = {"Diet": codes, "children": codes[::-1] % 3, "y": noise(1) + 9 * (codes == 2)}
+    _, result = started(tmp_path, columns)
+    assert result.best.coefficients.estimate["Diet2"] == pytest.approx(9, abs=1.5)
+    assert "children1" not in result.best.coefficients.index
+
+
+@pytest.mark.parametrize("wild", [0, 40])
+def test_gross_outliers_get_a_robust_rival(tmp_path, wild):
+    y = noise(1) + noise(2) + wild * (np.arange(N) % 25 == 3)
+    _, result = started(tmp_path, {"x": noise(1), "y": y})
+    assert (result.best.name == "robust") == bool(wild)
+
+
+@pytest.mark.parametrize(("gaps", "used"), [(3, N - 3), (20, N)])
+def test_gaps_that_would_cost_many_rows_are_imputed(tmp_path, gaps, used):
+    x = np.where(np.arange(N) < gaps, np.nan, noise(1))
+    _, result = started(tmp_path, {"x": x, "u": noise(3), "y": noise(1) + noise(2)})
+    assert result.to_dict()["data"]["rows_used"] == used
+
+
+@pytest.mark.parametrize("levels", [(1, 2, 3, 4, 5), ("Poor", "Fair", "Good", "Very good")])
+def test_a_rating_scale_is_ordinal(tmp_path, levels):
+    cuts = np.linspace(-1.2, 1.2, len(levels) - 1)
+    y = np.array(levels)[np.searchsorted(cuts, noise(1) + noise(2))]
+    _, result = started(tmp_path, {"x": noise(1), "y": y})
+    assert set(result.ranking.family) == {"ordinal"}
+    assert result.best.coefficients.estimate["x"] > 1
+
+
+def test_too_many_zeros_get_a_zero_inflated_rival(tmp_path):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=400)
+    y = rng.poisson(np.exp(1.3 + 0.4 * x)) * (rng.random(400) < 0.6)
+    assert started(tmp_path, {"x": x, "y": y})[1].best.name == "zeros"

@@ -13,7 +13,8 @@ from regpipe.study.study import load_study
 def init(data: AnyPath, response: str | None = None, out: AnyPath | None = None) -> Path:
     """Write a study of a data file, and return its path.
 
-    Without `response`, one is guessed. `out` is the study file, or a folder for it; the default
+    Without `response`, it must be plain from the columns, or an `InputError` lists the likely ones.
+    `out` is the study file, or a folder for it; the default
     is the data file's name with `.yaml`, in the current folder.
     """
     from regpipe.api.scaffold.draft import draft

@@ -33,7 +33,7 @@ def time_within(table: Table, group: str, names: Iterable[str]) -> str | None:
     ids = table.columns[group].values
     for name in names:
         column = table.columns[name]
-        if column.kind == "number" and _is_time(name) and values_per_group(column.values, ids) >= 3:
+        if column.kind == "number" and is_time(name) and values_per_group(column.values, ids) >= 3:
             return name
     return None
 
@@ -44,7 +44,7 @@ def values_per_group(values: Array, ids: Array) -> float:
     return len(pairs) / max(len(np.unique(pairs[:, 0])), 1)
 
 
-def _is_time(name: str) -> bool:
+def is_time(name: str) -> bool:
     return any(word.removesuffix("s") in _TIME_WORDS for word in words(name))
 
 
@@ -60,11 +60,11 @@ def _numbers_runs(table: Table, name: str) -> bool:
     """Tell whether each value is one run of rows, through which a time goes on."""
     ids = table.columns[name].values
     groups, runs = np.unique(ids), 1 + np.count_nonzero(np.diff(ids))
-    if _is_time(name) or runs > len(groups) or len(groups) < MANY_GROUPS:
+    if is_time(name) or runs > len(groups) or len(groups) < MANY_GROUPS:
         return False
     is_dense = groups[-1] - groups[0] < 1.25 * len(groups)  # Unlike doses or temperatures.
     return bool(is_dense) and any(
         values_per_group(column.values, ids) >= 1.5
         for other, column in table.columns.items()
-        if _is_time(other) or column.kind == "date"
+        if is_time(other) or column.kind == "date"
     )
