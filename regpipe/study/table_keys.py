@@ -97,7 +97,7 @@ class Tables(Section):
 
 def _switches(value: object) -> object:
     """Read `[table1, aicc]` and `{aicc: true}` as tables with their default options."""
-    words: dict[str, object] = {"true": {}, "on": {}, "none": {}, "false": None, "off": None}
+    words: dict[str, object] = {"true": {}, "on": {}, "false": None, "off": None}
     if isinstance(named := _headed(value), dict):
         return {k: {} if v == k else words.get(str(v).lower(), v) for k, v in named.items()}
     return value

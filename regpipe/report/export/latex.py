@@ -11,7 +11,7 @@ from regpipe.report.render.table_layout import Grid
 from regpipe.text import Text
 
 # An article's text is 345 pt wide: so many of the layout's ems in normal type, and in small.
-_NORMAL_WIDTH, _SMALL_WIDTH = 33.0, 42.0
+_NORMAL_WIDTH, _SMALL_WIDTH = 33.0, 40.0
 MOST_ROWS = 36  # Of one float, which cannot break across pages.
 _ALIGNMENTS = {"number": "r", "mark": "c", "centred": "c"}
 _RAGGED = {"l": r"\raggedright", "c": r"\centering", "r": r"\raggedleft"}

@@ -8,9 +8,10 @@ from regpipe.report.export.word.markup import Xml, characters, element
 
 LONGEST_LINE = 68  # Letters of a fitted equation. LibreOffice never breaks an equation itself.
 _LARGE_OPERATORS = set("∑∏∐∫∬∭∮⋃⋂⋁⋀")
-_RELATIONS = set("=≠<>≤≥≈∼∝")
-_ENDS_OPERAND = _RELATIONS | set("+−±,;")
+_ENDS_OPERAND = set("=≠<>≤≥≈∼∝+−±,;")
 _BRACKETS = {"(": ")", "[": "]", "{": "}", "|": "|", "‖": "‖", "⟨": "⟩"}
+# LibreOffice takes these for its own commands, and so too an operator that lacks an operand.
+_MISREAD = set("()[]⟨⟩|‖*&#^_")
 _BARS = set("¯―‾_")
 _ACCENTS = {
     "^": "\u0302", "ˆ": "\u0302", "~": "\u0303", "˜": "\u0303", "˙": "\u0307", "¨": "\u0308",
@@ -117,11 +118,15 @@ def _row(nodes: list[Element]) -> list[Xml]:
             scripts = dict(zip(_SCRIPTS.get(last.tag, []), map(_node, last[1:]), strict=True))
             made.append(_scripted([group], scripts) if scripts else group)
             nodes = nodes[closed + 1 :]
-        elif _text(first) == "|" or (not made and _text(first) in _RELATIONS):
-            made.append(_words(f"{_text(first)} "))  # LibreOffice wants an operand before a sign.
+        elif first.tag == "mo" and made and nodes and _is_infix(_text(first)):
+            made.append(_symbol(_text(first)))
         else:
             made += _node(first)
     return made
+
+
+def _is_infix(text: str) -> bool:
+    return len(text) == 1 and text not in _MISREAD
 
 
 def _closing_place(opening: Element, nodes: Sequence[Element]) -> int | None:
@@ -182,7 +187,11 @@ def _node(node: Element) -> list[Xml]:
             return [_words(re.sub(r"\\([_$%&#{}])", r"\1", text))]
         case "mi" | "mo", _ if len(text) > 1 and text.isalpha():  # A name such as log.
             return [_words(f"{text}\N{THIN SPACE}")]
-        case "mi" | "mn" | "mo", []:
+        case "mi" | "mo", [] if text in ("{", "}"):
+            return [_symbol(text)]
+        case "mi" | "mo", [] if node.tag == "mo" or text in _MISREAD:
+            return [_words(text)] if text else []
+        case "mi" | "mn", []:
             return [_symbol(text, node.get("mathvariant") == "normal")] if text else []
         case "mspace", _:
             width = node.get("width", "")
