@@ -1,8 +1,10 @@
 """A table as LaTeX that fits the page of a plain article. Whatever a cell says stays text."""
 
+import math
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import pairwise
 
 from regpipe.report.content import Table
 from regpipe.report.export.table_files import styled
@@ -84,12 +86,10 @@ def to_latex(table: Table) -> str:
 
 def _pages(table: Table, count: int) -> Iterator[range]:
     """Yield the rows of each float. A continued row stays with the one above it."""
-    start = 0
-    while count - start > MOST_ROWS:
-        end = start + MOST_ROWS - (table.rows.get(start + MOST_ROWS) == "continued")
+    floats = max(1, math.ceil(count / MOST_ROWS))
+    ends = (count * n // floats for n in range(floats + 1))
+    for start, end in pairwise(end - (table.rows.get(end) == "continued") for end in ends):
         yield range(start, end)
-        start = end
-    yield range(start, count)
 
 
 def _tabular(grid: Grid, rows: range) -> Iterator[str]:
@@ -126,7 +126,12 @@ def _tabular(grid: Grid, rows: range) -> Iterator[str]:
         if style == "level":
             cells[0] = rf"\hspace*{{1em}}{cells[0]}"
         shaped = zip(cells, aligns, shares, strict=True)
-        yield " & ".join(box(c, a, s, "t") if a == "l" else c for c, a, s in shaped) + r" \\"
+        yield (
+            " & ".join(
+                box(c, a, s, "t") if a == "l" or c[:1].isalpha() else c for c, a, s in shaped
+            )
+            + r" \\"
+        )
     yield r"\bottomrule"
     yield r"\end{tabular}"
 

@@ -55,7 +55,8 @@ class _Sheet:
         for name, span in groups:
             for place in range(first, first + span):
                 heading = name if place == first else ""
-                self._text(2, place, heading, bold=True, top=1, align="center_across")
+                side = "center_across" if name else "left"
+                self._text(2, place, heading, bold=True, top=1, align=side)
             first += span
         for place, column in enumerate(columns):
             self._column(head, place, column, top=int(not groups))

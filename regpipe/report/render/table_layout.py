@@ -192,13 +192,16 @@ def _measure(table: Table, column: Column, *, upright: bool) -> _Measured:
         body = max(body, width + (_INDENT if is_first and table.rows.get(row) == "level" else 0))
         if cell.order or (column.format == "centred" and _NUMBER.match(plain(cell.text))):
             number = max(number, width)
+        elif column.format == "centred":  # Words among numbers wrap, and widen no column.
+            number = max(number, _widths(cell.text, bold=False)[1])
         elif width > _NARROWEST_TEXT:  # It may be wrapped, but not inside a number.
             for figure in _NUMBER.findall(plain(cell.text)):
                 number = max(number, min(_width(figure, *face), _LONGEST_WORD))
     if column.group:  # The columns under a heading share its longest word.
         span = sum(other.group == column.group for other in table.columns)
         word = max(word, _widths(column.group, bold=True)[1] / span)
-    least = max(min(body, _NARROWEST_TEXT), number, word, min(heading / 3, 8))
+    text = 0 if column.format == "centred" else min(body, _NARROWEST_TEXT)
+    least = max(text, number, word, min(heading / 3, 8))
     return _Measured(column, cells, least + _PADDING, max(least, body, heading) + _PADDING, 0)
 
 

@@ -5,12 +5,14 @@ import docx
 import numpy as np
 import pandas as pd
 import pytest
+from typer.testing import CliRunner
 
 from regpipe.api.study_result import Result
+from regpipe.cli.app import app
 from regpipe.errors import InputError
 from regpipe.inference.group_differences import counts_p
 from regpipe.report.files import render
-from tests.helpers import result_of
+from tests.helpers import result_of, write_study
 
 R = json.loads((Path(__file__).parent / "answers.json").read_text("utf-8"))
 FULL = "low ~ smoke + lwt + factor(race)"
@@ -191,3 +193,22 @@ def test_a_studys_tables_reach_the_exports(tmp_path):
     assert {*files} > {"tables.xlsx", *(f"tables/{name}.tex" for name in report["tables"])}
     Result(result).table("aicc", caption="Mine.").save(tmp_path / "aicc.docx")
     assert "Table\xa01. Mine." in [p.text for p in docx.Document(tmp_path / "aicc.docx").paragraphs]
+
+
+def test_a_document_places_a_table_with_options_and_the_equation_in_word(tmp_path):
+    study = write_study(tmp_path, "birthwt", models={"m": "bwt ~ smoke"}, stability="off")
+    body = '{{ s.table("table1", by="smoke", variables=["low"]) }}\n\n{{ s.text("equation") }}'
+    (tmp_path / "paper.md").write_text(f"---\nstudies: {{s: {study.name}}}\n---\n{body}", "utf-8")
+    arguments = [
+        "run",
+        str(tmp_path / "paper.md"),
+        "--format",
+        "docx",
+        "--out",
+        str(tmp_path / "o"),
+    ]
+    assert CliRunner().invoke(app, arguments).exit_code == 0
+    document = docx.Document(tmp_path / "o" / "paper" / "report.docx")
+    last = [cell.text for cell in document.tables[0].rows[-1].cells]
+    assert last == ["1", "29 (25.2)", "30 (40.5)", "59 (31.2)"]
+    assert document.element.xpath("//m:oMath")

@@ -110,6 +110,7 @@ def test_cells_that_span_keep_their_neighbours_in_place():
         (r"\bar{x}", "m:bar", "x"),
         (r"\begin{pmatrix}a&b\\c&d\end{pmatrix}", "m:d/m:e/m:m/m:mr[2]", "cd"),
         (r"\text{<w:p>}", "m:r", "<w:p>"),
+        (r"a^*", "m:sSup/m:sup/m:r[m:rPr/m:nor]", "*"),
         (r"x^", "m:r", "x^"),
     ],
 )

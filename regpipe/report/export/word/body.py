@@ -25,7 +25,7 @@ _STYLES = {
     ".caption": "Caption", "figcaption": "Caption", "caption": "Caption", ".footnote": "TableNote",
     ".subtitle": "Subtitle", ".byline": "Author", ".lead": "Lead", ".small": "Note",
     ".warning": "Warning", ".callout": "Callout", ".verdict": "Verdict", "blockquote": "Quote",
-    "figure": "Figure", "dd": "ListContinue",
+    "figure": "Figure", ".equation": "Equation", "dd": "ListContinue",
 }  # fmt: skip
 _BULLETS, _NUMBERS = 1, 2  # The lists that templates/word/numbering.xml.j2 defines.
 _DEEPEST_LIST = 8
@@ -94,7 +94,7 @@ class Body:
         marks = {node.tag, *(f".{name}" for name in classes(node))}
         if ".math" in marks:
             return _displayed(equations.from_tex(node.get("data-tex", "")))
-        if ".equation" in marks and node.find(".//*[@data-tex]") is None:
+        if ".fitted" in marks:
             return _displayed(equations.from_styled(node))
         if [classes(child) for child in node] == [["name"], ["value"]]:
             name, value = (self._text.runs(contents(child)) for child in node)
@@ -156,7 +156,7 @@ def _is_block(node: Content) -> bool:
         return False
     if "math" in classes(node):
         return "display" in classes(node)
-    return node.tag in _BLOCKS or any(map(_is_block, node))
+    return node.tag in _BLOCKS or "fitted" in classes(node) or any(map(_is_block, node))
 
 
 def _is(block: Xml | None, style: str) -> bool:
