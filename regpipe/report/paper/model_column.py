@@ -3,9 +3,11 @@
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 
 import numpy as np
 
+from regpipe.formula import Design
 from regpipe.formula.syntax import names_in
 from regpipe.inference.coefficients import Coefficient, coefficients, listed, profile_of
 from regpipe.models import Covariance, Fit, GroupEffects
@@ -19,7 +21,7 @@ from regpipe.study.table_keys import ModelTableSpec
 
 MOST_LEVELS = 10  # A factor with more gets one row.
 # The parts of the table, in order. Terms come first, by the number of their variables.
-INTERCEPT, PARAMETERS, COLLAPSED, RANDOM = range(1000, 1004)
+INTERCEPT, ZERO, PARAMETERS, COLLAPSED, RANDOM = range(1000, 1005)
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,28 +86,22 @@ class ModelColumn:
         return naming.errors_of(covariance.spec) | {"profiled": profiled}
 
     def entries(self) -> Iterator[Entry]:
-        design, positions = self.fit.model.design, dict[str, list[int]]()
-        for j, name in enumerate(design.names):
-            positions.setdefault(name, []).append(j)
-        seen = set()
-        for row in self.coefficients:
-            if not positions.get(row.term):  # Such as a threshold.
-                title = "Other parameters, as estimated"
-                yield Entry(PARAMETERS, None, title, row, row.term, row.term)
-            elif design.assign[j := positions[row.term].pop(0)] < 0:
-                if not self.ratio:  # Its exponential is no ratio.
-                    yield Entry(INTERCEPT, None, "Intercept", row)
-            else:
-                place, level = place_of(design, j)
-                term, title = place.term, term_label(self.result, design, place.term)
-                if self._is_collapsed(term):
-                    yield Entry(COLLAPSED, title, title, "Yes")
-                    continue
-                reference = None if term in seen else reference_of(design, term)
-                if reference and reference[0] != place:
-                    yield Entry(len(term), term, title, "Reference", *reference)
-                seen.add(term)
-                yield Entry(len(term), term, title, row, place, level, self.ratio is not None)
+        design, waiting = self.fit.model.design, dict[str, list[Coefficient]]()
+        for row in self.coefficients:  # A level can give two columns one name.
+            waiting.setdefault(row.term, []).append(row)
+
+        def rows_of(part: Design, prefix: str) -> dict[int, Coefficient]:
+            named = (waiting.get(prefix + name) for name in part.names)
+            return {j: rows.pop(0) for j, rows in enumerate(named) if rows}
+
+        yield from self._terms(design, rows_of(design, ""), self.ratio is not None)
+        if design.zero:
+            for entry in self._terms(design.zero, rows_of(design.zero, "zero_"), False):
+                title = f"Always zero (log-odds): {entry.title}"
+                yield replace(entry, part=ZERO, block=title, title=title)
+        for row in chain(*waiting.values()):  # Such as thresholds.
+            title = "Other parameters (not ratios)" if self.ratio else "Other parameters"
+            yield Entry(PARAMETERS, None, title, row, row.term, row.term)
         for grouping in design.absorbed:
             title = naming.label(self.result, grouping.label)
             yield Entry(COLLAPSED, title, title, "Yes")
@@ -114,8 +110,26 @@ class ModelColumn:
                 sd = Coefficient(part.name, part.sd)
                 yield Entry(RANDOM, None, "Random effects, SD", sd, part.name, part.name)
 
-    def _is_collapsed(self, term: frozenset[str]) -> bool:
-        design = self.fit.model.design
+    def _terms(self, design: Design, rows: dict[int, Coefficient], ratios: bool) -> Iterator[Entry]:
+        """Yield the entries of one linear predictor. `rows` are by the design's columns."""
+        seen = set()
+        for j, row in rows.items():
+            if design.assign[j] < 0:
+                if not ratios:  # Its exponential is no ratio.
+                    yield Entry(INTERCEPT, None, "Intercept", row)
+                continue
+            place, level = place_of(design, j)
+            term, title = place.term, term_label(self.result, design, place.term)
+            if self._is_collapsed(design, term):
+                yield Entry(COLLAPSED, title, title, "Yes")
+                continue
+            reference = None if term in seen else reference_of(design, term)
+            if reference and reference[0] != place:
+                yield Entry(len(term), term, title, "Reference", *reference)
+            seen.add(term)
+            yield Entry(len(term), term, title, row, place, level, ratios)
+
+    def _is_collapsed(self, design: Design, term: frozenset[str]) -> bool:
         if self.spec.collapse is None:
             return any(len(design.variables[label].levels) > MOST_LEVELS for label in term)
         nodes = (design.formula.variables[label] for label in term)

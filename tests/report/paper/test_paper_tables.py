@@ -140,6 +140,8 @@ def test_a_large_factor_and_an_absorbed_one_share_a_row(tmp_path):
         {"formula": "bwt ~ lwt", "method": "quantile"},
         {"formula": "bwt ~ lwt + age", "method": "lasso"},
         {"formula": "ftv ~ age", "family": "quasipoisson"},
+        {"formula": "ftv ~ age", "family": "ordinal"},
+        {"formula": "ftv ~ age", "family": "poisson", "zero_inflation": "~ factor(smoke)"},
     ],
     ids=str,
 )
