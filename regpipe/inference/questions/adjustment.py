@@ -112,7 +112,8 @@ class Adjuster:
         """Fit these terms to the same rows in the chosen model's way. None if that fails."""
         chosen, model = self.candidate, self.stated.fit.model
         same_groups = formula.absorbed == chosen.formula.absorbed
-        if same_groups and {*formula.terms} == {*chosen.formula.terms}:
+        same_zeros = formula.zero is chosen.formula.zero
+        if same_groups and same_zeros and {*formula.terms} == {*chosen.formula.terms}:
             return self.chosen
         estimator = model.estimator if same_groups else estimator_for(None, model.family, formula)
         try:

@@ -92,6 +92,8 @@ def examine(names: Sequence[str], adjuster: Adjuster, described: Collection[str]
         others = [p for p in surface.predictors if p.in_terms and p is not own]
         adjusted_for = [*(p.name for p in others), *(group.right for group in formula.absorbed)]
         alone = formula.keeping(terms_of(column, formula, compiler))
+        if zero := formula.zero:
+            alone = replace(alone, zero=zero.keeping(terms_of(column, zero, compiler)))
         crude = adjusted_for and adjuster.fitted(replace(alone, intercept=True, absorbed=()))
         focus = replace(
             focus,

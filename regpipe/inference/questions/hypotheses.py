@@ -92,7 +92,8 @@ def _in_model(hypothesis: Hypothesis, covariance: Covariance) -> Outcome:
     if lacking := [name for name in hypothesis.names if _key(name) not in places]:
         reason = f"the model has no estimate of {listing(lacking)}."
         return Outcome(reason=reason)
-    if open_ended := [name for name in hypothesis.names if name in unbounded(fit)]:
+    infinite = [*unbounded(fit), *(every[fit.kept[j]][0] for j in fit.diverged if j < fit.rank)]
+    if open_ended := [name for name in hypothesis.names if name in infinite]:
         reason = f"the data puts no bound on {listing(open_ended)}, so Wald's test fails."
         return Outcome(reason=reason)
     contrasts = hypothesis.weights @ np.eye(fit.rank)[[places[_key(n)] for n in hypothesis.names]]

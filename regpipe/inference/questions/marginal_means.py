@@ -46,6 +46,8 @@ def marginal_means(surface: Surface, factor: Predictor, sample: Sample) -> Margi
     count = len(factor.marks)
     if not (factor.is_categorical and 1 < count <= MOST_LEVELS):
         return None
+    if surface.fit.model.design.zero:  # Its mean is no function of one linear predictor.
+        return None
     others = [p for p in surface.predictors if p.is_categorical and p is not factor]
     numbers = [p for p in surface.predictors if not p.is_categorical]
     centres = {p: float(np.nanmean(sample.evaluate(p.expression).values)) for p in numbers}
@@ -64,7 +66,10 @@ def marginal_means(surface: Surface, factor: Predictor, sample: Sample) -> Margi
             part = surface.part(columns, cells)
             weights[:, columns] = part.reshape(count, -1, len(columns)).mean(axis=1)
         means, rows = _contrasts(surface, weights), base.at({factor: np.array(factor.marks)})
-        ends = surface.fit.interval(means.estimate, means.margin, rows)
+        # In original units, other parameters may count too, such as an ordinal fit's thresholds.
+        errors = surface.fit.uncertainty(rows, np.nan_to_num(weights[:, surface.fit.kept]))
+        margin = surface.covariance.margin(errors.contrasts)
+        ends = surface.fit.interval(means.estimate, margin, rows)
         response = np.array([surface.fit.centre(means.estimate, rows), *ends])
         first, second = np.triu_indices(count, 1)
         found = _contrasts(surface, weights[first] - weights[second])

@@ -60,7 +60,8 @@ def _factor(result: StudyResult, found: Focus) -> Data | None:
         return None
     means, covariance = found.means, found.adjusted.fitted.covariance
     if means is None:
-        return {"name": label(result, found.name), "means": None}
+        zero_part = bool(covariance.fit.model.design.zero)
+        return {"name": label(result, found.name), "means": None, "zero_part": zero_part}
     phrasing, marks = Phrasing(result, covariance.fit), means.predictor.marks
     names = [phrasing.quoted(means.predictor, mark) for mark in marks]
     pairs = zip(*means.pairs, means.p, strict=True)

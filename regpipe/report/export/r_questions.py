@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from regpipe.inference.questions.adjustment import Fitted
+from regpipe.models import Fit, JointFit
 from regpipe.result import ModelResult, StudyResult
 from regpipe.selection.ranking import RankedModel
 
@@ -25,7 +26,8 @@ def refits(result: StudyResult) -> list[ModelResult]:
 def hypotheses(result: StudyResult) -> list[dict[str, Any]]:
     found = []
     for tested in (own for own in result.hypotheses if own.decisive.test):
-        assert result.chosen is not None
+        if not (result.chosen and _is_repeatable(result.chosen.fit)):
+            break
         hypothesis = tested.hypothesis
         model = _name(tested.widened) if tested.widened else result.chosen.name
         weights = {"names": hypothesis.names, "weights": hypothesis.weights.tolist()}
@@ -41,6 +43,8 @@ def marginal_means(result: StudyResult) -> list[dict[str, Any]]:
         if not (focus.means and focus.adjusted) or focus.adjusted.fitted.candidate.formula.absorbed:
             continue
         means, fit = focus.means, focus.adjusted.surface.fit
+        if not _is_repeatable(fit):
+            continue
         known = ~np.isnan(means.means.estimate)
         marks = [
             mark for mark, is_known in zip(means.predictor.marks, known, strict=True) if is_known
@@ -56,6 +60,12 @@ def marginal_means(result: StudyResult) -> list[dict[str, Any]]:
             }
         )
     return [own for own in found if own["levels"][1:]]
+
+
+def _is_repeatable(fit: Fit | None) -> bool:
+    """Tell whether R's coef() and vcov() give the fit's coefficients, under the same names."""
+    call = fit.r_call(weighted=False) if fit else None
+    return bool(call and not call.summary and not isinstance(fit, JointFit))
 
 
 def _name(fitted: Fitted) -> str:

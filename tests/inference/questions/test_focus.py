@@ -108,7 +108,7 @@ def test_with_other_kinds_and_keys(tmp_path, model, keys):
     assert data["pairwise"][2]["name"] == "q - r"
     assert 0 < data["hypotheses"][0]["p"] <= 1
     assert "Crude and adjusted comparisons" in text_of(result)
-    assert b"Hypothesis" in r_files(result)["reproduce.R"]
+    assert b"refit: " in r_files(result)["reproduce.R"]
 
 
 @pytest.mark.parametrize(
@@ -137,6 +137,23 @@ def test_a_model_without_intervals_says_so(tmp_path):
     )
     assert "no estimate with an interval for x" in text_of(result)
     assert "could not be tested" in text_of(result)
+
+
+def test_an_ordinal_mean_has_the_interval_of_a_prediction(tmp_path):
+    frame = rows().assign(y=np.digitize(rows().y, [19, 21, 23]))
+    keys = {"family": "ordinal", "focus": "f", "predict": [{"f": "p", "z": frame.z.mean()}]}
+    data = as_data(result_of(tmp_path, frame, models={"m": "y ~ f + z"}, **keys))
+    mean, (predicted,) = data["marginal_means"][0], data["models"][0]["predictions"]
+    assert mean["response_low"] == pytest.approx(predicted["ci_low"])
+
+
+def test_a_crude_estimate_has_no_other_predictor_of_zeros(tmp_path):
+    def focus(zero):
+        model = {"formula": "n ~ f", "family": "poisson", "zero_inflation": zero}
+        frame = rows().assign(n=np.random.default_rng(0).poisson(4, 150) * (rows().y > 19))
+        return as_data(result_of(tmp_path, frame, models={"m": model}, focus="f"))["focus"][0]
+
+    assert focus("~ z")["crude_estimate"] == pytest.approx(focus("~ 1")["estimate"])
 
 
 @pytest.mark.r
