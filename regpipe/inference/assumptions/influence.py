@@ -42,7 +42,9 @@ class Refit:
     largest_move: Data | None = None
 
 
-def check(context: CheckContext) -> Finding:
+def check(context: CheckContext) -> Finding | None:
+    if context.fit.family.outcome == "ordered" and context.sample.weights is not None:
+        return None  # A row is then a cell of a table of counts, and no case to leave out.
     rows, sample = context.diagnostics.rows, context.sample
     if not (rows.cooks > 0).any():
         no_coefficients = Finding("fine", case="influence_no_coefficients")

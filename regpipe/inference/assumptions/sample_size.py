@@ -5,6 +5,7 @@ import numpy as np
 from regpipe.inference.assumptions.context import CheckContext
 from regpipe.inference.assumptions.verdict import FEW_DF, MIN_DF, Finding, Level, Limits
 from regpipe.models import JointFit
+from regpipe.selection.cross_validation import total_weight
 
 PER_COEFFICIENT = Limits(10, 5)  # Here less is worse.
 
@@ -12,6 +13,8 @@ PER_COEFFICIENT = Limits(10, 5)  # Here less is worse.
 def check(context: CheckContext) -> Finding:
     fit, rarer = context.fit, _rarer_outcome(context)
     size = fit.n - fit.absorbed_df if rarer is None else rarer
+    is_table = fit.family.outcome == "ordered" and context.sample.weights is not None
+    size = max(size, round(total_weight(context.sample))) if is_table else size
     count = len(fit.root) if isinstance(fit, JointFit) else fit.rank
     each = size / max(count, 1)
     searches = [s.search for s in context.comparison.searches]
@@ -26,6 +29,7 @@ def check(context: CheckContext) -> Finding:
         level = "look"
     details = {
         "rarer_outcome": rarer,
+        "cases": size if is_table else None,
         "coefficients": count,
         "absorbed_df": fit.absorbed_df,
         "terms": len(fit.model.design.formula.terms),

@@ -161,3 +161,17 @@ def test_imputations_pool_the_thresholds_too(tmp_path):
     each = np.array([fit.parameters()[-1][1] for fit in chosen.fit.completions])
     assert chosen.coefficients[-1].estimate == pytest.approx(each.mean())
     assert chosen.coefficients[-1].se > each.std() > 0
+
+
+def test_a_table_of_counts_is_judged_as_its_cases(tmp_path):
+    data = ratings(spread=0.9).assign(high=lambda d: d.x > 0)
+    table = data.groupby(["high", "g", "y"]).size().reset_index(name="n")
+    cases, cells = (
+        fitted(tmp_path, "y ~ high + g", *given, **keys)
+        for given, keys in (([data], {}), ([table], {"weights": "n"}))
+    )
+    for name, measure in (("proportional_odds", "size"), ("sample_size", "per_coefficient")):
+        assert check(cells, name).measures[measure] == pytest.approx(
+            check(cases, name).measures[measure], rel=1e-4
+        )
+    assert "influence" not in [found.name for found in cells.assumptions]
