@@ -14,6 +14,7 @@ from regpipe.models.covariance import Covariance, ErrorSpec
 from regpipe.models.group_effects import GroupEffects, GroupTable, VarianceComponent
 from regpipe.models.linear_algebra import norms, triangle
 from regpipe.models.qr import SharedQR
+from regpipe.models.penalty import Penalised
 from regpipe.models.response.smearing import AdditiveErrors
 from regpipe.sample.blocks import Sample
 from regpipe.table import Array, Indices
@@ -39,6 +40,11 @@ def pool(fits: Sequence[Fit]) -> Fit:
     linear = [fit for fit in fits if isinstance(fit, LinearPredictor)]
     if not linear:
         raise Unfittable(f"{fits[0].model.label} has no coefficients to pool over imputations.")
+    if isinstance(fits[0], Penalised):
+        raise Unfittable(
+            f"{fits[0].model.label} has no standard errors for Rubin's rules to pool. "
+            "Write `impute: simple`."
+        )
     kept = [set(fit.kept.tolist()) for fit in linear]
     if unsure := set.union(*kept) - set.intersection(*kept):
         names = listing((fits[0].model.design.names[j] for j in sorted(unsure)), most=3)

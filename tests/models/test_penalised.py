@@ -196,6 +196,21 @@ def test_what_a_penalty_cannot_go_with_is_refused(tmp_path, model, message):
         result_of(tmp_path, sparse(), models={"m": model})
 
 
+def test_multiple_imputation_names_the_key_that_works(tmp_path):
+    data = sparse()
+    data.loc[::7, "x1"] = np.nan
+    with pytest.raises(regpipe.RegpipeError, match="impute: simple"):
+        result_of(tmp_path, data, models={"m": entry(given=0.1)}, impute="multiple")
+
+
+def test_the_first_page_says_what_was_kept_and_the_largest_effect(tmp_path):
+    result = result_of(tmp_path, sparse(), models={"m": entry(given=0.4)}, **QUICK)
+    page = " ".join(render(result, ["html"])[0]["report.html"].decode().split())
+    first = page.partition("How firm is the choice?")[0]
+    assert "keeps 2 of the 6 columns" in first
+    assert "<em>x0</em>: mean <em>y</em> is" in first
+
+
 def test_the_api_draws_the_path_and_the_validation_curve(tmp_path):
     result = regpipe.Result(result_of(tmp_path, sparse(), models={"m": entry()}, **QUICK))
     for figure in (result.chosen.plot(["path", "validation"]), result.figure("penalty")):

@@ -4,14 +4,14 @@ import numpy as np
 from scipy.special import chdtrc
 
 from regpipe.inference.assumptions.context import SUBSAMPLE, orthogonal_part, orthonormal
-from regpipe.inference.assumptions.verdict import Finding, Level, Limits
+from regpipe.inference.assumptions.verdict import ALPHA_LARGE, Finding, Level, Limits
 from regpipe.models import Penalised, PenaltyPath, SharedQR
 from regpipe.sample.blocks import Block
 from regpipe.study.assumptions import AssumptionName
 
 STEADY = 0.8  # The share of the folds that must keep a column.
 MOST_UNSTEADY = 0.25  # Of the kept columns.
-CURVE = Limits(0.03, 0.10)  # The share of the residuals' variance that a curve explains.
+CURVE = Limits(0.03, 0.10, ALPHA_LARGE)  # The share of the residuals' variance that a curve explains.
 FEWEST_FOR_CURVE = 30
 
 
@@ -68,7 +68,7 @@ def _curvature(fit: Penalised, block: Block, seed: int) -> Finding | None:
     line = orthonormal(powers[:, :2] / np.linalg.norm(powers[:, :2], axis=0))
     bends, scores = orthogonal_part(line, powers[:, 2:]), fit.scores(eta, block, seed)
     residuals = scores - line @ (line.T @ scores)
-    if not (bends.size and residuals.any()):
+    if not bends.size or residuals @ residuals <= 1e-12 * (scores @ scores):
         return None
     pulls = bends * residuals[:, None]  # A score test that allows for uneven spread.
     total = pulls.sum(axis=0)

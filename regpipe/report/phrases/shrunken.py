@@ -7,6 +7,7 @@ from regpipe.report.phrases.phrasing import Phrasing, difference_unit
 from regpipe.text import Span, Text, series
 
 MOST_CHANGES = 4
+TIMES = 2  # From this ratio on, a multiple reads better than a percentage.
 
 
 def sentence(phrasing: Phrasing, effect: ShrunkenEffect, changes: tuple[Change, ...] = ()) -> Text:
@@ -16,7 +17,8 @@ def sentence(phrasing: Phrasing, effect: ShrunkenEffect, changes: tuple[Change, 
     word = "for" if predictor.column.kind == "factor" else "at"
     parts = [
         f"{_amount(phrasing, effect, change.estimate)} {word} "
-        f"{phrasing.quoted(predictor, change.end)} than {word} "
+        f"{phrasing.quoted(predictor, change.end)} "
+        f"{'as' if effect.scale.is_ratio and change.estimate >= TIMES else 'than'} {word} "
         f"{phrasing.quoted(predictor, change.start)}"
         for change in every
         if change in largest
@@ -43,7 +45,7 @@ def _amount(phrasing: Phrasing, effect: ShrunkenEffect, estimate: float) -> str:
     way = "higher" if change > 0 else "lower"
     if effect.scale.is_ratio:
         percent = f"{size(100 * abs(change), 2)}%" if change > -0.99 else "over 99%"
-        return f"{size(change + 1, 2)} times higher" if change >= 9 else f"{percent} {way}"
+        return f"{size(estimate, 2)} times as high" if estimate >= TIMES else f"{percent} {way}"
     if phrasing.event:
         return f"{size(100 * abs(change), 2)} percentage points {way}"
     return f"{measured(size(abs(change), 2), difference_unit(phrasing.unit))} {way}"
