@@ -13,8 +13,8 @@ from regpipe.models.capabilities import LinearPredictor
 from regpipe.models.covariance import Covariance, ErrorSpec
 from regpipe.models.group_effects import GroupEffects, GroupTable, VarianceComponent
 from regpipe.models.linear_algebra import norms, triangle
-from regpipe.models.qr import SharedQR
 from regpipe.models.penalty import Penalised
+from regpipe.models.qr import SharedQR
 from regpipe.models.response.smearing import AdditiveErrors
 from regpipe.sample.blocks import Sample
 from regpipe.table import Array, Indices
