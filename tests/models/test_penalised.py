@@ -161,7 +161,7 @@ def test_an_effect_is_the_ratio_of_two_predictions(tmp_path):
     [found] = [row for row in as_data(result)["findings"] if row["predictor"] == "g"]
     a, b = (row["fit"] for row in models_of(result)["m [log]"]["predictions"])
     assert found["estimate"] == pytest.approx(b / a)
-    ratio = f"g: median y is {100 * (b / a - 1):.0f}% higher for “b” than for “a”."
+    ratio = f"g: median y is {b / a:.1f} times as high for “b” as for “a”."
     assert found["text"].startswith(f"{ratio} In a typical case that is ")
 
 

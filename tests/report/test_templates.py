@@ -4,6 +4,7 @@ import re
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from benchmarks.grouped_verdicts import simulate as simulate_groups
@@ -63,6 +64,18 @@ def penalised_results(folder):
     models = {name: entry(name, **{"lambda": 0.5}) for name in ("lasso", "ridge", "elastic_net")}
     yield result_of(folder, "mtcars", models=models, choose="lasso")
     yield result_of(folder, "mtcars", models={"m": models["lasso"]}, report={"brief": True})
+    yield result_of(folder, "mtcars", models={"m": models["lasso"]}, time="cyl", cv={"folds": 2})
+    rng = np.random.default_rng(1)
+    x = pd.DataFrame(rng.normal(size=(60, 62))).add_prefix("x")
+    noise, faint = rng.normal(size=60), 10 * x.x0 + 0.3 * x.iloc[:, 1:21].sum(axis=1)
+    for y, right, keys in [
+        (noise, ".", {"lambda": 0.2}),
+        (faint, ".", {}),
+        (np.exp(x.x0), "x0", {}),
+    ]:
+        model = entry("lasso", formula=f"y ~ {right}", **keys)
+        yield result_of(folder, x.assign(y=y), models={"m": model}, cv={"repeats": 1})
+    yield result_of(folder, "mtcars", models={"m": entry("lasso", **{"lambda": 4})})
 
 
 def question_results(folder):
