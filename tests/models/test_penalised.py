@@ -208,7 +208,7 @@ def test_the_first_page_says_what_was_kept_and_the_largest_effect(tmp_path):
     page = " ".join(render(result, ["html"])[0]["report.html"].decode().split())
     first = page.partition("How firm is the choice?")[0]
     assert "keeps 2 of the 6 columns" in first
-    assert "<em>x0</em>: mean <em>y</em> is" in first
+    assert "<strong>x0</strong>: mean <em>y</em> is" in first
 
 
 def test_the_api_draws_the_path_and_the_validation_curve(tmp_path):
