@@ -29,6 +29,7 @@ DATA = {
     "grouped": X + np.repeat(RNG.normal(0, 4, 12), 10) + NOISE,
     "yes": (X + 2 * NOISE > 5).astype(int),
     "n": RNG.negative_binomial(1, 1 / (1 + X)),
+    "rare": RNG.poisson(3 + X) * (RNG.random(120) < 0.6),
 }
 # Each study, with a remedy that paper must still give in words.
 STUDIES = {
@@ -38,6 +39,7 @@ STUDIES = {
     "A mixed model": {"models": ["grouped ~ x"], "group": "site"},
     "logistic regression": {"models": ["yes ~ x"]},
     "negative binomial model": {"models": ["n ~ x"], "family": "poisson", "responses": ["log"]},
+    "a zero-inflated model": {"models": ["rare ~ x"], "family": "poisson"},
     "just counts the rows": {"models": ["curved ~ ."]},
     "over the work budget": {"models": ["n ~ x", "n ~ 1"], "stability": {"budget": 1e-9}},
 }
