@@ -48,6 +48,12 @@ def curved(rng: Generator, n: int = 300) -> pd.DataFrame:
     return with_gaps(rng, d.assign(y=y), "x")
 
 
+def crossed_odds(rng: Generator, n: int = 400) -> pd.DataFrame:
+    d = predictors(rng, n)
+    y = rng.random(n) < expit(0.7 * d.x + 0.5 * d.x * d.z)
+    return with_gaps(rng, d.assign(y=y.astype(int)), "x")
+
+
 def grouped(rng: Generator) -> pd.DataFrame:
     g = np.repeat(np.arange(40), 8)
     w = rng.normal(size=40)[g]
@@ -122,6 +128,13 @@ SCENARIOS = [
         {"m": "y ~ x * z + I(x^2)"},
         coverage(**{"x": 1, "I(x^2)": 0.5, "x:z": 0.5}),
         MULTIPLE,
+    ),
+    Scenario(
+        "Imputed, an interaction in the odds",
+        crossed_odds,
+        {"m": "y ~ x * z"},
+        coverage(**{"x": 0.7, "x:z": 0.5}),
+        MULTIPLE | YES_OR_NO,
     ),
     Scenario(
         "Imputed, in groups",

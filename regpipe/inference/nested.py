@@ -163,8 +163,9 @@ def nested_test(
         further = rest.T @ joint[:, :width]
         contrasts = block_diag(contrasts, further)
         departures = np.append(departures, further @ large.further[:width])
+    has_own_df = covariance.spec.by or large.completions
     tested = wald_test(
-        covariance if covariance.spec.by else replace(covariance, df=full.classical().df),
+        covariance if has_own_df else replace(covariance, df=full.classical().df),
         contrasts,
         departures,
     )
