@@ -144,7 +144,8 @@ class _Chain:
             theirs, own = theirs + effects[~gaps], own + effects[gaps]
         donor = draws.donors(theirs, weights, own, self.rng)
         # Where no donor is close, its value alone would pull the draw towards the observed rows.
-        return draws.nearest(one.line, one.line[codes[donor]] + own - theirs[donor])
+        errors = one.line[codes[donor]] - theirs[donor]
+        return draws.nearest(one.line, own + errors / np.sqrt(draws.shrinkage(known)))
 
     def _by_group(self, one: Equation, groups: Indices, codes: Indices) -> Indices:
         """Draw one value for each group that has none, from the groups' means."""
@@ -172,7 +173,8 @@ class _Chain:
             offers = np.tile(np.arange(len(one.values)), (len(rows), 1))
         else:
             means = matrix @ draws.least_squares(matrix, one.line[codes], weights)
-            sd = np.sqrt(np.average(np.square(one.line[codes] - means), weights=weights)) + 1e-9
+            variance = np.average(np.square(one.line[codes] - means), weights=weights)
+            sd = np.sqrt(variance / draws.shrinkage(matrix)) + 1e-9
             scores = rng.normal(0, REACH, (len(rows), PROPOSALS))
             offers = draws.nearest(one.line, means[rows, None] + sd * scores)
             # With the present value on offer, a few others will do.
@@ -198,8 +200,7 @@ class _Chain:
         used = np.delete(np.arange(width), range(1, 1 + self.features.lefts))
         matrix, estimates = self.matrix[:, used], np.zeros(width)
         weights = outcome.weights * self._weights()
-        # A bootstrap fit has used up its degrees of freedom twice over.
-        spare = max(len(y) - 2 * len(used), len(y) / 2)
+        spare = len(y) * draws.shrinkage(matrix)
         if outcome.family is None:
             estimates[used] = draws.least_squares(matrix, y, weights)
             return estimates, float(weights @ np.square(y - self.matrix @ estimates)) / spare

@@ -24,6 +24,12 @@ def least_squares(matrix: Array, y: Array, weights: Array) -> Array:
     return np.linalg.solve(weighted @ matrix + ridge, weighted @ y).astype(float)
 
 
+def shrinkage(matrix: Array) -> float:
+    """Return the share of the errors' variance that is left in a bootstrap fit's residuals."""
+    rows, columns = matrix.shape
+    return max(1 - 2 * columns / rows, 0.5)  # The fit and the weights each take a df per column.
+
+
 def glm(matrix: Array, y: Array, weights: Array, kind: Family, start: Array) -> Array:
     """Return the estimates, by Newton's method, to well within a standard error."""
     penalties, estimates = _penalties(matrix, PRIOR), start
