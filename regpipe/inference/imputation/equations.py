@@ -64,8 +64,9 @@ class Features:
         lefts = {m.response.expression: m.response.label for m in models}
         columns: dict[Expression, str] = {}
         for model in models:
-            for column, name in zip(model.design.columns, model.design.names, strict=True):
-                columns[column] = min(name, columns.get(column, name))
+            for design in filter(None, [model.design, model.design.zero]):
+                for column, name in zip(design.columns, design.names, strict=True):
+                    columns[column] = min(name, columns.get(column, name))
             for term in model.design.random:
                 columns |= {
                     c: n for c, n in zip(term.columns, term.names, strict=True) if c not in columns
