@@ -10,11 +10,12 @@ from scipy.special import ndtri
 
 from regpipe.errors import Unfittable, listing
 from regpipe.formula import Design, Scope
+from regpipe.models.base import Model
 from regpipe.models.capabilities import LinearPredictor, Nestable, Storable
 from regpipe.models.covariance import CLASSICAL, Covariance, ErrorSpec
 from regpipe.models.linear_algebra import independent, triangle
 from regpipe.models.links import LINKS
-from regpipe.models.newton import RowLikelihood
+from regpipe.models.newton import Peak, RowLikelihood
 from regpipe.models.qr import SharedQR
 from regpipe.models.score_sandwich import score_sandwich
 from regpipe.sample.blocks import Block, Sample
@@ -107,6 +108,21 @@ class JointFit(Nestable, Storable):
 
     def state(self) -> dict[str, Any]:
         return {"further": self.further, "root": self.root, "diverged": self.diverged}
+
+    @staticmethod
+    def at_peak(model: Model, kept: Indices, peak: Peak, sample: Sample) -> dict[str, Any]:
+        """Return the fields that a peak gives. The `factor` is left for `factorised`."""
+        return {
+            "model": model,
+            "n": sample.n,
+            "kept": kept,
+            "estimates": peak.parameters[: len(kept)],
+            "further": peak.parameters[len(kept) :],
+            "root": peak.root,
+            "diverged": peak.diverged,
+            "factor": np.eye(0),
+            "dispersion": 1.0,
+        }
 
     @staticmethod
     def restored(state: Mapping[str, Any]) -> dict[str, Any]:

@@ -60,15 +60,7 @@ class Ordinal(Restoring):
             qr.known[key] = _peak(model, [ONE], np.eye(1), values, block).log_likelihood
         value, labels = peak.log_likelihood, dict(model.response.target.ordered)
         return OrdinalFit(
-            model=model,
-            n=qr.sample.n,
-            kept=kept,
-            estimates=peak.parameters[: len(kept)],
-            further=peak.parameters[len(kept) :],
-            root=peak.root,
-            diverged=peak.diverged,
-            factor=np.eye(0),
-            dispersion=1.0,
+            **JointFit.at_peak(model, kept, peak, qr.sample),
             deviance=-2 * value,
             null_deviance=-2 * qr.known[key],
             likelihood=Likelihood(value, value, len(peak.root), "levels"),

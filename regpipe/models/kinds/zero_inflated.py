@@ -72,15 +72,7 @@ class ZeroInflated(Restoring):
         value = peak.log_likelihood
         saturated = saturated_likelihood(model, family("poisson", None), qr)
         return ZeroInflatedFit(
-            model=model,
-            n=qr.sample.n,
-            kept=kept,
-            estimates=peak.parameters[: len(kept)],
-            further=peak.parameters[len(kept) :],
-            root=peak.root,
-            diverged=peak.diverged,
-            factor=np.eye(0),
-            dispersion=1.0,
+            **JointFit.at_peak(model, kept, peak, qr.sample),
             deviance=2 * (saturated - value),
             null_deviance=2 * (saturated - qr.known[key]),
             likelihood=Likelihood(value, value, len(peak.root), "probability"),
