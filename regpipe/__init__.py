@@ -13,17 +13,41 @@ if TYPE_CHECKING:
     from regpipe.api.pipelines import accept, diff, history, run_pipeline, schedule, watch
     from regpipe.api.scaffold.first_document import init_document
     from regpipe.api.scaffold.first_study import example, init
+    from regpipe.api.stored import StoredModel, load_model
     from regpipe.api.studies import check, compare, define, load, predict, run
     from regpipe.api.study_result import Result
-    from regpipe.errors import InputError, RegpipeError
+    from regpipe.errors import ChecksFailed, InputError, RegpipeError
     from regpipe.runs.execute import Outcome
     from regpipe.study.json_schema import json_schema
     from regpipe.study.study import Study
 
 __all__ = [
-    "InputError", "Model", "Outcome", "RegpipeError", "Result", "Study", "__version__", "accept",
-    "check", "compare", "define", "diff", "example", "history", "init", "init_document",
-    "json_schema", "load", "predict", "run", "run_pipeline", "schedule", "watch",
+    "ChecksFailed",
+    "InputError",
+    "Model",
+    "Outcome",
+    "RegpipeError",
+    "Result",
+    "StoredModel",
+    "Study",
+    "__version__",
+    "accept",
+    "check",
+    "compare",
+    "define",
+    "diff",
+    "example",
+    "history",
+    "init",
+    "init_document",
+    "json_schema",
+    "load",
+    "load_model",
+    "predict",
+    "run",
+    "run_pipeline",
+    "schedule",
+    "watch",
 ]  # fmt: skip
 
 # Each name is imported on first use: the command line cannot afford pandas.
@@ -32,9 +56,10 @@ _HOMES = {
     "api.study_result": ("Result",),
     "api.scaffold.first_document": ("init_document",),
     "api.scaffold.first_study": ("example", "init"),
+    "api.stored": ("StoredModel", "load_model"),
     "api.studies": ("check", "compare", "define", "load", "predict", "run"),
     "api.pipelines": ("accept", "diff", "history", "run_pipeline", "schedule", "watch"),
-    "errors": ("InputError", "RegpipeError"),
+    "errors": ("ChecksFailed", "InputError", "RegpipeError"),
     "runs.execute": ("Outcome",),
     "study.json_schema": ("json_schema",),
     "study.study": ("Study",),

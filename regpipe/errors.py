@@ -28,6 +28,12 @@ class InputError(RegpipeError):
         return "\n".join(self.faults)
 
 
+class ChecksFailed(RegpipeError):
+    """A study's checks failed, so its model is not used."""
+
+    exit_code = 3
+
+
 class Unfittable(RegpipeError):
     """One candidate cannot be fitted. It is listed with this reason, and the rest go on."""
 

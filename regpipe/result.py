@@ -15,7 +15,7 @@ from regpipe.inference.dropped_rows import Contrast
 from regpipe.inference.effects.summary import EffectSummary, summarise_effects
 from regpipe.inference.effects.survival import survivors
 from regpipe.inference.nested import NestedTest, Test
-from regpipe.inference.predictions import Predictions
+from regpipe.inference.predictions import PredictionRule, Predictions, rule_for
 from regpipe.inference.questions.adjustment import Adjuster
 from regpipe.inference.questions.focus import Focus, examine, leading, without_estimates
 from regpipe.inference.questions.hypotheses import HypothesisTest, tested
@@ -25,8 +25,10 @@ from regpipe.inference.shrunken_effects import ShrunkenEffect, shrunken_effects
 from regpipe.inference.test_errors import Yardstick
 from regpipe.inference.vif import Inflation
 from regpipe.models import Covariance, Fit, Penalised, SharedQR, fit_all
+from regpipe.planning.new_rows import notation_of, types_of
 from regpipe.planning.plan import Plan
 from regpipe.planning.questions import focus_terms
+from regpipe.planning.scoring import ScoringModel
 from regpipe.sample.dataset import Dataset
 from regpipe.selection import averaging
 from regpipe.selection.candidates import Candidate
@@ -48,7 +50,7 @@ class Detail:
     anova: tuple[AnovaRow, ...]  # Sequential.
     diagnostics: Diagnostics
     vif: tuple[Inflation, ...]
-    predictions: Predictions | None
+    predictions: Predictions | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,6 +73,13 @@ class ModelResult:
     @property
     def fit(self) -> Fit | None:
         return self.standing.fit
+
+    def rule(self, plan: Plan, qr: SharedQR) -> PredictionRule:
+        """It needs the `detail`."""
+        assert self.fit is not None
+        assert self.detail is not None
+        leverage, time = self.detail.diagnostics.max_leverage, plan.selection.splitting.time
+        return rule_for(self.fit, self.covariance, self.safeguards, qr, leverage, time)
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,6 +120,18 @@ class StudyResult:
     def quantiles(self) -> dict[float, list[RankedModel]]:
         """The fits of each quantile, where they are shown side by side."""
         return by_quantile([model.standing for model in self.models])
+
+    def scoring_model(self, model: ModelResult) -> ScoringModel:
+        """Return what scores new rows by a candidate, which must have its `detail`."""
+        rule, specs = model.rule(self.plan, self.qr), types_of(self.study, self.dataset.table)
+        return ScoringModel(
+            name=model.name,
+            formula=model.standing.candidate.text,
+            rule=rule,
+            specs={name: specs[name] for name in rule.domain.columns},
+            notation=notation_of(self.study),
+            lags=self.dataset.sample.lags if rule.domain.lags else None,
+        )
 
     def weight_of(self, standing: RankedModel) -> float:
         """Give a candidate's Akaike weight together with its copies'."""

@@ -12,15 +12,10 @@ from regpipe.errors import InputError, RegpipeError, located
 from regpipe.inference import anova, dropped_rows, test_errors
 from regpipe.inference.assumptions import CheckContext, check_model, check_penalised
 from regpipe.inference.coefficients import coefficients, listed
+from regpipe.inference.domain import grouping_columns, inputs
 from regpipe.inference.imputation.chains import impute
 from regpipe.inference.nested_pairs import nested_tests
-from regpipe.inference.predictions import (
-    averaged,
-    grouping_columns,
-    inputs,
-    predict,
-    predict_mixture,
-)
+from regpipe.inference.predictions import averaged, predict_mixture, rule_for
 from regpipe.inference.residuals import diagnose
 from regpipe.inference.safeguards import Safeguards
 from regpipe.inference.vif import inflation
@@ -118,9 +113,12 @@ def _conclude(
     known = {model.name: model for model in earlier.models} if earlier else {}
     if new is not None and chosen and chosen.fit:
         with located(study.where("predict")):
-            new = with_lags(new, sample.lags, sample.table, sample.table.columns)
+            new = with_lags(new, sample.lags, sample.table.columns, sample.table.columns)
             require(
-                new, inputs(chosen.fit), sample.table, grouping_columns(s.fit for s in standings)
+                new,
+                inputs(chosen.fit),
+                sample.table.columns,
+                grouping_columns(s.fit for s in standings),
             )
     limit, models = study.spec.report.detail, []
     beside = [own[0] for own in by_quantile(standings).values()]
@@ -235,11 +233,8 @@ def infer(
         anova=table,
         diagnostics=diagnostics,
         vif=vif,
-        predictions=predict(fit, covariance, new, qr, diagnostics.max_leverage, safeguards)
-        if new
-        else None,
     )
-    return replace(model, detail=detail, safeguards=safeguards)
+    return _predicting(replace(model, detail=detail, safeguards=safeguards), planned, qr, new)
 
 
 def _infer_pooled(
@@ -262,13 +257,18 @@ def _infer_pooled(
     first = infer(planned, comparison.on_completion(0), own, qr, None, detailed)
     assert first.detail is not None
     safeguards = first.safeguards and replace(first.safeguards, pooled=covariance)
-    leverage = first.detail.diagnostics.max_leverage
     detail = replace(
         first.detail,
         anova=anova.by_wald(covariance, False) if covariance and first.detail.anova else (),
-        predictions=predict(fit, covariance, new, qr, leverage, safeguards) if new else None,
     )
-    return replace(model, detail=detail, safeguards=safeguards)
+    return _predicting(replace(model, detail=detail, safeguards=safeguards), planned, qr, new)
+
+
+def _predicting(model: ModelResult, planned: Plan, qr: SharedQR, new: Table | None) -> ModelResult:
+    if not (new and model.detail):
+        return model
+    found = model.rule(planned, qr).predict(new, model.covariance)
+    return replace(model, detail=replace(model.detail, predictions=found))
 
 
 def average(
@@ -276,7 +276,7 @@ def average(
 ) -> Array | None:
     """Average the mean predictions of all candidates and subsets, by their Akaike weights."""
     weighted = [
-        (model.standing.weight, predict(model.fit, model.covariance, new, qr, float("inf")))
+        (model.standing.weight, rule_for(model.fit, None, None, qr).predict(new))
         for model in models
         if model.fit and model.standing.weight > NEGLIGIBLE
     ]

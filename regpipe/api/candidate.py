@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from regpipe.api import display, group_frames, predicting
+from regpipe.api import AnyPath, display, group_frames, predicting
 from regpipe.api.sources import NewRows, coefficient_frame, frame_of, new_table, row_index
 from regpipe.errors import InputError
 from regpipe.inference.downweighted import downweighted
@@ -121,9 +122,20 @@ class Model:
 
     def predict(self, new: NewRows, average: bool = False) -> pd.DataFrame:
         """Predict new rows in the response's own units. See `Result.predict`."""
-        table, index = new_table(self._result, new)
-        columns = predicting.predictions(self._result, self._detailed, table, average)
+        model = predicting.scoring_model(self._result, self._detailed, average)
+        table, index = new_table(model, new)
+        columns = model.score(table)
+        if average:
+            columns = predicting.with_average(
+                columns, predicting.averaged_means(self._result, table)
+            )
         return pd.DataFrame(columns, index)
+
+    def save(self, file: AnyPath) -> None:
+        """Write it as JSON that `regpipe.load_model` can predict from, without the data."""
+        from regpipe.api.stored import save
+
+        save(predicting.scoring_model(self._result, self._detailed, False), Path(file))
 
     def plot(
         self, panels: str | Sequence[str] | None = None, *, ax: "UserAxes | None" = None

@@ -1,25 +1,22 @@
 """Predicting new rows from any candidate. This needs no pandas, so that the command is quick."""
 
-from collections.abc import Sequence
 from dataclasses import replace
-from typing import TypeAlias
+from pathlib import Path
 
-import numpy as np
 from threadpoolctl import threadpool_limits
 
 from regpipe import runner
-from regpipe.errors import InputError, suggestion
-from regpipe.formatting import percentile
-from regpipe.inference.predictions import grouping_columns, inputs, known_groups, predict
-from regpipe.models import GroupEffects
-from regpipe.planning.new_rows import require, with_lags
+from regpipe.errors import ChecksFailed, InputError, suggestion
+from regpipe.inference.domain import grouping_columns, inputs
+from regpipe.planning.new_rows import require, types_of, with_lags
+from regpipe.planning.scoring import Columns, ScoringModel
 from regpipe.result import ModelResult, StudyResult
+from regpipe.study.pipeline import DEFAULT_OUT
 from regpipe.study.report_keys import ReportSpec
+from regpipe.study.rerun_keys import Checks
 from regpipe.study.schema import Stability
 from regpipe.study.study import Study
 from regpipe.table import Array, Table
-
-Columns: TypeAlias = dict[str, Array | Sequence[str | None]]
 
 
 def selection_only(study: Study) -> Study:
@@ -61,56 +58,46 @@ def in_detail(result: StudyResult, model: ModelResult) -> ModelResult:
         )
 
 
-def needed(result: StudyResult, model: ModelResult, average: bool) -> list[str]:
-    """List the columns that new rows must have."""
-    others = [m for m in result.models if average and m.standing.weight > runner.NEGLIGIBLE]
-    names = [name for m in (model, *others) if m.fit for name in inputs(m.fit)]
-    for subsets in result.subset_weights:
-        if average and subsets.weight > runner.NEGLIGIBLE:
-            names += [name for e in subsets.searched.scope.design.inputs for name in e.columns]
-    return list(dict.fromkeys(names))
-
-
-def predictions(result: StudyResult, model: ModelResult, new: Table, average: bool) -> Columns:
-    """Give one value per row under each heading. A row that has no prediction has a reason."""
-    model = in_detail(result, model)
-    assert model.fit is not None
-    assert model.detail is not None
-    groups = grouping_columns(m.fit for m in (result.models if average else [model]))
-    wanted, sample = needed(result, model, average), result.dataset.sample
-    new = with_lags(new, sample.lags, sample.table, wanted)
-    require(new, wanted, sample.table, groups)
+def scoring_model(result: StudyResult, model: ModelResult, average: bool) -> ScoringModel:
+    """To `average`, it reads the columns of the other candidates too."""
     with threadpool_limits(1, "blas"):
-        found = predict(
-            model.fit,
-            model.covariance,
-            new,
-            result.qr,
-            model.detail.diagnostics.max_leverage,
-            model.safeguards,
-        )
-        averaged = (
-            runner.average(result.models, result.subset_weights, new, result.qr)
-            if average
-            else None
-        )
-    if average and averaged is None:
+        made = result.scoring_model(in_detail(result, model))
+    return replace(made, specs=types_of(result.study, result.dataset.table)) if average else made
+
+
+def averaged_means(result: StudyResult, new: Table) -> Array:
+    """Average the candidates' mean predictions by Akaike weight."""
+    fits = [m.fit for m in result.models if m.fit and m.standing.weight > runner.NEGLIGIBLE]
+    needed, sample = [name for fit in fits for name in inputs(fit)], result.dataset.sample
+    for subsets in result.subset_weights:
+        if subsets.weight > runner.NEGLIGIBLE:
+            needed += [name for e in subsets.searched.scope.design.inputs for name in e.columns]
+    new = with_lags(new, sample.lags, sample.table.columns, needed)
+    require(new, dict.fromkeys(needed), sample.table.columns, grouping_columns(fits))
+    with threadpool_limits(1, "blas"):
+        means = runner.average(result.models, result.subset_weights, new, result.qr)
+    if means is None:
         raise InputError("no candidate has an Akaike weight, so there is nothing to average.")
-    tau, is_linear = model.fit.model.estimator.quantile, model.fit.model.response.shape == "linear"
-    statistic = "mean" if is_linear and not tau else percentile(tau or 0.5)
-    columns: Columns = {"fit": found.fit, "fit_is": [statistic] * new.rows}
-    columns |= found.columns()
-    columns |= {f"p_{level}": values for level, values in found.probabilities.items()}
-    columns |= {} if averaged is None else {"averaged_mean": averaged}
-    if isinstance(model.fit, GroupEffects):
-        columns["new_group"] = _new_groups(model.fit, new, result.dataset.table)
-    return columns | {"extrapolation": found.extrapolations, "reason": found.reasons}
+    return means
 
 
-def _new_groups(fit: GroupEffects, new: Table, old: Table) -> list[str | None]:
-    """Name, for each row, the groupings in which it has no fitted group."""
-    labels = np.array([table.grouping.label for table in fit.tables])
-    is_new = ~np.array(known_groups(fit, new, old)).T
-    patterns, which = np.unique(is_new, axis=0, return_inverse=True)
-    texts = [", ".join(labels[pattern]) or None for pattern in patterns]
-    return [texts[j] for j in which.ravel().tolist()]
+def with_average(columns: Columns, means: Array) -> Columns:
+    """Put the averaged means after the other numbers."""
+    last = {n: columns[n] for n in ("new_group", "extrapolation", "reason") if n in columns}
+    return {n: c for n, c in columns.items() if n not in last} | {"averaged_mean": means} | last
+
+
+def checked_run(study: Study) -> StudyResult:
+    """Run a study to predict from, and raise `ChecksFailed` if its checks fail. Write nothing.
+
+    It is compared with its last run in the default output folder, if it has one.
+    """
+    if study.spec.checks == Checks():
+        return runner.run(selection_only(study))
+    from regpipe.runs.execute import failed_checks
+
+    result = runner.run(study)
+    if failed := failed_checks(result, Path(DEFAULT_OUT) / study.name):
+        advice = "Nothing was predicted. To score with the last run that passed, name its folder."
+        raise ChecksFailed("\n".join([*failed, advice]))
+    return result

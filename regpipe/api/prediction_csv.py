@@ -7,20 +7,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from regpipe import runner
-from regpipe.api.predicting import Columns, find, needed, predictions, selection_only
 from regpipe.data.arrow import Cells, only, texts
 from regpipe.data.hashing import existing_files
 from regpipe.data.parsing.numbers import plain
-from regpipe.data.reader import open_file, read
+from regpipe.data.reader import open_file
 from regpipe.data.scan import ROW_NAMES
-from regpipe.errors import InputError, located
-from regpipe.inference.predictions import grouping_columns
-from regpipe.planning.new_rows import like_the_data, types_of
+from regpipe.planning.scoring import Columns
 from regpipe.report.export.table_files import FORMULA
-from regpipe.result import ModelResult
 from regpipe.study.data_keys import DataSource
-from regpipe.study.study import Study
 from regpipe.table import Array
 
 _FORMULA = f"^{FORMULA.pattern}"
@@ -30,26 +24,9 @@ _CONTROL_CODES = r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]"
 _NOTHING, _COMMA, _QUOTE, _APOSTROPHE = texts(["", ",", '"', "'"])
 
 
-def prediction_csv(
-    study: Study, source: DataSource, name: str | None, average: bool
-) -> tuple[ModelResult, Columns, Iterator[bytes]]:
-    """Fit the study, and predict a file's rows. Return the model, its predictions and the CSV."""
-    if source.remote:
-        raise InputError("the rows to predict must be in a file. Download them first.")
-    source = like_the_data(study, source)
-    paths = list(existing_files(source, Path()).values())
-    result = runner.run(selection_only(study))
-    model = find(result, name)
-    specs = types_of(study, result.dataset.table)
-    groups = grouping_columns(other.fit for other in result.models)
-    lagged = lags.sources if (lags := result.dataset.sample.lags) else ()
-    new = read(source, Path(), specs, [*needed(result, model, average), *groups, *lagged])
-    with located(source.path):
-        columns = predictions(result, model, new, average)
-    return model, columns, _lines(paths, source, columns)
-
-
-def _lines(paths: Sequence[Path], source: DataSource, columns: Columns) -> Iterator[bytes]:
+def csv_lines(source: DataSource, columns: Columns) -> Iterator[bytes]:
+    """Yield the file's rows, each with its predictions."""
+    paths = existing_files(source, Path()).values()
     scans = [open_file(path, path.name, source, {}) for path in paths]
     names = [name for name in scans[0].names if all(name in scan.names for scan in scans)]
     names.sort(key=lambda name: name != ROW_NAMES)  # Row names go first, as R writes them.

@@ -11,11 +11,9 @@ import pandas as pd
 
 from regpipe.api import AnyPath
 from regpipe.data.formats.dataframe import from_frame
-from regpipe.data.reader import read
 from regpipe.errors import InputError
 from regpipe.inference.coefficients import Coefficient
-from regpipe.planning.new_rows import like_the_data, types_of
-from regpipe.result import StudyResult
+from regpipe.planning.scoring import ScoringModel
 from regpipe.study.data_keys import ColumnSpec, DataSource
 from regpipe.table import Column, Table
 
@@ -42,18 +40,17 @@ def table_of(
     return from_frame(frame, specs, "the DataFrame")
 
 
-def new_table(result: StudyResult, new: NewRows) -> tuple[Table, "pd.Index[Any]"]:
+def new_table(model: ScoringModel, new: NewRows) -> tuple[Table, "pd.Index[Any]"]:
     """Read rows to predict, and give the index that their predictions get."""
-    specs = types_of(result.study, result.dataset.table)
     if isinstance(new, str | os.PathLike):
-        table = read(like_the_data(result.study, DataSource(path=os.fspath(new))), Path(), specs)
+        table = model.read(DataSource(path=os.fspath(new)))
         return table, row_index(table.row_names, table.rows)
     if isinstance(new, Mapping):
         if len({len(values) for values in new.values() if np.ndim(values)}) > 1:
             raise InputError("the columns to predict from differ in length. Give one value a row.")
         new = pd.DataFrame(dict(new) if any(map(np.ndim, new.values())) else [dict(new)])
     frame = new.to_frame().T if isinstance(new, pd.Series) else pd.DataFrame(new)
-    return table_of(frame.reset_index(drop=True), specs), frame.index
+    return table_of(frame.reset_index(drop=True), model.specs), frame.index
 
 
 def row_index(labels: Column | None, rows: int) -> "pd.Index[Any]":

@@ -10,7 +10,7 @@ import pandas as pd
 
 from regpipe import runner
 from regpipe.api import AnyPath, checking
-from regpipe.api.predicting import selection_only
+from regpipe.api.predicting import checked_run
 from regpipe.api.sources import Data, frame_of, paths, table_of
 from regpipe.api.study_result import Result
 from regpipe.errors import InputError
@@ -82,8 +82,8 @@ def check(study: StudyOrPath, data: Data | None = None) -> pd.DataFrame:
 def predict(
     study: StudyOrPath, new: Data, model: str | None = None, average: bool = False
 ) -> pd.DataFrame:
-    """Run only as much of a study as predicting needs. See `Result.predict`."""
-    return run(selection_only(_loaded(study))).predict(new, model, average)
+    """Run only as much of a study as predicting needs, and its checks. See `Result.predict`."""
+    return Result(checked_run(_loaded(study))).predict(new, model, average)
 
 
 def _loaded(study: StudyOrPath) -> Study:

@@ -1,20 +1,62 @@
 """Prediction intervals for a fit whose spread, shape or dispersion is not what it assumes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import TypeAlias
 
 import numpy as np
 from scipy.special import nbdtrik, stdtrit
 
-from regpipe.formula import Scope
+from regpipe.formula import Expression, Scope
 from regpipe.inference.assumptions import CheckContext, constant_variance, normality, overdispersion
 from regpipe.models import PredictiveDistribution, WeightedQR, family
 from regpipe.table import Array
 
+ROWS_PER_COLUMN = 10  # Of the model for the spread.
+
+
+@dataclass(frozen=True, eq=False)
+class OverdispersedLimits:
+    """For counts whose variance is μ + α μ^power. The fields are part of a stored model."""
+
+    fit: WeightedQR
+    alpha: float
+    power: int
+
+    def __call__(self, eta: Array, se: Array, scope: Scope) -> tuple[Array, Array]:
+        mean, error = _mean_and_se(self.fit, eta, se, scope)
+        excess = self.alpha * mean**self.power + error**2
+        ends = nbdtrik(_tails(self.fit)[:, None], mean**2 / excess, mean / (mean + excess))
+        low, high = np.ceil(ends - 1e-9).clip(0)
+        return low, high
+
+
+@dataclass(frozen=True, eq=False)
+class EmpiricalLimits:
+    """From quantiles of the residuals: see `_empirical`. The fields are part of a stored model."""
+
+    fit: WeightedQR
+    knots: Array
+    columns: Sequence[Expression]
+    centre: Array  # The coefficients of the residuals' centre.
+    slopes: Array  # Those of the log of their spread.
+    bounds: Array  # Of that spread.
+    ends: Array
+    df: float
+
+    def __call__(self, eta: Array, se: Array, scope: Scope) -> tuple[Array, Array]:
+        fit, new = self.fit, _features(eta, scope, self.knots, self.columns)
+        mean, error = _mean_and_se(fit, eta, se, scope)
+        own = self.ends[:, None] * np.exp(new @ self.slopes).clip(*self.bounds)
+        normal = stdtrit(self.df, _tails(fit))[:, None] * error
+        both = mean + new @ self.centre + np.sign(normal + own) * np.hypot(own, normal)
+        both[fit.family.outside_support(both.ravel(), np.ones(both.size)).reshape(2, -1)] = 0
+        low, high = (fit.model.response.invert(end, scope) for end in both)
+        return np.minimum(low, high), np.maximum(low, high)
+
+
 # From new rows' `eta`, its standard error and the rows, to the two limits in original units.
 Limits: TypeAlias = Callable[[Array, Array, Scope], tuple[Array, Array]]
-
-ROWS_PER_COLUMN = 10  # Of the model for the spread.
 
 
 def limits_that_hold(context: CheckContext) -> Limits | None:
@@ -55,14 +97,7 @@ def _negative_binomial(context: CheckContext) -> Limits:
     _, alpha, power = max(options)
     alpha *= fit.n / fit.df_resid
 
-    def limits(eta: Array, se: Array, scope: Scope) -> tuple[Array, Array]:
-        mean, error = _mean_and_se(fit, eta, se, scope)
-        excess = alpha * mean**power + error**2
-        ends = nbdtrik(_tails(fit)[:, None], mean**2 / excess, mean / (mean + excess))
-        low, high = np.ceil(ends - 1e-9).clip(0)
-        return low, high
-
-    return limits
+    return OverdispersedLimits(fit, alpha, power)
 
 
 def _empirical(context: CheckContext, uneven: bool, column: str | None) -> Limits:
@@ -84,11 +119,7 @@ def _empirical(context: CheckContext, uneven: bool, column: str | None) -> Limit
     own = own if (len(own) + 2) * ROWS_PER_COLUMN <= 2 * n else []
     knots = np.unique(np.quantile(rows.eta, np.linspace(0, 1, 2 + (n >= 50) + min(n // 150, 4))))
 
-    def features(eta: Array, scope: Scope) -> Array:
-        tents = [np.interp(eta, knots, corner) for corner in np.eye(len(knots))]
-        return np.column_stack([*tents, scope.matrix(own)])
-
-    design = features(rows.eta, rows.block)[used]
+    design = _features(rows.eta, rows.block, knots, own)[used]
     units = np.abs(design).max(axis=0).clip(1e-300)
     design /= units
     # The tents add up to 1. A GLM's spread follows its mean even where the check passes.
@@ -104,23 +135,18 @@ def _empirical(context: CheckContext, uneven: bool, column: str | None) -> Limit
     spent = (int(rank) - 1) * (3 if varies else 1)  # Fitted centres and spreads flatter these rows.
     scaled = left / spread * np.sqrt(len(errors) / max(len(errors) - spent, len(errors) / 2))
     sd, ends = np.sqrt(np.mean(scaled**2)), np.quantile(scaled, _tails(fit), method="weibull")
-    if len(scaled) < max(
-        100, 5 / (1 - fit.model.level)
-    ):  # Too few to know the tails by themselves.
+    if len(scaled) < max(100, 5 / (1 - fit.model.level)):  # Too few to know the tails.
         normal = sd * stdtrit(n, _tails(fit))
         ends = np.array([min(ends[0], normal[0]), max(ends[1], normal[1])])
 
-    def limits(eta: Array, se: Array, scope: Scope) -> tuple[Array, Array]:
-        mean, error = _mean_and_se(fit, eta, se, scope)
-        new = features(eta, scope) / units
-        own = ends[:, None] * np.exp(new @ slopes).clip(spread.min(), spread.max())
-        normal = stdtrit(max(min([n, *groups]) - 1, 1), _tails(fit))[:, None] * error
-        both = mean + new @ centre + np.sign(normal + own) * np.hypot(own, normal)
-        both[fit.family.outside_support(both.ravel(), np.ones(both.size)).reshape(2, -1)] = 0
-        low, high = (fit.model.response.invert(end, scope) for end in both)
-        return np.minimum(low, high), np.maximum(low, high)
+    df = max(min([n, *groups]) - 1, 1)
+    bounds = np.array([spread.min(), spread.max()])
+    return EmpiricalLimits(fit, knots, own, centre / units, slopes / units, bounds, ends, df)
 
-    return limits
+
+def _features(eta: Array, scope: Scope, knots: Array, columns: Sequence[Expression]) -> Array:
+    tents = [np.interp(eta, knots, corner) for corner in np.eye(len(knots))]
+    return np.column_stack([*tents, scope.matrix(list(columns))])
 
 
 def _log_linear(design: Array, sizes: Array) -> Array:

@@ -4,10 +4,9 @@ from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from regpipe.formula import Scope
 from regpipe.models.capabilities import Nestable
 from regpipe.sample.blocks import Block
-from regpipe.table import Array, Mask
+from regpipe.table import Array
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -20,10 +19,6 @@ class AbsorbedFactors(Nestable):
     @abstractmethod
     def levels(self) -> dict[str, int]:
         """Count the levels of each factor."""
-
-    @abstractmethod
-    def is_estimable(self, scope: Scope) -> Mask:
-        """Mark the rows whose levels are all known, and are linked by the fitted rows."""
 
     @abstractmethod
     def demeaning(self, block: Block) -> tuple[Callable[[Array], Array], int]:

@@ -76,6 +76,10 @@ class LinearPredictor(Fit):
         """Take the effects of any absorbed factors out of the kept columns, or else of these."""
         return matrix
 
+    def is_estimable(self, scope: Scope) -> Mask:
+        """Mark the rows whose absorbed levels, if any, are known and linked by the fitted rows."""
+        return np.ones(scope.rows, dtype=bool)
+
     def uncertainty(self, scope: Scope, matrix: Array) -> Uncertainty:
         return Uncertainty(matrix)
 

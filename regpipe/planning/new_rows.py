@@ -7,11 +7,11 @@ from regpipe.data.formats.dataframe import from_records
 from regpipe.data.reader import read
 from regpipe.errors import Faults, InputError, listing
 from regpipe.formula import no_column
-from regpipe.inference.predictions import conformed
+from regpipe.inference.domain import conformed
 from regpipe.sample.lags import Lags
 from regpipe.study.data_keys import ColumnSpec, DataSource
 from regpipe.study.study import Study
-from regpipe.table import Table
+from regpipe.table import Frame, Table
 
 
 def types_of(study: Study, fitted: Table) -> dict[str, ColumnSpec]:
@@ -30,10 +30,14 @@ def types_of(study: Study, fitted: Table) -> dict[str, ColumnSpec]:
     return specs
 
 
-def like_the_data(study: Study, source: DataSource) -> DataSource:
-    """Give a file of new rows the notation that the study states for its own data."""
-    stated = study.spec.data.model_dump(include={"decimal", "dates"}, exclude_none=True)
-    return source.model_copy(update=stated | source.model_dump(exclude_unset=True))
+def notation_of(study: Study) -> dict[str, str]:
+    """Return the `decimal` and `dates` that the study states for its own data."""
+    return study.spec.data.model_dump(include={"decimal", "dates"}, exclude_none=True)
+
+
+def in_notation(notation: Mapping[str, str], source: DataSource) -> DataSource:
+    """Give a file of new rows this notation, where it states none of its own."""
+    return source.model_copy(update={**notation, **source.model_dump(exclude_unset=True)})
 
 
 def new_rows(study: Study, fitted: Table) -> Table | None:
@@ -43,14 +47,16 @@ def new_rows(study: Study, fitted: Table) -> Table | None:
         _check_keys(study, wanted, fitted, faults)
     with faults.at(study.where("predict")):
         if isinstance(wanted, DataSource):
-            table = read(like_the_data(study, wanted), study.folder, types_of(study, fitted))
+            table = read(
+                in_notation(notation_of(study), wanted), study.folder, types_of(study, fitted)
+            )
         elif wanted:
             table = from_records(wanted, types_of(study, fitted), "predict")
     faults.raise_any()
     return table
 
 
-def with_lags(new: Table, lags: Lags | None, fitted: Table, needed: Collection[str]) -> Table:
+def with_lags(new: Table, lags: Lags | None, fitted: Frame, needed: Collection[str]) -> Table:
     """Give new rows their values from earlier periods, if any of the `needed` columns is one."""
     if lags is None or lags.windows.keys().isdisjoint(needed):
         return new
@@ -59,7 +65,7 @@ def with_lags(new: Table, lags: Lags | None, fitted: Table, needed: Collection[s
     return replace(new, columns={**new.columns, **found})
 
 
-def require(new: Table, needed: Collection[str], fitted: Table, groups: Collection[str]) -> None:
+def require(new: Table, needed: Collection[str], fitted: Frame, groups: Collection[str]) -> None:
     """Refuse new rows that lack a column, or whose values are not of its kind.
 
     The columns of `groups` may be absent.
@@ -76,7 +82,7 @@ def require(new: Table, needed: Collection[str], fitted: Table, groups: Collecti
         )
     for name in dict.fromkeys([*needed, *groups]):
         column = new.columns.get(name)
-        if column and column.levels and fitted.columns[name].kind == "logical":
+        if column and column.levels and fitted[name].kind == "logical":
             faults.append(
                 f"'{name}' must be TRUE or FALSE; found {listing(column.levels, most=3)}."
             )

@@ -9,9 +9,9 @@ from regpipe.data.reader import read
 from regpipe.errors import InputError, listing
 from regpipe.formula.groups import ranks
 from regpipe.formula.syntax import Node, deparse
-from regpipe.inference.predictions import conformed
+from regpipe.inference.domain import conformed
 from regpipe.models import Model
-from regpipe.planning.new_rows import like_the_data, types_of
+from regpipe.planning.new_rows import in_notation, notation_of, types_of
 from regpipe.sample.blocks import Block, Sample
 from regpipe.sample.dataset import Dataset
 from regpipe.sample.variables import Variables
@@ -24,7 +24,9 @@ def with_test_file(study: Study, table: Table, needed: Sequence[str]) -> Table:
     if not (study.spec.test and (source := study.spec.test.file)):
         return table
     needed = [name for name in needed if name in table.columns]
-    other = read(like_the_data(study, source), study.folder, types_of(study, table), table.columns)
+    other = read(
+        in_notation(notation_of(study), source), study.folder, types_of(study, table), table.columns
+    )
     if faults := [other.faults[name] for name in needed if name in other.faults]:
         raise InputError(*faults)
     if absent := [f"'{name}'" for name in needed if name not in other.columns]:
@@ -32,7 +34,7 @@ def with_test_file(study: Study, table: Table, needed: Sequence[str]) -> Table:
             f"{other.name} has no {listing(absent, last='or')}. Test rows need every column that "
             "the models use, the response too. For rows without it, write `predict`."
         )
-    below = conformed(other, list(table.columns), table).columns
+    below = conformed(other, table.columns, table.columns).columns
     columns = {
         name: replace(below[name], values=np.r_[own.values, below[name].values])
         for name, own in table.columns.items()

@@ -2,7 +2,7 @@
 
 import errno
 import json
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -86,6 +86,26 @@ def save(result: "StudyResult", folder: Path, formats: Collection[Format]) -> Ou
         return _save(result, folder, formats, force=False)
 
 
+def failed_checks(result: "StudyResult", folder: Path) -> tuple[str, ...]:
+    """Return the checks that would fail if this result were saved there. Write nothing."""
+    from regpipe.runs.recording import record
+
+    study, inputs = result.study, inputs_of(result)
+    with explained(folder):
+        history = History(locate(folder, origin(study)))
+        last = history.latest()[0]
+        if last and last.accepted and last.record.inputs.same_analysis(inputs):
+            return _problems(study, too_old(study.spec.checks, last.record.newest))
+        return _problems(study, record(result, inputs, history, ["json"], False).record.failed)
+
+
+def _problems(study: Study, failed: Mapping[str, str]) -> tuple[str, ...]:
+    where = study.where
+    return tuple(
+        f"{where('checks', key)}: check failed: {key}: {why}" for key, why in failed.items()
+    )
+
+
 def origin(study: Study) -> Path:
     """Return the path that identifies a study: its file, or its name if it was built in code."""
     return study.folder / Path(study.document.label).name
@@ -164,10 +184,7 @@ def _outcome(study: Study, folder: Path, run: Run, notes: Sequence[str], skipped
         files=tuple(record.outputs),
         results=json.loads(run.read("results.json")),
         exit_code=CHECK_FAILED if failed else 0,
-        problems=tuple(
-            f"{study.where('checks', key)}: check failed: {key}: {reason}"
-            for key, reason in failed.items()
-        ),
+        problems=_problems(study, failed),
         run=record.run,
         skipped=skipped,
         flags=tuple(record.flags),

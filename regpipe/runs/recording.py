@@ -17,6 +17,7 @@ from regpipe.runs import rerun_checks
 from regpipe.runs.changes import row_matching
 from regpipe.runs.changes.compare import RunState, compare, match_rows, state_of
 from regpipe.runs.changes.new_row_errors import Score, score
+from regpipe.runs.store import model_file
 from regpipe.runs.store.baseline import find_baseline
 from regpipe.runs.store.history import History, Run
 from regpipe.runs.store.record import Inputs, Record
@@ -60,6 +61,8 @@ def record(
         told = section(changes, failed, notes, history, number, snapshot)
         outputs, failure = render(result, formats, told)
     state = {SNAPSHOT: snapshot.to_bytes()} | ({ROWS: identities.to_bytes()} if identities else {})
+    if result.chosen and model_file.can_save(scoring := result.scoring_model(result.chosen)):
+        state[model_file.MODEL] = model_file.to_bytes(scoring)
     made = Record(
         run=number,
         time=rerun_checks.now(),

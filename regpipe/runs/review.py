@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from regpipe.errors import InputError, listing
 from regpipe.runs.batch import folders
 from regpipe.runs.store.folder import locate
-from regpipe.runs.store.history import Damaged, History, Run, folders_in
+from regpipe.runs.store.history import Damaged, History, folders_in
 from regpipe.runs.store.record import Record
 from regpipe.runs.store.vanished import JobFolders
 from regpipe.study.pipeline import load_pipeline
@@ -61,11 +61,11 @@ def diff(folder: Path, before: int | None = None, after: int | None = None) -> "
     from regpipe.runs.changes.compare import compare, match_rows, state_of
 
     history = History(folder)
-    later = history.latest()[0] if after is None else _run(history, after)
+    later = history.latest()[0] if after is None else history.numbered(after)
     if later is None:
         raise InputError(f"{folder} has no run that is whole. Run the study again.")
     baseline = history.latest(up_to=later.record.baseline or later.record.run - 1)[0]
-    earlier = baseline if before is None else _run(history, before)
+    earlier = baseline if before is None else history.numbered(before)
     if earlier is None:
         return None
     old, new = state_of(earlier), state_of(later)
@@ -75,10 +75,3 @@ def diff(folder: Path, before: int | None = None, after: int | None = None) -> "
         why = "that needs the data, so it is done only between one run and the next."
         new = replace(new, snapshot=replace(new.snapshot, score=why if arrived else None))
     return compare(earlier.record, old, new, matched)
-
-
-def _run(history: History, number: int) -> Run:
-    if number not in (known := history.numbers()):
-        span = f"{known[0]} to {known[-1]}" if known else "none"
-        raise InputError(f"{history.path.parent} has no run {number}. Its runs are {span}.")
-    return history.run(number)

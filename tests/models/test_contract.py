@@ -152,8 +152,7 @@ def test_a_stored_fit_predicts_the_same(tmp_path, method, shape):
     )
     assert stored.fit.model.estimator == fit.model.estimator
     assert stored.fit.estimates == pytest.approx(fit.estimates)
-    if not fit.absorbed_df:  # Absorbed levels' effects are not stored.
-        assert stored.fit.predict(block).mean == pytest.approx(fit.predict(block).mean)
+    assert stored.fit.predict(block).mean == pytest.approx(fit.predict(block).mean)
     if (own := result.chosen.covariance) is None:
         assert stored.covariance is None
     else:
@@ -170,6 +169,18 @@ def test_the_whole_report_renders_and_names_no_other_method(tmp_path, method, sh
     assert model.label in page
     signs = {"least_squares": "lm() on", "glm": "glm()", "robust": "rlm"}
     assert not [name for name in signs if signs[name] in page and name != model.estimator.name]
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_a_saved_model_scores_as_the_fit_does(tmp_path, method, shape):
+    model = regpipe.Result(fitted(tmp_path, method, shape)).chosen
+    if not isinstance(model._model.fit, capabilities.Storable):
+        return
+    new = data().head(8).assign(x=[0.2, 0.7, 9, np.nan, *[0.5] * 4], site=[*range(7), 99])
+    new.loc[5, "g"] = "unseen"
+    model.save(tmp_path / "model.json")
+    stored = regpipe.load_model(tmp_path / "model.json")
+    pd.testing.assert_frame_equal(stored.predict(new), model.predict(new), rtol=1e-9)
 
 
 def test_the_api_answers_or_says_what_the_kind_lacks(tmp_path, method):

@@ -10,6 +10,7 @@ import numpy as np
 from regpipe.formula import Expression, constant
 from regpipe.formula.calculus import name_of
 from regpipe.inference.coefficients import profile_of
+from regpipe.inference.domain import aliased_columns
 from regpipe.inference.effects.effect_scale import scale_of
 from regpipe.inference.effects.joint_range import JointRange
 from regpipe.inference.effects.predictors import (
@@ -22,7 +23,7 @@ from regpipe.inference.effects.predictors import (
 from regpipe.inference.effects.seasons import seasons_of
 from regpipe.inference.nested import wald_test
 from regpipe.inference.prediction_limits import Limits
-from regpipe.inference.predictions import Bands, aliased_columns, bands
+from regpipe.inference.predictions import Bands, bands
 from regpipe.models import Covariance, SharedQR
 from regpipe.sample.blocks import Block
 from regpipe.table import Array, Mask

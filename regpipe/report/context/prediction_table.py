@@ -4,7 +4,8 @@ import numpy as np
 
 from regpipe import formatting
 from regpipe.formatting import percentile
-from regpipe.inference.predictions import inputs, known_groups
+from regpipe.inference.domain import inputs
+from regpipe.inference.predictions import known_groups
 from regpipe.models import AdditiveErrors, OrderedLevels, PredictiveDistribution
 from regpipe.report.content import Column, Data, Table
 from regpipe.report.context import random_effects

@@ -79,7 +79,7 @@ def score(model: StoredModel, own: ResidualMoments, new: Sample) -> Score | str:
     """Score a model on some rows, or say why that cannot be done."""
     fit = model.fit
     if fit.absorbed_df:
-        return "the effects of absorbed factors are not stored, so the last model cannot predict."
+        return "new rows may have new levels of the absorbed factors, so they are not scored."
     most = MAX_CELLS // max(fit.rank, 10)
     most = min(most, INTEGRATED_ROWS) if _is_integrated(fit) else most
     tried = replace(new, weights=model.weights).thinned(most)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
-from regpipe.errors import RegpipeError
+from regpipe.errors import InputError, RegpipeError
 from regpipe.runs.store.disk import as_written, is_intact, scratch, sync, write_all, write_whole
 from regpipe.runs.store.record import FORMAT, Record
 
@@ -104,6 +104,13 @@ class History:
         if record.run != number:
             raise Damaged(number, f"{RECORD} is that of run {record.run}")
         return Run(folder, record)
+
+    def numbered(self, number: int) -> Run:
+        """Return the run that a user names."""
+        if number not in (known := self.numbers()):
+            span = f"{known[0]} to {known[-1]}" if known else "none"
+            raise InputError(f"{self.path.parent} has no run {number}. Its runs are {span}.")
+        return self.run(number)
 
     def latest(self, up_to: int | None = None) -> tuple[Run | None, list[str]]:
         """Return the newest undamaged run, and a sentence on each damaged one that is newer."""

@@ -12,7 +12,8 @@ from regpipe.runs.changes import row_matching
 from regpipe.runs.changes.column_shifts import Profile, profiles
 from regpipe.runs.changes.new_row_errors import ResidualMoments, Score, residual_moments
 from regpipe.runs.store.history import Run
-from regpipe.runs.store.stored_model import can_store, plain, restored, signature, to_data
+from regpipe.runs.store.plain_data import plain, restored
+from regpipe.runs.store.stored_model import can_store, signature, to_data
 
 SNAPSHOT = "snapshot.json"
 ROWS = "rows.bin"

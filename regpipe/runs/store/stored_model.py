@@ -1,28 +1,19 @@
 """A fitted model as plain data, so that a later run can apply it to rows that it never saw.
 
-Its expressions hold all that was learnt from the data: levels, centres, knots. Reading one back
-can only build the operations in `OPERATIONS`, whose names and fields are part of the format.
+Its expressions hold all that was learnt from the data: levels, centres, knots.
 """
 
-import math
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, replace
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from regpipe.formula import (
-    Builtin,
-    Constant,
     Expression,
-    Read,
-    bases,
     design,
     expand,
-    factors,
-    fills,
     parse,
-    time_series,
 )
 from regpipe.formula.groups import Grouping
 from regpipe.models import (
@@ -38,22 +29,14 @@ from regpipe.models import (
     family,
 )
 from regpipe.models.group_effects import GroupEffects, GroupTable
-from regpipe.result import ModelResult
+from regpipe.runs.store.plain_data import Nodes, plain, read_nodes, restored
+
+if TYPE_CHECKING:
+    from regpipe.result import ModelResult
 
 MAX_COEFFICIENTS = 300  # The covariance grows with the square.
 MAX_GROUP_NUMBERS = 1_000_000  # In all the groups' tables: about 20 MB of JSON.
 _GROUP_ARRAYS = ("keys", "sizes", "effects", "covariance", "variances", "pulls", "penalties")
-
-OPERATIONS: dict[str, type[Any]] = {
-    "read": Read, "constant": Constant, "builtin": Builtin,
-    "levels": factors.Levels, "intervals": factors.Intervals, "parse": factors.Parse,
-    "cells": factors.Cells, "surface": bases.Surface,
-    "powers": bases.Powers, "orthogonal": bases.Orthogonal, "spline": bases.Spline,
-    "date part": time_series.DatePart, "stack": time_series.Stack,
-    "pick": design.Pick, "indicator": design.Indicator, "contrast": design.Contrast,
-    "fill": fills.Fill, "merge": fills.Merge,
-}  # fmt: skip
-_NAMES = {operation: name for name, operation in OPERATIONS.items()}
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,7 +59,7 @@ def tables_of(fit: Storable) -> tuple[GroupTable, ...]:
     return fit.tables if isinstance(fit, GroupEffects) else ()
 
 
-def can_store(model: ModelResult) -> bool:
+def can_store(model: "ModelResult") -> bool:
     fit = model.fit
     if not isinstance(fit, Storable) or fit.flaw or not 0 < fit.rank <= MAX_COEFFICIENTS:
         return False
@@ -84,7 +67,7 @@ def can_store(model: ModelResult) -> bool:
     return sum(map(np.size, arrays)) <= MAX_GROUP_NUMBERS
 
 
-def signature(model: ModelResult) -> str:
+def signature(model: "ModelResult") -> str:
     """Write what makes it the same model in another run, whatever its name is there."""
     candidate = model.standing.candidate
     formula, family = candidate.formula, candidate.family
@@ -92,52 +75,62 @@ def signature(model: ModelResult) -> str:
     left = candidate.text.removesuffix(candidate.right)
     method = candidate.estimator
     named = "" if method == estimator_for(None, family, formula) else f", {method}"
-    named += (
-        f", zeros ~ {' + '.join(sorted(formula.zero.right.split(' + ')))}" if formula.zero else ""
-    )
+    if formula.zero:
+        named += f", zeros ~ {' + '.join(sorted(formula.zero.right.split(' + ')))}"
     return f"{left}{' + '.join(terms)}{formula.bars}, {family.name}, {family.link}{named}"
 
 
-def to_data(model: ModelResult, weights: Expression | None) -> dict[str, Any]:
-    fit, covariance, nodes = model.fit, model.covariance, _Nodes()
+def to_data(model: "ModelResult", weights: Expression | None) -> dict[str, Any]:
+    fit, nodes = model.fit, Nodes()
     assert isinstance(fit, Storable)
-    response, made = fit.model.response, fit.model.design
-    data: dict[str, Any] = plain(
-        {
-            "name": model.name,
-            "signature": signature(model),
-            "family": [fit.model.family.name, fit.model.family.link],
-            "terms": [made.names[j] for j in fit.kept],
-            "columns": [*map(nodes.add, fit.columns)],
-            "variables": [*map(nodes.add, made.inputs)],
-            "offset": nodes.add(made.offset),
-            "zero": made.zero and _zero_data(made.zero, nodes),
-            "weights": nodes.add(weights),
-            "target": nodes.add(response.target.expression),
-            "left": nodes.add(response.expression),
-            "slope": nodes.add(response.slope),
-            "inverse": nodes.add(response.inverse),
-            "shape": response.shape,
-            "log_unit": response.log_unit,
-            "anchor": response.anchor,
-            "level": fit.model.level,
-            "n": fit.n,
-            "estimates": fit.estimates,
-            **_covariance_data(fit, covariance),
-            "method": fit.model.estimator.name,
-            "options": fit.model.estimator.options,
-            **fit.state(),
-            "groups": [_table_data(table, nodes) for table in tables_of(fit)],
-            "nodes": nodes.listed,
-        }
-    )
-    return data
+    own = {
+        "name": model.name,
+        "signature": signature(model),
+        "variables": [*map(nodes.add, fit.model.design.inputs)],
+        "weights": nodes.add(weights),
+        **fit_data(fit, nodes),
+        **_covariance_data(fit, model.covariance),
+    }
+    return dict(plain(own, nodes)) | {"nodes": plain(nodes.listed)}
 
 
 def from_data(stored: Mapping[str, Any]) -> StoredModel:
-    data, nodes = restored(stored), dict[int | None, Any]({None: None})
-    for position, (name, fields, arguments) in enumerate(data["nodes"]):
-        nodes[position] = Expression(OPERATIONS[name](**fields), *(nodes[a] for a in arguments))
+    nodes = read_nodes(stored["nodes"])
+    data = restored(stored, nodes)
+    fit, variables = read_fit(data, nodes), tuple(nodes[j] for j in data["variables"])
+    return StoredModel(data["name"], fit, _covariance(fit, data), variables, nodes[data["weights"]])
+
+
+def fit_data(fit: Storable, nodes: Nodes) -> dict[str, Any]:
+    response, made = fit.model.response, fit.model.design
+    weighted = (
+        {"factor": fit.factor, "dispersion": fit.dispersion} if isinstance(fit, WeightedQR) else {}
+    )
+    return {
+        "family": [fit.model.family.name, fit.model.family.link],
+        "terms": [made.names[j] for j in fit.kept],
+        "columns": [*map(nodes.add, fit.columns)],
+        "offset": nodes.add(made.offset),
+        "zero": made.zero and _zero_data(made.zero, nodes),
+        "target": nodes.add(response.target.expression),
+        "left": nodes.add(response.expression),
+        "slope": nodes.add(response.slope),
+        "inverse": nodes.add(response.inverse),
+        "shape": response.shape,
+        "log_unit": response.log_unit,
+        "anchor": response.anchor,
+        "level": fit.model.level,
+        "n": fit.n,
+        "estimates": fit.estimates,
+        **weighted,
+        "method": fit.model.estimator.name,
+        "options": fit.model.estimator.options,
+        **fit.state(),
+        "groups": [_table_data(table, nodes) for table in tables_of(fit)],
+    }
+
+
+def read_fit(data: Mapping[str, Any], nodes: Mapping[int | None, Any]) -> Storable:
     response = Response(
         label="",
         expression=nodes[data["left"]],
@@ -163,7 +156,7 @@ def from_data(stored: Mapping[str, Any]) -> StoredModel:
     if "factor" in data:
         factor = np.array(data["factor"]).reshape(rank, rank)
         more |= {"factor": factor, "dispersion": data["dispersion"]}
-    fit = estimator.restore(
+    return estimator.restore(
         data,
         **more,
         model=Model(made, response, distribution, estimator, level=data.get("level", Model.level)),
@@ -171,16 +164,13 @@ def from_data(stored: Mapping[str, Any]) -> StoredModel:
         kept=np.arange(rank),
         estimates=np.array(data["estimates"]),
     )
-    variables, covariance = tuple(nodes[j] for j in data["variables"]), _covariance(fit, data)
-    return StoredModel(data["name"], fit, covariance, variables, nodes[data["weights"]])
 
 
 def _covariance_data(fit: Storable, covariance: Covariance | None) -> dict[str, Any]:
     if covariance is None:
         return {}
     if isinstance(fit, WeightedQR):
-        meat = covariance.middle if np.ndim(covariance.middle) else None
-        return {"factor": fit.factor, "meat": meat, "dispersion": fit.dispersion}
+        return {"meat": covariance.middle if np.ndim(covariance.middle) else None}
     parts = ("df", "inverse_factor", "middle")
     return {"covariance": {name: getattr(covariance, name) for name in parts}}
 
@@ -196,12 +186,12 @@ def _covariance(fit: Storable, data: Mapping[str, Any]) -> Covariance | None:
     return Covariance(fit, ErrorSpec("robust"), own["df"], np.array(own["inverse_factor"]), middle)
 
 
-def _zero_data(zero: design.Design, nodes: "_Nodes") -> dict[str, Any]:
+def _zero_data(zero: design.Design, nodes: Nodes) -> dict[str, Any]:
     columns = [*map(nodes.add, zero.columns)]
     return {"terms": zero.names, "columns": columns, "offset": nodes.add(zero.offset)}
 
 
-def _table_data(table: GroupTable, nodes: "_Nodes") -> dict[str, Any]:
+def _table_data(table: GroupTable, nodes: Nodes) -> dict[str, Any]:
     return {
         "label": table.grouping.label,
         "parts": [*map(nodes.add, table.grouping.parts)],
@@ -218,42 +208,3 @@ def _table(data: Mapping[str, Any], nodes: Mapping[int | None, Any]) -> GroupTab
         names=data["names"],
         **{name: np.array(data[name], float) for name in _GROUP_ARRAYS},
     )
-
-
-class _Nodes:
-    """Lists each distinct expression once, after its arguments."""
-
-    def __init__(self) -> None:
-        self.listed: list[object] = []
-        self._positions: dict[Expression, int] = {}
-
-    def add(self, expression: Expression | None) -> int | None:
-        if expression is None:
-            return None
-        if expression not in self._positions:
-            operation: Any = expression.operation
-            arguments = [*map(self.add, expression.arguments)]
-            self._positions[expression] = len(self.listed)
-            self.listed.append([_NAMES[type(operation)], asdict(operation), arguments])
-        return self._positions[expression]
-
-
-def plain(value: Any) -> Any:
-    """Make strict JSON that loses nothing: infinity becomes {"float": "inf"}."""
-    if isinstance(value, np.ndarray) and np.isfinite(value).all():
-        return value.tolist()
-    if isinstance(value, np.ndarray | np.generic):
-        value = value.tolist()
-    if isinstance(value, float):
-        return value if math.isfinite(value) else {"float": str(value)}
-    if isinstance(value, dict):
-        return {key: plain(item) for key, item in value.items()}
-    return [*map(plain, value)] if isinstance(value, list | tuple) else value
-
-
-def restored(value: Any) -> Any:
-    if isinstance(value, Mapping):
-        if value.keys() == {"float"}:
-            return float(value["float"])
-        return {key: restored(item) for key, item in value.items()}
-    return tuple(map(restored, value)) if isinstance(value, list) else value

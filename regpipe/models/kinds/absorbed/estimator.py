@@ -9,7 +9,8 @@ from regpipe.errors import InputError
 from regpipe.models.base import Model
 from regpipe.models.capabilities import Restoring
 from regpipe.models.families import NORMAL, Family
-from regpipe.models.kinds.absorbed.fit import AbsorbedFit, StoredSlopes
+from regpipe.models.kinds.absorbed.fit import AbsorbedFit
+from regpipe.models.kinds.absorbed.levels import StoredLevels
 from regpipe.models.kinds.absorbed.within import WithinQR
 from regpipe.models.kinds.ols import Squares
 from regpipe.models.linear_algebra import norms, triangle
@@ -47,8 +48,9 @@ class Absorbed(Squares, Restoring):
         total = float(norms(about_mean)[0] ** 2)
         return AbsorbedFit(**self.solved(model, qr), rows=self.reduced(model, qr), total=total)
 
-    def restore(self, state: Mapping[str, Any], **fields: Any) -> StoredSlopes:
-        return StoredSlopes(**fields, effects=np.zeros(0), absorbed_df=state["absorbed_df"])
+    def restore(self, state: Mapping[str, Any], **fields: Any) -> StoredLevels:
+        spent = state["absorbed_df"]
+        return StoredLevels(**fields, effects=np.zeros(0), absorbed_df=spent, stored=state)
 
 
 ESTIMATOR = Absorbed()

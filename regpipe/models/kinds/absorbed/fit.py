@@ -2,8 +2,6 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, reduce
-from operator import iadd
 from typing import Any
 
 import numpy as np
@@ -13,13 +11,12 @@ from regpipe.formula import Expression, Scope
 from regpipe.formula.groups import ranks
 from regpipe.models.absorbed_factors import AbsorbedFactors
 from regpipe.models.base import RCall
-from regpipe.models.capabilities import Storable, Uncertainty
 from regpipe.models.covariance import Covariance, ErrorSpec
+from regpipe.models.kinds.absorbed.levels import WithLevels
 from regpipe.models.kinds.absorbed.projection import Projection
 from regpipe.models.kinds.absorbed.within import WithinQR
-from regpipe.models.kinds.ols import SquaresFit
 from regpipe.sample.blocks import Block, Sample
-from regpipe.table import Array, Indices, Mask
+from regpipe.table import Array, Indices
 
 MOST_WRITTEN_OUT = 500  # Levels that lm() is asked to fit.
 # lm()'s, from which fixest's differs where there are weights.
@@ -29,57 +26,42 @@ _LOG_LIKELIHOOD = (
 )
 
 
-class StoredSlopes(SquaresFit, Storable):
-    """What is kept for the next run. It has no levels, so it cannot predict."""
-
-    def state(self) -> dict[str, Any]:
-        return {"absorbed_df": self.absorbed_df}
-
-
 @dataclass(frozen=True, eq=False, kw_only=True)
-class AbsorbedFit(StoredSlopes, AbsorbedFactors):
+class AbsorbedFit(WithLevels, AbsorbedFactors):
     rows: WithinQR
     total: float  # The sum of squares about the mean. `null_deviance` is that within the factors.
-
-    @cached_property
-    def _column_effects(self) -> Array:
-        return self.rows.effects(self.columns)
-
-    @cached_property
-    def _level_effects(self) -> Array:
-        effects = self.rows.effects([*self.columns, self.model.columns[-1]])
-        return np.asarray(effects @ np.append(-self.estimates, 1))
 
     def levels(self) -> dict[str, int]:
         return {g.label: self.rows.counts[g.label] for g in self.model.design.absorbed}
 
-    def shift(self, scope: Scope) -> Array | float:
-        effects = (self._level_effects[own] for own in self.rows.places(scope))
-        return sum(effects, super().shift(scope))
+    def places(self, scope: Scope) -> list[Indices]:
+        return self.rows.places(scope)
 
-    def within(self, scope: Scope, matrix: Array, columns: Sequence[Expression] = ()) -> Array:
-        effects = self.rows.effects(columns) if columns else self._column_effects
-        fitted = reduce(iadd, (effects.take(own, axis=0) for own in self.rows.places(scope)))
-        return np.subtract(matrix, fitted, order="F")
+    def effects_of(self, columns: Sequence[Expression]) -> Array:
+        return self.rows.effects(columns)
+
+    @property
+    def null_vector(self) -> Array:
+        return self.rows.projection.null_vector
+
+    def state(self) -> dict[str, Any]:
+        columns = self.model.columns
+        return {
+            "absorbed_df": self.absorbed_df,
+            "factors": [[factor.grouping.parts, factor.keys] for factor in self.rows.factors],
+            "effects": list(zip(columns, self.effects_of(columns).T, strict=True)),
+            "sizes": self.rows.projection.sizes,
+            "null_vector": self.null_vector,
+        }
 
     def absorbed_leverage(self, block: Block, weights: Array) -> Array:
-        return weights * self._variances(self.rows.places(block), weights)
+        return weights * self.level_variances(self.places(block), weights)
 
-    def uncertainty(self, scope: Scope, matrix: Array) -> Uncertainty:
-        known = self.dispersion * self._variances(self.rows.places(scope), 1.0)
-        return Uncertainty(self.within(scope, matrix), known)
-
-    def _variances(self, places: Sequence[Indices], weights: Array | float) -> Array:
-        """Return what the levels add to the variance of the intercept, where the errors' is 1."""
+    def level_variances(self, places: Sequence[Indices], weights: Array | float) -> Array:
         projection = self.rows.projection
         known = [np.maximum(own, s) for own, s in zip(places, projection.starts, strict=False)]
         more = projection.variances(known, weights) - 1 / self.rows.weight
         return np.where(np.min(places, axis=0) < 0, 0, more.clip(0))
-
-    def is_estimable(self, scope: Scope) -> Mask:
-        places = np.array(self.rows.places(scope))
-        is_linked = np.abs(self.rows.projection.null_vector[places].sum(axis=0)) < 1e-5
-        return np.asarray((places >= 0).all(axis=0) & is_linked)
 
     def demeaning(self, block: Block) -> tuple[Callable[[Array], Array], int]:
         codes = [ranks(own) for own in self.rows.places(block)]

@@ -22,6 +22,14 @@ TOLERANCE = 1e-12  # Of the gradient, beside the column's norm.
 PROBES = (8, 64, 512)  # Random vectors that find the redundant levels of three or more factors.
 
 
+def balanced_variances(sizes: Array, levels: Sequence[Indices], weights: Array | float) -> Array:
+    """Return the variance of the sum of these levels' effects, in a balanced table."""
+    total: Array = 1 / sizes[levels[0]]
+    for other in levels[1:]:
+        total += (1 - weights * total).clip(0) / sizes[other]
+    return total
+
+
 class Projection:
     """`codes` numbers each factor's levels from 0, the factor with most levels first.
 
@@ -30,7 +38,9 @@ class Projection:
 
     def __init__(self, codes: Sequence[Indices], weights: Array) -> None:
         self.codes, self.weights = codes, weights
-        self.sizes = np.concatenate([np.bincount(own, weights) for own in codes])
+        self.sizes: Array = np.concatenate(
+            [np.bincount(own, weights) for own in codes], dtype=float
+        )
         self.starts = np.cumsum([0, *(int(own.max()) + 1 for own in codes)])
         self.first, self.others = int(self.starts[1]), int(self.starts[-1] - self.starts[1])
         self.is_small = self.others <= MOST_INVERTED and self.first * self.others <= MOST_CELLS
@@ -86,14 +96,11 @@ class Projection:
         Unless S is small, it is what a balanced table gives for rows of these `weights`.
         """
         group, rest = levels[0], [own - self.first for own in levels[1:]]
-        total: Array = 1 / self.sizes[group]
-        if rest and self.is_small:
-            pulls, own = self._pulls
-            total += own[group] - 2 * sum(pulls[group, a] for a in rest)
-            return total + sum(self._inverse[a, b] for a in rest for b in rest)
-        for other in levels[1:]:
-            total += (1 - weights * total).clip(0) / self.sizes[other]
-        return total
+        if not (rest and self.is_small):
+            return balanced_variances(self.sizes, levels, weights)
+        pulls, own = self._pulls
+        total = 1 / self.sizes[group] + own[group] - 2 * sum(pulls[group, a] for a in rest)
+        return np.asarray(total + sum(self._inverse[a, b] for a in rest for b in rest))
 
     @cached_property
     def _pulls(self) -> tuple[Array, Array]:

@@ -24,6 +24,13 @@ class Factor:
     codes: Indices
 
 
+def places_among(factors: Sequence[tuple[Grouping, Array]], scope: Scope) -> list[Indices]:
+    """Number each row's level on from one factor's keys to the next. -1 is an unknown level."""
+    starts = np.cumsum([0, *(len(keys) for _, keys in factors)])
+    found = (grouping.find(keys, scope) for grouping, keys in factors)
+    return [np.where(own < 0, -1, own + s) for own, s in zip(found, starts, strict=False)]
+
+
 class WithinQR(SharedQR):
     """Stands for columns less their levels' effects. They keep their means, for the intercept."""
 
@@ -53,8 +60,7 @@ class WithinQR(SharedQR):
         if isinstance(scope, Block) and scope.token is self.sample.token:
             rows = slice(scope.start, scope.start + scope.rows)
             return [f.codes[rows] + s for f, s in zip(self.factors, starts, strict=False)]
-        found = (factor.grouping.find(factor.keys, scope) for factor in self.factors)
-        return [np.where(own < 0, -1, own + s) for own, s in zip(found, starts, strict=False)]
+        return places_among([(factor.grouping, factor.keys) for factor in self.factors], scope)
 
     def effects(self, columns: Columns) -> Array:
         """Return (levels, columns), and a last row of zeros. Each factor's average 0."""
