@@ -265,7 +265,7 @@ class Downweighting(LinearPredictor):
 
 
 class Storable(LinearPredictor):
-    """It can be kept as plain data, which unlocks the comparison of one run with the next."""
+    """It can be kept as plain data, which unlocks stored models and the comparison of runs."""
 
     @abstractmethod
     def state(self) -> dict[str, Any]:

@@ -86,8 +86,8 @@ def test_a_future_date_is_no_extrapolation():
 
 
 class Shop:
-    def __init__(self, folder, capsys):
-        self.folder, self.capsys = folder, capsys
+    def __init__(self, folder, capsys, patch):
+        self.folder, self.capsys, self.patch = folder, capsys, patch
         NEW.head(2).to_csv(folder / "new.csv", index=False)
 
     def write(self, data):
@@ -97,8 +97,9 @@ class Shop:
     def __call__(self, *words):
         """Return the exit code, the predictions and the messages."""
         self.capsys.readouterr()
+        self.patch.setattr("sys.argv", ["regpipe", *map(str, words)])
         with pytest.raises(SystemExit) as stop:
-            main([*map(str, words)])
+            main()
         out, err = self.capsys.readouterr()
         return stop.value.code or 0, out, " ".join(err.split())
 
@@ -106,7 +107,7 @@ class Shop:
 @pytest.fixture
 def shop(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    made = Shop(tmp_path, capsys)
+    made = Shop(tmp_path, capsys, monkeypatch)
     for data, code in ((rows(), 0), (rows().assign(x=lambda d: -d.x), 3)):
         made.write(data)
         assert made("run", "study.yaml", "--format", "json")[0] == code

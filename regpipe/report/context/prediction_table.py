@@ -31,7 +31,7 @@ def section(result: StudyResult) -> Data | None:
         for name in needed[:MOST_INPUTS]
     ]
     if mixed := random_effects.mixed(chosen.fit):
-        known = known_groups(mixed, new, result.dataset.sample.table)
+        known = known_groups(mixed, new, result.dataset.sample.table.columns)
         for table, is_known in zip(mixed.tables, known, strict=True):
             names = [
                 ":".join(new.columns[name].text(row) for name in table.grouping.columns)
