@@ -184,7 +184,7 @@ def test_report_and_next_run(tmp_path):
         result = regpipe.compare(panel(1)[:rows], {"m": "y ~ x + size | firm + year"}, **QUICK)
         assert result.write(tmp_path, ["html"]).exit_code == 0
     page = " ".join(next(tmp_path.glob("report.html")).read_text().split())
-    for words in ("Within <em>R</em>", "none moved by more than chance", "are not stored"):
+    for words in ("Within <em>R</em>", "none moved by more than chance", "are not scored"):
         assert words in page
     assert "(Intercept)" not in page
 
