@@ -131,6 +131,9 @@ class StudyResult:
             specs={name: specs[name] for name in rule.domain.columns},
             notation=notation_of(self.study),
             lags=self.dataset.sample.lags if rule.domain.lags else None,
+            bounds=[
+                b for b in self.dataset.bounds if {*b.expression.columns} <= {*rule.domain.columns}
+            ],
         )
 
     def weight_of(self, standing: RankedModel) -> float:

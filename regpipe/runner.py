@@ -21,7 +21,7 @@ from regpipe.inference.safeguards import Safeguards
 from regpipe.inference.vif import inflation
 from regpipe.models import Nestable, Penalised, SharedQR, WeightedQR
 from regpipe.models.pooling import pooled_covariance
-from regpipe.planning.new_rows import new_rows, require, with_lags
+from regpipe.planning.new_rows import new_rows, require, require_within, with_lags
 from regpipe.planning.plan import Plan, plan
 from regpipe.result import Detail, ModelResult, StudyResult
 from regpipe.selection.candidates import Candidate
@@ -120,6 +120,7 @@ def _conclude(
                 sample.table.columns,
                 grouping_columns(s.fit for s in standings),
             )
+            require_within(planned.dataset.bounds, new, sample.table.columns)
     limit, models = study.spec.report.detail, []
     beside = [own[0] for own in by_quantile(standings).values()]
     with progress.track("Diagnosing", len(standings)) as advance:

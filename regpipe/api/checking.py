@@ -1,6 +1,7 @@
 """What a study would fit, found without fitting."""
 
-from regpipe.planning.new_rows import new_rows
+from regpipe.errors import located
+from regpipe.planning.new_rows import new_rows, require_within
 from regpipe.planning.plan import Plan, plan
 from regpipe.report import author_texts
 from regpipe.report.render.jinja import Template, check_template
@@ -14,7 +15,9 @@ from regpipe.table import Table
 def examine(study: Study, table: Table | None = None) -> Plan:
     """Check a study against its data, and the other files that it names."""
     planned = plan(study, table)
-    new_rows(study, planned.dataset.table)
+    if new := new_rows(study, planned.dataset.table):
+        with located(study.where("predict")):
+            require_within(planned.dataset.bounds, new, planned.dataset.table.columns)
     for place in markdown_texts(study):
         author_texts.rendered(study, *place)
     author_texts.logo(study)

@@ -8,7 +8,7 @@ from threadpoolctl import threadpool_limits
 from regpipe import runner
 from regpipe.errors import ChecksFailed, InputError, suggestion
 from regpipe.inference.domain import grouping_columns, inputs
-from regpipe.planning.new_rows import require, types_of, with_lags
+from regpipe.planning.new_rows import require, require_within, types_of, with_lags
 from regpipe.planning.scoring import Columns, ScoringModel
 from regpipe.result import ModelResult, StudyResult
 from regpipe.study.pipeline import DEFAULT_OUT
@@ -74,6 +74,7 @@ def averaged_means(result: StudyResult, new: Table) -> Array:
             needed += [name for e in subsets.searched.scope.design.inputs for name in e.columns]
     new = with_lags(new, sample.lags, sample.table.columns, needed)
     require(new, dict.fromkeys(needed), sample.table.columns, grouping_columns(fits))
+    require_within(result.dataset.bounds, new, {n: sample.table.columns[n] for n in needed})
     with threadpool_limits(1, "blas"):
         means = runner.average(result.models, result.subset_weights, new, result.qr)
     if means is None:

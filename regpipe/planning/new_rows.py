@@ -8,6 +8,8 @@ from regpipe.data.reader import read
 from regpipe.errors import Faults, InputError, listing
 from regpipe.formula import no_column
 from regpipe.inference.domain import conformed
+from regpipe.sample.blocks import Sample
+from regpipe.sample.bounds import Bound
 from regpipe.sample.lags import Lags
 from regpipe.study.data_keys import ColumnSpec, DataSource
 from regpipe.study.study import Study
@@ -86,6 +88,16 @@ def require(new: Table, needed: Collection[str], fitted: Frame, groups: Collecti
             faults.append(
                 f"'{name}' must be TRUE or FALSE; found {listing(column.levels, most=3)}."
             )
+    if faults:
+        raise InputError(*faults)
+
+
+def require_within(bounds: Sequence[Bound], new: Table, fitted: Frame) -> None:
+    """Refuse new rows that are beyond a `min` or a `max`, of those whose columns they have."""
+    known, faults = (new.columns.keys() & fitted.keys()) - new.faults.keys(), list[str]()
+    for bound in bounds:
+        if known.issuperset(names := bound.expression.columns):
+            faults += bound.faults(Sample(conformed(new, names, fitted)))
     if faults:
         raise InputError(*faults)
 

@@ -12,7 +12,8 @@ from regpipe.data.reader import read
 from regpipe.formatting import percentile
 from regpipe.inference.predictions import PredictionRule, known_groups
 from regpipe.models import GroupEffects
-from regpipe.planning.new_rows import in_notation, require, with_lags
+from regpipe.planning.new_rows import in_notation, require, require_within, with_lags
+from regpipe.sample.bounds import Bound
 from regpipe.sample.lags import Lags
 from regpipe.study.data_keys import ColumnSpec, DataSource
 from regpipe.table import Array, Table
@@ -28,6 +29,7 @@ class ScoringModel:
     specs: Mapping[str, ColumnSpec]  # How new rows' columns are read.
     notation: Mapping[str, str]  # The `decimal` and `dates` that the study states.
     lags: Lags | None
+    bounds: Sequence[Bound]  # Of the columns that it reads, and of those derived from them.
 
     def read(self, source: DataSource) -> Table:
         return read(in_notation(self.notation, source), Path(), self.specs, self.specs)
@@ -40,6 +42,7 @@ class ScoringModel:
         require(
             new, dict.fromkeys([*needed, *fit.model.response.inputs]), domain.columns, domain.groups
         )
+        require_within(self.bounds, new, domain.columns)
         with threadpool_limits(1, "blas"):
             found = self.rule.predict(new)
         tau, is_linear = fit.model.estimator.quantile, fit.model.response.shape == "linear"

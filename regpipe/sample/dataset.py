@@ -11,6 +11,7 @@ from regpipe.formula import Expression, apply, numbers
 from regpipe.formula.fills import Fill, fills_in
 from regpipe.formula.syntax import Node, deparse, names_in
 from regpipe.sample.blocks import Block, Sample
+from regpipe.sample.bounds import Bound, checked_bounds
 from regpipe.sample.filling import Filled, fill_predictors, with_random_fills
 from regpipe.sample.variables import Variables
 from regpipe.study.study import Study
@@ -53,6 +54,7 @@ class Dataset:
     imputable: int  # Of those, how many have gaps in predictors only.
     filled: Mapping[str, Filled]  # By `impute: simple`, or lumped.
     to_impute: Mapping[str, Mask]  # The gaps in `sample` that multiple imputation draws.
+    bounds: tuple[Bound, ...]  # New rows are held to these too.
 
     @property
     def table(self) -> Table:
@@ -97,6 +99,7 @@ def choose_rows(
         with faults.at(where):
             needs |= variables.needs(nodes)
     faults.raise_any()
+    bounds = checked_bounds(study, variables, passed)
     given = [*given, *filter(None, [weights])]
     essential = variables.needs(given)
     required = needs
@@ -160,6 +163,7 @@ def choose_rows(
         imputable=int(_gaps_in(dropped, essential)[0].sum()) if dropped else 0,
         filled=filled,
         to_impute=to_impute,
+        bounds=bounds,
     )
 
 

@@ -1,10 +1,13 @@
 """The `data` and `columns` keys: where the data is and how to read it."""
 
 import codecs
+import math
 import re
+from contextlib import suppress
+from datetime import UTC, datetime
 from typing import Annotated, ClassVar, Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from regpipe.study.mapping import Section, Several
 
@@ -101,6 +104,27 @@ class DataSource(Format):
         return bool(self.url_env or re.match(r"[A-Za-z][\w+.-]+://", self.path))
 
 
+def _number_or_date(text: str) -> float | datetime:
+    with suppress(ValueError):
+        if math.isfinite(number := float(text)):
+            return number
+    try:
+        moment = datetime.fromisoformat(text)
+    except ValueError:
+        raise ValueError(f"write a number, or a date such as 2024-03-01; found '{text}'") from None
+    return moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
+
+
+def _limit(value: object) -> str | None:
+    if value is None:
+        return None
+    _number_or_date(str(value))
+    return str(value)
+
+
+Limit = Annotated[str | None, BeforeValidator(_limit)]
+
+
 class ColumnSpec(Section):
     """What the study says about one column."""
 
@@ -122,6 +146,10 @@ class ColumnSpec(Section):
     """New names for a factor's levels. Levels given the same name are merged."""
     lump: Count | None = None
     """Merge the levels that have fewer rows than this. Default: the study's `lump`."""
+    min: Limit = None
+    """The lowest possible number, or the earliest date. A lower one stops a run or a prediction."""
+    max: Limit = None
+    """The highest possible number, or the latest date."""
 
     @model_validator(mode="after")
     def _fits_a_factor(self) -> Self:
@@ -130,6 +158,18 @@ class ColumnSpec(Section):
         if self.levels and len(set(self.levels)) < len(self.levels):
             raise ValueError("`levels` names a level twice")
         return self
+
+    @model_validator(mode="after")
+    def _limits_in_order(self) -> Self:
+        limits = list(self.limits.values())
+        if len({type(limit) for limit in limits}) > 1 or limits != sorted(limits):
+            raise ValueError("`min` and `max` must be two numbers or two dates, the lower as `min`")
+        return self
+
+    @property
+    def limits(self) -> dict[str, float | datetime]:
+        given = {"min": self.min, "max": self.max}
+        return {key: _number_or_date(text) for key, text in given.items() if text is not None}
 
     @property
     def describes_levels(self) -> bool:

@@ -19,6 +19,7 @@ from regpipe.models.stepped_df import SteppedDf
 from regpipe.planning.scoring import ScoringModel
 from regpipe.runs.store.plain_data import Nodes, plain, read_nodes, restored
 from regpipe.runs.store.stored_model import fit_data, read_fit
+from regpipe.sample.bounds import Bound
 from regpipe.sample.lags import Lags, Window
 from regpipe.sample.periods import Calendar
 from regpipe.study.data_keys import ColumnSpec
@@ -47,6 +48,7 @@ def to_bytes(model: ScoringModel) -> bytes:
         "limits": rule.limits and _limits_data(rule.limits),
         "domain": _domain_data(rule.domain),
         "lags": model.lags and _lags_data(model.lags.tail()),
+        "bounds": [[b.column, b.key, b.text, b.limit, b.expression] for b in model.bounds],
     }
     written = plain(data, nodes) | {"nodes": plain(nodes.listed)}
     return json.dumps(written, separators=(",", ":"), allow_nan=False).encode()
@@ -77,7 +79,9 @@ def _model(stored: Mapping[str, Any]) -> ScoringModel:
         key: str(data["notation"][key]) for key in {"decimal", "dates"} & {*data["notation"]}
     }
     lags = data["lags"] and _lags(data["lags"])
-    return ScoringModel(str(data["name"]), str(data["formula"]), rule, specs, notation, lags)
+    bounds = [Bound(*bound) for bound in data["bounds"]]
+    name, formula = str(data["name"]), str(data["formula"])
+    return ScoringModel(name, formula, rule, specs, notation, lags, bounds)
 
 
 def _arrays(data: Mapping[str, Any], but: str = "") -> dict[str, Any]:
