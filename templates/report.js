@@ -35,7 +35,7 @@ for (const head of all("table.sortable th[scope=col]:not(.upright)")) {
 
 // Copying and saving
 
-// A table's rows as text, under one row of headings: "95% CI Low". Spreadsheets have no spans.
+// A table's rows as text, under one row of headings: "CI Low". Spreadsheets have no spans.
 function cellsOf(table) {
   const spread = (row) => [...row.cells].flatMap((cell) => Array(cell.colSpan).fill(textOf(cell)));
   const heads = [...(table.tHead?.rows ?? [])].map(spread);

@@ -6,9 +6,7 @@ import pytest
 
 import regpipe
 from regpipe.api.predicting import selection_only
-from regpipe.api.prediction_csv import prediction_csv
 from regpipe.data import reader
-from regpipe.study.data_keys import DataSource
 from tests.helpers import write_study
 
 
@@ -50,8 +48,7 @@ def test_a_gap_in_a_random_slope_is_a_reason():
 def test_the_groups_of_a_large_file_are_read(tmp_path, monkeypatch):
     monkeypatch.setattr(reader, "SMALL_BYTES", 0)
     study = regpipe.load(write_study(tmp_path, growth(), models=["size ~ week + (1 | Subject)"]))
-    _, columns, _ = prediction_csv(study, DataSource(path=str(tmp_path / "data.csv")), None, False)
-    assert columns["new_group"] == [None] * 60
+    assert regpipe.predict(study, tmp_path / "data.csv")["new_group"].isna().tolist() == [True] * 60
 
 
 def test_the_displays_give_the_standard_deviations():

@@ -120,7 +120,7 @@ def test_criteria_are_means_and_everything_rests_on_the_pooled_fit(tmp_path):
     assert rows[1].se > fit.completions[0].classical().se(np.eye(3))[1]
     [finding] = [one for one in data["findings"] if one["predictor"] == "x"]
     assert (finding["ci_low"], finding["p"]) == pytest.approx((rows[1].ci_low, rows[1].p))
-    assert model["predictions"][0]["ci_low"] == pytest.approx(rows[0].ci_low)
+    assert model["predictions"][0]["ci_low_as_fitted"] == pytest.approx(rows[0].ci_low)
     assert model["anova_type2"][0]["p"] == pytest.approx(rows[1].p)
     assert model["f_p"] is None
     stored = from_data(json.loads(json.dumps(to_data(result.chosen, None))))

@@ -11,7 +11,7 @@ import pytest
 import statsmodels.api as sm
 
 from regpipe import formula
-from regpipe.runs.store.stored_model import OPERATIONS
+from regpipe.runs.store.plain_data import OPERATIONS
 from tests.runs.weekly import week, weeks
 
 

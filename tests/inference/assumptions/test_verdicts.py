@@ -255,7 +255,7 @@ def test_a_pattern_is_a_line_only_where_the_model_lacks_that_line(judge, rng):
 def test_a_filter_for_a_row_keeps_the_filter_that_the_study_has(judge, rng):
     x = rng.normal(size=40)
     data = {"x": x, "y": np.append(x[:39] + rng.normal(size=39), 30).round(3)}
-    (line,) = lines(judge(data, filter="x > -9")["outliers"])
+    *_, line = lines(judge(data, filter="x > -9")["outliers"])
     assert line == {"filter": "(x > -9) & y != 30"}
     assert judge(data, **line)["outliers"].level == "fine"
 

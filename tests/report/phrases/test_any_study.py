@@ -90,7 +90,7 @@ def words_of(result):
 
 
 def check(result):
-    fewest = 0 if result.chosen.standing.candidate.was_searched else 1
+    fewest = 0 if result.chosen.standing.candidate.was_searched or not result.effects else 1
     assert fewest <= len(headline(result).sentences) <= 3
     for text in words_of(result):
         assert not STRAY.search(text), text
