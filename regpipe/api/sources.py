@@ -1,23 +1,31 @@
-"""Between pandas and the tables that the statistics use."""
+"""Between pandas or Arrow and the tables that the statistics use."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import fields
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from regpipe.api import AnyPath
-from regpipe.data.formats.dataframe import from_frame
+from regpipe.data.formats.dataframe import InMemory, from_frame
 from regpipe.errors import InputError
 from regpipe.inference.coefficients import Coefficient
 from regpipe.planning.scoring import ScoringModel
 from regpipe.study.data_keys import ColumnSpec, DataSource
 from regpipe.table import Column, Table
 
-Data: TypeAlias = pd.DataFrame | AnyPath
+
+class ArrowStream(Protocol):
+    """A table that offers Arrow's stream protocol, as those of Polars, pyarrow and DuckDB do."""
+
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> object: ...
+
+
+Data: TypeAlias = pd.DataFrame | ArrowStream | AnyPath
 NewRows: TypeAlias = Data | Mapping[str, Any] | Sequence[Mapping[str, Any]]
 
 
@@ -27,14 +35,59 @@ def paths(given: Sequence[AnyPath] | AnyPath) -> tuple[Path, ...]:
     return tuple(Path(path).absolute() for path in several)
 
 
+def holds_rows(given: object) -> bool:
+    """Tell a table or a column, of any library, from a setting."""
+    return isinstance(given, pd.DataFrame | pd.Series) or hasattr(given, "__arrow_c_stream__")
+
+
+def in_memory(given: object, what: str = "data") -> InMemory:
+    """Return a pandas DataFrame as it is, and any other table as Arrow's. This uses up a stream."""
+    if isinstance(given, pd.DataFrame):
+        return given
+    if not hasattr(given, "__arrow_c_stream__"):
+        advice = " Call its collect() first." if hasattr(type(given), "collect") else ""
+        raise InputError(
+            f"{what}: expected a pandas DataFrame, a Polars or Arrow table, or a file's path; "
+            f"found a {type_name(given)}.{advice}"
+        )
+    try:
+        return pa.RecordBatchReader.from_stream(given).read_all()
+    except pa.ArrowException as error:
+        raise InputError(
+            f"{what}: this {type_name(given)} cannot be read as an Arrow table ({error}). Give a "
+            "whole table, and cast any column of a type that Arrow lacks, such as Int128."
+        ) from None
+
+
+def type_name(given: object) -> str:
+    """Name a type with its library, since several libraries have a DataFrame."""
+    kind = type(given)
+    return f"{kind.__module__.partition('.')[0]}.{kind.__name__}".removeprefix("builtins.")
+
+
+def headings(frame: InMemory) -> list[str]:
+    return list(map(str, frame.columns if isinstance(frame, pd.DataFrame) else frame.column_names))
+
+
+def index_of(frame: InMemory) -> "pd.Index[Any]":
+    """Return a DataFrame's index, or the positions of an Arrow table's rows."""
+    return frame.index if isinstance(frame, pd.DataFrame) else pd.RangeIndex(len(frame))
+
+
+def records_of(frame: InMemory) -> list[dict[Any, Any]]:
+    """Return the rows as a study file lists them, where a gap is empty text."""
+    rows = frame.to_dict("records") if isinstance(frame, pd.DataFrame) else frame.to_pylist()
+    return [{k: "" if pd.isna(v) is True else v for k, v in row.items()} for row in rows]
+
+
 def table_of(
-    frame: pd.DataFrame, specs: Mapping[str, ColumnSpec], missing: tuple[str, ...] = ()
+    frame: InMemory, specs: Mapping[str, ColumnSpec], missing: tuple[str, ...] = ()
 ) -> Table:
     """Copy a frame. `missing` lists the values that mean a gap in every column."""
-    if frame.empty:
+    if 0 in frame.shape:
         raise InputError(f"the DataFrame has no {'columns' if len(frame) else 'rows'}.")
     if missing:
-        own = {name: specs.get(name, ColumnSpec()) for name in map(str, frame.columns)}
+        own = {name: specs.get(name, ColumnSpec()) for name in headings(frame)}
         more = {n: s.model_copy(update={"missing": missing + s.missing}) for n, s in own.items()}
         specs = {**specs, **more}
     return from_frame(frame, specs, "the DataFrame")
@@ -49,8 +102,13 @@ def new_table(model: ScoringModel, new: NewRows) -> tuple[Table, "pd.Index[Any]"
         if len({len(values) for values in new.values() if np.ndim(values)}) > 1:
             raise InputError("the columns to predict from differ in length. Give one value a row.")
         new = pd.DataFrame(dict(new) if any(map(np.ndim, new.values())) else [dict(new)])
-    frame = new.to_frame().T if isinstance(new, pd.Series) else pd.DataFrame(new)
-    return table_of(frame.reset_index(drop=True), model.specs), frame.index
+    elif isinstance(new, pd.Series):
+        new = new.to_frame().T
+    elif isinstance(new, Sequence | Iterator | np.ndarray) and not holds_rows(new):
+        new = pd.DataFrame(new)
+    frame = in_memory(new, "the rows to predict")
+    unlabelled = frame.reset_index(drop=True) if isinstance(frame, pd.DataFrame) else frame
+    return table_of(unlabelled, model.specs), index_of(frame)
 
 
 def row_index(labels: Column | None, rows: int) -> "pd.Index[Any]":

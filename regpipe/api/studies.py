@@ -1,7 +1,7 @@
 """Making, checking and running a study in Python."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -11,7 +11,17 @@ import pandas as pd
 from regpipe import runner
 from regpipe.api import AnyPath, checking
 from regpipe.api.predicting import checked_run
-from regpipe.api.sources import Data, frame_of, paths, table_of
+from regpipe.api.sources import (
+    Data,
+    frame_of,
+    holds_rows,
+    in_memory,
+    index_of,
+    paths,
+    records_of,
+    table_of,
+    type_name,
+)
 from regpipe.api.study_result import Result
 from regpipe.errors import InputError
 from regpipe.planning.faults import checked
@@ -27,26 +37,28 @@ _FRAME = "(a data frame)"  # Stands for `data` in a study that is given its rows
 
 
 def compare(data: Data, models: Models, **keys: Any) -> Result:
-    """Fit and rank `models` on a DataFrame or a data file.
+    """Fit and rank `models` on a DataFrame, an Arrow table or a data file.
 
     `models` is a list of R formulas, or a mapping as under a study file's `models`. `keys` are
     any other keys of a study file, such as `responses=["identity", "log"]`.
     """
-    if isinstance(data, pd.DataFrame):
-        return run(define(models, **keys), data)
-    return run(define(models, data=_path(data), **keys))
+    if isinstance(data, str | os.PathLike):
+        return run(define(models, data=os.fspath(data), **keys))
+    frame = in_memory(data)
+    return run(define(models, **keys), frame)
 
 
 def define(models: Models, *, name: str = "study", **keys: Any) -> Study:
     """Build a study from a study file's keys. `data` may be left for `run` to supply."""
-    if isinstance(rows := keys.get("predict"), pd.DataFrame):
-        records = rows.to_dict("records")
-        keys["predict"] = [{k: "" if pd.isna(v) else v for k, v in row.items()} for row in records]
-    if isinstance(keys.get("data"), pd.DataFrame):
+    rows = keys.get("predict")
+    if holds_rows(rows) or not isinstance(rows, Iterable | os.PathLike | None):
+        keys["predict"] = records_of(in_memory(rows, "predict"))
+    if holds_rows(keys.get("data")):
         raise InputError("data: a study names a file. Give a DataFrame to run(study, frame).")
     for key, value in keys.items():
-        if isinstance(value, pd.Series):
-            raise InputError(f"{key}: found a Series. Add it to the data, and give its name.")
+        if holds_rows(value):
+            found = type(value).__name__
+            raise InputError(f"{key}: found a {found}. Add it to the data, and give its name.")
     study = study_of({"data": _FRAME, "models": models, **keys}, name, Path.cwd())
     # These paths are the programmer's own, so they need not lie in the project.
     template = template_file(study)
@@ -62,8 +74,10 @@ def load(path: AnyPath, allow: Sequence[AnyPath] = ()) -> Study:
 
 def run(study: StudyOrPath, data: Data | None = None) -> Result:
     """Run a study on its own data, or on `data`. This writes nothing."""
-    found = runner.run(*_with_rows(study, data))
-    return Result(found, data.index if isinstance(data, pd.DataFrame) else None)
+    if data is None or isinstance(data, str | os.PathLike):
+        return Result(runner.run(*_with_rows(study, data)))
+    frame = in_memory(data)
+    return Result(runner.run(*_with_rows(study, frame)), index_of(frame))
 
 
 def check(study: StudyOrPath, data: Data | None = None) -> pd.DataFrame:
@@ -91,7 +105,7 @@ def _loaded(study: StudyOrPath) -> Study:
         return study
     if not isinstance(study, str | os.PathLike):
         raise InputError(
-            f"expected a study or its path, and found a {type(study).__name__}. "
+            f"expected a study or its path, and found a {type_name(study)}. "
             "To compare formulas on a DataFrame, use compare(frame, formulas)."
         )
     return load(study)
@@ -99,10 +113,10 @@ def _loaded(study: StudyOrPath) -> Study:
 
 def _with_rows(study: StudyOrPath, data: Data | None) -> tuple[Study, Table | None]:
     study = _loaded(study)
-    if isinstance(data, pd.DataFrame):
-        return study, table_of(data, study.spec.columns, study.spec.data.missing)
+    if isinstance(data, str | os.PathLike):
+        return with_data(study, Path(data)), None
     if data is not None:
-        return with_data(study, Path(_path(data))), None
+        return study, table_of(in_memory(data), study.spec.columns, study.spec.data.missing)
     if study.spec.data.path == _FRAME:
         raise InputError("data: this study names no file. Give its rows, as in run(study, frame).")
     return study, None
@@ -110,7 +124,5 @@ def _with_rows(study: StudyOrPath, data: Data | None) -> tuple[Study, Table | No
 
 def _path(data: object) -> str:
     if not isinstance(data, str | os.PathLike):
-        raise InputError(
-            f"data: expected a pandas DataFrame or a file's path; found a {type(data).__name__}."
-        )
+        raise InputError(f"data: a document takes a file's path; found a {type_name(data)}.")
     return str(os.fspath(data))

@@ -15,6 +15,7 @@ from regpipe.errors import InputError, RegpipeError
 from regpipe.table import Contrasts
 
 ROW_NAMES = ""  # The name under which a format passes its row labels.
+PANDAS_INDEX = "__index_level_0__"  # What pandas calls an index that has no name, in Arrow.
 BATCH_CELLS = 1_000_000
 
 # "unknown" leaves "1,812" open; "doubtful" leaves "1.812" open too.

@@ -2,6 +2,7 @@
 
 import os
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from regpipe.api import AnyPath
 from regpipe.errors import InputError, RegpipeError, require_known
@@ -9,9 +10,12 @@ from regpipe.shipped import shipped
 from regpipe.study.data_keys import DataSource
 from regpipe.study.study import load_study
 
+if TYPE_CHECKING:
+    from regpipe.api.sources import Data
 
-def init(data: AnyPath, response: str | None = None, out: AnyPath | None = None) -> Path:
-    """Write a study of a data file, and return its path.
+
+def init(data: "Data", response: str | None = None, out: AnyPath | None = None) -> Path:
+    """Write a study of a data file, and return its path. A table is saved beside it as Parquet.
 
     Without `response`, it must be plain from the columns, or an `InputError` lists the likely ones.
     `out` is the study file, or a folder for it; the default
@@ -20,6 +24,8 @@ def init(data: AnyPath, response: str | None = None, out: AnyPath | None = None)
     from regpipe.api.scaffold.draft import draft
     from regpipe.data.reader import read
 
+    if not isinstance(data, str | os.PathLike):
+        return _init_from_table(data, response, _study_file(out, "study"))
     source = DataSource(path=os.fspath(data))
     if not source.remote and not os.path.exists(data) and "*" not in source.path:
         raise InputError(f"there is no file '{source.path}'.")
@@ -34,6 +40,19 @@ def init(data: AnyPath, response: str | None = None, out: AnyPath | None = None)
     text = draft(table, source.path if source.remote else _relative_path(file, data), response)
     create(file, text.encode())
     return file
+
+
+def _init_from_table(data: object, response: str | None, file: Path) -> Path:
+    from regpipe.api.sources import in_memory
+    from regpipe.data.formats.dataframe import parquet_bytes
+
+    refuse_existing(file)
+    create(saved := file.with_suffix(".parquet"), parquet_bytes(in_memory(data)))
+    try:
+        return init(saved, response, file)
+    except RegpipeError:
+        saved.unlink()  # It would block the next try.
+        raise
 
 
 def example(name: str, out: AnyPath | None = None) -> Path:

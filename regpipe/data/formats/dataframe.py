@@ -3,13 +3,13 @@
 import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import pyarrow as pa
 
 from regpipe.data.arrow import Cells, texts
 from regpipe.data.assemble import assemble
-from regpipe.data.scan import Scan, tidy, typed_scan
+from regpipe.data.scan import PANDAS_INDEX, Scan, tidy, typed_scan
 from regpipe.data.spill import blocks
 from regpipe.study.data_keys import ColumnSpec, Format
 from regpipe.table import Table
@@ -17,11 +17,32 @@ from regpipe.table import Table
 if TYPE_CHECKING:
     import pandas as pd
 
+InMemory: TypeAlias = "pd.DataFrame | pa.Table"
 
-def from_frame(frame: "pd.DataFrame", specs: Mapping[str, ColumnSpec], name: str = "data") -> Table:
-    """Copy a data frame. An index other than 0, 1, 2 and so on becomes the row names."""
+
+def from_frame(frame: InMemory, specs: Mapping[str, ColumnSpec], name: str = "data") -> Table:
+    """Copy a data frame or an Arrow table. An index other than 0, 1, 2 and so on names the rows."""
+    columns, mixed = _columns(frame)
+    others = [(heading, cells) for heading, cells in columns if heading != PANDAS_INDEX]
+    scan = typed_scan(name, "", others, dict(columns).get(PANDAS_INDEX))
+    return _table(replace(scan, text=scan.text - mixed), specs)
+
+
+def parquet_bytes(frame: InMemory) -> bytes:
+    import pyarrow.parquet as pq
+
+    columns, _ = _columns(frame)
+    sink = pa.BufferOutputStream()
+    pq.write_table(pa.table([cells for _, cells in columns], [name for name, _ in columns]), sink)
+    return bytes(sink.getvalue())
+
+
+def _columns(frame: InMemory) -> tuple[list[tuple[str, Cells]], set[str]]:
+    """Return each heading with its cells, and the names of the columns that mix types."""
     import pandas as pd
 
+    if not isinstance(frame, pd.DataFrame):
+        return list(zip(frame.column_names, map(_in_one_piece, frame.columns), strict=True)), set()
     columns, mixed = [], set()
     for heading, series in frame.items():
         cells = _cells(series)
@@ -29,11 +50,19 @@ def from_frame(frame: "pd.DataFrame", specs: Mapping[str, ColumnSpec], name: str
             cells = _as_text(series)
             mixed.add(tidy(_joined(heading)))
         columns.append((_joined(heading), cells))
-    row_names = None
     if not frame.index.equals(pd.RangeIndex(len(frame))):
         row_names = texts([_joined(label).removesuffix(" 00:00:00") for label in frame.index])
-    scan = typed_scan(name, "", columns, row_names)
-    return _table(replace(scan, text=scan.text - mixed), specs)
+        columns.append((PANDAS_INDEX, row_names))
+    return columns, mixed
+
+
+def _in_one_piece(column: pa.ChunkedArray) -> Cells:
+    if not pa.types.is_dictionary(column.type):
+        return column.combine_chunks()
+    # Each chunk has levels of its own, and together they may outgrow the type of its codes.
+    joined = column.cast(pa.dictionary(pa.int32(), pa.string())).combine_chunks()
+    ordered = column.type.ordered
+    return pa.DictionaryArray.from_arrays(joined.indices, joined.dictionary, ordered=ordered)
 
 
 def _joined(label: object) -> str:
@@ -59,7 +88,7 @@ def _cells(series: "pd.Series[Any]") -> Cells | None:
         return None
     if isinstance(cells.type, pa.BaseExtensionType):
         return None
-    return cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
+    return _in_one_piece(cells) if isinstance(cells, pa.ChunkedArray) else cells
 
 
 def _as_text(series: "pd.Series[Any]") -> Cells:

@@ -11,6 +11,7 @@ import pyarrow.parquet as pq
 from regpipe.data.arrow import texts
 from regpipe.data.hashing import partitions
 from regpipe.data.scan import (
+    PANDAS_INDEX,
     ROW_NAMES,
     Batch,
     Jobs,
@@ -29,8 +30,7 @@ def open_parquet(path: Path, name: str) -> Scan:
     with parsing(name, "Parquet"), pq.ParquetFile(path) as file:
         schema, rows, factors = file.schema_arrow, file.metadata.num_rows, _categoricals(file)
     names, warnings = name_columns(schema.names)
-    # This is what pandas calls an index that has no name.
-    names = tuple(ROW_NAMES if column == "__index_level_0__" else column for column in names)
+    names = tuple(ROW_NAMES if column == PANDAS_INDEX else column for column in names)
     fields = dict(zip(names, schema, strict=True))
     constants = {
         column: texts(["" if value == _NULL_PARTITION else value])[0]
