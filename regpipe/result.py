@@ -121,9 +121,10 @@ class StudyResult:
         """The fits of each quantile, where they are shown side by side."""
         return by_quantile([model.standing for model in self.models])
 
-    def scoring_model(self, model: ModelResult) -> ScoringModel:
-        """Return what scores new rows by a candidate, which must have its `detail`."""
-        rule, specs = model.rule(self.plan, self.qr), types_of(self.study, self.dataset.table)
+    def scoring_model(self, model: ModelResult, rule: PredictionRule | None = None) -> ScoringModel:
+        """Return what scores new rows by a candidate, which needs its `detail` or a `rule`."""
+        rule = rule or model.rule(self.plan, self.qr)
+        specs = types_of(self.study, self.dataset.table)
         return ScoringModel(
             name=model.name,
             formula=model.standing.candidate.text,

@@ -2,6 +2,7 @@
 
 from datetime import datetime
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -35,6 +36,13 @@ class StoredModel:
     def save(self, file: AnyPath) -> None:
         """Write it as JSON, for `load_model` and `regpipe predict`."""
         save(self._model, Path(file))
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Pickle the model as the JSON of `save`, since the fit itself may hold its rows."""
+        return {**vars(self), "_model": model_file.to_bytes(self._model)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _model=model_file.from_bytes(state["_model"], "this pickle"))
 
     def __repr__(self) -> str:
         return f"<{self.name}{f' of run {self.run}' if self.run else ''}: {self.formula}>"

@@ -67,7 +67,7 @@ def load(study: Study, table: Table | None = None) -> tuple[Dataset, list[Entry]
     given += map(Name, filter(None, [*study.spec.structure.values(), study.spec.response]))
     given += filter(None, [written.test])
     others = filter(None, (written.condition, written.weights))
-    read_from = _behind([*chain(*used.values()), *others], written)
+    read_from = columns_behind([*chain(*used.values()), *others], written)
     own_rows = table.rows
     with faults.at(study.where("test")):
         table = with_test_file(study, table, read_from)
@@ -147,7 +147,7 @@ def _refuse_missing_codes(
         raise InputError(*faults)
 
 
-def _behind(nodes: list[Node], written: ParsedStudy) -> list[str]:
+def columns_behind(nodes: list[Node], written: ParsedStudy) -> list[str]:
     """Trace names back through `derive`, last definition first, to the file's columns."""
     names = dict.fromkeys(name for node in nodes for name in names_in(node))
     for name, definition in reversed(written.derived.items()):
@@ -161,7 +161,7 @@ def _expand(
     study: Study, written: ParsedStudy, model: ParsedModel, table: Table, budget: TermBudget
 ) -> Entry:
     labels = Name(study.spec.id) if study.spec.id else None
-    spent = set(_behind([model.left, *filter(None, [written.weights, labels])], written))
+    spent = set(columns_behind([model.left, *filter(None, [written.weights, labels])], written))
     dot = tuple(name for name in table.columns if name not in spent)
     entry = Entry(model, expand(model.left, model.right, dot, budget), dot)
     for _, node in model.zero:
