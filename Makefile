@@ -8,16 +8,18 @@ PYTHON ?= python3
 SCRIPTS := bin
 endif
 BIN := .venv/$(SCRIPTS)
+# Running the examples needs no development tools, which would nearly double the environment.
+RUNNABLE := .venv/runnable
 READY := .venv/installed
 OLDEST := .venv/oldest
 # The `system` tests need Chromium, PostgreSQL and a package index; the `r` tests need R.
 MARKS ?= not system and not r
 # The tests that use most of our dependencies.
-OLDEST_TESTS ?= tests/cli tests/data tests/study tests/report/render
+OLDEST_TESTS ?= tests/api tests/cli tests/data tests/study tests/report/render
 
 .PHONY: run test test-oldest check bench pictures lock
 
-run: $(READY)
+run: $(RUNNABLE)
 	"$(BIN)/regpipe" run
 
 test: $(READY)
@@ -27,8 +29,8 @@ test: $(READY)
 test-oldest: $(READY)
 	"$(BIN)/pip" install --quiet uv
 	"$(BIN)/uv" venv --quiet --clear --python .venv $(OLDEST)
-	"$(BIN)/uv" pip install --quiet --python $(OLDEST) --resolution lowest-direct --only-binary :all: --no-binary regpipe --editable ".[cluster,sql]"
-	"$(BIN)/uv" pip install --quiet --python $(OLDEST) jsonschema openpyxl pypdf pytest pytest-xdist trustme
+	"$(BIN)/uv" pip install --quiet --python $(OLDEST) --resolution lowest-direct --only-binary :all: --no-binary regpipe --editable ".[cluster,sklearn,sql]"
+	"$(BIN)/uv" pip install --quiet --python $(OLDEST) jsonschema openpyxl polars pypdf pytest pytest-xdist trustme
 	"$(OLDEST)/$(SCRIPTS)/pytest" -q -n auto -m "$(MARKS)" $(OLDEST_TESTS)
 
 check: $(READY)
@@ -44,9 +46,13 @@ bench: $(READY)
 pictures: $(READY)
 	"$(BIN)/python" -m docs.pictures.draw
 
-$(READY): pyproject.toml constraints.txt
+$(RUNNABLE): pyproject.toml constraints.txt
 	@$(PYTHON) -c "import sys; sys.version_info >= (3, 11) or sys.exit('regpipe needs Python 3.11 or later. Name one, as in: make run PYTHON=python3.12')"
 	$(PYTHON) -m venv .venv
+	"$(BIN)/pip" install --quiet --constraint constraints.txt --editable .
+	echo installed > $@
+
+$(READY): $(RUNNABLE)
 	"$(BIN)/pip" install --quiet --constraint constraints.txt --editable ".[dev]"
 	echo installed > $@
 
