@@ -10,7 +10,8 @@ from regpipe.errors import InputError
 from regpipe.report.render.images import read_picture
 from regpipe.report.render.mathematics import symbols
 from regpipe.report.render.mathematics.layout import DISPLAY, Style, joined
-from regpipe.report.render.mathematics.parser import Parser
+from regpipe.report.render.mathematics.parser import parse
+from regpipe.report.render.mathematics.setting import atoms
 from regpipe.report.render.mathematics.svg import typeset
 from regpipe.report.render.prose import from_html, markdown
 from regpipe.text import plain
@@ -22,7 +23,7 @@ def formulas(html):
 
 def places(tex):
     """Return the x and y of each letter."""
-    marks = joined(Parser(tex).formula(Style(DISPLAY))).marks
+    marks = joined(atoms(parse(tex), Style(DISPLAY))).marks
     return {re.sub(r'.*">|</text>', "", end): (x, y) for x, y, _, end in marks if "text" in end}
 
 

@@ -8,8 +8,10 @@ from docx.oxml.ns import qn
 from PIL import Image
 
 from regpipe.errors import InputError
+from regpipe.report.export.word.equations import from_tex
 from regpipe.report.export.word.package import to_docx
 from regpipe.report.files import render
+from regpipe.report.render.mathematics import symbols
 from tests.helpers import result_of
 
 
@@ -110,14 +112,27 @@ def test_cells_that_span_keep_their_neighbours_in_place():
         (r"\bar{x}", "m:bar", "x"),
         (r"\begin{pmatrix}a&b\\c&d\end{pmatrix}", "m:d/m:e/m:m/m:mr[2]", "cd"),
         (r"\text{<w:p>}", "m:r", "<w:p>"),
-        (r"a^*", "m:sSup/m:sup/m:r[m:rPr/m:nor]", "*"),
+        (r"a^*", "m:sSup/m:sup/m:r[m:rPr/m:nor]", "∗"),
         (r"x^", "m:r", "x^"),
+        (r"\mathbf{X}y", "m:r[m:rPr/m:sty/@m:val='b']", "X"),
+        (r"\boldsymbol\beta", "m:r[m:rPr/m:sty/@m:val='bi']", "β"),
+        (r"\mathbb{R} \not= \arg", "m:r", "ℝ≠arg\N{THIN SPACE}"),
+        (r"12.5\mathrm{kg}", "m:r[1]", "12.5"),
+        (r"\boxed{x}", "m:borderBox", "x"),
+        (r"\operatorname*{sup}_b", "m:limLow/m:lim", "b"),
+        (r"\begin{align}a\\b\nonumber\end{align}", "m:m", "ab"),
+        (r"\text{a\textbackslash{}b \{c\}}", "m:r", r"a\b {c}"),
     ],
 )
 def test_tex_becomes_words_own_equation(tex, path, text):
     document = opened(f'<p>So <span class="math" data-tex="{tex}"><img alt="drawn"></span>.</p>')
     assert "".join(found(document, f"//w:p/m:oMath/{path}//m:t/text()")) == text
     assert document.paragraphs[0].text == "So ."
+
+
+def test_word_gets_every_sign_that_the_page_can_draw():
+    for name, sign in symbols.SYMBOLS.items():
+        assert "".join(node.text or "" for node in from_tex(f"a \\{name} b").iter()) == f"a{sign}b"
 
 
 def test_a_power_of_a_bracket_is_a_power_of_all_that_it_holds():

@@ -27,7 +27,6 @@ Kind: TypeAlias = Literal[
 @dataclass(frozen=True, slots=True)
 class Style:
     level: int
-    font: str = ""  # A value of `symbols.FONTS`.
 
     @property
     def size(self) -> float:

@@ -4,22 +4,19 @@ from functools import lru_cache
 
 from markupsafe import Markup
 
-from regpipe.errors import InputError
 from regpipe.report.render.mathematics.boxes import UNITS, Box
 from regpipe.report.render.mathematics.layout import DISPLAY, TEXT, Style, pieces
-from regpipe.report.render.mathematics.parser import Parser
+from regpipe.report.render.mathematics.parser import parse
+from regpipe.report.render.mathematics.setting import atoms
 
-MOST_CHARACTERS = 5_000
 _MARGIN = 0.15  # Ems around the drawing, for ink that leans out of its box.
 
 
 @lru_cache(maxsize=4096)
 def typeset(tex: str, display: bool = False) -> Markup:
     """Return the formula as a <span class="math">, or raise an `InputError` that says why not."""
-    if len(tex) > MOST_CHARACTERS:
-        raise InputError(f"it has over {MOST_CHARACTERS:,} characters. Split it up.")
-    atoms = Parser(tex).formula(Style(DISPLAY if display else TEXT))
-    drawn = [_svg(box, "" if place else tex) for place, box in enumerate(pieces(atoms))]
+    boxes = pieces(atoms(parse(tex), Style(DISPLAY if display else TEXT)))
+    drawn = [_svg(box, "" if place else tex) for place, box in enumerate(boxes)]
     span = Markup('<span class="{}" data-tex="{}">{}</span>')
     return span.format("math display" if display else "math", tex, Markup().join(drawn))
 

@@ -49,6 +49,7 @@ SPACES = {
     ",": 0.17, ":": 0.22, ";": 0.28, "!": -0.17, " ": 0.25, "\n": 0.25, "quad": 1, "qquad": 2,
     "nonumber": 0, "notag": 0,
 }  # fmt: skip
+FRACTIONS = ("frac", "dfrac", "tfrac", "binom")
 BIG = {"big": 1.2, "Big": 1.8, "bigg": 2.4, "Bigg": 3}  # The heights of brackets, in ems.
 FONTS = _pairs("""
     mathrm upright mathsf upright mathtt upright mathit italic mathbf bold boldsymbol bold-italic
