@@ -5,14 +5,16 @@ import os
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from regpipe.data.hashing import file_state, hash_bytes, hash_file
-from regpipe.errors import InputError, RegpipeError
+from regpipe.errors import InputError, RegpipeError, listing
 from regpipe.planning.faults import checked
-from regpipe.runs.execute import Outcome, explained
+from regpipe.runs.execute import CHECK_FAILED, Outcome, check_problems, explained
+from regpipe.runs.rerun_checks import COMPARING, failures, too_old
 from regpipe.runs.store.disk import as_written, write_whole
 from regpipe.runs.store.folder import claimed, locate, owns
 from regpipe.runs.store.history import HISTORY
@@ -33,6 +35,16 @@ RECORD = f"{HISTORY}/document.json"
 QUICK: tuple[Format, ...] = ("html", "json")
 
 
+class Verdict(Stored):
+    """How one study did in those of its checks that need no earlier run."""
+
+    failed: dict[str, str]  # Why, by key. `max_age` is left out, since it depends on the clock.
+    newest: datetime | None
+
+    def failures(self, study: Study) -> dict[str, str]:
+        return self.failed | too_old(study.spec.checks, self.newest)
+
+
 class DocumentRecord(Stored):
     """What a document's outputs were made from. Only the last run's is kept."""
 
@@ -40,6 +52,7 @@ class DocumentRecord(Stored):
     files: list[str]  # Those that it read besides its studies', from its own folder.
     formats: list[str]
     outputs: dict[FileName, str]
+    verdicts: dict[str, Verdict]  # By study.
 
 
 class Fitted:
@@ -67,6 +80,13 @@ class Fitted:
         from regpipe.runner import run
 
         return Offers(run(self.study, self.table))
+
+    @cached_property
+    def verdict(self) -> Verdict:
+        from regpipe.runs.recording import newest_date
+
+        failed = failures(self.study.spec.checks, json.loads(self.offers.results), None)
+        return Verdict(failed=failed, newest=newest_date(self.offers.result))
 
 
 @dataclass
@@ -136,7 +156,7 @@ def execute_document(
             if last.inputs == _inputs(studies, memory) and is_published(place, last.outputs):
                 if is_watched:  # So that the first save finds the results ready.
                     _files(document, memory, QUICK)
-                return _outcome(place, last.outputs, skipped=True)
+                return _outcome(place, last, memory, skipped=True)
             memory.hashes = {job.path: memory.hashes[job.path]}  # It may no longer read the rest.
             memory.states = {job.path: memory.states[job.path]}
         made = QUICK if quick else formats
@@ -150,10 +170,14 @@ def execute_document(
                 files=[os.path.relpath(file, job.path.parent) for file in memory.hashes],
                 formats=sorted({"json", *made}),
                 outputs={name: hash_bytes(content) for name, content in (files | older).items()},
+                verdicts={name: fitted.verdict for name, fitted in memory.studies.items()},
             )
             write_whole(place / RECORD, record.model_dump_json(indent=1).encode())
-            outcome = replace(_outcome(place, files, skipped=False), notes=tuple(notes))
-    return replace(outcome, exit_code=1, problems=(str(failure),)) if failure else outcome
+            outcome = _outcome(place, record, memory, skipped=False)
+    outcome = replace(outcome, files=tuple(files), notes=(*notes, *outcome.notes))
+    if failure:
+        return replace(outcome, exit_code=1, problems=(str(failure), *outcome.problems))
+    return outcome
 
 
 def _files(
@@ -162,6 +186,11 @@ def _files(
     from regpipe.report.files import render_report
 
     report = assembled(document, memory)
+    report.front["failed"] = [
+        {"study": own.study.name, "key": key, "reason": reason}
+        for own in memory.studies.values()
+        for key, reason in own.verdict.failures(own.study).items()
+    ]
     files, failure = render_report(report, formats)
     results = {
         "format": FORMAT,
@@ -201,6 +230,22 @@ def _older_files(folder: Path, renewed: Collection[str]) -> dict[str, bytes]:
     return {name: content for name, content in found.items() if content is not None}
 
 
-def _outcome(folder: Path, files: Collection[str], skipped: bool) -> Outcome:
-    results = json.loads((folder / "results.json").read_bytes())
-    return Outcome(folder, tuple(files), results, skipped=skipped)
+def _outcome(folder: Path, record: DocumentRecord, memory: Memory, skipped: bool) -> Outcome:
+    problems, notes = list[str](), list[str]()
+    for name, fitted in memory.studies.items():
+        study = fitted.study
+        problems += check_problems(study, record.verdicts[name].failures(study))
+        if keys := [key for key in COMPARING if getattr(study.spec.checks, key) is not None]:
+            notes.append(
+                f"{study.where('checks')}: a document keeps no history, so it cannot judge "
+                f"{listing(keys)}. Run the study too."
+            )
+    return Outcome(
+        folder=folder,
+        files=tuple(record.outputs),
+        results=json.loads((folder / "results.json").read_bytes()),
+        exit_code=CHECK_FAILED if problems else 0,
+        problems=tuple(problems),
+        skipped=skipped,
+        notes=tuple(notes),
+    )

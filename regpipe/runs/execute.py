@@ -95,11 +95,11 @@ def failed_checks(result: "StudyResult", folder: Path) -> tuple[str, ...]:
         history = History(locate(folder, origin(study)))
         last = history.latest()[0]
         if last and last.accepted and last.record.inputs.same_analysis(inputs):
-            return _problems(study, too_old(study.spec.checks, last.record.newest))
-        return _problems(study, record(result, inputs, history, ["json"], False).record.failed)
+            return check_problems(study, too_old(study.spec.checks, last.record.newest))
+        return check_problems(study, record(result, inputs, history, ["json"], False).record.failed)
 
 
-def _problems(study: Study, failed: Mapping[str, str]) -> tuple[str, ...]:
+def check_problems(study: Study, failed: Mapping[str, str]) -> tuple[str, ...]:
     where = study.where
     return tuple(
         f"{where('checks', key)}: check failed: {key}: {why}" for key, why in failed.items()
@@ -184,7 +184,7 @@ def _outcome(study: Study, folder: Path, run: Run, notes: Sequence[str], skipped
         files=tuple(record.outputs),
         results=json.loads(run.read("results.json")),
         exit_code=CHECK_FAILED if failed else 0,
-        problems=_problems(study, failed),
+        problems=check_problems(study, failed),
         run=record.run,
         skipped=skipped,
         flags=tuple(record.flags),

@@ -40,7 +40,7 @@ def record(
 ) -> Recording:
     found = find_baseline(history, inputs)
     baseline, last, notes = found.run, found.last, found.notes
-    before, newest = state_of(baseline) if baseline else None, _newest(result)
+    before, newest = state_of(baseline) if baseline else None, newest_date(result)
     snapshot, changes = take(result, before.snapshot.chosen if before else None), None
     identities, outputs = identify(result, snapshot), {"results.json": as_json(result)}
     results, failure = json.loads(outputs["results.json"]), None
@@ -118,7 +118,7 @@ def _refuse_truncated(result: StudyResult, last: Run, after: RunState) -> None:
     )
 
 
-def _newest(result: StudyResult) -> datetime | None:
+def newest_date(result: StudyResult) -> datetime | None:
     """Return the newest date in the column of `max_age`, among the rows used."""
     study, dataset = result.study, result.dataset
     if (limit := study.spec.checks.max_age) is None:

@@ -2,6 +2,8 @@ import json
 import re
 import shutil
 import zipfile
+from datetime import UTC, datetime
+from functools import partial
 from html import unescape
 from pathlib import Path
 from threading import Event, Timer
@@ -18,7 +20,7 @@ from regpipe.report.content import Column, Table
 from regpipe.report.document.offers import Offers
 from regpipe.report.render import pages, sandbox
 from regpipe.report.render.environment import standard
-from regpipe.runs import watching
+from regpipe.runs import rerun_checks, watching
 from tests.helpers import STUDIES
 
 ODD = "*a* <b>{{7*7}}</b> $x$ | [l](u) \\_"
@@ -296,3 +298,27 @@ def test_a_first_document_runs_and_overwrites_nothing(source, out):
 
 def test_the_example_is_sound():
     assert len(regpipe.check(STUDIES / "stopping_homework.md")) == 5
+
+
+def test_a_studys_failed_check_fails_the_document_even_when_it_is_skipped():
+    Path("cars.yaml").write_text(STUDY + "checks: {min_rows: 51, winner: unchanged}\n")
+    first, second = run("Text."), run()
+    assert (first.exit_code, second.exit_code, second.skipped) == (3, 3, True)
+    assert first.problems == second.problems
+    assert second.problems[0].startswith("cars.yaml:7: check failed: min_rows")
+    assert "cannot judge winner" in second.notes[0]
+    assert "Check min_rows failed" in words(page(None))
+    Path("cars.yaml").write_text(STUDY + "checks: {min_rows: 50}\n")
+    assert run().exit_code == 0
+    assert "failed" not in page(None)
+
+
+def test_its_data_can_grow_too_old_while_nothing_changes(monkeypatch):
+    Path("cars.csv").write_text(
+        "speed,dist,day\n" + "".join(f"{i},{i * i % 7},2024-03-0{i}\n" for i in range(1, 10))
+    )
+    Path("cars.yaml").write_text(STUDY + "checks: {max_age: {column: day, days: 8}}\n")
+    for day, expected in ((10, (False, 0)), (30, (True, 3))):
+        monkeypatch.setattr(rerun_checks, "now", partial(datetime, 2024, 3, day, tzinfo=UTC))
+        outcome = run("Text.")
+        assert (outcome.skipped, outcome.exit_code) == expected

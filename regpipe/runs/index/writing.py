@@ -22,6 +22,7 @@ INDEX = "index.html"
 _SIGNATURE = re.compile(rb"(.*)<!-- regpipe index (\w+) -->\n", re.DOTALL)
 
 JobResults: TypeAlias = Sequence[tuple[Job, Path, Outcome | RegpipeError]]
+_FAILURES = {1: "Incomplete", 3: "Check failed"}  # By exit code.
 
 
 def front_page(pipeline: Pipeline) -> Path | None:
@@ -58,7 +59,7 @@ def _line(job: Job, asked: Path, result: Outcome | RegpipeError, home: Path) -> 
     if result.is_document:
         return _document_line(job, result, home)
     chosen: dict[str, Any] = next((m for m in found["models"] if m["name"] == found["chosen"]), {})
-    status = {1: "Incomplete", 3: "Check failed"}.get(result.exit_code)
+    status = _FAILURES.get(result.exit_code)
     doubts, pdf = _doubts(found), result.folder / "report.pdf"
     status = status or ("Changed" if result.flags else "Done")
     return IndexRow(
@@ -93,7 +94,7 @@ def _document_line(job: Job, result: Outcome, home: Path) -> IndexRow:
     return IndexRow(
         name=result.folder.name,
         link=result.page.relative_to(home).as_posix(),
-        status="Incomplete" if result.exit_code else "Done",
+        status=_FAILURES.get(result.exit_code, "Done"),
         problems=tuple(_without_folders(job, result.problems)),
         title=result.results["title"],
     )
