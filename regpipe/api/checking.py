@@ -1,12 +1,14 @@
 """What a study would fit, found without fitting."""
 
-from regpipe.errors import located
+from dataclasses import replace
+
+from regpipe.errors import StudyWarning, located
 from regpipe.planning.new_rows import new_rows, require_within
 from regpipe.planning.plan import Plan, plan
 from regpipe.report import author_texts
 from regpipe.report.render.jinja import Template, check_template
 from regpipe.runs import documents
-from regpipe.study.author_files import markdown_texts, template_file
+from regpipe.study.author_files import template_file
 from regpipe.study.pipeline import Job
 from regpipe.study.study import Study
 from regpipe.table import Table
@@ -18,12 +20,11 @@ def examine(study: Study, table: Table | None = None) -> Plan:
     if new := new_rows(study, planned.dataset.table):
         with located(study.where("predict")):
             require_within(planned.dataset.bounds, new, planned.dataset.table.columns)
-    for place in markdown_texts(study):
-        author_texts.rendered(study, *place)
+    flaws = [StudyWarning("text", flaw) for flaw in author_texts.flaws(study)]
     author_texts.logo(study)
     if template := template_file(study):
         check_template(Template(template, study.project))
-    return planned
+    return replace(planned, warnings=(*planned.warnings, *flaws))
 
 
 def examine_document(job: Job) -> dict[str, Plan]:

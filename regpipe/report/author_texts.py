@@ -3,14 +3,24 @@
 from regpipe.errors import located
 from regpipe.report.render.images import Picture, read_picture
 from regpipe.report.render.prose import Rendered
-from regpipe.study.author_files import image_path, line_of, logo_file, markdown_texts
+from regpipe.study.author_files import MarkdownText, image_path, line_of, logo_file, markdown_texts
 from regpipe.study.study import Study
 
 
 def rendered(study: Study, *place: str) -> Rendered | None:
     """Return the text at this place in the study as HTML, or None if there is none."""
-    if (text := markdown_texts(study, place).get(place)) is None:
-        return None
+    text = markdown_texts(study, place).get(place)
+    return Rendered(_set(study, place, text)[0]) if text else None
+
+
+def flaws(study: Study) -> list[str]:
+    """Say why each formula or image that shows as plain text could not be set."""
+    texts = markdown_texts(study).items()
+    return [flaw for place, text in texts for flaw in _set(study, place, text)[1]]
+
+
+def _set(study: Study, place: tuple[str, ...], text: MarkdownText) -> tuple[str, list[str]]:
+    """Return a text's HTML and its flaws, which are no reason to stop an analysis."""
     from regpipe.report.render.markdown import Markdown
 
     def picture(address: str) -> Picture | None:
@@ -22,9 +32,8 @@ def rendered(study: Study, *place: str) -> Rendered | None:
         return f"{text.file}:{line}" if text.file and line else study.where(*place)
 
     markdown = Markdown(picture, where)
-    html = markdown.text(text.source)
-    markdown.faults.raise_any()
-    return Rendered(html)
+    with located(study.where(*place)):
+        return markdown.text(text.source), markdown.faults.found
 
 
 def logo(study: Study) -> Picture | None:

@@ -56,10 +56,12 @@ def record(
     if found.lost:
         failed |= rerun_checks.without_baseline(wanted)
     if set(formats) - {"json"}:
+        from regpipe.report import author_texts
         from regpipe.runs.changes.changes_section import section
 
         told = section(changes, failed, notes, history, number, snapshot)
         outputs, failure = render(result, formats, told)
+        notes = [*notes, *author_texts.flaws(result.study)]
     state = {SNAPSHOT: snapshot.to_bytes()} | ({ROWS: identities.to_bytes()} if identities else {})
     if result.chosen and model_file.can_save(scoring := result.scoring_model(result.chosen)):
         state[model_file.MODEL] = model_file.to_bytes(scoring)

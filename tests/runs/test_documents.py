@@ -322,3 +322,18 @@ def test_its_data_can_grow_too_old_while_nothing_changes(monkeypatch):
         monkeypatch.setattr(rerun_checks, "now", partial(datetime, 2024, 3, day, tzinfo=UTC))
         outcome = run("Text.")
         assert (outcome.skipped, outcome.exit_code) == expected
+
+
+def test_a_studys_text_with_what_cannot_be_set_still_runs():
+    Path("cars.yaml").write_text(STUDY.replace("detail: 1", "text: {introduction: intro.md}"))
+    Path("a.svg").write_text("<svg/>")
+    Path("intro.md").write_text(
+        r"![Gone](b.png) ![Drawn](a.svg) ![Far](https://example.org/a.png) $\wp<b>$"
+    )
+    outcome = run(file="cars.yaml")
+    assert outcome.exit_code == 0
+    assert r"<p>Gone Drawn Far $\wp&lt;b&gt;$</p>" in outcome.page.read_text()
+    assert [note.partition(" ")[0] for note in outcome.notes] == ["intro.md:1:"] * 3
+    assert regpipe.check("cars.yaml")
+    shutil.copy("a.png", "b.png")
+    assert len(run(file="cars.yaml").notes) == 2

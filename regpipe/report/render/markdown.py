@@ -24,7 +24,7 @@ _PARSER = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethro
 
 @dataclass
 class Markdown:
-    """Sets Markdown, and collects its faults.
+    """Sets Markdown, and collects its faults. A faulty formula or image is set as plain text.
 
     `picture` reads the image at an address, or gives None to show its description instead. `where`
     gives the file and line that hold a piece of the source. `values` replace their markers. Other
@@ -121,7 +121,7 @@ class Markdown:
                 self.where(token.content),
                 f"in the formula ${shown}$, {error} For a dollar sign, write \\$.",
             )
-            return ""
+            return escape(f"{token.markup}{token.content}{token.markup}")
 
     def _image(self, token: Token, paragraph: Token | None) -> str:
         """Set an image. One that is a `paragraph` by itself is a figure, with a caption."""

@@ -51,10 +51,7 @@ def markdown(source: str) -> Markup:
         return Markup(source)
     from regpipe.report.render.markdown import Markdown
 
-    text = Markdown()
-    html = text.text(str(source))
-    text.faults.raise_any()
-    return Markup(html)
+    return Markup(Markdown().text(str(source)))
 
 
 def from_html(html: str) -> Text:

@@ -144,7 +144,8 @@ def _joined(nodes: Sequence[Node]) -> list[Node]:
         return None
 
     made: list[Node] = []
-    for key, same in groupby(nodes, run):
+    for key, group in groupby(nodes, run):
+        same = list(group)
         made += [Sign("".join(map(_text, same)), font=key[0])] if key else same
     return made
 

@@ -10,13 +10,16 @@ from markdown_it.rules_inline import StateInline
 from regpipe.errors import InputError
 from regpipe.report.render.markers import MARKER, MARKERS
 
-_DISPLAYED = re.compile(r"\$\$((?:\\.|[^\\$])++)\$\$", re.DOTALL)
-# Prices ("$5 and $10", "$5-$10", "($) or ($)") and R's Auto$mpg stay text.
+# Ratings ("$$ or $$$", "$$, $$") stay text.
+_DISPLAYED = re.compile(r"(?<!\$)\$\$(?![,;/])((?:\\.|[^\\$])++)\$\$(?!\$)", re.DOTALL)
+# Prices ("$5 and $10", "$5-$10", "($) or ($/kg)") and R's Auto$mpg stay text.
 _INLINE = re.compile(
-    r"(?:(?<![\w$])\$(?![\s)\]])|\$(?=[_^\\]))((?:\\.|[^\\$`])++)"
+    r"(?:(?<![\w$])\$(?![\s)\],;/])|\$(?=[_^\\]))((?:\\.|[^\\$`])++)"
     rf"(?<![\s(\[])\$(?![\d{MARKERS}]|[a-zA-Z]{{3}})",
     re.DOTALL,
 )
+# So does a number with words after it and no sign of TeX, as in "$5 to 10$".
+_PROSE = re.compile(r"\d[\w,.]*\s\(?[a-z]{2}[^\\^_=]*")
 _NUMBER = re.compile(r"(?:p\s)?(?:[<>=]\s)?[+−-]?[\d,.]+(?:%|\s×\s10[⁻⁰¹²³⁴-⁹]+)?")
 _POWER = re.compile("[⁻⁰¹²³⁴-⁹]+")
 _NUMBER_AS_TEX = str.maketrans(
@@ -58,6 +61,8 @@ def with_values(tex: str, values: Mapping[str, str]) -> str:
 def _inline(state: StateInline, silent: bool) -> bool:
     displayed = _DISPLAYED.match(state.src, state.pos, state.posMax)
     if not (found := displayed or _INLINE.match(state.src, state.pos, state.posMax)):
+        return False
+    if not displayed and _PROSE.fullmatch(found[1]):
         return False
     if not silent:
         token = state.push("math", "", 0)
