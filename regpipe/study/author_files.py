@@ -101,7 +101,7 @@ def image_files(study: Study) -> dict[tuple[str, ...], Path]:
 def _image_addresses(source: str) -> list[str]:
     from markdown_it import MarkdownIt
 
-    tokens = MarkdownIt("commonmark", {"html": False}).enable("table").parse(source)
+    tokens = MarkdownIt("commonmark", {"html": False}).parse(source)
     return [str(c.attrs["src"]) for t in tokens for c in t.children or () if c.type == "image"]
 
 

@@ -162,6 +162,7 @@ def test_values_in_a_formula_are_numbers_or_text():
         ("# {{ cars.table('anova') }}", "a line of its own"),
         (r"$\bar{{x}$", "space between two opening braces"),
         (r"$\betta$", "in the formula"),
+        ("{{ cars.table('anova', caption=cars.table('ranking')) }}", "a line of its own"),
         ("{{ cars._place }}", "there is no '_place'"),
         ("{{ cars.table.__globals__ }}", "unsafe"),
         ("[a]({{ cars.results.title }})", "part of an address"),
@@ -337,3 +338,23 @@ def test_a_studys_text_with_what_cannot_be_set_still_runs():
     assert regpipe.check("cars.yaml")
     shutil.copy("a.png", "b.png")
     assert len(run(file="cars.yaml").notes) == 2
+
+
+@pytest.mark.parametrize(
+    ("repeated", "limit"),
+    [
+        ("$" + "x" * 200 + "$ ", "100,000 pieces"),
+        ("|a" * 200 + "\n" + "|-" * 200 + "\n" + "|\n" * 200 + "\n", "100,000 pieces"),
+        ("![](a.png)", "500 images"),
+    ],
+    ids=["formulas", "unfilled tables", "images"],
+)
+def test_a_loop_cannot_ask_for_endless_typesetting(repeated, limit):
+    assert f"hw.md: it has over {limit}" in str(
+        run(f"{{% for i in range(999) %}}{repeated}{{% endfor %}}")
+    )
+
+
+def test_the_contents_hold_no_link_within_a_link():
+    Path("hw.md").write_text("---\ncontents: true\n---\n# See [R](https://example.org)")
+    assert re.search(r'<li><a href="#[^"]*">See R</a></li>', page(None))

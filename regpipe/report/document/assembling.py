@@ -66,14 +66,16 @@ class _Assembly:
             if requests[marker]["kind"] != "ref" or not faults.found:  # It may be to the faulty.
                 with faults.at(places[marker]):
                     self.parts[marker] = self._part(requests[marker])
-        self.markdown.blocks = {m for m, (html, _) in self.parts.items() if _BLOCK.search(html)}
-        body = self.markdown.text(self.expansion["markdown"], top=2)
+                    if _BLOCK.search(self.parts[marker][0]):
+                        self.markdown.blocks.add(marker)
+        with located(str(self.document.path)):
+            body = self.markdown.text(self.expansion["markdown"], top=2)
         for marker in MARKER.findall(placing.without_captions(body)):
             if marker in requests and requests[marker]["kind"] == "label":
                 faults.add(places[marker], "a label belongs in the caption of a table or an image.")
         faults.raise_any()
         front, headings = self.document.front, self.markdown.headings
-        entries = (f'<li><a href="#{anchor}">{html}</a></li>' for anchor, html in headings)
+        entries = (f'<li><a href="#{anchor}">{html}</a></li>' for anchor, html in headings.items())
         self.report.front |= {
             "subtitle": front.subtitle or "",
             "contents": self._filled("".join(entries) if front.contents else "", 1),

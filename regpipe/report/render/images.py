@@ -20,6 +20,7 @@ class Picture:
     uri: str
     width: float  # In points, by the file's own resolution.
     height: float
+    pixels: int  # In its file.
 
 
 def read_picture(file: Path) -> Picture:
@@ -64,7 +65,8 @@ def _decoded(content: bytes) -> Picture | None:
     pixels.paste(rgba, mask=rgba)
     kind = "jpeg" if opened.format in ("JPEG", "MPO") else "png"
     pixels.save(file, kind, quality=90)
-    return Picture(f"data:image/{kind};base64,{b64encode(file.getvalue()).decode()}", width, height)
+    uri = f"data:image/{kind};base64,{b64encode(file.getvalue()).decode()}"
+    return Picture(uri, width, height, opened.width * opened.height)
 
 
 def as_logo(picture: Picture | None) -> dict[str, str | float] | None:

@@ -1,12 +1,14 @@
 """The author's Markdown as HTML, with its mathematics, images, and captioned tables and figures."""
 
 import re
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import unquote
 
 from markdown_it import MarkdownIt
+from markdown_it.rules_block import StateBlock
 from markdown_it.token import Token
 from markupsafe import Markup, escape
 
@@ -16,10 +18,31 @@ from regpipe.report.render.markers import MARKER
 from regpipe.report.render.mathematics.dollars import dollars, with_values
 from regpipe.text import abridged, printable
 
-MOST_EMBEDDED = 100_000_000  # Characters of images, in one text.
+# The most that one text may hold. A few loops could otherwise keep a machine busy for hours.
+LIMITS = {
+    "pieces of markup and letters of formulas": 100_000,
+    "images": 500,
+    "pixels of images": 1_000_000_000,
+    "bytes of images": 100_000_000,
+}
+_PIECES, _IMAGES, _PIXELS, _BYTES = LIMITS
 _PAGE = 470, 600  # The most room for an image, in points.
 _CAPTION = re.compile(r"Table:\s+")
 _PARSER = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"]).use(dollars)
+
+
+def _require_within(what: str, amount: int) -> None:
+    if amount > LIMITS[what]:
+        raise InputError(f"it has over {LIMITS[what]:,} {what}, which is the limit.")
+
+
+def _stop_early(state: StateBlock, *_: object) -> bool:
+    """Count while parsing too, since a table's rows are filled up with cells that nobody typed."""
+    _require_within(_PIECES, len(state.tokens))
+    return False
+
+
+_PARSER.block.ruler.before("math", "limit", _stop_early)
 
 
 @dataclass
@@ -34,14 +57,15 @@ class Markdown:
     picture: Callable[[str], Picture | None] = lambda _: None
     where: Callable[[str], str] = lambda _: "Markdown"
     values: Mapping[str, str] = field(default_factory=dict)
-    blocks: Collection[str] = ()
+    blocks: set[str] = field(default_factory=set)
     faults: Faults = field(default_factory=Faults)
-    headings: list[tuple[str, str]] = field(default_factory=list)  # The top ones: anchor and HTML.
-    _embedded: int = 0
+    headings: dict[str, str] = field(default_factory=dict)  # The top ones' HTML, by anchor.
+    _used: Counter[str] = field(default_factory=Counter)
 
     def text(self, source: str, top: int = 3) -> str:
         """Set paragraphs. The highest of its headings is of the level `top`."""
         tokens = _PARSER.parse(printable(source))
+        self._count(_PIECES, len(tokens))
         for place, token in enumerate(tokens):
             if token.type == "inline":
                 self._inline(token, tokens[place - 1])
@@ -58,6 +82,10 @@ class Markdown:
         self._inline(token, token)
         return _rendered([token])
 
+    def _count(self, what: str, amount: int) -> None:
+        self._used[what] += amount
+        _require_within(what, self._used[what])
+
     def _level_headings(self, tokens: Sequence[Token], top: int) -> None:
         levels = sorted({token.tag for token in tokens if token.type == "heading_open"})
         for place, token in enumerate(tokens):
@@ -66,14 +94,17 @@ class Markdown:
             if token.type == "heading_open" and token.tag == "h2":
                 words = self._words(tokens[place + 1].content).lower()
                 anchor = "-".join(re.findall(r"\w+", words))
-                if anchor in dict(self.headings):
+                if anchor in self.headings:
                     anchor += f"-{len(self.headings) + 1}"
                 token.attrs["id"] = anchor
-                self.headings.append((anchor, _rendered([tokens[place + 1]])))
+                # It becomes a link in the contents, which can hold no other.
+                self.headings[anchor] = re.sub(r"</?a\b[^>]*>", "", _rendered([tokens[place + 1]]))
 
     def _inline(self, token: Token, opening: Token) -> None:
         children, in_paragraph = token.children or [], opening.type == "paragraph_open"
         is_figure = in_paragraph and [child.type for child in children] == ["image"]
+        formulas = (child.content for child in children if child.type == "math")
+        self._count(_PIECES, len(children) + sum(len(self._words(tex)) for tex in formulas))
         for child in children:
             if child.type == "math":
                 _replace(child, self._formula(child))
@@ -98,7 +129,7 @@ class Markdown:
                 self.faults.add(
                     self.where(marker),
                     "a table, a figure or a section needs a line of its own. Do not indent it, or "
-                    "put it in a heading, a cell or a style.",
+                    "put it in a heading, a caption, a cell or a style.",
                 )
         return MARKER.sub(lambda marker: self.values.get(marker[0], marker[0]), text)
 
@@ -126,16 +157,15 @@ class Markdown:
     def _image(self, token: Token, paragraph: Token | None) -> str:
         """Set an image. One that is a `paragraph` by itself is a figure, with a caption."""
         address, picture = self._address(str(token.attrs["src"])), None
+        self._count(_IMAGES, 1)
         if address is not None:
             with self.faults.at(self.where(unquote(address))):
                 picture = self.picture(address)
-                self._embedded += len(picture.uri) if picture else 0
-                if self._embedded > MOST_EMBEDDED:
-                    picture = None
-                    raise InputError(f"the images add up to over {MOST_EMBEDDED // 10**6} MB.")
         alt = self._words("".join(child.content for child in token.children or ())).strip()
         if picture is None:
             return escape(alt)
+        self._count(_PIXELS, picture.pixels)
+        self._count(_BYTES, len(picture.uri))
         width = min(picture.width, _PAGE[0])
         if share := re.fullmatch(r"(100|[1-9][0-9]?)%", str(token.attrs.get("title"))):
             width = _PAGE[0] * int(share[1]) / 100
