@@ -358,3 +358,15 @@ def test_a_loop_cannot_ask_for_endless_typesetting(repeated, limit):
 def test_the_contents_hold_no_link_within_a_link():
     Path("hw.md").write_text("---\ncontents: true\n---\n# See [R](https://example.org)")
     assert re.search(r'<li><a href="#[^"]*">See R</a></li>', page(None))
+
+
+def test_a_name_takes_a_hyphen_or_an_underscore():
+    body = """{{ cars.ref("further_checks") }} {{ cars.ref("anova-type2") }}
+{{ cars.ref("anova_type2") }}
+
+{{ cars.figure("further_checks") }} {{ cars.table("anova-type2") }}
+{{ cars.section("checks", without="further_checks") }} {{ cars.text("checks-intro") }}"""
+    text = words(page(body))
+    assert text.startswith("Figure 1 Table 1 Table 1 Figure 1.")
+    assert "Figure 2." in text
+    assert "Figure 3." not in text

@@ -12,7 +12,7 @@ from markupsafe import Markup
 from regpipe.errors import InputError, choices, located
 from regpipe.report.content import Report, Table
 from regpipe.report.document.expanding import Expansion, Request, expand
-from regpipe.report.document.offers import Offers, Part
+from regpipe.report.document.offers import Offers, Part, spelt
 from regpipe.report.render import placing, sandbox
 from regpipe.report.render.images import Picture, as_logo, read_picture
 from regpipe.report.render.markdown import Markdown
@@ -133,7 +133,7 @@ class _Assembly:
             name = item.key.removesuffix(f"-{chosen.name}" if chosen else "")
             name = request["name"] if request["kind"] == kind else name
             known.append(name)
-            if name in left_out:
+            if spelt(name, left_out) in left_out:
                 continue
             if len(self.report.tables) + len(self.report.figures) >= MOST_PLACED:
                 raise InputError(f"a document can show at most {MOST_PLACED} tables and figures.")
@@ -142,7 +142,7 @@ class _Assembly:
             stem = "-".join(filter(None, [request["study"], name, request["model"]]))
             ids[kind, id] = self.report.add(replace(item, key=scope + item.key), stem)
             self.placed.setdefault(scope, set()).add(item.key)
-        for name in sorted(left_out - set(known)):
+        for name in sorted({spelt(name, known) for name in left_out} - set(known)):
             raise InputError(f"it has no table or figure '{name}'. {choices(name, known)}")
         return ids
 
@@ -169,7 +169,7 @@ class _Assembly:
         scope, chosen = self._scope(request), self._offers(request).result.chosen
         keys, suffix = self.placed.get(scope, set()), f"-{chosen.name}" if chosen else ""
         placed = {key.removesuffix(suffix): key for key in sorted(keys)}
-        if name not in placed:
+        if (name := spelt(name, placed)) not in placed:
             raise InputError(f"no '{name}' is placed for this model. {choices(name, placed)}")
         return str(Markup('<rp-ref key="{}">').format(scope + placed[name]))
 

@@ -2,7 +2,7 @@
 
 import inspect
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, get_args, get_type_hints
@@ -57,12 +57,13 @@ class Offers:
 
     def part(self, kind: str, name: str, options: Mapping[str, Any]) -> Part:
         """Return a table, a figure, a section or a text, or raise an `InputError`."""
+        name = spelt(name, _builders(kind))
         if builder := _builders(kind).get(name):
             key = json.dumps([kind, name, options])
             if key not in self._requested:
                 self._requested[key] = self._built(kind, name, builder, options)
             return self._requested[key]
-        part = self._early.get((kind, name)) or self._late.get((kind, name))
+        part = _find(self._early, kind, name) or _find(self._late, kind, name)
         if part is None:
             kinds = [other for other, own in self._early if own == name]
             advice = f"It is a {kinds[0]}." if kinds else choices(name, self.names(kind))
@@ -115,6 +116,16 @@ class Offers:
         report = Report("", {"requested": {kind[0]: item}}, level=level)
         block, variables = f"{name.replace('-', '_')}_{kind}", report.sections["requested"]
         return Part(report, *(pages.to_block(report, block, variables, p) for p in (False, True)))
+
+
+def spelt(name: str, known: Iterable[str]) -> str:
+    """Return the known name that differs at most in - for _, or else `name`."""
+    same = [own for own in known if own.replace("_", "-") == name.replace("_", "-")]
+    return name if name in same or not same else same[0]
+
+
+def _find(parts: Parts, kind: str, name: str) -> Part | None:
+    return parts.get((kind, spelt(name, (own for of, own in parts if of == kind))))
 
 
 def _builders(kind: str) -> Mapping[str, Callable[..., Table | Figure | None]]:
