@@ -32,6 +32,10 @@ class Link:
     path: str
 
 
+class Tex(str):
+    """The source of a formula in a caption. Every export but LaTeX shows it as typed."""
+
+
 @dataclass(frozen=True, slots=True)
 class Reference:
     """A pointer to a numbered part of the report. Make one with `see`."""

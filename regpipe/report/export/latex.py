@@ -6,11 +6,13 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import pairwise
 
+from regpipe.errors import InputError
 from regpipe.report.content import Table
 from regpipe.report.export.table_files import styled
 from regpipe.report.render import table_layout
+from regpipe.report.render.mathematics.parser import parse
 from regpipe.report.render.table_layout import Grid
-from regpipe.text import Text
+from regpipe.text import Tex, Text
 
 # An article's text is 345 pt wide: so many of the layout's ems in normal type, and in small.
 _NORMAL_WIDTH, _SMALL_WIDTH = 33.0, 40.0
@@ -48,6 +50,7 @@ _LATEX = str.maketrans(
         "\N{NO-BREAK SPACE}": "~",
         "−": "$-$",
         "–": "--",
+        "\N{REPLACEMENT CHARACTER}": "?",
         "\N{THIN SPACE}": r"\,",
     }
 )
@@ -68,7 +71,9 @@ def to_latex(table: Table) -> str:
     grids = table_layout.grids(replace(table, columns=columns), split=True, width=_SMALL_WIDTH)
     parts = [(grid, rows) for grid in grids for rows in _pages(table, len(grid.rows))]
     label = re.sub(r"\W+", "-", table.key, flags=re.ASCII).strip("-")
-    lines = [r"% Needs \usepackage{booktabs}"]
+    has_formula = r"\(" in _latex((table.caption, table.footnote))
+    packages = "booktabs,amsmath,amssymb" if has_formula else "booktabs"
+    lines = [rf"% Needs \usepackage{{{packages}}}"]
     for place, (grid, rows) in enumerate(parts):
         lines += [r"\begin{table}", r"\centering"]
         if place:
@@ -138,7 +143,19 @@ def _tabular(grid: Grid, rows: range) -> Iterator[str]:
 
 def _latex(text: Text) -> str:
     def escape(part: str) -> str:
+        if isinstance(part, Tex) and _is_harmless(part):
+            return rf"\({part}\)"
         escaped = part.translate(_LATEX)
         return re.sub(f"[{_RAISED}]+", lambda run: f"$^{{{run[0].translate(_LOWERED)}}}$", escaped)
 
     return styled(text, escape, _LATEX_STYLES)
+
+
+def _is_harmless(tex: str) -> bool:
+    """Return whether a formula can go to LaTeX as it is: every command in it is one of ours."""
+    try:
+        parse(tex)
+    except InputError:
+        return False
+    # TeX reads ^^5c as a backslash, and a caption can hold no lines or columns.
+    return tex.isascii() and not re.search(r"\^\^|\\\\|(?<!\\)[%#&$]", tex)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 
 from regpipe.report.content import Column, Table
 from regpipe.report.render import table_layout
-from regpipe.text import Link, Span, Text, plain, printable
+from regpipe.text import Link, Span, Tex, Text, plain, printable
 
 FORMULA = re.compile(r"[\s'\"]*[=+\-@＝＋－＠]")
 _MARKDOWN_SPECIALS = re.compile(r"[\\`*_\[\]<>|$~^&#@]")
@@ -65,7 +65,7 @@ def _one_line(text: str) -> str:
 def styled(text: Text, escape: Callable[[str], str], styles: Mapping[str, str]) -> str:
     """Write text on one line, with each style in its form, such as "*{}*"."""
     if isinstance(text, str):
-        return escape(_one_line(text))
+        return escape(Tex(_one_line(text)) if isinstance(text, Tex) else _one_line(text))
     if isinstance(text, tuple):
         return "".join(styled(part, escape, styles) for part in text)
     if isinstance(text, Span | Link):

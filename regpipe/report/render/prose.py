@@ -7,14 +7,14 @@ from urllib.parse import quote
 
 from markupsafe import Markup, escape
 
-from regpipe.text import Link, Reference, Span, Style, Text, printable
+from regpipe.text import Link, Reference, Span, Style, Tex, Text, printable
 
 _LONG_WORD = re.compile(r"\w{25,}")
 _SPANS = {tag: Markup(f"<{tag}>{{}}</{tag}>") for tag in get_args(Style)}
 _TAG = re.compile(r"(<[^<>]*>)")
 _STYLE = re.compile(f"<(/?)({'|'.join(_SPANS)})>")
 _FORMULA = re.compile(
-    r'<span class="math[ a-z]*" data-tex="([^"]*)">(?:[^<]++|<(?!/?span))*+</span>'
+    r'<span class="math[ a-z]*" data-tex="([^"<>]*)">(?:[^<]++|<(?!/?span))*+</span>'
 )
 _DEEPEST = 20  # Styles within styles. A template could open enough to overflow the stack.
 
@@ -57,7 +57,7 @@ def markdown(source: str) -> Markup:
 def from_html(html: str) -> Text:
     """Read running text back from a page, with its styles and without any other tag."""
     stack: list[list[Text]] = [[]]
-    html = _FORMULA.sub(lambda found: found[1], html)
+    html = _FORMULA.sub(lambda found: f'<tex="{found[1]}">', html)
     for piece in _TAG.split(re.sub(r"\s+", " ", html, flags=re.ASCII).strip(" ")):
         style = _STYLE.fullmatch(piece)
         if style and not style[1] and len(stack) < _DEEPEST:
@@ -65,6 +65,8 @@ def from_html(html: str) -> Text:
         elif style and style[1] and len(stack) > 1:
             content = tuple(stack.pop())
             stack[-1].append(Span(cast(Style, style[2]), content))
+        elif piece.startswith('<tex="'):
+            stack[-1].append(Tex(unescape(piece[6:-2])))
         elif not piece.startswith("<"):
             stack[-1].append(unescape(piece))
     return tuple(map(tuple, stack))

@@ -1,12 +1,15 @@
 import io
 import re
 from base64 import b64decode
+from dataclasses import replace
 from html import unescape
 
 import pytest
 from PIL import Image
 
 from regpipe.errors import InputError
+from regpipe.report.content import Column, Table
+from regpipe.report.export.latex import to_latex
 from regpipe.report.render.images import read_picture
 from regpipe.report.render.mathematics import symbols
 from regpipe.report.render.mathematics.layout import DISPLAY, Style, joined
@@ -100,3 +103,18 @@ def test_only_an_images_pixels_are_kept(tmp_path):
         file.write_bytes(wrong)
         with pytest.raises(InputError, match="not a whole PNG"):
             read_picture(file)
+
+
+@pytest.mark.parametrize(
+    ("html", "expected"),
+    [
+        (markdown(r"$\hat\beta_1 < 5%$ \$x\$"), r"\(\hat\beta_1 < 5\%\) \$x\$"),
+        ('<span class="math" data-tex="\\input x"></span>', r"\textbackslash{}input x"),
+        (markdown(r"$\text{^^5c}$"), r"\textbackslash{}text\{\textasciicircum{}"),
+        ("a\x01b", "a?b"),
+    ],
+    ids=["formula", "command", "coded backslash", "control code"],
+)
+def test_latex_gets_a_captions_formula_but_no_other_command(html, expected):
+    table = replace(Table("t", [Column("a", [1])]), caption=from_html(html))
+    assert rf"\caption{{{expected}" in to_latex(table)
