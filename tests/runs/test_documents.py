@@ -335,7 +335,7 @@ def test_a_studys_text_with_what_cannot_be_set_still_runs():
     assert outcome.exit_code == 0
     assert r"<p>Gone Drawn Far $\wp&lt;b&gt;$</p>" in outcome.page.read_text()
     assert [note.partition(" ")[0] for note in outcome.notes] == ["intro.md:1:"] * 3
-    assert regpipe.check("cars.yaml")
+    assert len(regpipe.check("cars.yaml")) == 3
     shutil.copy("a.png", "b.png")
     assert len(run(file="cars.yaml").notes) == 2
 

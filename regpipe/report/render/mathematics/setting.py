@@ -63,7 +63,8 @@ def _scripts(node: Scripts, style: Style) -> Atom:
     base = _atom(node.base, style)
     if node.limits is not None:
         base = replace(base, limits=node.limits)
-    below, above = (part and _box(part, style.smaller(SCRIPT)) for part in (node.below, node.above))
+    small = style.smaller(SCRIPT)
+    below, above = (_box(part, small) if part else None for part in (node.below, node.above))
     if node.primes:
         raised = overlay([(letters(node.primes, style.size), 0, -0.36 * style.size)])
         above = row([raised, above or Box()])
