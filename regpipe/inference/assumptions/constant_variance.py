@@ -6,6 +6,7 @@ from typing import Any, Literal
 import numpy as np
 from scipy.special import fdtrc
 
+from regpipe.formula.time_series import names_now
 from regpipe.inference.assumptions import remedies
 from regpipe.inference.assumptions.context import CheckContext
 from regpipe.inference.assumptions.covariates import group_codes, is_grouping
@@ -78,7 +79,9 @@ def _spreads(context: CheckContext) -> list[_Spread]:
     columns: list[tuple[str | None, Any, Column]] = [
         (c.name, "column", block.column(c.expression)) for c in context.covariates if not c.left_out
     ]
-    if len(columns) > 1:
+    formula = context.fit.model.design.formula
+    has_lags = any(not [*names_now(formula.variables[label])] for label in formula.used)
+    if len(columns) > 1 or has_lags:  # A lag is no covariate, so only the fitted values show it.
         fitted = rows.fitted[context.subsample_indices]
         columns.insert(0, (None, "fitted", Column(np.round(fitted / (np.ptp(fitted) or 1), 10))))
     if context.sample.weights is not None:

@@ -1,6 +1,7 @@
 """The columns that residuals are set against: the model's own, and those that it leaves out."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
@@ -60,13 +61,19 @@ def _is_identifier(start: Column, rows: int) -> bool:
     """Tell from a column's first rows whether it names or numbers them."""
     if start.kind == "factor":
         return len(start.levels) > rows / 2
+    return row_numbering(start, rows) is not None
+
+
+def row_numbering(start: Column, rows: int) -> Literal["in order", "shuffled"] | None:
+    """Tell from a column's first rows whether it numbers them, and if in the file's order."""
     values = start.values
     if start.kind != "number" or not (np.isfinite(values) & (values == np.rint(values))).all():
-        return False
+        return None
     steps = np.diff(values)
     if (steps > 0).all() or (steps < 0).all():
-        return True
-    return len(np.unique(values)) == len(values) and bool(np.ptp(values) < 1.5 * rows)
+        return "in order"
+    is_dense = len(np.unique(values)) == len(values) and np.ptp(values) < 1.5 * rows
+    return "shuffled" if is_dense else None
 
 
 def is_grouping(column: Column) -> bool:

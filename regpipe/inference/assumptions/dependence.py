@@ -10,7 +10,12 @@ from scipy.special import fdtrc, ndtr
 from regpipe.formula import Expression
 from regpipe.inference.assumptions.absorbed_clusters import absorbed_clusters
 from regpipe.inference.assumptions.context import CheckContext, Subsample, orthogonal_part
-from regpipe.inference.assumptions.covariates import MOST_LEFT_OUT, group_codes, spline
+from regpipe.inference.assumptions.covariates import (
+    MOST_LEFT_OUT,
+    group_codes,
+    row_numbering,
+    spline,
+)
 from regpipe.inference.assumptions.verdict import MIN_DF
 from regpipe.models import Clusters
 from regpipe.table import Array, Column
@@ -67,30 +72,45 @@ def _suspects(context: CheckContext) -> Iterator[tuple[str, str, bool]]:
         if name in (group, time, spec.id) or not barred.isdisjoint(expression.columns):
             continue
         column = first.column(expression)
-        is_code = column.kind == "factor" or not (np.nan_to_num(column.values) % 1).any()
-        if column.kind == "date" or (is_code and _is_index(column, dataset.sample.rows)):
+        if column.kind == "date" or row_numbering(column, dataset.sample.rows) == "shuffled":
             yield from [] if time else [("time", name, False)]
-        elif expression.columns and _may_group(column, expression, is_code, context):
+        elif expression.columns and _may_group(column, expression, context):
             yield "group", name, False
             if (tried := tried + 1) == MOST_LEFT_OUT:
                 return
 
 
-def _may_group(start: Column, expression: Expression, is_code: bool, context: CheckContext) -> bool:
+def _may_group(start: Column, expression: Expression, context: CheckContext) -> bool:
     """A factor may unless this model has it, and a number that repeats unless any candidate has."""
     if start.kind == "factor":
         inputs = context.fit.model.design.inputs
         return not any(name in part.columns for part in inputs for name in expression.columns)
-    repeats = is_code or len(np.unique(start.values)) < len(start.values) / 3
+    is_whole = not (np.nan_to_num(start.values) % 1).any()
+    repeats = is_whole or len(np.unique(start.values)) < len(start.values) / 3
     return repeats and context.offered.isdisjoint(expression.columns)
 
 
-def _is_index(start: Column, rows: int) -> bool:
-    """Tell whether a column numbers the rows in an order other than the file's."""
-    values, steps = start.values, np.diff(start.values)
-    if start.kind != "number" or (steps > 0).all() or (steps < 0).all():
+def _is_measurement(values: Array, responses: Array) -> bool:
+    """Tell whether a column's sorted distinct values are amounts, as opposed to labels.
+
+    Labels are whole. They are consecutive, or else unrelated to their groups' mean `responses`.
+    """
+    if (values % 1).any():
+        return True
+    if np.ptp(values) < 2 * len(values) or not np.ptp(responses):
         return False
-    return len(np.unique(values)) == len(values) and bool(np.ptp(values) < 1.2 * rows)
+    r = np.corrcoef(np.arange(len(values)), group_codes(responses))[0, 1]  # Spearman's.
+    return bool(abs(r) * np.sqrt(len(values) - 1) > 2.58)  # p < 0.01.
+
+
+def _fixes_a_predictor(context: CheckContext, expression: Expression) -> bool:
+    """Tell whether some predictor is the same in all rows that share a value of this column."""
+    block = context.subsample.block
+    values = block.values(expression)
+    order = np.argsort(values)
+    ties = np.diff(values[order]) == 0
+    predictors = (block.values(c.expression) for c in context.covariates if not c.left_out)
+    return any(not np.diff(own[order])[ties].any() for own in predictors)
 
 
 def clipped(residuals: Array) -> Array:
@@ -115,8 +135,14 @@ def _within_groups(
     count, n = len(values), len(known)
     if count < (2 if declared else FEWEST_GROUPS) or n - count < max(MIN_DF, min(n / 20, 100)):
         return None
-    if column.kind == "number" and not declared and n < 1.75 * count:
-        return None  # A measurement, a few of whose values happen to tie.
+    if column.kind == "number" and not declared:
+        if n < 1.75 * count:
+            return None  # A measurement, a few of whose values happen to tie.
+        y = context.sample.evaluate(context.fit.model.response.expression).values[known]
+        is_amount = _is_measurement(values, np.bincount(codes, y) / np.bincount(codes))
+        # An amount, such as a site's altitude, can still be the only mark of the sites.
+        if is_amount and not _fixes_a_predictor(context, by.expression):
+            return None
     own = context.fit.model.design.groupings
     if any(len(g.parts) == 1 and g.columns == by.expression.columns for g in own):
         return Dependence("group", by, True, count, 0, 1, 1, spanned=True)

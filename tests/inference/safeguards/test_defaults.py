@@ -209,3 +209,31 @@ def test_a_quasi_family_wins_a_tie_where_its_dispersion_is_needed(tmp_path, orde
         (name, {"formula": "Days ~ Eth", "family": name}) for name in ("poisson", "quasipoisson")
     ]
     assert result_of(tmp_path, "quine", models=dict(models[::order])).chosen.name == "quasipoisson"
+
+
+@pytest.mark.parametrize(
+    ("marks", "is_fixed", "is_grouping"),
+    [
+        (np.arange(40) / 4, False, False),  # Amounts.
+        (np.arange(40) * 7, False, False),
+        (np.arange(40) / 4, True, True),  # The only mark of sites that differ in x.
+        (np.arange(40), False, True),  # Labels.
+        (np.arange(40) * 17 % 40 * 7, False, True),
+    ],
+)
+def test_an_amount_with_ties_is_no_grouping(tmp_path, rng, marks, is_fixed, is_grouping):
+    tie = rng.permutation(np.arange(320) % 40)
+    x = rng.normal(size=40)[tie] if is_fixed else rng.normal(size=320)
+    y = tie / 8 + rng.normal(size=40)[tie] + rng.normal(size=320)
+    found = results(tmp_path, pd.DataFrame({"x": x, "y": y, "mark": marks[tie]}))
+    assert ("groups of mark" in independence(found)["reason"]) == is_grouping
+    assert (found["findings"][0]["errors"] == "cr2") == is_grouping
+
+
+def test_an_uneven_spread_is_found_where_every_predictor_is_a_lag(tmp_path, rng):
+    y = np.ones(400)
+    for t in range(1, 400):
+        y[t] = 1 + 0.7 * y[t - 1] * rng.uniform(0.2, 1.8)
+    found = results(tmp_path, pd.DataFrame({"t": range(400), "y": y}), "y ~ lag(y, 1)", time="t")
+    levels = {check["name"]: check["level"] for check in found["assumptions"]}
+    assert levels["constant_variance"] == "problem"
