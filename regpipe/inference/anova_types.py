@@ -81,8 +81,29 @@ def _by_refits(
 ) -> Test:
     kept = {*range(len(fit.model.design.formula.terms))} - {*above}
     without, within = with_terms(fit, kept - {term}, qr), with_terms(fit, kept, qr)
-    own = covariance if within is fit else within.covariance(covariance.spec, qr.sample)
-    return nested_test(without, within, own, qr, fit)
+    if within is fit:
+        return nested_test(without, fit, covariance, qr)
+    if not covariance.is_classical and (test := _by_robust_wald(covariance, term, above)):
+        return replace(test, ss=without.deviance - within.deviance)
+    return nested_test(without, within, within.covariance(covariance.spec, qr.sample), qr, fit)
+
+
+def _by_robust_wald(covariance: Covariance, term: int, above: list[int]) -> Test | None:
+    """Test the part of a term's estimates that is uncorrelated with those of the terms `above`.
+
+    This is car's test. It is None if columns are aliased, or the clusters too few for them all.
+    """
+    fit, assign = covariance.fit, np.array(covariance.fit.model.design.assign)
+    if fit.rank < len(assign):
+        return None
+    own, higher = np.eye(fit.rank)[assign == term], np.eye(fit.rank)[np.isin(assign, above)]
+    both = np.vstack([higher, own])
+    with np.errstate(all="ignore"):
+        both /= covariance.se(both)[:, None]  # So that the rank does not depend on the units.
+    if covariance.wald(both, both @ fit.estimates)[1] < len(both):
+        return None
+    uncorrelated = solve_triangular(triangle(covariance.root(both)), both, trans="T")[len(higher) :]
+    return wald_test(covariance, uncorrelated, uncorrelated @ fit.estimates)
 
 
 def _last(covariance: Covariance, coded: Design, term: int, qr: SharedQR) -> Test:

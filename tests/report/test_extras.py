@@ -41,6 +41,32 @@ def test_every_detailed_model_has_both_tables(tmp_path):
         assert [row["term"] for row in model["anova_type2"]] == model["terms"]
 
 
+@pytest.mark.parametrize(
+    ("formula", "keys", "expected"),
+    [  # Anova(fit, white.adjust = "hc3"), and Anova(fit, vcov. = vcovHC(fit, "HC0"), test = "Wald")
+        (
+            "mpg ~ wt * factor(cyl) + hp",
+            {"standard_errors": "hc3"},
+            [22.73587, 3.88143, 2.77894, 1.76205],
+        ),
+        (
+            "carb ~ wt * hp + qsec",
+            {"standard_errors": "hc0", "family": "poisson"},
+            [2.12210, 0.80917, 2.91971, 0.30358],
+        ),
+    ],
+)
+def test_type_2_with_robust_errors_matches_car(tmp_path, formula, keys, expected):
+    rows = result_of(tmp_path, "mtcars", models={"m": formula}, **keys).marginal_anova
+    assert [row.test.statistic for row in rows] == pytest.approx(expected, abs=1e-4)
+
+
+def test_a_calibration_plot_follows_the_level(tmp_path):
+    result = result_of(tmp_path, "birthwt", models={"m": "low ~ lwt"}, family="binomial", level=0.8)
+    panels = (panel for figure in report(result).figures.values() for panel in figure.chart.panels)
+    assert "Rate, 80% interval" in repr([*panels])
+
+
 def test_the_api_has_them():
     cars = pd.read_csv(STUDIES / "data" / "mtcars.csv")
     result = regpipe.compare(cars, ["mpg ~ log(hp) + wt"], stability="off")

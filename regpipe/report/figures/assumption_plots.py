@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+from scipy.special import ndtri
 
 from regpipe.charts.spec import (
     Axis,
@@ -18,7 +19,7 @@ from regpipe.charts.spec import (
     Rule,
 )
 from regpipe.criteria import CRITERIA
-from regpipe.formatting import brief, fixed, percent
+from regpipe.formatting import brief, fixed, level, percent
 from regpipe.formula.syntax import deparse
 from regpipe.inference.assumptions import AssumptionCheck
 from regpipe.inference.assumptions.calibration import GROUPS, calibrate
@@ -124,7 +125,7 @@ def _other_panels(plots: Plots, checks: dict[str, AssumptionCheck]) -> list[Pane
     panels = []
     if checks.keys() & {"overdispersion", "zeros", "calibration"}:
         rows = outcomes(plots.fit, plots.sample, plots.rows)
-        panels += _calibration(rows) if "calibration" in checks else []
+        panels += _calibration(rows, plots.fit.model.level) if "calibration" in checks else []
         panels += [_dispersion(rows)] if "overdispersion" in checks else []
         panels += [_frequencies(rows)] if checks.keys() & {"zeros", "frequencies"} else []
     if (odds := checks.get("proportional_odds")) and odds.measures:
@@ -162,14 +163,15 @@ def _inflation(factors: dict[str, float]) -> Panel:
     return Panel(layers, x, Axis(categories=terms), "Variance inflation", subtitle)
 
 
-def _calibration(rows: Outcomes) -> list[Panel]:
-    found, z = calibrate(rows), 1.96
+def _calibration(rows: Outcomes, share: float) -> list[Panel]:
+    found, z = calibrate(rows), ndtri((1 + share) / 2)
     # Wilson's interval, which stays between 0 and 1.
     rate, n = found.observed.clip(0, 1), found.sizes
     centre = (rate + z * z / (2 * n)) / (1 + z * z / n)
     reach = z * np.sqrt(rate * (1 - rate) / n + (z / (2 * n)) ** 2) / (1 + z * z / n)
     diagonal = Line([0, 1], [0, 1], colour="grey", dashed=True, guide=True)
-    rates = Intervals(rate, centre - reach, centre + reach, "Rate, 95% interval", at=found.expected)
+    name = f"Rate, {level(share)} interval"
+    rates = Intervals(rate, centre - reach, centre + reach, name, at=found.expected)
     step = -(-len(found.true_rate) // 500)
     corners = np.append(np.arange(0, len(found.true_rate), step), -1)
     curve, unit = Line(found.false_rate[corners], found.true_rate[corners], colour=0), (0, 1)
