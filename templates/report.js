@@ -107,6 +107,20 @@ for (const holder of all(".table")) {
   addTableTools(holder, holder.querySelector("[id]")?.id ?? "table", label ? textOf(label) : "the table");
 }
 
+// A narrow screen shows a table's main columns, and a button brings back the rest.
+for (const table of all(".table table:has(col[data-minor])")) {
+  const minor = all("col", table).map((column) => column.hasAttribute("data-minor"));
+  for (const row of table.rows) {
+    let end = 0;
+    for (const cell of row.cells) cell.classList.toggle("minor", minor.slice(end, (end += cell.colSpan)).every(Boolean));
+  }
+  const button = make("button", { type: "button", className: "columns" });
+  const toggle = () => (button.textContent = table.classList.toggle("fewer") ? "All columns" : "Fewer columns");
+  button.addEventListener("click", toggle);
+  toggle();
+  table.closest(".table").querySelector(".tools").append(button);
+}
+
 for (const figure of all("figure[id]:has(.chart)")) {
   const [image, what] = [figure.querySelector(".chart"), textOf(figure.querySelector("figcaption strong"))];
   const svg = () => Uint8Array.from(atob(image.src.split(",")[1]), (byte) => byte.charCodeAt(0));

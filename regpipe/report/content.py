@@ -47,6 +47,7 @@ class Column:
     decimals: int | None = None
     group: str = ""
     higher_is_better: bool = False  # A first click on its heading then sorts downwards.
+    minor: bool = False  # A narrow screen hides it until the reader asks for all columns.
 
 
 @dataclass(frozen=True, slots=True, eq=False)

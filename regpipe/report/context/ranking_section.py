@@ -1,6 +1,7 @@
 """The comparison: the ranking, and how to read it."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -80,7 +81,7 @@ def table(result: StudyResult, most: int, key: str) -> Table:
     columns = [
         Column("Rank", [s.rank for s in standings], "count"),
         Column("Candidate", names, "text"),
-        Column("k", [fit.k for fit in fits], "count"),
+        Column("k", [fit.k for fit in fits], "count", minor=True),
     ]
     extra: list[CriterionName] = ["cv"] if result.plan.wants_cv else []
     for name in dict.fromkeys([*criteria, *extra, *_leave_one_out(result)]):
@@ -88,15 +89,17 @@ def table(result: StudyResult, most: int, key: str) -> Table:
         decimals = CRITERIA[name].decimals
         if np.isfinite(values).any() or name in criteria:
             heading, higher = CRITERIA[name].heading, CRITERIA[name].sign < 0
-            columns.append(Column(heading, values, decimals=decimals, higher_is_better=higher))
+            column = Column(heading, values, decimals=decimals, higher_is_better=higher)
+            columns.append(replace(column, minor=name != criteria[0]))
         if name == criteria[0]:
             columns.append(Column("Δ", [s.delta for s in standings], digits=2, decimals=decimals))
         if CRITERIA[name].always_by_folds:
-            columns.append(Column("CV SE", [s.se(name) for s in standings], digits=2))
+            columns.append(Column("CV SE", [s.se(name) for s in standings], digits=2, minor=True))
     weights = [standing.weight for standing in standings]
     columns.append(Column("Weight", weights, decimals=2, higher_is_better=True))
     if _is_transformed(result):
-        columns.append(Column("AIC in R", [fit.as_r_prints("aic") for fit in fits], decimals=1))
+        as_in_r = [fit.as_r_prints("aic") for fit in fits]
+        columns.append(Column("AIC in R", as_in_r, decimals=1, minor=True))
     highlight = models.index(result.chosen) if result.chosen in models else None
     about, ids = {"best": most} | _about(result, models), anchors(result, models)
     return Table(key, columns, about, highlight, sortable=True, targets=ids)

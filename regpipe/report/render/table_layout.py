@@ -40,6 +40,7 @@ class Head:
     percent: float  # Of the table's width.
     upright: float  # The height of a heading that is turned, else 0.
     higher_is_better: bool
+    minor: bool
 
 
 @dataclass(frozen=True, slots=True)
@@ -227,6 +228,7 @@ def _grid(table: Table, parts: Sequence[_Measured], page: float, dense: bool) ->
             round(100 * width / total, 2),
             part.upright,
             part.column.higher_is_better,
+            part.column.minor,
         )
         for part, width in zip(parts, widths.tolist(), strict=True)
     ]

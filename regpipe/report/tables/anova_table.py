@@ -1,5 +1,7 @@
 """How much each term and each predictor accounts for: ANOVA and standardised effects."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from regpipe.charts.spec import Axis, Chart, Intervals, Layer, Panel, Rule
@@ -30,6 +32,8 @@ def anova_table(phrasing: Phrasing, model: ModelResult) -> Table | None:
     if second and second[0].values == first[0].values:
         columns.append(Column(first[0].heading, first[0].values, "count"))
         first, second = first[1:], second[1:]
+    if second:
+        first = [replace(column, minor=True) for column in first]
     about = {
         "squares": isinstance(fit, AdditiveErrors),
         "wald": is_wald,

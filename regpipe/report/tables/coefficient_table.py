@@ -1,5 +1,7 @@
 """One fit's coefficients, as R's summary() prints them."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from regpipe.inference.coefficients import coefficients, profile_of, unbounded
@@ -27,30 +29,30 @@ def coefficient_table(phrasing: Phrasing, model: ModelResult) -> Table:
     shown_estimates = [
         lost.get(r.term, "aliased") if np.isnan(r.estimate) else r.estimate for r in rows
     ]
-    is_t = family.has_dispersion or fit.completions
+    is_t, chosen = family.has_dispersion or fit.completions, model is phrasing.result.chosen
     columns = [
         Column("Term", [row.term for row in rows], "code"),
         Column("Estimate", shown_estimates, "each", 4),
-        Column("Std. error", [row.se for row in rows], "each", 4),
+        Column("Std. error", [row.se for row in rows], "each", 4, minor=chosen),
         Column("Low", [row.ci_low for row in rows], "each", 4, group=interval),
         Column("High", [row.ci_high for row in rows], "each", 4, group=interval),
-        Column(em("t" if is_t else "z"), [row.t for row in rows], decimals=2),
+        Column(em("t" if is_t else "z"), [row.t for row in rows], decimals=2, minor=True),
         Column(em("p"), [row.p for row in rows], "p"),
     ]
     has_df = not np.isnan([row.df for row in rows]).all()
     if has_df:
-        columns.insert(-2, Column("df", [row.df for row in rows], decimals=1))
-    chosen = model is phrasing.result.chosen
+        columns.insert(-2, Column("df", [row.df for row in rows], decimals=1, minor=True))
     if not chosen:
         columns = [column for column in columns if not column.group]
     elif phrasing.ratio:
         with np.errstate(over="ignore"):
-            columns.append(Column("exp(Estimate)", np.exp(estimates), "each"))
+            columns.append(Column("exp(Estimate)", np.exp(estimates), "each", minor=True))
     used = errors_used(phrasing.result) if chosen else {"reason": None}
     if used["reason"] and model.safeguards:
         held = coefficients(fit, model.safeguards.covariance, phrasing.result.qr.sample)
         own = {row.term: row for row in held}
         shown, group = [own[row.term] for row in rows], "Used in the text"
+        columns[2:] = [replace(column, minor=True) for column in columns[2:]]
         columns += [
             Column("Low", [row.ci_low for row in shown], "each", 4, group=group),
             Column("High", [row.ci_high for row in shown], "each", 4, group=group),

@@ -41,11 +41,12 @@ def crude_and_adjusted(result: StudyResult) -> Table | None:
     digits = figures_needed(*np.array([(c.estimate, c.high - c.low) for _, c in rows]).T)
     for side, found in sides.items():
         values = [c.estimate if c else np.nan for c in found]
+        spans = [_span(c, digits) for c in found]
         columns += [
             Column(measure, values, "each", digits, group=side),
-            Column(phrasing.interval_name(), [_span(c, digits) for c in found], group=side),
+            Column(phrasing.interval_name(), spans, group=side, minor=side == "Crude"),
         ]
-    columns.append(Column(em("p"), [c.p for _, c in rows], "p", group=side))
+    columns.append(Column(em("p"), [c.p for _, c in rows], "p", group=side, minor=any(crude)))
     fits = [("adjusted", fitted), *(("crude", f.crude.fitted) for f in result.focus if f.crude)]
     total = sum(len(focus.adjusted.effect.known) for focus in result.focus if focus.adjusted)
     about = {

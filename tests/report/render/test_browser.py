@@ -127,6 +127,7 @@ def test_the_page_never_scrolls_sideways_on_a_phone(tab, tmp_path):
 def test_a_phone_pins_the_names_stacks_the_panels_and_offers_the_contents(tab, page):
     tab.open(page, width=375)
     script = """const box = one("#table-ranking ~ .scroll"), name = box.querySelector("td.text");
+        box.parentNode.querySelector(".columns").click();
         box.scrollIntoView();
         box.scrollLeft = 1000;
         const panels = every("#checks figure")[0].querySelectorAll(".stacked > div");
@@ -139,6 +140,19 @@ def test_a_phone_pins_the_names_stacks_the_panels_and_offers_the_contents(tab, p
     found = tab.run(IN_VIEW + script)
     assert found == {"pinned": True, "contents": True, "rows": 6, "scrolling": 0}
     assert greys(tab.picture("#checks .stacked > div:nth-child(5)")).min() < 100  # It is drawn.
+
+
+@pytest.mark.parametrize("key", ["ranking", "coefficients"])
+def test_a_phone_fits_the_main_columns_of_the_main_tables(tab, tmp_path, key):
+    models = ["log(mpg) ~ wt + qsec", "mpg ~ wt"]
+    page = saved(tmp_path, outline.report(result_of(tmp_path, "mtcars", models=models)))
+    script = f"""const box = one("#table-{key} ~ .scroll");
+        const shown = [...box.querySelector("tbody tr").cells].filter((c) => c.offsetWidth > 9);
+        return [box.scrollWidth - box.clientWidth, shown.length];"""
+    tab.open(page, width=375)
+    assert tab.run(script) == [0, 5]
+    tab.open(page)
+    assert tab.run(script)[1] > 5
 
 
 def test_a_dark_page_has_light_text_and_figures_with_a_background_of_their_own(tab, page):
