@@ -136,3 +136,21 @@ def test_a_lasso_has_its_effects_a_figure_and_its_test_error_on_the_first_page(t
     assert "On the 8 test rows" in text
     (bars,) = page.figures["answer-plot"].chart.panels[0].layers
     assert f"{-bars.values[0]:.0f}% lower" in text
+
+
+def test_the_figure_shows_an_interaction_that_leads_the_findings(tmp_path):
+    x, z, noise = np.random.default_rng(3).normal(size=(3, 120))
+    data = pd.DataFrame({"x": x, "z": z, "f": np.resize(["a", "b"], 120)})
+    data["y"] = np.where(data.f == "a", 3, 1) * x + z + noise
+    result = result_of(tmp_path, data, models={"m": "y ~ x * f + z"})
+    assert any(sentence.startswith("z: ") for sentence in said(result))
+    about = answer.section(result)["figure"].about
+    assert (about["x"], about["by"]) == ("x", "f")
+
+
+def test_an_ordinal_odds_ratio_comes_with_typical_chances(tmp_path):
+    counts = {"a": [40, 30, 30], "b": [25, 35, 60]}  # Odds of 1.5 and 3.8 for 2 or more.
+    rows = [(f, y + 1) for f, own in counts.items() for y, n in enumerate(own) for _ in range(n)]
+    data = pd.DataFrame(rows, columns=["f", "y"]).sample(frac=1, random_state=0)
+    (sentence,) = said(result_of(tmp_path, data, models={"m": "y ~ f"}, family="ordinal"))
+    assert sentence.endswith("a chance of 79% against 60% that y is 2 or higher.")

@@ -32,7 +32,9 @@ def check(context: CheckContext) -> Finding:
         "structural": [row.term for row in structural],
         "aliased": aliased,
     }
+    spare = next((row.term for row in insignificant if not _is_focus(context, row.term)), None)
     details = {
+        "spare": spare,
         "limit": VIF.look,
         "ordered": [row.term for row in ordered],
         "high": [row.term for row in high],
@@ -42,8 +44,8 @@ def check(context: CheckContext) -> Finding:
         "intercept": design.formula.intercept,
     }
     lines = {"center_line": _center_line(context, structural) if structural else None}
-    if insignificant:
-        lines |= _model_without(context, insignificant[0].term, Fault(check, level))
+    if spare:
+        lines |= _model_without(context, spare, Fault(check, level))
     return Finding(
         level, measures, details, lines if level != "fine" or any(lines.values()) else {}
     )
@@ -80,6 +82,13 @@ def _insignificant(context: CheckContext, high: list[Inflation]) -> list[Inflati
     pairs, labels = zip(design.assign, context.coefficients, strict=False), design.formula.labels
     sure = {labels[term] for term, row in pairs if term >= 0 and row.p < 0.05}
     return [row for row in high if row.term not in sure]
+
+
+def _is_focus(context: CheckContext, label: str) -> bool:
+    """Tell whether a term holds one of the predictors that the study is about."""
+    formula = context.candidate.formula
+    nodes = (formula.variables[part] for part in formula.terms[formula.labels.index(label)])
+    return any(name in context.spec.focus for node in nodes for name in names_in(node))
 
 
 def _model_without(context: CheckContext, label: str, fault: Fault) -> Data:

@@ -106,6 +106,7 @@ def _for_lay_readers(result: StudyResult, said: Headline) -> Data:
             for warning in result.warnings
             if warning.kind in ABOUT_GAPS
         ],
+        "too_narrow": not all(focus.holds for focus in result.focus),
         "odds": any(effect.scale.kind == "odds" for effect in said.effects),
         "weak": any(warning.kind.endswith("better than null") for warning in result.warnings),
         "warnings": [inline(warning.text) for warning in notes[:SHOWN]],

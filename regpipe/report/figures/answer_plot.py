@@ -28,9 +28,11 @@ def of_effects(phrasing: Phrasing, summary: EffectSummary, quoted: Sequence[Effe
     surface.limits = lambda: lambda eta, *_: (eta * np.nan, eta * np.nan)
     shown = [effect.predictor for effect in quoted]
     pair = effect_plots.interacting_pair(summary, quoted[:1])
-    if summary.lines and len(summary.lines.factors) == 1:
+    # One line for each predictor would hide the interaction that the first sentence is about.
+    leads = bool(pair and not phrasing.result.focus)
+    if summary.lines and len(summary.lines.factors) == 1 and not leads:
         pair = summary.lines.along.predictor, summary.lines.factors[0]
-    if pair and set(shown) <= set(pair) and len(pair[1].marks) <= plot_parts.MOST_GROUPS:
+    if pair and (leads or set(shown) <= set(pair)) and len(pair[1].marks) <= plot_parts.MOST_GROUPS:
         figure = effect_plots.together(phrasing, surface, *pair, KEY)
         panels, varied = figure.chart.panels[:1], 2
     else:

@@ -8,10 +8,12 @@ from regpipe import formatting
 from regpipe.inference.effects.comparisons import Comparison, Effect
 from regpipe.inference.effects.surface import Surface
 from regpipe.inference.questions.focus import Estimate
+from regpipe.models import OrderedLevels
 from regpipe.report import naming
 from regpipe.report.phrases import sentences
-from regpipe.report.phrases.phrasing import Phrasing
+from regpipe.report.phrases.phrasing import Phrasing, quote
 from regpipe.result import StudyResult
+from regpipe.table import Array
 from regpipe.text import Span, Text, em, plain
 
 MOST_FINDINGS = 3
@@ -36,7 +38,9 @@ def headline(result: StudyResult, *, lay: bool = False) -> Headline:
     if focus := [f.adjusted for f in result.focus if f.adjusted and f.adjusted.effect.known]:
         said = [of_focus(result, estimate, lay) for estimate in focus]
         effects = [estimate.effect for estimate in focus[:MOST_FINDINGS]]
-        return Headline(said, effects, surface=focus[0].surface)
+        is_adjusted = any(found.adjusted_for for found in result.focus)
+        more = sum(p.in_terms for p in focus[0].surface.predictors) - len(focus)
+        return Headline(said, effects, more if is_adjusted else None, focus[0].surface)
     if not summary.effects:
         return Headline([sentences.constant(phrasing, summary)], [])
     effects = sorted((e for e in summary.effects if e.known), key=lambda e: not e.is_clear)
@@ -116,7 +120,7 @@ def _step(phrasing: Phrasing, effect: Effect) -> str:
     if effect.form == "log":
         if "%" in naming.unit(phrasing.result, effect.predictor.name):  # "10%" could mean points.
             return f" for each rise by a factor of {effect.step}"
-        return f" for each {step} more"
+        return f" for each {step} increase"
     step = step.replace(f"1{formatting.SPACE}", "", 1) if _is_one_word(step) else step
     if effect.predictor.column.kind == "date":
         return f" for each {step} later"
@@ -153,13 +157,25 @@ def _typical_case(
     found = quoted[0]
     if effect.scale.kind == "difference" or (effect.scale.is_ratio and not _is_bounded(found)):
         return ""
-    before, after = found.before, found.after
+    before, after, levels = found.before, found.after, ""
     if effect.scale.is_ratio:
         surface, values = surface.trend(), {effect.predictor: found.start}
         values |= {} if found.at is None else {effect.moderators[0]: found.at}
-        before = float(surface.predicted(surface.typical.at(values))[1][0])
+        rows, centre, _ = surface.predicted(surface.typical.at(values))
+        before = float(centre[0])
+        if isinstance(surface.fit, OrderedLevels):
+            before, levels = _upper_levels(surface.fit, rows @ surface.estimates)
         after = before * found.estimate
     if effect.scale.kind == "odds":
-        after = after / (1 - before + after) if phrasing.event else np.nan
+        after = after / (1 - before + after) if phrasing.event or levels else np.nan
     is_small = effect.scale.kind == "ratio" and found.estimate < 2
-    return phrasing.typical_case(before, after, several=len(quoted) > 1, as_change=is_small)
+    several = len(quoted) > 1
+    return phrasing.typical_case(before, after, several=several, as_change=is_small, levels=levels)
+
+
+def _upper_levels(fit: OrderedLevels, eta: Array) -> tuple[float, str]:
+    """Return the chance of the upper levels, and their name, where it is nearest to a half."""
+    above = 1 - fit.probabilities(eta)[0].cumsum()[:-1]
+    cut = int(np.abs(above - 0.5).argmin())
+    name = quote(fit.labels[cut + 1])
+    return float(above[cut]), name if cut == len(above) - 1 else f"{name} or higher"

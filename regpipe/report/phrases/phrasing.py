@@ -183,19 +183,29 @@ class Phrasing:
         return [measured(formatting.number(value, digits), self.unit) for value in values]
 
     def typical_case(
-        self, before: float, after: float, *, several: bool, as_change: bool = False
+        self,
+        before: float,
+        after: float,
+        *,
+        several: bool,
+        as_change: bool = False,
+        levels: str = "",
     ) -> str:
-        """Write a further sentence with two predictions, for the only comparison or the first."""
+        """Write a further sentence with two predictions, for the only comparison or the first.
+
+        They are chances if the response is an event, or if `levels` names some of its levels.
+        """
         if not np.isfinite([before, after]).all() or before == after:
             return ""
         which = "the first" if several else "that"
-        if self.event:
+        if self.event or levels:
             if not (min(before, after) > 0 and max(before, after) <= 1):
                 return ""
             finest = min(before, after, abs(after - before))
             decimals = int(np.clip(np.ceil(-np.log10(finest / 0.03)), 0, 4))
             end, start = (formatting.percent(value, decimals) for value in (after, before))
-            return f" In a typical case {which} is a chance of {end} against {start}."
+            event = f" that {self.response} is {levels}" if levels else ""
+            return f" In a typical case {which} is a chance of {end} against {start}{event}."
         if as_change:
             change = measured(formatting.number(abs(after - before), 2), difference_unit(self.unit))
             start = measured(formatting.number(before), self.unit)

@@ -52,8 +52,8 @@ def best_subsets(
     """
     if len(space.keep) > space.limit:
         raise InputError(
-            f"'keep' holds {len(space.keep)} terms, counting their margins, but 'max_terms' is "
-            f"{space.max_terms}. Raise 'max_terms' or keep fewer."
+            f"'max_terms' is {space.max_terms}, but every model must have {len(space.keep)}: the "
+            "terms of any 'focus' or 'keep', with their margins. Raise 'max_terms'."
         )
     leaders, work = Leaders(max(top, 2) if every_size else top, space.limit), 0.0
     with track("Best subsets", None) as advance:

@@ -79,6 +79,8 @@ def test_too_few_rows_to_put_all_back_give_no_finding(tmp_path):
     assert not as_data(result)["focus"][0]["clear"]
     assert as_data(result)["hypotheses"][0]["rejected"] is None
     assert "too few rows to adjust" in text_of(result)
+    brief = result_of(tmp_path, frame, models=models, focus="v0", report={"brief": True})
+    assert "These may be too narrow" in text_of(brief)
 
 
 @pytest.mark.parametrize(
@@ -180,3 +182,21 @@ def test_the_r_script_repeats_them(tmp_path, model, keys):
     wanted += [row[key] for row in data["marginal_means"] for key in ("estimate", "se")]
     for value in [*wanted, *(row["p"] for row in data["pairwise"])]:
         assert np.isclose(printed, value, rtol=1e-3, atol=1e-7).any()
+
+
+def test_collinearity_is_not_cured_by_dropping_it(tmp_path):
+    frame = rows().assign(twin=lambda d: d.a + 0.05 * d.b)
+
+    def remedy(*focus):
+        result = result_of(tmp_path, frame, models={"m": "y ~ z + a + twin"}, focus=[*focus])
+        return next(c.remedy for c in result.assumptions if c.name == "collinearity")
+
+    assert "without twin." in remedy("a")
+    assert "without a." in remedy("twin")
+    assert remedy("a", "twin").startswith("Keep them")
+
+
+def test_a_brief_report_says_that_it_is_adjusted(tmp_path):
+    brief = {"report": {"brief": True}}
+    assert "are otherwise alike" in text_of(run(tmp_path, {"m": "y ~ x + z"}, **brief))
+    assert "are otherwise alike" not in text_of(run(tmp_path, {"m": "y ~ x"}, **brief))

@@ -155,5 +155,5 @@ def test_a_scope_that_would_not_fit_in_memory_is_refused(Case):
 
 def test_keeping_more_than_max_terms_is_refused(Case):
     case = Case(*correlated(20, 3), Space((frozenset(),) * 3, frozenset({0, 1}), max_terms=1))
-    with pytest.raises(InputError, match=r"'keep' holds 2 terms.*'max_terms' is 1"):
+    with pytest.raises(InputError, match=r"'max_terms' is 1, .* must have 2: .*'focus'"):
         best_subsets(case.space, case.problem, 1)
