@@ -355,6 +355,10 @@ def test_a_loop_cannot_ask_for_endless_typesetting(repeated, limit):
     )
 
 
+def test_a_word_too_long_to_print_is_refused():
+    assert "a word of over 5,000" in str(run('{{ "a" * 3000 }}*{{ "a" * 3000 }}*'))
+
+
 def test_the_contents_hold_no_link_within_a_link():
     Path("hw.md").write_text("---\ncontents: true\n---\n# See [R](https://example.org)")
     assert re.search(r'<li><a href="#[^"]*">See R</a></li>', page(None))

@@ -17,11 +17,14 @@ from regpipe.report.render import placing, sandbox
 from regpipe.report.render.images import Picture, as_logo, read_picture
 from regpipe.report.render.markdown import Markdown
 from regpipe.report.render.markers import MARKER, unmarked
+from regpipe.report.render.prose import from_html
 from regpipe.study.author_files import image_path, line_of
 from regpipe.study.document_file import DocumentFile
 from regpipe.study.yaml.document import read_text
+from regpipe.text import plain
 
 MOST_PLACED = 500  # Tables and figures.
+LONGEST_WORD = 5_000
 _BLOCK = re.compile(r"<(?:p|div|ul|ol|h\d|pre|details|figure|rp-table|rp-figure)\b")
 
 
@@ -82,7 +85,17 @@ class _Assembly:
             "on_screen": self._filled(body, 0),
             "on_paper": self._filled(body, 1),
         }
+        self._refuse_long_words()
         return self.report
+
+    def _refuse_long_words(self) -> None:
+        """Printing slows with the square of a word's length."""
+        texts = [plain(from_html(self.report.front["on_paper"]))]
+        texts += [value for _, value in self.document.front if isinstance(value, str)]
+        if max(map(len, " ".join(texts).split(" "))) > LONGEST_WORD:
+            raise InputError(
+                f"{self.document.path}: it has a word of over {LONGEST_WORD:,} characters."
+            )
 
     def _shown_markers(self) -> list[str]:
         """List the requests that reach the page, in the text or in a caption."""
