@@ -134,10 +134,10 @@ def _conclude(
     yardstick = None
     if planned.dataset.test:
         fits = [model.fit for model in models]
-        errors = test_errors.of_each(fits, planned.dataset)
+        errors = test_errors.of_each(fits, planned.dataset, selection)
         models = [replace(model, test=own) for model, own in zip(models, errors, strict=True)]
         if chosen and chosen.fit:
-            yardstick = test_errors.yardstick(chosen.fit, planned.dataset, selection.splitting)
+            yardstick = test_errors.yardstick(chosen.fit, planned.dataset, selection)
     weighed = replace(comparison, standings=tuple(standings))
     final = next((model for model in models if model.standing is chosen), None)
     dependence = final.safeguards.dependence if final and final.safeguards else []

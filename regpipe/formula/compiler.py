@@ -206,8 +206,8 @@ class Compiler:
         if node.function in FUNCTIONS:
             named = list(zip(keywords, arguments, strict=True))
             function = FUNCTIONS[node.function]
-            if function is time_series.trailing_mean:  # Its column is named as it is written.
-                function = partial(time_series.trailing_mean, deparse(node))
+            if node.function in time_series.LOOKING_BACK:  # Its column is named as it is written.
+                function = partial(function, "".join(map(deparse, node.arguments[:1])))
             result = call(node.function, function, self.rows, named)
             # A function may have evaluated its arguments, even if its result is one number.
             self._count_cost(max([result, *arguments], key=lambda part: part.cost))

@@ -46,6 +46,16 @@ def unfilled(expression: Expression) -> Expression:
     return Expression(expression.operation, *map(unfilled, expression.arguments))
 
 
+def with_gaps(expression: Expression) -> Expression:
+    """Return the expression as it would be with no gap filled. Rare levels are still merged."""
+    operation, arguments = expression.operation, expression.arguments
+    if isinstance(operation, Fill):
+        return arguments[0]
+    if isinstance(operation, Merge):
+        return Expression(replace(operation, gap=None), *arguments)
+    return Expression(operation, *map(with_gaps, arguments))
+
+
 def fills_in(expression: Expression) -> list[Expression]:
     """List the parts of an expression that fill gaps."""
     return [

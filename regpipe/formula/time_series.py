@@ -10,13 +10,16 @@ from numpy.typing import NDArray
 from regpipe.errors import InputError
 from regpipe.formula import aggregates
 from regpipe.formula.arguments import count, number
+from regpipe.formula.calculus import name_of
 from regpipe.formula.expression import ONE, Expression, Read, Rows
+from regpipe.formula.fills import with_gaps
 from regpipe.formula.operations import apply, numbers
 from regpipe.formula.syntax import Call, Node, is_call, names_in, walk
 from regpipe.table import Column
 
 MAX_LAG = 10_000
 MAX_HARMONICS = 50
+LOOKING_BACK = ("lag", "diff", "trailing_mean")
 YEAR = 365.25
 PERIODS = {"quarter": YEAR, "month": YEAR, "week": YEAR, "weekday": 7.0}  # In days.
 
@@ -86,34 +89,42 @@ def fourier(
     return Expression(Stack(tuple(waves)), *waves.values())
 
 
-def lag(rows: Rows, x: Expression, k: Expression = ONE) -> Expression:
-    """Lag the file's columns behind `x`, so that effects can be stated in their own units."""
+def lag(text: str, rows: Rows, x: Expression, k: Expression = ONE) -> Expression:
+    """Lag the file's columns behind `x`, so that effects can be stated in their own units.
+
+    What has a value at a gap is lagged whole, or a missing period would pass for a gap.
+    `text` is `x` as it was written, and names such a column.
+    """
     periods = count(k, "k", MAX_LAG)
 
     def earlier(part: Expression) -> Expression:
         if isinstance(part.operation, Read):
             return rows.earlier(part, periods, periods, None)
+        hides_gaps = any(name_of(inner) in ("is.na", "%in%") for inner in part.walk())
+        if hides_gaps and part.columns and rows.probe(part).values.ndim == 1:
+            return rows.earlier(part, periods, periods, f"lag({text}, {periods})")
         return Expression(part.operation, *map(earlier, part.arguments))
 
-    return earlier(x)
+    return earlier(with_gaps(x))
 
 
-def diff(rows: Rows, x: Expression, lag_: Expression = ONE) -> Expression:
+def diff(text: str, rows: Rows, x: Expression, lag_: Expression = ONE) -> Expression:
     if x.is_constant:
         return aggregates.diff(x)
     numbers(rows.probe(x), "diff")
-    return apply("-", x, lag(rows, x, lag_))
+    return apply("-", x, lag(text, rows, x, lag_))
 
 
-def trailing_mean(label: str, rows: Rows, x: Expression, k: Expression) -> Expression:
+def trailing_mean(text: str, rows: Rows, x: Expression, k: Expression) -> Expression:
     """Return the mean of the `k` periods before this one."""
     numbers(rows.probe(x), "trailing_mean")
-    return rows.earlier(x, 1, count(k, "k", MAX_LAG), label)
+    periods = count(k, "k", MAX_LAG)
+    return rows.earlier(with_gaps(x), 1, periods, f"trailing_mean({text}, {periods})")
 
 
 def looks_back(node: Node) -> bool:
     """Tell whether this call needs earlier periods. diff(range(x)) and its kin do not."""
-    if not (isinstance(node, Call) and is_call(node, "lag", "diff", "trailing_mean")):
+    if not (isinstance(node, Call) and is_call(node, *LOOKING_BACK)):
         return False
     return not any(
         is_call(part, "range", "quantile", "c", "seq", ":") for part in node.arguments[:1]

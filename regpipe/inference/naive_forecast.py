@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from regpipe.formula import constant, numbered
-from regpipe.formula.time_series import lag
+from regpipe.formula import numbered
 from regpipe.models import Fit
 from regpipe.sample.dataset import Dataset
+from regpipe.sample.lags import Window
 from regpipe.selection.candidates import Splitting
 from regpipe.table import Array
 
@@ -19,10 +19,12 @@ def naive_forecast(fit: Fit, dataset: Dataset, splitting: Splitting) -> tuple[in
     if splitting.time is None or dataset.test is None:
         return None
     y, rows, test = fit.model.response.target.expression, dataset.sample, dataset.test
-    windows = rows.lags.windows if rows.lags else {}
-    used = {name for part in fit.model.columns for name in part.columns} & windows.keys()
-    if back := min((windows[name].nearest for name in used if windows[name].of == y), default=0):
-        return back, test.evaluate(lag(rows, y, constant(back))).values
+    model = fit.model
+    parts = [*model.design.inputs, model.response.expression]
+    if rows.lags and (back := rows.lags.nearest(y.columns, parts)):
+        earlier = rows.lags.evaluate(Window(y, back, back)).values
+        values = earlier[test.table_rows(np.arange(test.rows))]
+        return (back, values) if np.isfinite(values).all() else None
     time, later = (part.evaluate(splitting.time).values for part in (rows, test))
     keys = [
         part.evaluate(splitting.group).values if splitting.group else np.zeros(part.rows)

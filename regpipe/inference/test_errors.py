@@ -13,11 +13,12 @@ from regpipe.models.losses import LOSSES, predictor
 from regpipe.sample.blocks import Block, Sample
 from regpipe.sample.dataset import Dataset
 from regpipe.selection import cross_validation as cv
-from regpipe.selection.candidates import Splitting
+from regpipe.selection.candidates import Selection, Splitting
 from regpipe.selection.log_score import margin
-from regpipe.table import Array
+from regpipe.table import Array, Indices
 
 LEVEL = 0.975  # Two-sided at 5%.
+ROUNDING = 0.005  # Of a share that is written with two decimals.
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,10 +31,12 @@ class Yardstick:
     verdict: Literal["better", "worse", "cannot tell"]  # By squared error, or by wrong answers.
 
 
-def of_each(fits: Sequence[Fit | None], dataset: Dataset) -> list[dict[str, float] | None]:
+def of_each(
+    fits: Sequence[Fit | None], dataset: Dataset, selection: Selection
+) -> list[dict[str, float] | None]:
     """Return each fit's errors on the test rows, by their names in results.json."""
     usable = [fit for fit in fits if fit and not fit.flaw]
-    is_yes_or_no = any(fit.family.outcome == "proportion" for fit in usable)
+    is_yes_or_no = _is_yes_or_no(dataset, selection)
     found = {}
     for fit, ready in zip(usable, smeared(usable, dataset.sample), strict=True):
         y, weights, mean, median = predicted(ready, dataset)
@@ -43,9 +46,12 @@ def of_each(fits: Sequence[Fit | None], dataset: Dataset) -> list[dict[str, floa
     return [found.get(fit) if fit else None for fit in fits]
 
 
-def predicted(fit: Fit, dataset: Dataset) -> tuple[Array, Array, Array, Array]:
-    """Return the test rows' responses and weights, and the fit's means and medians for them."""
-    assert dataset.test is not None
+def predicted(
+    fit: Fit, dataset: Dataset, rows: Sample | None = None
+) -> tuple[Array, Array, Array, Array]:
+    """Return the responses, weights, means and medians of `rows`: by default, the test rows."""
+    rows = rows or dataset.test
+    assert rows is not None
     [fit] = smeared([fit], dataset.sample)
     (means, width), (medians, _) = predictor([fit]), predictor([fit], at_median=True)
 
@@ -54,14 +60,14 @@ def predicted(fit: Fit, dataset: Dataset) -> tuple[Array, Array, Array, Array]:
         with np.errstate(all="ignore"):
             return np.array([y, block.weights, *means(block), *medians(block)])
 
-    y, weights, mean, median = np.hstack(list(dataset.test.map(columns, width)))
+    y, weights, mean, median = np.hstack(list(rows.map(columns, width)))
     return y, weights, mean, median
 
 
-def yardstick(fit: Fit, dataset: Dataset, splitting: Splitting) -> Yardstick:
+def yardstick(fit: Fit, dataset: Dataset, selection: Selection) -> Yardstick:
     assert dataset.test is not None
     y, weights, mean, median = predicted(fit, dataset)
-    is_yes_or_no = fit.family.outcome == "proportion"
+    is_yes_or_no, splitting = _is_yes_or_no(dataset, selection), selection.splitting
     tau = fit.model.estimator.quantile
     naive = None if is_yes_or_no or tau else naive_forecast(fit, dataset, splitting)
     lag, simple = naive or (0, np.full(len(y), _constant(fit, dataset.sample)))
@@ -69,7 +75,7 @@ def yardstick(fit: Fit, dataset: Dataset, splitting: Splitting) -> Yardstick:
     if tau:
         loss = partial(LOSSES["check_loss"].of_fit, fit)
     gains = loss(y, simple, weights) - loss(y, np.where(np.isnan(mean), median, mean), weights)
-    sums = np.asarray(np.bincount(cv.clusters(dataset.test, splitting), gains), float)
+    sums = np.asarray(np.bincount(_independent_sets(fit, dataset, splitting), gains), float)
     is_clear = abs(sums.sum()) > margin(sums, LEVEL) > 0
     return Yardstick(
         "naive" if naive else "quantile" if tau else "mean",
@@ -77,6 +83,41 @@ def yardstick(fit: Fit, dataset: Dataset, splitting: Splitting) -> Yardstick:
         _errors(y, weights, simple, simple, is_yes_or_no) | _of_quantile(fit, y, weights, simple),
         "cannot tell" if not is_clear else "better" if sums.sum() > 0 else "worse",
     )
+
+
+def _is_yes_or_no(dataset: Dataset, selection: Selection) -> bool:
+    """Tell whether the response counts successes. A measured share has no right answers."""
+    models = (c.model for c in selection.largest if c.model and c.family.outcome == "proportion")
+    if (model := next(models, None)) is None:
+        return False
+    target = model.response.target
+
+    def is_counted(block: Block) -> bool:
+        y = block.values(target.expression)
+        successes = np.where(y == 1, 0, y * block.weights)
+        return bool((np.abs(successes - successes.round()) <= ROUNDING * block.weights).all())
+
+    return target.trials is not None or all(dataset.complete.map(is_counted))
+
+
+def _independent_sets(fit: Fit, dataset: Dataset, splitting: Splitting) -> Indices:
+    """Number the sets of test rows whose errors count as independent.
+
+    With a time, they are runs of periods, over all groups, which may share their luck. Residuals
+    that correlate by r from one period to the next need runs of (1 + r) / (1 - r).
+    """
+    assert dataset.test is not None
+    if not splitting.time:
+        return cv.clusters(dataset.test, splitting)
+    y, weights, mean, median = predicted(fit, dataset, dataset.sample)
+    time, later = (cv.units(rows, splitting) for rows in (dataset.sample, dataset.test))
+    residuals = weights * (y - np.where(np.isnan(mean), median, mean))
+    series = np.bincount(time, residuals) / np.bincount(time, weights)
+    series -= series.mean()
+    r = series[1:] @ series[:-1] / max(series @ series, 1e-300)
+    r = np.clip(np.nan_to_num(r + (1 + 3 * r) / len(series)), 0, 1)  # Less its bias.
+    count, usual = int(later.max()) + 1, int(cv.periods(later).max()) + 1
+    return np.asarray(later * min(round(count * (1 - r) / (1 + r)), usual) // count)
 
 
 def _of_quantile(fit: Fit, y: Array, weights: Array, fitted: Array) -> dict[str, float]:

@@ -63,7 +63,7 @@ def with_lags(new: Table, lags: Lags | None, fitted: Frame, needed: Collection[s
     if lags is None or lags.windows.keys().isdisjoint(needed):
         return new
     require(new, [*lags.keys, *(n for n in lags.sources if n in new.faults)], fitted, ())
-    found = lags.for_new_rows(conformed(new, lags.sources, fitted).columns, new.rows)
+    found = lags.for_new_rows(conformed(new, lags.sources, fitted).columns, new.rows, new.columns)
     return replace(new, columns={**new.columns, **found})
 
 

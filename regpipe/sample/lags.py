@@ -1,5 +1,6 @@
 """Values from earlier periods. Each becomes a column, so expressions stay functions of one row."""
 
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -89,13 +90,22 @@ class Lags:
         while label in self.columns and self.windows.get(label) != window:
             label += "′"
         if label not in self.columns:
-            self.columns[label], self.windows[label] = self._evaluate(window), window
+            self.columns[label], self.windows[label] = self.evaluate(window), window
         return read(label)
 
-    def for_new_rows(self, new: Frame, rows: int) -> dict[str, Column]:
+    def nearest(self, names: Collection[str], parts: Iterable[Expression]) -> int:
+        """Return the fewest periods back at which `parts` read any of these columns, or else 0."""
+        back = dict.fromkeys(names, 0)
+        for label, window in self.windows.items():
+            if seen := [back[name] for name in window.of.columns if name in back]:
+                back[label] = window.nearest + min(seen)
+        return min((back[n] for part in parts for n in part.columns if back.get(n)), default=0)
+
+    def for_new_rows(self, new: Frame, rows: int, given: Collection[str]) -> dict[str, Column]:
         """Return the windows' columns for other rows, which have the `sources`, levels and all.
 
         A value comes from those rows or, where they have none or disagree, from the data.
+        In a column that was not `given`, their blanks are unknown values, and not gaps.
         """
         both = {
             name: replace(
@@ -106,7 +116,7 @@ class Lags:
         places = self.places(Scope(both, len(self.order) + rows))
         distinct, codes = numbered(np.where(np.isfinite(places), places, np.inf))
         old, own = codes[: len(self.order)], codes[len(self.order) :]
-        merged = {}
+        merged, unknown = {}, {}
         for name, column in both.items():
             low, high, values = np.full((3, len(distinct)), np.nan)
             np.fmin.at(low, own, new[name].values)
@@ -116,10 +126,15 @@ class Lags:
             agree = ~np.isnan(low) if name in self.keys else low == high
             values[agree] = low[agree]
             merged[name] = replace(column, values=values)
+            unknown[name] = np.isnan(values) & ((low < high) | (name not in given))
+            unknown[name][old] = False
         usable = np.asarray(np.isfinite(distinct).all(axis=1))
+        if levels := self._scope().column(self.time).levels:  # A new one has no place in the order.
+            usable &= distinct[:, 1] < len(levels)
         joined = Lags(merged, self.time, self.group, usable, self.calendar)
         for label, window in self.windows.items():
-            merged[label] = joined._evaluate(window)
+            blanks = [unknown[name] for name in window.of.columns if name in unknown]
+            merged[label] = joined.evaluate(window, np.any(blanks, axis=0))
         return {label: merged[label][own] for label in self.windows}
 
     def tail(self) -> "Lags":
@@ -138,16 +153,18 @@ class Lags:
         columns = {name: self.columns[name][rows] for name in self.sources}
         return replace(self, columns=columns, usable=np.ones(len(rows), bool), given=self.calendar)
 
-    def _scope(self) -> Scope:
-        return Scope(self.columns, len(self.usable))
-
-    def _evaluate(self, window: Window) -> Column:
+    def evaluate(self, window: Window, unknown: Mask | np.bool_ = np.False_) -> Column:
+        """Return a window's value in every row. It has none where it reaches an `unknown` row."""
         column, period = self._scope().column(window.of), self.periods[0]
         found, width = np.full(len(self.usable), np.nan), window.farthest - window.nearest + 1
         if len(period) > width:
-            means = sliding_window_view(column.values[self.order], width).mean(axis=1)
+            values = np.where(unknown, np.nan, column.values)[self.order]
+            means = sliding_window_view(values, width).mean(axis=1)
             first = np.searchsorted(period, period - window.farthest).clip(max=len(means) - 1)
             is_whole = period[first] == period - window.farthest
             is_whole &= period[first + width - 1] == period - window.nearest
             found[self.order] = np.where(is_whole, means[first], np.nan)
         return replace(column, values=found) if width == 1 else Column(found)
+
+    def _scope(self) -> Scope:
+        return Scope(self.columns, len(self.usable))

@@ -58,7 +58,14 @@ def confidence_set(comparison: Comparison, qr: SharedQR, found: Clusters | None)
     def is_ruled_out(name: str) -> bool:
         if first not in ranked[0].held_out or (first == "cv" and test.can_judge(distinct[name])):
             return test.rules_out(distinct[name])
-        return _loses_on_held_out_rows(by_name[best], by_name[name], first)
+        if not _loses_on_held_out_rows(by_name[best], by_name[name], first):
+            return False
+        if not selection.splitting.time:
+            return True
+        # One stretch of a series can favour a model throughout by luck, so the rest must agree.
+        if test.can_judge(distinct[name]):
+            return test.rules_out(distinct[name])
+        return not comparison.selection.ranks_on_test_rows
 
     kept = {best, *(name for name in rivals if not is_ruled_out(name))}
     near = (

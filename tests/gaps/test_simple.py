@@ -115,3 +115,15 @@ def test_the_r_script_repeats_the_fit(tmp_path, houses):
     )
     found = [*map(float, done.stdout.splitlines()[-1].split())]
     assert found == pytest.approx([*estimates(result).values()])
+
+
+def test_the_checks_do_not_speak_of_findings_that_are_withheld(tmp_path):
+    rng = np.random.default_rng(1)
+    x = rng.uniform(1, 9, 300)
+    data = pd.DataFrame({"x": x, "y": x + x * rng.normal(size=300), "z": np.sin(np.arange(300))})
+    data.loc[::10, "z"] = np.nan
+    for impute in ("simple", "multiple"):
+        result = result_of(tmp_path, data, models={"m": "y ~ x + z"}, impute=impute)
+        [reason] = (c.reason for c in result.assumptions if c.name == "constant_variance")
+        assert "prediction intervals allow" in reason
+        assert ("findings" in reason) == (impute == "multiple")

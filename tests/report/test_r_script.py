@@ -41,6 +41,21 @@ AWKWARD = {
         "weights": "w",
         "models": {"line": "y ~ x", "more": "y ~ x + f"},
     },
+    "lags": {
+        "derive": {"change": "diff(x)", "known": "ifelse(is.na(gappy), 0, gappy)"},
+        "filter": "a > -1.5",
+        "center": ["x"],
+        "test": {"last": 3},
+        "models": {
+            "earlier": "y ~ lag(y, 2) + lag(f) + trailing_mean(x, 2) + lag(known) + change",
+            "growth": "diff(log(y)) ~ lag(x) + fourier(day, 2, period = 7) + month(day)",
+        },
+    },
+    "lags and filled gaps": {
+        "impute": "simple",
+        "lump": 25,
+        "models": {"m": "y ~ diff(gappy) + lag(f) + patchy"},
+    },
     "robust": {"weights": "1 / x", "models": {"m": {"formula": "y ~ x + f", "method": "robust"}}},
     "trials": {
         "family": "binomial",
@@ -89,7 +104,12 @@ UNGROUPED = [name for name in EXAMPLES if name != "sleep"]  # See test_r_script_
 @pytest.mark.r
 @pytest.mark.parametrize("case", [*UNGROUPED, *AWKWARD, "hostile"])
 def test_r_prints_our_numbers(case, tmp_path):
-    if case in AWKWARD:
+    if "lags" in case:  # Two series with a missing day, in no order.
+        row = pd.Series(range(90))
+        days = {"city": row % 2, "day": pd.Timestamp("2024-01-20") + pd.to_timedelta(row // 2, "D")}
+        data = pd.read_csv(MIXED).assign(**days).drop(30).sample(frac=1, random_state=1)
+        result = result_of(tmp_path, data, time="day", group="city", **AWKWARD[case])
+    elif case in AWKWARD:
         result = result_of(tmp_path, MIXED, **AWKWARD[case])
     else:
         result = hostile(tmp_path) if case == "hostile" else example(case)

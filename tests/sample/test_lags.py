@@ -64,6 +64,34 @@ def test_a_lag_reaches_rows_that_the_filter_drops(tmp_path):
     assert result_of(tmp_path, panel(), filter='city == "b"', **keys).chosen.fit.n == 39
 
 
+@pytest.mark.parametrize(
+    ("term", "keys"),
+    [
+        ("lag(ifelse(is.na(x), 0, x))", {}),
+        ("lag(round(x) %in% 1:4)", {}),
+        ("lag(x)", {"impute": "simple"}),
+        ("trailing_mean(x, 2)", {"impute": "simple"}),
+    ],
+)
+def test_a_missing_period_never_passes_for_a_gap(tmp_path, term, keys):
+    data = panel().assign(x=lambda d: d.x.mask(d.index == 9))
+    result = regpipe.Result(result_of(tmp_path, data, models={"m": f"y ~ {term}"}, **SERIES | keys))
+    if not keys:  # The gap costs no row.
+        assert len(result.chosen.diagnostics) == 78
+    result.chosen.save(tmp_path / "model.json")
+    new = {"city": "a", "week": data.week.max() + pd.to_timedelta([7, 14, 70], "D")}
+    for model in (result, regpipe.load_model(tmp_path / "model.json")):
+        assert model.predict(pd.DataFrame(new))["fit"].isna().tolist() == [False, True, True]
+
+
+def test_a_new_level_of_an_ordered_time_has_no_lags():
+    data = panel([f"w{j}" for j in range(10, 40)])
+    data["week"] = pd.Categorical(data.week, ordered=True)
+    result = regpipe.compare(data, ["y ~ lag(y)"], stability="off", **SERIES)
+    found = result.predict({"city": "a", "week": ["w39", "w45"]})["fit"]
+    assert found.isna().tolist() == [False, True]
+
+
 def test_a_difference_is_a_transformation_of_the_response(tmp_path):
     models = {"level": "y ~ x + offset(lag(y))", "change": "diff(y) ~ x"}
     found = models_of(result_of(tmp_path, panel(), models=models, **SERIES))
@@ -150,7 +178,17 @@ def test_forward_validation_waits_for_a_whole_season(tmp_path, weeks):
     assert 46 <= result.plan.selection.splitting.first * weeks <= max(60, weeks / 2)
 
 
-@pytest.mark.parametrize(("formula", "lag"), [("y ~ x", 0), ("y ~ lag(y, 4) + lag(y, 2)", 2)])
+@pytest.mark.parametrize(
+    ("formula", "lag"),
+    [
+        ("y ~ lag(x)", 0),
+        ("y ~ lag(y, 4) + lag(y, 2)", 2),
+        ("log(y) ~ trailing_mean(log(y), 3)", 1),
+        ("y ~ trailing_mean(lag(y, 2), 2)", 3),
+        ("y ~ x + offset(lag(y, 2))", 2),
+        ("diff(y) ~ x", 1),
+    ],
+)
 def test_the_naive_forecast_sees_what_the_model_sees(tmp_path, formula, lag):
     data = panel()
     result = result_of(tmp_path, data, models={"m": formula}, test={"last": 5}, **SERIES)
@@ -160,6 +198,26 @@ def test_the_naive_forecast_sees_what_the_model_sees(tmp_path, formula, lag):
     assert (found["name"], found["lag"]) == ("naive", lag)
     assert found["errors"]["mae"] == pytest.approx(abs(data.y - naive)[held].mean())
     assert "figures/forecast.svg" in render(result, ["figures"])[0]
+
+
+def test_a_lucky_stretch_of_a_random_walk_proves_nothing():
+    rng, verdicts = np.random.default_rng(4), []
+    keys = {"time": "t", "test": {"last": 13}, "criteria": "mae", "report": {"detail": 0}}
+    for _ in range(12):
+        walks = pd.DataFrame(rng.normal(size=(104, 3)).cumsum(axis=0), columns=[*"aby"])
+        result = regpipe.compare(
+            walks.assign(t=range(104)), ["y ~ a + t", "y ~ b + t"], stability="off", **keys
+        ).to_dict()
+        verdicts.append((result["test"]["verdict"], result["stability"]["firm"]))
+    assert "better" not in dict(verdicts)
+    assert sum(firm for _, firm in verdicts) <= 1
+
+
+def test_a_real_predictor_beats_the_naive_forecast(tmp_path):
+    data = panel().assign(y=lambda d: 10 * d.x + d.y).head(40)
+    keys = {"models": {"m": "y ~ x", "null": "y ~ 1"}, "criteria": "mae", "test": {"last": 13}}
+    found = as_data(result_of(tmp_path, data, time="week", **keys))
+    assert (found["test"]["verdict"], found["stability"]["firm"]) == ("better", True)
 
 
 def test_the_checks_do_not_take_a_lag_for_its_column(tmp_path):

@@ -105,6 +105,26 @@ def test_classes_are_counted_at_one_half(tmp_path):
     assert as_data(result)["test"]["verdict"] == "better"
 
 
+def test_least_squares_beside_a_logistic_model_is_judged_as_a_classifier(tmp_path):
+    data = rows().assign(won=lambda d: 1 * (d.won == "yes"))
+    models = {"line": "won ~ x", "odds": {"formula": "won ~ g", "family": "binomial"}}
+    result = result_of(tmp_path, data, models=models, test=0.3, criteria="cv", choose="line")
+    assert "accuracy" in result.test.errors
+    assert b"is right for" in render(result, ["html"])[0]["report.html"]
+
+
+@pytest.mark.parametrize("is_counted", [True, False])
+def test_only_counted_shares_have_right_answers(tmp_path, is_counted):
+    share = 1 / (1 + rows().y / 7)
+    data = rows().assign(share=((share * 7).round() / 7).round(2) if is_counted else share, n=7)
+    keys = {"family": "quasibinomial", "weights": "n", "test": 0.3}
+    result = result_of(tmp_path, data, models={"m": "share ~ x"}, **keys)
+    assert ("accuracy" in result.chosen.test, "mape" in result.test.errors) == (
+        is_counted,
+        not is_counted,
+    )
+
+
 def test_the_rows_of_auc_have_delongs_variance():
     rng = np.random.default_rng(3)
     y = (rng.random(400) < 0.3).astype(float)

@@ -24,6 +24,7 @@ def check_model(context: CheckContext) -> tuple[AssumptionCheck, ...]:
     known = {
         "binary": context.once(remedies.suits_binomial),
         "allowed_for": context.spec.standard_errors == "auto" or context.is_robust,
+        "has_findings": not context.dataset.filled_in(context.fit.model.design.inputs),
     }
     return tuple(_worded(context.fit, name, own, known) for name, own in found.items() if own)
 
