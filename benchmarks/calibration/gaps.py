@@ -34,6 +34,11 @@ def linear(rng: Generator, n: int = 300) -> pd.DataFrame:
     return with_gaps(rng, d.assign(y=d.x + (d.f == "b") + rng.normal(size=n)), "x", "f")
 
 
+def idle(rng: Generator) -> pd.DataFrame:
+    d = predictors(rng, 200)
+    return d.assign(y=d.x + rng.normal(size=200), z=d.z.mask(rng.random(200) < 0.5))
+
+
 def logistic(rng: Generator, n: int = 400) -> pd.DataFrame:
     """Gaps that depend on the outcome alone would leave complete cases' odds ratios right."""
     d = predictors(rng, n)
@@ -142,6 +147,17 @@ SCENARIOS = [
         {"m": "y ~ x + w"},
         coverage(x=1, w=1),
         {"group": "g", **MULTIPLE},
+    ),
+    Scenario(
+        "Imputed, an idle column that is half gaps",
+        idle,
+        {"m": "y ~ x", "more": "y ~ x + z"},
+        {
+            "ranked first": lambda r: r["best"] == "more",
+            "wrongly firm": lambda r: r["stability"]["firm"] and r["best"] == "more",
+            "false finding": stated("z"),
+        },
+        MULTIPLE,
     ),
     Scenario(
         "Imputed, a rival as good",

@@ -59,7 +59,7 @@ class EmpiricalLimits:
 Limits: TypeAlias = Callable[[Array, Array, Scope], tuple[Array, Array]]
 
 
-def limits_that_hold(context: CheckContext) -> Limits | None:
+def limits_that_hold(context: CheckContext) -> OverdispersedLimits | EmpiricalLimits | None:
     """Return None where the fit's own limits hold, or it has none."""
     fit = context.fit
     if not isinstance(fit, PredictiveDistribution) or fit.family.outcome == "proportion":
@@ -83,7 +83,7 @@ def _mean_and_se(fit: WeightedQR, eta: Array, se: Array, scope: Scope) -> tuple[
     return mean, np.abs(above - below) / 2
 
 
-def _negative_binomial(context: CheckContext) -> Limits:
+def _negative_binomial(context: CheckContext) -> OverdispersedLimits:
     """Take the variance to be μ + α μ or μ + α μ², whichever is likelier with the fitted means."""
     fit, rows = context.fit, context.subsample
     y = rows.block.values(fit.model.response.expression)
@@ -100,7 +100,7 @@ def _negative_binomial(context: CheckContext) -> Limits:
     return OverdispersedLimits(fit, alpha, power)
 
 
-def _empirical(context: CheckContext, uneven: bool, column: str | None) -> Limits:
+def _empirical(context: CheckContext, uneven: bool, column: str | None) -> EmpiricalLimits:
     """Take quantiles of the residuals, each less a fitted centre and over a fitted spread.
 
     The centre and the log of the spread follow a broken line in `eta`, and the design's columns

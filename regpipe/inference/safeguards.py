@@ -1,6 +1,6 @@
 """The errors and prediction intervals that findings rest on: R's, unless those would not hold."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, TypeAlias
 
@@ -17,7 +17,7 @@ from regpipe.inference.assumptions import (
 from regpipe.inference.assumptions.dependence import Dependence
 from regpipe.inference.assumptions.verdict import MIN_DF
 from regpipe.inference.prediction_limits import Limits, limits_that_hold
-from regpipe.models import Clusters, Covariance, ErrorSpec, GroupEffects, trials_of
+from regpipe.models import Clusters, Covariance, ErrorSpec, GroupEffects, WeightedQR, trials_of
 
 Reason: TypeAlias = Literal[
     "dependence", "spread", "overdispersion", "random_terms", "few_groups", "density"
@@ -94,7 +94,10 @@ class Safeguards:
     def limits(self) -> Limits | None:
         """Prediction limits to use in place of the fit's own, where a check rejects those."""
         classical = self.context.spec.standard_errors == "classical"
-        return None if classical else limits_that_hold(self.context)
+        found = None if classical else limits_that_hold(self.context)
+        if found and self.pooled and isinstance(self.pooled.fit, WeightedQR):
+            return replace(found, fit=self.pooled.fit)
+        return found
 
 
 def _understates(context: CheckContext) -> bool:

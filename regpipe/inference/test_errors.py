@@ -114,8 +114,8 @@ def _independent_sets(fit: Fit, dataset: Dataset, splitting: Splitting) -> Indic
     residuals = weights * (y - np.where(np.isnan(mean), median, mean))
     series = np.bincount(time, residuals) / np.bincount(time, weights)
     series -= series.mean()
-    r = series[1:] @ series[:-1] / max(series @ series, 1e-300)
-    r = np.clip(np.nan_to_num(r + (1 + 3 * r) / len(series)), 0, 1)  # Less its bias.
+    r = float(series[1:] @ series[:-1]) / max(float(series @ series), 1e-300)
+    r = float(np.clip(np.nan_to_num(r + (1 + 3 * r) / len(series)), 0, 1))  # Less its bias.
     count, usual = int(later.max()) + 1, int(cv.periods(later).max()) + 1
     return np.asarray(later * min(round(count * (1 - r) / (1 + r)), usual) // count)
 

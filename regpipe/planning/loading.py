@@ -70,7 +70,8 @@ def load(study: Study, table: Table | None = None) -> tuple[Dataset, list[Entry]
     read_from = columns_behind([*chain(*used.values()), *others], written)
     own_rows = table.rows
     with faults.at(study.where("test")):
-        table = with_test_file(study, table, read_from)
+        response = columns_behind([model.left for model in written.models], written)
+        table = with_test_file(study, table, read_from, response)
     faults.found += [table.faults[name] for name in read_from if name in table.faults]
     faults.raise_any()
     variables = Variables(Sample(table))
@@ -88,7 +89,7 @@ def load(study: Study, table: Table | None = None) -> tuple[Dataset, list[Entry]
     is_test = partial(test_mask, study, variables, written.test, own_rows)
     weights = _weights(written)
     dataset = choose_rows(study, variables, used, given, written.condition, weights, is_test)
-    _refuse_missing_codes(dataset.sample, read_from, [*chain(*used.values())], written)
+    _refuse_missing_codes(dataset.complete, read_from, [*chain(*used.values())], written)
     warnings = [
         StudyWarning("data", table.warnings[n], n) for n in read_from if n in table.warnings
     ]
@@ -141,7 +142,9 @@ def _refuse_missing_codes(
         tested = {part.value for part in about if isinstance(part, Literal)}
         codes = sample.table.missing_codes.get(name, {})
         if untested := [code for code in codes if abs(code) not in tested]:
-            present = sample.distinct(column_named(name))
+            lags = sample.lags  # They reach rows that are not used themselves.
+            rows = Sample(sample.table, lags.order) if lags and name in lags.sources else sample
+            present = rows.distinct(column_named(name))
             faults += [codes[code] for code in untested if code in present][:1]
     if faults:
         raise InputError(*faults)

@@ -27,6 +27,7 @@ def types_of(study: Study, fitted: Table) -> dict[str, ColumnSpec]:
         specs[name] = ColumnSpec(
             type=own.type if column.kind == "logical" else column.kind,
             missing=(*study.spec.data.missing, *own.missing),
+            valid=own.valid,
             recode=own.recode,
         )
     return specs

@@ -19,7 +19,9 @@ from regpipe.study.study import Study
 from regpipe.table import Mask, Table
 
 
-def with_test_file(study: Study, table: Table, needed: Sequence[str]) -> Table:
+def with_test_file(
+    study: Study, table: Table, needed: Sequence[str], response: Sequence[str]
+) -> Table:
     """Put the rows of any test file below the data's own, so that they are prepared alike."""
     if not (study.spec.test and (source := study.spec.test.file)):
         return table
@@ -35,6 +37,14 @@ def with_test_file(study: Study, table: Table, needed: Sequence[str]) -> Table:
             "the models use, the response too. For rows without it, write `predict`."
         )
     below = conformed(other, table.columns, table.columns).columns
+    for name in (name for name in needed if name in response):
+        known = table.columns[name].levels
+        if new := below[name].levels[len(known) :]:
+            raise InputError(
+                f"in {other.name}, the response '{name}' has {listing(new, most=3)}, but in "
+                f"{table.name} only {listing(known, most=6)}. Spell them alike, or give `recode` "
+                "or `levels` for it under `columns`."
+            )
     columns = {
         name: replace(below[name], values=np.r_[own.values, below[name].values])
         for name, own in table.columns.items()
@@ -42,7 +52,18 @@ def with_test_file(study: Study, table: Table, needed: Sequence[str]) -> Table:
     for name, own in table.columns.items():
         if columns[name].levels == own.levels:
             columns[name] = replace(columns[name], contrasts=own.contrasts)
-    return replace(table, rows=table.rows + other.rows, columns=columns, row_names=None)
+    codes = {
+        name: {**other.missing_codes.get(name, {}), **table.missing_codes.get(name, {})}
+        for name in columns
+    }
+    return replace(
+        table,
+        rows=table.rows + other.rows,
+        columns=columns,
+        row_names=None,
+        warnings={**other.warnings, **table.warnings},
+        missing_codes=codes,
+    )
 
 
 def test_mask(

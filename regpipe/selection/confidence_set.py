@@ -65,7 +65,7 @@ def confidence_set(comparison: Comparison, qr: SharedQR, found: Clusters | None)
         # One stretch of a series can favour a model throughout by luck, so the rest must agree.
         if test.can_judge(distinct[name]):
             return test.rules_out(distinct[name])
-        return not comparison.selection.ranks_on_test_rows
+        return not selection.ranks_on_test_rows
 
     kept = {best, *(name for name in rivals if not is_ruled_out(name))}
     near = (

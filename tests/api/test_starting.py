@@ -200,3 +200,16 @@ def test_too_many_zeros_get_a_zero_inflated_rival(tmp_path):
     x = rng.normal(size=400)
     y = rng.poisson(np.exp(1.3 + 0.4 * x)) * (rng.random(400) < 0.6)
     assert started(tmp_path, {"x": x, "y": y})[1].best.name == "zeros"
+
+
+def test_sorted_ages_are_no_groups_and_district_codes_no_predictor(tmp_path):
+    rng = np.random.default_rng(1)
+    births = {
+        "mage": np.sort(rng.integers(16, 42, 300)),
+        "weeks": rng.integers(30, 43, 300),
+        "district": 61_000 + rng.permutation(9_000)[:300],
+        "weight": rng.normal(7, 1, 300),
+    }
+    pd.DataFrame(births).to_csv(tmp_path / "births.csv", index=False)
+    text = regpipe.init(tmp_path / "births.csv", "weight", tmp_path).read_text()
+    assert "ladder: weight ~ mage * weeks\n" in text

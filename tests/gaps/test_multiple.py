@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import regpipe
 from regpipe.formula import read
 from regpipe.models import CLASSICAL, SharedQR, fit_all
 from regpipe.models.pooling import pool, pooled_covariance
@@ -196,3 +197,15 @@ def test_the_r_script_says_that_it_fits_the_complete_cases(tmp_path):
     assert "does NOT repeat the multiple imputation" in done.stdout
     found = [*map(float, done.stdout.splitlines()[-1].split())]
     assert found == pytest.approx([*estimates(result.complete_cases).values()])
+
+
+def test_prediction_limits_rest_on_the_pooled_fit_when_stored_or_not(tmp_path):
+    rng = np.random.default_rng(2)
+    x = rng.normal(size=300)
+    y = rng.negative_binomial(2, 2 / (2 + np.exp(3 + x / 2))) * (rng.logistic(size=300) < 1 + x)
+    data = pd.DataFrame({"x": x, "y": y}).assign(x=lambda d: d.x.mask(d.index % 3 == 0))
+    models = {"m": {"formula": "y ~ x", "zero_inflation": "~ x"}}
+    result = regpipe.compare(data, models, family="poisson", impute={"multiple": 5})
+    result.chosen.save(tmp_path / "model.json")
+    stored = regpipe.load_model(tmp_path / "model.json")
+    pd.testing.assert_frame_equal(result.predict(data), stored.predict(data))

@@ -92,6 +92,12 @@ def test_a_new_level_of_an_ordered_time_has_no_lags():
     assert found.isna().tolist() == [False, True]
 
 
+def test_a_code_for_missing_that_only_a_lag_reaches_is_refused(tmp_path):
+    data = panel().assign(x=lambda d: d.x.mask(d.index == 9, -999))
+    with pytest.raises(InputError, match="has the value -999"):
+        result_of(tmp_path, data, models={"m": "y ~ lag(x)"}, filter="x > 0", **SERIES)
+
+
 def test_a_difference_is_a_transformation_of_the_response(tmp_path):
     models = {"level": "y ~ x + offset(lag(y))", "change": "diff(y) ~ x"}
     found = models_of(result_of(tmp_path, panel(), models=models, **SERIES))
@@ -218,6 +224,14 @@ def test_a_real_predictor_beats_the_naive_forecast(tmp_path):
     keys = {"models": {"m": "y ~ x", "null": "y ~ 1"}, "criteria": "mae", "test": {"last": 13}}
     found = as_data(result_of(tmp_path, data, time="week", **keys))
     assert (found["test"]["verdict"], found["stability"]["firm"]) == ("better", True)
+
+
+@pytest.mark.parametrize(("keys", "is_firm"), [({}, True), ({"test": {"last": 13}}, False)])
+def test_with_no_leave_one_out_formula_only_folds_rule_a_rival_out(tmp_path, keys, is_firm):
+    data = panel().assign(y=lambda d: 10 * d.x + d.y).head(40)
+    models = {"m": {"formula": "y ~ x", "method": "lasso"}, "null": "y ~ 1"}
+    result = result_of(tmp_path, data, models=models, criteria="mae", time="week", **keys)
+    assert as_data(result)["stability"]["firm"] == is_firm
 
 
 def test_the_checks_do_not_take_a_lag_for_its_column(tmp_path):

@@ -64,6 +64,25 @@ def test_each_way_of_naming_the_same_rows_agrees(tmp_path, test):
     assert found["aic"] == pytest.approx(wanted["aic"])
 
 
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"won": lambda d: d.won.str.upper()}, "'won' has NO and YES, but in data.csv only no"),
+        ({"y": lambda d: d.y.mask(d.index < 5, -9999)}, "-9999"),
+    ],
+)
+def test_a_test_file_that_is_coded_otherwise_is_refused(tmp_path, change, message):
+    rows(seed=2).assign(**change).to_csv(tmp_path / "later.csv", index=False)
+    with pytest.raises(InputError, match=message):
+        result_of(tmp_path, rows(), models={"m": "won ~ y"}, family="binomial", test="later.csv")
+
+
+def test_a_code_that_is_valid_is_so_in_the_test_file_too(tmp_path):
+    rows().assign(y=lambda d: d.y.mask(d.index < 5, -9999)).to_csv(tmp_path / "later.csv")
+    keys = {"test": "later.csv", "columns": {"y": {"valid": [-9999]}}}
+    assert result_of(tmp_path, rows(), models={"m": "x ~ y"}, **keys).dataset.test.rows == 120
+
+
 def test_a_changed_test_file_is_another_analysis(tmp_path):
     study = load_study(write_study(tmp_path, rows(), models=MODELS, test="later.csv"))
     found = []

@@ -48,7 +48,10 @@ def is_identifier(table: Table, name: str) -> bool:
         return False
     is_rising, is_first = (np.diff(values) > 0).all(), name == next(iter(table.columns))
     is_dense, is_even = np.ptp(values) < 1.5 * count, values.max() < 10 * values.min()
-    if _LABEL_WORDS & ends and (is_rising or is_dense or (is_even and values.min() >= 1e4)):
+    is_code = is_even and values.min() >= 1e4
+    if _LABEL_WORDS & ends and (is_rising or is_dense or is_code):
+        return True
+    if is_code and len(own) == 1 and own[0] in _CATEGORY_WORDS:
         return True
     counts_rows = values.min() <= 1 and is_dense
     if len(values) < FEWEST_ROWS:

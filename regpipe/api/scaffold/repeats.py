@@ -63,7 +63,8 @@ def _numbers_runs(table: Table, name: str) -> bool:
     if is_time(name) or runs > len(groups) or len(groups) < MANY_GROUPS:
         return False
     is_dense = groups[-1] - groups[0] < 1.25 * len(groups)  # Unlike doses or temperatures.
-    return bool(is_dense) and any(
+    is_numbering = is_dense and not 1 < groups[0] < 100  # Unlike the ages in a sorted file.
+    return bool(is_numbering) and any(
         values_per_group(column.values, ids) >= 1.5
         for other, column in table.columns.items()
         if is_time(other) or column.kind == "date"

@@ -128,5 +128,7 @@ def _check_response(table: Table, name: str) -> None:
     if column.levels and distinct(column) > 2 and not levels_in_order(column):
         raise InputError(
             f"'{name}' is text ({listing(column.levels, most=4)}). "
-            "A response needs numbers, or two levels, or the levels of a usual rating scale."
+            "A response needs numbers, or two levels, or the levels of a usual rating scale. "
+            "For another scale, write a study with `family: ordinal`, and give its `levels` in "
+            "order under `columns`."
         )
