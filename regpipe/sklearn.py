@@ -24,7 +24,7 @@ try:
     from sklearn.utils.validation import check_is_fitted, validate_data
 except ImportError as error:
     raise ImportError(
-        "regpipe.sklearn needs scikit-learn 1.6 or later. "
+        "regpipe.sklearn needs scikit-learn 1.7 or later. "
         "In regpipe's folder, run: pip install '.[sklearn]'"
     ) from error
 
