@@ -88,7 +88,7 @@ def _hypothesis(result: StudyResult, found: HypothesisTest) -> Data:
         }
     return {
         "name": hypothesis.name,
-        "equations": list(hypothesis.texts),
+        "equations": [text if "=" in text else f"{text} = 0" for text in hypothesis.texts],
         "several": len(hypothesis.forms) > 1,
         "test": _test(found.decisive.test),
         "rejected": found.is_rejected(result.study.spec.level),

@@ -200,3 +200,8 @@ def test_a_brief_report_says_that_it_is_adjusted(tmp_path):
     brief = {"report": {"brief": True}}
     assert "are otherwise alike" in text_of(run(tmp_path, {"m": "y ~ x + z"}, **brief))
     assert "are otherwise alike" not in text_of(run(tmp_path, {"m": "y ~ x"}, **brief))
+
+
+def test_a_bare_coefficient_is_written_as_an_equation(tmp_path):
+    result = run(tmp_path, {"m": "y ~ x + z"}, hypotheses={"h": ["x", "z = 2"]})
+    assert "joint hypothesis that x = 0 and z = 2 at" in text_of(result)
