@@ -16,6 +16,7 @@ from regpipe.inference.assumptions.covariates import (
     row_numbering,
     spline,
 )
+from regpipe.inference.assumptions.measurements import is_measurement
 from regpipe.inference.assumptions.verdict import MIN_DF
 from regpipe.models import Clusters
 from regpipe.table import Array, Column
@@ -90,29 +91,6 @@ def _may_group(start: Column, expression: Expression, context: CheckContext) -> 
     return repeats and context.offered.isdisjoint(expression.columns)
 
 
-def _is_measurement(values: Array, responses: Array) -> bool:
-    """Tell whether a column's sorted distinct values are amounts, as opposed to labels.
-
-    Labels are whole. They are consecutive, or else unrelated to their groups' mean `responses`.
-    """
-    if (values % 1).any():
-        return True
-    if np.ptp(values) < 2 * len(values) or not np.ptp(responses):
-        return False
-    r = np.corrcoef(np.arange(len(values)), group_codes(responses))[0, 1]  # Spearman's.
-    return bool(abs(r) * np.sqrt(len(values) - 1) > 2.58)  # p < 0.01.
-
-
-def _fixes_a_predictor(context: CheckContext, expression: Expression) -> bool:
-    """Tell whether some predictor is the same in all rows that share a value of this column."""
-    block = context.subsample.block
-    values = block.values(expression)
-    order = np.argsort(values)
-    ties = np.diff(values[order]) == 0
-    predictors = (block.values(c.expression) for c in context.covariates if not c.left_out)
-    return any(not np.diff(own[order])[ties].any() for own in predictors)
-
-
 def clipped(residuals: Array) -> Array:
     """Pull in the wildest residuals, since two of them side by side would decide a test."""
     limit = 3 * np.sqrt(np.mean(residuals**2))
@@ -135,14 +113,9 @@ def _within_groups(
     count, n = len(values), len(known)
     if count < (2 if declared else FEWEST_GROUPS) or n - count < max(MIN_DF, min(n / 20, 100)):
         return None
-    if column.kind == "number" and not declared:
-        if n < 1.75 * count:
-            return None  # A measurement, a few of whose values happen to tie.
-        y = context.sample.evaluate(context.fit.model.response.expression).values[known]
-        is_amount = _is_measurement(values, np.bincount(codes, y) / np.bincount(codes))
-        # An amount, such as a site's altitude, can still be the only mark of the sites.
-        if is_amount and not _fixes_a_predictor(context, by.expression):
-            return None
+    is_guess = column.kind == "number" and not declared
+    if is_guess and (n < 1.75 * count or is_measurement(context, by.expression)):
+        return None  # Its values merely happen to tie.
     own = context.fit.model.design.groupings
     if any(len(g.parts) == 1 and g.columns == by.expression.columns for g in own):
         return Dependence("group", by, True, count, 0, 1, 1, spanned=True)
@@ -160,7 +133,7 @@ def _within_groups(
     residuals = clipped(residuals)
     means = np.bincount(codes, root * residuals) / np.sqrt(sizes)
     within = max(float(residuals @ residuals - means @ means), 1e-300)
-    if curved or (column.kind == "number" and not declared):  # A curve in it is linearity's fault.
+    if curved or is_guess:  # A curve in it is linearity's fault.
         trend = np.linalg.qr(spline(values) * np.sqrt(sizes)[:, None])[0]
         means, used = means - trend @ (trend.T @ means), used + 3
     df, df_within = count - used, max(n - count - (context.fit.rank - used), 1)

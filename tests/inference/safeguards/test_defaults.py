@@ -230,6 +230,13 @@ def test_an_amount_with_ties_is_no_grouping(tmp_path, rng, marks, is_fixed, is_g
     assert (found["findings"][0]["errors"] == "cr2") == is_grouping
 
 
+def test_whole_years_of_service_are_no_grouping(tmp_path, rng):
+    years = rng.geometric(0.08, 400)
+    y = years / 4 + rng.normal(size=years.max() + 1)[years] + rng.normal(size=400)
+    found = results(tmp_path, pd.DataFrame({"x": rng.normal(size=400), "y": y, "years": years}))
+    assert "groups of years" not in independence(found)["reason"]
+
+
 def test_an_uneven_spread_is_found_where_every_predictor_is_a_lag(tmp_path, rng):
     y = np.ones(400)
     for t in range(1, 400):
