@@ -10,10 +10,11 @@ from regpipe.version import __version__
 
 if TYPE_CHECKING:
     from regpipe.api.candidate import Model
+    from regpipe.api.group_results import GroupResults
     from regpipe.api.pipelines import accept, diff, history, run_pipeline, schedule, watch
     from regpipe.api.scaffold.first_document import init_document
     from regpipe.api.scaffold.first_study import example, init
-    from regpipe.api.stored import StoredModel, load_model
+    from regpipe.api.stored import StoredModel, StoredModels, load_model
     from regpipe.api.studies import check, compare, define, load, predict, run
     from regpipe.api.study_result import Result
     from regpipe.errors import ChecksFailed, InputError, RegpipeError
@@ -23,12 +24,14 @@ if TYPE_CHECKING:
 
 __all__ = [
     "ChecksFailed",
+    "GroupResults",
     "InputError",
     "Model",
     "Outcome",
     "RegpipeError",
     "Result",
     "StoredModel",
+    "StoredModels",
     "Study",
     "__version__",
     "accept",
@@ -53,10 +56,11 @@ __all__ = [
 # Each name is imported on first use: the command line cannot afford pandas.
 _HOMES = {
     "api.candidate": ("Model",),
+    "api.group_results": ("GroupResults",),
     "api.study_result": ("Result",),
     "api.scaffold.first_document": ("init_document",),
     "api.scaffold.first_study": ("example", "init"),
-    "api.stored": ("StoredModel", "load_model"),
+    "api.stored": ("StoredModel", "StoredModels", "load_model"),
     "api.studies": ("check", "compare", "define", "load", "predict", "run"),
     "api.pipelines": ("accept", "diff", "history", "run_pipeline", "schedule", "watch"),
     "errors": ("ChecksFailed", "InputError", "RegpipeError"),

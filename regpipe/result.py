@@ -29,6 +29,7 @@ from regpipe.planning.new_rows import notation_of, types_of
 from regpipe.planning.plan import Plan
 from regpipe.planning.questions import focus_terms
 from regpipe.planning.scoring import ScoringModel
+from regpipe.planning.subject import subject_of
 from regpipe.sample.dataset import Dataset
 from regpipe.selection import averaging
 from regpipe.selection.candidates import Candidate
@@ -125,11 +126,13 @@ class StudyResult:
         """Return what scores new rows by a candidate, which needs its `detail` or a `rule`."""
         rule = rule or model.rule(self.plan, self.qr)
         specs = types_of(self.study, self.dataset.table)
+        subject = subject_of(self.study, self.dataset.table)
         return ScoringModel(
             name=model.name,
             formula=model.standing.candidate.text,
             rule=rule,
-            specs={name: specs[name] for name in rule.domain.columns},
+            specs={name: specs[name] for name in (*rule.domain.columns, *subject.constants)},
+            subject=subject,
             notation=notation_of(self.study),
             lags=self.dataset.sample.lags if rule.domain.lags else None,
             bounds=[

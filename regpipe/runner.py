@@ -8,7 +8,7 @@ from threadpoolctl import threadpool_limits
 
 from regpipe import progress
 from regpipe.criteria import CriterionName
-from regpipe.errors import InputError, RegpipeError, located
+from regpipe.errors import InputError, Unfittable, located
 from regpipe.inference import anova, dropped_rows, test_errors
 from regpipe.inference.assumptions import CheckContext, check_model, check_penalised
 from regpipe.inference.coefficients import coefficients, listed
@@ -80,7 +80,7 @@ def _run(planned: Plan) -> StudyResult:
     standings, subsets = weigh_subsets(standings, summed, by, qr)
     if not any(standing.fit for standing in standings):
         reasons = "".join(f"\n  {s.name}: {s.reason}" for s in standings[:20])
-        raise RegpipeError(f"{study.where('models')}: no candidate could be fitted.{reasons}")
+        raise Unfittable(f"{study.where('models')}: no candidate could be fitted.{reasons}")
     return _conclude(planned, qr, comparison, standings, subsets, new)
 
 

@@ -1,8 +1,10 @@
 """What a study would fit, found without fitting."""
 
+from collections import defaultdict
 from dataclasses import replace
 
-from regpipe.errors import StudyWarning, located
+from regpipe.errors import InputError, StudyWarning, listing, located
+from regpipe.planning.groups import Split
 from regpipe.planning.new_rows import new_rows, require_within
 from regpipe.planning.plan import Plan, plan
 from regpipe.report import author_texts
@@ -25,6 +27,18 @@ def examine(study: Study, table: Table | None = None) -> Plan:
     if template := template_file(study):
         check_template(Template(template, study.project))
     return replace(planned, warnings=(*planned.warnings, *flaws))
+
+
+def examine_groups(parts: Split) -> tuple[dict[str, Plan], list[str]]:
+    """Return the plans of the groups that could run, and the faults of the others."""
+    plans, faults = {}, defaultdict[str, list[str]](list)
+    for value in parts.rows:
+        try:
+            plans[value] = examine(parts.study_of(value), parts.table_of(value))
+        except InputError as error:
+            for fault in error.faults:
+                faults[fault].append(value)
+    return plans, [f"{parts.column} = {listing(own)}: {fault}" for fault, own in faults.items()]
 
 
 def examine_document(job: Job) -> dict[str, Plan]:

@@ -33,7 +33,7 @@ def run_pipeline(
     pipeline = _pipeline(file, out, formats, data, allow)
     if cluster is None:  # Starting processes here would rerun a script that has no main guard.
         return {job.label: outcome for job, outcome in batch.run_pipeline(pipeline, force)}
-    with batch.workers(len(pipeline.jobs), cluster) as pool:
+    with batch.workers(pipeline, cluster) as pool:
         done = list(batch.run_pipeline(pipeline.absolute(), force, pool))
     jobs = [*pipeline.jobs, *(job for job, _ in done[len(pipeline.jobs) :])]  # Labelled as given.
     return {job.label: outcome for job, (_, outcome) in zip(jobs, done, strict=True)}

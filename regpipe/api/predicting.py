@@ -1,11 +1,13 @@
 """Predicting new rows from any candidate. This needs no pandas, so that the command is quick."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
 from regpipe import runner
+from regpipe.data.hashing import files
 from regpipe.errors import ChecksFailed, InputError, suggestion
 from regpipe.inference.domain import grouping_columns, inputs
 from regpipe.planning.new_rows import require, require_within, types_of, with_lags
@@ -62,6 +64,7 @@ def scoring_model(result: StudyResult, model: ModelResult, average: bool) -> Sco
     """To `average`, it reads the columns of the other candidates too."""
     with threadpool_limits(1, "blas"):
         made = result.scoring_model(in_detail(result, model))
+    made = replace(made, subject=replace(made.subject, neighbours=_neighbours(result.study)))
     return replace(made, specs=types_of(result.study, result.dataset.table)) if average else made
 
 
@@ -88,17 +91,33 @@ def with_average(columns: Columns, means: Array) -> Columns:
     return {n: c for n, c in columns.items() if n not in last} | {"averaged_mean": means} | last
 
 
-def checked_run(study: Study) -> StudyResult:
+def checked_run(study: Study, folder: Path | None = None) -> StudyResult:
     """Run a study to predict from, and raise `ChecksFailed` if its checks fail. Write nothing.
 
-    It is compared with its last run in the default output folder, if it has one.
+    It is compared with its last run in `folder` or else the default one, if it has such a run.
     """
-    if study.spec.checks == Checks():
-        return runner.run(selection_only(study))
-    from regpipe.runs.execute import failed_checks
-
-    result = runner.run(study)
-    if failed := failed_checks(result, Path(DEFAULT_OUT) / study.name):
+    result, failed = run_and_check(study, folder or Path(DEFAULT_OUT) / study.name, runner.run)
+    if failed:
         advice = "Nothing was predicted. To score with the last run that passed, name its folder."
         raise ChecksFailed("\n".join([*failed, advice]))
     return result
+
+
+def run_and_check(
+    study: Study, folder: Path, run: Callable[[Study], StudyResult]
+) -> tuple[StudyResult, tuple[str, ...]]:
+    """Return as much of a result as predicting needs, and the checks that it fails."""
+    if study.spec.checks == Checks():
+        return run(selection_only(study)), ()
+    from regpipe.runs.execute import failed_checks
+
+    result = run(study)
+    return result, failed_checks(result, folder)
+
+
+def _neighbours(study: Study) -> list[str]:
+    """Name the data files that lie beside the study's own, and may be of other places."""
+    own = files(study.spec.data, study.folder)
+    if len(own) != 1 or not own[0].is_file():
+        return []
+    return [p.stem for p in own[0].parent.glob("*") if p.suffix == own[0].suffix and p != own[0]]

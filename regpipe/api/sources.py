@@ -14,7 +14,7 @@ from regpipe.api import AnyPath
 from regpipe.data.formats.dataframe import InMemory, from_frame
 from regpipe.errors import InputError
 from regpipe.inference.coefficients import Coefficient
-from regpipe.planning.scoring import ScoringModel
+from regpipe.planning.scoring import Reading, ScoringModel
 from regpipe.study.data_keys import ColumnSpec, DataSource
 from regpipe.table import Column, Table
 
@@ -93,11 +93,32 @@ def table_of(
     return from_frame(frame, specs, "the DataFrame")
 
 
+class RowsToPredict:
+    """New rows, which several models may read in different ways."""
+
+    def __init__(self, new: NewRows) -> None:
+        self._rows = (
+            DataSource(path=os.fspath(new)) if isinstance(new, str | os.PathLike) else _frame(new)
+        )
+        self.index: pd.Index[Any] = pd.RangeIndex(0)  # What their predictions get, once read.
+
+    def read(self, reading: Reading) -> Table:
+        if isinstance(rows := self._rows, DataSource):
+            table = reading.read(rows)
+            self.index = row_index(table.row_names, table.rows)
+            return table
+        self.index = index_of(rows)
+        unlabelled = rows.reset_index(drop=True) if isinstance(rows, pd.DataFrame) else rows
+        return table_of(unlabelled, reading.specs)
+
+
 def new_table(model: ScoringModel, new: NewRows) -> tuple[Table, "pd.Index[Any]"]:
     """Read rows to predict, and give the index that their predictions get."""
-    if isinstance(new, str | os.PathLike):
-        table = model.read(DataSource(path=os.fspath(new)))
-        return table, row_index(table.row_names, table.rows)
+    rows = RowsToPredict(new)
+    return rows.read(model.reading), rows.index
+
+
+def _frame(new: object) -> InMemory:
     if isinstance(new, Mapping):
         if len({len(values) for values in new.values() if np.ndim(values)}) > 1:
             raise InputError("the columns to predict from differ in length. Give one value a row.")
@@ -106,9 +127,7 @@ def new_table(model: ScoringModel, new: NewRows) -> tuple[Table, "pd.Index[Any]"
         new = new.to_frame().T
     elif isinstance(new, Sequence | Iterator | np.ndarray) and not holds_rows(new):
         new = pd.DataFrame(new)
-    frame = in_memory(new, "the rows to predict")
-    unlabelled = frame.reset_index(drop=True) if isinstance(frame, pd.DataFrame) else frame
-    return table_of(unlabelled, model.specs), index_of(frame)
+    return in_memory(new, "the rows to predict")
 
 
 def row_index(labels: Column | None, rows: int) -> "pd.Index[Any]":

@@ -1,5 +1,6 @@
 """A model that was stored by a run, or saved to a file."""
 
+from collections.abc import Iterator, Mapping
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -7,10 +8,13 @@ from typing import Any
 import pandas as pd
 
 from regpipe.api import AnyPath
-from regpipe.api.sources import NewRows, new_table
+from regpipe.api.sources import NewRows, RowsToPredict, new_table
+from regpipe.errors import listing
+from regpipe.planning.routing import Router
 from regpipe.planning.scoring import ScoringModel
 from regpipe.runs import scoring_run
 from regpipe.runs.execute import explained
+from regpipe.runs.groups.stored import load_stored
 from regpipe.runs.store import model_file
 from regpipe.runs.store.disk import write_whole
 
@@ -48,9 +52,48 @@ class StoredModel:
         return f"<{self.name}{f' of run {self.run}' if self.run else ''}: {self.formula}>"
 
 
-def load_model(source: AnyPath, run: int | None = None) -> StoredModel:
-    """Load a saved file or, from a study's output folder, the latest run that passed its checks."""
-    return StoredModel(scoring_run.load(Path(source), run))
+class StoredModels(Mapping[str, StoredModel]):
+    """The model of each of a study's groups or data files that has one."""
+
+    def __init__(self, router: Router) -> None:
+        self._router, members = router, router.members.items()
+        self._usable = {name: own for name, own in members if own.model and not own.error}
+        self.notes: list[str] = [
+            f"{name}: {note}"
+            for name, own in members
+            for note in filter(None, (*own.notes, own.error))
+        ]
+        """What is amiss with any group's runs."""
+
+    def predict(self, new: NewRows) -> pd.DataFrame:
+        """Predict each row from its own model, which `model_name` and `model_run` identify."""
+        rows = RowsToPredict(new)
+        return pd.DataFrame(self._router.score(rows.read).columns, rows.index)
+
+    def __getitem__(self, name: object) -> StoredModel:
+        own = self._usable[str(name)]
+        assert own.model is not None
+        model = StoredModel(scoring_run.Loaded(own.model, notes=tuple(own.notes)))
+        model.run = own.run
+        return model
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._usable)
+
+    def __len__(self) -> int:
+        return len(self._usable)
+
+    def __repr__(self) -> str:
+        return f"<the models of {listing(self)}>"
+
+
+def load_model(source: AnyPath, run: int | None = None) -> StoredModel | StoredModels:
+    """Load a saved file or, from a study's output folder, the latest run that passed its checks.
+
+    The folder of a study with `by`, or with many data files, gives `StoredModels`.
+    """
+    found = load_stored(Path(source), run)
+    return StoredModels(found) if isinstance(found, Router) else StoredModel(found)
 
 
 def save(model: ScoringModel, file: Path) -> None:

@@ -4,15 +4,18 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, overload
 
 import pandas as pd
 
 from regpipe import runner
 from regpipe.api import AnyPath, checking
+from regpipe.api.group_predicting import only_study, refit_files, refit_groups
+from regpipe.api.group_results import GroupResults
 from regpipe.api.predicting import checked_run
 from regpipe.api.sources import (
     Data,
+    RowsToPredict,
     frame_of,
     holds_rows,
     in_memory,
@@ -25,8 +28,9 @@ from regpipe.api.sources import (
 from regpipe.api.study_result import Result
 from regpipe.errors import InputError
 from regpipe.planning.faults import checked
+from regpipe.planning.groups import split
 from regpipe.study.author_files import logo_file, template_file, text_files
-from regpipe.study.pipeline import Job
+from regpipe.study.pipeline import DEFAULT_OUT, Job, load_pipeline
 from regpipe.study.study import Study, study_of, with_data
 from regpipe.table import Table
 
@@ -36,12 +40,17 @@ StudyOrPath: TypeAlias = Study | AnyPath
 _FRAME = "(a data frame)"  # Stands for `data` in a study that is given its rows when it is run.
 
 
-def compare(data: Data, models: Models, **keys: Any) -> Result:
+@overload
+def compare(data: Data, models: Models, *, by: str, **keys: Any) -> GroupResults: ...
+@overload
+def compare(data: Data, models: Models, *, by: None = None, **keys: Any) -> Result: ...
+def compare(data: Data, models: Models, **keys: Any) -> Result | GroupResults:
     """Fit and rank `models` on a DataFrame, an Arrow table or a data file.
 
     `models` is a list of R formulas, or a mapping as under a study file's `models`. `keys` are
     any other keys of a study file, such as `responses=["identity", "log"]`.
     """
+    keys = {key: value for key, value in keys.items() if key != "by" or value is not None}
     if isinstance(data, str | os.PathLike):
         return run(define(models, data=os.fspath(data), **keys))
     frame = in_memory(data)
@@ -72,12 +81,17 @@ def load(path: AnyPath, allow: Sequence[AnyPath] = ()) -> Study:
     return checked(Job(Path(path), allowed=paths(allow)))
 
 
-def run(study: StudyOrPath, data: Data | None = None) -> Result:
-    """Run a study on its own data, or on `data`. This writes nothing."""
-    if data is None or isinstance(data, str | os.PathLike):
-        return Result(runner.run(*_with_rows(study, data)))
-    frame = in_memory(data)
-    return Result(runner.run(*_with_rows(study, frame)), index_of(frame))
+def run(study: StudyOrPath, data: Data | None = None) -> Result | Any:
+    """Run a study on its own data, or on `data`. This writes nothing.
+
+    A study with `by` gives `GroupResults`. Only its file says so, hence the `Any`.
+    """
+    frame = None if data is None or isinstance(data, str | os.PathLike) else in_memory(data)
+    study, table = _with_rows(study, data if frame is None else frame)
+    index = None if frame is None else index_of(frame)
+    if study.spec.by:
+        return GroupResults(split(study, table), index)
+    return Result(runner.run(study, table), index)
 
 
 def check(study: StudyOrPath, data: Data | None = None) -> pd.DataFrame:
@@ -89,7 +103,14 @@ def check(study: StudyOrPath, data: Data | None = None) -> pd.DataFrame:
         plans = checking.examine_document(job if data is None else job.on(Path(_path(data))))
         rows = [{"study": n, **row} for n, p in plans.items() for row in checking.candidates(p)]
         return frame_of(rows, ["study", "name"])
-    rows = checking.candidates(checking.examine(*_with_rows(study, data)))
+    study, table = _with_rows(study, data)
+    if study.spec.by:
+        plans, faults = checking.examine_groups(split(study, table))
+        if faults:
+            raise InputError(*faults)
+        rows = [{"group": n, **row} for n, p in plans.items() for row in checking.candidates(p)]
+        return frame_of(rows, ["group", "name"])
+    rows = checking.candidates(checking.examine(study, table))
     return pd.DataFrame(rows).set_index("name")
 
 
@@ -97,7 +118,24 @@ def predict(
     study: StudyOrPath, new: Data, model: str | None = None, average: bool = False
 ) -> pd.DataFrame:
     """Run only as much of a study as predicting needs, and its checks. See `Result.predict`."""
-    return Result(checked_run(_loaded(study))).predict(new, model, average)
+    own: tuple[Study, Path] | None
+    if isinstance(study, str | os.PathLike):
+        own = only_study(pipeline := load_pipeline(Path(study)))
+    else:
+        own = (study := _loaded(study)), Path(DEFAULT_OUT) / study.name
+    if own and not own[0].spec.by:
+        return Result(checked_run(*own)).predict(new, model, average)
+    rows = RowsToPredict(new)
+    router = (
+        refit_groups(*own, rows.read, model, average)
+        if own
+        else refit_files(pipeline, model, average)
+    )
+    routed = router.score(rows.read)
+    if errors := [f"{name}: {error}" for name, error in routed.errors.items()]:
+        kind = type(min(routed.errors.values(), key=lambda error: error.exit_code))
+        raise kind("\n".join(errors))
+    return pd.DataFrame(routed.columns, rows.index)
 
 
 def _loaded(study: StudyOrPath) -> Study:

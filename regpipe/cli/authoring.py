@@ -4,17 +4,22 @@ import json
 import shlex
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from regpipe.api.scaffold import first_study
 from regpipe.cli.run import Allow, default_file
 from regpipe.cli.terminal import say, show_candidates, show_error
-from regpipe.errors import InputError, RegpipeError
+from regpipe.errors import InputError, RegpipeError, listing
+from regpipe.formatting import counted
 from regpipe.planning.faults import checked
 from regpipe.study.json_schema import json_schema
 from regpipe.study.pipeline import load_pipeline
+from regpipe.study.study import Study
+
+if TYPE_CHECKING:
+    from regpipe.planning.plan import Plan
 
 
 def init(
@@ -100,9 +105,12 @@ def check(
         for job in jobs:
             try:
                 job = replace(job, data=data or job.data)
-                plans = (
-                    examine_document(job).values() if job.is_document else [examine(checked(job))]
-                )
+                if job.is_document:
+                    plans = list(examine_document(job).values())
+                elif (study := checked(job)).spec.by:
+                    plans = [_check_groups(study)]
+                else:
+                    plans = [examine(study)]
             except RegpipeError as error:
                 show_error(error)
                 errors.append(error)
@@ -112,6 +120,32 @@ def check(
                 if job.is_document:
                     say(f"\nOK: {job.label}", "bold")
     raise typer.Exit(max((error.exit_code for error in errors), default=0))
+
+
+def _check_groups(study: Study) -> "Plan":
+    """Say what the groups are, and return the first one's plan."""
+    from regpipe.api.checking import examine_groups
+    from regpipe.planning.groups import split
+
+    parts = split(study)
+    plans, faults = examine_groups(parts)
+    sizes = {value: len(rows) for value, rows in parts.rows.items()}
+    ends = f"{min(sizes.values()):,} to {max(sizes.values()):,} rows"
+    say(f"\n{parts.column} makes {counted(len(sizes), 'group')} of {ends}: {listing(sizes)}.")
+    if parts.without_value:
+        gaps = f"{parts.column} is missing in {counted(parts.without_value, 'row')}"
+        say(f"warning: {gaps}.", "yellow", stderr=True)
+    if small := [value for value, own in plans.items() if _is_too_small(own)]:
+        say(f"warning: there may be too few rows in {listing(small)}.", "yellow", stderr=True)
+    if faults:
+        raise InputError(*faults)
+    say(f"The candidates are those of {next(iter(plans))}.", "dim")
+    return next(iter(plans.values()))
+
+
+def _is_too_small(planned: "Plan") -> bool:
+    models = filter(None, (candidate.model for candidate in planned.selection.largest))
+    return all(len(model.design.columns) >= planned.dataset.sample.rows for model in models)
 
 
 def schema(

@@ -2,32 +2,42 @@
 
 import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Annotated, Literal, TypeAlias
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 from regpipe.cli.run import Allow
-from regpipe.cli.terminal import say
+from regpipe.cli.terminal import say, show_error
 from regpipe.data.hashing import files
 from regpipe.errors import InputError, RegpipeError, located
 from regpipe.formatting import counted
-from regpipe.planning.faults import checked
+from regpipe.runs.tasks import gravest
 from regpipe.study.data_keys import DataSource
-from regpipe.study.pipeline import Job
+from regpipe.study.pipeline import Pipeline, load_pipeline
 from regpipe.study.study import Study, local
 
 if TYPE_CHECKING:
-    from regpipe.planning.scoring import Columns, ScoringModel
+    from regpipe.planning.routing import Router
+    from regpipe.planning.scoring import Columns
 
-_Scored: TypeAlias = "tuple[ScoringModel, str, Columns]"  # The text says which run it is of.
+MOST_LISTED = 10  # Groups, in the message.
+
+
+@dataclass(frozen=True)
+class _Scored:
+    columns: "Columns"
+    notation: Mapping[str, str]
+    which: str  # The model or models that were used.
+    errors: Mapping[str, RegpipeError] = field(default_factory=dict)  # By group.
 
 
 def predict(
     target: Annotated[
-        Path, typer.Argument(help="A study's output folder, a saved model, or a study file.")
+        Path, typer.Argument(help="A study's output folder, a saved model, a study or a pipeline.")
     ],
     new_data: Annotated[Path, typer.Argument(help="The rows to predict, in the data's own units.")],
     run: Annotated[
@@ -54,6 +64,7 @@ def predict(
     """Predict new rows, with intervals, as CSV: one row out for each row in.
 
     A stored run fits nothing. A study is fitted again, and exits 3 if its checks fail.
+    With `by`, or many data files, each row goes to its own group's model.
 
     \b
     Examples:
@@ -61,70 +72,112 @@ def predict(
       regpipe predict ozone.yaml forecast.csv
       regpipe predict ozone.yaml forecast.csv --model "additive [log]" --out ozone.csv
     """
+    from regpipe.api.group_predicting import only_study
     from regpipe.api.prediction_csv import csv_lines
     from regpipe.planning.new_rows import in_notation
     from regpipe.runs.scoring_run import is_stored
 
-    study = None if is_stored(target) else checked(Job(target, allowed=tuple(allow or ())))
-    if study and run is not None:
+    pipeline = None if is_stored(target) else load_pipeline(target, allow=allow or ())
+    own = pipeline and only_study(pipeline)
+    if pipeline and run is not None:
         raise InputError("--run picks a stored run. Name the study's output folder, not its file.")
-    if not study and (model or average):
+    if not pipeline and (model or average):
         raise InputError(
             "only the chosen model is stored. For --model or --average, name the study."
         )
     if not local(new_data).is_file():
         raise InputError(f"there is no file '{new_data}'.")
     if out and out.exists():
-        inputs = [target, new_data, *(files(study.spec.data, study.folder) if study else ())]
+        inputs = [target, new_data, *(files(own[0].spec.data, own[0].folder) if own else ())]
+        inputs += (
+            [path for job in pipeline.jobs for path in (job.path, job.data) if path]
+            if pipeline
+            else []
+        )
         if out.is_dir() or any(path.exists() and out.samefile(path) for path in inputs):
             raise InputError(f"--out: {out} is a folder or an input. Name a file for the CSV.")
     stated = {key: value for key, value in {"decimal": decimal, "dates": dates}.items() if value}
     source = DataSource.model_validate({"path": str(new_data), **stated})
     if source.remote:
         raise InputError("the rows to predict must be in a file. Download them first.")
-    if study:
-        used, which, columns = _by_refitting(study, source, model, average)
+    if pipeline:
+        scored = _by_refitting(pipeline, own, source, model, average)
     else:
-        used, which, columns = _by_stored_model(target, source, run)
-    lines = csv_lines(in_notation(used.notation, source), columns)
+        scored = _by_stored_model(target, source, run)
+    columns = scored.columns
+    lines = csv_lines(in_notation(scored.notation, source), columns)
     if out:
         _write(out, lines)
     else:
         sys.stdout.buffer.writelines(lines)
         sys.stdout.buffer.flush()
-    rows = counted(len(columns["fit"]), "row")
-    say(f"Predicted {rows} with {which}{used.name}: {used.formula}", stderr=True)
+    say(f"Predicted {counted(len(columns['fit']), 'row')} with {scored.which}", stderr=True)
     if count := sum(map(bool, columns.get("new_group", ()))):
         say(f"Taken to be of a new group: {counted(count, 'row')}; see 'new_group'.", stderr=True)
     for heading, what in (("extrapolation", "beyond the data"), ("reason", "with no prediction")):
-        if count := sum(map(bool, columns[heading])):
-            note = f"warning: {counted(count, 'row')} {what}; see the column '{heading}'."
-            say(note, "yellow", stderr=True)
+        if notes := list(filter(None, columns[heading])):
+            note = f"warning: {counted(len(notes), 'row')} {what}; see the column '{heading}'."
+            say(f"{note} The first: {notes[0]}.", "yellow", stderr=True)
+    for name, error in scored.errors.items():
+        show_error(f"{name}: {error}")
+    if scored.errors:
+        raise typer.Exit(gravest(error.exit_code for error in scored.errors.values()))
 
 
 def _by_stored_model(target: Path, source: DataSource, run: int | None) -> _Scored:
-    from regpipe.runs.scoring_run import load
+    from regpipe.planning.routing import Router
+    from regpipe.runs.groups.stored import load_stored
 
-    loaded = load(target, run)
+    if isinstance(loaded := load_stored(target, run), Router):
+        return _by_router(loaded, source)
     for note in loaded.notes:
         say(f"note: {note}", "yellow", stderr=True)
-    new, record = loaded.model.read(source), loaded.run and loaded.run.record
+    model, record = loaded.model, loaded.run and loaded.run.record
+    which = f"run {record.run} of {record.time:%Y-%m-%d}, " if record else ""
+    new = model.reading.read(source)
     with located(source.path):
-        which = f"run {record.run} of {record.time:%Y-%m-%d}, " if record else ""
-        return loaded.model, which, loaded.model.score(new)
+        return _Scored(model.score(new), model.notation, f"{which}{model.name}: {model.formula}")
 
 
-def _by_refitting(study: Study, source: DataSource, name: str | None, average: bool) -> _Scored:
-    from regpipe.api import predicting
+def _by_refitting(
+    pipeline: Pipeline,
+    own: tuple[Study, Path] | None,
+    source: DataSource,
+    name: str | None,
+    average: bool,
+) -> _Scored:
+    """`own` is the pipeline's one study with its folder, unless that runs on many files."""
+    from regpipe.api import group_predicting, predicting
 
-    result = predicting.checked_run(study)
+    if own is None:
+        return _by_router(group_predicting.refit_files(pipeline, name, average), source)
+    if own[0].spec.by:
+        router = group_predicting.refit_groups(*own, lambda r: r.read(source), name, average)
+        return _by_router(router, source)
+    result = predicting.checked_run(*own)
     model = predicting.scoring_model(result, predicting.find(result, name), average)
-    new = model.read(source)
+    new = model.reading.read(source)
     with located(source.path):
         columns = model.score(new)
         if average:
             columns = predicting.with_average(columns, predicting.averaged_means(result, new))
-    return model, "", columns
+    return _Scored(columns, model.notation, f"{model.name}: {model.formula}")
+
+
+def _by_router(router: "Router", source: DataSource) -> _Scored:
+    routed = router.score(lambda reading: reading.read(source))
+    lines, notation = [f"the model of each row's {routed.by}:"], router.reading.notation
+    for name, count in routed.used.items():
+        member = router.members[name]
+        assert member.model is not None
+        model, notation = member.model, member.model.notation
+        run = "" if member.run is None else f"run {member.run}, "
+        lines.append(f"  {name} ({counted(count, 'row')}): {run}{model.name}: {model.formula}")
+        for note in member.notes:
+            say(f"note: {name}: {note}", "yellow", stderr=True)
+    if rest := len(lines[MOST_LISTED + 1 :]):
+        lines[MOST_LISTED + 1 :] = [f"  and {rest:,} more; see the columns that start with model_."]
+    return _Scored(routed.columns, notation, "\n".join(lines), routed.errors)
 
 
 def _write(file: Path, lines: Iterable[bytes]) -> None:

@@ -93,7 +93,7 @@ def accept(target: Target = None, out: Out = None) -> None:
     done = accepting.accept(target or (PIPELINE if PIPELINE.exists() else _default(out)), out)
     for entry in done:
         if entry.run is None:
-            say(f"{entry.folder}: its file is no longer expected. Its reports are kept.")
+            say(f"{entry.folder}: its data is no longer expected. Its reports are kept.")
             continue
         say(f"{entry.folder}: accepted run {entry.run}. Later runs are compared with it.")
         for key, reason in entry.failed.items():

@@ -8,11 +8,12 @@ from typing import Annotated, get_args
 import typer
 
 from regpipe import progress
-from regpipe.cli.terminal import say, show_error, show_results
+from regpipe.cli.terminal import say, show_error, show_groups, show_results
 from regpipe.errors import InputError, RegpipeError, listing, located
-from regpipe.runs.batch import Result, exit_code, run_pipeline, workers
+from regpipe.runs.batch import exit_code, run_pipeline, workers
 from regpipe.runs.execute import Outcome
 from regpipe.runs.index.writing import front_page
+from regpipe.runs.tasks import Result
 from regpipe.study import project
 from regpipe.study.pipeline import DEFAULT_OUT, Format, Job, Pipeline, formats_of, load_pipeline
 from regpipe.study.study import local
@@ -128,6 +129,8 @@ def show_outcome(result: Result, quiet: bool = False) -> None:
         for name, results in result.results["studies"].items():
             for warning in results["warnings"]:
                 say(f"warning: {name}: {warning['text']}", "yellow", stderr=True)
+    elif not quiet and result.has_groups:
+        show_groups(result.results)
     elif not quiet:
         show_results(result.results)
     if not quiet or result.exit_code:
@@ -138,7 +141,7 @@ def show_outcome(result: Result, quiet: bool = False) -> None:
     for problem in result.problems:
         show_error(problem)
     if not quiet or result.exit_code:
-        since = "" if result.is_document else f" since run {result.run}"
+        since = "" if result.is_document or result.has_groups else f" since run {result.run}"
         done = f"Unchanged{since}:" if result.skipped else "Wrote"
         say(f"{done} {result.page}", stderr=quiet)
 
@@ -173,7 +176,7 @@ def _run(
 ) -> list[Result]:
     results = list[Result]()
     with (
-        workers(len(pipeline.jobs), cluster) as pool,
+        workers(pipeline, cluster) as pool,
         progress.shown(not quiet and sys.stderr.isatty()),
     ):
         try:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, TextIO
 from unicodedata import combining, east_asian_width
 
 from regpipe import formatting
-from regpipe.api import text_summary
+from regpipe.api import group_summary, text_summary
 from regpipe.errors import InputError
 from regpipe.text import printable
 
@@ -49,6 +49,17 @@ def show_results(results: Mapping[str, Any]) -> None:
     for line in text_summary.verdict(results):
         say(line, "bold" if line.startswith(("Best:", "Chosen:")) else "")
     for warning in results["warnings"]:
+        say(f"warning: {warning['text']}", "yellow", stderr=True)
+
+
+def show_groups(summary: Mapping[str, Any]) -> None:
+    """Print the summary of a study that has `by`."""
+    say(f"\n{group_summary.heading(summary)}", "bold")
+    if rows := group_summary.table(summary):
+        show_table(rows, ["group", "chosen", "status"])
+    for line in group_summary.verdict(summary):
+        say(line)
+    for warning in summary["warnings"]:
         say(f"warning: {warning['text']}", "yellow", stderr=True)
 
 

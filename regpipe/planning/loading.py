@@ -20,6 +20,7 @@ from regpipe.planning.test_rows import test_mask, with_test_file
 from regpipe.sample.blocks import Sample
 from regpipe.sample.dataset import Dataset, choose_rows
 from regpipe.sample.filling import with_indicators
+from regpipe.sample.partition import without_unused
 from regpipe.sample.variables import Variables
 from regpipe.study.data_keys import ColumnSpec
 from regpipe.study.model_keys import Ladder, Polynomial, Transform
@@ -43,6 +44,11 @@ class Entry:
 
 def load(study: Study, table: Table | None = None) -> tuple[Dataset, list[Entry]]:
     """Use `table` if given, and otherwise read the study's `data`."""
+    if study.spec.by and study.part is None:
+        raise InputError(
+            f"{study.where('by')}: this takes one model of all the rows, and `by` asks for one of "
+            f"each {study.spec.by}. Use `regpipe run` or regpipe.run(), or remove `by`."
+        )
     faults = Faults()
     written = parse_study(study, faults)
     if table is None:
@@ -165,13 +171,16 @@ def _expand(
 ) -> Entry:
     labels = Name(study.spec.id) if study.spec.id else None
     spent = set(columns_behind([model.left, *filter(None, [written.weights, labels])], written))
-    dot = tuple(name for name in table.columns if name not in spent)
+    dot = tuple(name for name in table.columns if name not in spent and name != study.spec.by)
     entry = Entry(model, expand(model.left, model.right, dot, budget), dot)
     for _, node in model.zero:
         entry = replace(entry, formula=replace(entry.formula, zero=_zero_part(entry, node)))
     for name in _swept_in(entry):
         column = table.columns[name]
-        if len(column.levels) > max(20, table.rows / 2) and name not in written.derived:
+        most = max(20, table.rows / 2)
+        if len(column.levels) > most:  # One group's rows may have few of the file's levels.
+            column = without_unused(column)
+        if len(column.levels) > most and name not in written.derived:
             raise InputError(
                 f"the dot takes in '{name}', which has {len(column.levels):,} different values in "
                 f"{table.rows:,} rows and looks like an identifier. Write `id: {name}` to label "

@@ -11,6 +11,7 @@ from regpipe.inference.domain import conformed
 from regpipe.sample.blocks import Sample
 from regpipe.sample.bounds import Bound
 from regpipe.sample.lags import Lags
+from regpipe.sample.partition import of_group
 from regpipe.study.data_keys import ColumnSpec, DataSource
 from regpipe.study.study import Study
 from regpipe.table import Frame, Table
@@ -56,7 +57,8 @@ def new_rows(study: Study, fitted: Table) -> Table | None:
         elif wanted:
             table = from_records(wanted, types_of(study, fitted), "predict")
     faults.raise_any()
-    return table
+    table = table and of_group(study, table)
+    return table if table and table.rows else None
 
 
 def with_lags(new: Table, lags: Lags | None, fitted: Frame, needed: Collection[str]) -> Table:
@@ -98,7 +100,7 @@ def require_within(bounds: Sequence[Bound], new: Table, fitted: Frame) -> None:
     known, faults = (new.columns.keys() & fitted.keys()) - new.faults.keys(), list[str]()
     for bound in bounds:
         if known.issuperset(names := bound.expression.columns):
-            faults += bound.faults(Sample(conformed(new, names, fitted)))
+            faults += bound.faults(Sample(conformed(new, names, fitted), labels=new.row_names))
     if faults:
         raise InputError(*faults)
 

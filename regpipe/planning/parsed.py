@@ -90,6 +90,7 @@ def parse_study(study: Study, faults: Faults) -> ParsedStudy:
             written.models.append(_parse_model(study, name, entry, where, faults))
     places: list[tuple[Place, str | None]] = [
         (("id",), spec.id),
+        (("by",), spec.by),
         (("response",), spec.response),
         *spec.structure.items(),
         (("checks", "max_age", "column"), age.column if (age := spec.checks.max_age) else None),

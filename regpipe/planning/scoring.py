@@ -1,7 +1,7 @@
 """A fitted model with all that it needs to score rows, and no study or data."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeAlias
 
@@ -13,12 +13,33 @@ from regpipe.formatting import percentile
 from regpipe.inference.predictions import PredictionRule, known_groups
 from regpipe.models import GroupEffects
 from regpipe.planning.new_rows import in_notation, require, require_within, with_lags
+from regpipe.planning.subject import Subject
 from regpipe.sample.bounds import Bound
 from regpipe.sample.lags import Lags
 from regpipe.study.data_keys import ColumnSpec, DataSource
 from regpipe.table import Array, Table
 
 Columns: TypeAlias = dict[str, Array | Sequence[str | None]]
+
+
+@dataclass(frozen=True, eq=False)
+class Reading:
+    """How new rows are read."""
+
+    specs: Mapping[str, ColumnSpec] = field(default_factory=dict)
+    notation: Mapping[str, str] = field(default_factory=dict)
+    everything: bool = False  # Whether a large file's other columns are wanted too.
+
+    def read(self, source: DataSource) -> Table:
+        wanted = None if self.everything else self.specs
+        return read(in_notation(self.notation, source), Path(), self.specs, wanted)
+
+    def agrees(self, other: "Reading") -> bool:
+        specs = (self.specs.get(name, spec) == spec for name, spec in other.specs.items())
+        return not self.specs or (self.notation == other.notation and all(specs))
+
+    def __or__(self, other: "Reading") -> "Reading":
+        return Reading({**self.specs, **other.specs}, other.notation, self.everything)
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,12 +51,19 @@ class ScoringModel:
     notation: Mapping[str, str]  # The `decimal` and `dates` that the study states.
     lags: Lags | None
     bounds: Sequence[Bound]  # Of the columns that it reads, and of those derived from them.
+    subject: Subject
 
-    def read(self, source: DataSource) -> Table:
-        return read(in_notation(self.notation, source), Path(), self.specs, self.specs)
+    @property
+    def reading(self) -> Reading:
+        return Reading(self.specs, self.notation, bool(self.subject.neighbours))
 
     def score(self, new: Table) -> Columns:
         """Give one value per row under each heading. A row that has no prediction has a reason."""
+        with threadpool_limits(1, "blas"):
+            return self.columns(new)
+
+    def columns(self, new: Table) -> Columns:
+        """Do as `score`, with the threads as they are."""
         fit, domain = self.rule.fit, self.rule.domain
         new = with_lags(new, self.lags, domain.columns, domain.lags)
         needed = [name for part in domain.inputs for name in part.columns]
@@ -43,8 +71,7 @@ class ScoringModel:
             new, dict.fromkeys([*needed, *fit.model.response.inputs]), domain.columns, domain.groups
         )
         require_within(self.bounds, new, domain.columns)
-        with threadpool_limits(1, "blas"):
-            found = self.rule.predict(new)
+        found = self.rule.predict(new)
         tau, is_linear = fit.model.estimator.quantile, fit.model.response.shape == "linear"
         statistic = "mean" if is_linear and not tau else percentile(tau or 0.5)
         columns: Columns = {"fit": found.fit, "fit_is": [statistic] * new.rows}
@@ -52,7 +79,17 @@ class ScoringModel:
         columns |= {f"p_{level}": values for level, values in found.probabilities.items()}
         if isinstance(fit, GroupEffects):
             columns["new_group"] = self._new_groups(fit, new)
-        return columns | {"extrapolation": found.extrapolations, "reason": found.reasons}
+        notes, reasons = list(found.extrapolations), list(found.reasons)
+        for name, rows, text in self.subject.others(new):
+            if name == self.subject.by:  # Its own group has a model, or none fits it.
+                for values in (own for own in columns.values() if isinstance(own, np.ndarray)):
+                    values[rows] = np.nan
+                for row in rows.tolist():
+                    notes[row], reasons[row] = None, text
+            elif name not in domain.columns:
+                for row in rows.tolist():
+                    notes[row] = None if reasons[row] else text
+        return columns | {"extrapolation": notes, "reason": reasons}
 
     def _new_groups(self, fit: GroupEffects, new: Table) -> list[str | None]:
         """Name, for each row, the groupings in which it has no fitted group."""

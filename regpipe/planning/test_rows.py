@@ -14,6 +14,7 @@ from regpipe.models import Model
 from regpipe.planning.new_rows import in_notation, notation_of, types_of
 from regpipe.sample.blocks import Block, Sample
 from regpipe.sample.dataset import Dataset
+from regpipe.sample.partition import of_group
 from regpipe.sample.variables import Variables
 from regpipe.study.study import Study
 from regpipe.table import Mask, Table
@@ -25,7 +26,7 @@ def with_test_file(
     """Put the rows of any test file below the data's own, so that they are prepared alike."""
     if not (study.spec.test and (source := study.spec.test.file)):
         return table
-    needed = [name for name in needed if name in table.columns]
+    needed = [name for name in (*needed, study.spec.by or "") if name in table.columns]
     other = read(
         in_notation(notation_of(study), source), study.folder, types_of(study, table), table.columns
     )
@@ -36,6 +37,7 @@ def with_test_file(
             f"{other.name} has no {listing(absent, last='or')}. Test rows need every column that "
             "the models use, the response too. For rows without it, write `predict`."
         )
+    other = of_group(study, other)
     below = conformed(other, table.columns, table.columns).columns
     for name in (name for name in needed if name in response):
         known = table.columns[name].levels
@@ -52,6 +54,9 @@ def with_test_file(
     for name, own in table.columns.items():
         if columns[name].levels == own.levels:
             columns[name] = replace(columns[name], contrasts=own.contrasts)
+    names = None
+    if study.part is not None and (given := table.row_names):  # They keep the file's numbers.
+        names = replace(given, values=np.r_[given.values, np.full(other.rows, np.nan)])
     codes = {
         name: {**other.missing_codes.get(name, {}), **table.missing_codes.get(name, {})}
         for name in columns
@@ -60,7 +65,7 @@ def with_test_file(
         table,
         rows=table.rows + other.rows,
         columns=columns,
-        row_names=None,
+        row_names=names,
         warnings={**other.warnings, **table.warnings},
         missing_codes=codes,
     )

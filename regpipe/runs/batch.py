@@ -1,31 +1,23 @@
 """Running a pipeline's jobs, so that one that fails does not stop the others."""
 
-import os
-import threading
-import traceback
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import BrokenExecutor, Executor, Future
+from concurrent.futures import Executor
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
-from typing import TypeAlias
 
-from regpipe import progress
-from regpipe.errors import InputError, RegpipeError
 from regpipe.planning.faults import checked
 from regpipe.runs.documents import Memory, execute_document
-from regpipe.runs.execute import CHECK_FAILED, Outcome, execute, explained
+from regpipe.runs.execute import Outcome, execute, explained
+from regpipe.runs.groups.running import execute_groups
 from regpipe.runs.index.writing import write_indexes
 from regpipe.runs.store.folder import locate
 from regpipe.runs.store.history import HISTORY
 from regpipe.runs.store.vanished import remember, vanished
+from regpipe.runs.tasks import Result, Task, attempt, collect, gravest, processes, submit
 from regpipe.study.pipeline import Format, Job, Pipeline
 from regpipe.workers import CORES
-
-Result: TypeAlias = Outcome | RegpipeError
-
-# A Dask worker may have several threads, but rendering sets matplotlib's global options.
-_ONE_AT_A_TIME = threading.Lock()
 
 
 def run_pipeline(
@@ -39,19 +31,25 @@ def run_pipeline(
     Last comes an error for each file that a pattern matched in an earlier run, and that is gone.
     With no `executor`, the jobs run one by one in this process, and documents use `memory_of`.
     """
-    tasks = [(job, folder, pipeline.formats, force) for job, folder in folders(pipeline)]
-    futures = [_submit(executor, task) for task in tasks] if executor else []
+    placed, formats = folders(pipeline), pipeline.formats
+    # A study with `by` is split here, and hands out its groups.
+    tasks = {
+        position: Task(job.label, partial(run_job, job, folder, formats, force))
+        for position, (job, folder) in enumerate(placed)
+        if position not in pipeline.with_groups
+    }
+    futures = {key: submit(executor, task) for key, task in tasks.items()} if executor else {}
     done = []
     try:
-        for position, task in enumerate(tasks):
-            if futures:
-                result = _collect(futures[position], task)
+        for position, (job, folder) in enumerate(placed):
+            if position in futures:
+                result = collect(futures[position], tasks[position])
             else:
-                result = run_job(*task, memory_of(task[0]))
-            done.append((task[0], task[1], result))
-            yield task[0], result
+                result = run_job(job, folder, formats, force, memory_of(job), executor=executor)
+            done.append((job, folder, result))
+            yield job, result
     finally:
-        for future in futures:
+        for future in futures.values():
             future.cancel()
     with explained(pipeline.out):
         placed = [
@@ -70,33 +68,22 @@ def run_job(
     force: bool,
     memory: Memory | None = None,
     quick: bool = False,
+    executor: Executor | None = None,
 ) -> Result:
-    """Run one job. Both its arguments and what it returns can be pickled.
+    """Run one job. `memory` and `quick` are for a watched document, and `executor` for groups."""
 
-    `memory` and `quick` are for a document that is watched.
-    """
-    try:
+    def work() -> Outcome:
         if job.is_document:
             return execute_document(job, folder, formats, force, memory, quick)
-        return execute(checked(job), folder, formats, force)
-    except InputError as error:
-        return InputError(*error.faults)
-    except RegpipeError as error:
-        return RegpipeError(str(error))
-    except MemoryError as error:
-        return RegpipeError(f"{job.label}: there is not enough memory. {error}".strip())
-    except Exception as error:
-        frame = traceback.extract_tb(error.__traceback__)[-1]
-        return RegpipeError(
-            f"{job.label}: this is a fault in regpipe, and not in the study. Please report it: "
-            f"{type(error).__name__}: {error} (at {Path(frame.filename).name}:{frame.lineno})"
-        )
+        if (study := checked(job)).spec.by:
+            return execute_groups(study, folder, formats, force, executor)
+        return execute(study, folder, formats, force)
+
+    return attempt(job.label, work)
 
 
 def exit_code(results: Iterable[Result]) -> int:
-    """Return the gravest exit code: wrong input, then a failed run, then a failed check."""
-    codes = {result.exit_code for result in results}
-    return next((code for code in (2, 1, CHECK_FAILED) if code in codes), 0)
+    return gravest(result.exit_code for result in results)
 
 
 def folders(pipeline: Pipeline) -> list[tuple[Job, Path]]:
@@ -119,11 +106,12 @@ def _safe(name: str | None) -> str:
 
 
 @contextmanager
-def workers(jobs: int, cluster: str | None = None) -> Iterator[Executor | None]:
+def workers(pipeline: Pipeline, cluster: str | None = None) -> Iterator[Executor | None]:
     """Start a process for each core, unless there is no work to share. Leaving stops them.
 
-    A cluster takes whole jobs if there are several, and otherwise the one job's blocks of rows.
+    A cluster takes whole jobs and groups or, if there is only one job, its blocks of rows.
     """
+    jobs = len(pipeline.jobs) + CORES * len(pipeline.with_groups)
     if cluster is not None:
         from regpipe.sample.cluster import connect
 
@@ -133,67 +121,5 @@ def workers(jobs: int, cluster: str | None = None) -> Iterator[Executor | None]:
     if (count := min(jobs, CORES)) < 2:
         yield None
         return
-    with _processes(count) as pool:
+    with processes(count) as pool:
         yield pool
-
-
-@contextmanager
-def _processes(count: int) -> Iterator[Executor]:
-    from concurrent.futures import ProcessPoolExecutor
-    from multiprocessing import active_children
-
-    others = set(active_children())
-    with ProcessPoolExecutor(count, initializer=_start_worker) as pool:
-        try:
-            yield pool
-        except BaseException:
-            for child in set(active_children()) - others:
-                child.kill()  # A run is safe to kill at any point.
-            raise
-
-
-def _start_worker() -> None:
-    """Leave Ctrl-C to the parent, and never outlive it."""
-    import signal
-    from multiprocessing import parent_process
-
-    def follow(wait: Callable[[], None]) -> None:
-        wait()
-        os._exit(1)
-
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    if parent := parent_process():
-        threading.Thread(target=follow, args=[parent.join], daemon=True).start()
-
-
-_Task: TypeAlias = tuple[Job, Path, Sequence[Format], bool]
-
-
-def _work(task: _Task) -> Result:
-    with _ONE_AT_A_TIME, progress.shown(False):  # Workers' bars would overwrite one another.
-        return run_job(*task)
-
-
-def _submit(executor: Executor, task: _Task) -> Future[Result]:
-    try:
-        return executor.submit(_work, task)
-    except BrokenExecutor as error:
-        lost = Future[Result]()
-        lost.set_exception(error)
-        return lost
-
-
-def _collect(future: Future[Result], task: _Task) -> Result:
-    try:
-        return future.result()
-    except RegpipeError as error:
-        return error
-    except BrokenExecutor:
-        pass  # One dead worker breaks the pool for all, so each job gets a try of its own.
-    try:
-        with _processes(1) as alone:
-            return alone.submit(_work, task).result()
-    except BrokenExecutor:
-        return RegpipeError(
-            f"{task[0].label}: its process was killed, most likely for lack of memory."
-        )

@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections import defaultdict
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -14,6 +15,7 @@ from regpipe.data.hashing import file_state, hash_bytes, hash_file
 from regpipe.errors import InputError, RegpipeError, listing
 from regpipe.planning.faults import checked
 from regpipe.runs.execute import CHECK_FAILED, Outcome, check_problems, explained
+from regpipe.runs.groups.running import exit_code_of, lines
 from regpipe.runs.rerun_checks import COMPARING, failures, too_old
 from regpipe.runs.store.disk import as_written, write_whole
 from regpipe.runs.store.folder import claimed, locate, owns
@@ -21,6 +23,7 @@ from regpipe.runs.store.history import HISTORY
 from regpipe.runs.store.inputs import inputs_now, program, sources, wording_files
 from regpipe.runs.store.publish import is_published, publish
 from regpipe.runs.store.record import FORMAT, FileName, Inputs, Stored
+from regpipe.runs.tasks import gravest
 from regpipe.study.document_file import DocumentFile
 from regpipe.study.pipeline import Format, Job
 from regpipe.study.study import Study
@@ -69,9 +72,11 @@ class Fitted:
         inputs = inputs_now(self.study)
         if not self.study.spec.data.remote:
             return inputs
+        from regpipe.planning.groups import split
         from regpipe.planning.loading import load
 
-        self.table = load(self.study)[0].table  # Only fetching it tells whether it has changed.
+        # Only fetching it tells whether it has changed.
+        self.table = (split(self.study) if self.study.spec.by else load(self.study)[0]).table
         return inputs.model_copy(update={"data": self.table.sha256})
 
     @cached_property
@@ -79,14 +84,24 @@ class Fitted:
         from regpipe.report.document.offers import Offers
         from regpipe.runner import run
 
+        if self.study.spec.by:
+            from regpipe.planning.groups import split
+            from regpipe.runs.groups.offers import GroupOffers
+
+            return GroupOffers(split(self.study, self.table))
         return Offers(run(self.study, self.table))
 
     @cached_property
     def verdict(self) -> Verdict:
         from regpipe.runs.recording import newest_date
 
-        failed = failures(self.study.spec.checks, json.loads(self.offers.results), None)
-        return Verdict(failed=failed, newest=newest_date(self.offers.result))
+        by, failed, dates = self.study.spec.by, defaultdict[str, list[str]](list), []
+        for value, own in (self.offers.groups or {"": self.offers}).items():
+            dates.append(newest_date(own.result))
+            for key, why in failures(self.study.spec.checks, json.loads(own.results), None).items():
+                failed[key].append(f"{by} = {value}: {why}" if by else why)
+        reasons = {key: " ".join(each) for key, each in failed.items()}
+        return Verdict(failed=reasons, newest=min(filter(None, dates), default=None))
 
 
 @dataclass
@@ -128,8 +143,11 @@ def load(job: Job, memory: Memory) -> DocumentFile:
 
 def assembled(document: DocumentFile, memory: Memory) -> "Report":
     from regpipe.report.document.assembling import assemble
+    from regpipe.report.document.names import group_name
 
     offers = {name: fitted.offers for name, fitted in memory.studies.items()}
+    for name, own in list(offers.items()):
+        offers |= {group_name(name, value): one for value, one in own.groups.items()}
     return assemble(document, offers, memory.reading)
 
 
@@ -203,7 +221,8 @@ def _files(
         from regpipe.report.export.r_script import r_files
 
         for name, own in memory.studies.items():
-            files |= {f"r-{name}/{file}": text for file, text in r_files(own.offers.result).items()}
+            script = {} if own.study.spec.by else r_files(own.offers.result)
+            files |= {f"r-{name}/{file}": text for file, text in script.items()}
     return files, failure
 
 
@@ -240,11 +259,18 @@ def _outcome(folder: Path, record: DocumentRecord, memory: Memory, skipped: bool
                 f"{study.where('checks')}: a document keeps no history, so it cannot judge "
                 f"{listing(keys)}. Run the study too."
             )
+    results, codes = (
+        json.loads((folder / "results.json").read_bytes()),
+        [CHECK_FAILED if problems else 0],
+    )
+    for summary in (own for own in results["studies"].values() if "groups" in own):
+        problems += lines(summary, "problems")
+        codes.append(exit_code_of(summary))
     return Outcome(
         folder=folder,
         files=tuple(record.outputs),
-        results=json.loads((folder / "results.json").read_bytes()),
-        exit_code=CHECK_FAILED if problems else 0,
+        results=results,
+        exit_code=gravest(codes),
         problems=tuple(problems),
         skipped=skipped,
         notes=tuple(notes),

@@ -2,7 +2,7 @@
 
 import errno
 import json
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from regpipe.errors import RegpipeError
 from regpipe.runs.rerun_checks import COMPARING, too_old
 from regpipe.runs.store.baseline import last_passed
-from regpipe.runs.store.folder import OWNER, claimed, locate, owns
+from regpipe.runs.store.folder import OWNER, claimed, keep_line_ends, locate, locked, owns
 from regpipe.runs.store.history import History, Run
 from regpipe.runs.store.inputs import inputs_now, inputs_of
 from regpipe.runs.store.publish import is_published, publish
@@ -44,6 +44,11 @@ class Outcome:
     def is_document(self) -> bool:
         """Whether `results` holds those of a document's studies, under `studies`."""
         return "document" in self.results
+
+    @property
+    def has_groups(self) -> bool:
+        """Whether `results` is the summary of a study that has `by`."""
+        return "groups" in self.results
 
     @property
     def page(self) -> Path:
@@ -84,6 +89,31 @@ def save(result: "StudyResult", folder: Path, formats: Collection[Format]) -> Ou
     """Publish a result that is already computed, with its history and its checks."""
     with explained(folder):
         return _save(result, folder, formats, force=False)
+
+
+def execute_group(
+    study: Study,
+    table: "Table",
+    run: "Callable[[Study, Table], StudyResult]",
+    folder: Path,
+    formats: Collection[Format],
+    force: bool,
+) -> Outcome:
+    """Do as `execute` for one group's rows. Its folder lies in one that the study has claimed."""
+    with explained(folder):
+        inputs = inputs_now(study, table.sha256)
+        if not force and folder.exists():
+            with locked(folder):
+                if reused := _reuse(study, folder, inputs, formats):
+                    return reused
+        result = run(study, table)
+        with locked(folder):
+            keep_line_ends(folder)
+            return _record_and_publish(result, inputs, folder, formats, force)
+
+
+def accept_advice(folder: Path) -> str:
+    return f'If the change is meant, say so with: regpipe accept "{folder}"'
 
 
 def failed_checks(result: "StudyResult", folder: Path) -> tuple[str, ...]:
@@ -177,8 +207,8 @@ def _reuse(study: Study, folder: Path, inputs: Inputs, formats: Collection[str])
 def _outcome(study: Study, folder: Path, run: Run, notes: Sequence[str], skipped: bool) -> Outcome:
     record = run.record
     failed = record.failed | too_old(study.spec.checks, record.newest)
-    if failed.keys() & COMPARING:
-        notes = [*notes, f'If the change is meant, say so with: regpipe accept "{folder}"']
+    if failed.keys() & COMPARING and study.part is None:
+        notes = [*notes, accept_advice(folder)]
     return Outcome(
         folder=folder,
         files=tuple(record.outputs),

@@ -76,6 +76,9 @@ def record(
         rows_used=snapshot.rows_used,
         best=results["best"],
         newest=newest,
+        group=None
+        if result.study.part is None
+        else (result.study.spec.by or "", result.study.part),
         failed=failed,
         flags=[finding.text for finding in changes.flags] if changes else [],
     )

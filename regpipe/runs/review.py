@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from regpipe.errors import InputError, listing
 from regpipe.runs.batch import folders
+from regpipe.runs.groups.folders import group_folders, summary_record
 from regpipe.runs.store.folder import locate
 from regpipe.runs.store.history import Damaged, History, folders_in
 from regpipe.runs.store.record import Record
@@ -25,17 +26,25 @@ def placed(file: Path, out: Path | None) -> tuple[Path, JobFolders]:
 def output_folders(target: Path, out: Path | None = None, required: bool = True) -> list[Path]:
     """List the folders with a history, for a study, a pipeline or an output folder."""
     if target.is_dir():
-        found = [target] if History(target).numbers() else folders_in(target)
+        is_one = History(target).numbers() or summary_record(target)
+        found = [target] if is_one else folders_in(target)
     elif target.exists():
         found = [folder for _, folder in placed(target, out)[1]]
     else:
         raise InputError(f"there is no {target}. Name a study, a pipeline or an output folder.")
+    found = list(dict.fromkeys(own for folder in found for own in with_runs(folder)))
     if not (ran := [folder for folder in found if History(folder).numbers()]) and required:
         raise InputError(
             f"there are no runs in {listing(found or [target], most=3)}. Run the study first, or "
             "give the --out that it was run with."
         )
     return ran
+
+
+def with_runs(folder: Path) -> list[Path]:
+    """List the folders that hold a study's runs: its own, or else those of its groups."""
+    record = summary_record(folder)
+    return list(group_folders(folder, record.column).values()) if record else [folder]
 
 
 def runs(folder: Path) -> list[Record | Damaged]:

@@ -14,9 +14,10 @@ from typing import Any
 from regpipe.data.hashing import file_state
 from regpipe.errors import RegpipeError
 from regpipe.report.render.sandbox import started_ahead
-from regpipe.runs.batch import Result, folders, run_job, run_pipeline
+from regpipe.runs.batch import folders, run_job, run_pipeline
 from regpipe.runs.documents import QUICK, Memory
 from regpipe.runs.store.inputs import sources, wording_files
+from regpipe.runs.tasks import Result
 from regpipe.study.pipeline import Job, Pipeline
 from regpipe.study.study import Study
 

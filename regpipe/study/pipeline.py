@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeAlias, cast, get_args
 from urllib.parse import quote
@@ -152,6 +153,23 @@ class Pipeline:
     jobs: tuple[Job, ...]
     out: Path = Path(DEFAULT_OUT)
     formats: tuple[Format, ...] = DEFAULT_FORMATS
+
+    @cached_property
+    def with_groups(self) -> frozenset[int]:
+        """The positions of the jobs whose studies have `by`."""
+
+        @cache
+        def has_key(path: Path) -> bool:
+            with suppress(InputError):  # The fault is reported when the job runs.
+                return "by" in read_document(path).content
+            return False
+
+        return frozenset(
+            position
+            for position, job in enumerate(self.jobs)
+            if not (job.is_document or job.fault or job.content)
+            and ((job.defaults and "by" in job.defaults.content) or has_key(job.path))
+        )
 
     def study_jobs(self) -> list[Job]:
         """List the jobs, with its studies in place of each document that can be read."""

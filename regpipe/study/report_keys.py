@@ -40,5 +40,7 @@ class ReportSpec(Section):
     tables: TablesKey = Field(default_factory=Tables)
     extras: Several[Extra] = ()
     """Tables and plots to add, which the report does not show by default."""
+    groups: Several[str] | None = None
+    """With `by`: the groups that get reports of their own, or `all`. Default: all, up to 20."""
     sections: Several[SectionKey] | None = None
     """The sections to show, in order. Default: all."""

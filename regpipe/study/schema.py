@@ -117,6 +117,8 @@ class StudySpec(Section):
     """A column whose rows with one value are not independent, such as a person or a school."""
     time: str | None = None
     """A column that orders the rows, within `group`."""
+    by: str | None = None
+    """A column. The whole study runs once for each of its values, with a summary across them."""
     columns: dict[str, ColumnSpec] = Field(default_factory=dict)
     """Labels, units, types and levels."""
     derive: dict[str, str] = Field(default_factory=dict)

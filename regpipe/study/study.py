@@ -22,6 +22,7 @@ class Study:
     document: Document = field(repr=False)
     folder: Path  # Paths in the study are relative to this.
     allowed: tuple[Path, ...] = field(default=(), repr=False)  # As `--allow` gives them.
+    part: str | None = None  # For one group of a study with `by`: its value.
 
     @property
     def project(self) -> Project:

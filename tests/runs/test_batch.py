@@ -64,7 +64,7 @@ class Fatal:
 def test_a_worker_that_is_killed_costs_only_its_own_job(three):
     pipeline = pipeline_of(three, "[a/sales.yaml, b/sales.yaml]")
     object.__setattr__(pipeline.jobs[0], "defaults", Fatal())
-    with batch._processes(2) as pool:
+    with batch.processes(2) as pool:
         killed, spared = results_of(pipeline, executor=pool)
     assert "was killed" in str(killed)
     assert spared.exit_code == 0

@@ -60,7 +60,8 @@ def covariates(fit: Fit, dataset: Dataset, identifier: str | None) -> list[Covar
 def _is_identifier(start: Column, rows: int) -> bool:
     """Tell from a column's first rows whether it names or numbers them."""
     if start.kind == "factor":
-        return len(start.levels) > rows / 2
+        # Rows that were filtered may have few of the file's levels.
+        return len(start.levels) > rows / 2 and len(np.unique(start.values)) > len(start.values) / 2
     return row_numbering(start, rows) is not None
 
 

@@ -18,7 +18,7 @@ _KEYS = ("name", "term", "predictor", "column", "kind")  # The fields that name 
 class Study:
     """A study or, with `model`, the same study with that candidate as its chosen model."""
 
-    METHODS = ("results", "model", "table", "figure", "section", "text", "ref")
+    METHODS = ("results", "group", "model", "table", "figure", "section", "text", "ref")
 
     def __init__(self, place: Place, name: str, model: str | None = None) -> None:
         self._place, self._name, self._model = place, name, model
@@ -27,8 +27,17 @@ class Study:
     def results(self) -> dict[str, Any]:
         return _results(self._name, self._model)
 
+    def group(self, value: object) -> "Study":
+        groups = _results(self._name, None).get("groups", ())
+        if str(value) not in (known := [own["name"] for own in groups if own["chosen"]]):
+            advice = choices(str(value), known)
+            raise InputError(f"{self._name} has no results for a group '{value}'. {advice}")
+        return Study(self._place, group_name(self._name, str(value)))
+
     def model(self, name: str | None = None) -> "Study":
         results = _results(self._name, None)
+        if "groups" in results:
+            raise InputError(f'each group has its own models. Write {self._name}.group("…") first.')
         name = str(results["chosen"] if name is None else name)
         if name not in (known := [model["name"] for model in results["models"]]):
             raise InputError(f"{self._name} has no model '{name}'. {choices(name, known)}")
@@ -66,6 +75,11 @@ class Study:
 
     def __str__(self) -> str:
         return self._model or self._name
+
+
+def group_name(study: str, value: str) -> str:
+    """Return the name under which one group of a study is asked for."""
+    return f"{study}[{value}]"
 
 
 def member(parent: object, key: object, otherwise: Callable[[], Any]) -> Any:

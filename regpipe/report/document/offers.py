@@ -39,6 +39,7 @@ class Offers:
 
     def __init__(self, result: StudyResult) -> None:
         self.result = result
+        self.groups: dict[str, Offers] = {}  # Of a study with `by`.
         self._candidates: dict[str, Offers] = {}
         self._requested: dict[str, Part] = {}
 
@@ -88,19 +89,8 @@ class Offers:
         return self._parts(list(_LATE))
 
     def _parts(self, keys: list[SectionKey]) -> Parts:
-        report, parts = outline.report(self.result, keys=keys), Parts()
-        screen, paper = (pages.to_blocks(report, paged=paged) for paged in (False, True))
         suffix = f"-{self.result.chosen.name}" if self.result.chosen else ""
-        for name, html in screen.items():
-            kind = "section" if name in report.sections else "text"
-            parts[kind, name] = Part(report, html, paper.get(name, ""))
-            printed = placing.placeholders(paper.get(name, ""))
-            for (of, id), held in placing.placeholders(html).items():
-                key = (report.tables[id] if of == "table" else report.figures[id]).key
-                part = Part(report, held, printed.get((of, id), held))
-                parts.setdefault((of, key.removesuffix(suffix)), part)
-                parts.setdefault((of, key), part)
-        return parts
+        return parts_of(outline.report(self.result, keys=keys), suffix)
 
     def _built(
         self,
@@ -126,6 +116,22 @@ def spelt(name: str, known: Iterable[str]) -> str:
 
 def _find(parts: Parts, kind: str, name: str) -> Part | None:
     return parts.get((kind, spelt(name, (own for of, own in parts if of == kind))))
+
+
+def parts_of(report: Report, suffix: str) -> Parts:
+    """Return a report's parts. A table or a figure also goes by its key less `suffix`."""
+    parts = Parts()
+    screen, paper = (pages.to_blocks(report, paged=paged) for paged in (False, True))
+    for name, html in screen.items():
+        kind = "section" if name in report.sections else "text"
+        parts[kind, name] = Part(report, html, paper.get(name, ""))
+        printed = placing.placeholders(paper.get(name, ""))
+        for (of, id), held in placing.placeholders(html).items():
+            key = (report.tables[id] if of == "table" else report.figures[id]).key
+            part = Part(report, held, printed.get((of, id), held))
+            parts.setdefault((of, key.removesuffix(suffix)), part)
+            parts.setdefault((of, key), part)
+    return parts
 
 
 def _builders(kind: str) -> Mapping[str, Callable[..., Table | Figure | None]]:

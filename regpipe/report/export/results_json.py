@@ -18,6 +18,7 @@ from regpipe.models import AbsorbedFactors, Downweighting, Fit, GroupEffects, Pe
 from regpipe.report.context.two_parts import part_effects
 from regpipe.report.export import penalty_json
 from regpipe.report.export.gaps_json import gaps_json, imputation_json
+from regpipe.report.export.group_json import group_json
 from regpipe.report.export.questions_json import questions_data
 from regpipe.report.naming import errors_used
 from regpipe.report.phrases import sentences
@@ -72,6 +73,7 @@ def as_data(result: StudyResult) -> dict[str, Any]:
             "findings_errors": _findings_errors(result),
             **questions_data(result),
             "data": _data(result),
+            **group_json(result),
             "imputation": imputation_json(result),
             "models": [model_data(model, result) for model in result.models],
             "nested_tests": [

@@ -4,14 +4,14 @@ import json
 import os
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import astuple
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import astuple, replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
 from regpipe.data.hashing import hash_bytes
 from regpipe.errors import GRAVE, RegpipeError, listing
-from regpipe.runs.execute import Outcome
+from regpipe.runs.execute import CHECK_FAILED, Outcome
 from regpipe.runs.index.row import IndexRow
 from regpipe.runs.store.disk import write_whole
 from regpipe.runs.store.inputs import program
@@ -22,7 +22,6 @@ INDEX = "index.html"
 _SIGNATURE = re.compile(rb"(.*)<!-- regpipe index (\w+) -->\n", re.DOTALL)
 
 JobResults: TypeAlias = Sequence[tuple[Job, Path, Outcome | RegpipeError]]
-_FAILURES = {1: "Incomplete", 3: "Check failed"}  # By exit code.
 
 
 def front_page(pipeline: Pipeline) -> Path | None:
@@ -54,19 +53,21 @@ def _line(job: Job, asked: Path, result: Outcome | RegpipeError, home: Path) -> 
         first, *rest = str(result).splitlines()
         faults = [first, f"(And {len(rest):,} more.)"] if rest else [first]
         state = "Missing" if isinstance(result, Vanished) else "Failed"
-        return IndexRow(asked.name, None, state, tuple(_without_folders(job, faults)))
+        return IndexRow(
+            asked.name, None, state, tuple(without_folders((job.path, job.data), faults))
+        )
     found = result.results
     if result.is_document:
         return _document_line(job, result, home)
+    if result.has_groups:
+        return _groups_line(result, home)
     chosen: dict[str, Any] = next((m for m in found["models"] if m["name"] == found["chosen"]), {})
-    status = _FAILURES.get(result.exit_code)
-    doubts, pdf = _doubts(found), result.folder / "report.pdf"
-    status = status or ("Changed" if result.flags else "Done")
+    doubts, pdf = doubts_about(found), result.folder / "report.pdf"
     return IndexRow(
         name=result.folder.name,
         link=result.page.relative_to(home).as_posix(),
-        status=f"{status}, with doubts" if doubts and not result.exit_code else status,
-        problems=tuple(_without_folders(job, result.problems)),
+        status=status_of(result.exit_code, result.flags, doubts),
+        problems=tuple(without_folders((job.path, job.data), result.problems)),
         flags=result.flags,
         doubts=tuple(doubts),
         title=found["title"],
@@ -90,26 +91,48 @@ def _line(job: Job, asked: Path, result: Outcome | RegpipeError, home: Path) -> 
     )
 
 
+def status_of(exit_code: int, flags: Sequence[str], doubts: Sequence[str]) -> str:
+    """Return the status of a run that has results."""
+    if exit_code:
+        return "Check failed" if exit_code == CHECK_FAILED else "Incomplete"
+    status = "Changed" if flags else "Done"
+    return f"{status}, with doubts" if doubts else status
+
+
 def _document_line(job: Job, result: Outcome, home: Path) -> IndexRow:
     return IndexRow(
         name=result.folder.name,
         link=result.page.relative_to(home).as_posix(),
-        status=_FAILURES.get(result.exit_code, "Done"),
-        problems=tuple(_without_folders(job, result.problems)),
+        status=status_of(result.exit_code, (), ()),
+        problems=tuple(without_folders((job.path, job.data), result.problems)),
         title=result.results["title"],
     )
 
 
-def _doubts(results: Mapping[str, Any]) -> list[str]:
+def _groups_line(result: Outcome, home: Path) -> IndexRow:
+    found = result.results
+    parts = [
+        IndexRow(g["name"], None, g["status"], g["problems"], g["flags"], g["doubts"])
+        for g in found["groups"]
+    ]
+    return replace(
+        _group(result.folder.name, result.page.relative_to(home).as_posix(), parts),
+        title=found["title"],
+        time=f"{result.time:%Y-%m-%d %H:%M}" if result.time else "",
+        rows=found["data"]["rows_used"],
+    )
+
+
+def doubts_about(results: Mapping[str, Any]) -> list[str]:
     """List the warnings that put the study's answer in doubt, and its failed assumptions."""
     failed = [check["reason"] for check in results["assumptions"] if check["level"] == "problem"]
     grave = [warning["text"] for warning in results["warnings"] if warning["kind"] in GRAVE]
     return [*grave, *failed] if results["chosen"] else ["No candidate could be ranked."]
 
 
-def _without_folders(job: Job, messages: Sequence[str]) -> Iterator[str]:
-    """Yield the messages without folder names, since pages get passed on."""
-    folders = {str(path.parent) for p in (job.path, job.data) if p for path in (p, p.absolute())}
+def without_folders(files: Iterable[Path | None], messages: Sequence[str]) -> Iterator[str]:
+    """Yield the messages without the folders of these files or any other: pages get passed on."""
+    folders = {str(path.parent) for p in files if p for path in (p, p.absolute())}
     for message in messages:
         for folder in sorted(folders - {".", os.sep}, key=len, reverse=True):
             message = message.replace(folder + os.sep, "")

@@ -87,6 +87,10 @@ def _mark(folder: Path, study: Path, inputs: Inputs) -> None:
     if _owner(folder) != (owner := json.dumps(identity(folder, study)).encode()):
         write_whole(folder / OWNER, owner)
         sync(folder.parent)
+    keep_line_ends(folder)
+
+
+def keep_line_ends(folder: Path) -> None:
     if not (attributes := folder / HISTORY / ".gitattributes").exists():
         write_whole(attributes, b"# These files are checked by their hashes.\n* -text\n")
 

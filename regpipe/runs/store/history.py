@@ -15,6 +15,7 @@ from regpipe.runs.store.record import FORMAT, Record
 HISTORY = "history"
 RECORD = "run.json"
 ACCEPTED = "accepted.json"
+GROUPS = f"{HISTORY}/groups.json"  # In place of runs, for a study with `by`.
 # Two of these tell a run, even a damaged one, from a folder of the user's such as 202401.
 _RUN_FILES = (RECORD, "results.json", "snapshot.json", "rows.bin")
 
@@ -153,6 +154,10 @@ class History:
 
 
 def folders_in(out: Path) -> list[Path]:
-    """List the folders with runs in an output folder: each study's, and each data file's."""
+    """List the folders with runs or groups in an output folder, down to each data file's."""
     found = (path.parent for depth in ("*", "*/*") for path in out.glob(f"{depth}/{HISTORY}"))
-    return sorted(folder for folder in found if any(History(folder).newest_first()))
+    return sorted(
+        folder
+        for folder in found
+        if any(History(folder).newest_first()) or (folder / GROUPS).exists()
+    )

@@ -27,11 +27,14 @@ _CODE = (".py", ".j2", ".css", ".js", ".R")
 _NOT_CODE = ("__pycache__", "studies", "templates")
 
 
-def inputs_now(study: Study) -> Inputs:
-    """Return the hashes of the study's files now. A remote or unreadable source has None."""
+def inputs_now(study: Study, data: str | None = None) -> Inputs:
+    """Return the hashes of the study's files now. A remote or unreadable source has None.
+
+    `data` is the hash of rows that are already read.
+    """
     wanted = study.spec.predict
     predict = _if_readable(digest, wanted, study.folder) if isinstance(wanted, DataSource) else ""
-    return _inputs(study, _if_readable(digest, study.spec.data, study.folder), predict)
+    return _inputs(study, data or _if_readable(digest, study.spec.data, study.folder), predict)
 
 
 def inputs_of(result: "StudyResult") -> Inputs:
@@ -69,7 +72,8 @@ def _inputs(study: Study, data: str | None, predict: str | None) -> Inputs:
         study.name,
         study.document.text,
         study.document.content,  # With the pipeline's defaults.
-        [path.name for path in sources(study)],
+        # A group's rows are the same rows, whichever files they come in.
+        [path.name for path in sources(study)] if study.part is None else [],
         [_if_readable(hash_file, path) for path in wording_files(study)],
     ]
     return Inputs(

@@ -1,6 +1,7 @@
 """model.json: a chosen model as data, from which rows are scored with no study and no refit.
 
-It holds no fitted row, but for the last periods of any column that is lagged.
+It holds no fitted row, but for the last periods of any column that is lagged, and the value of
+any column that had only one.
 """
 
 import json
@@ -17,6 +18,7 @@ from regpipe.inference.predictions import PredictionRule
 from regpipe.models import Covariance, ErrorSpec, Storable, WeightedQR
 from regpipe.models.stepped_df import SteppedDf
 from regpipe.planning.scoring import ScoringModel
+from regpipe.planning.subject import Subject
 from regpipe.runs.store.plain_data import Nodes, plain, read_nodes, restored
 from regpipe.runs.store.stored_model import fit_data, read_fit
 from regpipe.sample.bounds import Bound
@@ -35,7 +37,7 @@ def can_save(model: ScoringModel) -> bool:
 
 
 def to_bytes(model: ScoringModel) -> bytes:
-    rule, nodes = model.rule, Nodes()
+    rule, own, nodes = model.rule, model.subject, Nodes()
     assert isinstance(rule.fit, Storable)
     data = {
         "regpipe_model": FORMAT,
@@ -48,6 +50,7 @@ def to_bytes(model: ScoringModel) -> bytes:
         "limits": rule.limits and _limits_data(rule.limits),
         "domain": _domain_data(rule.domain),
         "lags": model.lags and _lags_data(model.lags.tail()),
+        "subject": [list(own.constants.items()), own.varying, own.by, own.file],
         "bounds": [[b.column, b.key, b.text, b.limit, b.expression] for b in model.bounds],
     }
     written = plain(data, nodes) | {"nodes": plain(nodes.listed)}
@@ -81,7 +84,9 @@ def _model(stored: Mapping[str, Any]) -> ScoringModel:
     lags = data["lags"] and _lags(data["lags"])
     bounds = [Bound(*bound) for bound in data["bounds"]]
     name, formula = str(data["name"]), str(data["formula"])
-    return ScoringModel(name, formula, rule, specs, notation, lags, bounds)
+    constants, varying, by, file = data["subject"]
+    subject = Subject(dict(constants), tuple(varying), by, str(file))
+    return ScoringModel(name, formula, rule, specs, notation, lags, bounds, subject)
 
 
 def _arrays(data: Mapping[str, Any], but: str = "") -> dict[str, Any]:

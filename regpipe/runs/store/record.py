@@ -61,3 +61,4 @@ class Record(Stored):
     newest: AwareDatetime | None  # In the column of `max_age`.
     failed: dict[str, str]  # The reason for each check that failed.
     flags: list[str]
+    group: tuple[str, str] | None = None  # Under `by`: the column, and its value.

@@ -36,6 +36,10 @@ def forget(folder: Path) -> None:
     write_whole(folder / MATCHED, b"[]")
 
 
+def is_forgotten(folder: Path) -> bool:
+    return _patterns(folder) == []
+
+
 def vanished(out: Path, placed: JobFolders) -> list[tuple[Job, Path, Vanished]]:
     """Return a stand-in job and an error for each folder that these jobs' patterns have lost."""
     patterns = {job.pattern for job, _ in placed if job.pattern}
