@@ -78,7 +78,7 @@ def predict(
     from regpipe.runs.scoring_run import is_stored
 
     pipeline = None if is_stored(target) else load_pipeline(target, allow=allow or ())
-    own = pipeline and only_study(pipeline)
+    own = only_study(pipeline) if pipeline else None
     if pipeline and run is not None:
         raise InputError("--run picks a stored run. Name the study's output folder, not its file.")
     if not pipeline and (model or average):

@@ -14,7 +14,7 @@ from regpipe.formula.syntax import Literal, walk
 from regpipe.planning.loading import read_data
 from regpipe.planning.parsed import ParsedStudy, check_names, parse_study
 from regpipe.sample.blocks import Sample
-from regpipe.sample.partition import rows_by_value, take, without_unused
+from regpipe.sample.partition import row_numbers, rows_by_value, take, without_unused
 from regpipe.sample.variables import Variables
 from regpipe.study.study import Study
 from regpipe.table import Column, Indices, Table
@@ -51,7 +51,7 @@ class Split:
         return replace(
             part,
             sha256=_hash(part),
-            row_names=part.row_names or Column(rows + 1.0),
+            row_names=part.row_names or row_numbers(rows),
             notes=(*part.notes, note),
         )
 

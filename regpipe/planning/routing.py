@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 from regpipe.errors import ChecksFailed, InputError, RegpipeError, listing
 from regpipe.planning.scoring import Columns, Reading, ScoringModel
 from regpipe.planning.subject import file_keys, key_of
-from regpipe.sample.partition import rows_by_value, take
+from regpipe.sample.partition import row_numbers, rows_by_value, take
 from regpipe.table import Array, Column, Indices, Table
 
 Reader: TypeAlias = Callable[[Reading], Table]
@@ -145,7 +145,7 @@ def _scored(member: Member, table: Table, rows: Indices) -> Columns:
     assert model is not None
     needed = {name: own for name, own in table.columns.items() if name in model.specs}
     new = take(replace(table, columns=needed), rows)
-    new = replace(new, row_names=new.row_names or Column(rows + 1.0))  # For messages.
+    new = replace(new, row_names=new.row_names or row_numbers(rows))  # For messages.
     columns = model.columns(new)
     columns = member.added(columns, new) if member.added else columns
     columns["model_name"] = [model.name] * len(rows)

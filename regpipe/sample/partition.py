@@ -35,6 +35,11 @@ def take(table: Table, rows: Indices, named: Collection[str] = ()) -> Table:
     return replace(table, rows=len(rows), columns=columns, row_names=names)
 
 
+def row_numbers(rows: Indices) -> Column:
+    """Return names for these rows of a file: their numbers in it."""
+    return Column(rows.astype(float) + 1)
+
+
 def without_unused(column: Column, named: Collection[str] = ()) -> Column:
     """Return a factor with only the levels that occur or are `named`."""
     if not column.levels:

@@ -116,7 +116,7 @@ def _task(
     run = fit_group if fits is None else partial(_known, fits[value])
     own = split.study_of(value), split.table_of(value), run, folder
     return Task(
-        split.study.name, partial(execute_group, *own, formats if has_report else ("json",), force)
+        split.study.name, partial(execute_group, *own, formats if has_report else (), force)
     )
 
 

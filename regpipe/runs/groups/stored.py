@@ -65,4 +65,4 @@ def _member(folder: Path) -> Member:
         with suppress(RegpipeError):
             return Member(load(folder, History(folder).numbers()[-1]).model, error=error)
         return Member(None, error=error)
-    return Member(loaded.model, loaded.run and loaded.run.record.run, loaded.notes)
+    return Member(loaded.model, loaded.run.record.run if loaded.run else None, loaded.notes)
