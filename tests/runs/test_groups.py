@@ -243,6 +243,7 @@ def test_a_coefficient_is_compared_only_where_it_means_the_same(formula, keys, c
         ({"subsets": "y ~ x + w"}, {}),
         ({"ladder": "y ~ x + w"}, {}),
         ("y ~ x + (1 | firm)", {}),
+        ("n ~ x + (1 | firm)", {"family": "poisson"}),
         ("y ~ x | firm", {}),
         ("y ~ x", {"group": "firm"}),
         ("y ~ x + gappy", {"impute": {"multiple": 3}}),

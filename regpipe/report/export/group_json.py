@@ -73,8 +73,9 @@ def _errors(stated: Covariance, result: StudyResult) -> list[Covariance]:
     """
     if result.study.spec.standard_errors != "auto" or not isinstance(stated.fit, WeightedQR):
         return [stated]
-    is_mixed = bool(stated.fit.model.design.random)
-    specs = {ErrorSpec("satterthwaite") if is_mixed else ErrorSpec("hc2", small_sample=True)}
+    specs = {ErrorSpec("hc2", small_sample=True)}
+    if stated.fit.model.design.random:  # It has no errors by row, and z tests are too bold.
+        specs = {ErrorSpec("satterthwaite")} if np.isinf(stated.df) else set()
     guards = result.chosen and result.chosen.safeguards
     if guards and guards.covariance.spec.by:
         specs.add(guards.covariance.spec)
