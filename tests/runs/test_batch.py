@@ -57,6 +57,8 @@ def test_one_job_that_breaks_does_not_stop_the_others(three, monkeypatch, error,
 class Fatal:
     """Kills the worker that takes it, as the system does when memory runs out."""
 
+    content = ()
+
     def __reduce__(self):
         return signal.raise_signal, (signal.SIGKILL,)
 
