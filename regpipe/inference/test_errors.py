@@ -8,8 +8,8 @@ from typing import Literal
 import numpy as np
 
 from regpipe.inference.naive_forecast import naive_forecast
-from regpipe.models import Fit, smeared
-from regpipe.models.losses import LOSSES, predictor
+from regpipe.models import Fit, OrderedLevels, smeared
+from regpipe.models.losses import LOSSES, level_losses, predictor
 from regpipe.sample.blocks import Block, Sample
 from regpipe.sample.dataset import Dataset
 from regpipe.selection import cross_validation as cv
@@ -40,9 +40,8 @@ def of_each(
     found = {}
     for fit, ready in zip(usable, smeared(usable, dataset.sample), strict=True):
         y, weights, mean, median = predicted(ready, dataset)
-        found[fit] = _errors(y, weights, mean, median, is_yes_or_no) | _of_quantile(
-            fit, y, weights, median
-        )
+        found[fit] = _errors(y, weights, mean, median, is_yes_or_no)
+        found[fit] |= _of_quantile(fit, y, weights, median) | _of_levels(fit, dataset)
     return [found.get(fit) if fit else None for fit in fits]
 
 
@@ -77,10 +76,12 @@ def yardstick(fit: Fit, dataset: Dataset, selection: Selection) -> Yardstick:
     gains = loss(y, simple, weights) - loss(y, np.where(np.isnan(mean), median, mean), weights)
     sums = np.asarray(np.bincount(_independent_sets(fit, dataset, splitting), gains), float)
     is_clear = abs(sums.sum()) > margin(sums, LEVEL) > 0
+    errors = _errors(y, weights, simple, simple, is_yes_or_no)
+    errors |= _of_quantile(fit, y, weights, simple) | _of_levels(fit, dataset, by_shares=True)
     return Yardstick(
         "naive" if naive else "quantile" if tau else "mean",
         lag,
-        _errors(y, weights, simple, simple, is_yes_or_no) | _of_quantile(fit, y, weights, simple),
+        errors,
         "cannot tell" if not is_clear else "better" if sums.sum() > 0 else "worse",
     )
 
@@ -128,6 +129,25 @@ def _of_quantile(fit: Fit, y: Array, weights: Array, fitted: Array) -> dict[str,
     own = {"check_loss": losses.sum() / total, "share_below": weights @ (y < fitted) / total}
     usual = () if tau == 0.5 else ("rmse", "mae", "mape")
     return dict.fromkeys(usual, np.nan) | {name: float(value) for name, value in own.items()}
+
+
+def _of_levels(fit: Fit, dataset: Dataset, by_shares: bool = False) -> dict[str, float]:
+    """Return the errors of ordered levels' probabilities: the fit's, or their plain shares."""
+    if not isinstance(fit, OrderedLevels):
+        return {}
+    assert dataset.test is not None
+    block, y = dataset.test.whole, fit.model.response.expression
+    chances = fit.probabilities(fit.eta(block))
+    if by_shares:
+        fitted = dataset.sample.whole
+        totals = np.bincount(np.searchsorted(fit.values, fitted.values(y)), fitted.weights)
+        chances[:] = totals / totals.sum()
+    likeliest, total = fit.values[chances.argmax(axis=1)], block.weights.sum()
+    return {
+        "mape": np.nan,  # Levels have no true zero.
+        "log_loss": float(level_losses(fit, block, chances).sum() / total),
+        "share_right": float(block.weights @ (likeliest == block.values(y)) / total),
+    }
 
 
 def _constant(fit: Fit, sample: Sample) -> float:

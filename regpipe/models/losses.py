@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import TypeGuard
 
 import numpy as np
 
 from regpipe.models.base import Fit
 from regpipe.models.capabilities import LinearPredictor, etas
+from regpipe.models.joint import OrderedLevels
 from regpipe.sample.blocks import Block, Sample
 from regpipe.table import Array, Indices
 
@@ -23,12 +25,23 @@ class Loss:
     is_pairwise: bool = False  # Whether it needs all the rows at once.
     applies: Callable[[Array], bool] = lambda y: True
     needs: str = ""  # What it applies to.
+    takes_levels: bool = False  # Whether it is `level_losses` for a fit to ordered levels.
+
+    def is_by_level(self, fit: Fit) -> TypeGuard[OrderedLevels]:
+        return self.takes_levels and isinstance(fit, OrderedLevels)
 
     def of_fit(self, fit: Fit, y: Array, predicted: Array, weights: Array) -> Array:
         """Return each row's loss. A model of the mean is taken to predict the median."""
         if self.is_tilted:
             weights = weights * np.abs((fit.model.estimator.quantile or 0.5) - (y < predicted))
         return self.of(y, predicted, weights)
+
+
+def level_losses(fit: OrderedLevels, block: Block, chances: Array | None = None) -> Array:
+    """Return each row's weighted log loss, from the fit's or other `chances` of each level."""
+    chances = fit.probabilities(fit.eta(block)) if chances is None else chances
+    is_own = block.values(fit.model.response.expression)[:, None] == fit.values
+    return np.asarray(-block.weights * np.log((chances * is_own).sum(axis=1).clip(EDGE)))
 
 
 def _cross_entropy(y: Array, p: Array, weights: Array) -> Array:
@@ -71,7 +84,12 @@ LOSSES = {
         applies=lambda y: bool(y.all()),
         needs="a response that is never zero",
     ),
-    "log_loss": Loss(_cross_entropy, applies=_are_shares, needs="a response of yes or no"),
+    "log_loss": Loss(
+        _cross_entropy,
+        applies=_are_shares,
+        needs="a response of yes or no, or the ordinal family",
+        takes_levels=True,
+    ),
     "auc": Loss(
         _discordance,
         lambda mean: 1 - mean,
@@ -94,8 +112,12 @@ def total_losses(
     def add(block: Block) -> Array:
         y, own = block.values(fits[0].model.response.target.expression), slice(block.start, None)
         with np.errstate(all="ignore"):
-            pairs = zip(fits, predict(block), strict=True)
-            rows = (loss.of_fit(fit, y, predicted, block.weights) for fit, predicted in pairs)
+            rows = (
+                level_losses(fit, block)
+                if loss.is_by_level(fit)
+                else loss.of_fit(fit, y, predicted, block.weights)
+                for fit, predicted in zip(fits, predict(block), strict=True)
+            )
             if part is None:
                 return np.array([losses.sum() for losses in rows])
             return np.array([np.bincount(part[own][: block.rows], each, *count) for each in rows])

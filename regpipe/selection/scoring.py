@@ -111,7 +111,8 @@ class Scores:
     def held_out(self, name: CriterionName) -> list[float | str]:
         loss, test = LOSSES[CRITERIA[name].loss or ""], self._test_rows(name)
         y = self.fits[0].model.response.target.expression
-        if loss.needs and not loss.applies((test or self.qr.sample).evaluate(y).values):
+        applies = not loss.needs or loss.applies((test or self.qr.sample).evaluate(y).values)
+        if not (applies or any(map(loss.is_by_level, self.fits))):
             return [f"needs {loss.needs}."] * len(self.fits)
         if test:
             self.losses[name] = [*cv.on_test_rows(self._smeared(), self.splitting, test, loss)]
@@ -120,6 +121,8 @@ class Scores:
             self._cross_validate(dict.fromkeys([name, *others]))
 
         def one(fit: Fit, found: cv.HeldOutLoss | str) -> float | str:
+            if not (applies or loss.is_by_level(fit)):
+                return f"needs {loss.needs}."
             if isinstance(found, str):
                 return f"is undefined, since {found}"
             if np.isfinite(found.value):

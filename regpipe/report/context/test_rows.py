@@ -81,11 +81,15 @@ def _errors(result: StudyResult) -> Table:
         columns += [Column(h, values(name), "percent", decimals=1) for name, h in _SHARES.items()]
         columns += [Column(h, values(name), decimals=3) for name, h in _SCORES.items()]
     else:
-        columns += [
-            Column(h, values(n)) for n, h in _ERRORS.items() if np.isfinite(values(n)).any()
-        ]
+        if any(model.standing.candidate.is_aside for model in models):
+            taus = [m.standing.candidate.estimator.quantile for m in (*models, result.chosen) if m]
+            columns.append(Column("τ", [f"{tau:g}" if tau else "" for tau in taus], "text"))
+        each = [Column(heading, values(name)) for name, heading in _ERRORS.items()]
+        each.append(Column("Right level", values("share_right"), "percent", decimals=1))
+        each.append(Column("Log loss", values("log_loss"), decimals=3))
+        columns += [column for column in each if np.isfinite(column.values).any()]
     place = next(i for i, model in enumerate(models) if model is result.chosen)
-    return Table("test_errors", columns, highlight=place)
+    return Table("test_errors", columns, {"headings": [c.heading for c in columns]}, place)
 
 
 def _confusion(result: StudyResult, model: ModelResult) -> Table:

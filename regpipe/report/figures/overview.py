@@ -54,11 +54,12 @@ def overview(result: StudyResult) -> Data:
     numeric = {n: c for n, c in columns.items() if c.kind in ("number", "date")}
     factors = {n: c for n, c in columns.items() if n not in numeric and n != response}
     binary = bool(np.isin(y, (0, 1)).all())  # A scatter of noughts and ones shows little.
+    is_categorical = binary or bool(result.plan.target.ordered and response not in numeric)
     if binary:
         numeric.pop(response, None)
     return {
-        "by_outcome": _by_outcome(result, y, numeric) if binary else None,
-        "pairs": None if binary else _matrix(result, numeric),
+        "by_outcome": _by_outcome(result, y, numeric) if is_categorical else None,
+        "pairs": None if is_categorical else _matrix(result, numeric),
         "by_level": _by_level(result, y, factors, binary),
         "thinned_to": MOST_ROWS if sample.rows > MOST_ROWS else None,
     }
@@ -156,9 +157,10 @@ def _by_level(
 def _by_outcome(result: StudyResult, y: Array, numeric: dict[str, Column]) -> Figure | None:
     target = result.plan.target
     response = label(result, target.label)
-    outcomes = Axis(response, categories=target.levels or ("0", "1"))
+    names = dict(target.ordered) or dict(enumerate(target.levels or ("0", "1")))
+    outcomes, place = Axis(response, categories=[*names.values()]), np.searchsorted([*names], y)
     panels = [
-        Panel([Boxes(column.values, y)], outcomes, _axis(result, name, column))
+        Panel([Boxes(column.values, place)], outcomes, _axis(result, name, column))
         for name, column in list(numeric.items())[:MOST_BOXED]
     ]
     about = _about(result, list(numeric)[:MOST_BOXED], numeric)

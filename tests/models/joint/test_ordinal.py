@@ -175,3 +175,35 @@ def test_a_table_of_counts_is_judged_as_its_cases(tmp_path):
             check(cases, name).measures[measure], rel=1e-4
         )
     assert "influence" not in [found.name for found in cells.assumptions]
+
+
+def test_test_rows_are_judged_by_the_probabilities_of_their_levels(tmp_path):
+    data = ratings().assign(w=np.tile([1, 3], 200))
+    models = {"m": "y ~ x", "noise": "y ~ g", "linear": {"formula": "y ~ x", "family": "gaussian"}}
+    keys = {"test": "z > 0.5", "weights": "w", "criteria": ["log_loss"]}
+    result = fitted(tmp_path, data=data, models=models, **keys)
+    rest, held, found = data[data.z <= 0.5], data[data.z > 0.5], regpipe.Result(result)
+    chances = found["m"].predict(held)[[f"p_{level}" for level in range(1, 5)]].to_numpy()
+    loss = np.average(-np.log(chances[np.arange(len(held)), held.y - 1]), weights=held.w)
+    right = np.average(chances.argmax(axis=1) + 1 == held.y, weights=held.w)
+    assert found["m"].test[["log_loss", "share_right"]].tolist() == pytest.approx([loss, right])
+    assert np.isnan(found["m"].test["mape"])
+    assert (found.best.name, found.ranking.log_loss.iloc[0]) == ("m", pytest.approx(loss))
+    assert "the ordinal family" in found["linear"].reason
+    shares = rest.groupby("y").w.sum() / rest.w.sum()
+    plain = np.average(-np.log(shares[held.y]), weights=held.w)
+    assert result.test.errors["log_loss"] == pytest.approx(plain)
+    assert "Right level" in render(result, ["html"])[0]["report.html"].decode()
+
+
+def test_a_search_by_log_loss_finds_the_predictor(tmp_path):
+    keys = {"criteria": ["log_loss"], "cv": {"folds": 3, "repeats": 1}}
+    result = fitted(tmp_path, {"stepwise": "y ~ x + z"}, **keys)
+    assert "x" in regpipe.Result(result).best.coefficients.index
+
+
+def test_a_predictors_histogram_is_not_shown_as_the_response(tmp_path):
+    result = fitted(tmp_path, "word ~ x + g", columns={"word": {"levels": WORDS}})
+    page = render(result, ["html"])[0]["report.html"].decode()
+    assert "Each numeric predictor, by word" in " ".join(page.split())
+    assert "The distribution of the response" not in page
