@@ -13,6 +13,7 @@ import numpy as np
 
 from regpipe.criteria import CRITERIA, CriterionName
 from regpipe.errors import InputError
+from regpipe.formatting import percentile
 from regpipe.formula import Design, Expression, Scope, apply
 from regpipe.formula.design import MAX_WIDTH
 from regpipe.models.families import NORMAL, Family
@@ -57,6 +58,13 @@ class Model:
         return self.estimator.label(self.family)
 
     @property
+    def statistic(self) -> str:
+        """Say what a prediction is. Taken back from a bent scale, the centre is a median."""
+        if tau := self.estimator.quantile:
+            return percentile(tau)
+        return self.estimator.centre if self.response.shape == "linear" else "median"
+
+    @property
     def hides_intercept(self) -> bool:
         """Whether absorbed factors or thresholds stand in for the intercept in tables."""
         return bool(self.design.absorbed) or self.family.outcome == "ordered"
@@ -71,6 +79,7 @@ class Estimator(ABC):
     is_default: ClassVar[bool] = False  # What a formula alone means, so reports need not name it.
     can_be_searched: ClassVar[bool] = True
     max_width: ClassVar[int] = MAX_WIDTH
+    centre: ClassVar[str] = "mean"  # What it fits of the left side, unless that is a `quantile`.
 
     @abstractmethod
     def label(self, family: Family) -> str:

@@ -9,7 +9,6 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from regpipe.data.reader import read
-from regpipe.formatting import percentile
 from regpipe.inference.predictions import PredictionRule, known_groups
 from regpipe.models import GroupEffects
 from regpipe.planning.new_rows import in_notation, require, require_within, with_lags
@@ -72,9 +71,7 @@ class ScoringModel:
         )
         require_within(self.bounds, new, domain.columns)
         found = self.rule.predict(new)
-        tau, is_linear = fit.model.estimator.quantile, fit.model.response.shape == "linear"
-        statistic = "mean" if is_linear and not tau else percentile(tau or 0.5)
-        columns: Columns = {"fit": found.fit, "fit_is": [statistic] * new.rows}
+        columns: Columns = {"fit": found.fit, "fit_is": [fit.model.statistic] * new.rows}
         columns |= found.columns()
         columns |= {f"p_{level}": values for level, values in found.probabilities.items()}
         if isinstance(fit, GroupEffects):

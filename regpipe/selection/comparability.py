@@ -37,6 +37,9 @@ def made_comparable(
             )
         if len({c.density for c in _usable(selection) if c.estimator.has_likelihood}) < 2:
             return selection, []  # Those that have a likelihood can show it.
+    if lacking and not is_named:
+        # On the rows fitted, least squares beats by design a fit that shrinks or resists outliers.
+        selection = replace(selection, criteria=selection.criteria[:1])
     quasi = [c for c in _usable(selection) if c.family.is_quasi]
     lacking += quasi if len(quasi) < len(_usable(selection)) else []
     if lacking:

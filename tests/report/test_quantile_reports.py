@@ -145,3 +145,34 @@ def test_the_outlier_check_offers_a_robust_model_that_names_the_rows(tmp_path):
     assert robust["downweighted"]["rows"][0]["row"] == "n7"
     assert "under one half in row n7" in text_of(result)
     assert regpipe.Result(result)["robust"].downweighted.index[0] == "n7"
+
+
+def skewed():
+    data = fanning().assign(f=list("abc") * 100)
+    return data.assign(y=data.x + (1 + data.x) * np.random.default_rng(1).exponential(size=300))
+
+
+def test_a_robust_fit_is_not_called_the_mean(tmp_path):
+    models = {"m": {"formula": "y ~ x", "method": "robust"}}
+    result = result_of(tmp_path, skewed(), models=models, predict=[{"x": 1}], **FOLDS)
+    page = text_of(result)
+    assert "the robust mean of y" in as_data(result)["findings"][0]["text"]
+    assert "it is not the ordinary mean" in page
+    assert "The findings allow for this" in page  # It has no prediction intervals.
+    assert not re.search(r"\bmean y|averages|Fitted mean|is the mean for", page)
+    assert regpipe.Result(result).predict([{"x": 1}])["fit_is"].tolist() == ["robust mean"]
+
+
+def test_the_error_on_the_rows_fitted_does_not_judge_a_robust_fit(tmp_path):
+    models = {"plain": "y ~ x", "huber": {"formula": "y ~ x", "method": "robust"}}
+    result = result_of(tmp_path, skewed(), models=models, **FOLDS)
+    assert result.plan.selection.criteria == ("cv",)
+    assert not re.search("Weight is the Akaike|Weight adds up", text_of(result))
+
+
+def test_a_focus_and_test_rows_name_the_quantile(tmp_path):
+    models = {"high": at(0.75, "y ~ x + f"), "low": at(0.25, "y ~ x + f")}
+    page = text_of(result_of(tmp_path, skewed(), models=models, focus=["f"], test=0.2, **FOLDS))
+    assert "Adjusted quantiles: the 75th percentile" in page
+    assert "marginal mean" not in page.lower()
+    assert re.search(r"Check loss high 0.75 [\d.]+ low 0.25 [\d.]+ \(no model\) 0.75", page)

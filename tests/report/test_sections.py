@@ -129,7 +129,7 @@ def test_cross_validation_has_its_columns_and_its_method(tmp_path):
 def test_counts_and_measurements_are_not_compared_by_likelihood(tmp_path):
     models = {"normal": "Days ~ Eth", "counts": {"formula": "Days ~ Eth", "family": "poisson"}}
     text = said(tmp_path, "quine", ["ranking"], models=models, criteria=["cv", "aic"])
-    assert "There are no weights, since these likelihoods cannot be compared" in text
+    assert "There are no Akaike weights, since these likelihoods cannot be compared" in text
     assert "ranked by cross-validated error" in said(tmp_path, "quine", ["answer"], models=models)
 
 

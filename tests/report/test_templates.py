@@ -247,5 +247,5 @@ def test_the_page_says_what_a_kind_of_model_lacks(tmp_path):
     text = words(pages.to_html(outline.report(result)))
     assert "there is no likelihood (so no AIC or BIC) and no analysis of variance." in text
     assert "With robust regression, there is no prediction interval." in text
-    assert "There are no weights, since not every candidate has a likelihood." in text
+    assert "There are no Akaike weights, since not every candidate has a likelihood." in text
     assert "fainter prediction intervals" not in text

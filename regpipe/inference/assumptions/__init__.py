@@ -11,7 +11,7 @@ from regpipe.formatting import percentile
 from regpipe.inference.assumptions import remedies
 from regpipe.inference.assumptions.context import CheckContext
 from regpipe.inference.assumptions.verdict import ALPHA, FEW_DF, AssumptionCheck, Data, Finding
-from regpipe.models import Fit, Penalised, SharedQR
+from regpipe.models import Fit, Penalised, PredictiveDistribution, SharedQR
 from regpipe.study.assumptions import AssumptionName
 from regpipe.templating import plain_text
 
@@ -40,6 +40,7 @@ def _worded(fit: Fit, name: AssumptionName, finding: Finding, known: Data) -> As
         "level": level,
         "alpha": ALPHA,
         "quantile": (tau := fit.model.estimator.quantile) and percentile(tau),
+        "has_limits": isinstance(fit, PredictiveDistribution),
         "n": fit.n,
         "df_resid": fit.df_resid,
         "few_df": fit.df_resid < FEW_DF,

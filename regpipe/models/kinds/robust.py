@@ -24,6 +24,7 @@ MOST_STEPS = 1_000  # A few dozen rows with an outlier of high leverage can take
 
 class Robust(Restoring):
     name, has_likelihood = "robust", False
+    centre = "robust mean"  # With skewed errors it lies between the mean and the median.
 
     def label(self, family: Family) -> str:
         return "robust regression"

@@ -51,13 +51,14 @@ def _grid(result: StudyResult, models: Sequence[ModelResult]) -> Table | None:
         marks = [_key(t) in own for t in shown] + [text in own_bars for text in random]
         columns.append(Column(str(model.standing.rank), marks, "mark", group="Rank"))
     sums = [weights[label] for label in shown] + [_weight(result, text) for text in random]
-    columns.append(Column("Weight", sums, decimals=2))
+    if is_weighed := any(model.standing.weight >= 0 for model in models):
+        columns.append(Column("Weight", sums, decimals=2))
     if isinstance(drawn := result.stability.bootstrap, Bootstrap):
         kept = {_key(label): share for label, share in drawn.terms.items()}
         shares = [*(kept.get(_key(label), 0.0) for label in shown), *[""] * len(random)]
         columns.append(Column("Kept", shares, "percent"))
     about = {"resampled": isinstance(drawn, Bootstrap), "left_out": len(labels) - len(shown)}
-    about["subsets"] = bool(result.subset_weights)
+    about |= {"subsets": bool(result.subset_weights), "weighed": is_weighed}
     return Table("terms", columns, about) if shown or random else None
 
 

@@ -3,7 +3,6 @@
 import numpy as np
 
 from regpipe import formatting
-from regpipe.formatting import percentile
 from regpipe.inference.domain import inputs
 from regpipe.inference.predictions import known_groups
 from regpipe.models import AdditiveErrors, OrderedLevels, PredictiveDistribution
@@ -41,11 +40,11 @@ def section(result: StudyResult) -> Data | None:
             ]
             columns.append(Column(table.grouping.label, names, "text"))
     bent = chosen.fit.model.response.shape != "linear"
-    centre = "Probability" if family.outcome == "proportion" else "Mean"
-    if bent:
-        centre = "Median" if isinstance(chosen.fit, AdditiveErrors) or mixed else "Centre"
-    if tau := chosen.fit.model.estimator.quantile:
-        centre = percentile(tau).capitalize()
+    centre, tau = chosen.fit.model.statistic.capitalize(), chosen.fit.model.estimator.quantile
+    if bent and not (isinstance(chosen.fit, AdditiveErrors) or mixed or tau):
+        centre = "Centre"
+    elif family.outcome == "proportion" and not bent:
+        centre = "Probability"
     has_mean = bent or (mixed and family.link != "identity")
     level = formatting.level(chosen.fit.model.level)
     confidence, prediction = f"{level} confidence", f"{level} prediction"

@@ -96,12 +96,16 @@ def table(result: StudyResult, most: int, key: str) -> Table:
         if CRITERIA[name].always_by_folds:
             columns.append(Column("CV SE", [s.se(name) for s in standings], digits=2, minor=True))
     weights = [standing.weight for standing in standings]
-    columns.append(Column("Weight", weights, decimals=2, higher_is_better=True))
+    if is_weighed := bool(np.isfinite(weights).any()):
+        columns.append(Column("Weight", weights, decimals=2, higher_is_better=True))
     if _is_transformed(result):
         as_in_r = [fit.as_r_prints("aic") for fit in fits]
         columns.append(Column("AIC in R", as_in_r, decimals=1, minor=True))
     highlight = models.index(result.chosen) if result.chosen in models else None
-    about, ids = {"best": most} | _about(result, models), anchors(result, models)
+    about, ids = (
+        {"best": most, "weighed": is_weighed} | _about(result, models),
+        anchors(result, models),
+    )
     return Table(key, columns, about, highlight, sortable=True, targets=ids)
 
 

@@ -129,15 +129,13 @@ class Phrasing:
 
     @property
     def statistic(self) -> str:
-        """Say what a prediction is. Taken back from a bent scale, it is a median."""
-        if tau := self.fit.model.estimator.quantile:
-            return formatting.percentile(tau)
-        bent = self.fit.model.response.shape != "linear"
-        return "probability" if self.event else "median" if bent else "mean"
+        """Say what a prediction is."""
+        is_chance = self.event and not self.fit.model.estimator.quantile
+        return "probability" if is_chance else self.fit.model.statistic
 
     def subject(self, scale: Scale | None = None) -> Text:
         """Write "mean Ozone" or "the odds that low is yes"."""
-        if self.fit.model.estimator.quantile not in (None, 0.5):
+        if " " in self.statistic:
             return f"the {self.statistic} of ", em(self.response)
         if self.fit.family.outcome == "ordered" and scale and scale.kind == "odds":
             return "the odds of a higher level of ", em(self.response)

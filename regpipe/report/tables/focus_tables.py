@@ -80,6 +80,7 @@ def means(phrasing: Phrasing, found: MarginalMeans) -> Table:
     about = {
         "name": phrasing.label(predictor),
         "subject": phrasing.subject(),
+        "is_quantile": bool(phrasing.fit.model.estimator.quantile),
         "scale": phrasing.eta_scale,
         "averaged_over": [em(label(result, p.name)) for p in found.averaged_over],
         "at_means": [em(label(result, p.name)) for p in found.at_means],
