@@ -22,7 +22,7 @@ from regpipe.planning.test_rows import predictable
 from regpipe.sample.dataset import Dataset
 from regpipe.sample.filling import with_indicators
 from regpipe.selection.candidates import Candidate, Search, Selection, Splitting
-from regpipe.selection.comparability import made_comparable
+from regpipe.selection.comparability import made_comparable, without_idle_repeats
 from regpipe.selection.cross_validation import units
 from regpipe.selection.first_window import first_share
 from regpipe.selection.inner_folds import InnerFolds
@@ -94,6 +94,7 @@ def plan(study: Study, table: Table | None = None) -> Plan:
     with located(study.where("test")):
         dataset = predictable(dataset, models)
     selection = Selection(tuple(entrants), criteria, _splitting(study, dataset, models))
+    selection = without_idle_repeats(selection)
     with located(study.where("criteria")):
         check_cp(selection)
         is_named = "criteria" in study.spec.model_fields_set

@@ -71,7 +71,26 @@ def made_comparable(
     note = warning("likelihoods", cause=cause, response=target.label)
     if lacking:
         note = warning("criteria", method=lacking[0].fitted_by)
-    return replace(selection, criteria=tuple(dict.fromkeys(["cv", *others]))), [note]
+    notes = [] if _is_alone(selection) else [note]
+    return replace(selection, criteria=tuple(dict.fromkeys(["cv", *others]))), notes
+
+
+def without_idle_repeats(selection: Selection) -> Selection:
+    """Cross-validate a lone model with no likelihood once, unless the study states `repeats`.
+
+    Repeats steady a ranking, and there is none. They move its error by far less than its
+    standard error, and are most of the run time.
+    """
+    splitting = selection.splitting
+    is_stated = "repeats" in splitting.spec.model_fields_set
+    if is_stated or not _is_alone(selection) or selection.largest[0].estimator.has_likelihood:
+        return selection
+    once = splitting.spec.model_copy(update={"repeats": 1})
+    return replace(selection, splitting=replace(splitting, spec=once))
+
+
+def _is_alone(selection: Selection) -> bool:
+    return len(selection.entrants) == 1 and not isinstance(selection.entrants[0], Search)
 
 
 def _usable(selection: Selection) -> Sequence[Candidate]:

@@ -170,9 +170,25 @@ def test_the_error_on_the_rows_fitted_does_not_judge_a_robust_fit(tmp_path):
     assert not re.search("Weight is the Akaike|Weight adds up", text_of(result))
 
 
+def test_a_lone_model_gets_no_warning_about_the_ranking(tmp_path):
+    models = {"m": {"formula": "y ~ x", "method": "robust"}}
+    assert "no likelihood" not in str(
+        as_data(result_of(tmp_path, skewed(), models=models))["warnings"]
+    )
+
+
 def test_a_focus_and_test_rows_name_the_quantile(tmp_path):
     models = {"high": at(0.75, "y ~ x + f"), "low": at(0.25, "y ~ x + f")}
     page = text_of(result_of(tmp_path, skewed(), models=models, focus=["f"], test=0.2, **FOLDS))
     assert "Adjusted quantiles: the 75th percentile" in page
     assert "marginal mean" not in page.lower()
     assert re.search(r"Check loss high 0.75 [\d.]+ low 0.25 [\d.]+ \(no model\) 0.75", page)
+
+
+@pytest.mark.parametrize(
+    ("count", "keys", "repeats"), [(1, {}, 1), (2, {}, 3), (1, {"cv": {"repeats": 2}}, 2)]
+)
+def test_folds_are_repeated_only_to_rank_or_when_asked(tmp_path, count, keys, repeats):
+    models = dict([("a", at(0.5)), ("b", at(0.5, "y ~ z"))][:count])
+    result = result_of(tmp_path, fanning(60), models=models, **keys)
+    assert result.plan.selection.splitting.spec.repeats == repeats
