@@ -94,7 +94,8 @@ class PredictionRule:
             found = own = bands(fit, self.covariance, block, self.limits)
             if stated and (stated is not self.covariance or self.limits):
                 own = bands(fit, stated, block)
-            if fit.model.estimator.quantile:
+            # Only smearing takes any other centre to the mean.
+            if fit.model.estimator.quantile or fit.model.statistic not in ("mean", "median"):
                 found = replace(found, mean=np.full(block.rows, np.nan))
             values = np.array([*found.columns().values(), *(getattr(own, end) for end in _ENDS)])
             if isinstance(fit, OrderedLevels):

@@ -161,6 +161,7 @@ def test_a_robust_fit_is_not_called_the_mean(tmp_path):
     assert "The findings allow for this" in page  # It has no prediction intervals.
     assert not re.search(r"\bmean y|averages|Fitted mean|is the mean for", page)
     assert regpipe.Result(result).predict([{"x": 1}])["fit_is"].tolist() == ["robust mean"]
+    assert as_data(result)["models"][0]["predictions"][0]["mean"] is None
 
 
 def test_the_error_on_the_rows_fitted_does_not_judge_a_robust_fit(tmp_path):
