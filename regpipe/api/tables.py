@@ -9,10 +9,10 @@ from regpipe.api import AnyPath
 from regpipe.errors import InputError, require_known
 from regpipe.report import outline
 from regpipe.report.export import table_files
-from regpipe.report.files import render_report
 from regpipe.report.paper.section import BUILDERS, with_options
 from regpipe.report.render.pages import to_tables
 from regpipe.report.render.table_layout import raw
+from regpipe.report.writers import render_report
 from regpipe.result import StudyResult
 from regpipe.runs.execute import explained
 from regpipe.study.pipeline import formats_of

@@ -7,7 +7,7 @@ from typing import Annotated, get_args
 
 import typer
 
-from regpipe import progress
+from regpipe import forks, progress
 from regpipe.cli.terminal import say, show_error, show_groups, show_results
 from regpipe.errors import InputError, RegpipeError, listing, located
 from regpipe.runs.batch import exit_code, run_pipeline, workers
@@ -177,6 +177,7 @@ def _run(
     results = list[Result]()
     with (
         workers(pipeline, cluster) as pool,
+        forks.allowed(pool is None and cluster is None),
         progress.shown(not quiet and sys.stderr.isatty()),
     ):
         try:

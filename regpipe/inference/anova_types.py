@@ -11,7 +11,7 @@ from regpipe.formula.design import with_sum_contrasts
 from regpipe.inference.anova import MOST_TERMS, AnovaRow, by_wald, with_terms
 from regpipe.inference.nested import Test, deviance_test, nested_test, wald_test
 from regpipe.models import Covariance, Nestable, SharedQR
-from regpipe.models.linear_algebra import triangle
+from regpipe.models.linear_algebra import independent, triangle
 
 # A table is left out if its refits would pass over more cells of the design than this.
 MOST_WORK = 2e7
@@ -58,9 +58,13 @@ def type3(
     if fit.rank < len(design.columns) or fit.n * fit.rank > most_work:
         return ()
     coded = with_sum_contrasts(design)
+    few = SharedQR(qr.sample.thinned(20 * fit.rank))
+    is_linear = isinstance(fit, Nestable) and fit.sequential() is not None and not design.absorbed
+    if is_linear and len(independent(few.of([*fit.columns]))[0]) == fit.rank:
+        qr = few  # Any rows of full rank show how one coding is made of the other.
     qr.expect([[*fit.model.columns, *coded.columns]])
     try:
-        tests = {labels[t]: _last(covariance, coded, t, qr) for t in inner}
+        tests = {labels[t]: _last(covariance, coded, t, qr, is_linear) for t in inner}
     except Unfittable:
         return ()
     return tuple(replace(row, test=tests.get(row.term, row.test)) for row in second)
@@ -106,12 +110,18 @@ def _by_robust_wald(covariance: Covariance, term: int, above: list[int]) -> Test
     return wald_test(covariance, uncorrelated, uncorrelated @ fit.estimates)
 
 
-def _last(covariance: Covariance, coded: Design, term: int, qr: SharedQR) -> Test:
+def _last(covariance: Covariance, coded: Design, term: int, qr: SharedQR, is_linear: bool) -> Test:
     """Test the columns of one term of `coded`, which spans the same space as the fit's design."""
     fit, is_own = covariance.fit, np.equal(coded.assign, term)
-    if isinstance(fit, Nestable) and not fit.completions:
+    if isinstance(fit, Nestable) and not (fit.completions or is_linear):
         without = fit.refit(coded.keeping(np.flatnonzero(~is_own).tolist()), qr)
         return nested_test(without, fit, covariance, qr)
     both = triangle(qr.of([*coded.columns, *fit.columns]))[: fit.rank]
     contrasts = solve_triangular(both[:, : fit.rank], both[:, fit.rank :])[is_own]
-    return wald_test(covariance, contrasts, contrasts @ fit.estimates)
+    if not (is_linear and isinstance(fit, Nestable)) or fit.completions:
+        return wald_test(covariance, contrasts, contrasts @ fit.estimates)
+    root = triangle((contrasts @ fit.inverse_factor).T)
+    squares = float(np.square(solve_triangular(root, contrasts @ fit.estimates, trans="T")).sum())
+    if covariance.is_classical:
+        return deviance_test(squares, len(contrasts), fit)
+    return replace(wald_test(covariance, contrasts, contrasts @ fit.estimates), ss=squares)

@@ -8,7 +8,6 @@ from itertools import chain
 
 import numpy as np
 
-from regpipe.data.reader import read
 from regpipe.errors import Faults, InputError, StudyWarning
 from regpipe.formula import Formula, TermBudget, expand
 from regpipe.formula import read as column_named
@@ -116,6 +115,8 @@ def _with_indicators(entry: Entry, dataset: Dataset) -> Entry:
 
 def read_data(study: Study, written: ParsedStudy, specs: Mapping[str, ColumnSpec]) -> Table:
     """Read the study's `data`. Refuse text that shows no sign of being it, without quoting any."""
+    from regpipe.data.reader import read  # Another process may have read it, and this need not.
+
     table = read(study.spec.data, study.folder, specs, written.wanted(study))
     nodes = [
         *(node for _, node in written.mentions(study)),

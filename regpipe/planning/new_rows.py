@@ -3,8 +3,6 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
-from regpipe.data.formats.dataframe import from_records
-from regpipe.data.reader import read
 from regpipe.errors import Faults, InputError, listing
 from regpipe.formula import no_column
 from regpipe.inference.domain import conformed
@@ -47,6 +45,11 @@ def in_notation(notation: Mapping[str, str], source: DataSource) -> DataSource:
 def new_rows(study: Study, fitted: Table) -> Table | None:
     """Read what the study lists under `predict`."""
     wanted, faults, table = study.spec.predict, Faults(), None
+    if not wanted:
+        return None
+    from regpipe.data.formats.dataframe import from_records
+    from regpipe.data.reader import read
+
     if isinstance(wanted, tuple):
         _check_keys(study, wanted, fitted, faults)
     with faults.at(study.where("predict")):
@@ -54,7 +57,7 @@ def new_rows(study: Study, fitted: Table) -> Table | None:
             table = read(
                 in_notation(notation_of(study), wanted), study.folder, types_of(study, fitted)
             )
-        elif wanted:
+        else:
             table = from_records(wanted, types_of(study, fitted), "predict")
     faults.raise_any()
     table = table and of_group(study, table)

@@ -8,7 +8,6 @@ from typing import TypeAlias
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from regpipe.data.reader import read
 from regpipe.inference.predictions import PredictionRule, known_groups
 from regpipe.models import GroupEffects
 from regpipe.planning.new_rows import in_notation, require, require_within, with_lags
@@ -30,6 +29,8 @@ class Reading:
     everything: bool = False  # Whether a large file's other columns are wanted too.
 
     def read(self, source: DataSource) -> Table:
+        from regpipe.data.reader import read
+
         wanted = None if self.everything else self.specs
         return read(in_notation(self.notation, source), Path(), self.specs, wanted)
 

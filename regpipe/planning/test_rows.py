@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from regpipe.data.reader import read
 from regpipe.errors import InputError, listing
 from regpipe.formula.groups import ranks
 from regpipe.formula.syntax import Node, deparse
@@ -26,6 +25,8 @@ def with_test_file(
     """Put the rows of any test file below the data's own, so that they are prepared alike."""
     if not (study.spec.test and (source := study.spec.test.file)):
         return table
+    from regpipe.data.reader import read
+
     needed = [name for name in (*needed, study.spec.by or "") if name in table.columns]
     other = read(
         in_notation(notation_of(study), source), study.folder, types_of(study, table), table.columns

@@ -201,7 +201,7 @@ def execute_document(
 def _files(
     document: DocumentFile, memory: Memory, formats: Collection[Format]
 ) -> tuple[dict[str, bytes], RegpipeError | None]:
-    from regpipe.report.files import render_report
+    from regpipe.report.writers import render_report
 
     report = assembled(document, memory)
     report.front["failed"] = [

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from regpipe.errors import RegpipeError
+from regpipe.runs.head_start import head_start
 from regpipe.runs.rerun_checks import COMPARING, too_old
 from regpipe.runs.store.baseline import last_passed
 from regpipe.runs.store.folder import OWNER, claimed, keep_line_ends, locate, locked, owns
@@ -64,7 +65,8 @@ def execute(
     with explained(folder):
         place = locate(folder, origin(study))
         if not owns(origin(study), place):  # A faulty study then leaves nothing behind.
-            return _save(_run(study), folder, formats, force)
+            with head_start(study, formats) as table:
+                return _save(_run(study, table), folder, formats, force)
         inputs = inputs_now(study)
         last, damage = History(place).latest()
         if not force and last and _is_reusable(last, inputs, formats):  # noqa: SIM102
@@ -81,8 +83,9 @@ def execute(
                 fetched = inputs.model_copy(update={"data": table.sha256})
                 if not force and (reused := _reuse(study, place, fetched, formats)):
                     return reused
-            result = _run(study, table)
-            return _record_and_publish(result, inputs_of(result), place, formats, force)
+            with head_start(study, formats) as read:
+                result = _run(study, table or read)
+                return _record_and_publish(result, inputs_of(result), place, formats, force)
 
 
 def save(result: "StudyResult", folder: Path, formats: Collection[Format]) -> Outcome:

@@ -1,6 +1,7 @@
 """Some rows of a table, visited block by block."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, TypeVar
@@ -109,6 +110,10 @@ class Sample:
         if counts is None and self.counts is not None:
             counts = self.counts[positions]
         return replace(self, index=self.table_rows(positions), counts=counts)
+
+    def apart(self) -> "Sample":
+        """Return these rows with `starts` of their own, so that no other fit sees what they add."""
+        return replace(self, starts={key: copy(value) for key, value in self.starts.items()})
 
     def where(self, keep: Mask) -> "Sample":
         return self if keep.all() else self.take(np.flatnonzero(keep))

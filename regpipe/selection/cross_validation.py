@@ -14,6 +14,8 @@ from regpipe.sample.filling import relearned
 from regpipe.selection.candidates import Splitting
 from regpipe.table import Array, Indices
 
+MOST_FORKED = 200_000  # Rows. More keep the cores busy with their blocks.
+LEAST_FORKED = 40_000  # The work that pays for a second process.
 MOST_PARTS = 500  # Enough to estimate the variance of a total.
 
 

@@ -6,17 +6,20 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from regpipe import progress
+from regpipe.forks import shared
+from regpipe.formula import Formula
 from regpipe.models import SharedQR, pass_work
 from regpipe.models.covariance import Clusters
 from regpipe.sample.blocks import Sample
 from regpipe.selection import cross_validation as cv
-from regpipe.selection.candidates import Splitting
+from regpipe.selection.candidates import Candidate, Splitting
 from regpipe.selection.comparison import Comparison, winner_on
 from regpipe.selection.confidence_set import confidence_set
 from regpipe.selection.quantiles import CHECK_LOSS
 from regpipe.selection.ranking import RankedModel, failed_rivals
 from regpipe.selection.validation import Validation, validate
 from regpipe.study.schema import Stability as Settings
+from regpipe.table import Indices
 
 # Work is counted from the size of each step, in rough microseconds, and never read from a clock.
 BOOTSTRAP_BUDGET = 600_000
@@ -24,6 +27,20 @@ VALIDATION_BUDGET = 400_000
 HELD_OUT_BUDGET = 2_000_000
 MIN_RESAMPLES = 30
 MIN_UNITS = 10
+MOST_DRAWN = 5_000_000  # Counts of rows or groups held at once, over a batch of resamples.
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class _Winner:
+    """What is kept of the candidate that won in a resample."""
+
+    identity: tuple[object, ...]
+    text: str
+    formula: Formula
+
+    @staticmethod
+    def of(candidate: Candidate) -> "_Winner":
+        return _Winner(candidate.identity, candidate.text, candidate.formula)
 
 
 @dataclass(frozen=True, slots=True)
@@ -176,35 +193,45 @@ def _bootstrap(comparison: Comparison, sample: Sample, settings: Settings) -> Bo
     splitting = comparison.repeatable.splitting
     unit = cv.clusters(sample, splitting)
     count, rng = int(unit.max()) + 1, np.random.default_rng([splitting.seed, 1 << 20])
-    winners, spent = list[RankedModel](), 0.0
+
+    def repeat_on(times: Indices) -> tuple[_Winner | None, float]:
+        counts = times[unit]
+        qr = SharedQR(sample.take(np.flatnonzero(counts), counts[counts > 0].astype(float)).apart())
+        winner = winner_on(comparison, qr)
+        return _Winner.of(winner.candidate) if winner else None, qr.work
+
+    found, spent, size = list[_Winner | None](), 0.0, fewest
     with progress.track("Repeating the selection", settings.resamples) as advance:
-        for drawn in range(settings.resamples):
-            if drawn >= fewest and spent > budget:
-                break
-            counts = np.bincount(rng.integers(count, size=count), minlength=count)[unit]
-            qr = SharedQR(sample.take(np.flatnonzero(counts), counts[counts > 0].astype(float)))
-            if winner := winner_on(comparison, qr):
-                winners.append(winner)
-            spent += qr.work
-            advance(1)
-    if 2 * len(winners) <= drawn:
+        while size := min(size, settings.resamples - len(found), max(MOST_DRAWN // count, 1)):
+            draws = [
+                np.bincount(rng.integers(count, size=count), minlength=count) for _ in range(size)
+            ]
+            pays = sample.rows <= cv.MOST_FORKED and size * comparison.work > cv.LEAST_FORKED
+            for winner, work in shared(repeat_on, draws, advance, pays):
+                if len(found) < fewest or spent <= budget:
+                    found.append(winner)
+                    spent += work
+            affordable = 0 if spent > budget else 1 + int((budget - spent) * len(found) / spent)
+            size = max(fewest - len(found), affordable)
+    winners = [winner for winner in found if winner]
+    if 2 * len(winners) < len(found):
         return "most resamples had too few different rows to repeat the selection."
     return _tally(winners, comparison)
 
 
-def _tally(winners: list[RankedModel], comparison: Comparison) -> Bootstrap:
+def _tally(winners: list[_Winner], comparison: Comparison) -> Bootstrap:
     ranked = [s for s in comparison.standings if s.rank]
     by_name = {s.name: s.candidate for s in ranked}
     own = {s.candidate.identity: by_name[s.same_as or s.name] for s in reversed(ranked)}
-    others = {w.candidate.identity: w.candidate for w in winners}
-    tally = Counter(own.get(key, others[key]) for key in (w.candidate.identity for w in winners))
+    others = {winner.identity: winner for winner in winners}
+    tally = Counter(own.get(w.identity, others[w.identity]) for w in winners)
     wins = tuple(
-        Win(c.name if c.identity in own else None, c.text, count / len(winners))
+        Win(c.name if isinstance(c, Candidate) else None, c.text, count / len(winners))
         for c, count in tally.most_common()
     )
-    formulas = [c.formula for c in (*by_name.values(), *others.values())]
+    formulas = [*(c.formula for c in by_name.values()), *(w.formula for w in others.values())]
     labels = {term: f.label(term) for f in reversed(formulas) for term in f.terms}
     kept = Counter(dict.fromkeys((term for f in formulas for term in f.terms), 0))
-    kept.update(term for winner in winners for term in winner.candidate.formula.terms)
+    kept.update(term for winner in winners for term in winner.formula.terms)
     terms = {labels[term]: count / len(winners) for term, count in kept.most_common()}
     return Bootstrap(len(winners), wins, terms)

@@ -6,6 +6,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from regpipe import progress
+from regpipe.forks import shared
 from regpipe.formula import INTERCEPT, ONE, Design
 from regpipe.models import Fit, LinearPredictor, Model, SharedQR, WeightedQR, fit_all
 from regpipe.models.prediction_error import total_squares
@@ -45,17 +46,31 @@ def validate(comparison: Comparison, winner: RankedModel, sample: Sample) -> Val
     # The number of repeats is never left to the budget, or the verdict would depend on it.
     repeated = cv.repeats(splitting) if "repeats" in splitting.spec.model_fields_set else 1
     gains, tested = np.zeros(sample.table.rows), np.zeros(sample.table.rows, dtype=bool)
+
+    def repeat_in(fold: tuple[SharedQR, Sample]) -> tuple[Array, Array] | None:
+        training, test = SharedQR(fold[0].sample.apart(), fold[0].parts), fold[1]
+        chosen = winner_on(comparison, training)
+        if chosen is None or chosen.fit is None:
+            return None
+        error = cv.held_out([chosen.fit], training, test)[0]
+        sums = np.array([error, _null_error(model, training, test), cv.total_weight(test)])
+        return sums, _gains(chosen.fit, training, test)
+
     with progress.track("Validating the selection", repeated * splitting.spec.folds) as advance:
         for repeat in range(repeated):
-            for training, test in cv.splits(SharedQR(sample), splitting, repeat):
-                chosen = winner_on(comparison, training)
-                if chosen is None or chosen.fit is None:
-                    return "some folds had too few rows to repeat the selection."
-                error = cv.held_out([chosen.fit], training, test)[0]
-                errors.append((error, _null_error(model, training, test), cv.total_weight(test)))
-                gains[test.index] += _gains(chosen.fit, training, test) / repeated
-                tested[test.index] = True
-                advance(1)
+            folds = cv.splits(SharedQR(sample), splitting, repeat)
+            # The first fold factorises the rows for all. Many rows are held one fold at a time.
+            is_small = sample.rows <= cv.MOST_FORKED
+            for batch in ([next(folds)], [*folds]) if is_small else ([fold] for fold in folds):
+                pays = len(batch) * comparison.work > cv.LEAST_FORKED
+                for (_, test), found in zip(
+                    batch, shared(repeat_in, batch, advance, pays), strict=True
+                ):
+                    if found is None:
+                        return "some folds had too few rows to repeat the selection."
+                    errors.append(found[0])
+                    gains[test.index] += found[1] / repeated
+                    tested[test.index] = True
     honest, null, weights = np.array(errors).T
     if np.isnan(null).any():
         return "the null model could not be fitted in some folds."
