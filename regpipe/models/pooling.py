@@ -9,7 +9,7 @@ import numpy as np
 from regpipe.errors import Unfittable, listing
 from regpipe.formula import Design
 from regpipe.models.base import Fit
-from regpipe.models.capabilities import LinearPredictor
+from regpipe.models.capabilities import LinearPredictor, WeightedQR
 from regpipe.models.covariance import Covariance, ErrorSpec
 from regpipe.models.group_effects import GroupEffects, GroupTable, VarianceComponent
 from regpipe.models.linear_algebra import norms, triangle
@@ -62,6 +62,21 @@ def pool(fits: Sequence[Fit]) -> Fit:
     if grouped := [fit.tables for fit in fits if isinstance(fit, GroupEffects)]:
         more["tables"] = tuple(map(_pooled_table, zip(*grouped, strict=True)))
     return replace(averaged(linear, ["estimates", "further"]), **more)
+
+
+def added_parameters(fit: Fit) -> float:
+    """Return tr(W⁻¹B): how many parameters' worth of variance the gaps add to a pooled fit.
+
+    W is the covariance of the estimates within a data set, and B that between data sets.
+    """
+    if not (isinstance(fit, WeightedQR) and fit.rank):
+        return 0.0
+    each = [one for one in fit.completions if isinstance(one, WeightedQR)]
+    moves = np.array([one.all_estimates for one in each]) - fit.all_estimates
+    root = np.nan_to_num(each[0].classical().root(np.eye(moves.shape[1])))
+    units = norms(root).clip(1e-300)
+    scores = np.linalg.lstsq((root / units).T, (moves / units).T, rcond=1e-9)[0]
+    return float(np.square(scores).sum()) / (len(each) - 1)
 
 
 def _pooled_table(tables: Sequence[GroupTable]) -> GroupTable:

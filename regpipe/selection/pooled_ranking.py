@@ -1,4 +1,4 @@
-"""The selection under multiple imputation: each criterion is its mean over the completed sets."""
+"""The selection under multiple imputation, by the criteria's means over the completed sets."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from regpipe import progress
-from regpipe.criteria import CriterionName
+from regpipe.criteria import CRITERIA, CriterionName
 from regpipe.errors import Unfittable
 from regpipe.models import SharedQR
-from regpipe.models.pooling import averaged, pool
+from regpipe.models.pooling import added_parameters, averaged, pool
 from regpipe.selection.candidates import Candidate, Search, Selection
 from regpipe.selection.comparison import Comparison, compare, with_power
 from regpipe.selection.ranking import RankedModel, rank
@@ -83,10 +83,17 @@ def _pooled(standings: Sequence[RankedModel]) -> RankedModel:
         fit = pool([standing.fit for standing in standings if standing.fit])
     except Unfittable as error:
         return RankedModel(first.candidate, reason=str(error))
+    values = {name: float(np.mean([s.values[name] for s in standings])) for name in first.values}
+    added = added_parameters(fit)
+    for name in values:
+        # Cavanaugh and Shumway's: take the likelihood at the pooled estimates, and charge more.
+        if penalty := CRITERIA[name].penalty:
+            each = penalty(fit.k, fit.n) / max(fit.k, 1)
+            values[name] += float(added * (1 + each))
     return RankedModel(
         first.candidate,
         fit,
-        values={name: float(np.mean([s.values[name] for s in standings])) for name in first.values},
+        values=values,
         undefined={name: why for s in standings for name, why in s.undefined.items()},
         rmse=float(np.mean([s.rmse for s in standings])),
         held_out={

@@ -117,7 +117,11 @@ def test_criteria_are_means_and_everything_rests_on_the_pooled_fit(tmp_path):
     result = result_of(tmp_path, survey(), impute=FEW, standard_errors="classical", **keys)
     data, fit, rows = as_data(result), result.chosen.fit, result.chosen.coefficients
     model = models_of(result)["m"]
-    assert model["aic"] == pytest.approx(np.mean([f.as_r_prints("aic") for f in fit.completions]))
+    between = np.cov([one.estimates for one in fit.completions], rowvar=False)
+    root = fit.completions[0].classical().root(np.eye(3))
+    added = np.trace(np.linalg.solve(root.T @ root, between))
+    mean = np.mean([one.as_r_prints("aic") for one in fit.completions])
+    assert model["aic"] == pytest.approx(mean + 3 * added)
     assert rows[1].se > fit.completions[0].classical().se(np.eye(3))[1]
     [finding] = [one for one in data["findings"] if one["predictor"] == "x"]
     assert (finding["ci_low"], finding["p"]) == pytest.approx((rows[1].ci_low, rows[1].p))
