@@ -78,7 +78,7 @@ def publish_groups(
             record = last.model_copy(update={"groups": _states(done, folders)})
         else:
             if {*formats} - {"json", "r"}:
-                from regpipe.report.files import render_report
+                from regpipe.report.writers import render_report
                 from regpipe.runs.groups.page import summary_report
 
                 pages, failure = render_report(summary_report(study, summary), formats)

@@ -1,0 +1,64 @@
+"""A second process saves time, and changes nothing else."""
+
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from regpipe import forks
+from regpipe.errors import InputError
+from tests.helpers import write_study
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux" or forks.CORES < 2, reason="needs to fork")
+
+
+def test_items_are_shared_out_and_come_back_in_order():
+    with forks.allowed():
+        found = forks.shared(lambda i: (i, os.getpid()), range(7), lambda _: None, pays=True)
+    assert [item for item, _ in found] == list(range(7))
+    assert len({process for _, process in found}) > 1
+
+
+def test_nothing_forks_unless_it_is_allowed():
+    assert forks.Fork(os.getpid).result() == os.getpid()
+
+
+def test_this_process_does_the_work_of_a_copy_that_dies():
+    mine = os.getpid()
+
+    def fragile(value):
+        return value if os.getpid() == mine else os._exit(9)
+
+    with forks.allowed(), forks.Fork(fragile, prepare=list) as fork:
+        assert fork.result("done") == "done"
+
+
+def test_a_fault_of_the_input_comes_back_and_is_not_met_twice():
+    def refuse():
+        raise InputError(str(os.getpid()))
+
+    with forks.allowed(), forks.Fork(refuse) as fork, pytest.raises(InputError) as raised:
+        fork.result()
+    assert raised.value.faults != (str(os.getpid()),)
+
+
+@pytest.mark.parametrize("family", ["gaussian", "binomial"])
+def test_one_core_writes_the_same_bytes_as_two(tmp_path, family):
+    rng = np.random.default_rng(3)
+    data = pd.DataFrame(rng.normal(size=(300, 7)), columns=[*"abcdefg"])
+    data["y"] = (data.a + 0.3 * data.b + rng.normal(size=300) > 0) * 1
+    models = {"s": {"subsets": "y ~ ."}}
+    study = write_study(tmp_path, data, models=models, family=family, stability={"budget": 2})
+    for name, cores in (("one", {min(os.sched_getaffinity(0))}), ("all", os.sched_getaffinity(0))):
+        words = ["run", study, "--format", "html", "--out", tmp_path / name, "-q"]
+        subprocess.run(
+            [sys.executable, "-m", "regpipe", *words],
+            check=True,
+            preexec_fn=lambda own=cores: os.sched_setaffinity(0, own),
+        )
+    for file in ("results.json", "report.html"):
+        one, other = ((tmp_path / name / "study" / file).read_bytes() for name in ("one", "all"))
+        assert one == other
