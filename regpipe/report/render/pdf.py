@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 import sys
 import warnings
 from collections.abc import Iterator
@@ -11,6 +12,8 @@ from typing import Any
 from regpipe.charts.fast.scene import Scene
 from regpipe.errors import RegpipeError
 
+_BEFORE_END = re.compile(r"(?<![ \n])[ \n]++(?=</(?:p|li|figcaption)>)")
+_BEFORE_INLINE = re.compile(r"([ \n][^<> \n]++)[ \n]++(?=<(?:a|code|em|strong|span)\b)")
 _INSTALL_PANGO = """\
 A PDF needs the Pango library, which was not found. Install it and run again:
   Debian, Ubuntu  sudo apt install libpango-1.0-0 libpangoft2-1.0-0 libharfbuzz-subset0
@@ -41,11 +44,17 @@ class PdfWriter:
         texts: TextCache = {}
         images = {address: SceneImage(scene, texts) for address, scene in self._scenes.items()}
         fetcher = self._weasyprint.URLFetcher(allowed_protocols={"data"})
-        document = self._weasyprint.HTML(string=page, url_fetcher=fetcher)
+        document = self._weasyprint.HTML(string=_without_last_spaces(page), url_fetcher=fetcher)
         # Where HarfBuzz cannot subset fonts, fontTools does, and stamps them with the time.
         with _environment(SOURCE_DATE_EPOCH="0"), font_configuration() as fonts:
             pdf: bytes = document.write_pdf(pdf_variant="pdf/ua-1", cache=images, font_config=fonts)
         return pdf
+
+
+def _without_last_spaces(page: str) -> str:
+    """Where only its last space overflows a line, WeasyPrint breaks a text after its first word."""
+    page = _BEFORE_END.sub("", page)
+    return _BEFORE_INLINE.sub(r"\1<span> </span>", page)
 
 
 def _import_weasyprint() -> Any:

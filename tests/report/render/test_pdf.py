@@ -18,6 +18,7 @@ from regpipe.charts.spec import Axis, Band, Chart, Line, Panel, Points
 from regpipe.report import outline
 from regpipe.report.content import Column, Figure, Report, Table
 from regpipe.report.render.pages import to_html, to_pdf
+from regpipe.report.render.pdf import PdfWriter
 from regpipe.text import Span, code, em
 from tests.helpers import template_in
 from tests.report.pages import holding
@@ -277,3 +278,17 @@ def test_a_chart_in_the_pdf_looks_like_its_image_file(tmp_path):
     )
     assert expected.min() < 100
     assert np.abs(found - expected).max() < 40
+
+
+@pytest.mark.parametrize("end", ["", "<em>x</em>"])
+def test_no_word_is_stranded_where_a_line_is_just_full(end):
+    text = "one two three four five six seven"
+    blocks = (f'<p style="width: {width}px">{text} {end}</p>' for width in range(150, 260, 2))
+    pdf = PdfWriter().print(f"<html lang='en'><title>t</title>{''.join(blocks)}")
+    lines = [
+        line
+        for page in PdfReader(io.BytesIO(pdf)).pages
+        for line in page.extract_text().splitlines()
+    ]
+    assert len(lines) > 55
+    assert "one" not in map(str.strip, lines)
