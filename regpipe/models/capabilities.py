@@ -275,6 +275,10 @@ class Storable(LinearPredictor):
         estimator's options are kept for it too.
         """
 
+    def scoring_state(self) -> dict[str, Any]:
+        """Return any more that predicting needs, which a comparison of runs can do without."""
+        return {}
+
 
 class Restoring(Estimator):
     """The estimator of a `Storable` fit."""

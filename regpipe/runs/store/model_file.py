@@ -45,7 +45,7 @@ def to_bytes(model: ScoringModel) -> bytes:
         "formula": model.formula,
         "columns": [[n, spec.model_dump(exclude_defaults=True)] for n, spec in model.specs.items()],
         "notation": model.notation,
-        "fit": fit_data(rule.fit, nodes),
+        "fit": fit_data(rule.fit, nodes) | rule.fit.scoring_state(),
         "covariance": rule.covariance and _covariance_data(rule.covariance),
         "limits": rule.limits and _limits_data(rule.limits),
         "domain": _domain_data(rule.domain),

@@ -44,10 +44,9 @@ class AbsorbedFit(WithLevels, AbsorbedFactors):
     def null_vector(self) -> Array:
         return self.rows.projection.null_vector
 
-    def state(self) -> dict[str, Any]:
+    def scoring_state(self) -> dict[str, Any]:
         columns = self.model.columns
         return {
-            "absorbed_df": self.absorbed_df,
             "factors": [[factor.grouping.parts, factor.keys] for factor in self.rows.factors],
             "effects": list(zip(columns, self.effects_of(columns).T, strict=True)),
             "sizes": self.rows.projection.sizes,

@@ -37,6 +37,9 @@ class WithLevels(SquaresFit, Storable):
     def null_vector(self) -> Array:
         """Arbitrary effects that sum to 0 in each row that is estimable."""
 
+    def state(self) -> dict[str, Any]:
+        return {"absorbed_df": self.absorbed_df}
+
     @cached_property
     def _column_effects(self) -> Array:
         return self.effects_of(self.columns)
@@ -70,8 +73,8 @@ class StoredLevels(WithLevels):
 
     stored: Mapping[str, Any]
 
-    def state(self) -> dict[str, Any]:
-        return dict(self.stored)
+    def scoring_state(self) -> dict[str, Any]:
+        return {key: self.stored[key] for key in ("factors", "effects", "sizes", "null_vector")}
 
     @cached_property
     def _factors(self) -> list[tuple[Grouping, Array]]:
