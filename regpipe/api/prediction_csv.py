@@ -2,26 +2,29 @@
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from regpipe.data.arrow import Cells, only, texts
 from regpipe.data.hashing import existing_files
 from regpipe.data.parsing.numbers import plain
 from regpipe.data.reader import open_file
-from regpipe.data.scan import ROW_NAMES
+from regpipe.data.scan import ROW_NAMES, Batch
 from regpipe.planning.scoring import Columns
 from regpipe.report.export.table_files import FORMULA
 from regpipe.study.data_keys import DataSource
 from regpipe.table import Array
+from regpipe.workers import CORES, in_order
 
 _FORMULA = f"^{FORMULA.pattern}"
 _SIGNED_NUMBER = r"^\s*[-+][$€£]?[\d.,]+([eE][-+]?\d+)?%?\s*$"
 _CONTROL_CODES = r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]"
 # Arrow would import pandas to convert a Python string.
-_NOTHING, _COMMA, _QUOTE, _APOSTROPHE = texts(["", ",", '"', "'"])
+_NOTHING, _COMMA, _QUOTE, _APOSTROPHE, _NEW_LINE = texts(["", ",", '"', "'", "\n"])
 
 
 def csv_lines(source: DataSource, columns: Columns) -> Iterator[bytes]:
@@ -34,19 +37,33 @@ def csv_lines(source: DataSource, columns: Columns) -> Iterator[bytes]:
     while set(added) & set(names):
         added = [f"predicted_{heading}" for heading in added]
     yield _joined([_written(texts([heading])) for heading in (*names, *added)])
-    start = 0
-    for job in (job for scan in scans for job in scan.jobs(names)):
-        batch = job()
-        rows, start = slice(start, start + batch.rows), start + batch.rows
-        cells = [batch.cells[name] for name in names] + [_cells(c[rows]) for c in columns.values()]
-        yield _joined([_written(column) for column in cells]) if batch.rows else b""
+
+    def batches() -> Iterator[tuple[Batch, slice]]:
+        start = 0
+        for job in (job for scan in scans for job in scan.jobs(names)):
+            if (batch := job()).rows:
+                yield batch, slice(start, start := start + batch.rows)
+
+    def lines(part: tuple[Batch, slice]) -> bytes:
+        batch, rows = part
+        given = [_written(batch.cells[name]) for name in names]
+        return _joined(given + [_fields(values[rows]) for values in columns.values()])
+
+    yield from in_order(lines, batches(), ahead=CORES)
 
 
-def _cells(values: Array | Sequence[str | None]) -> Cells:
+def _fields(values: Array | Sequence[str | None]) -> Cells:
+    """Write predictions as CSV fields. Each different text is written only once."""
     if isinstance(values, np.ndarray):
-        buffers = [None, pa.py_buffer(np.ascontiguousarray(values))]
-        return only(pa.Array.from_buffers(pa.float64(), len(values), buffers), ~np.isnan(values))
-    return texts([value or "" for value in values])
+        return _written(only(_shared(values, pa.float64()), ~np.isnan(values)))
+    places = {text: place for place, text in enumerate(dict.fromkeys(values))}
+    codes = np.fromiter(map(places.__getitem__, values), np.int32, len(values))
+    return _written(texts([text or "" for text in places])).take(_shared(codes, pa.int32()))
+
+
+def _shared(values: NDArray[Any], kind: object) -> Cells:
+    buffers = [None, pa.py_buffer(np.ascontiguousarray(values))]
+    return pa.Array.from_buffers(kind, len(values), buffers)
 
 
 def _written(cells: Cells) -> Cells:
@@ -82,5 +99,7 @@ def _are_numbers(cells: Cells) -> bool:
 
 
 def _joined(fields: list[Cells]) -> bytes:
-    lines = pc.binary_join_element_wise(*fields, _COMMA)
-    return "\n".join([*lines.to_pylist(), ""]).encode()
+    last = pc.binary_join_element_wise(fields[-1], _NOTHING, _NEW_LINE)
+    lines = pc.binary_join_element_wise(*fields[:-1], last, _COMMA)
+    # A new array's texts lie end to end in its last buffer.
+    return bytes(lines.buffers()[2][: pc.sum(pc.binary_length(lines)).as_py()])
