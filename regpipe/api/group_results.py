@@ -5,6 +5,7 @@ from copy import deepcopy
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+from warnings import warn
 
 import pandas as pd
 
@@ -45,6 +46,8 @@ class GroupResults(Mapping[str, Result]):
         """Why each other group has no result."""
         if not self._results:
             raise InputError(*lines(self._data, "problems"))
+        if self.failed:  # Or a loop over the results would pass them by unnoticed.
+            warn("\n".join(lines(self._data, "problems")), stacklevel=3)
 
     @property
     def warnings(self) -> list[str]:
@@ -79,7 +82,7 @@ class GroupResults(Mapping[str, Result]):
         """Predict each row from its own group's model. See `Result.predict`."""
         members = {value: member_of(own, model, average) for value, own in self._fits.items()}
         if not any(member.model for member in members.values()):
-            raise members[next(iter(self))].error or AssertionError
+            raise InputError(str(members[next(iter(self))].error))
         rows = RowsToPredict(new)
         routed = Router(members, self._split.column, reading_of(self._split)).score(rows.read)
         return pd.DataFrame(routed.columns, rows.index)

@@ -10,8 +10,7 @@ from scipy.special import stdtrit
 from regpipe.formula import Expression, Scope
 from regpipe.inference.assumptions import CheckContext, constant_variance, normality, overdispersion
 from regpipe.models import PredictiveDistribution, WeightedQR, family
-from regpipe.models.distributions import NegativeBinomial
-from regpipe.models.mixture_quantile import MAX_COUNT, mixture_quantile
+from regpipe.models.mixture_quantile import negative_binomial_quantile
 from regpipe.table import Array
 
 ROWS_PER_COLUMN = 10  # Of the model for the spread.
@@ -28,16 +27,10 @@ class OverdispersedLimits:
     def __call__(self, eta: Array, se: Array, scope: Scope) -> tuple[Array, Array]:
         mean, error = _mean_and_se(self.fit, eta, se, scope)
         excess = self.alpha * mean**self.power + error**2
-        theta = mean**2 / excess
-        known = (mean < MAX_COUNT) & (theta > 0) & np.isfinite(theta)
-        ends, both = np.full((2, len(mean)), np.nan), np.array([mean[known], theta[known]])
-        for end, tail in zip(ends, _tails(self.fit), strict=True):
-            end[known] = mixture_quantile(_with_own_theta, both, np.ones(1), tail)
-        return ends[0], ends[1]
-
-
-def _with_own_theta(means_and_thetas: Array) -> NegativeBinomial:
-    return NegativeBinomial(means_and_thetas[:1], means_and_thetas[1:])
+        low, high = (
+            negative_binomial_quantile(mean, mean**2 / excess, p) for p in _tails(self.fit)
+        )
+        return low, high
 
 
 @dataclass(frozen=True, eq=False)

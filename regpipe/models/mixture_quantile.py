@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy.special import ndtri
 
-from regpipe.models.distributions import Distribution
+from regpipe.models.distributions import Distribution, NegativeBinomial
 from regpipe.table import Array
 
 MAX_COUNT = 1e12  # Far beyond this mean, neighbouring counts have the same probabilities.
@@ -13,13 +13,13 @@ NEWTON_STEPS = 12
 
 
 def mixture_quantile(
-    distribution: Callable[[Array], Distribution], etas: Array, shares: Array, p: float
+    distribution: Callable[[Array], Distribution], etas: Array, shares: Array, p: float | Array
 ) -> Array:
     """Return each column's quantile, by Newton's method in a bracket, on the rows still open.
 
     `distribution` gives the parts at some columns of `etas`, and `shares` are the parts' weights.
     """
-    law = distribution(etas)
+    law, p = distribution(etas), np.broadcast_to(p, etas.shape[1])
     means, variances = law.stats("mv")
     mean, counts = shares @ means, law.is_discrete
     sd = np.sqrt(shares @ (variances + (means - mean) ** 2))
@@ -36,7 +36,7 @@ def mixture_quantile(
         if not rows.size:
             break
         law, at = distribution(etas[:, rows]), x[rows]
-        short, mass = p - shares @ law.cdf(at), shares @ law.pmf(at)
+        short, mass = p[rows] - shares @ law.cdf(at), shares @ law.pmf(at)
         low[rows[short > 0]], high[rows[short <= 0]] = at[short > 0], at[short <= 0]
         if counts:  # The first guess is usually right, and its own probability shows that.
             is_first = (short <= 0) & (short + mass > 1e-9)
@@ -55,4 +55,15 @@ def mixture_quantile(
             small = np.abs(step) <= 1e-4 * np.minimum(sd[rows], at if positive else np.inf)
             done = (small & (new == at + step)) | (above - below <= 1e-9 * np.abs(new))
         rows = rows[~(done | np.isnan(short))]
+    return found
+
+
+def negative_binomial_quantile(mean: Array, theta: Array, p: float | Array) -> Array:
+    """Return each row's quantile, or NaN where its parameters are out of reach."""
+    found, p = np.full(len(mean), np.nan), np.broadcast_to(p, len(mean))
+    known = (mean < MAX_COUNT) & (theta > 0) & np.isfinite(theta) & np.isfinite(p)
+    both = np.array([mean[known], theta[known]])
+    found[known] = mixture_quantile(
+        lambda own: NegativeBinomial(own[:1], own[1:]), both, np.ones(1), p[known]
+    )
     return found

@@ -29,7 +29,7 @@ def _further_faults(rest: Study | None) -> tuple[str, ...]:
     if rest is None:
         return ()
     try:
-        if _lost(rest) <= _INERT:
+        if _lost(rest) <= _INERT and not rest.spec.by:
             from regpipe.planning.plan import plan
 
             plan(rest)

@@ -92,6 +92,8 @@ def test_derive_lags_and_further_files_are_within_the_group():
     )  # fmt: skip
     assert list(found.groups.rows_used) == [39, 39, 39]
     assert found.coefficients.estimate["Denver", "(Intercept)"] == pytest.approx(8.5, abs=0.4)
+    next_week = {"city": ["Denver", "Chicago"], "week": 40, "x": 1.5}
+    assert list(found.predict(next_week).fit) == pytest.approx([8.5, 13], abs=0.6)
     new = [{"city": "Denver", "x": 1}]
     found = regpipe.compare(data, ["y ~ x"], by="city", test="t.csv", predict=new)
     assert [own.to_dict()["data"]["rows_held_back"] for own in found.values()] == [5, 5, 5]
@@ -203,6 +205,18 @@ def test_refusals(keys, message, monkeypatch):
     monkeypatch.setattr(groups, "MOST_GROUPS", 50)
     with pytest.raises(InputError, match=message):
         regpipe.compare(rows(), ["y ~ w"], **keys)
+
+
+def test_a_faulty_key_is_the_only_fault():
+    assert len(run(rows(), seed="one").faults) == 1
+
+
+def test_python_warns_of_a_group_that_fails():
+    with pytest.warns(UserWarning, match="city = New York: no candidate"):
+        found = regpipe.compare(rows()[:81], ["y ~ x"], by="city")
+    assert (list(found), list(found.failed)) == (["Chicago", "Denver"], ["New York"])
+    assert len(found.plot().axes) == 1
+    assert "New York" in repr(found)
 
 
 def test_holm_and_cochran_are_rs():

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 from scipy.linalg import block_diag
-from scipy.special import expit, nbdtrik
+from scipy.special import expit
 
 from regpipe.errors import InputError, Unfittable, listing
 from regpipe.formula import ONE, Design, Expression, Scope
@@ -24,6 +24,7 @@ from regpipe.models.families import Family, NegativeBinomial, family
 from regpipe.models.joint import FurtherRows, JointFit, Part, orthonormal_axes, require_room
 from regpipe.models.kinds.glm.negative_binomial import digamma_gaps
 from regpipe.models.kinds.glm.totals import saturated_likelihood, totals
+from regpipe.models.mixture_quantile import negative_binomial_quantile
 from regpipe.models.newton import Derivatives, Peak, Predictor, RowLikelihood, maximise
 from regpipe.models.qr import SharedQR
 from regpipe.sample.blocks import Block
@@ -170,7 +171,7 @@ class ZeroInflatedFit(JointFit, PredictiveDistribution):
         with np.errstate(all="ignore"):
             theta = 1 / np.expm1(np.log1p(1 / self.theta) + se**2).clip(1 / MOST_THETA, 1e6)
             tails = (np.array([[1 - level], [1 + level]]) / 2 - always) / (1 - always)
-            ends = np.ceil(nbdtrik(tails.clip(1e-12), theta, theta / (theta + mu)) - 1e-9).clip(0)
+            ends = [negative_binomial_quantile(mu, theta, p) for p in tails.clip(1e-12)]
         low, high = np.where(tails <= 0, 0, ends)
         return low, high
 

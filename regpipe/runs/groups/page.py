@@ -6,13 +6,14 @@ from typing import Any
 import numpy as np
 
 from regpipe import formatting
-from regpipe.charts.spec import Axis, Chart, Intervals, Layer, Panel, Rule
+from regpipe.charts.spec import Axis, Band, Chart, Intervals, Layer, Line, Panel, Rule
 from regpipe.report import author_texts, naming
 from regpipe.report.content import Column, Data, Figure, Report, Table
 from regpipe.report.render.images import as_logo
 from regpipe.runs.groups.coefficients import Row, is_slope
 from regpipe.runs.groups.running import by_message
 from regpipe.study.study import Study
+from regpipe.table import Array
 from regpipe.text import Link, Text, abridged, code, series
 
 MOST_NAMED = 40  # Groups on the forest plot's axis.
@@ -109,7 +110,7 @@ def _across(summary: Mapping[str, Any], fitted: int) -> Data:
     values = [group["name"] for group in summary["groups"] if group["chosen"]]
     facts = {key: value for key, value in across.items() if key != "coefficients"}
     is_named = len(values) <= MOST_NAMED
-    about = {"shown": len(shown), "terms": len(terms), "named": is_named}
+    about = {"shown": len(shown), "terms": len(terms)}
     panels = [_forest(term, values) if is_named else _caterpillar(term) for term in shown]
     untested = [t for t in terms if t["compared"] < len(t["groups"]) > 1]
     return facts | {
@@ -181,19 +182,21 @@ def _estimates(
     return Table("coefficients", columns, about, sortable=True, numbers=numbers)
 
 
-def _intervals(rows: Sequence[Row], places: Sequence[int]) -> list[Layer]:
-    numbers = np.array([[r["estimate"], r["ci_low"], r["ci_high"]] for r in rows], dtype=float)
-    return [Intervals(numbers[:, 0], numbers[:, 1], numbers[:, 2], at=places)]
+def _numbers(rows: Sequence[Row]) -> tuple[Array, Array, Array]:
+    found = np.array([[r["estimate"], r["ci_low"], r["ci_high"]] for r in rows], dtype=float)
+    return found[:, 0], found[:, 1], found[:, 2]
 
 
 def _forest(term: Row, values: list[str]) -> Panel:
-    layers = _intervals(term["groups"], [values.index(row["group"]) for row in term["groups"]])
+    places = [values.index(row["group"]) for row in term["groups"]]
     zero = [Rule(x=0)] if is_slope(term["term"]) else []
-    return Panel([*zero, *layers], Axis(), Axis(categories=[*map(_name, values)]), term["term"])
+    layers: list[Layer] = [*zero, Intervals(*_numbers(term["groups"]), at=places)]
+    return Panel(layers, Axis(), Axis(categories=[*map(_name, values)]), term["term"])
 
 
 def _caterpillar(term: Row) -> Panel:
-    rows = sorted(term["groups"], key=lambda row: row["estimate"])
-    zero = [Rule(y=0)] if is_slope(term["term"]) else []
-    layers = _intervals(rows, range(1, len(rows) + 1))
-    return Panel([*zero, *layers], Axis("Groups, in order", "count"), Axis(), term["term"])
+    """Draw the intervals as one band: so many lines would hide the estimates."""
+    estimates, low, high = _numbers(sorted(term["groups"], key=lambda row: row["estimate"]))
+    x, zero = np.arange(1, len(low) + 1), [Rule(y=0)] if is_slope(term["term"]) else []
+    layers: list[Layer] = [Band(x, low, high), *zero, Line(x, estimates, colour=0)]
+    return Panel(layers, Axis("Groups, by estimate", "count"), Axis(), term["term"])
