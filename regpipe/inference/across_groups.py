@@ -26,6 +26,16 @@ def homogeneity(estimates: Array, se: Array, df: Array) -> float:
     return float(chdtrc(len(estimates) - 1, sums[best]))
 
 
+def moderated(se: Array, rows: Array) -> Array:
+    """Raise each error that is small for its rows half-way to the median, on a log scale.
+
+    Under skewed errors, the groups that missed the long tail have estimates that are off and
+    errors that are too small, which over many groups would pass for a difference.
+    """
+    usual = np.median(se * np.sqrt(rows)) / np.sqrt(rows)
+    return np.maximum(se, np.sqrt(se * usual))
+
+
 def holm(p: Array) -> Array:
     """Return the p-values adjusted for their number, as R's p.adjust()."""
     order, adjusted = np.argsort(p), np.empty(len(p))

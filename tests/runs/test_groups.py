@@ -15,7 +15,7 @@ from typer.testing import CliRunner
 import regpipe
 from regpipe.cli.app import app
 from regpipe.errors import ChecksFailed, InputError
-from regpipe.inference.across_groups import holm, homogeneity
+from regpipe.inference.across_groups import holm, homogeneity, moderated
 from regpipe.planning import groups
 from regpipe.runs.batch import run_pipeline
 from regpipe.runs.tasks import processes
@@ -224,6 +224,11 @@ def test_holm_and_cochran_are_rs():
     assert holm(np.array([0.01, 0.04, 0.03])) == pytest.approx([0.03, 0.06, 0.06])
     p = homogeneity(np.array([0.0, 2, 4]), np.ones(3), np.full(3, np.inf))
     assert p == pytest.approx(np.exp(-4))
+
+
+def test_only_an_error_that_is_small_for_its_rows_is_raised():
+    found = moderated(np.array([1, 1, 0.25, 4, 0.1]), np.array([10, 10, 10, 10, 1000]))
+    assert found == pytest.approx([1, 1, 0.5, 4, 0.1])
 
 
 def test_claims_allow_for_the_number_of_groups():

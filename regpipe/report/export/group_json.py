@@ -31,6 +31,7 @@ def group_json(result: StudyResult) -> dict[str, Any]:
                 {
                     "name": candidate.name,
                     "formula": candidate.text,
+                    "rows": found[0].n,
                     "searched": candidate.was_searched,
                     "chosen": bool(
                         chosen and is_own and (chosen.name == candidate.name or not peers[1:])

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from regpipe.formula import INTERCEPT
-from regpipe.inference.across_groups import holm, homogeneity, two_sided
+from regpipe.inference.across_groups import holm, homogeneity, moderated, two_sided
 from regpipe.table import Array
 
 Row: TypeAlias = dict[str, Any]
@@ -27,7 +27,7 @@ def compare_coefficients(groups: Mapping[str, Sequence[Row]], level: float) -> R
     for value, model in fits.items():
         for row in model["coefficients"]:
             if row["estimate"] is not None:
-                by_term[row["term"]].append({"group": value, **row})
+                by_term[row["term"]].append({"group": value, "rows": model["rows"], **row})
     terms = [_term(term, rows, level) for term, rows in by_term.items()]
     tested = [term for term in terms if term["p"] is not None]
     for term, p in zip(tested, holm(np.array([t["p"] for t in tested])).tolist(), strict=True):
@@ -57,7 +57,9 @@ def _term(term: str, rows: list[Row], level: float) -> Row:
     codings = Counter(row["coding"] for row in known)
     usual = min(codings, key=lambda coding: (-codings[coding], coding), default=None)
     alike = [row for row in known if row["coding"] == usual and codings[usual] > 1]
-    p = homogeneity(*_arrays(alike)) if alike else None
+    estimates, se, df = _arrays(alike)
+    sizes = np.array([row["rows"] for row in alike])
+    p = homogeneity(estimates, moderated(se, sizes), df) if alike else None
     for row in rows:
         is_compared = row.pop("coding") == usual and row["se"] is not None and bool(alike)
         row |= {"ci_low": None, "ci_high": None, "p": None, "clear": False, "compared": is_compared}
