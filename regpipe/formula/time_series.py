@@ -57,7 +57,9 @@ class Stack:
     suffixes: tuple[str, ...]
 
     def __call__(self, *columns: Column) -> Column:
-        return Column(np.column_stack([c.values for c in columns]), levels=self.suffixes)
+        # An effect varies some of them, and holds each of the others at one value.
+        parts = np.broadcast_arrays(*(column.values for column in columns))
+        return Column(np.column_stack(parts), levels=self.suffixes)
 
 
 def fourier(
