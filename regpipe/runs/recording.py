@@ -2,27 +2,25 @@
 
 import json
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
 import numpy as np
 
 from regpipe.data.hashing import files, hash_bytes
-from regpipe.errors import InputError, RegpipeError, listing
+from regpipe.errors import InputError, RegpipeError
 from regpipe.formula import read
 from regpipe.report.export.results_json import as_json
 from regpipe.report.files import render
 from regpipe.result import StudyResult
 from regpipe.runs import rerun_checks
-from regpipe.runs.changes import row_matching
 from regpipe.runs.changes.compare import RunState, compare, match_rows, state_of
-from regpipe.runs.changes.new_row_errors import Score, score
+from regpipe.runs.changes.following import state_after, with_new_rows
 from regpipe.runs.store import model_file
 from regpipe.runs.store.baseline import find_baseline
 from regpipe.runs.store.history import History, Run
 from regpipe.runs.store.record import Inputs, Record
-from regpipe.runs.store.snapshot import ROWS, SNAPSHOT, Snapshot, identify, take
-from regpipe.runs.store.stored_model import from_data
+from regpipe.runs.store.snapshot import ROWS, SNAPSHOT
 from regpipe.study.pipeline import Format
 
 
@@ -41,16 +39,16 @@ def record(
     found = find_baseline(history, inputs)
     baseline, last, notes = found.run, found.last, found.notes
     before, newest = state_of(baseline) if baseline else None, newest_date(result)
-    snapshot, changes = take(result, before.snapshot.chosen if before else None), None
-    identities, outputs = identify(result, snapshot), {"results.json": as_json(result)}
+    outputs, changes = {"results.json": as_json(result)}, None
     results, failure = json.loads(outputs["results.json"]), None
-    after = RunState(inputs, results, snapshot, identities)
+    after = state_after(result, inputs, results, before)
     if last and not force:
         _refuse_truncated(result, last, after)
     if baseline and before:
         matched = match_rows(before, after)
-        snapshot = replace(snapshot, score=_score(result, before, snapshot, matched))
-        changes = compare(baseline.record, before, replace(after, snapshot=snapshot), matched)
+        after = with_new_rows(after, result, before.snapshot, matched)
+        changes = compare(baseline.record, before, after, matched)
+    snapshot, identities = after.snapshot, after.identities
     wanted, number = result.study.spec.checks, history.next_number()
     failed = rerun_checks.failures(wanted, results, changes) | rerun_checks.too_old(wanted, newest)
     if found.lost:
@@ -83,23 +81,6 @@ def record(
         flags=[finding.text for finding in changes.flags] if changes else [],
     )
     return Recording(made, outputs, state, failure, notes)
-
-
-def _score(
-    result: StudyResult, before: RunState, now: Snapshot, matched: row_matching.Match | str
-) -> Score | str | None:
-    if isinstance(matched, str):
-        return matched
-    sample, then = result.dataset.complete, before.snapshot
-    new = sample.where(np.isin(sample.table_rows(np.arange(sample.rows)), matched.added))
-    if not new.rows:
-        return None
-    if then.chosen is None or then.usual is None:
-        return "that run chose no model, or one with too many coefficients or groups to store."
-    model = from_data(then.models[then.chosen])
-    if retyped := [n for n in model.inputs if now.columns[n].kind != then.columns[n].kind]:
-        return f"the type of {listing(retyped)} has changed."
-    return score(model, then.usual, new)
 
 
 def _refuse_truncated(result: StudyResult, last: Run, after: RunState) -> None:

@@ -101,10 +101,10 @@ def _on_changes(checks: Checks, changes: "Changes") -> Iterator[Failure]:
             continue
         if isinstance(score, str):
             yield key, "no_score", None
-        elif not (unit := 1 if key == "max_new_rmse" else score.expected):
+        elif (error := score.rmse if key == "max_new_rmse" else score.error_ratio) is None:
             yield key, "no_usual_error", None
-        elif score.rmse / unit > limit:
-            yield key, key, score.rmse / unit
+        elif error > limit:
+            yield key, key, error
     if checks.changes and changes.flags:
         yield "changes", "changes", None
 

@@ -82,5 +82,7 @@ def diff(folder: Path, before: int | None = None, after: int | None = None) -> "
     if earlier.record.run != later.record.baseline:
         arrived = isinstance(matched, str) or len(matched.added)
         why = "that needs the data, so it is done only between one run and the next."
-        new = replace(new, snapshot=replace(new.snapshot, score=why if arrived else None))
+        new = replace(
+            new, snapshot=replace(new.snapshot, score=why if arrived else None, arrivals=None)
+        )
     return compare(earlier.record, old, new, matched)

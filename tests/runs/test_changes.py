@@ -115,7 +115,7 @@ def test_rows_of_small_whole_numbers_do_not_collide():
     )
 
 
-def test_a_new_level_is_flagged_and_leaves_old_rows_and_slopes_recognisable(project):
+def test_a_new_level_is_told_and_leaves_old_rows_and_slopes_recognisable(project):
     project.run()
     arrived = week(3)
     arrived.loc[:9, "region"] = "central"  # It sorts first, and so becomes the baseline.
@@ -130,7 +130,7 @@ def test_a_new_level_is_flagged_and_leaves_old_rows_and_slopes_recognisable(proj
 @pytest.mark.parametrize(
     ("spoil", "words"),
     [
-        (lambda new: new.assign(ads=new.ads + 8), "mean of ads moved"),
+        (lambda new: new.assign(ads=new.ads + 8), "ads averages 13.28 in the 60 new rows"),
         (lambda new: new.assign(ads=new.ads.mask(new.index == 3, -5000)), "ads is −5,000"),
         (lambda new: new.assign(ads=new.ads.mask(new.index < 20)), "ads is missing in 11.1%"),
     ],

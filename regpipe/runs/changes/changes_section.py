@@ -106,14 +106,19 @@ def _fit(runs: Sequence[tuple[int, Snapshot]]) -> Figure | None:
     at, axis = [number for number, _ in runs], Axis("Run", "count")
     scores = [s.score if isinstance(s.score, Score) else None for _, s in runs]
     r2 = np.array([snapshot.adj_r2 for _, snapshot in runs], dtype=float)
-    rmse = np.array([score and score.rmse for score in scores], dtype=float)
-    expected = np.array([score and score.expected for score in scores], dtype=float)
+    latest = next(filter(None, reversed(scores)), None)
+    if latest and latest.quantile:
+        own = [score and score.quantile for score in scores]
+        loss, pairs = "check loss", [(q.check_loss, q.expected) if q else (None, None) for q in own]
+    else:
+        loss, pairs = "RMSE", [(s.rmse, s.expected) if s else (None, None) for s in scores]
+    errors, expected = np.array(pairs, dtype=float).T
     panels = []
     if np.isfinite(r2).any():
         layers: list[Layer] = [Line(at, r2, colour=0), Points(at, r2)]
         panels.append(Panel(layers, axis, Axis(), title="Adjusted R²"))
-    if np.isfinite(rmse).any():
+    if np.isfinite(errors).any():
         usual = Line(at, expected, "Expected error", "grey", dashed=True)
-        layers = [usual, Points(at, rmse, "Error on the new rows", 1)]
-        panels.append(Panel(layers, axis, Axis(limits=(0, None)), title="Previous model's RMSE"))
+        layers = [usual, Points(at, errors, "Error on the new rows", 1)]
+        panels.append(Panel(layers, axis, Axis(limits=(0, None)), title=f"Previous model's {loss}"))
     return Figure("fit-by-run", Chart(panels, aspect=0.6)) if panels else None

@@ -1,125 +1,91 @@
-"""A few facts about each column, and what it means when they change."""
+"""How each column changed between two runs, and whether that looks like a fault."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 
-import numpy as np
-
-from regpipe.formula.groups import Grouping
-from regpipe.runs.changes.dependence import design_effect, group_codes
+from regpipe.runs.changes.arrivals import Arrival
+from regpipe.runs.changes.profiles import Profile
 from regpipe.runs.changes.significance import Overlap
-from regpipe.sample.blocks import Block, Sample
-from regpipe.table import Array, Column, Kind, Table
-
-MAX_LEVELS = 500
-MAX_VALUES = 30
-SAMPLED = 4_000
-SAMPLED_IN_GROUPS = 20_000
+from regpipe.runs.changes.stretches import ends
 
 FAR = 3.0  # Widths of the old range. A maximum creeps up as rows arrive, but not like this.
 SHIFTED = 0.5  # Standard deviations, in the mean of the rows that differ.
 MORE_GAPS = 0.05  # Likewise, in their share of gaps.
+BEYOND = 0.75  # Widths of the range of earlier stretches' means.
+SMALLER = 5.0  # A positive mean in larger units lies near zero, which may be few widths away.
+JUMP = 2.0  # Times the largest earlier step, in a series,
+JUMP_SHARE = 0.3  # and this share of its level: a change of units that a wide range would hide.
+MANY = 30  # Independent rows, for their mean to follow the normal curve.
+REWRITTEN = 0.1  # The share of rows edited, from which the means of all rows are compared.
 
 
 @dataclass(frozen=True, slots=True)
-class Profile:
-    """Of all the rows read. `sd` and what follows it come from evenly spread rows."""
-
-    kind: Kind
-    gaps: int
-    levels: Sequence[str] | None = None  # Of a factor, unless they are too many.
-    low: float = 0.0
-    high: float = 0.0
-    mean: float = 0.0
-    sd: float = 0.0
-    values: Sequence[float] | None = None  # The distinct values, if they are few.
-    whole: bool = False
-    ordered: bool = False  # A factor that is, or numbers that only rise or fall, such as a week's.
-    is_grouping: bool = False  # Its values name groups, so new ones are no surprise.
-    design_effect: float = 1.0  # How many times more its mean varies, for the rows' sharing groups.
-    groups: int | None = None  # How many there are, of the grouping that does most to that.
-
-
-def profiles(
-    table: Table, names: Sequence[str], groupings: Sequence[Grouping]
-) -> dict[str, Profile]:
-    def summarise(block: Block) -> list[tuple[float, ...]]:
-        return [_summary(block.frame[name].values) for name in names]
-
-    sample = Sample(table)
-    parts, few = np.array(list(sample.map(summarise, 16))), sample.thinned(SAMPLED).whole.frame
-    found = {name: _profile(few[name], parts[:, j]) for j, name in enumerate(names)}
-    return _within_groups(found, sample, groupings) if groupings else found
-
-
-def _within_groups(
-    columns: Mapping[str, Profile], sample: Sample, groupings: Sequence[Grouping]
-) -> dict[str, Profile]:
-    # Drawn at random, since evenly spread rows may never meet in a group.
-    count, found = min(sample.rows, SAMPLED_IN_GROUPS), dict(columns)
-    block = sample.take(np.sort(np.random.default_rng(0).choice(sample.rows, count, False))).whole
-    for grouping in groupings:
-        codes = group_codes(grouping, block)
-        for name, profile in found.items():
-            effect = 1 + (design_effect(block.frame[name].values, codes) - 1) * sample.rows / count
-            if name in grouping.columns:
-                found[name] = replace(profile, is_grouping=True)
-            elif effect > profile.design_effect:
-                found[name] = replace(profile, design_effect=effect, groups=int(codes.max()) + 1)
-    return found
-
-
-def _summary(values: Array) -> tuple[float, ...]:
-    with np.errstate(all="ignore"):
-        total, gaps = values.sum(), 0
-        if not np.isfinite(total):
-            gaps, values = int(np.isnan(values).sum()), values[np.isfinite(values)]
-            total = values.sum()
-    return gaps, len(values), total, values.min(initial=np.inf), values.max(initial=-np.inf)
-
-
-def _profile(few: Column, parts: Array) -> Profile:
-    gaps, count, total = parts[:, :3].sum(axis=0).tolist()
-    if few.kind == "factor":
-        levels = few.levels if len(few.levels) <= MAX_LEVELS else None
-        return Profile("factor", int(gaps), levels, ordered=few.ordered)
-    values, low, high = few.values[np.isfinite(few.values)], parts[:, 3].min(), parts[:, 4].max()
-    if not len(values) or max(-low, high) > 1e150:
-        return Profile(few.kind, int(gaps))
-    distinct, steps = np.unique(values), np.diff(values)
-    return Profile(
-        few.kind,
-        int(gaps),
-        low=float(low),
-        high=float(high),
-        mean=total / count,
-        sd=float(values.std()),
-        values=distinct.tolist() if len(distinct) <= MAX_VALUES else None,
-        whole=bool((distinct % 1 == 0).all()),
-        ordered=bool((steps >= 0).all() or (steps <= 0).all()),
-    )
+class Shift:
+    column: str
+    what: str
+    flagged: bool
+    figures: Mapping[str, object] = field(default_factory=dict)  # What decided it.
 
 
 def shifts(
-    before: Mapping[str, Profile], after: Mapping[str, Profile], rows: Overlap
-) -> Iterator[tuple[str, str, bool]]:
-    """Yield a column's name, what changed in it, and whether that is flagged."""
-    shared = [name for name in after if name in before]
+    before: Mapping[str, Profile],
+    after: Mapping[str, Profile],
+    arrived: Mapping[str, Arrival] | None,
+    rows: Overlap,
+) -> Iterator[Shift]:
+    """`arrived` is None where the new rows' values are not known."""
+    shared = [name for name, own in after.items() if name in before and not own.is_lag]
     for name in shared:
         old, new = before[name], after[name]
         if old.kind != new.kind:
-            yield name, "kind", True
+            yield Shift(name, "kind", True)
             continue
-        if old.levels is not None and new.levels is not None:
-            if {*new.levels} - {*old.levels}:
-                yield name, "new levels", not new.is_grouping
-            if {*old.levels} - {*new.levels}:
-                yield name, "lost levels", False
+        yield from _in_levels(name, old, new)
         if change := _change_in_gaps(old, new, rows, len(shared)):
-            yield name, "gaps", change > 0
-        if new.kind == "number" and (found := _change_in_values(old, new, rows, len(shared))):
-            yield name, *found
+            yield Shift(name, "gaps", change > 0)
+        rises = old.ordered and new.ordered
+        if new.kind != "number" or not old.sd or rises or new.is_grouping:
+            continue
+        arrival, found = (arrived or {}).get(name), None
+        if arrival and arrival.repeats:
+            yield Shift(name, "frozen", True, {"arrival": arrival})
+        if rows.edited > REWRITTEN * rows.before or (arrived is None and not old.serial):
+            found = _in_all_rows(name, old, new, rows, len(shared))
+        if arrival and not found:
+            found = _in_new_rows(name, old, new, arrival, rows.before - old.gaps, len(shared))
+        beyond = max(old.low - new.low, new.high - old.high) / (old.high - old.low)
+        if found or beyond > 0.5:
+            yield found or Shift(name, "range", beyond > FAR, {"widths": beyond})
+
+
+def narrowed(before: Mapping[str, Profile], after: Mapping[str, Profile]) -> bool:
+    """Tell whether some column has lost values that lay far outside the rest."""
+    pairs = ((before[name], new) for name, new in after.items() if name in before and new.sd)
+    return any(old.high - old.low > (1 + FAR) * (new.high - new.low) for old, new in pairs)
+
+
+def _in_levels(name: str, old: Profile, new: Profile) -> Iterator[Shift]:
+    """One more label is harmless. Another spelling of one, or another set of them, is not."""
+    if old.levels is None or new.levels is None:
+        return
+    gained = [level for level in new.levels if level not in old.levels]
+    lost = [level for level in old.levels if level not in new.levels]
+    if gained:
+        spellings = {_letters(level): level for level in old.levels if _letters(level)}
+        twins = [(own, spellings[_letters(own)]) for own in gained if _letters(own) in spellings]
+        is_other_set = len(gained) > max(2, len(old.levels) / 2) or len(lost) > len(old.levels) / 2
+        flagged = bool(twins) or (is_other_set and not new.is_grouping)
+        figures = {"levels": gained, "twins": twins, "kept": len(old.levels) - len(lost)}
+        yield Shift(name, "new levels", flagged, figures)
+    if lost:
+        yield Shift(name, "lost levels", False, {"levels": lost})
+
+
+def _letters(level: str) -> str:
+    """Drop case, spaces and the marks that join words. Beside digits, a mark has a meaning."""
+    marks = " " if any(map(str.isdigit, level)) else " _.'’"
+    return "".join(letter for letter in level.casefold() if letter not in marks)
 
 
 def _change_in_gaps(old: Profile, new: Profile, rows: Overlap, tests: int) -> float:
@@ -133,17 +99,43 @@ def _change_in_gaps(old: Profile, new: Profile, rows: Overlap, tests: int) -> fl
     return now - was if rows.is_surprising(now - was, se, math.inf, tests) else 0
 
 
-def _change_in_values(
-    old: Profile, new: Profile, rows: Overlap, tests: int
-) -> tuple[str, bool] | None:
-    counts = rows.before - old.gaps, rows.after - new.gaps
-    if not (old.sd and min(counts)) or (old.ordered and new.ordered) or new.is_grouping:
+def _in_all_rows(name: str, old: Profile, new: Profile, rows: Overlap, tests: int) -> Shift | None:
+    counts, change = (rows.before - old.gaps, rows.after - new.gaps), new.mean - old.mean
+    if not min(counts) or abs(change) <= SHIFTED * old.sd * rows.turnover + 1e-9 * abs(old.mean):
         return None
-    beyond = max(old.low - new.low, new.high - old.high) / (old.high - old.low)
-    change, spread = new.mean - old.mean, max(old.sd, new.sd)
-    spread *= math.sqrt(max(old.design_effect, new.design_effect))
+    if not rows.is_surprising(change, *_errors(old, new, counts), tests):
+        return None
+    differ = max(rows.before, rows.after) - rows.shared
+    return Shift(name, "mean", True, {"rows": differ, "sds": change / rows.turnover / old.sd})
+
+
+def _in_new_rows(
+    name: str, old: Profile, new: Profile, arrival: Arrival, earlier: int, tests: int
+) -> Shift | None:
+    counts, change = (earlier, arrival.rows), arrival.mean - old.mean
+    if arrival.rows >= MANY and not old.serial:
+        is_sure = Overlap(*counts, 0).is_surprising(change, *_errors(old, new, counts), tests)
+        figures = {"arrival": arrival, "sds": change / old.sd}
+        return (
+            Shift(name, "new mean", True, figures)
+            if is_sure and abs(change) > SHIFTED * old.sd
+            else None
+        )
+    if arrival.previous is not None and arrival.step:
+        least = max(JUMP * arrival.step, JUMP_SHARE * abs(arrival.previous))
+        if abs(arrival.mean - arrival.previous) > least:
+            return Shift(name, "jump", True, {"arrival": arrival})
+    low, high, single = old.low, old.high, True
+    if old.stretches and 1 < arrival.rows <= earlier / 4:
+        (low, high), single = ends(old.stretches, arrival.rows), False
+    margin = max(BEYOND * (high - low), SHIFTED * old.sd)
+    if low - margin <= arrival.mean <= high + margin and not 0 < arrival.mean < low / SMALLER:
+        return None
+    return Shift(name, "unlike", True, {"arrival": arrival, "ends": (low, high), "single": single})
+
+
+def _errors(old: Profile, new: Profile, counts: tuple[int, int]) -> tuple[tuple[float, float], int]:
+    """Return the standard errors of means of so many rows, and their degrees of freedom."""
+    spread = max(old.sd, new.sd) * math.sqrt(max(old.design_effect, new.design_effect))
     se = spread / math.sqrt(counts[0]), spread / math.sqrt(counts[1])
-    large = abs(change) > SHIFTED * old.sd * rows.turnover + 1e-9 * abs(old.mean)
-    if large and rows.is_surprising(change, se, (old.groups or counts[0]) - 1, tests):
-        return "mean", True
-    return ("range", beyond > FAR) if beyond > 0.5 else None
+    return se, (old.groups or counts[0]) - 1

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ import numpy as np
 from regpipe.criteria import CRITERIA
 from regpipe.models import estimator_for, family
 from regpipe.runs.changes import row_matching
-from regpipe.runs.changes.column_shifts import shifts
+from regpipe.runs.changes.column_shifts import REWRITTEN, narrowed, shifts
 from regpipe.runs.changes.drift import Move, moves
 from regpipe.runs.changes.new_row_errors import WORSE, Score
 from regpipe.runs.changes.significance import Overlap
@@ -22,6 +22,11 @@ from regpipe.templating import plain_text, statements
 
 WORDING = "runs/changes.txt.j2"
 SHRUNK = 0.2  # The share of its rows that the data must lose, on balance, to be flagged.
+# Warnings that come and go as a figure passes a threshold, or that repeat what is told elsewhere.
+FICKLE = frozenset({
+    "aicc", "boxcox", "disagreement", "dropped rows differ", "filled", "gaps", "imputed",
+    "not shown better than null", "not unique", "power without base",
+})  # fmt: skip
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,13 +95,16 @@ def compare(
     since: Record, before: RunState, after: RunState, matched: row_matching.Match | str
 ) -> Changes:
     old, new = before.snapshot, after.snapshot
-    overlap = Overlap(old.rows, new.rows, 0 if isinstance(matched, str) else matched.unchanged)
+    counts = (0, 0) if isinstance(matched, str) else (matched.unchanged, matched.edited)
+    overlap, repaired = Overlap(old.rows, new.rows, *counts), _is_repair(old, new, matched)
+    explained = repaired or _is_series_going_on(old, new, overlap)
     winner = _winner(before.results, after.results)
     model = next((s for s in (new.chosen, old.chosen) if s in old.models and s in new.models), None)
     moved = tuple[Move, ...]()
     if model:
         pair = from_data(old.models[model]), from_data(new.models[model])
         moved = tuple(moves(*pair, new.columns, overlap))
+        moved = tuple(replace(move, flagged=False) for move in moved) if explained else moved
     found = statements(
         WORDING,
         "findings",
@@ -105,7 +113,9 @@ def compare(
         inputs=_inputs(before.inputs, after.inputs),
         matched=matched,
         shrunk=new.rows < (1 - SHRUNK) * old.rows,
-        shifts=shifts(old.columns, new.columns, overlap),
+        shifts=shifts(old.columns, new.columns, new.arrivals, overlap),
+        repaired=repaired,
+        explained=explained,
         winner=winner,
         model=model and new.models[model],
         moves=sorted(moved, key=lambda move: -abs(move.shift)),
@@ -114,6 +124,30 @@ def compare(
         assumptions=_assumptions(before.results, after.results),
     )
     return Changes(since, tuple(Change(*each) for each in found), winner, model, moved, new.score)
+
+
+def _is_repair(old: Snapshot, new: Snapshot, matched: row_matching.Match | str) -> bool:
+    """Tell whether a minority of rows were edited or removed, and the model fits better for it."""
+    was, now = (snapshot.usual and snapshot.usual.rmse for snapshot in (old, new))
+    if isinstance(matched, str) or not (was and now) or matched.cut_short:
+        return False
+    if not old.rows / 2 <= matched.unchanged < old.rows:
+        return False
+    # A window that rolls on removes rows too, so removal needs plainer signs than an edit.
+    is_plain = now * WORSE < was or narrowed(old.columns, new.columns)
+    return now < was and (is_plain or matched.edited > 0)
+
+
+def _is_series_going_on(old: Snapshot, new: Snapshot, rows: Overlap) -> bool:
+    """Tell whether a series gained periods that were scored, and its past is much as it was.
+
+    Its fit then wanders with the seasons by more than tests for independent rows allow, and the
+    new rows' errors already tell whether anything is amiss.
+    """
+    if not (old.usual and old.usual.stretches and new.usual and isinstance(new.score, Score)):
+        return False
+    is_spoilt = rows.edited and (new.usual.rmse or 0) > WORSE * (old.usual.rmse or 0)
+    return not is_spoilt and rows.edited <= REWRITTEN * rows.before
 
 
 def _inputs(old: Inputs, new: Inputs) -> dict[str, object]:
@@ -182,7 +216,11 @@ def _warnings(before: Mapping[str, Any], after: Mapping[str, Any]) -> dict[str, 
     )
     leading = {r[role] for r in (before, after) for role in ("best", "chosen")}
     others = {model["name"] for model in after["models"]} - leading
-    appeared = [(w["text"], w["subject"] not in others) for key, w in new.items() if key not in old]
+    appeared = [
+        (w["text"], w["subject"] not in others and w["kind"] not in FICKLE)
+        for key, w in new.items()
+        if key not in old
+    ]
     return {
         "appeared": sorted(appeared, key=lambda warning: not warning[1]),
         "cleared": [(w["text"], False) for key, w in old.items() if key not in new],

@@ -14,8 +14,8 @@ from regpipe.errors import InputError
 from regpipe.formula import INTERCEPT
 from regpipe.models.families import NORMAL
 from regpipe.models.linear_algebra import norms
-from regpipe.runs.changes.column_shifts import Profile
 from regpipe.runs.changes.new_row_errors import predictable
+from regpipe.runs.changes.profiles import Profile
 from regpipe.runs.changes.significance import Overlap
 from regpipe.runs.store.stored_model import StoredModel, tables_of
 from regpipe.sample.blocks import Block, Sample

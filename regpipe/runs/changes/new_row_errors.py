@@ -5,10 +5,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import fdtrc, ndtr, ndtri, stdtr, stdtrit
 
-from regpipe.models import PredictiveDistribution, Storable, WeightedQR
+from regpipe.models import OrderedLevels, PredictiveDistribution, Storable, WeightedQR
 from regpipe.models.group_effects import GroupEffects
+from regpipe.models.losses import LOSSES
 from regpipe.runs.changes.dependence import Dependence, of_errors
 from regpipe.runs.changes.significance import FALSE_ALARMS
+from regpipe.runs.changes.stretches import SAMPLED, Order, Stretches, ends, stretches
 from regpipe.runs.store.stored_model import StoredModel
 from regpipe.sample.blocks import Block, Sample
 from regpipe.table import Array, Mask
@@ -24,6 +26,10 @@ _MASSES = np.exp(-(_GRID**2) / 2) / np.exp(-(_GRID**2) / 2).sum()
 
 WORSE = 1.25  # The least ratio of errors that is flagged, however certain.
 BIASED = 0.25  # The least bias, in residual standard deviations.
+RECORD = 1.5  # In a series, how many times the figure of its worst earlier stretches is flagged.
+TRIMMED = 0.01  # The share of stretches that are worse still, so that one storm hides nothing.
+SEVERAL = 5  # Among so many new times, one bad one is taken for a passing event,
+GROSS = 20.0  # unless its errors are this many times the usual ones.
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,6 +44,17 @@ class ResidualMoments:
     square: float
     kurtosis: float
     rmse: float | None  # Leave-one-out, in original units. With groups, given their effects.
+    # In a series, those of the residuals and of their squares, held-back rows included.
+    stretches: tuple[Stretches, Stretches] | None = None
+    check_loss: float | None = None  # Of a quantile model.
+
+
+@dataclass(frozen=True, slots=True)
+class QuantileScore:
+    tau: float
+    below: float  # The share of rows at or below their predictions.
+    check_loss: float
+    expected: float | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,27 +72,55 @@ class Score:
     worse: bool
     biased: bool
     level: float = 0.95  # Of the prediction intervals that `coverage` is for.
+    # What the verdicts rest on. Older runs did not keep these.
+    ratio: float | None = None  # The size of the standardised errors, over the usual one.
+    shift: float | None = None  # Their mean, in residual standard deviations.
+    worst: tuple[float, float] | None = None  # The same two, of a series' worst stretches.
+    quantile: QuantileScore | None = None
+
+    @property
+    def error_ratio(self) -> float | None:
+        """Its error as a multiple of the expected one, by the loss that suits it."""
+        own = self.quantile
+        error, expected = (own.check_loss, own.expected) if own else (self.rmse, self.expected)
+        return error / expected if expected else None
 
 
-def residual_moments(fit: Storable, sample: Sample, held_out: float) -> ResidualMoments:
-    """`held_out` is its root mean squared error on rows left out, or NaN."""
-    block = sample.thinned(USUAL_ROWS).whole
+def residual_moments(
+    fit: Storable, sample: Sample, held_out: float, complete: Sample, order: Order
+) -> ResidualMoments:
+    """`held_out` is its root mean squared error on rows left out, or NaN.
+
+    `complete` has the rows that are held back too.
+    """
+    block, series = sample.thinned(USUAL_ROWS).whole, order.of(complete).thinned(SAMPLED).whole
     with np.errstate(all="ignore"):
         eta, shrunk = fit.eta(block), np.sqrt(fit.df_resid / fit.n)
         if not isinstance(fit, WeightedQR) and held_out > 0:  # Its own rows may flatter it more.
             shrunk = min(1, _root_mean_square(_errors(fit, eta, block), block) / held_out)
-        z = fit.scores(eta, block, 0) if _is_integrated(fit) else _scaled(fit, eta, 0, block)[0]
-        z = z / shrunk
+        z, in_order = _residuals(fit, block) / shrunk, _residuals(fit, series) / shrunk
         mean, square, rmse = float(z.mean()), float(np.mean(z**2)), held_out
         kurtosis = float(np.mean(z**4) / square**2)
         if isinstance(fit, GroupEffects):
             # These residuals say nothing of how far new groups will lie.
             mean, square = 0.0, max(square, 1)
             rmse = _root_mean_square(_errors(fit, eta, block), block) / shrunk
-    return ResidualMoments(mean, square, kurtosis, rmse if rmse > 0 else None)
+        in_order, known = in_order[np.isfinite(in_order)] - mean, None
+        if len(in_order) and order.is_serial(in_order):
+            means, squares = (
+                stretches(v, complete.rows, TRIMMED) for v in (in_order, (in_order + mean) ** 2)
+            )
+            known = means, squares
+        loss = _check_loss(fit, eta, block) / shrunk if fit.model.estimator.quantile else None
+    return ResidualMoments(mean, square, kurtosis, rmse if rmse > 0 else None, known, loss)
 
 
-def score(model: StoredModel, own: ResidualMoments, new: Sample) -> Score | str:
+def _residuals(fit: Storable, block: Block) -> Array:
+    eta = fit.eta(block)
+    return fit.scores(eta, block, 0) if _is_integrated(fit) else _scaled(fit, eta, 0, block)[0]
+
+
+def score(model: StoredModel, own: ResidualMoments, new: Sample, order: Order) -> Score | str:
     """Score a model on some rows, or say why that cannot be done."""
     fit = model.fit
     if fit.absorbed_df:
@@ -101,6 +146,14 @@ def score(model: StoredModel, own: ResidualMoments, new: Sample) -> Score | str:
             expected = expected and float(np.hypot(expected, unknown))
         rmse, df = _root_mean_square(errors, block), shared.df(shared.new, fit.df_resid)
         centroid = np.mean(parts.contrasts / spread[:, None], axis=0)
+        sd, quantile = np.sqrt(own.square), None
+        judged = z[_but_for_an_event(z / sd, block, order)] if own.stretches else z
+        ratio, shift = np.sqrt(np.mean(judged**2)) / sd, (judged.mean() - own.mean) / sd
+        worst = _worst(own, new.rows)
+        records = RECORD * np.array(worst or (0, 0))
+        if tau := fit.model.estimator.quantile:
+            below = float(np.average(errors <= 0, weights=block.weights))
+            quantile = QuantileScore(tau, below, _check_loss(fit, eta, block), own.check_loss)
         return Score(
             model=model.name,
             offered=new.rows,
@@ -111,9 +164,30 @@ def score(model: StoredModel, own: ResidualMoments, new: Sample) -> Score | str:
             bias=float(np.average(errors, weights=block.weights)),
             coverage=_coverage(model, sample, z, df),
             level=fit.model.level,
-            worse=_is_worse(z, own, shared, df),
-            biased=_is_biased(z, own, shared, fit, centroid),
+            worse=bool(ratio > records[0]) and _is_worse(z, own, shared, df),
+            biased=bool(abs(shift) > records[1]) and _is_biased(z, own, shared, fit, centroid),
+            ratio=float(ratio),
+            shift=float(shift),
+            worst=worst,
+            quantile=quantile,
         )
+
+
+def _but_for_an_event(z: Array, block: Block, order: Order) -> Mask:
+    """Mark the rows to judge: all but those of the worst time, which may be a storm or a feast."""
+    times = block.values(order.time) if order.time else np.arange(block.rows)
+    _, which, counts = np.unique(times, return_inverse=True, return_counts=True)
+    sizes = np.sqrt(np.bincount(which, z**2) / counts)
+    is_event = len(counts) >= SEVERAL and sizes.max() < GROSS
+    return np.asarray(which != (sizes.argmax() if is_event else -1))
+
+
+def _worst(own: ResidualMoments, rows: int) -> tuple[float, float] | None:
+    """Return the `ratio` and the size of the `shift` in the worst stretches of so many rows."""
+    if own.stretches is None:
+        return None
+    (low, high), (_, square) = (ends(known, rows) for known in own.stretches)
+    return float(np.sqrt(square / own.square)), float(max(-low, high) / np.sqrt(own.square))
 
 
 def predictable(model: StoredModel, block: Block) -> Mask:
@@ -134,12 +208,22 @@ def _scaled(fit: Storable, eta: Array, se: Array | float, block: Block) -> tuple
         return fit.scores(eta, block, 0), np.ones(block.rows)
     weights, residuals = fit.working(eta, block)
     spread = np.sqrt(fit.dispersion / weights + se**2)
+    if fit.residual_type == "scaled" or isinstance(fit, OrderedLevels):
+        # Its working residuals are bounded, and would hide a fault.
+        residuals = fit.scores(eta, block, 0) * np.sqrt(fit.dispersion / weights)
     return residuals / spread, spread
 
 
 def _errors(fit: Storable, eta: Array, block: Block) -> Array:
     y, mean = block.values(fit.model.response.target.expression), fit.mean(eta, block)
-    return np.asarray(y - np.where(np.isnan(mean), fit.centre(eta, block), mean))
+    has_mean = ~np.isnan(mean) & (not fit.model.estimator.quantile)
+    return np.asarray(y - np.where(has_mean, mean, fit.centre(eta, block)))
+
+
+def _check_loss(fit: Storable, eta: Array, block: Block) -> float:
+    y = block.values(fit.model.response.target.expression)
+    losses = LOSSES["check_loss"].of_fit(fit, y, fit.centre(eta, block), block.weights)
+    return float(losses.sum() / block.weights.sum())
 
 
 def _root_mean_square(values: Array, block: Block) -> float:

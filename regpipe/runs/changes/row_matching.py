@@ -25,7 +25,7 @@ _TEXTS_AT_ONCE = 16_384
 
 @dataclass(frozen=True, eq=False)
 class RowHashes:
-    """One hash of each row's values and, where the study has an `id`, one of that."""
+    """One hash of each row's values and, where something identifies the rows, one of that."""
 
     contents: Hashes
     keys: Hashes | None = None
@@ -52,10 +52,14 @@ class Match:
     torn: bool = False  # And that last row differs.
 
 
-def identities(table: Table, names: Sequence[str], key: Column | None) -> RowHashes:
+def identities(
+    table: Table, names: Sequence[str], key: Column | None, places: Sequence[str] = ()
+) -> RowHashes:
+    """Without a `key`, the columns of `places` serve as one if no two rows share them."""
     contents = _hash_rows(table, names)
     if key is None:
-        return RowHashes(contents)
+        keys = _hash_rows(table, places) if places else None
+        return RowHashes(contents, None if keys is None or _repeated(keys) else keys)
     return RowHashes(contents, _hash_rows(Table("", table.rows, {"": key}, ""), [""]))
 
 

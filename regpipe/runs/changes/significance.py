@@ -12,11 +12,12 @@ FALSE_ALARMS = 0.002
 
 @dataclass(frozen=True, slots=True)
 class Overlap:
-    """The numbers of rows in two runs, and of those that are in both."""
+    """The numbers of rows in two runs, and of those that are in both, or were edited."""
 
     before: int
     after: int
     shared: int
+    edited: int = 0
 
     @property
     def turnover(self) -> float:

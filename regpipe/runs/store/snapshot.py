@@ -9,8 +9,15 @@ from regpipe.formula.groups import Grouping
 from regpipe.models import Storable
 from regpipe.result import StudyResult
 from regpipe.runs.changes import row_matching
-from regpipe.runs.changes.column_shifts import Profile, profiles
-from regpipe.runs.changes.new_row_errors import ResidualMoments, Score, residual_moments
+from regpipe.runs.changes.arrivals import Arrival
+from regpipe.runs.changes.new_row_errors import (
+    QuantileScore,
+    ResidualMoments,
+    Score,
+    residual_moments,
+)
+from regpipe.runs.changes.profiles import Profile, profiles
+from regpipe.runs.changes.stretches import Order
 from regpipe.runs.store.history import Run
 from regpipe.runs.store.plain_data import plain, restored
 from regpipe.runs.store.stored_model import can_store, signature, to_data
@@ -23,13 +30,14 @@ ROWS = "rows.bin"
 class Snapshot:
     rows: int
     rows_used: int
-    id: str | None
+    id: str | None  # What identifies a row: the study's `id`, or its `time` and `group`.
     columns: Mapping[str, Profile]  # The file's columns that the models use.
     models: Mapping[str, Mapping[str, Any]]  # By signature: the chosen, and the last run's.
     chosen: str | None  # Its signature, if it is among `models`.
     usual: ResidualMoments | None
     adj_r2: float | None
     score: Score | str | None = None  # Of the baseline's model on this run's new rows.
+    arrivals: Mapping[str, Arrival] | None = None  # Those rows' values, if they are known.
 
     def to_bytes(self) -> bytes:
         score = asdict(self.score) if isinstance(self.score, Score) else self.score
@@ -38,13 +46,18 @@ class Snapshot:
             "models": list(self.models.values()),
             "usual": self.usual and plain(asdict(self.usual)),
             "score": plain(score),
+            "arrivals": None
+            if self.arrivals is None
+            else [[name, plain(asdict(own))] for name, own in self.arrivals.items()],
         }
         return json.dumps(data, separators=(",", ":"), allow_nan=False).encode()
 
 
 def read_snapshot(run: Run) -> Snapshot:
     data = json.loads(run.read(SNAPSHOT))
-    score = restored(data["score"])
+    score, arrived = restored(data["score"]), restored(data.get("arrivals"))
+    if isinstance(score, dict) and score.get("quantile"):
+        score["quantile"] = QuantileScore(**score["quantile"])
     return Snapshot(
         rows=data["rows"],
         rows_used=data["rows_used"],
@@ -55,6 +68,7 @@ def read_snapshot(run: Run) -> Snapshot:
         usual=data["usual"] and ResidualMoments(**restored(data["usual"])),
         adj_r2=data["adj_r2"],
         score=Score(**score) if isinstance(score, dict) else score,
+        arrivals=None if arrived is None else {name: Arrival(**own) for name, own in arrived},
     )
 
 
@@ -66,7 +80,8 @@ def read_row_hashes(run: Run, snapshot: Snapshot) -> row_matching.RowHashes | No
 
 def take(result: StudyResult, also: str | None) -> Snapshot:
     """`also` is the signature of another model to keep, if it is among the candidates."""
-    sample, chosen = result.dataset.sample, result.chosen
+    sample, chosen, order = result.dataset.sample, result.chosen, order_of(result)
+    lags = sample.lags.windows if sample.lags else ()
     models: dict[str, Mapping[str, Any]] = {}
     for model in [*filter(None, [chosen]), *(result.models if also else ())]:
         if can_store(model) and (model is chosen or signature(model) == also):
@@ -75,13 +90,13 @@ def take(result: StudyResult, also: str | None) -> Snapshot:
     if chosen and isinstance(chosen.fit, Storable) and chosen.detail and can_store(chosen):
         held_out = chosen.detail.diagnostics.loocv_rmse
         held_out = held_out if held_out > 0 else chosen.standing.values.get("cv", held_out)
-        own = residual_moments(chosen.fit, sample, held_out)
+        own = residual_moments(chosen.fit, sample, held_out, result.dataset.complete, order)
     r2 = chosen.standing.values["adj_r2"] if chosen else None
     return Snapshot(
         rows=sample.table.rows,
         rows_used=sample.rows,
-        id=result.study.spec.id,
-        columns=profiles(sample.table, _used(result), _groupings(result)),
+        id=result.study.spec.id or ", ".join(order.columns) or None,
+        columns=profiles(sample.table, _used(result), _groupings(result), order, lags),
         models=models,
         chosen=signature(chosen) if chosen and own else None,
         usual=own,
@@ -93,10 +108,15 @@ def identify(result: StudyResult, snapshot: Snapshot) -> row_matching.RowHashes 
     sample = result.dataset.sample
     if sample.table.rows > row_matching.MAX_ROWS:
         return None
-    key = sample.labels if snapshot.id else None
+    key = sample.labels if result.study.spec.id else None
     # A revised or late row changes the lags of others, which are still the same rows.
     own = snapshot.columns.keys() - (sample.lags.windows if sample.lags else ())
-    return row_matching.identities(sample.table, sorted(own), key)
+    return row_matching.identities(sample.table, sorted(own), key, order_of(result).columns)
+
+
+def order_of(result: StudyResult) -> Order:
+    folds, names = result.study.spec.folds, result.dataset.observed
+    return Order(names.get(folds.time or ""), names.get(folds.group or ""))
 
 
 def _groupings(result: StudyResult) -> list[Grouping]:
