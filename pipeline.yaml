@@ -12,6 +12,7 @@ studies:
   - studies/absences.yaml
   - studies/birth_weight.yaml
   - studies/sleep.yaml
+  - studies/juice.yaml
   - studies/stopping_homework.md
 out: reports
 formats: [html, pdf]
