@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
+from typing import Any
 
 from regpipe import formatting
 from regpipe.report import author_texts
@@ -26,6 +27,7 @@ from regpipe.report.naming import label
 from regpipe.report.render.images import as_logo
 from regpipe.result import StudyResult
 from regpipe.study.report_keys import SectionKey
+from regpipe.study.study import Study
 
 _BRIEF: tuple[SectionKey, ...] = ("answer", "introduction", "tables", "extras", "discussion")
 
@@ -71,17 +73,24 @@ def report(
 
 def page_of(result: StudyResult, sections: Mapping[str, Data | None]) -> Report:
     """Return a report of these sections, under the study's title and on its paper."""
-    spec = result.study.spec
+    imputations = result.study.spec.imputations if result.plan.imputations else 0
+    response = label(result, result.plan.target.label)
+    return titled(result.study, response, sections, imputations=imputations)
+
+
+def titled(study: Study, response: str, sections: Mapping[str, Data | None], **more: Any) -> Report:
+    """Return a report with the study's title block. `more` are further arguments of `Report`."""
+    spec = study.spec
     return Report(
-        spec.title or f"Regression models of {label(result, result.plan.target.label)}",
+        spec.title or f"Regression models of {response}",
         {key: data for key, data in sections.items() if data},
         author=spec.author or "",
         course=spec.course or "",
         date=spec.date or "",
         paper=spec.report.paper,
-        logo=as_logo(author_texts.logo(result.study)),
+        logo=as_logo(author_texts.logo(study)),
         level=formatting.level(spec.level),
-        imputations=spec.imputations if result.plan.imputations else 0,
+        **more,
     )
 
 

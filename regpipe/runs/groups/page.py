@@ -5,11 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from regpipe import formatting
 from regpipe.charts.spec import Axis, Band, Chart, Intervals, Layer, Line, Panel, Rule
-from regpipe.report import author_texts, naming
+from regpipe.report import naming, outline
 from regpipe.report.content import Column, Data, Figure, Report, Table
-from regpipe.report.render.images import as_logo
 from regpipe.runs.groups.coefficients import Row, is_slope
 from regpipe.runs.groups.running import by_message
 from regpipe.study.study import Study
@@ -22,25 +20,15 @@ MOST_LINES = 20  # To look at, and winners.
 
 
 def summary_report(study: Study, summary: Mapping[str, Any]) -> Report:
-    spec, groups = study.spec, summary["groups"]
-    fitted = sum(bool(group["chosen"]) for group in groups)
+    fitted = sum(bool(group["chosen"]) for group in summary["groups"])
     sections = {
         "attention": _attention(summary),
         "across": summary["across"] and _across(summary, fitted),
         "winners": summary["winners"] and _winners(summary["winners"], fitted),
         "groups": _groups(summary, fitted),
     }
-    return Report(
-        spec.title or f"Regression models of {summary['response'] or study.name}",
-        {key: data for key, data in sections.items() if data},
-        author=spec.author or "",
-        course=spec.course or "",
-        date=spec.date or "",
-        paper=spec.report.paper,
-        logo=as_logo(author_texts.logo(study)),
-        level=formatting.level(spec.level),
-        layout="regpipe/index/groups.html.j2",
-    )
+    response = summary["response"] or study.name
+    return outline.titled(study, response, sections, layout="regpipe/index/groups.html.j2")
 
 
 def _name(value: str) -> str:
