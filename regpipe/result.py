@@ -6,7 +6,6 @@ from functools import cached_property
 
 from regpipe.errors import StudyWarning
 from regpipe.formula import Compiler, Design, Expression
-from regpipe.formula.syntax import names_in
 from regpipe.inference import anova_types
 from regpipe.inference.anova import AnovaRow
 from regpipe.inference.assumptions import AssumptionCheck
@@ -266,8 +265,7 @@ class StudyResult:
         candidates = [m.standing.candidate for m in filter(None, [self.chosen, *self.models])]
         found = {target.label: originals.get(target.label, target.expression)}
         for candidate in [*candidates, *(searched.search.scope for searched in self.searches)]:
-            for node in candidate.formula.nodes:
-                found |= {name: originals[name] for name in names_in(node) if name in originals}
+            found |= {n: originals[n] for n in candidate.formula.names if n in originals}
         return found
 
     @property

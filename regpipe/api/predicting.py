@@ -74,7 +74,7 @@ def averaged_means(result: StudyResult, new: Table) -> Array:
     needed, sample = [name for fit in fits for name in inputs(fit)], result.dataset.sample
     for subsets in result.subset_weights:
         if subsets.weight > runner.NEGLIGIBLE:
-            needed += [name for e in subsets.searched.scope.design.inputs for name in e.columns]
+            needed += subsets.searched.scope.design.sources
     new = with_lags(new, sample.lags, sample.table.columns, needed)
     require(new, dict.fromkeys(needed), sample.table.columns, grouping_columns(fits))
     require_within(result.dataset.bounds, new, {n: sample.table.columns[n] for n in needed})

@@ -117,6 +117,16 @@ class Design:
         own = [variable.expression for variable in self.variables.values()]
         return own + offsets + slopes + (self.zero.inputs if self.zero else [])
 
+    @property
+    def sources(self) -> list[str]:
+        """List the file's columns behind the `inputs`."""
+        return list(dict.fromkeys(name for part in self.inputs for name in part.columns))
+
+    def terms_named(self, columns: Sequence[int]) -> list[str]:
+        """Name the terms that these columns belong to, or else the intercept."""
+        terms, labels = dict.fromkeys(self.assign[j] for j in columns), self.formula.labels
+        return [labels[t] for t in terms if t >= 0] or ["the intercept"]
+
     def has_random_terms_of(self, other: "Design") -> bool:
         return all(
             any(a.grouping == b.grouping and {*a.columns} <= {*b.columns} for b in self.random)

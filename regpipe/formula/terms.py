@@ -91,6 +91,11 @@ class Formula:
         own = [self.variables[label] for label in self.used]
         return [*own, *self.offsets, *(node for part in inner for node in part.nodes)]
 
+    @property
+    def names(self) -> list[str]:
+        """List the columns that the right side names, derived ones included."""
+        return list(dict.fromkeys(name for node in self.nodes for name in names_in(node)))
+
     def keeping(self, terms: Iterable[Term]) -> "Formula":
         """Return the formula that R would read from these terms, written out in order."""
         kept = tuple(sorted(dict.fromkeys(terms), key=len))

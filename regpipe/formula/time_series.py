@@ -70,10 +70,8 @@ def fourier(
     numbers(column, "fourier")
     if period is None and column.kind != "date":
         raise InputError("fourier() needs a period, as in fourier(t, 2, period = 12).")
-    length, pairs = (
-        YEAR if period is None else number(period, "period"),
-        count(k, "k", MAX_HARMONICS),
-    )
+    length = YEAR if period is None else number(period, "period")
+    pairs = count(k, "k", MAX_HARMONICS)
     if length <= 0 or (pairs > 1 and length < 2 * pairs):
         raise InputError(
             f"a period of {length:g} is too short for {pairs} pairs of waves. The number of pairs "

@@ -35,7 +35,7 @@ def robust_overall(fit: Nestable, covariance: Covariance, qr: SharedQR) -> Test 
 def sequential(fit: Nestable, qr: SharedQR) -> tuple[AnovaRow, ...]:
     """Test each term after those before it. As in R, a wholly aliased term has no row."""
     design = fit.model.design
-    assign, rows, before = np.array(design.assign, dtype=int)[fit.kept], [], fit.null_deviance
+    assign, rows, before = fit.assign, [], fit.null_deviance
     for t, label in enumerate(design.formula.labels):
         if not (df := int((assign == t).sum())):
             continue
@@ -54,7 +54,7 @@ def sequential(fit: Nestable, qr: SharedQR) -> tuple[AnovaRow, ...]:
 def by_wald(covariance: Covariance, is_marginal: bool) -> tuple[AnovaRow, ...]:
     """Give either table for a fit with no deviance, by Wald tests of the same hypotheses."""
     fit, rows = covariance.fit, []
-    formula, assign = fit.model.design.formula, np.array(fit.model.design.assign)[fit.kept]
+    formula, assign = fit.model.design.formula, fit.assign
     factor = np.linalg.inv(triangle(covariance.inverse_factor[: fit.rank].T).T)
     for t, term in enumerate(formula.terms[: 0 if len(formula.terms) > MOST_TERMS else None]):
         earlier = [i for i, other in enumerate(formula.terms) if not term <= other]

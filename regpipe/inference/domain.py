@@ -132,12 +132,8 @@ class Domain:
 
 def domain_of(fit: Fit, qr: SharedQR, max_leverage: float, time: Expression | None) -> Domain:
     """A leverage above `max_leverage` counts as extrapolation."""
-    sample, design, names, groups = (
-        qr.sample,
-        fit.model.design,
-        inputs(fit),
-        grouping_columns([fit]),
-    )
+    sample, design = qr.sample, fit.model.design
+    names, groups = inputs(fit), grouping_columns([fit])
     parts = design.linear_parts
     labels = {part.offset: "the offset" for part in parts}
     labels |= {v.expression: label for part in parts for label, v in part.variables.items()}
@@ -176,9 +172,7 @@ def _met(column: Column) -> tuple[bool, Array]:
 
 def inputs(fit: Fit) -> list[str]:
     """List the file's columns that a prediction needs."""
-    model = fit.model
-    names = [name for expression in model.design.inputs for name in expression.columns]
-    return list(dict.fromkeys([*names, *model.response.inputs]))
+    return list(dict.fromkeys([*fit.model.design.sources, *fit.model.response.inputs]))
 
 
 def grouping_columns(fits: Iterable[Fit | None]) -> list[str]:

@@ -45,7 +45,7 @@ def compare_dropped(dataset: Dataset, target: Target, selection: Selection) -> t
     parts = [part.thinned(MOST_ROWS) for part in (dataset.dropped, dataset.sample)]
     index = np.concatenate([part.table_rows(np.arange(part.rows)) for part in parts])
     rows, is_dropped = Sample(dataset.table, index), np.arange(len(index)) < parts[0].rows
-    splitting, designs = selection.splitting, [c.model.design for c in selection.largest if c.model]
+    splitting, designs = selection.splitting, [model.design for model in selection.models]
     groupings = list(dict.fromkeys(g for design in designs for g in design.groupings))
     clusters = [ranks(rows.evaluate(grouping.expression).values) for grouping in groupings]
     clusters += [cv.clusters(rows, splitting)] if splitting.group or splitting.time else []
@@ -77,14 +77,13 @@ def warnings(contrasts: tuple[Contrast, ...], dataset: Dataset) -> list[StudyWar
     if not differing:
         return []
     first, *others = differing
+    column = dataset.needs.get(first.column)
     return [
         warning(
             "dropped rows differ",
             rows=dataset.incomplete,
             first=first,
-            is_date=dataset.sample.probe(dataset.needs[first.column]).kind == "date"
-            if first.column in dataset.needs
-            else False,
+            is_date=column is not None and dataset.sample.probe(column).kind == "date",
             others=[one.column for one in others],
             can_impute=dataset.imputable > 0,
         )

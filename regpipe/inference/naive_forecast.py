@@ -19,8 +19,7 @@ def naive_forecast(fit: Fit, dataset: Dataset, splitting: Splitting) -> tuple[in
     if splitting.time is None or dataset.test is None:
         return None
     y, rows, test = fit.model.response.target.expression, dataset.sample, dataset.test
-    model = fit.model
-    parts = [*model.design.inputs, model.response.expression]
+    parts = [*fit.model.design.inputs, fit.model.response.expression]
     if rows.lags and (back := rows.lags.nearest(y.columns, parts)):
         earlier = rows.lags.evaluate(Window(y, back, back)).values
         values = earlier[test.table_rows(np.arange(test.rows))]

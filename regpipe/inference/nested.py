@@ -67,9 +67,8 @@ def wald_test(covariance: Covariance, contrasts: Array, departures: Array) -> Te
     if np.isinf(covariance.df):
         return Test(df, np.nan, "Wald χ²", chi2, float(chdtrc(df, chi2)))
     f, spare = chi2 / (df or np.nan), float(np.mean(covariance.degrees(contrasts)))
-    if (
-        covariance.units is not None or covariance.parts
-    ) and df:  # Hotelling's allowance for a noisy covariance.
+    if df and (covariance.units is not None or covariance.parts):
+        # Hotelling's allowance for a noisy covariance.
         spare = max(spare - df + 1, 1)
         f *= spare / (spare + df - 1)
     return Test(df, np.nan, "Wald F", f, float(fdtrc(df, spare, f)))
@@ -118,10 +117,8 @@ def likelihood_ratio(small: Fit, large: Fit) -> Test:
     """Test nested mixed models. A variance of 0 is on its boundary, which takes off half a df."""
     assert small.likelihood is not None
     assert large.likelihood is not None
-    df, fall = (
-        round(large.k - small.k),
-        max(2 * (large.likelihood.value - small.likelihood.value), 0),
-    )
+    df = round(large.k - small.k)
+    fall = max(2 * (large.likelihood.value - small.likelihood.value), 0)
     fewer, more = (sum(len(t.columns) for t in fit.model.design.random) for fit in (small, large))
     p = float(chdtrc(df, fall))
     if more > fewer and fall > 1e-6:  # Stram and Lee's mixture.
@@ -145,28 +142,20 @@ def nested_test(
     # Write the smaller model in the larger one's orthonormal coordinates, and test what is left.
     offsets = [fit.model.design.offset or constant(0) for fit in (small, large)]
     within = large.model.estimator.reduced(large.model, qr)
-    joint = triangle(within.of([*large.columns, *small.columns, apply("-", *offsets)]))[
-        : large.rank
-    ]
+    columns = [*large.columns, *small.columns, apply("-", *offsets)]
+    joint = triangle(within.of(columns))[: large.rank]
     inside = large.factor @ np.linalg.solve(joint[:, : large.rank], joint[:, large.rank :])
     rest = np.linalg.qr(inside[:, :-1], mode="complete")[0][:, small.rank :]
     departures = rest.T @ (large.factor @ large.estimates - inside[:, -1])
     contrasts = rest.T @ large.factor
-    if (
-        isinstance(large, JointFit)
-        and (zero := large.model.design.zero)
-        and small.model.design.zero
-    ):
+    zero, lesser = large.model.design.zero, small.model.design.zero
+    if zero and lesser and isinstance(large, JointFit):
         width = len(zero.columns)
-        joint = triangle(qr.of([*zero.columns, *small.model.design.zero.columns]))[:width]
+        joint = triangle(qr.of([*zero.columns, *lesser.columns]))[:width]
         rest = np.linalg.qr(joint[:, width:], mode="complete")[0][:, joint.shape[1] - width :]
         further = rest.T @ joint[:, :width]
         contrasts = block_diag(contrasts, further)
         departures = np.append(departures, further @ large.further[:width])
-    has_own_df = covariance.spec.by or large.completions
-    tested = wald_test(
-        covariance if has_own_df else replace(covariance, df=full.classical().df),
-        contrasts,
-        departures,
-    )
-    return replace(tested, ss=fall)
+    if not (covariance.spec.by or large.completions):  # Clusters and imputations set their own df.
+        covariance = replace(covariance, df=full.classical().df)
+    return replace(wald_test(covariance, contrasts, departures), ss=fall)

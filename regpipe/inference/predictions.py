@@ -127,9 +127,8 @@ def rule_for(
     time: Expression | None = None,
 ) -> PredictionRule:
     """`max_leverage` and `time` decide which rows count as extrapolation."""
-    covariance, limits = (
-        (safeguards.covariance, safeguards.limits) if safeguards else (covariance, None)
-    )
+    covariance = safeguards.covariance if safeguards else covariance
+    limits = safeguards.limits if safeguards else None
     if covariance:
         linear, rows = covariance.fit, qr.sample.thinned(ROWS_FOR_DF).whole
         contrasts = linear.uncertainty(rows, rows.matrix(linear.columns)).contrasts

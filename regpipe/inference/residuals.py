@@ -4,10 +4,11 @@ from dataclasses import dataclass, fields, replace
 from itertools import pairwise
 
 import numpy as np
-from scipy.special import chdtrc, fdtrc, ndtri
+from scipy.special import chdtrc, fdtrc
 
 from regpipe.inference.shapiro import shapiro_p
 from regpipe.models import Fit, PredictiveDistribution, WeightedQR, trials_of
+from regpipe.models.distributions import normal_scores
 from regpipe.models.linear_algebra import leverage
 from regpipe.models.prediction_error import has_loocv, left_out_sums
 from regpipe.sample.blocks import Block, Sample
@@ -94,8 +95,7 @@ def _mid_quantile(fit: PredictiveDistribution, eta: Array, block: Block) -> Arra
     law = fit.row_distribution(eta, block)
     y = np.rint(block.values(fit.model.response.expression) * trials)
     half = law.pmf(y) / 2
-    below, above = law.cdf(y) - half, law.sf(y) + half
-    return np.asarray(np.clip(np.where(below < 0.5, ndtri(below), -ndtri(above)), -38, 38))
+    return normal_scores(law.cdf(y) - half, law.sf(y) + half)
 
 
 def _without_influence(fit: Fit, sample: Sample, seed: int, most: int) -> Diagnostics:

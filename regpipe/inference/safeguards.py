@@ -110,7 +110,7 @@ def _understates(context: CheckContext) -> bool:
         return False  # The mean of a 0 or 1 fixes its variance.
     if fit.family.outcome == "ordered":
         return False  # So do the probabilities of levels.
-    slopes = np.flatnonzero(np.array(fit.model.design.assign)[fit.kept] >= 0)[:MOST_SLOPES]
+    slopes = np.flatnonzero(fit.assign >= 0)[:MOST_SLOPES]
     basis = fit.orthonormal(rows.matrix)
     free = 1 - np.einsum("ij,ij->i", basis, basis)
     used = free > 1e-8

@@ -88,7 +88,7 @@ def yardstick(fit: Fit, dataset: Dataset, selection: Selection) -> Yardstick:
 
 def _is_yes_or_no(dataset: Dataset, selection: Selection) -> bool:
     """Tell whether the response counts successes. A measured share has no right answers."""
-    models = (c.model for c in selection.largest if c.model and c.family.outcome == "proportion")
+    models = (model for model in selection.models if model.family.outcome == "proportion")
     if (model := next(models, None)) is None:
         return False
     target = model.response.target

@@ -26,7 +26,7 @@ class Inflation:
 def inflation(fit: WeightedQR) -> tuple[Inflation, ...]:
     """Return each term's GVIF. Aliased columns are left out, and one term alone has none."""
     design = fit.model.design
-    return inflation_of(fit.factor, np.array(design.assign, dtype=int)[fit.kept], design.formula)
+    return inflation_of(fit.factor, fit.assign, design.formula)
 
 
 def inflation_of(factor: Array, assign: Indices, formula: Formula) -> tuple[Inflation, ...]:

@@ -19,6 +19,7 @@ from regpipe.models.base import Estimator, Fit, Model, Prediction
 from regpipe.models.covariance import CLASSICAL, Covariance, ErrorSpec
 from regpipe.models.distributions import Distribution
 from regpipe.models.families import Family
+from regpipe.models.links import LINKS
 from regpipe.models.qr import SharedQR
 from regpipe.models.sandwich import sandwich
 from regpipe.sample.blocks import Block, Sample
@@ -54,6 +55,16 @@ class LinearPredictor(Fit):
         return [self.model.design.columns[j] for j in self.kept]
 
     @property
+    def assign(self) -> Indices:
+        """The term of each kept column, as in R's model.matrix(), and -1 for the intercept."""
+        return np.array(self.model.design.assign, dtype=np.intp)[self.kept]
+
+    @property
+    def diverged_columns(self) -> Indices:
+        """The design's columns whose estimates have `diverged`."""
+        return self.kept[[j for j in self.diverged if j < self.rank]]
+
+    @property
     def all_estimates(self) -> Array:
         """The estimates of all the parameters that its covariance is of."""
         return self.estimates
@@ -83,13 +94,16 @@ class LinearPredictor(Fit):
     def uncertainty(self, scope: Scope, matrix: Array) -> Uncertainty:
         return Uncertainty(matrix)
 
-    @abstractmethod
     def expected(self, eta: Array) -> Array:
         """Return the expected value of the left side as written: the inverse link."""
+        with np.errstate(all="ignore"):
+            return LINKS[self.family.link].mean(eta)
 
-    @abstractmethod
     def mean(self, eta: Array, scope: Scope) -> Array:
         """Predict the mean in original units. NaN where there is none."""
+        if self.model.response.shape != "linear":
+            return np.full(len(eta), np.nan)
+        return self.centre(eta, scope)
 
     @abstractmethod
     def scores(self, eta: Array, block: Block, seed: int) -> Array:

@@ -209,8 +209,10 @@ def _stirling_error(x: Any) -> Array:
 def quantile_residuals(law: Distribution, y: Array, rng: np.random.Generator | None) -> Array:
     """Return Dunn and Smyth's residuals. For a discrete law, `rng` picks a point in each step."""
     jitter = law.pmf(y) * rng.random(len(y)) if rng else 0.0
-    below, above = law.cdf(y) - jitter, law.sf(y) + jitter
-    # Each tail from its own side, where its digits are.
-    return np.asarray(
-        np.where(below < 0.5, special.ndtri(below), -special.ndtri(above)).clip(-38, 38)
-    )
+    return normal_scores(law.cdf(y) - jitter, law.sf(y) + jitter)
+
+
+def normal_scores(below: Array, above: Array) -> Array:
+    """Return the normal quantiles that have these two tails, from the one that has the digits."""
+    scores = np.where(below < 0.5, special.ndtri(below), -special.ndtri(above))
+    return np.asarray(scores.clip(-38, 38))

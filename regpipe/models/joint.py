@@ -6,22 +6,20 @@ from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
-from scipy.special import ndtri
 
 from regpipe.errors import Unfittable, listing
-from regpipe.formula import Design, Scope
+from regpipe.formula import Design
 from regpipe.models.base import Model
 from regpipe.models.capabilities import LinearPredictor, Nestable, Storable
 from regpipe.models.covariance import CLASSICAL, Covariance, ErrorSpec
+from regpipe.models.distributions import normal_scores
+from regpipe.models.in_memory import MAX_CELLS
 from regpipe.models.linear_algebra import independent, triangle
-from regpipe.models.links import LINKS
 from regpipe.models.newton import Peak, RowLikelihood
 from regpipe.models.qr import SharedQR
 from regpipe.models.score_sandwich import score_sandwich
 from regpipe.sample.blocks import Block, Sample
 from regpipe.table import Array, Indices
-
-MAX_CELLS = 50_000_000  # The rows are held in memory, several times over.
 
 
 class FurtherRows(NamedTuple):
@@ -84,8 +82,7 @@ class JointFit(Nestable, Storable):
         """Give Dunn and Smyth's randomised quantile residuals."""
         (below, above), step = self.tails(eta, block), np.exp(self.log_density(eta, block))
         jitter = np.random.default_rng([seed, block.start]).random(block.rows)
-        below, above = below + step * jitter, above + step * (1 - jitter)
-        return np.asarray(np.clip(np.where(below < 0.5, ndtri(below), -ndtri(above)), -38, 38))
+        return normal_scores(below + step * jitter, above + step * (1 - jitter))
 
     def classical(self) -> Covariance:
         return Covariance(self, CLASSICAL, np.inf, self.root, 1.0)
@@ -95,10 +92,8 @@ class JointFit(Nestable, Storable):
 
     def warnings(self) -> Iterator[tuple[str, str]]:
         yield from super().warnings()
-        design = self.model.design
-        if places := [j for j in self.diverged if j < self.rank]:
-            terms = dict.fromkeys(design.assign[j] for j in self.kept[places])
-            named = [design.formula.labels[t] for t in terms if t >= 0] or ["the intercept"]
+        if columns := self.diverged_columns.tolist():
+            named = self.model.design.terms_named(columns)
             yield (
                 "separation",
                 f"there is separation: {listing(named)} can predict some rows exactly. The model "
@@ -161,12 +156,6 @@ class OrderedLevels(JointFit):
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Part(LinearPredictor):
     """One linear predictor of a `JointFit`, taken alone. It has effects, but no residuals."""
-
-    def expected(self, eta: Array) -> Array:
-        return LINKS[self.family.link].mean(eta)
-
-    def mean(self, eta: Array, scope: Scope) -> Array:
-        return self.expected(eta)
 
     def scores(self, eta: Array, block: Block, seed: int) -> Array:
         return np.full(block.rows, np.nan)

@@ -80,10 +80,8 @@ def added_parameters(fit: Fit) -> float:
 
 
 def _pooled_table(tables: Sequence[GroupTable]) -> GroupTable:
-    mean, m = (
-        averaged(tables, ("effects", "covariance", "variances", "pulls", "penalties")),
-        len(tables),
-    )
+    mean = averaged(tables, ("effects", "covariance", "variances", "pulls", "penalties"))
+    m = len(tables)
     moves = np.array([table.effects for table in tables]) - mean.effects
     between = np.einsum("mga,mgb->gab", moves, moves) * (1 + 1 / m) / (m - 1)
     return replace(mean, variances=mean.variances + between)

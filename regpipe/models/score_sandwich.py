@@ -73,8 +73,7 @@ def _reduced_bias(
     adjusted[largest] = np.einsum("gji,gj->gi", axes, stretched)
     # Such a cluster has no residual, so the variance is the model's. Unless the model names the
     # clusters, and so is about these very ones, it also leaves no degrees of freedom.
-    named = {name for part in fit.model.design.inputs for name in part.columns}
-    if by.expression is None or named.issuperset(by.expression.columns):
+    if by.expression is None or {*by.expression.columns} <= {*fit.model.design.sources}:
         values[alone] = 0
     middle = triangle(np.vstack([adjusted, axes[alone]]))
     units = axes * np.sqrt(values)[:, :, None]

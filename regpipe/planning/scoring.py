@@ -67,9 +67,8 @@ class ScoringModel:
         fit, domain = self.rule.fit, self.rule.domain
         new = with_lags(new, self.lags, domain.columns, domain.lags)
         needed = [name for part in domain.inputs for name in part.columns]
-        require(
-            new, dict.fromkeys([*needed, *fit.model.response.inputs]), domain.columns, domain.groups
-        )
+        needed += fit.model.response.inputs
+        require(new, dict.fromkeys(needed), domain.columns, domain.groups)
         require_within(self.bounds, new, domain.columns)
         found = self.rule.predict(new)
         columns: Columns = {"fit": found.fit, "fit_is": [fit.model.statistic] * new.rows}

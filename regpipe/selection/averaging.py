@@ -45,9 +45,9 @@ def averaged_coefficients(
     """Average over the candidates and subsets that share the best one's scale and family."""
     fits = [(s.weight, s.fit) for s in ranked if s.weight >= 0 and isinstance(s.fit, WeightedQR)]
     # Each Box-Cox candidate has a power, and so a scale, of its own.
-    if not fits or fits[0][1].model.estimated:
+    if not fits or (best := fits[0][1]).model.estimated:
         return ()
-    scale, total, names = _scale(fits[0][1].model), 0.0, dict[Expression, str]()
+    scale, total, names = _scale(best.model), 0.0, dict[Expression, str]()
     parts = []  # Columns, then weights (models), and estimates and variances (models, columns).
     for weight, fit in fits:
         if _scale(fit.model) == scale:
@@ -74,20 +74,14 @@ def averaged_coefficients(
     mean = sums / total
     for own, weights, estimates, variances in parts:
         at, around = [place[column] for column in own], weights.sum() * mean**2
-        variances = (
-            variances
-            * _allowance(fits[0][1].n - fits[0][1].absorbed_df - np.isfinite(estimates).sum(1))[
-                :, None
-            ]
-        )
-        around[at] = weights @ (
-            np.nan_to_num(variances) + (np.nan_to_num(estimates) - mean[at]) ** 2
-        )
+        df = best.n - best.absorbed_df - np.isfinite(estimates).sum(1)
+        within = np.nan_to_num(variances * _allowance(df)[:, None])
+        around[at] = weights @ (within + (np.nan_to_num(estimates) - mean[at]) ** 2)
         spread += around
     return tuple(
         AveragedCoefficient(name, mean[j], np.sqrt(spread[j] / total), sums[j] / having[j])
         for j, name in enumerate(names.values())
-        if having[j] and not (name == INTERCEPT and fits[0][1].model.hides_intercept)
+        if having[j] and not (name == INTERCEPT and best.model.hides_intercept)
     )
 
 

@@ -135,6 +135,16 @@ class Selection:
         """The candidates, with each search's largest model in its place."""
         return [e.scope if isinstance(e, Search) else e for e in self.entrants]
 
+    @property
+    def models(self) -> list[Model]:
+        """The models of those of the `largest` that can be fitted."""
+        return [candidate.model for candidate in self.largest if candidate.model]
+
+    @property
+    def usable(self) -> list[Candidate]:
+        """Those of the `largest` that can be fitted and ranked."""
+        return [c for c in self.largest if c.model and not c.disqualified]
+
     def with_each(self, change: Callable[[Candidate], Candidate]) -> "Selection":
         """Return it with each of the `largest` changed."""
         entrants = (

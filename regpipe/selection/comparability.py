@@ -1,8 +1,6 @@
 """Whether the candidates' likelihoods can be compared, and what ranks them if not."""
 
-from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -26,7 +24,7 @@ def made_comparable(
     If the study named its criteria, and the first needs a likelihood that some kind lacks, raise
     an `InputError` instead.
     """
-    cause, lacking = None, [c for c in _usable(selection) if not c.estimator.has_likelihood]
+    cause, lacking = None, [c for c in selection.usable if not c.estimator.has_likelihood]
     first = CRITERIA[selection.criteria[0]]
     if lacking and is_named:
         if first.penalty:
@@ -35,20 +33,20 @@ def made_comparable(
                 f"likelihood, and so no {first.label}. Write `criteria: [cv]` to rank all the "
                 "candidates by held-out error."
             )
-        if len({c.density for c in _usable(selection) if c.estimator.has_likelihood}) < 2:
+        if len({c.density for c in selection.usable if c.estimator.has_likelihood}) < 2:
             return selection, []  # Those that have a likelihood can show it.
     if lacking and not is_named:
         # On the rows fitted, least squares beats by design a fit that shrinks or resists outliers.
         selection = replace(selection, criteria=selection.criteria[:1])
-    quasi = [c for c in _usable(selection) if c.family.is_quasi]
-    lacking += quasi if len(quasi) < len(_usable(selection)) else []
+    quasi = [c for c in selection.usable if c.family.is_quasi]
+    lacking += quasi if len(quasi) < len(selection.usable) else []
     if lacking:
         cause = "none"
-    elif len({c.family.is_discrete for c in _usable(selection)}) > 1:
+    elif len({c.family.is_discrete for c in selection.usable}) > 1:
         cause = "measures"
-    elif len({c.family.outcome == "ordered" for c in _usable(selection)}) > 1:
+    elif len({c.family.outcome == "ordered" for c in selection.usable}) > 1:
         cause = "levels"
-    elif len({c.density for c in _usable(selection) if not c.family.is_discrete}) > 1:
+    elif len({c.density for c in selection.usable if not c.family.is_discrete}) > 1:
         values, counts = np.unique(sample.evaluate(target.expression).values, return_counts=True)
         if len(values) == 2:
             selection = _without_rescalings(selection, target)
@@ -57,12 +55,11 @@ def made_comparable(
             cause = "few values"
         elif max(counts[0], counts[-1]) >= max(HEAP * sample.rows, FEWEST_IN_HEAP):
             cause = "heap"
-        elif 0 in values and any(map(_is_bent, _usable(selection))):
+        elif 0 in values and any(map(_is_bent, selection.usable)):
             cause = "zeros"  # The slope there is set by the shift, and so by the units.
-        if cause is None or len({c.density for c in _usable(selection)}) < 2:
+        if cause is None or len({c.density for c in selection.usable}) < 2:
             return selection, []
-        tied = [changed(entrant, has_ties=True) for entrant in selection.entrants]
-        selection = replace(selection, entrants=tuple(tied))
+        selection = selection.with_each(lambda candidate: replace(candidate, has_ties=True))
     if cause is None:
         return selection, []
     others = [name for name in selection.criteria if not CRITERIA[name].penalty]
@@ -93,31 +90,17 @@ def _is_alone(selection: Selection) -> bool:
     return len(selection.entrants) == 1 and not isinstance(selection.entrants[0], Search)
 
 
-def _usable(selection: Selection) -> Sequence[Candidate]:
-    return [c for c in selection.largest if c.model and not c.disqualified]
-
-
 def _is_bent(candidate: Candidate) -> bool:
     return candidate.model is not None and candidate.model.response.shape != "linear"
 
 
 def _without_rescalings(selection: Selection, target: Target) -> Selection:
     """Disqualify each transformation of a two-valued response whose plain twin is a candidate."""
-    plain = {c.identity[1:] for c in _usable(selection) if not _is_bent(c)}
+    plain = {c.identity[1:] for c in selection.usable if not _is_bent(c)}
     reason = (
         f"{target.label} has only two values, so a transformation merely rescales it, and the "
         "study has the same model of the response itself."
     )
-    entrants = (
-        changed(entrant, disqualified=reason)
-        if _is_bent(largest) and largest.identity[1:] in plain
-        else entrant
-        for entrant, largest in zip(selection.entrants, selection.largest, strict=True)
+    return selection.with_each(
+        lambda c: replace(c, disqualified=reason) if _is_bent(c) and c.identity[1:] in plain else c
     )
-    return replace(selection, entrants=tuple(entrants))
-
-
-def changed(entrant: Candidate | Search, **fields: Any) -> Candidate | Search:
-    if isinstance(entrant, Search):
-        return replace(entrant, scope=replace(entrant.scope, **fields))
-    return replace(entrant, **fields)

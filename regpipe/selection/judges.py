@@ -62,10 +62,8 @@ def subsets_judge(
 
 
 def _judge(search: Search, scope: Model, qr: SharedQR, splitting: Splitting) -> Problem | Scorer:
-    estimator, by_sums = (
-        scope.estimator,
-        CRITERIA[search.by].penalty or search.by in ("adj_r2", "cp"),
-    )
+    estimator = scope.estimator
+    by_sums = CRITERIA[search.by].penalty or search.by in ("adj_r2", "cp")
     alike, like = coded_alike(scope.design), None
     if not isinstance(estimator, MinimisesSquares):
         start = _start(search, scope, qr)

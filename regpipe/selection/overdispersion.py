@@ -11,8 +11,7 @@ from regpipe.table import Mask
 
 def with_c_hat(selection: Selection, qr: SharedQR) -> Selection:
     """Give each quasi family the dispersion of the largest such candidate that has one."""
-    models = [c.model for c in selection.largest if c.model and not c.disqualified]
-    found = fit_all([model for model in models if model.family.is_quasi], qr)
+    found = fit_all([c.model for c in selection.usable if c.model and c.family.is_quasi], qr)
     fits = [fit for fit in found if isinstance(fit, Nestable) and not fit.flaw]
     if not fits:
         return selection

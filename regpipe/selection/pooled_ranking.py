@@ -61,10 +61,8 @@ def _standings(
     # Estimates on different scales cannot be pooled, so the first set fixes a Box-Cox power.
     drafts = [with_power(candidate, qrs[0]) for candidate in candidates]
     fixed = (replace(d.candidate, stem=str(j), scale="identity") for j, d in enumerate(drafts))
-    selection, each = (
-        replace(selection, entrants=tuple(fixed)),
-        [list[RankedModel]() for _ in drafts],
-    )
+    selection = replace(selection, entrants=tuple(fixed))
+    each = [list[RankedModel]() for _ in drafts]
     with progress.track("Fitting each completed data set", len(qrs)) as advance:
         for qr in qrs:
             for standing in compare(selection, qr, also).standings:

@@ -9,7 +9,6 @@ from regpipe.criteria import CRITERIA
 from regpipe.errors import InputError
 from regpipe.formatting import percentile
 from regpipe.selection.candidates import Candidate, Selection
-from regpipe.selection.comparability import changed
 from regpipe.selection.ranking import RankedModel, in_order
 
 CHECK_LOSS = "check_loss"
@@ -20,17 +19,12 @@ def at_one_quantile(selection: Selection, chosen: Candidate | None, is_named: bo
 
     Models of the mean count with the median. `is_named` tells whether the study has `criteria`.
     """
-    usable = [c for c in selection.largest if c.model and not c.disqualified]
+    usable = selection.usable
     if not any(c.estimator.quantile for c in usable):
         return selection
     taus = sorted({_tau(c) for c in usable}, reverse=True)
     ranked = _tau(chosen) if chosen else min(taus, key=lambda tau: round(abs(tau - 0.5), 12))
-    entrants = tuple(
-        changed(entrant, disqualified=_why_aside(own), is_aside=True)
-        if own in usable and _tau(own) != ranked
-        else entrant
-        for entrant, own in zip(selection.entrants, selection.largest, strict=True)
-    )
+    selection = selection.with_each(lambda c: _aside(c) if c in usable and _tau(c) != ranked else c)
     criteria = selection.criteria
     if all(c.estimator.quantile for c in usable if _tau(c) == ranked):
         asked = (CHECK_LOSS if name == "cv" else name for name in criteria)
@@ -41,7 +35,7 @@ def at_one_quantile(selection: Selection, chosen: Candidate | None, is_named: bo
                 f"{CRITERIA[unfit[0]].label} cannot judge a model of the {percentile(ranked)}. "
                 f"Write `criteria: [{CHECK_LOSS}]`, or remove `criteria`."
             )
-    return replace(selection, entrants=entrants, criteria=criteria)
+    return replace(selection, criteria=criteria)
 
 
 def by_quantile(standings: Sequence[RankedModel]) -> dict[float, list[RankedModel]]:
@@ -66,7 +60,8 @@ def _tau(candidate: Candidate) -> float:
     return candidate.estimator.quantile or 0.5
 
 
-def _why_aside(candidate: Candidate) -> str:
+def _aside(candidate: Candidate) -> Candidate:
     tau = candidate.estimator.quantile
     statistic = percentile(tau) if tau else "mean"
-    return f"it describes the {statistic}, so it is no rival of the ranked candidates."
+    reason = f"it describes the {statistic}, so it is no rival of the ranked candidates."
+    return replace(candidate, disqualified=reason, is_aside=True)

@@ -124,9 +124,8 @@ def weigh(
     weighed = comparable(ranked, by) if len(measures) == 1 and all(measures) else []
     values = np.array([s.values[by] for s in weighed])
     copies = Counter(originals.values())
-    shares = np.exp((values.min(initial=np.inf) - values) / 2) / [
-        copies[originals[s]] for s in weighed
-    ]
+    shares = np.exp((values.min(initial=np.inf) - values) / 2)
+    shares /= [copies[originals[s]] for s in weighed]
     weights = dict(zip(weighed, shares / shares.sum(), strict=True))
     return [
         replace(

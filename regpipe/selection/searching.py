@@ -54,9 +54,8 @@ def run_search(
         else:
             judge = subsets_judge(search, model, qr, splitting)
     except Unfittable as error:
-        return [
-            replace(search.scope, model=None, obstacle=f"the search cannot start: {error}")
-        ], None
+        obstacle = f"the search cannot start: {error}"
+        return [replace(search.scope, model=None, obstacle=obstacle)], None
     trace: Walk | Best
     try:
         if isinstance(search.spec, Stepwise):

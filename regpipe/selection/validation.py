@@ -63,9 +63,8 @@ def validate(comparison: Comparison, winner: RankedModel, sample: Sample) -> Val
             is_small = sample.rows <= cv.MOST_FORKED
             for batch in ([next(folds)], [*folds]) if is_small else ([fold] for fold in folds):
                 pays = len(batch) * comparison.work > cv.LEAST_FORKED
-                for (_, test), found in zip(
-                    batch, shared(repeat_in, batch, advance, pays), strict=True
-                ):
+                results = shared(repeat_in, batch, advance, pays)
+                for (_, test), found in zip(batch, results, strict=True):
                     if found is None:
                         return "some folds had too few rows to repeat the selection."
                     errors.append(found[0])

@@ -4,8 +4,8 @@ import numpy as np
 from scipy.special import chdtrc, ndtr
 
 from regpipe.formula import Grouping
+from regpipe.formula.groups import ranks
 from regpipe.inference.assumptions.context import CheckContext
-from regpipe.inference.assumptions.covariates import group_codes
 from regpipe.models import AbsorbedFactors, Clusters, ErrorSpec
 
 ALPHA = 0.025  # For each of the two tests.
@@ -49,13 +49,13 @@ def serial_within(context: CheckContext, grouping: Grouping) -> tuple[float, flo
     Rows are in order of `time`, then of the other factors, then of the file.
     """
     sample, design = context.sample, context.fit.model.design
-    codes = group_codes(sample.evaluate(grouping.expression).values)
+    codes = ranks(sample.evaluate(grouping.expression).values)
     rows = np.flatnonzero(codes % (sample.rows // MOST_ROWS or 1) == 0)[: 2 * MOST_ROWS]
     block, others = sample.take(rows).whole, sorted(design.absorbed, key=lambda g: g.label)
     time = context.spec.folds.time
     keys = [*(g.expression for g in others), *([context.dataset.originals[time]] if time else [])]
     order = np.lexsort([*map(block.values, keys), codes[rows]])
-    own, residuals = group_codes(codes[rows][order]), context.pearson(rows)[1][order]
+    own, residuals = ranks(codes[rows][order]), context.pearson(rows)[1][order]
     sizes, is_pair = np.bincount(own)[own], own[1:] == own[:-1]
     # In any order, the products of residuals that sum to 0 have this mean.
     residuals -= np.bincount(own, residuals)[own] / sizes

@@ -57,11 +57,9 @@ def calibrate(rows: Outcomes) -> Calibration:
 def check(context: CheckContext) -> Finding:
     rows = outcomes(context.fit, context.sample, context.diagnostics.rows)
     found = calibrate(rows)
-    seen, expected, sizes = (
-        found.observed.clip(0, 1),
-        found.expected.clip(1e-12, 1 - 1e-12),
-        found.sizes,
-    )
+    seen = found.observed.clip(0, 1)
+    expected = found.expected.clip(1e-12, 1 - 1e-12)
+    sizes = found.sizes
     # Hosmer and Lemeshow's test as a likelihood ratio, which one surprise does not swamp.
     deviance = (
         2 * sizes @ (xlogy(seen, seen / expected) + xlogy(1 - seen, (1 - seen) / (1 - expected)))

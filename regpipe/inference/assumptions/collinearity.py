@@ -65,7 +65,7 @@ def _main_terms(fit: WeightedQR) -> list[int]:
 def _main_inflation(context: CheckContext) -> tuple[Inflation, ...]:
     """Return the VIFs among the main terms alone, which no centring could reduce."""
     fit = context.fit
-    formula, assign = fit.model.design.formula, np.array(fit.model.design.assign, int)[fit.kept]
+    formula, assign = fit.model.design.formula, fit.assign
     own, matrix = np.isin(assign, [-1, *_main_terms(fit)]), fit.factor
     if own.all() and formula.intercept:
         return context.vif

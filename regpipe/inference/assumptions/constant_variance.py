@@ -6,10 +6,11 @@ from typing import Any, Literal
 import numpy as np
 from scipy.special import fdtrc
 
+from regpipe.formula.groups import ranks
 from regpipe.formula.time_series import names_now
 from regpipe.inference.assumptions import remedies
 from regpipe.inference.assumptions.context import CheckContext
-from regpipe.inference.assumptions.covariates import group_codes, is_grouping
+from regpipe.inference.assumptions.covariates import is_grouping
 from regpipe.inference.assumptions.trials import Fault
 from regpipe.inference.assumptions.verdict import (
     ALPHA_LARGE,
@@ -91,7 +92,7 @@ def _spreads(context: CheckContext) -> list[_Spread]:
     for name, along, column in columns:
         values = column.values[order]
         by_level = name is not None and is_grouping(column)
-        codes = group_codes(values) if by_level else _thirds(values)
+        codes = ranks(values) if by_level else _thirds(values)
         if test := _brown_forsythe(residuals[order], codes):
             wide, narrow, ratio, p = test
             if by_level:

@@ -1,7 +1,7 @@
 """What the checks look at: the chosen model, and a bounded subsample of its rows."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TypeVar, cast
 
@@ -9,11 +9,12 @@ import numpy as np
 from scipy.linalg.blas import dtrsm
 from scipy.linalg.lapack import dpstrf
 
-from regpipe.inference.assumptions.covariates import Covariate, covariates, group_codes
-from regpipe.inference.coefficients import Coefficient
-from regpipe.inference.residuals import Diagnostics
-from regpipe.inference.vif import Inflation
-from regpipe.models import WeightedQR
+from regpipe.formula.groups import ranks
+from regpipe.inference.assumptions.covariates import Covariate, covariates
+from regpipe.inference.coefficients import Coefficient, coefficients
+from regpipe.inference.residuals import Diagnostics, diagnose
+from regpipe.inference.vif import Inflation, inflation
+from regpipe.models import Covariance, WeightedQR
 from regpipe.sample.blocks import Block, Sample
 from regpipe.sample.dataset import Dataset
 from regpipe.selection.candidates import Candidate
@@ -102,7 +103,7 @@ class CheckContext:
         absorbed, rows = self.fit.model.design.absorbed, self.sample.rows
         if not (absorbed and self.sampled):
             return self.subsample
-        each = (group_codes(self.sample.evaluate(g.expression).values) for g in absorbed)
+        each = (ranks(self.sample.evaluate(g.expression).values) for g in absorbed)
         codes, rng = max(each, key=np.max), np.random.default_rng([self.spec.seed, 3 << 20])
         count = int(codes.max()) + 1
         wanted = max(count * self.most_rows // rows, FEWEST_SAMPLED)
@@ -112,8 +113,20 @@ class CheckContext:
     @property
     def sampled(self) -> int | None:
         """The number of rows in the subsample, or None if it has them all."""
-        return (
-            len(self.subsample_indices) if len(self.subsample_indices) < self.sample.rows else None
+        rows = len(self.subsample_indices)
+        return rows if rows < self.sample.rows else None
+
+    def for_fit(
+        self, candidate: Candidate, fit: WeightedQR, covariance: Covariance
+    ) -> "CheckContext":
+        """Return the context of another fit to the same rows."""
+        return replace(
+            self,
+            candidate=candidate,
+            fit=fit,
+            coefficients=coefficients(fit, covariance),
+            diagnostics=diagnose(fit, self.sample, self.spec.seed),
+            vif=inflation(fit),
         )
 
     def row_labels(self, positions: Indices) -> list[int | str]:

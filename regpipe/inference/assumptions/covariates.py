@@ -10,7 +10,7 @@ from regpipe.formula.groups import ranks
 from regpipe.formula.time_series import names_now
 from regpipe.models import Fit
 from regpipe.sample.dataset import Dataset
-from regpipe.table import Array, Column, Indices
+from regpipe.table import Array, Column
 
 MOST_LEFT_OUT = 100
 FEW_VALUES = 5  # A number with no more values than this is treated as a grouping.
@@ -84,14 +84,9 @@ def is_grouping(column: Column) -> bool:
     return len(np.unique(values[:50])) <= FEW_VALUES and len(np.unique(values)) <= FEW_VALUES
 
 
-def group_codes(values: Array | Indices) -> Indices:
-    """Number the distinct values from 0. Missing values are one group."""
-    return ranks(values)
-
-
 def indicators(values: Array) -> Array:
     """Return a column of 0s and 1s for each distinct value but the first."""
-    codes = group_codes(values)
+    codes = ranks(values)
     return np.asarray(codes[:, None] == np.arange(1, codes.max() + 1), dtype=float)
 
 

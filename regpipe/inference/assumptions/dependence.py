@@ -8,11 +8,11 @@ import numpy as np
 from scipy.special import fdtrc, ndtr
 
 from regpipe.formula import Expression
+from regpipe.formula.groups import ranks
 from regpipe.inference.assumptions.absorbed_clusters import absorbed_clusters
 from regpipe.inference.assumptions.context import CheckContext, Subsample, orthogonal_part
 from regpipe.inference.assumptions.covariates import (
     MOST_LEFT_OUT,
-    group_codes,
     row_numbering,
     spline,
 )
@@ -84,8 +84,7 @@ def _suspects(context: CheckContext) -> Iterator[tuple[str, str, bool]]:
 def _may_group(start: Column, expression: Expression, context: CheckContext) -> bool:
     """A factor may unless this model has it, and a number that repeats unless any candidate has."""
     if start.kind == "factor":
-        inputs = context.fit.model.design.inputs
-        return not any(name in part.columns for part in inputs for name in expression.columns)
+        return not _is_in_model(context, expression)
     is_whole = not (np.nan_to_num(start.values) % 1).any()
     repeats = is_whole or len(np.unique(start.values)) < len(start.values) / 3
     return repeats and context.offered.isdisjoint(expression.columns)
@@ -105,7 +104,7 @@ def _within_groups(
     column = context.sample.evaluate(by.expression)
     known = np.flatnonzero(np.isfinite(column.values))
     if len(known) > MOST_ROWS:  # Whole groups if they are small, and else some rows of each.
-        codes = group_codes(column.values[known])
+        codes = ranks(column.values[known])
         stride = min(len(known) // MOST_ROWS, int(codes.max()) // 500) or 1
         known = known[codes % stride == 0]
         known = known[np.unique(np.linspace(0, len(known) - 1, MOST_ROWS).astype(np.intp))]
@@ -121,9 +120,8 @@ def _within_groups(
         return Dependence("group", by, True, count, 0, 1, 1, spanned=True)
     root, residuals, basis = context.pearson(known)
     copy = root * column.values[known]
-    if not declared and np.linalg.norm(copy - basis @ (basis.T @ copy)) < 1e-7 * np.linalg.norm(
-        copy
-    ):
+    is_copy = np.linalg.norm(copy - basis @ (basis.T @ copy)) < 1e-7 * np.linalg.norm(copy)
+    if is_copy and not declared:
         return None  # It is a predictor under another name, and a pattern in it is lack of fit.
     sizes = np.bincount(codes, root**2).clip(1e-300)
     # The share of each direction of the design that lies between the groups uses up their df.
@@ -160,7 +158,7 @@ def _along_time(context: CheckContext, by: Clusters, declared: bool) -> Dependen
         order = order[max(len(order) - MOST_ROWS, 0) // 2 :][:MOST_ROWS]
     elif len(order) > MOST_ROWS:
         order = order[np.linspace(0, len(order) - 1, MOST_ROWS).astype(np.intp)]
-    codes = group_codes(times[order])
+    codes = ranks(times[order])
     if codes.max() + 1 == len(order):
         rows = context.subsample_at(order)
         test = serial_test(rows, by, declared, periods, _curve(context, rows, by.expression))
@@ -168,7 +166,7 @@ def _along_time(context: CheckContext, by: Clusters, declared: bool) -> Dependen
     _, residuals, basis = context.pearson(order)
     sizes = np.sqrt(np.bincount(codes))
     means, *design = (np.bincount(codes, part) / sizes for part in (clipped(residuals), *basis.T))
-    curved = periods >= FEWEST_PERIODS and _has_trend(context, by.expression)
+    curved = periods >= FEWEST_PERIODS and _is_in_model(context, by.expression)
     curve = [spline(np.unique(times[order]))] if curved else []
     level = np.linalg.qr(np.column_stack([np.ones(len(sizes)), *curve]) * sizes[:, None])[0]
     statistic, correlation, p = durbin_watson(means, level)
@@ -185,12 +183,11 @@ def _along_time(context: CheckContext, by: Clusters, declared: bool) -> Dependen
 
 def _curve(context: CheckContext, rows: Subsample, time: Expression) -> Array | None:
     """Return a curve in time if the model has a trend, whose misfit would pass for dependence."""
-    return spline(rows.block.values(time)) if _has_trend(context, time) else None
+    return spline(rows.block.values(time)) if _is_in_model(context, time) else None
 
 
-def _has_trend(context: CheckContext, time: Expression) -> bool:
-    inputs = context.fit.model.design.inputs
-    return any(name in part.columns for part in inputs for name in time.columns)
+def _is_in_model(context: CheckContext, expression: Expression) -> bool:
+    return not {*expression.columns}.isdisjoint(context.fit.model.design.sources)
 
 
 def serial_test(

@@ -50,6 +50,5 @@ def _standardised(table: GroupTable, j: int, floor: float) -> Array:
     if is_known.mean() < 0.9:  # To choose among groups by their counts would skew them.
         return np.zeros(0)
     used = variances > 0
-    return np.asarray(table.effects[used, j] / np.sqrt(variances[used]))[
-        :: -(-len(variances) // MOST)
-    ]
+    stride = -(-len(variances) // MOST)
+    return np.asarray(table.effects[used, j] / np.sqrt(variances[used]))[::stride]

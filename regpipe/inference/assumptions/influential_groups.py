@@ -48,7 +48,7 @@ def _move(context: CheckContext, table: GroupTable, groupings: int) -> _Move | N
     fit, block = context.fit, context.sample.whole
     codes, covariance = table.grouping.find(table.keys, block), fit.classical()
     one, other, residuals = fit.estimating_equations(block)
-    slopes = np.flatnonzero(np.array(fit.model.design.assign)[fit.kept] >= 0)
+    slopes = np.flatnonzero(fit.assign >= 0)
     slopes = slopes if slopes.size else np.arange(1)
     lengths = np.linalg.norm(covariance.inverse_factor, axis=1)
     directions = (covariance.inverse_factor / lengths[:, None])[slopes].T

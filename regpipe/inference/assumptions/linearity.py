@@ -6,11 +6,12 @@ from typing import Literal
 import numpy as np
 
 from regpipe.formula import Formula
+from regpipe.formula.groups import ranks
 from regpipe.formula.syntax import deparse, quote
 from regpipe.inference.assumptions import independence, interactions, remedies
 from regpipe.inference.assumptions.added_terms import Residuals, Test, Units
 from regpipe.inference.assumptions.context import CheckContext, orthonormal
-from regpipe.inference.assumptions.covariates import group_codes, indicators, is_grouping, spline
+from regpipe.inference.assumptions.covariates import indicators, is_grouping, spline
 from regpipe.inference.assumptions.dependence import Dependence
 from regpipe.inference.assumptions.trials import Fault
 from regpipe.inference.assumptions.verdict import (
@@ -63,7 +64,7 @@ class _Term:
 
     def tested(self, residuals: Residuals) -> Pattern | None:
         pattern = self.pattern
-        if pattern.kind == "groups" and (codes := group_codes(self.values)).max() >= MOST_GROUPS:
+        if pattern.kind == "groups" and (codes := ranks(self.values)).max() >= MOST_GROUPS:
             is_plain = not (residuals.dependence or residuals.absorbed_df)
             test = residuals.test_groups(codes) if is_plain else None
         else:
@@ -212,7 +213,7 @@ def _intercept_test(context: CheckContext, residuals: Residuals) -> Test | None:
 
 def _units(context: CheckContext, found: Dependence) -> Units:
     block, column = context.within_groups.block, found.by.expression
-    codes = group_codes(block.values(column)) if column else np.arange(block.rows)
+    codes = ranks(block.values(column)) if column else np.arange(block.rows)
     return Units(codes, serial=found.kind == "time")
 
 

@@ -4,8 +4,8 @@ import numpy as np
 from scipy.special import ndtri
 
 from regpipe.formula import Expression
+from regpipe.formula.groups import ranks
 from regpipe.inference.assumptions.context import CheckContext
-from regpipe.inference.assumptions.covariates import group_codes
 
 ALPHA = 0.01
 MOST_COMPARED = 20
@@ -33,7 +33,7 @@ def is_measurement(context: CheckContext, expression: Expression) -> bool:
     if np.ptp(values) < 2 * len(values) and sizes.std() < LIKE_SIZES * sizes.mean():
         return False
     others = [block.values(context.fit.model.response.expression)[known], *predictors]
-    ranks = [group_codes(np.bincount(codes, own) / sizes) for own in others[:MOST_COMPARED]]
-    spearman = [np.corrcoef(np.arange(len(values)), own)[0, 1] for own in ranks if own.any()]
-    limit = -ndtri(ALPHA / 2 / len(ranks)) / np.sqrt(len(values) - 1)
+    orders = [ranks(np.bincount(codes, own) / sizes) for own in others[:MOST_COMPARED]]
+    spearman = [np.corrcoef(np.arange(len(values)), own)[0, 1] for own in orders if own.any()]
+    limit = -ndtri(ALPHA / 2 / len(orders)) / np.sqrt(len(values) - 1)
     return any(abs(r) > limit for r in spearman)

@@ -11,9 +11,7 @@ from regpipe.study.assumptions import AssumptionName
 
 STEADY = 0.8  # The share of the folds that must keep a column.
 MOST_UNSTEADY = 0.25  # Of the kept columns.
-CURVE = Limits(
-    0.03, 0.10, ALPHA_LARGE
-)  # The share of the residuals' variance that a curve explains.
+CURVE = Limits(0.03, 0.10, ALPHA_LARGE)  # The share of the residual variance in a curve.
 FEWEST_FOR_CURVE = 30
 
 

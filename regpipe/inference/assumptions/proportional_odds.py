@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import chdtrc, ndtri
 
+from regpipe.formula.groups import ranks
 from regpipe.inference.assumptions import independence, remedies
 from regpipe.inference.assumptions.context import CheckContext
-from regpipe.inference.assumptions.covariates import group_codes
 from regpipe.inference.assumptions.dependence import Dependence
 from regpipe.inference.assumptions.trials import Fault
 from regpipe.inference.assumptions.verdict import LEVELS, Finding, Level, Limits
@@ -110,7 +110,7 @@ def _tests(
     fitted = np.hstack([alone[:, :, 0], alone[:, :, 1:].sum(axis=1)])
     bread = np.linalg.pinv(fitted.T @ information @ fitted, hermitian=True)
     clusters = [_clusters(context, found) for found in independence.to_allow_for(context)]
-    assign, tests = np.array(fit.model.design.assign)[fit.kept], []
+    assign, tests = fit.assign, []
     for term in np.unique(assign[assign >= 0]).tolist():
         own = np.flatnonzero(assign == term)
         added = alone[:, 1:, own].reshape(len(alone), -1)
@@ -150,13 +150,12 @@ def _by_split(
         information[j, :, j] = (matrix.T * (weights * own)) @ matrix
         if j:
             shared = -density[:, j - 1] * density[:, j] * inverse[:, j]
-            information[j, :, j - 1] = information[j - 1, :, j] = (
-                matrix.T * (weights * shared)
-            ) @ matrix
+            between = (matrix.T * (weights * shared)) @ matrix
+            information[j, :, j - 1] = information[j - 1, :, j] = between
     return scores.reshape(len(eta), -1), information.reshape(count * fit.rank, -1)
 
 
 def _clusters(context: CheckContext, found: Dependence) -> Indices:
     block, by = context.subsample.block, found.by
-    codes = group_codes(block.values(by.expression)) if by.expression else np.arange(block.rows)
+    codes = ranks(block.values(by.expression)) if by.expression else np.arange(block.rows)
     return codes * by.runs // (codes.max() + 1) if by.runs else codes

@@ -56,7 +56,7 @@ def _tests(
         return np.array([np.bincount(codes, weights * c) for c in columns.T], dtype=float).T
 
     inverse = np.linalg.pinv(np.stack([sums(own * c[:, None]) for c in own.T], 1), hermitian=True)
-    assign = np.array(design.assign)[fit.kept]
+    assign = fit.assign
     for t, term in enumerate(design.formula.terms[:MOST_TERMS]):
         places = np.flatnonzero(assign == t)
         for j in places if len(term) == 1 and len(places) <= MOST_COLUMNS else ():

@@ -41,7 +41,7 @@ def robust_model(context: CheckContext, positions: Indices) -> Data | None:
     if not isinstance(robust, Downweighting):
         return None
     moves = np.abs(robust.estimates - fit.estimates) / fit.classical().se(np.eye(fit.rank))
-    is_slope = np.array(fit.model.design.assign)[fit.kept] >= 0
+    is_slope = fit.assign >= 0
     j = int(np.argmax(np.where(is_slope, moves, -1)))
     move = {
         "term": fit.model.design.names[fit.kept[j]],

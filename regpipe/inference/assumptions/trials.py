@@ -10,13 +10,10 @@ import numpy as np
 from regpipe.errors import InputError, Unfittable
 from regpipe.formula import Compiler, Designer, Formula
 from regpipe.formula.groups import numbered
-from regpipe.formula.syntax import deparse, names_in
+from regpipe.formula.syntax import deparse
 from regpipe.inference.assumptions.context import CheckContext
 from regpipe.inference.assumptions.verdict import LEVELS, Finding, Level
-from regpipe.inference.coefficients import coefficients
-from regpipe.inference.residuals import diagnose
-from regpipe.inference.vif import inflation
-from regpipe.models import Family, Model, SharedQR, WeightedQR, estimator_for, response
+from regpipe.models import Family, SharedQR, WeightedQR, estimator_for, response
 from regpipe.sample.blocks import Sample
 from regpipe.selection.candidates import Candidate
 from regpipe.selection.comparability import made_comparable
@@ -83,17 +80,9 @@ class Trial:
         """Tell whether the check gives the changed model a milder verdict."""
         if not (self.standing and isinstance(fit := self.standing.fit, WeightedQR)):
             return False
-        changed = replace(
-            self.context,
-            dataset=replace(self.context.dataset, sample=self.rows),
-            candidate=self.standing.candidate,
-            fit=fit,
-            coefficients=coefficients(fit, fit.classical()),
-            diagnostics=diagnose(fit, self.rows, self.context.spec.seed),
-            vif=inflation(fit),
-            is_trial=True,
-        )
-        found = fault.check(changed)
+        dataset = replace(self.context.dataset, sample=self.rows)
+        context = replace(self.context, dataset=dataset, is_trial=True)
+        found = fault.check(context.for_fit(self.standing.candidate, fit, fit.classical()))
         return found is None or found.level in LEVELS[: LEVELS.index(fault.level)]
 
     def _rank(self, new_left: bool) -> None:
@@ -109,16 +98,13 @@ class Trial:
             design = replace(design, formula=changed.formula)
         else:
             design = Designer(compiler).design(changed.formula)
-        estimated = 0 if new_left else model.estimated
-        trial = Model(design, left, changed.family, changed.estimator, estimated)
+        trial = replace(model, design=design, family=changed.family, estimator=changed.estimator)
+        if new_left:
+            trial = replace(trial, response=left, estimated=0, cp_variance=np.nan)
         # A Box-Cox power that has been found is kept, and not looked for again.
         entrants = (
             replace(context.candidate, model=model, scale="identity"),
-            replace(
-                changed,
-                model=replace(trial, cp_variance=np.nan if new_left else model.cp_variance),
-                scale=changed.scale if new_left else "identity",
-            ),
+            replace(changed, model=trial, scale=changed.scale if new_left else "identity"),
         )
         selection = replace(context.comparison.repeatable, entrants=entrants)
         selection = made_comparable(selection, left.target, self.rows)[0]
@@ -140,7 +126,7 @@ def _complete_rows(context: CheckContext, candidate: Candidate) -> Sample:
 
 
 def _columns(context: CheckContext, formula: Formula) -> set[str]:
-    return context.dataset.names.keys() & {n for node in formula.nodes for n in names_in(node)}
+    return context.dataset.names.keys() & formula.names
 
 
 def _whole_groups(context: CheckContext, formula: Formula) -> Sample:

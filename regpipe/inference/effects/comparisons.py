@@ -108,10 +108,9 @@ def slope_rows(
 def effect_of(surface: Surface, predictor: Predictor) -> Effect:
     form, moderators = form_of(surface, predictor), _by_strength(surface, predictor)
     scale, level = surface.scale, surface.covariance.level
-    if set(predictor.expression.columns) & set(surface.fit.model.response.inputs):
-        scale = PREDICTED  # It is on the left side too, as area is in log(y / area).
-        form = form if predictor.is_categorical else "curved"
-    if predictor in surface.elsewhere:  # No one ratio or difference holds in every row.
+    # It may be on the left side too, as area is in log(y / area), or in a zero part.
+    is_on_left = set(predictor.expression.columns) & set(surface.fit.model.response.inputs)
+    if is_on_left or predictor in surface.elsewhere:  # No one ratio or difference then holds.
         scale, form = PREDICTED, form if predictor.is_categorical else "curved"
     seasons = surface.seasons.get(predictor)
     period = seasons.period if seasons and seasons.has_trend else None
@@ -152,10 +151,8 @@ def effect_of(surface: Surface, predictor: Predictor) -> Effect:
     if ranges is not None:
         slack = SLACK * np.nanstd(predictor.values)
         low, high = np.tile(ranges, (len(pairs), 1)).T
-        outside = (np.minimum(starts, ends) < low - slack) | (
-            np.maximum(starts, ends) > high + slack
-        )
-        found[:, outside] = np.nan
+        least, most = np.minimum(starts, ends), np.maximum(starts, ends)
+        found[:, (least < low - slack) | (most > high + slack)] = np.nan
     comparisons = tuple(
         Comparison(pair[0], pair[1], place, *numbers)
         for (pair, place), numbers in zip(cells, found.T.tolist(), strict=True)
@@ -227,10 +224,8 @@ def _within(
     marks, low, high = predictor.marks, ranges[:, 0].max(), ranges[:, 1].min()
     if min(high, marks[-1]) - max(low, marks[0]) < (marks[-1] - marks[0]) / 4:
         low, high = typical
-    middle, inside = (
-        predictor.typical,
-        predictor.values[(low <= predictor.values) & (predictor.values <= high)],
-    )
+    middle = predictor.typical
+    inside = predictor.values[(low <= predictor.values) & (predictor.values <= high)]
     if not inside.size:
         return (middle,), middle
     if marks[0] < low or marks[-1] > high:

@@ -87,7 +87,7 @@ def _groupings(surface: Surface, dataset: Dataset, sample: Sample) -> Iterator[_
     for p in surface.predictors:
         if p.is_categorical and 1 < len(p.marks) <= MOST_LEVELS:
             yield _Grouping(p.name, p.expression, present(sample, p.expression), p)
-    used = {name for e in (*model.design.inputs, model.response.expression) for name in e.columns}
+    used = {*model.design.sources, *model.response.expression.columns}
     used |= {name for grouping in model.design.groupings for name in grouping.columns}
     for name, expression in dataset.originals.items():
         sources = set(expression.columns)

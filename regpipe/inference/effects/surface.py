@@ -103,7 +103,7 @@ class Surface:
         if self.fit.absorbed_df:  # The average group is taken to have the typical values.
             null[0] -= np.nan_to_num(self.typical.matrix(self.expressions)[0]) @ null
         # Nor can anything be estimated that rests on a coefficient that is really infinite.
-        infinite = self.fit.kept[[j for j in self.fit.diverged if j < self.fit.rank]]
+        infinite = self.fit.diverged_columns
         lost = np.equal.outer(np.arange(len(null)), infinite)
         return np.hstack([null, lost]), np.append(slack, np.zeros(len(infinite)))
 

@@ -48,9 +48,7 @@ def survivors(scope: Design, keep: Set[int], covariance: Covariance, qr: SharedQ
     found = Survivors(len(terms) - len(keep), covariance.level)
     found.kept.update(*(sources[t] for t in keep))
     searched = frozenset[str]().union(*sources)
-    found.kept.update(
-        {n for p in scope.linear_parts[1:] for e in p.inputs for n in e.columns} - searched
-    )
+    found.kept.update({name for part in scope.linear_parts[1:] for name in part.sources} - searched)
     found.kept.difference_update(*(sources[t] for t in free))
     for order in sorted({len(sources[t]) for t in free}):
         lower = [t for t in range(len(terms)) if len(sources[t]) < order]
@@ -62,19 +60,19 @@ def survivors(scope: Design, keep: Set[int], covariance: Covariance, qr: SharedQ
             largest = _fitted(scope, covariance, [*lower, *own], qr)
         if largest is None:
             break
-        found, fit = replace(found, tested=True), largest.fit
-        assign = np.array(fit.model.design.assign)[fit.kept]
-        offered = np.eye(fit.rank)[np.isin(assign, [t for t in peers if t not in keep])]
-        if (
-            not lower
-            and wald_test(largest, offered, offered @ fit.estimates).p < 1 - covariance.level
-        ):
+        found, offered = replace(found, tested=True), [t for t in peers if t not in keep]
+        if not lower and _joint_p(largest, offered) < 1 - covariance.level:
             found = replace(found, jointly=True)
         for columns in {sources[t] for t in own}:  # x and I(x^2) are tested together.
-            tested = np.eye(fit.rank)[np.isin(assign, [t for t in peers if sources[t] == columns])]
-            if wald_test(largest, tested, tested @ fit.estimates).p < 1 - found.level:
+            if _joint_p(largest, [t for t in peers if sources[t] == columns]) < 1 - found.level:
                 found.terms.add(columns)
     return found if free else replace(found, tested=True)
+
+
+def _joint_p(covariance: Covariance, terms: list[int]) -> float:
+    fit = covariance.fit
+    contrasts = np.eye(fit.rank)[np.isin(fit.assign, terms)]
+    return wald_test(covariance, contrasts, contrasts @ fit.estimates).p
 
 
 def has_room(fit: Fit, columns: int) -> bool:

@@ -46,7 +46,7 @@ class Imputations:
 def impute(study: Study, dataset: Dataset, selection: Selection) -> Imputations:
     """Run an independent chain for each completed data set, from the sample's starting values."""
     sample, count = dataset.sample, study.spec.imputations
-    width = max((len(c.model.columns) for c in selection.largest if c.model), default=0)
+    width = max((len(model.columns) for model in selection.models), default=0)
     if sample.table.rows * (4 * width + count * len(dataset.to_impute)) > MAX_CELLS:
         raise InputError(
             f"{study.where('impute')}: {count} completed copies of these rows would hold over "

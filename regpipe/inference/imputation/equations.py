@@ -12,7 +12,7 @@ import numpy as np
 from regpipe.formula import Expression, Levels, apply
 from regpipe.formula.groups import ranks
 from regpipe.inference.imputation.draws import LOGISTIC, least_squares
-from regpipe.models import Family, Model, family, trials_of
+from regpipe.models import Family, family, trials_of
 from regpipe.sample.blocks import Block
 from regpipe.sample.dataset import Dataset
 from regpipe.sample.filling import FEW_VALUES
@@ -60,11 +60,11 @@ class Features:
 
     def __init__(self, dataset: Dataset, selection: Selection, clusters: Sequence[str]) -> None:
         block, splitting = dataset.sample.whole, selection.splitting
-        self.models = models = [c.model for c in selection.largest if c.model]
+        self.models = models = selection.models
         lefts = {m.response.expression: m.response.label for m in models}
         columns: dict[Expression, str] = {}
         for model in models:
-            for design in filter(None, [model.design, model.design.zero]):
+            for design in model.design.linear_parts:
                 for column, name in zip(design.columns, design.names, strict=True):
                     columns[column] = min(name, columns.get(column, name))
             for term in model.design.random:
@@ -116,19 +116,11 @@ class Features:
             errors = y - matrix @ least_squares(matrix, y, block.weights)
             return float(np.log(block.weights @ errors**2) - 2 * np.log(np.abs(slope)).mean())
 
-        scales = [
-            _scale(model, block)
-            for model in {m.response.expression: m for m in self.models}.values()
-        ]
-        if (y := block.values(target)).min() > 0 and any(
-            m.family.link == "log" for m in self.models
-        ):
+        lefts, y = {m.response.expression: m.response for m in self.models}, block.values(target)
+        scales = [(block.values(own.expression), block.values(own.slope)) for own in lefts.values()]
+        if y.min() > 0 and any(model.family.link == "log" for model in self.models):
             scales.append((np.log(y), 1 / y))
         return Outcome(min(scales, key=badness)[0], block.weights, None)
-
-
-def _scale(model: Model, block: Block) -> tuple[Array, Array]:
-    return block.values(model.response.expression), block.values(model.response.slope)
 
 
 def _varying(named: Mapping[Expression, str], block: Block) -> list[Expression]:

@@ -11,12 +11,9 @@ from functools import cached_property
 
 from regpipe.errors import InputError, Unfittable
 from regpipe.formula import Compiler, Design, Designer, Expression, Formula, Term
-from regpipe.inference.coefficients import coefficients
 from regpipe.inference.effects.predictors import leaves
 from regpipe.inference.effects.survival import has_room
-from regpipe.inference.residuals import diagnose
 from regpipe.inference.safeguards import Safeguards
-from regpipe.inference.vif import inflation
 from regpipe.models import Covariance, ErrorSpec, SharedQR, WeightedQR, estimator_for, fitting
 from regpipe.models.pooling import pool, pooled_covariance
 from regpipe.sample.blocks import Sample
@@ -134,15 +131,5 @@ class Adjuster:
         candidate = replace(candidate, estimator=estimator, model=model)
         if not (self.safeguards and isinstance(fit, WeightedQR)):
             return Fitted(candidate, pooled or stated)
-        context = replace(
-            self.safeguards.context,
-            candidate=candidate,
-            fit=fit,
-            coefficients=coefficients(fit, stated),
-            diagnostics=diagnose(fit, self.qr.sample, self.safeguards.context.spec.seed),
-            vif=inflation(fit),
-        )
-        return Fitted(
-            candidate,
-            replace(self.safeguards, context=context, stated=stated, pooled=pooled).covariance,
-        )
+        context = self.safeguards.context.for_fit(candidate, fit, stated)
+        return Fitted(candidate, Safeguards(context, stated, pooled).covariance)

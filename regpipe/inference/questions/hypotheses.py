@@ -92,7 +92,7 @@ def _in_model(hypothesis: Hypothesis, covariance: Covariance) -> Outcome:
     if lacking := [name for name in hypothesis.names if _key(name) not in places]:
         reason = f"the model has no estimate of {listing(lacking)}."
         return Outcome(reason=reason)
-    infinite = [*unbounded(fit), *(every[fit.kept[j]][0] for j in fit.diverged if j < fit.rank)]
+    infinite = [*unbounded(fit), *(every[j][0] for j in fit.diverged_columns)]
     if open_ended := [name for name in hypothesis.names if name in infinite]:
         reason = f"the data puts no bound on {listing(open_ended)}, so Wald's test fails."
         return Outcome(reason=reason)

@@ -102,9 +102,6 @@ class OrdinalFit(OrderedLevels):
     def expected(self, eta: Array) -> Array:
         return np.asarray(self.probabilities(eta) @ self.values)
 
-    def mean(self, eta: Array, scope: Scope) -> Array:
-        return self.expected(eta)
-
     def working(self, eta: Array, block: Block) -> tuple[Array, Array]:
         slopes = -np.diff(self._densities(eta), prepend=0, append=0)
         scores = slopes / self.probabilities(eta).clip(1e-300)

@@ -122,17 +122,10 @@ class ZeroInflatedFit(JointFit, PredictiveDistribution):
     def row_likelihood(self, block: Block) -> RowLikelihood:
         return _likelihood(self.model, self.columns, block)
 
-    def expected(self, eta: Array) -> Array:
-        with np.errstate(over="ignore"):
-            return np.exp(eta)
-
     def fitted(self, eta: Array, scope: Scope) -> Array:
         return np.asarray(
             self.expected(eta) * expit(-_logit(_zero(self.model), self.further, scope))
         )
-
-    def mean(self, eta: Array, scope: Scope) -> Array:
-        return self.fitted(eta, scope)
 
     def uncertainty(self, scope: Scope, matrix: Array) -> Uncertainty:
         """Give the error of the log of the overall mean, which θ does not enter."""

@@ -58,9 +58,8 @@ def boxcox(model: Model, qr: SharedQR) -> tuple[Model, Profile]:
     left = response(label, transformed(y, power), model.response.target, qr.sample)
     written = parse(f"I(({name}^{power} - 1)/{power})" if power else f"log({name})")
     design = replace(model.design, formula=replace(model.design.formula, left=written))
-    return replace(model, design=design, response=left, estimated=1), _profile(
-        power, heights, model.level
-    )
+    profile = _profile(power, heights, model.level)
+    return replace(model, design=design, response=left, estimated=1), profile
 
 
 def profile_columns(model: Model, qr: SharedQR) -> list[Expression]:

@@ -20,11 +20,12 @@ from regpipe.charts.spec import (
 )
 from regpipe.criteria import CRITERIA
 from regpipe.formatting import brief, fixed, level, percent
+from regpipe.formula.groups import ranks
 from regpipe.formula.syntax import deparse
 from regpipe.inference.assumptions import AssumptionCheck
 from regpipe.inference.assumptions.calibration import GROUPS, calibrate
 from regpipe.inference.assumptions.collinearity import VIF
-from regpipe.inference.assumptions.covariates import Covariate, covariates, group_codes, is_grouping
+from regpipe.inference.assumptions.covariates import Covariate, covariates, is_grouping
 from regpipe.inference.assumptions.outcomes import Outcomes, outcomes
 from regpipe.inference.residuals import diagnose
 from regpipe.models import Fit
@@ -108,7 +109,7 @@ def _against(result: StudyResult, plots: Plots, covariate: Covariate, column: Co
         x = Axis(title, "date" if column.kind == "date" else "linear")
         return Panel([Rule(y=0), *plots.cloud(column.values, residuals, few=True)], x, Axis(name))
     values, residuals = column.values[plots.rows.typical], residuals[plots.rows.typical]
-    codes, title = group_codes(values), label(result, covariate.name)
+    codes, title = ranks(values), label(result, covariate.name)
     levels = [column.describe(value) for value in np.unique(values)]
     if len(levels) > MOST_BOXES:
         means = np.bincount(codes, residuals) / np.bincount(codes)

@@ -39,7 +39,7 @@ def partial_residuals(result: StudyResult) -> Figure | None:
     if not isinstance(fit, WeightedQR) or fit.flaw:
         return None
     design, rows = fit.model.design, _rows(result, fit)
-    terms, assign = design.formula.terms, np.array(design.assign)[fit.kept]
+    terms, assign = design.formula.terms, fit.assign
     interacting = {name for term in terms if len(term) > 1 for name in term}
     alone = [t for t, term in enumerate(terms) if not term & interacting and t in assign]
     panels, up = [], Axis("Component + residual")

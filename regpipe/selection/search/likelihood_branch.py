@@ -62,11 +62,9 @@ class _Shortlist(Leaders):
                 raise _PoorFloorsError
             batch = close[: max(AT_ONCE, self.top, count)]
             self.fitted([terms(i) for i in batch.tolist()])
-            self.cut, close, count = (
-                self.fitted.leaders.cut,
-                close[len(batch) :],
-                count + len(batch),
-            )
+            self.cut = self.fitted.leaders.cut
+            close = close[len(batch) :]
+            count = count + len(batch)
             close = close[score[close] <= self.cut]
         return count
 

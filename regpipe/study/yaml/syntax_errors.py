@@ -157,9 +157,8 @@ def _as_meant(text: str, bracket: str = "", follows_key: bool = False) -> str:
     pattern = rf"(?:{_QUOTED}|{no_comment}.)*"
     if bracket:  # poly(x, 2) is one item, and so is additive [log].
         pattern = rf"(?:{_QUOTED}|{_PARENTHESES}|(?<=[^\s,:]) \[\w+\]|{no_comment}[^,\[\]{{}}])*"
-    if (
-        bracket == "{" and follows_key
-    ):  # So is "Mass, dry", since "dry" has no colon to make it a key.
+    # So is "Mass, dry", since "dry" has no colon to make it a key.
+    if bracket == "{" and follows_key:
         pattern += r"(?:(?:,[^,:{}\[\]]*[^\s,:{}\[\]])+(?= *[,}]))?"
     return next(re.finditer(pattern, text))[0].rstrip()
 

@@ -93,10 +93,8 @@ class AbsorbedFit(WithLevels, AbsorbedFactors):
 
     def warnings(self) -> Iterator[tuple[str, str]]:
         if names := self.absorbed:
-            factors, (verb, own) = (
-                self.levels(),
-                ("is", "its") if len(names) == 1 else ("are", "their"),
-            )
+            factors = self.levels()
+            verb, own = ("is", "its") if len(names) == 1 else ("are", "their")
             yield (
                 "absorbed",
                 f"{listing(names)} {verb} absorbed: nothing varies once {listing(factors)} "

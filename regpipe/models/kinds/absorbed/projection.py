@@ -47,9 +47,8 @@ class Projection:
         self.work = 0.0
         if not self.others:
             return
-        rest = [own + (start - self.first) for own, start in zip(codes, self.starts, strict=False)][
-            1:
-        ]
+        shifts = self.starts[1:-1] - self.first
+        rest = [own + shift for own, shift in zip(codes[1:], shifts, strict=True)]
 
         def table(rows: Indices, columns: Indices, count: int) -> sparse.csr_array:
             return sparse.csr_array((weights, (rows, columns)), shape=(count, self.others))

@@ -18,7 +18,6 @@ from regpipe.models.kinds.glm.limits import quantiles
 from regpipe.models.kinds.glm.profile import GlmProfile
 from regpipe.models.kinds.glm.separation import Separation
 from regpipe.models.linear_algebra import triangle
-from regpipe.models.links import LINKS
 from regpipe.sample.blocks import Block, Sample
 from regpipe.study.assumptions import AssumptionName
 from regpipe.table import Array, Indices
@@ -60,13 +59,7 @@ class GlmFit(can.Profiled, can.PredictiveDistribution, can.Storable, can.Exporta
     def expected(self, eta: Array) -> Array:
         if not isinstance(self.family, Gaussian) and self.family.link in _BOUNDED:
             eta = np.maximum(eta, 0)  # Below 0 there is no mean, so stop at the edge.
-        with np.errstate(all="ignore"):
-            return LINKS[self.family.link].mean(eta)
-
-    def mean(self, eta: Array, scope: Scope) -> Array:
-        if self.model.response.shape != "linear":
-            return np.full(len(eta), np.nan)
-        return self.centre(eta, scope)
+        return super().expected(eta)
 
     def working(self, eta: Array, block: Block) -> tuple[Array, Array]:
         with np.errstate(all="ignore"):
@@ -123,9 +116,7 @@ class GlmFit(can.Profiled, can.PredictiveDistribution, can.Storable, can.Exporta
     def warnings(self) -> Iterator[tuple[str, str]]:
         yield from super().warnings()
         if self.separation:
-            design = self.model.design
-            terms = dict.fromkeys(design.assign[j] for j in self.kept[self.unbounded])
-            named = [design.formula.labels[t] for t in terms if t >= 0] or ["the intercept"]
+            named = self.model.design.terms_named(self.kept[self.unbounded].tolist())
             yield (
                 "separation",
                 f"there is separation: {listing(named)} can predict {self.separated_rows} exactly. "

@@ -138,10 +138,8 @@ def _factor(
     keys, codes = numbered(block.matrix(grouping.parts))
     drawn = np.zeros(len(keys))
     drawn[codes] = block.counts
-    is_drawn_whole, codes = (
-        len(rows) > block.rows and (drawn[codes] == block.counts).all(),
-        codes[rows],
-    )
+    is_drawn_whole = len(rows) > block.rows and (drawn[codes] == block.counts).all()
+    codes = codes[rows]
     if is_drawn_whole:  # A group that a resample draws twice is two groups.
         copies = np.arange(len(rows)) - np.searchsorted(rows, rows)
         codes = (np.cumsum(drawn) - drawn).astype(np.intp)[codes] + copies

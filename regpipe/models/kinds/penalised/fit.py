@@ -5,12 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from regpipe.formula import Scope
 from regpipe.models.base import RCall
 from regpipe.models.capabilities import Storable, trials_of
 from regpipe.models.distributions import quantile_residuals
 from regpipe.models.kinds.penalised.tuning import Tuning
-from regpipe.models.links import LINKS
 from regpipe.models.penalty import Penalised, PenaltyPath
 from regpipe.models.qr import SharedQR
 from regpipe.models.response.smearing import AdditiveErrors
@@ -77,15 +75,6 @@ class PenalisedSquares(AdditiveErrors, PenalisedFit):
 @dataclass(frozen=True, eq=False, kw_only=True)
 class PenalisedGlm(PenalisedFit):
     residual_type = "quantile"
-
-    def expected(self, eta: Array) -> Array:
-        with np.errstate(all="ignore"):
-            return LINKS[self.family.link].mean(eta)
-
-    def mean(self, eta: Array, scope: Scope) -> Array:
-        if self.model.response.shape != "linear":
-            return np.full(len(eta), np.nan)
-        return self.centre(eta, scope)
 
     def scores(self, eta: Array, block: Block, seed: int) -> Array:
         trials = trials_of(self.model, block)

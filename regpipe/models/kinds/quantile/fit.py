@@ -45,9 +45,6 @@ class QuantileFit(Storable, WeightedQR):
     checks = ("linearity", "independence", "collinearity", "sample_size")
     errors_hold = False
 
-    def expected(self, eta: Array) -> Array:
-        return eta
-
     def mean(self, eta: Array, scope: Scope) -> Array:
         """It knows no mean, so its predictions are judged as they stand."""
         return self.centre(eta, scope)
