@@ -10,6 +10,8 @@ from typing import Literal, TypeAlias
 
 Style: TypeAlias = Literal["em", "strong", "code", "kbd", "sub", "sup"]
 
+# A cell of CSV that starts like this would be run by a spreadsheet.
+SPREADSHEET_FORMULA = re.compile(r"[\s'\"]*[=+\-@＝＋－＠]")
 # Control codes are illegal in SVG, and direction overrides would reorder the text around them.
 _UNPRINTABLE = re.compile(
     r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"

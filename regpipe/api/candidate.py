@@ -15,7 +15,8 @@ from regpipe.errors import InputError
 from regpipe.inference.downweighted import downweighted
 from regpipe.inference.residuals import diagnose
 from regpipe.models import Downweighting, Exportable, Fit, Penalised
-from regpipe.report.export.results_json import anova_rows, findings, model_data
+from regpipe.report.export.results_json.model import anova_rows, model_data
+from regpipe.report.export.results_json.study import findings
 from regpipe.result import ModelResult, StudyResult
 from regpipe.sample.blocks import Block
 

@@ -15,12 +15,12 @@ from regpipe.data.parsing.numbers import plain
 from regpipe.data.reader import open_file
 from regpipe.data.scan import ROW_NAMES, Batch
 from regpipe.planning.scoring import Columns
-from regpipe.report.export.table_files import FORMULA
 from regpipe.study.data_keys import DataSource
 from regpipe.table import Array
+from regpipe.text import SPREADSHEET_FORMULA
 from regpipe.workers import CORES, in_order
 
-_FORMULA = f"^{FORMULA.pattern}"
+_FORMULA = f"^{SPREADSHEET_FORMULA.pattern}"
 _SIGNED_NUMBER = r"^\s*[-+][$€£]?[\d.,]+([eE][-+]?\d+)?%?\s*$"
 _CONTROL_CODES = r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]"
 # Arrow would import pandas to convert a Python string.

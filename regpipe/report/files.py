@@ -20,7 +20,7 @@ def render(
     """Return the files by relative path and, if the PDF could not be made, the reason."""
     files, failure = {"results.json": results_json.as_json(result)}, None
     if "r" in formats:
-        from regpipe.report.export.r_script import r_files
+        from regpipe.report.export.r.script import r_files
 
         files |= r_files(result)
     if not has_pages(formats):

@@ -89,13 +89,14 @@ def _write(
 def _exports(
     report: "Report", tables: "dict[str, Table]", formats: Collection[Format]
 ) -> dict[str, bytes]:
-    from regpipe.report.export import latex, table_files
-
     files: dict[str, bytes] = {}
-    writers = (table_files.to_csv, table_files.to_markdown, latex.to_latex)
-    for kind, write in zip(_TABLES, writers, strict=True):
-        if kind in formats:
-            files |= {f"tables/{n}.{kind}": write(t).encode() for n, t in tables.items()}
+    if tables:
+        from regpipe.report.export import latex, table_files
+
+        writers = (table_files.to_csv, table_files.to_markdown, latex.to_latex)
+        for kind, write in zip(_TABLES, writers, strict=True):
+            if kind in formats:
+                files |= {f"tables/{n}.{kind}": write(t).encode() for n, t in tables.items()}
     if "xlsx" in formats and tables:
         from regpipe.report.export.workbook import to_xlsx
 

@@ -218,7 +218,7 @@ def _files(
     }
     files["results.json"] = f"{json.dumps(results, ensure_ascii=False)}\n".encode()
     if "r" in formats:
-        from regpipe.report.export.r_script import r_files
+        from regpipe.report.export.r.script import r_files
 
         for name, own in memory.studies.items():
             script = {} if own.study.spec.by else r_files(own.offers.result)

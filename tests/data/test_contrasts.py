@@ -12,7 +12,7 @@ import regpipe
 from regpipe import runner
 from regpipe.errors import InputError
 from regpipe.formula.expression import Scope
-from regpipe.report.export.r_script import r_files
+from regpipe.report.export.r.script import r_files
 from regpipe.runs.store.stored_model import from_data, to_data
 from regpipe.table import Column
 

@@ -10,7 +10,7 @@ import regpipe
 from regpipe.formula import read
 from regpipe.models import CLASSICAL, SharedQR, fit_all
 from regpipe.models.pooling import pool, pooled_covariance
-from regpipe.report.export.r_script import r_files
+from regpipe.report.export.r.script import r_files
 from regpipe.report.export.results_json import as_data
 from regpipe.runs.store.stored_model import from_data, to_data
 from tests.helpers import models_of, result_of

@@ -7,7 +7,7 @@ import pytest
 
 from regpipe.errors import InputError
 from regpipe.formula import Scope
-from regpipe.report.export.r_script import r_files
+from regpipe.report.export.r.script import r_files
 from regpipe.report.export.results_json import as_data
 from regpipe.runs.store.stored_model import from_data, to_data
 from regpipe.selection import cross_validation as cv

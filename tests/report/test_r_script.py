@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 from regpipe.formula.parser import parse
-from regpipe.report.export.r_code import code, name, string
-from regpipe.report.export.r_script import r_files, r_script
+from regpipe.report.export.r.code import code, name, string
+from regpipe.report.export.r.script import r_files, r_script
 from tests.helpers import EXAMPLES, ROOT, example, models_of, result_of
 
 MIXED = ROOT / "tests" / "golden" / "mixed.csv"

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import regpipe
-from regpipe.report.export.r_script import r_files
+from regpipe.report.export.r.script import r_files
 from tests.helpers import models_of, result_of
 
 pytestmark = pytest.mark.r

@@ -233,3 +233,16 @@ def test_every_odd_study_that_runs_also_renders(tmp_path):
         body = text.split("Methods")[1]  # From the end of the contents to that appendix.
         assert not re.search(r"\b(nan|inf|None(?! of))\b|−0\.0+\b(?!\.)| \(\)", body), seed
     assert rendered >= 16
+
+
+@pytest.mark.parametrize(
+    ("module", "needless"),
+    [
+        ("report.files", ("charts", "report.content", "report.context", "report.render")),
+        ("api.prediction_csv", ("charts", "report")),
+    ],
+)
+def test_results_and_predictions_are_written_without_the_modules_of_pages(module, needless):
+    code = f"import sys, regpipe.{module}; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert not {f"regpipe.{name}" for name in needless} & {*loaded}

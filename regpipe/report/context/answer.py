@@ -9,8 +9,9 @@ from regpipe.errors import ABOUT_GAPS, GRAVE, StudyWarning
 from regpipe.inference.assumptions.verdict import TOO_FEW_ROWS
 from regpipe.models import Nestable, Penalised
 from regpipe.report.content import Data, Figure
-from regpipe.report.context import penalty, questions, random_effects, side_by_side, test_rows
+from regpipe.report.context import questions, test_rows
 from regpipe.report.context.checks import verdict as check_verdict
+from regpipe.report.context.kinds import penalty, quantiles, random_effects
 from regpipe.report.context.meaning import survival
 from regpipe.report.context.model import identity
 from regpipe.report.context.selection_stability import (
@@ -45,7 +46,7 @@ def section(result: StudyResult) -> Data:
         "response": label(result, result.plan.target.label),
         "chosen": chosen and identity(chosen),
         "best": result.best and result.best.name,
-        "quantiles": side_by_side.outline(result),
+        "quantiles": quantiles.outline(result),
         "ranked": len(result.ranked),
         "criterion": CRITERIA[result.plan.selection.criteria[0]].label,
         "failed": failed and _lead(failed),

@@ -3,7 +3,7 @@
 from regpipe.inference.assumptions import AssumptionCheck
 from regpipe.inference.assumptions.verdict import ALPHA, ALPHA_LARGE
 from regpipe.report.content import Data, Figure
-from regpipe.report.context import downweighted_rows
+from regpipe.report.context.kinds import downweighted_rows
 from regpipe.report.figures.assumption_plots import check_figure, scale_figure
 from regpipe.report.figures.residual_plots import Plots, diagnostic_figure
 from regpipe.result import StudyResult

@@ -2,7 +2,7 @@
 
 from regpipe.inference.effects.summary import EffectSummary
 from regpipe.report.content import Data
-from regpipe.report.context import level_probabilities, penalty, random_effects, two_parts
+from regpipe.report.context.kinds import level_probabilities, penalty, random_effects, two_parts
 from regpipe.report.context.selection_stability import doubt_about_null
 from regpipe.report.figures.effect_plots import figures
 from regpipe.report.figures.plot_parts import sampled

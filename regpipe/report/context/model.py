@@ -8,7 +8,8 @@ from regpipe.inference.residuals import Diagnostics
 from regpipe.models import AbsorbedFactors, GroupEffects, LinearPredictor, Nestable
 from regpipe.report import author_texts, naming
 from regpipe.report.content import Data
-from regpipe.report.context import gaps, random_effects
+from regpipe.report.context import gaps
+from regpipe.report.context.kinds import random_effects
 from regpipe.report.naming import errors_used
 from regpipe.report.phrases.equation import equation
 from regpipe.report.phrases.phrasing import Phrasing

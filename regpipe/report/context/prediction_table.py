@@ -7,8 +7,8 @@ from regpipe.inference.domain import inputs
 from regpipe.inference.predictions import known_groups
 from regpipe.models import AdditiveErrors, OrderedLevels, PredictiveDistribution
 from regpipe.report.content import Column, Data, Table
-from regpipe.report.context import random_effects
-from regpipe.report.context.level_probabilities import level_sets, probability_columns
+from regpipe.report.context.kinds import random_effects
+from regpipe.report.context.kinds.level_probabilities import level_sets, probability_columns
 from regpipe.report.naming import errors_used, with_unit
 from regpipe.result import StudyResult
 

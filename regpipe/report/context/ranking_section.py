@@ -10,7 +10,8 @@ from regpipe.charts.spec import Axis, Chart, Intervals, Layer, Line, Panel, Rule
 from regpipe.criteria import CRITERIA, CriterionName
 from regpipe.models.response.boxcox import POWERS
 from regpipe.report.content import Column, Data, Figure, Table
-from regpipe.report.context import differences, selection_stability, side_by_side
+from regpipe.report.context import differences, selection_stability
+from regpipe.report.context.kinds import quantiles
 from regpipe.report.figures.curves import candidate_curves
 from regpipe.report.naming import inline, label
 from regpipe.result import ModelResult, StudyResult
@@ -42,7 +43,7 @@ def section(result: StudyResult) -> Data:
         "emphases": [criterion.emphasis for criterion in criteria if criterion.emphasis],
         "table": table(result, MOST_ROWS, "ranking") if ranked else None,
         "unranked": [(s.name, inline(s.reason)) for s in standings if s.reason and s not in beside],
-        "quantiles": side_by_side.subsection(result),
+        "quantiles": quantiles.subsection(result),
         "plot": _plot(result) if ranked > 1 else None,
         "curves": candidate_curves(result),
         "boxcox": _boxcox(result),

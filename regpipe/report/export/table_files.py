@@ -7,9 +7,8 @@ from collections.abc import Callable, Mapping
 
 from regpipe.report.content import Column, Table
 from regpipe.report.render import table_layout
-from regpipe.text import Link, Span, Tex, Text, plain, printable
+from regpipe.text import SPREADSHEET_FORMULA, Link, Span, Tex, Text, plain, printable
 
-FORMULA = re.compile(r"[\s'\"]*[=+\-@＝＋－＠]")
 _MARKDOWN_SPECIALS = re.compile(r"[\\`*_\[\]<>|$~^&#@]")
 _MARKDOWN_STYLES = {
     "em": "*{}*",
@@ -55,7 +54,7 @@ def _csv_cell(value: Text | float | None) -> str:
     if isinstance(value, int | float):
         return repr(value)
     text = _one_line(plain(value))
-    return f"'{text}" if FORMULA.match(text) else text
+    return f"'{text}" if SPREADSHEET_FORMULA.match(text) else text
 
 
 def _one_line(text: str) -> str:

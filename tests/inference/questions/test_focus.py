@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from regpipe.errors import InputError
-from regpipe.report.export.r_script import r_files
+from regpipe.report.export.r.script import r_files
 from regpipe.report.export.results_json import as_data
 from regpipe.report.outline import report
 from regpipe.report.render.pages import to_draft

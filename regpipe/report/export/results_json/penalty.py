@@ -31,7 +31,8 @@ def findings(result: StudyResult) -> list[dict[str, Any]]:
     ]
 
 
-def penalty(fit: Penalised, qr: SharedQR) -> dict[str, Any] | None:
+def tuning(fit: Penalised, qr: SharedQR) -> dict[str, Any] | None:
+    """Return the validation curve and how often each column is kept, if the fit has a path."""
     if (path := fit.path(qr)) is None:
         return None
     curve, names = path.curve, fit.model.design.names

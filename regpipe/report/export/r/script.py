@@ -11,8 +11,8 @@ from regpipe.formula.syntax import Call, Name, Node, names_in, walk
 from regpipe.models import Fit
 from regpipe.models.base import RCall
 from regpipe.planning.parsed import check_names, left_parts, parse_study
-from regpipe.report.export import r_questions
-from regpipe.report.export.r_code import as_tree, code, name, number, string, vector
+from regpipe.report.export.r import questions
+from regpipe.report.export.r.code import as_tree, code, name, number, string, vector
 from regpipe.result import ModelResult, StudyResult
 from regpipe.sample.variables import typed
 from regpipe.table import Column
@@ -82,7 +82,7 @@ class _Script:
         parts = (part for tree in self.trees for part, _ in walk(tree))
         dataset, outcomes = self.result.dataset, left_parts(self.written.models[0].left)
         kinds = {label: dataset.sample.probe(self.names[label]).kind for label in self.derived}
-        models = [*self.result.models, *r_questions.refits(self.result)]
+        models = [*self.result.models, *questions.refits(self.result)]
         return text_file(
             "reproduce.R.j2",
             script_file=SCRIPT,
@@ -103,8 +103,8 @@ class _Script:
             complete=Call("complete.cases", tuple(self.needed)),
             outcomes=Call("cbind", outcomes) if len(outcomes) == 2 else None,
             fits=[(m, self._fitting(m, m.fit)) for m in models if m.fit],
-            hypotheses=r_questions.hypotheses(self.result),
-            marginal_means=r_questions.marginal_means(self.result),
+            hypotheses=questions.hypotheses(self.result),
+            marginal_means=questions.marginal_means(self.result),
             code=partial(code, columns=self.names, skip_gaps=True),
             held_back=self._held_back(),
             name=name,

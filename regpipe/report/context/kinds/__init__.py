@@ -1,0 +1,1 @@
+"""What only some kinds of model show. The wording is in templates/models/."""
