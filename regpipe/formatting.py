@@ -6,7 +6,8 @@ from collections.abc import Iterable
 MINUS = "−"
 DASH = "–"
 SPACE = "\N{NO-BREAK SPACE}"  # So that "< 0.001" is never split across lines.
-_SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
+DIGITS, RAISED_DIGITS = "-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹"
+SUPERSCRIPTS = str.maketrans(DIGITS, RAISED_DIGITS)
 _PLAIN_POWERS = range(-4, 10)  # Outside these, the zeros are too many to count by eye.
 
 
@@ -24,7 +25,7 @@ def scientific(value: float, digits: int = 3) -> str:
     if not math.isfinite(value):
         return DASH if math.isnan(value) else "∞" if value > 0 else f"{MINUS}∞"
     mantissa, power = f"{value:z.{digits - 1}e}".split("e")
-    raised = str(int(power)).translate(_SUPERSCRIPTS)
+    raised = str(int(power)).translate(SUPERSCRIPTS)
     return f"{mantissa.replace('-', MINUS)}{SPACE}×{SPACE}10{raised}"
 
 

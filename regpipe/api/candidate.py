@@ -127,9 +127,7 @@ class Model:
         table, index = new_table(model, new)
         columns = model.score(table)
         if average:
-            columns = predicting.with_average(
-                columns, predicting.averaged_means(self._result, table)
-            )
+            columns = predicting.with_average(self._result, columns, table)
         return pd.DataFrame(columns, index)
 
     def save(self, file: AnyPath) -> None:
@@ -144,8 +142,8 @@ class Model:
         """Draw the diagnostic plots, or those named, on a new Figure or on one of `ax` each.
 
         The names are "fitted", "qq", "scale_location", "leverage", "order" and "histogram". A
-        quantile has "fitted", "share_below" and "order". A
-        penalised model has "path" and "validation" too, which are drawn only if named.
+        quantile has "fitted", "share_below" and "order". A penalised model has "path" and
+        "validation" too, which are drawn only if named.
         """
         from regpipe.charts.axes_backend import draw, select
         from regpipe.report.figures.penalty_plots import penalty_figure
@@ -153,11 +151,7 @@ class Model:
 
         chart = diagnostic_figure(self._result, self._detailed).chart
         fit = self._require_fit()
-        if (
-            panels is not None
-            and isinstance(fit, Penalised)
-            and (path := fit.path(self._result.qr))
-        ):
+        if panels and isinstance(fit, Penalised) and (path := fit.path(self._result.qr)):
             chart = replace(chart, panels=[*chart.panels, *penalty_figure(fit, path).chart.panels])
         return draw(chart if panels is None else select(chart, panels), ax)
 

@@ -11,7 +11,7 @@ from regpipe.planning.faults import checked
 from regpipe.planning.groups import Split, split
 from regpipe.planning.new_rows import notation_of, types_of
 from regpipe.planning.routing import Member, Reader, Router, by_column
-from regpipe.planning.scoring import Columns, Reading
+from regpipe.planning.scoring import Reading
 from regpipe.result import StudyResult
 from regpipe.runs.batch import folders
 from regpipe.runs.execute import explained, origin
@@ -21,7 +21,6 @@ from regpipe.runs.store.folder import locate
 from regpipe.sample.partition import rows_by_value
 from regpipe.study.pipeline import Pipeline
 from regpipe.study.study import Study
-from regpipe.table import Table
 
 
 def only_study(pipeline: Pipeline) -> tuple[Study, Path] | None:
@@ -79,11 +78,7 @@ def member_of(result: StudyResult | RegpipeError, name: str | None, average: boo
         model = predicting.scoring_model(result, predicting.find(result, name), average)
     except InputError as error:
         return Member(None, error=error)
-    return Member(model, added=partial(_with_average, result) if average else None)
-
-
-def _with_average(result: StudyResult, columns: Columns, new: Table) -> Columns:
-    return predicting.with_average(columns, predicting.averaged_means(result, new))
+    return Member(model, added=partial(predicting.with_average, result) if average else None)
 
 
 def _refitted(

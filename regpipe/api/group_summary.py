@@ -31,18 +31,12 @@ def verdict(summary: Mapping[str, Any]) -> list[str]:
         for own in summary["winners"][:3]
     ]
     across = summary["across"]
-    if (
-        tested := [term for term in across["coefficients"] if term["p"] is not None]
-        if across
-        else []
-    ):
+    if across and (tested := [term for term in across["coefficients"] if term["p"] is not None]):
         differing = listing(term["term"] for term in tested if term["differ"])
         lines.append(f"Coefficients of {across['model']} shown to differ: {differing or 'none'}")
     if doubted := [group["name"] for group in summary["groups"] if group["doubts"]]:
         lines.append(f"With doubts about the model: {listing(doubted)}")
-    if (
-        any((group["page"] or "").endswith(".json") for group in summary["groups"])
-        and len(summary["groups"]) > MOST_ROWS
-    ):
+    pages = [group["page"] or "" for group in summary["groups"]]
+    if len(pages) > MOST_ROWS and any(page.endswith(".json") for page in pages):
         lines.append("For a group's own report, write `report: {groups: [NAME]}`, or `all`.")
     return lines

@@ -68,7 +68,7 @@ def scoring_model(result: StudyResult, model: ModelResult, average: bool) -> Sco
     return replace(made, specs=types_of(result.study, result.dataset.table)) if average else made
 
 
-def averaged_means(result: StudyResult, new: Table) -> Array:
+def _averaged_means(result: StudyResult, new: Table) -> Array:
     """Average the candidates' mean predictions by Akaike weight."""
     fits = [m.fit for m in result.models if m.fit and m.standing.weight > runner.NEGLIGIBLE]
     needed, sample = [name for fit in fits for name in inputs(fit)], result.dataset.sample
@@ -85,8 +85,9 @@ def averaged_means(result: StudyResult, new: Table) -> Array:
     return means
 
 
-def with_average(columns: Columns, means: Array) -> Columns:
-    """Put the averaged means after the other numbers."""
+def with_average(result: StudyResult, columns: Columns, new: Table) -> Columns:
+    """Add the candidates' averaged means for the `new` rows, after the other numbers."""
+    means = _averaged_means(result, new)
     last = {n: columns[n] for n in ("new_group", "extrapolation", "reason") if n in columns}
     return {n: c for n, c in columns.items() if n not in last} | {"averaged_mean": means} | last
 

@@ -160,7 +160,7 @@ def _by_refitting(
     with located(source.path):
         columns = model.score(new)
         if average:
-            columns = predicting.with_average(columns, predicting.averaged_means(result, new))
+            columns = predicting.with_average(result, columns, new)
     return _Scored(columns, model.notation, f"{model.name}: {model.formula}")
 
 

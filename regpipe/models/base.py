@@ -145,6 +145,10 @@ class Likelihood:
     # Only equal ones can be ranked together. `levels` are probabilities of only the values seen.
     measure: Literal["density", "probability", "quasi", "levels"]
 
+    @property
+    def has_jacobian(self) -> bool:
+        return abs(self.value - self.as_fitted) > 0  # Unlike !=, this is false for NaN.
+
 
 class Prediction(NamedTuple):
     """One value for each row, in original units."""

@@ -50,6 +50,14 @@ class Column:
     minor: bool = False  # A narrow screen hides it until the reader asks for all columns.
 
 
+def interval_columns(ends: Sequence[Sequence[float]], group: str, digits: int = 3) -> list[Column]:
+    """Return the columns Low and High under one heading. `ends` has a pair for each row."""
+    return [
+        Column(heading, [pair[side] for pair in ends], "each", digits, group=group)
+        for side, heading in enumerate(("Low", "High"))
+    ]
+
+
 @dataclass(frozen=True, slots=True, eq=False)
 class Table:
     """Columns of equal length. `about` is the data for its caption and footnote.

@@ -74,10 +74,8 @@ def measured(value: str, unit: str) -> str:
         return unit + value
     if not (unit[0].isalpha() or unit[0] == "°") or re.match(r"(thousand|[mb]illion)s", unit):
         return f"{value}{SPACE}({unit})"
-    if value == "1":
-        unit = (
-            re.sub(r"(?<=ch)es$|(?<=[a-z]{2}[^sui ])s$", "", unit) if " per " not in unit else unit
-        )
+    if value == "1" and " per " not in unit:
+        unit = re.sub(r"(?<=ch)es$|(?<=[a-z]{2}[^sui ])s$", "", unit)
     return f"{value}{SPACE}{unit}"
 
 

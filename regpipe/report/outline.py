@@ -8,6 +8,7 @@ from regpipe import formatting
 from regpipe.report import author_texts
 from regpipe.report.content import Data, Report
 from regpipe.report.context import (
+    all_warnings,
     answer,
     checks,
     data,
@@ -67,7 +68,7 @@ def report(
     if keys is None:
         keys = usual if spec.report.sections is None else spec.report.sections
     sections: dict[str, Data | None] = {key: builders[key](result) for key in keys}
-    sections["warnings"] = answer.all_warnings(result, "answer" in keys)  # Never left out.
+    sections["warnings"] = all_warnings.section(result, "answer" in keys)  # Never left out.
     return page_of(result, sections)
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from regpipe.formula.parser import parse
 from regpipe.report.export.r.code import code, name, string
-from regpipe.report.export.r.script import r_files, r_script
+from regpipe.report.export.r.script import r_files
 from tests.helpers import EXAMPLES, ROOT, example, models_of, result_of
 
 MIXED = ROOT / "tests" / "golden" / "mixed.csv"
@@ -84,7 +84,7 @@ def test_code_keeps_every_digit_and_tells_columns_from_constants():
 
 
 def test_the_script_follows_the_study():
-    script = r_script(example("fuel"))
+    script = r_files(example("fuel"))["reproduce.R"].decode()
     assert 'with(data, factor(am, labels = c("automatic", "manual")))' in script
     assert "data$disp <- drop(scale(as.numeric(data$disp), scale = FALSE))" in script
     assert "fit <- lm(mpg ~ disp * gearbox, data = data)" in script

@@ -42,11 +42,8 @@ def draft(table: Table, path: str, response: str | None = None) -> str:
         f"data: {quoted_if_needed(path)}",
     ]
     if roles.id:
-        lines.append(
-            _with_comment(
-                f"id: {quoted_if_needed(roles.id)}", "names the rows in plots and warnings"
-            )
-        )
+        line = f"id: {quoted_if_needed(roles.id)}"
+        lines.append(_with_comment(line, "names the rows in plots and warnings"))
     lines += _columns(table, roles, kinds, coded)
     if kinds.family in FAMILIES:
         lines.append(_with_comment(f"family: {kinds.family}", FAMILIES[kinds.family]))
@@ -103,15 +100,11 @@ def _right(roles: Roles) -> str:
 
 def _other_kinds(roles: Roles, kinds: Kinds) -> list[str]:
     formula = quoted_if_needed(f"{quote(roles.response)} ~ {_right(roles)}")
+    has_zeros = kinds.family == "negative_binomial"
     entries = [
         (kinds.lasso, "lasso", "method: lasso", "shrinks the many coefficients, some to zero"),
         (kinds.robust, "robust", "method: robust", "a few rows lie far from the rest"),
-        (
-            kinds.family == "negative_binomial",
-            "zeros",
-            'zero_inflation: "~ 1"',
-            "some rows may always be zero",
-        ),
+        (has_zeros, "zeros", 'zero_inflation: "~ 1"', "some rows may always be zero"),
     ]
     return [
         line

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from regpipe.api import AnyPath
 from regpipe.api.scaffold import first_study
+from regpipe.api.scaffold.first_study import YAML
 from regpipe.errors import InputError, located
 from regpipe.planning.faults import checked
 from regpipe.report.document.offers import Offers
@@ -18,7 +19,6 @@ from regpipe.study.project import project_of
 from regpipe.templating import text_file
 
 DEFAULT_NAME = "document.md"
-_YAML = (".yaml", ".yml")
 
 
 def init_document(
@@ -45,10 +45,9 @@ def init_document(
         name = re.sub(r"\W", "_", study.stem)
         name = name if can_name_a_study(name) else f"study_{len(studies) + 1}"
         offers = Offers(run(checked(Job(study))))
+        relative = Path(os.path.relpath(study, file.parent)).as_posix()
         studies[name] = {
-            "file": json.dumps(
-                Path(os.path.relpath(study, file.parent)).as_posix(), ensure_ascii=False
-            ),
+            "file": json.dumps(relative, ensure_ascii=False),
             "has_model": offers.result.chosen is not None,
             **{kind: offers.names(kind) for kind in ("table", "figure", "section")},
         }
@@ -61,11 +60,11 @@ def _studies(
 ) -> list[Path]:
     if source and example:
         raise InputError("give either a study or a data file, or an example, and not both.")
-    if source and Path(source).suffix.lower() in _YAML:
+    if source and Path(source).suffix.lower() in YAML:
         return [Path(source)]
     if source:
         return [first_study.init(source, response, folder)]
-    near = [] if example else sorted(p for p in folder.glob("*") if p.suffix.lower() in _YAML)
+    near = [] if example else sorted(p for p in folder.glob("*") if p.suffix.lower() in YAML)
     studies = [file for file in near if _is_study(file)]
     return studies or [first_study.example(example or "stopping", folder)]
 

@@ -13,13 +13,15 @@ from regpipe.study.study import load_study
 if TYPE_CHECKING:
     from regpipe.api.sources import Data
 
+YAML = (".yaml", ".yml")
+
 
 def init(data: "Data", response: str | None = None, out: AnyPath | None = None) -> Path:
     """Write a study of a data file, and return its path. A table is saved beside it as Parquet.
 
     Without `response`, it must be plain from the columns, or an `InputError` lists the likely ones.
-    `out` is the study file, or a folder for it; the default
-    is the data file's name with `.yaml`, in the current folder.
+    `out` is the study file, or a folder for it; the default is the data file's name with `.yaml`,
+    in the current folder.
     """
     from regpipe.api.scaffold.draft import draft
     from regpipe.data.reader import read
@@ -76,7 +78,7 @@ def example_names() -> list[str]:
 
 def _study_file(out: AnyPath | None, stem: str) -> Path:
     place = Path(out or ".")
-    return place if place.suffix.lower() in (".yaml", ".yml") else place / f"{stem}.yaml"
+    return place if place.suffix.lower() in YAML else place / f"{stem}.yaml"
 
 
 def _relative_path(study: Path, data: AnyPath) -> str:

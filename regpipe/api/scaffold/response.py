@@ -30,16 +30,7 @@ def guess_response(table: Table, usable: list[str]) -> str:
     """Return the response, or raise an `InputError` that lists the likely columns."""
     columns = table.columns
     usable = [name for name in usable if not is_identifier(table, name)] or usable
-    possible = [
-        name
-        for name in usable
-        if columns[name].kind != "date"
-        and (
-            distinct(columns[name]) == 2
-            or not columns[name].levels
-            or levels_in_order(columns[name])
-        )
-    ]
+    possible = [n for n in usable if columns[n].kind != "date" and can_be_response(columns[n])]
     if not possible:
         reasons = "".join(f"\n{fault}" for fault in table.faults.values())
         raise InputError(
@@ -66,6 +57,11 @@ def guess_response(table: Table, usable: list[str]) -> str:
         f"it is not clear which column of {table.name} is the response. The likeliest: "
         f"{', '.join(tried[:MOST_LISTED])}.\nName it, as in `--response {shlex.quote(tried[0])}`."
     )
+
+
+def can_be_response(column: Column) -> bool:
+    """Tell whether it holds numbers, two levels, or the levels of a rating scale."""
+    return not column.levels or distinct(column) == 2 or bool(levels_in_order(column))
 
 
 def _is_background(table: Table, name: str) -> bool:

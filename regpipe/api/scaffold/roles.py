@@ -7,8 +7,7 @@ import numpy as np
 from regpipe.api.scaffold.codes import is_identifier
 from regpipe.api.scaffold.columns import distinct, rough_fit
 from regpipe.api.scaffold.repeats import repeated_id, values_per_group
-from regpipe.api.scaffold.response import guess_response
-from regpipe.api.scaffold.scales import levels_in_order
+from regpipe.api.scaffold.response import can_be_response, guess_response
 from regpipe.errors import InputError, listing
 from regpipe.formula import no_column
 from regpipe.table import Array, Mask, Table
@@ -125,7 +124,7 @@ def _check_response(table: Table, name: str) -> None:
     column = table.columns[name]
     if distinct(column) < 2:
         raise InputError(f"'{name}' does not vary, so there is nothing to explain.")
-    if column.levels and distinct(column) > 2 and not levels_in_order(column):
+    if not can_be_response(column):
         raise InputError(
             f"'{name}' is text ({listing(column.levels, most=4)}). "
             "A response needs numbers, or two levels, or the levels of a usual rating scale. "

@@ -10,7 +10,7 @@ from regpipe.inference.assumptions.verdict import TOO_FEW_ROWS
 from regpipe.models import Nestable, Penalised
 from regpipe.report.content import Data, Figure
 from regpipe.report.context import questions, test_rows
-from regpipe.report.context.checks import verdict as check_verdict
+from regpipe.report.context.all_warnings import SHOWN, by_gravity, styled
 from regpipe.report.context.kinds import penalty, quantiles, random_effects
 from regpipe.report.context.meaning import survival
 from regpipe.report.context.model import identity
@@ -26,20 +26,18 @@ from regpipe.report.phrases.headline import Headline, headline
 from regpipe.report.phrases.phrasing import Phrasing
 from regpipe.result import ModelResult, StudyResult
 from regpipe.selection.validation import Validation
-from regpipe.text import Text
-
-SHOWN = 4  # Warnings on the first page. Any more go in an appendix.
 
 
 def section(result: StudyResult) -> Data:
     chosen, checked = result.chosen, result.stability.validation
-    warnings = _by_gravity(result)[:SHOWN]
+    warnings = by_gravity(result)[:SHOWN]
     more, null = len(result.warnings) - len(warnings), doubt_about_null(result)
     failed = next((warning for warning in warnings if warning.kind == "failed rival"), None)
     warnings = [warning for warning in warnings if warning not in (failed, null)]
-    splitting = result.stability
-    brief = result.study.spec.report.brief
+    brief, splitting = result.study.spec.report.brief, result.stability
+    shrunken, validated = penalty.summary(result), _validated(result)
     caveat, said = _caveat(result, warnings), headline(result, lay=brief)
+    figures = _figures(result, chosen) if chosen else {}
     data = {
         "brief": brief,
         "question": result.study.spec.question,
@@ -54,38 +52,38 @@ def section(result: StudyResult) -> Data:
         "null_is": checked.null_is if isinstance(checked, Validation) else "",
         "focus": None if brief else questions.focus(result),
         "findings": said.sentences,
-        "figure": _figure(result, said),
+        "figure": _figure(result, said, shrunken),
         "test": test_rows.outcome(result),
         "terms": chosen and len(chosen.standing.candidate.formula.terms),
         "errors": errors_used(result),
-        "penalty": penalty.summary(result),
+        "penalty": shrunken,
         "scope": random_effects.scope(result),
         "search": survival(result.effects),
         "more_predictors": said.more_predictors,
         "rows_used": result.dataset.sample.rows,
         "rows_read": result.dataset.table.rows,
-        "figures": _figures(result, chosen) if chosen else {},
+        "figures": {key: text for key, text in figures.items() if text != formatting.DASH},
         "held_out": "time" if splitting.time else "group" if splitting.group else None,
         "group": result.plan.selection.splitting.spec.group,
-        "errors_disagree": bool((shown := _validated(result)) and errors_disagree(shown)),
+        "errors_disagree": bool(validated and errors_disagree(validated)),
         "transformed": bool(chosen and chosen.fit and not chosen.fit.model.response.is_plain),
         "firmness": chosen and firmness(result, chosen),
-        "caveat": _styled(result, caveat),
+        "caveat": styled(result, caveat),
         "weak": any(w.text == caveat and w.kind.endswith("better than null") for w in warnings),
         "checked": bool(result.assumptions),
-        "warnings": [_styled(result, w.text) for w in warnings if w.text != caveat],
+        "warnings": [styled(result, w.text) for w in warnings if w.text != caveat],
         "more_warnings": more,
     }
     return data | _for_lay_readers(result, said) if brief else data
 
 
-def _figure(result: StudyResult, said: Headline) -> Figure | None:
+def _figure(result: StudyResult, said: Headline, shrunken: Data | None) -> Figure | None:
     """Draw the findings. A search without any has only its error to show."""
     if said.effects and (summary := result.effects):
         if said.surface:
             summary = replace(summary, surface=said.surface, effects=(*said.effects,), lines=None)
         return answer_plot.of_effects(Phrasing(result, summary.surface.fit), summary, said.effects)
-    shrunken, fit = penalty.summary(result), result.chosen and result.chosen.fit
+    fit = result.chosen and result.chosen.fit
     if fit and shrunken and shrunken["effects"] and not shrunken["may_be_chance"]:
         return answer_plot.of_changes(Phrasing(result, fit), result.shrunken_effects)
     checked = _validated(result)
@@ -95,7 +93,7 @@ def _figure(result: StudyResult, said: Headline) -> Figure | None:
 def _for_lay_readers(result: StudyResult, said: Headline) -> Data:
     """Give the checks that did not pass, and only those warnings that have no plainer words."""
     told = ("assumption", "criteria", "disagreement", "gaps", *(GRAVE if result.chosen else ()))
-    notes = [warning for warning in _by_gravity(result) if warning.kind not in told]
+    notes = [warning for warning in by_gravity(result) if warning.kind not in told]
     return {
         "faults": [
             {"name": c.name, "level": c.level, "too_few_rows": c.case == TOO_FEW_ROWS.case}
@@ -115,15 +113,6 @@ def _for_lay_readers(result: StudyResult, said: Headline) -> Data:
     }
 
 
-def all_warnings(result: StudyResult, answered: bool) -> Data | None:
-    """List every warning, unless the first page is there and has room for them."""
-    if len(result.warnings) <= (SHOWN if answered else 0):
-        return None
-    if answered and result.study.spec.report.brief:
-        return None
-    return {"texts": [_styled(result, warning.text) for warning in _by_gravity(result)]}
-
-
 def _lead(warning: StudyWarning) -> Data:
     """Split a warning that opens the page into its first sentence and the rest."""
     verdict, stop, evidence = warning.text.partition(". ")
@@ -137,23 +126,12 @@ def _validated(result: StudyResult) -> Validation | None:
     return checked if searched and isinstance(checked, Validation) else None
 
 
-def _styled(result: StudyResult, text: str) -> Text | Data:
-    """Return a warning's text or, if it quotes a check, what renders that check's blocks."""
-    for check in result.assumptions:
-        if text == check.warning().text:
-            return check_verdict(check)
-        if text == f"{check.title}: {check.reason}":
-            return {**check_verdict(check), "remedy": None}
-    return inline(text)
-
-
 def _figures(result: StudyResult, chosen: ModelResult) -> dict[str, str]:
-    """Write the key figures that the chosen model has."""
+    """Write the chosen model's key figures, with a dash for any that is undefined."""
     standing, fit, held_out = chosen.standing, chosen.fit, result.stability.held_out
     figures = {}
     if checked := _validated(result):
-        figures = errors(result, checked)
-        return {key: value for key, value in figures.items() if value != formatting.DASH}
+        return errors(result, checked)
     if mixed := random_effects.mixed(fit):
         figures = {key: formatting.fixed(value) for key, value in mixed.statistics().items()}
     elif isinstance(fit, Nestable) and fit.family.is_discrete and fit.null_deviance:
@@ -169,13 +147,7 @@ def _figures(result: StudyResult, chosen: ModelResult) -> dict[str, str]:
     # Akaike weights assume the likelihood, and overstate where the findings had to leave it.
     if len(result.ranked) > 1 and not (chosen.safeguards and chosen.safeguards.reason):
         figures["weight"] = formatting.fixed(result.weight_of(standing))
-    return {key: value for key, value in figures.items() if value != formatting.DASH}
-
-
-def _by_gravity(result: StudyResult) -> list[StudyWarning]:
-    """Put first what bears on the chosen model, and last what is about other candidates."""
-    others = {model.name for model in result.models if model is not result.chosen}
-    return sorted(result.warnings, key=lambda c: (c.kind not in GRAVE, c.subject in others))
+    return figures
 
 
 def _caveat(result: StudyResult, warnings: list[StudyWarning]) -> str:

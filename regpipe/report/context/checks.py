@@ -8,6 +8,11 @@ from regpipe.report.figures.assumption_plots import check_figure, scale_figure
 from regpipe.report.figures.residual_plots import Plots, diagnostic_figure
 from regpipe.result import StudyResult
 
+_UNPLOTTED = {
+    "sample_size", "penalty", "kept_columns", "group_effects", "random_slopes",
+    "influential_groups",
+}  # fmt: skip
+
 
 def section(result: StudyResult) -> Data | None:
     chosen = result.chosen
@@ -64,8 +69,4 @@ def _shown_in(check: AssumptionCheck, six: Figure, further: Figure | None) -> Fi
             return further if check.measures else None
         case "overdispersion" | "zeros" | "frequencies" | "calibration":
             return further
-        case "penalty" | "kept_columns":
-            return None
-        case "sample_size" | "group_effects" | "random_slopes" | "influential_groups":
-            return None
-    return six
+    return None if check.name in _UNPLOTTED else six

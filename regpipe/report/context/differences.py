@@ -40,10 +40,8 @@ def _grid(result: StudyResult, models: Sequence[ModelResult]) -> Table | None:
     terms = [set(map(_key, _terms_in_use(model))) for model in models]
     weights = result.term_weights
     labels = [label for label in weights if any(_key(label) in own for own in terms)]
-    shown = sorted(
-        sorted(labels, key=lambda t: -round(weights[t], 9))[:MOST_ROWS], key=labels.index
-    )
-    shown.sort(key=lambda label: len(_key(label)))
+    heaviest = sorted(labels, key=lambda label: -round(weights[label], 9))[:MOST_ROWS]
+    shown = sorted(heaviest, key=lambda label: (len(_key(label)), labels.index(label)))
     bars = [_random_terms(model.standing.candidate) for model in models]
     random = sorted({text for own in bars for text in own}, key=lambda text: (len(text), text))
     columns = [Column("Term", shown + random, "code")]

@@ -40,7 +40,7 @@ def section(result: StudyResult) -> Data | None:
         "absorbed": [grouping.label for grouping in phrasing.fit.model.design.absorbed],
         "search": survival(summary),
         "focus": [label(result, f.name) for f in result.focus if f.in_chosen and f.adjusted],
-        "sampled": sampled(phrasing),
+        "sampled": sampled(result),
         "typical": _typical(phrasing, summary),
         "effects": [sentences.describe(phrasing, summary, effect) for effect in told],
         "reversals": [sentences.reversal(phrasing, r) for r in summary.reversals[:MOST_REVERSALS]],

@@ -1,5 +1,7 @@
 """The chosen model: its equation, its coefficients and its analysis of variance."""
 
+from dataclasses import asdict
+
 import numpy as np
 
 from regpipe.criteria import CRITERIA
@@ -10,7 +12,6 @@ from regpipe.report import author_texts, naming
 from regpipe.report.content import Data
 from regpipe.report.context import gaps
 from regpipe.report.context.kinds import random_effects
-from regpipe.report.naming import errors_used
 from regpipe.report.phrases.equation import equation
 from regpipe.report.phrases.phrasing import Phrasing
 from regpipe.report.tables.anova_table import anova_table, importance_figure
@@ -22,7 +23,8 @@ def section(result: StudyResult) -> Data | None:
     chosen, effects = result.chosen, result.effects
     if chosen is None or chosen.fit is None:
         return None
-    fit, phrasing = chosen.fit, Phrasing(result, chosen.fit)
+    fit = chosen.fit
+    phrasing, mixed = Phrasing(result, fit), random_effects.mixed(fit)
     has = {
         "likelihood": fit.likelihood,
         "equation": isinstance(fit, LinearPredictor),
@@ -32,12 +34,11 @@ def section(result: StudyResult) -> Data | None:
     return {
         "chosen": summary(result, chosen),
         "equation": equation(phrasing, fit) if isinstance(fit, LinearPredictor) else None,
-        "errors": errors_used(result),
+        "errors": naming.errors_used(result),
         "lacks": [name for name, found in has.items() if not found],
         "complete_cases": gaps.against_complete_cases(result, chosen),
         "anova": anova_table(phrasing, chosen),
-        "random": (mixed := random_effects.mixed(fit))
-        and random_effects.subsection(phrasing, mixed),
+        "random": mixed and random_effects.subsection(phrasing, mixed),
         "importance": importance_figure(phrasing, effects) if effects else None,
     }
 
@@ -62,14 +63,11 @@ def summary(result: StudyResult, model: ModelResult) -> Data:
     """Give a fitted candidate's `identity`, its author's note, and what R's summary() prints."""
     fit, spec = model.fit, result.study.spec
     assert fit is not None
-    phrasing, likelihood = (
-        Phrasing(result, fit),
-        None if fit.flaw or fit.family.is_quasi else fit.likelihood,
-    )
+    phrasing, mixed = Phrasing(result, fit), random_effects.mixed(fit)
+    likelihood = None if fit.flaw or fit.family.is_quasi else fit.likelihood
+    entry = model.standing.candidate.entry
     return identity(model) | {
-        "note": author_texts.rendered(
-            result.study, "models", model.standing.candidate.entry, "note"
-        ),
+        "note": author_texts.rendered(result.study, "models", entry, "note"),
         "scale": phrasing.eta_scale,
         "weights": spec.weights,
         "n": fit.n,
@@ -81,7 +79,7 @@ def summary(result: StudyResult, model: ModelResult) -> Data:
         "statistics": fit.statistics(),
         "levels": fit.levels() if isinstance(fit, AbsorbedFactors) else {},
         "absorbed_df": fit.absorbed_df,
-        "components": (mixed := random_effects.mixed(fit)) and random_effects.components(mixed),
+        "components": mixed and random_effects.components(mixed),
         "residuals": model.detail and _residuals(model.detail.diagnostics),
         "overall": _test(model.overall),
         "robust_overall": _test(model.robust_overall),
@@ -97,6 +95,4 @@ def _residuals(diagnostics: Diagnostics) -> Data:
 
 
 def _test(test: Test | None) -> Data | None:
-    if test is None or not np.isfinite(test.statistic):
-        return None
-    return {"kind": test.kind, "statistic": test.statistic, "df": test.df, "p": test.p}
+    return asdict(test) if test and np.isfinite(test.statistic) else None

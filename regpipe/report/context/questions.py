@@ -1,7 +1,8 @@
 """What the author asked beforehand: the focus for page one, marginal means, and hypotheses."""
 
+from dataclasses import asdict
+
 from regpipe import formatting
-from regpipe.inference.nested import Test
 from regpipe.inference.questions.focus import Focus
 from regpipe.inference.questions.hypotheses import HypothesisTest
 from regpipe.report.content import Data
@@ -90,7 +91,7 @@ def _hypothesis(result: StudyResult, found: HypothesisTest) -> Data:
         "name": hypothesis.name,
         "equations": [text if "=" in text else f"{text} = 0" for text in hypothesis.texts],
         "several": len(hypothesis.forms) > 1,
-        "test": _test(found.decisive.test),
+        "test": found.decisive.test and asdict(found.decisive.test),
         "rejected": found.is_rejected(result.study.spec.level),
         "alpha": formatting.level(1 - result.study.spec.level),
         "estimate": estimate,
@@ -106,10 +107,3 @@ def _written(form: dict[str, float]) -> str:
         if name
     )
     return " ".join(parts).removeprefix("+ ")
-
-
-def _test(test: Test | None) -> Data | None:
-    if test is None:
-        return None
-    kind = test.kind.removeprefix("Wald ")
-    return {"kind": kind, "statistic": test.statistic, "df": test.df, "p": test.p}

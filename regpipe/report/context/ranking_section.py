@@ -70,7 +70,7 @@ def _has_random(models: Sequence[ModelResult]) -> bool:
 
 def _is_transformed(result: StudyResult) -> bool:
     fits = (model.fit for model in result.ranked if model.fit)
-    return any(abs(own.value - own.as_fitted) > 0 for fit in fits if (own := fit.likelihood))
+    return any(fit.likelihood.has_jacobian for fit in fits if fit.likelihood)
 
 
 def table(result: StudyResult, most: int, key: str) -> Table:
@@ -103,11 +103,8 @@ def table(result: StudyResult, most: int, key: str) -> Table:
         as_in_r = [fit.as_r_prints("aic") for fit in fits]
         columns.append(Column("AIC in R", as_in_r, decimals=1, minor=True))
     highlight = models.index(result.chosen) if result.chosen in models else None
-    about, ids = (
-        {"best": most, "weighed": is_weighed} | _about(result, models),
-        anchors(result, models),
-    )
-    return Table(key, columns, about, highlight, sortable=True, targets=ids)
+    about = {"best": most, "weighed": is_weighed} | _about(result, models)
+    return Table(key, columns, about, highlight, sortable=True, targets=anchors(result, models))
 
 
 def anchors(result: StudyResult, models: Sequence[ModelResult]) -> list[str]:
@@ -178,9 +175,8 @@ def _plot(result: StudyResult) -> Figure:
             panels.append(Panel(layers, Axis(f"Δ {criterion.label}"), names))
         else:
             se = np.array([s.se(name) for s in standings])
-            panels.append(
-                Panel([Intervals(values, values - se, values + se)], Axis(criterion.heading), names)
-            )
+            layers = [Intervals(values, values - se, values + se)]
+            panels.append(Panel(layers, Axis(criterion.heading), names))
     dashed = any(CRITERIA[name].penalty for name in result.plan.selection.criteria[:3])
     about = {"dashed": dashed, "best": standings[0].name}
     return Figure("criteria", Chart(panels, share_y=True), about)

@@ -29,11 +29,8 @@ def section(result: StudyResult) -> Data | None:
 
 
 def _scope(search: Search) -> Data:
-    scope, labels, boxcox = (
-        search.scope,
-        search.scope.formula.labels,
-        search.scope.scale == "boxcox",
-    )
+    scope = search.scope
+    labels, boxcox = scope.formula.labels, scope.scale == "boxcox"
     left, model = scope.text.partition(" ~ ")[0], scope.model
     quick = model and isinstance(model.estimator, MinimisesSquares)
     return {

@@ -100,7 +100,6 @@ def _validation(result: StudyResult, checked: Validation) -> Data:
         "repeats": checked.repeats,
         "se": checked.honest.se,
         "null_is": checked.null_is,
-        "beats_null": checked.beats_null,
         "verdict": checked.verdict,
         "gain": checked.gain,
         "margin": checked.gain_margin,

@@ -74,9 +74,8 @@ def _errors(result: StudyResult) -> Table:
     def values(name: str) -> list[float]:
         return [row.get(name, np.nan) for row in rows]
 
-    columns = [
-        Column("Candidate", [*(m.name for m in models), _YARDSTICKS[result.test.name]], "text")
-    ]
+    names = [*(model.name for model in models), _YARDSTICKS[result.test.name]]
+    columns = [Column("Candidate", names, "text")]
     if "accuracy" in result.test.errors:
         columns += [Column(h, values(name), "percent", decimals=1) for name, h in _SHARES.items()]
         columns += [Column(h, values(name), decimals=3) for name, h in _SCORES.items()]
@@ -95,15 +94,10 @@ def _errors(result: StudyResult) -> Table:
 def _confusion(result: StudyResult, model: ModelResult) -> Table:
     assert model.test is not None
     (no, yes), counts = result.plan.target.levels or ("No", "Yes"), model.test
-    columns = [
-        Column("Predicted", [no, yes], "text"),
-        Column(
-            no, [counts["true_negatives"], counts["false_positives"]], "count", group="Observed"
-        ),
-        Column(
-            yes, [counts["false_negatives"], counts["true_positives"]], "count", group="Observed"
-        ),
-    ]
+    cells = {no: ("true_negatives", "false_positives"), yes: ("false_negatives", "true_positives")}
+    columns = [Column("Predicted", [no, yes], "text")]
+    for level, keys in cells.items():
+        columns.append(Column(level, [counts[key] for key in keys], "count", group="Observed"))
     return Table("confusion", columns, {"event": yes})
 
 
@@ -156,7 +150,5 @@ def _against_predicted(result: StudyResult, fit: Fit) -> Figure:
     x, name = np.where(np.isnan(mean), median, mean), with_unit(result, result.plan.target.label)
     ends = [np.nanmin([x, y]), np.nanmax([x, y])]
     layers = (Line(ends, ends, colour="grey", dashed=True), Points(x, y))
-    return Figure(
-        "test_predictions",
-        Chart([Panel(layers, Axis("Predicted"), Axis(name))], width=0.55, aspect=0.85),
-    )
+    panel = Panel(layers, Axis("Predicted"), Axis(name))
+    return Figure("test_predictions", Chart([panel], width=0.55, aspect=0.85))

@@ -10,6 +10,7 @@ from regpipe.errors import InputError
 from regpipe.report.content import Table
 from regpipe.report.export.table_files import styled
 from regpipe.report.render import table_layout
+from regpipe.report.render.mathematics.escapes import TEXT_AS_TEX, with_powers
 from regpipe.report.render.mathematics.parser import parse
 from regpipe.report.render.table_layout import Grid
 from regpipe.text import Tex, Text
@@ -36,17 +37,13 @@ _SYMBOLS = {
     "†": "dagger", "‡": "ddagger", "′": "prime", "✓": "surd", "▲": "triangle", "✕": "times",
     table_layout.MARK: "bullet",
 }  # fmt: skip
-_LATEX = str.maketrans(
+_LATEX = TEXT_AS_TEX | str.maketrans(
     {
-        **{letter: f"\\{letter}" for letter in "&%$#_{}"},
         # After a row's \\, a bare [ or * would be read as its argument.
         **{letter: f"{{{letter}}}" for letter in "[]*`"},
         **{letter: f"${letter}$" for letter in "<>|"},
         **{letter: f"$\\{name}$" for letter, name in _SYMBOLS.items()},
         **{letter: f"$_{digit}$" for digit, letter in enumerate("₀₁₂₃₄₅₆₇₈₉")},
-        "\\": r"\textbackslash{}",
-        "~": r"\textasciitilde{}",
-        "^": r"\textasciicircum{}",
         "\N{NO-BREAK SPACE}": "~",
         "−": "$-$",
         "–": "--",
@@ -54,8 +51,6 @@ _LATEX = str.maketrans(
         "\N{THIN SPACE}": r"\,",
     }
 )
-_RAISED = "⁻⁰¹²³⁴⁵⁶⁷⁸⁹"
-_LOWERED = str.maketrans(_RAISED, "-0123456789")
 
 
 def to_latex(table: Table) -> str:
@@ -82,9 +77,8 @@ def to_latex(table: Table) -> str:
             lines += [rf"\caption{{{_latex(table.caption)}}}", rf"\label{{tab:{label}}}"]
         lines += [r"\smallskip", *_tabular(grid, rows)]
         if table.footnote and place == len(parts) - 1:
-            lines.append(
-                rf"\par\smallskip{{\footnotesize\raggedright {_latex(table.footnote)}\par}}"
-            )
+            note = _latex(table.footnote)
+            lines.append(rf"\par\smallskip{{\footnotesize\raggedright {note}\par}}")
         lines.append(r"\end{table}")
     return "\n".join(lines) + "\n"
 
@@ -131,12 +125,8 @@ def _tabular(grid: Grid, rows: range) -> Iterator[str]:
         if style == "level":
             cells[0] = rf"\hspace*{{1em}}{cells[0]}"
         shaped = zip(cells, aligns, shares, strict=True)
-        yield (
-            " & ".join(
-                box(c, a, s, "t") if a == "l" or c[:1].isalpha() else c for c, a, s in shaped
-            )
-            + r" \\"
-        )
+        boxed = (box(c, a, s, "t") if a == "l" or c[:1].isalpha() else c for c, a, s in shaped)
+        yield " & ".join(boxed) + r" \\"
     yield r"\bottomrule"
     yield r"\end{tabular}"
 
@@ -145,8 +135,7 @@ def _latex(text: Text) -> str:
     def escape(part: str) -> str:
         if isinstance(part, Tex) and _is_harmless(part):
             return rf"\({part}\)"
-        escaped = part.translate(_LATEX)
-        return re.sub(f"[{_RAISED}]+", lambda run: f"$^{{{run[0].translate(_LOWERED)}}}$", escaped)
+        return with_powers(part.translate(_LATEX), "$^{%s}$")
 
     return styled(text, escape, _LATEX_STYLES)
 

@@ -46,7 +46,7 @@ def check_figure(
     result: StudyResult, plots: Plots, checks: dict[str, AssumptionCheck]
 ) -> Figure | None:
     """Draw what the six residual plots do not show, in two rows of three if that is enough."""
-    others, ranked = _other_panels(plots, checks), _telling(result, plots, checks)
+    others, ranked = _other_panels(plots, checks), _ranked_columns(result, plots, checks)
     needed = sum(not c.left_out or c.name in _flagged(checks) for c in ranked)
     room = (6 if needed + len(others) <= 6 else 9) - len(others)
     shown = sorted(ranked[:room], key=lambda covariate: covariate.left_out)
@@ -84,7 +84,7 @@ def _flagged(checks: dict[str, AssumptionCheck]) -> dict[str, str]:
     return flagged
 
 
-def _telling(
+def _ranked_columns(
     result: StudyResult, plots: Plots, checks: dict[str, AssumptionCheck]
 ) -> list[Covariate]:
     """Put first the columns that a verdict names, then the predictors, then the rest."""
@@ -176,21 +176,11 @@ def _calibration(rows: Outcomes, share: float) -> list[Panel]:
     step = -(-len(found.true_rate) // 500)
     corners = np.append(np.arange(0, len(found.true_rate), step), -1)
     curve, unit = Line(found.false_rate[corners], found.true_rate[corners], colour=0), (0, 1)
+    axes = Axis("Fitted probability"), Axis("Observed rate")
+    roc_axes = Axis("False positive rate", limits=unit), Axis("True positive rate", limits=unit)
     return [
-        Panel(
-            [diagonal, rates],
-            Axis("Fitted probability"),
-            Axis("Observed rate"),
-            "Calibration",
-            "Should follow the line",
-        ),
-        Panel(
-            [diagonal, curve],
-            Axis("False positive rate", limits=unit),
-            Axis("True positive rate", limits=unit),
-            "ROC curve",
-            f"Area under it: {fixed(found.auc)}",
-        ),
+        Panel([diagonal, rates], *axes, "Calibration", "Should follow the line"),
+        Panel([diagonal, curve], *roc_axes, "ROC curve", f"Area under it: {fixed(found.auc)}"),
     ]
 
 

@@ -55,7 +55,7 @@ def candidate_curves(result: StudyResult) -> Figure | None:
         "medians": any(
             m.response.shape != "linear" and not m.estimator.quantile for m in specified
         ),
-        "sampled": plot_parts.sampled(phrasing),
+        "sampled": plot_parts.sampled(result),
     }
     return Figure("candidate-curves", plot_parts.chart(panels, first), about)
 

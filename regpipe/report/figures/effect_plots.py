@@ -5,17 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from regpipe.charts.spec import (
-    Axis,
-    Band,
-    Chart,
-    Contours,
-    Intervals,
-    Layer,
-    Line,
-    Panel,
-    Points,
-)
+from regpipe.charts.spec import Axis, Band, Chart, Contours, Intervals, Layer, Line, Panel, Points
 from regpipe.inference.effects.comparisons import Effect
 from regpipe.inference.effects.predictors import Predictor
 from regpipe.inference.effects.summary import EffectSummary
@@ -69,9 +59,9 @@ def _limits(phrasing: Phrasing) -> Literal["drawn", "weighted"] | None:
 
 
 def values_along(x: Predictor, by: Predictor | None = None, level: float = 0) -> Array:
-    return (
-        np.array(x.marks[:MOST_LEVELS]) if x.is_categorical else plot_parts.grid(x, 40, by, level)
-    )
+    if x.is_categorical:
+        return np.array(x.marks[:MOST_LEVELS])
+    return plot_parts.grid(x, 40, by, level)
 
 
 def across(phrasing: Phrasing, x: Predictor) -> Axis:
@@ -95,7 +85,7 @@ def one_by_one(phrasing: Phrasing, summary: EffectSummary, shown: list[Predictor
         "by": None,
         "total": total,
         "limits": _limits(phrasing),
-        "sampled": plot_parts.sampled(phrasing),
+        "sampled": plot_parts.sampled(phrasing.result),
     }
     return Figure("effects", plot_parts.chart(panels, surface), about)
 
@@ -111,11 +101,10 @@ def _panel(phrasing: Phrasing, surface: Surface, x: Predictor, grid: Array, foun
             for i, (low, high) in enumerate(zip(found.pi_low, found.pi_high, strict=True))
         ]
         y = plot_parts.response_values(surface)
+        name = f"{fitted}, with {phrasing.interval_name()}"
         layers: list[Layer] = [
             Points((x.positions + jitter)[shown], y[shown], colour="grey"),
-            Intervals(
-                found.fit, found.ci_low, found.ci_high, f"{fitted}, with {phrasing.confidence} CI"
-            ),
+            Intervals(found.fit, found.ci_low, found.ci_high, name),
         ]
         if len(x.marks) > len(grid):
             cut = f"The first {len(grid)} of {len(x.marks):,} levels"
@@ -136,9 +125,8 @@ def together(phrasing: Phrasing, surface: Surface, x: Predictor, by: Predictor, 
     runs = surface.bands([{x: grid, by: mark} for grid, mark in zip(grids, by.marks, strict=True)])
     limits = key == "effects" and len(by.marks) <= 3  # More would hide each other.
     below, above = list[Layer](), list[Layer]()
-    for i, (name, grid, found) in enumerate(
-        zip(plot_parts.legend_names(phrasing, by), grids, runs, strict=True)
-    ):
+    names = plot_parts.legend_names(phrasing, by)
+    for i, (name, grid, found) in enumerate(zip(names, grids, runs, strict=True)):
         if x.is_categorical:
             above.append(Intervals(found.fit, found.ci_low, found.ci_high, name, i))
             continue
@@ -148,9 +136,8 @@ def together(phrasing: Phrasing, surface: Surface, x: Predictor, by: Predictor, 
         above.append(Line(grid, found.fit, name, i))
     if not x.is_categorical:
         below.append(plot_parts.points(phrasing, surface, x, by if by.is_categorical else None))
-    chart = plot_parts.chart(
-        [Panel([*below, *above], across(phrasing, x), Axis(phrasing.axis))], surface
-    )
+    panel = Panel([*below, *above], across(phrasing, x), Axis(phrasing.axis))
+    chart = plot_parts.chart([panel], surface)
     if not by.is_categorical:
         chart = Chart([*chart.panels, _contours(phrasing, surface, x, by)])
     about = {
@@ -158,7 +145,7 @@ def together(phrasing: Phrasing, surface: Surface, x: Predictor, by: Predictor, 
         "by": phrasing.label(by),
         "contours": not by.is_categorical,
         "limits": _limits(phrasing) if limits else None,
-        "sampled": None if x.is_categorical else plot_parts.sampled(phrasing),
+        "sampled": None if x.is_categorical else plot_parts.sampled(phrasing.result),
     }
     return Figure(key, chart, about)
 

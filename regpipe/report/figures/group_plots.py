@@ -48,22 +48,17 @@ def _evenly(values: Array, most: int) -> tuple[Indices, Indices]:
 def _effects(phrasing: Phrasing, table: GroupTable, j: int) -> Panel:
     ranks, groups = _evenly(table.effects[:, j], MOST_INTERVALS)
     values = table.effects[groups, j]
-    margin = ndtri((1 + phrasing.fit.model.level) / 2) * np.sqrt(
-        table.variances[groups, j, j].clip(0)
-    )
+    se = np.sqrt(table.variances[groups, j, j].clip(0))
+    margin = ndtri((1 + phrasing.fit.model.level) / 2) * se
+    ends = values - margin, values + margin
     names = [table.label(g, phrasing.result.dataset.sample.whole) for g in groups]
     grouping = naming.label(phrasing.result, table.grouping.label)
     title, effect = f"{grouping}: {table.names[j]}", Axis("Difference from a typical group")
     if len(groups) <= MOST_NAMED:
-        return Panel(
-            [Rule(x=0), Intervals(values, values - margin, values + margin)],
-            effect,
-            Axis(categories=names),
-            title,
-        )
+        return Panel([Rule(x=0), Intervals(values, *ends)], effect, Axis(categories=names), title)
     layers: list[Layer] = [
         Rule(y=0),
-        Intervals(values, values - margin, values + margin, at=ranks + 1),
+        Intervals(values, *ends, at=ranks + 1),
         Labels(ranks[[0, -1]] + 1, values[[0, -1]], [names[0], names[-1]]),
     ]
     return Panel(layers, Axis("Groups, in order", "count"), effect, title)

@@ -11,6 +11,7 @@ from regpipe.charts.spec import Axis, Bars, Boxes, Chart, Layer, Note, Panel, Po
 from regpipe.errors import InputError
 from regpipe.formula import Expression, Levels, present
 from regpipe.report.content import Data, Figure
+from regpipe.report.figures.plot_parts import sampled
 from regpipe.report.naming import label, with_unit
 from regpipe.result import StudyResult
 from regpipe.table import Array, Column
@@ -79,8 +80,7 @@ def scatterplots(result: StudyResult) -> Figure | None:
     block = sample.thinned(MOST_ROWS).whole
     columns = {name: block.column(own) for name, own in list(variables.items())[: MOST_ASKED + 1]}
     made = _matrix(result, columns, MOST_ASKED)
-    sampled = {"shown": MOST_ROWS, "rows": sample.rows} if sample.rows > MOST_ROWS else None
-    return Figure("scatterplots", made.chart, made.about | {"sampled": sampled})
+    return Figure("scatterplots", made.chart, made.about | {"sampled": sampled(result, MOST_ROWS)})
 
 
 def _axis(result: StudyResult, name: str, column: Column) -> Axis:

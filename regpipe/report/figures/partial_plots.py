@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from regpipe.charts.spec import Axis, Boxes, Chart, Labels, Layer, Line, Panel, Points
-from regpipe.formula import Expression, Scope
 from regpipe.inference.effects.predictors import ROWS
 from regpipe.models import Nestable, WeightedQR
 from regpipe.report.content import Figure
 from regpipe.report.figures.lowess import lowess
+from regpipe.report.figures.plot_parts import sampled
 from regpipe.report.naming import label
 from regpipe.result import StudyResult
 from regpipe.sample.blocks import Block
@@ -55,7 +55,8 @@ def partial_residuals(result: StudyResult) -> Figure | None:
             panels.append(Panel([Boxes(y[shown], x[shown])], across, up, name=name))
             continue
         if x.ndim > 1:  # A basis is drawn against what it was made from.
-            x = _inside(rows.block, variable.expression.arguments, part)
+            inputs = variable.expression.arguments
+            x = rows.block.values(inputs[0]) if len(inputs) == 1 else part
         order = np.argsort(x)
         layers: list[Layer] = [
             Points(x, y, colour="grey"),
@@ -65,10 +66,6 @@ def partial_residuals(result: StudyResult) -> Figure | None:
         panels.append(Panel(layers, Axis(title), up, name=name))
     about = {"interacting": sorted(interacting), "left_out": len(alone) - len(panels)}
     return _figure("partial_residuals", result, fit, panels, about)
-
-
-def _inside(rows: Scope, arguments: tuple[Expression, ...], part: Array) -> Array:
-    return rows.values(arguments[0]) if len(arguments) == 1 else part
 
 
 def added_variables(result: StudyResult) -> Figure | None:
@@ -99,10 +96,6 @@ def added_variables(result: StudyResult) -> Figure | None:
 def _figure(
     key: str, result: StudyResult, fit: WeightedQR, panels: list[Panel], about: dict[str, object]
 ) -> Figure | None:
-    rows = result.dataset.sample.rows
-    about = about | {
-        "working": fit.family.link != "identity",
-        "sampled": {"shown": ROWS, "rows": rows} if rows > ROWS else None,
-    }
+    about = about | {"working": fit.family.link != "identity", "sampled": sampled(result)}
     width = 0.55 if len(panels) == 1 else None
     return Figure(key, Chart(panels, width=width), about) if panels else None

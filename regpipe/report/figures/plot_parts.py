@@ -10,6 +10,7 @@ from regpipe.inference.effects.predictors import ROWS, Predictor
 from regpipe.inference.effects.surface import Surface
 from regpipe.report import naming
 from regpipe.report.phrases.phrasing import Phrasing
+from regpipe.result import StudyResult
 from regpipe.table import Array
 
 MOST_GROUPS = 8  # More colours than this cannot be told apart.
@@ -77,7 +78,7 @@ def _framed(panels: Sequence[Panel], y: Array) -> list[Panel]:
     return [replace(panel, y=replace(panel.y, limits=limits)) for panel in panels]
 
 
-def sampled(phrasing: Phrasing) -> dict[str, int] | None:
+def sampled(result: StudyResult, most: int = ROWS) -> dict[str, int] | None:
     """Count the rows that are shown and all the rows, if those differ."""
-    rows = phrasing.result.dataset.sample.rows
-    return {"shown": ROWS, "rows": rows} if rows > ROWS else None
+    rows = result.dataset.sample.rows
+    return {"shown": most, "rows": rows} if rows > most else None

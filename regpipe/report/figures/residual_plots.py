@@ -93,21 +93,13 @@ class Plots:
     def against_fitted(self) -> Panel:
         values, name = self.residuals
         layers: list[Layer] = [Rule(y=0), *self.cloud(self._fitted, values)]
-        return Panel(
-            layers,
-            self._fitted_axis,
-            Axis(name),
-            "Residuals against fitted",
-            "Should be flat",
-            "fitted",
-        )
+        axes = self._fitted_axis, Axis(name)
+        return Panel(layers, *axes, "Residuals against fitted", "Should be flat", "fitted")
 
     def scale_location(self) -> Panel:
         layers = self.cloud(self._fitted, np.sqrt(np.abs(self.rows.standardized)))
-        y = Axis("√|Std. residual|", limits=(0, None))
-        return Panel(
-            layers, self._fitted_axis, y, "Scale–location", "Should be level", "scale_location"
-        )
+        axes = self._fitted_axis, Axis("√|Std. residual|", limits=(0, None))
+        return Panel(layers, *axes, "Scale–location", "Should be level", "scale_location")
 
     def quantiles(self) -> Panel:
         values = self.rows.standardized
@@ -142,26 +134,22 @@ class Plots:
         marked = np.append(marked, np.flatnonzero(rows.leverage == 1))[:MOST_MARKED]
         # The legend names the contour only where it comes into view.
         seen = contour.min(initial=np.inf) < 1.1 * np.abs(pearson).max()
+        key = f"Cook's distance {brief(limit)}" if seen else ""
         layers: list[Layer] = [
             Rule(y=0),
-            Line(
-                hat, contour, f"Cook's distance {brief(limit)}" if seen else "", "alert", True, True
-            ),
+            Line(hat, contour, key, "alert", dashed=True, guide=True),
             Line(hat, -contour, "", "alert", dashed=True, guide=True),
             Points(rows.leverage, pearson),
             self.labels(rows.leverage[marked], pearson[marked], marked),
         ]
         name = {"raw": "Std.", "scaled": "Working"}.get(fit.residual_type, "Pearson")
         axes = Axis("Leverage", limits=(0, None)), Axis(f"{name} residual")
-        return Panel(
-            layers, *axes, "Leverage", f"Cook's D should be under {brief(limit)}", "leverage"
-        )
+        subtitle = f"Cook's D should be under {brief(limit)}"
+        return Panel(layers, *axes, "Leverage", subtitle, "leverage")
 
     def in_order(self) -> Panel:
-        row, limit = (
-            self.sample.table_rows(self.rows.positions).astype(float) + 1,
-            outlier_limit(self.fit),
-        )
+        row = self.sample.table_rows(self.rows.positions).astype(float) + 1
+        limit = outlier_limit(self.fit)
         values, layers = self.rows.studentized, list[Layer]([Rule(y=0)])
         subtitle = "Should show no runs"
         if self.fit.df_resid < 3:  # Too few to estimate the variance without each row.

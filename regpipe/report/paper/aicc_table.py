@@ -45,14 +45,13 @@ def aicc_table(result: StudyResult, spec: AiccTableSpec) -> Table:
     rows = [s for s in weighed if not s.same_as][: spec.top]
     fits = [s.fit for s in rows if s.fit]
     likelihoods = [fit.likelihood.value if fit.likelihood else np.nan for fit in fits]
+    heading = "Log-likelihood" if name == "aicc" else "Log-likelihood / ĉ"
     columns = [
         Column("Model", [spec.models.get(s.name, s.name) for s in rows], "text"),
         Column("Terms", [_terms(result, fit) for fit in fits], "text"),
         *_differences(rows),
         Column(em("K"), [fit.k for fit in fits], "count"),
-        Column(
-            "Log-likelihood" if name == "aicc" else "Log-likelihood / ĉ", likelihoods, decimals=2
-        ),
+        Column(heading, likelihoods, decimals=2),
         Column(label, [s.values[name] for s in rows], decimals=2),
         Column(f"Δ{label}", [s.delta for s in rows], decimals=2),
         Column("Weight", [weights[s.name] for s in rows], decimals=3),
@@ -72,9 +71,7 @@ def aicc_table(result: StudyResult, spec: AiccTableSpec) -> Table:
         "estimated": any(others.left_out >= 0.005 for others in subsets),
         "searched": any(s.candidate.was_searched for s in rows),
         "random": any(fit.model.design.random for fit in fits),
-        "transformed": any(
-            f.likelihood and abs(f.likelihood.value - f.likelihood.as_fitted) > 0 for f in fits
-        ),
+        "transformed": any(fit.likelihood and fit.likelihood.has_jacobian for fit in fits),
         "left_out": [s.name for s in standings if s.name not in names],
     }
     return Table("aicc", columns, about)

@@ -50,10 +50,14 @@ class ModelColumn:
         return self.model.standing.candidate.was_searched
 
     @cached_property
+    def phrasing(self) -> Phrasing:
+        return Phrasing(self.result, self.fit)
+
+    @property
     def ratio(self) -> str | None:
         """What its estimates are called, if they are shown as ratios."""
         wanted = self.spec.ratios and self.spec.uncertainty != "se"
-        return Phrasing(self.result, self.fit).ratio if wanted else None
+        return self.phrasing.ratio if wanted else None
 
     @cached_property
     def _detailed(self) -> ModelResult:

@@ -12,7 +12,8 @@ from regpipe.report import naming
 from regpipe.report.content import Column, Data, RowStyle, Table
 from regpipe.report.paper.model_column import Entry, ModelColumn
 from regpipe.report.phrases.equation import centring
-from regpipe.report.phrases.phrasing import Phrasing, capital
+from regpipe.report.phrases.phrasing import capital
+from regpipe.report.tables.coefficient_table import has_interacting_main_effect
 from regpipe.result import ModelResult, StudyResult
 from regpipe.study.table_keys import ModelTableSpec
 from regpipe.text import em
@@ -172,10 +173,6 @@ def _measure(model: ModelColumn) -> str:
     return capital(model.ratio or "estimate")
 
 
-def _confidence(model: ModelColumn) -> str:
-    return Phrasing(model.result, model.fit).interval_name()
-
-
 def _shown(
     models: Sequence[ModelColumn], rows: Sequence[_Row], spec: ModelTableSpec
 ) -> tuple[list[Column], dict[int, RowStyle]]:
@@ -189,14 +186,13 @@ def _shown(
         if is_below and any(cell.uncertainty for cell in row.cells.values()):
             styles[len(lines)] = "continued"
             lines.append((row, True))
-    columns = [
-        Column("", ["" if below else row.level or row.title for row, below in lines], "text")
-    ]
+    titles = ["" if below else row.level or row.title for row, below in lines]
+    columns = [Column("", titles, "text")]
     for model in models:
         cells = [(row.cells.get(model, _Cell()), below) for row, below in lines]
         heading, group = _measure(model), model.heading + ("†" if model.searched else "")
         if any(cell.uncertainty for cell, _ in cells):
-            name = "SE" if spec.uncertainty == "se" else _confidence(model)
+            name = "SE" if spec.uncertainty == "se" else model.phrasing.interval_name()
             heading += f" ({name.replace(' ', formatting.SPACE)})"
         if is_below:
             texts = [cell.uncertainty if below else cell.text for cell, below in cells]
@@ -220,8 +216,8 @@ def _numbers(models: Sequence[ModelColumn], rows: Sequence[_Row]) -> list[Column
         columns.append(Column(_measure(model), [c.value for c in cells], "brief", 4, group=group))
         headings = {
             "se": "SE of log" if model.ratio else "SE",
-            "ci_low": f"{_confidence(model)} low",
-            "ci_high": f"{_confidence(model)} high",
+            "ci_low": f"{model.phrasing.interval_name()} low",
+            "ci_high": f"{model.phrasing.interval_name()} high",
             "p": "p",
         }
         for name, heading in headings.items():
@@ -237,7 +233,7 @@ def _about(result: StudyResult, models: Sequence[ModelColumn], spec: ModelTableS
     for model in models:
         own = errors.setdefault(repr(model.errors), {"errors": model.errors, "models": []})
         own["models"].append(model.heading)
-        if not model.ratio and (scale := Phrasing(result, model.fit).eta_scale):
+        if not model.ratio and (scale := model.phrasing.eta_scale):
             scales.setdefault(scale, []).append(model.heading)
     formulas = [model.fit.model.design.formula for model in models]
     standings = [model.model.standing for model in models]
@@ -245,11 +241,11 @@ def _about(result: StudyResult, models: Sequence[ModelColumn], spec: ModelTableS
     has_criteria = bool({"log_likelihood", "aic", "aicc", "bic"} & {*spec.statistics})
     is_tested = any(np.isfinite(row.p) for model in models for row in model.coefficients)
     inputs = [part for model in models for part in model.fit.model.design.inputs]
-    event = Phrasing(result, models[0].fit).event
+    phrasing = models[0].phrasing
     return {
         "caption": spec.caption,
         "response": naming.with_unit(result, result.plan.target.label),
-        "event": Phrasing(result, models[0].fit).subject() if event else None,
+        "event": phrasing.subject() if phrasing.event else None,
         "count": len(models),
         "fitted_by": list(dict.fromkeys(s.candidate.fitted_by for s in standings)),
         "uncertainty": spec.uncertainty,
@@ -258,13 +254,7 @@ def _about(result: StudyResult, models: Sequence[ModelColumn], spec: ModelTableS
         "tested": is_tested and (spec.stars or spec.p_values),
         "stars": STARS if spec.stars and is_tested else (),
         "searched": any(model.searched for model in models),
-        "interactions": any(
-            frozenset([part]) in f.terms
-            for f in formulas
-            for t in f.terms
-            if len(t) > 1
-            for part in t
-        ),
+        "interactions": any(map(has_interacting_main_effect, formulas)),
         "offsets": [model.heading for model, f in zip(models, formulas, strict=True) if f.offsets],
         "firth": [model.heading for model in models if unbounded(model.fit)],
         "flawed": [
@@ -274,6 +264,6 @@ def _about(result: StudyResult, models: Sequence[ModelColumn], spec: ModelTableS
         "imputations": len(models[0].fit.completions),
         "filled": [naming.label(result, name) for name in result.dataset.filled_in(inputs)],
         "weights": result.study.spec.weights,
-        "transformed": has_criteria and any(abs(o.value - o.as_fitted) > 0 for o in likelihoods),
+        "transformed": has_criteria and any(own.has_jacobian for own in likelihoods),
         "incomparable": has_criteria and len({s.measure for s in standings if s.measure}) > 1,
     }

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 
+from regpipe.formatting import SUPERSCRIPTS
 from regpipe.formula import Design, Indicator
 from regpipe.formula.syntax import Call, Name, is_call, names_in, quote
 from regpipe.report import naming
@@ -10,7 +11,6 @@ from regpipe.result import StudyResult
 
 _RECODINGS = ("factor", "as.factor", "relevel", "ordered")
 _TRENDS = {".L": "linear trend", ".Q": "quadratic trend", ".C": "cubic trend"}
-_RAISED = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,7 +38,7 @@ def variable_label(result: StudyResult, design: Design, label: str) -> str:
         return naming.with_unit(result, name)
     labels = {quote(n): naming.label(result, n) for n in names_in(design.formula.variables[label])}
     if (power := re.fullmatch(r"I\((.+)\^(\d+)\)", label)) and power[1] in labels:
-        return labels[power[1]] + power[2].translate(_RAISED)
+        return labels[power[1]] + power[2].translate(SUPERSCRIPTS)
     text = label[2:-1] if is_call(design.formula.variables[label], "I") else label
     return re.sub(r'"[^"]*"|`[^`]*`|[\w.]+\(?', lambda word: labels.get(word[0], word[0]), text)
 

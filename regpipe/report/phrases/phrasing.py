@@ -267,9 +267,8 @@ def _sizes(values: Array) -> list[str]:
     if not 1e-5 < margin < 1e9 or sizes.max() > 1e6 * margin:
         return [formatting.number(size, 3 if sizes.max() < 100 * margin else 6) for size in sizes]
     decimals = 1 - int(np.floor(np.log10(margin)))
-    decimals = max(
-        0, decimals - int(sizes[0] * 10.0**decimals >= 1000)
-    )  # One does for four figures.
+    # An estimate of four figures needs only one figure of the margin.
+    decimals = max(0, decimals - int(sizes[0] * 10.0**decimals >= 1000))
     return [
         formatting.fixed(size, decimals) if round(size, decimals) else formatting.number(size, 1)
         for size in sizes

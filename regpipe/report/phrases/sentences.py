@@ -43,14 +43,14 @@ def describe(phrasing: Phrasing, summary: EffectSummary, effect: Effect) -> Text
             ("There is no estimate for ", phrasing.name(effect.predictor), ": "),
             "the data cannot show what goes with a difference in it alone.",
         )
-    missing = formatting.counted(len(effect.comparisons) - len(effect.known), "other comparison")
+    missing = len(effect.comparisons) - len(effect.known)
+    others = formatting.counted(missing, "other comparison")
     return spaced(
         [
             _course(phrasing, effect),
             compare(phrasing, effect),
             _elasticity(phrasing, effect),
-            f"The data allow no estimate for {missing}."
-            * (len(effect.known) < len(effect.comparisons)),
+            f"The data allow no estimate for {others}." if missing else "",
             _dependence(phrasing, effect),
             _regrouped(phrasing, summary, effect),
         ]
@@ -66,10 +66,8 @@ def compare(
         (_amount(phrasing, effect, c), place(phrasing, effect, c, several, named=not i))
         for i, c in enumerate(found)
     ]
-    if len(items) == 2 and (
-        moderators or several
-    ):  # Or "when x is 4 and 5% higher" would run together.
-        items[0] = (items[0], ",")
+    if len(items) == 2 and (moderators or several):
+        items[0] = (items[0], ",")  # Or "when x is 4 and 5% higher" would run together.
     body = phrasing.subject_is(effect.scale), series(items)
     if is_too_many(effect) and len(found) > 1:
         body = (
@@ -233,9 +231,8 @@ def _regrouped(phrasing: Phrasing, summary: EffectSummary, effect: Effect) -> Te
     )
     opening = f"On the {phrasing.eta_scale}, the" if phrasing.eta_scale else "The"
     slope = feature(phrasing, Feature(effect.predictor, effect.form == "log"))
-    moved = {p.name for p in (effect.predictor, *effect.moderators)} & {
-        *phrasing.result.dataset.centring
-    }
+    centred = phrasing.result.dataset.centring
+    moved = any(p.name in centred for p in (effect.predictor, *effect.moderators))
     return f"{opening} slope of ", slope, " is ", formula, ", in original units." if moved else "."
 
 
@@ -256,13 +253,13 @@ def reversal(phrasing: Phrasing, found: Reversal, brief: bool = False) -> Text:
     )
     if brief or not (found.pooled and found.within):
         return sentence
+    is_sampled = phrasing.result.dataset.sample.rows > ROWS
     return (
         (sentence, " ", _opening(phrasing, effect, found.pooled, False), ", "),
         (phrasing.subject_is(effect.scale), phrasing.amount(effect.scale, found.pooled)),
         f" across the groups, and {phrasing.amount(effect.scale, found.within)} with one slope",
         " fitted within them.",
-        f" These fits use a sample of {ROWS:,} rows."
-        * (phrasing.result.dataset.sample.rows > ROWS),
+        f" These fits use a sample of {ROWS:,} rows." if is_sampled else "",
     )
 
 

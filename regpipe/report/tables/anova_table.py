@@ -27,8 +27,8 @@ def anova_table(phrasing: Phrasing, model: ModelResult) -> Table | None:
     terms = [row.term for row in sequential[:MOST_TERMS]]
     is_wald = _is_wald(fit)  # With no deviance, there is no row of residuals.
     columns = [Column("Term", terms if is_wald else [*terms, "Residuals"], "code")]
-    first = _tests(phrasing, terms, sequential, "Sequential")
-    second = _tests(phrasing, terms, marginal, "Marginal") if marginal else []
+    first = _tests(fit, terms, sequential, "Sequential")
+    second = _tests(fit, terms, marginal, "Marginal") if marginal else []
     if second and second[0].values == first[0].values:
         columns.append(Column(first[0].heading, first[0].values, "count"))
         first, second = first[1:], second[1:]
@@ -64,17 +64,15 @@ def _of_type(result: StudyResult, key: str, rows: tuple[AnovaRow, ...]) -> Table
         "searched": result.chosen.standing.candidate.was_searched,
         "interactions": any(len(term) > 1 for term in fit.model.design.formula.terms),
     }
-    return Table(key, [names, *_tests(Phrasing(result, fit), terms, rows, "")], about)
+    return Table(key, [names, *_tests(fit, terms, rows, "")], about)
 
 
 def _is_wald(fit: Fit) -> bool:
     return bool(fit.completions) or not isinstance(fit, Nestable)
 
 
-def _tests(
-    phrasing: Phrasing, terms: list[str], rows: tuple[AnovaRow, ...], group: str
-) -> list[Column]:
-    fit, by_term = phrasing.fit, {row.term: row.test for row in rows}
+def _tests(fit: Fit, terms: list[str], rows: tuple[AnovaRow, ...], group: str) -> list[Column]:
+    by_term = {row.term: row.test for row in rows}
     tests = [by_term[term] for term in terms]
     kind = next((test.kind for test in tests if test.df), tests[0].kind)
     if _is_wald(fit) or not isinstance(fit, Nestable):
@@ -102,23 +100,20 @@ def importance_figure(phrasing: Phrasing, summary: EffectSummary) -> Figure | No
     signed, at = ~np.isnan(low), np.arange(len(shown))
     layers: list[Layer] = [Rule(x=0)]
     if signed.any():
-        name = "" if signed.all() else f"With {phrasing.confidence} CI"
+        name = "" if signed.all() else f"With {phrasing.interval_name()}"
         layers.append(Intervals(value[signed], low[signed], high[signed], name, at=at[signed]))
     if not signed.all():
         name = "Size only: a curve or several levels"
         layers.append(Intervals(value[~signed], name=name, colour=1, at=at[~signed]))
     left = phrasing.fit.model.response.label
-    unit = (
-        f"Standard deviations of {left}"
-        if squares
-        else f"On the {phrasing.eta_scale or 'scale of ' + left}"
-    )
+    scale = phrasing.eta_scale or f"scale of {left}"
+    unit = f"Standard deviations of {left}" if squares else f"On the {scale}"
     labels = [phrasing.label(size.predictor) for size in shown]
     about = {
         "largest": labels[0],
         "shown": len(shown),
         "predictors": len(summary.importances),
         "interactions": any(effect.moderators for effect in summary.effects),
-        "sampled": sampled(phrasing),
+        "sampled": sampled(phrasing.result),
     }
     return Figure("importance", Chart([Panel(layers, Axis(unit), Axis(categories=labels))]), about)

@@ -7,14 +7,9 @@ import numpy as np
 from regpipe.inference.effects.comparisons import Comparison, Effect
 from regpipe.inference.effects.effect_scale import Scale
 from regpipe.inference.effects.group_lines import Estimate, GroupLines
-from regpipe.report.content import Column, Table
+from regpipe.report.content import Column, Table, interval_columns
 from regpipe.report.phrases import sentences
-from regpipe.report.phrases.phrasing import (
-    Phrasing,
-    capital,
-    difference_unit,
-    figures_needed,
-)
+from regpipe.report.phrases.phrasing import Phrasing, capital, difference_unit, figures_needed
 from regpipe.text import Text
 
 MOST_ROWS = 36
@@ -22,12 +17,11 @@ MOST_ROWS = 36
 
 def comparisons(phrasing: Phrasing, effects: Sequence[Effect]) -> Table:
     each, scale = max(4, MOST_ROWS // len(effects)), effects[0].scale
-    rows = [(effect, found) for effect in effects for found in effect.comparisons[:each]][
-        :MOST_ROWS
-    ]
+    rows = [(effect, found) for effect in effects for found in effect.comparisons[:each]]
+    rows = rows[:MOST_ROWS]
     left_out = sum(len(effect.comparisons) for effect in effects) - len(rows)
     values = [(found.estimate, found.low, found.high) for _, found in rows]
-    columns, heading = describing(phrasing, rows)
+    columns, heading = comparison_columns(phrasing, rows)
     mixed = heading == "Estimate"
     about = {
         "subject": phrasing.subject(None if mixed else scale),
@@ -48,7 +42,7 @@ def measure(phrasing: Phrasing, scale: Scale) -> str:
     return f"Difference ({unit})" if unit else "Difference"
 
 
-def describing(
+def comparison_columns(
     phrasing: Phrasing, rows: Sequence[tuple[Effect, Comparison]]
 ) -> tuple[list[Column], str]:
     """Return the columns that say what each row compares, and the heading for its estimate."""
@@ -67,9 +61,8 @@ def describing(
 def _change(phrasing: Phrasing, effect: Effect, found: Comparison) -> str:
     if effect.step is not None:
         return f"× {effect.step}" if effect.form == "log" else f"+{phrasing.step(effect)}"
-    return " vs ".join(
-        phrasing.value(effect.predictor, value) for value in (found.end, found.start)
-    )
+    end, start = (phrasing.value(effect.predictor, value) for value in (found.end, found.start))
+    return f"{end} vs {start}"
 
 
 def _when(phrasing: Phrasing, effect: Effect, found: Comparison) -> str:
@@ -84,15 +77,9 @@ def estimates(
 ) -> list[Column]:
     """Give estimates and their intervals, with enough figures to tell the ends apart."""
     estimate, low, high = np.array(values).T
-    digits, interval = (
-        figures_needed(estimate, high - low),
-        capital(phrasing.interval_name(adjusted)),
-    )
-    return [
-        Column(heading, estimate, "each", digits),
-        Column("Low", low, "each", digits, group=interval),
-        Column("High", high, "each", digits, group=interval),
-    ]
+    digits, group = figures_needed(estimate, high - low), capital(phrasing.interval_name(adjusted))
+    ends = interval_columns([value[1:] for value in values], group, digits)
+    return [Column(heading, estimate, "each", digits), *ends]
 
 
 def lines(phrasing: Phrasing, found: GroupLines) -> Table:

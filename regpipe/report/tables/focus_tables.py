@@ -8,6 +8,7 @@ from regpipe import formatting
 from regpipe.inference.effects.comparisons import Comparison
 from regpipe.inference.questions.marginal_means import MarginalMeans
 from regpipe.report.content import Column, Table
+from regpipe.report.figures.plot_parts import level_names
 from regpipe.report.naming import errors_of, label
 from regpipe.report.phrases.phrasing import Phrasing, capital, figures_needed
 from regpipe.report.tables import effect_tables
@@ -30,7 +31,7 @@ def crude_and_adjusted(result: StudyResult) -> Table | None:
     fitted = every[0][1].fitted
     phrasing = Phrasing(result, fitted.covariance.fit)
     rows = [(adjusted.effect, found) for _, adjusted, found in every]
-    columns, measure = effect_tables.describing(phrasing, rows)
+    columns, measure = effect_tables.comparison_columns(phrasing, rows)
     crude = [focus.crude_for(found) for focus, _, found in every]
     sides: dict[str, Sequence[Comparison | None]] = {
         "Crude": crude,
@@ -72,7 +73,7 @@ def _span(found: Comparison | None, digits: int) -> str:
 
 def means(phrasing: Phrasing, found: MarginalMeans) -> Table:
     predictor, result = found.predictor, phrasing.result
-    names = [phrasing.value(predictor, mark) for mark in predictor.marks]
+    names = level_names(phrasing, predictor)
     heading = capital(phrasing.statistic)
     estimates = effect_tables.estimates(phrasing, heading, found.response.T.tolist())
     if not phrasing.eta_scale:
@@ -94,7 +95,7 @@ def means(phrasing: Phrasing, found: MarginalMeans) -> Table:
 def pairwise(phrasing: Phrasing, found: MarginalMeans) -> Table:
     predictor, differences, scale = found.predictor, found.differences, found.scale
     shown = np.sort(np.argsort(found.p, kind="stable")[:MOST_PAIRS])
-    names = [phrasing.value(predictor, mark) for mark in predictor.marks]
+    names = level_names(phrasing, predictor)
     pairs = [f"{names[i]} vs {names[j]}" for i, j in np.array(found.pairs).T[shown].tolist()]
     with np.errstate(over="ignore"):
         values = np.array(scale.express(differences.estimate, differences.margin))[:, shown]

@@ -9,7 +9,7 @@ from regpipe.formatting import percentile
 from regpipe.formula import INTERCEPT
 from regpipe.inference.coefficients import Coefficient, coefficients
 from regpipe.inference.effects.predictors import ROWS
-from regpipe.report.content import Column, Data, Figure, Table
+from regpipe.report.content import Column, Data, Figure, Table, interval_columns
 from regpipe.result import ModelResult, StudyResult
 from regpipe.selection.quantiles import CHECK_LOSS
 from regpipe.selection.ranking import RankedModel
@@ -67,9 +67,8 @@ def _paths(leaders: dict[float, ModelResult]) -> Paths:
     paths: Paths = defaultdict(dict)
     for tau, model in leaders.items():
         assert model.fit is not None
-        for row in coefficients(
-            model.fit, model.safeguards.covariance if model.safeguards else None
-        ):
+        covariance = model.safeguards.covariance if model.safeguards else None
+        for row in coefficients(model.fit, covariance):
             paths[model.fit.model.response.label, row.term][tau] = row
     return dict(sorted(paths.items(), key=lambda path: path[0][1] == INTERCEPT))
 
@@ -86,8 +85,7 @@ def _coefficients(paths: Paths, models: list[ModelResult]) -> Table:
         Column("Term", [_name(key, paths) for key in keys], "code"),
         Column("τ", taus, "brief", 6),
         Column("Estimate", [row.estimate for row in rows], "each", 4),
-        Column("Low", [row.ci_low for row in rows], "each", 4, group="Interval"),
-        Column("High", [row.ci_high for row in rows], "each", 4, group="Interval"),
+        *interval_columns([(row.ci_low, row.ci_high) for row in rows], "Interval", 4),
     ]
     about = {
         "searched": any(model.standing.candidate.was_searched for model in models),

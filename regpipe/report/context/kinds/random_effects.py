@@ -4,7 +4,7 @@ import numpy as np
 
 from regpipe.models import Fit, GroupEffects
 from regpipe.report import naming
-from regpipe.report.content import Column, Data, Table
+from regpipe.report.content import Column, Data, Table, interval_columns
 from regpipe.report.figures.group_plots import caterpillar, own_lines
 from regpipe.report.phrases.phrasing import Phrasing
 from regpipe.result import StudyResult
@@ -51,14 +51,13 @@ def subsection(phrasing: Phrasing, fit: GroupEffects) -> Data:
 
 
 def _table(phrasing: Phrasing, fit: GroupEffects) -> Table:
-    rows, interval = fit.components(), f"{phrasing.confidence} CI of the SD"
+    rows, interval = fit.components(), f"{phrasing.interval_name()} of the SD"
     columns = [
         Column("Group", [row.group or row.term for row in rows], "code"),
         Column("Effect", [row.term if row.group else "" for row in rows], "code"),
         Column("Variance", [row.sd**2 for row in rows], "each", 4),
         Column("SD", [row.sd for row in rows], "each", 4),
-        Column("Low", [row.ci_low for row in rows], "each", group=interval),
-        Column("High", [row.ci_high for row in rows], "each", group=interval),
+        *interval_columns([(row.ci_low, row.ci_high) for row in rows], interval),
     ]
     earlier = dict.fromkeys(name for row in rows for name in row.correlations)
     for name in earlier:

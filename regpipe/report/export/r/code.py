@@ -53,9 +53,8 @@ def code(node: Node, columns: Collection[str], skip_gaps: bool = False) -> str:
         return (node.name if is_constant else name(node.name)) + tail
     if isinstance(node, Literal):
         return (string(node.value) if isinstance(node.value, str) else number(node.value)) + tail
-    return (
-        _call(node, [code(part, columns, skip_gaps) for part in node.arguments], skip_gaps) + tail
-    )
+    parts = [code(part, columns, skip_gaps) for part in node.arguments]
+    return _call(node, parts, skip_gaps) + tail
 
 
 def _call(node: Call, parts: list[str], skip_gaps: bool) -> str:
@@ -69,7 +68,8 @@ def _call(node: Call, parts: list[str], skip_gaps: bool) -> str:
         if not (skip_gaps and key == "na.rm"):
             option = part if key == "x" else {"T": "TRUE", "F": "FALSE"}.get(part, part)
             arguments.append(f"{name(key)} = {option}" if key else part)
-    arguments += ["na.rm = TRUE"] * (skip_gaps and node.function in _SKIP_GAPS)
+    if skip_gaps and node.function in _SKIP_GAPS:
+        arguments.append("na.rm = TRUE")
     return f"{node.package}{node.function}({', '.join(arguments)})"
 
 

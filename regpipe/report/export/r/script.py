@@ -26,10 +26,6 @@ def r_files(result: StudyResult) -> dict[str, bytes]:
     return {SCRIPT: script.text().encode(), DATA: script.csv().encode()}
 
 
-def r_script(result: StudyResult) -> str:
-    return _Script(result).text()
-
-
 class _Script:
     def __init__(self, result: StudyResult) -> None:
         self.result, self.spec = result, result.study.spec

@@ -26,6 +26,7 @@ def group_json(result: StudyResult) -> dict[str, Any]:
     for candidate in fixed:
         peers = [c for c in fixed if (c.entry, c.scale) == (candidate.entry, candidate.scale)]
         is_own = chosen and (chosen.entry, chosen.scale) == (candidate.entry, candidate.scale)
+        is_chosen = chosen and is_own and (chosen.name == candidate.name or not peers[1:])
         if found := _fitted(candidate, result):
             models.append(
                 {
@@ -33,9 +34,7 @@ def group_json(result: StudyResult) -> dict[str, Any]:
                     "formula": candidate.text,
                     "rows": found[0].n,
                     "searched": candidate.was_searched,
-                    "chosen": bool(
-                        chosen and is_own and (chosen.name == candidate.name or not peers[1:])
-                    ),
+                    "chosen": bool(is_chosen),
                     "coefficients": list(_rows(*found, result)),
                 }
             )

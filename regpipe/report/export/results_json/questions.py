@@ -19,14 +19,14 @@ Row = dict[str, Any]
 
 def questions_data(result: StudyResult) -> Row:
     return {
-        "focus": [*focus_rows(result)],
-        "marginal_means": [*mean_rows(result)],
-        "pairwise": [*pair_rows(result)],
+        "focus": [*_focus_rows(result)],
+        "marginal_means": [*_mean_rows(result)],
+        "pairwise": [*_pair_rows(result)],
         "hypotheses": [_hypothesis(result, found) for found in result.hypotheses],
     }
 
 
-def focus_rows(result: StudyResult) -> Iterator[Row]:
+def _focus_rows(result: StudyResult) -> Iterator[Row]:
     """Yield one row for each comparison, or a bare one for a predictor that has none."""
     for focus in result.focus:
         row = {"predictor": focus.name, "in_chosen": focus.in_chosen}
@@ -53,13 +53,12 @@ def _estimate(estimate: Estimate | None, found: Comparison | None, prefix: str) 
     if not (estimate and found):
         return dict.fromkeys(keys)
     fitted = estimate.fitted
-    values = found.estimate, found.low, found.high, found.p
-    return dict(
-        zip(keys, (*values, fitted.covariance.spec.name, fitted.candidate.text), strict=True)
-    )
+    numbers = found.estimate, found.low, found.high, found.p
+    values = *numbers, fitted.covariance.spec.name, fitted.candidate.text
+    return dict(zip(keys, values, strict=True))
 
 
-def mean_rows(result: StudyResult) -> Iterator[Row]:
+def _mean_rows(result: StudyResult) -> Iterator[Row]:
     for name, found in ((focus.name, focus.means) for focus in result.focus if focus.means):
         for i, mark in enumerate(found.predictor.marks):
             ends = zip(("response", "response_low", "response_high"), found.response, strict=True)
@@ -71,17 +70,12 @@ def mean_rows(result: StudyResult) -> Iterator[Row]:
             }
 
 
-def pair_rows(result: StudyResult) -> Iterator[Row]:
+def _pair_rows(result: StudyResult) -> Iterator[Row]:
     for name, found in ((focus.name, focus.means) for focus in result.focus if focus.means):
         levels = [found.predictor.column.describe(mark) for mark in found.predictor.marks]
         for i, (first, second) in enumerate(np.array(found.pairs).T.tolist()):
-            pair = f"{levels[first]} - {levels[second]}"
-            yield {
-                "predictor": name,
-                "name": pair,
-                **_contrast(found.differences, i),
-                "p": found.p[i],
-            }
+            pair = {"predictor": name, "name": f"{levels[first]} - {levels[second]}"}
+            yield pair | _contrast(found.differences, i) | {"p": found.p[i]}
 
 
 def _contrast(found: Contrasts, i: int) -> Row:
@@ -92,14 +86,13 @@ def _contrast(found: Contrasts, i: int) -> Row:
 
 def _hypothesis(result: StudyResult, found: HypothesisTest) -> Row:
     test, decisive = found.chosen.test, found.decisive.test
+    estimate = found.chosen.estimate or [None] * 3
     return {
         "name": found.hypothesis.name,
         "equations": list(found.hypothesis.texts),
         **{key: test and getattr(test, key) for key in ("df", "f", "p", "statistic")},
         "test": test and test.kind,
-        **dict(
-            zip(("estimate", "ci_low", "ci_high"), found.chosen.estimate or [None] * 3, strict=True)
-        ),
+        **dict(zip(("estimate", "ci_low", "ci_high"), estimate, strict=True)),
         "p_after_selection": decisive.p if decisive and found.widened else None,
         "rejected": found.is_rejected(result.study.spec.level),
         "reason": found.decisive.reason,

@@ -123,11 +123,8 @@ class Body:
     def _list(self, node: Element, setting: _Setting) -> list[Xml]:
         level, number, style = min(setting.depth, _DEEPEST_LIST), _BULLETS, "ListBullet"
         if node.tag == "ol":  # Each has a numbering of its own, so that it starts anew.
-            numbering, start = (
-                self._part.numbering_part.element.add_num(_NUMBERS),
-                node.get("start"),
-            )
-            numbering.add_lvlOverride(level).add_startOverride(_start(start))
+            numbering = self._part.numbering_part.element.add_num(_NUMBERS)
+            numbering.add_lvlOverride(level).add_startOverride(_start(node.get("start")))
             number, style = numbering.numId, "ListNumber"
         made: list[Xml] = []
         for item in node.findall("li"):

@@ -267,9 +267,8 @@ def _command(node: Command) -> list[Xml]:
         return [_marked("acc", element("m:chr", val=accent), body)]
     match name:
         case "bar" | "overline" | "underline":
-            return [
-                _marked("bar", element("m:pos", val="bot" if name == "underline" else "top"), body)
-            ]
+            side = "bot" if name == "underline" else "top"
+            return [_marked("bar", element("m:pos", val=side), body)]
         case "underbrace":
             return [_marked("groupChr", element("m:chr", val="⏟"), body)]
         case "sqrt" if first == Group():

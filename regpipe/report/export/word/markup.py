@@ -56,10 +56,5 @@ def field(instruction: str, *shown: Xml, styles: Collection[str] = ()) -> list[X
     begin, separate, end = (
         run(element("w:fldChar", fldCharType=kind), styles) for kind in ("begin", "separate", "end")
     )
-    return [
-        begin,
-        run(characters("w:instrText", f" {instruction} "), styles),
-        separate,
-        *shown,
-        end,
-    ]
+    code = run(characters("w:instrText", f" {instruction} "), styles)
+    return [begin, code, separate, *shown, end]

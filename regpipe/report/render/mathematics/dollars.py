@@ -9,6 +9,7 @@ from markdown_it.rules_inline import StateInline
 
 from regpipe.errors import InputError
 from regpipe.report.render.markers import MARKER, MARKERS
+from regpipe.report.render.mathematics.escapes import TEXT_AS_TEX, with_powers
 
 # Ratings ("$$ or $$$", "$$, $$") stay text.
 _DISPLAYED = re.compile(r"(?<!\$)\$\$(?![,;/])((?:\\.|[^\\$])++)\$\$(?!\$)", re.DOTALL)
@@ -21,14 +22,8 @@ _INLINE = re.compile(
 # So does a number with words after it and no sign of TeX, as in "$5 to 10$".
 _PROSE = re.compile(r"\d[\w,.]*\s\(?[a-z]{2}[^\\^_=]*")
 _NUMBER = re.compile(r"(?:p\s)?(?:[<>=]\s)?[+−-]?[\d,.]+(?:%|\s×\s10[⁻⁰¹²³⁴-⁹]+)?")
-_POWER = re.compile("[⁻⁰¹²³⁴-⁹]+")
 _NUMBER_AS_TEX = str.maketrans(
     {"−": "-", ",": "{,}", "%": r"\%", "×": r"\times", "\N{NO-BREAK SPACE}": " "}
-    | dict(zip("⁻⁰¹²³⁴⁵⁶⁷⁸⁹", "-0123456789", strict=True))
-)
-_TEXT_AS_TEX = str.maketrans(
-    {sign: f"\\{sign}" for sign in "{}$&%#_"}
-    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
 )
 _WANTS_ARGUMENT = re.compile(rf"(?:[_^]|\\sqrt|\\[dt]?frac\s*[{MARKERS}]?)\s*$")
 _IN_TEXT = re.compile(r"\\(?:text[a-z]*|mbox|tag)\s*\{[^{}]*$")
@@ -48,10 +43,10 @@ def with_values(tex: str, values: Mapping[str, str]) -> str:
             raise InputError("only numbers and words can be placed in a formula.")
         value, before = values[marker[0]], tex[max(marker.start() - 200, 0) : marker.start()]
         if _IN_TEXT.search(before):
-            return value.translate(_TEXT_AS_TEX)
+            return value.translate(TEXT_AS_TEX)
         if not _NUMBER.fullmatch(value):
-            return rf"\text{{{value.translate(_TEXT_AS_TEX)}}}"
-        number = _POWER.sub(r"^{\g<0>}", value).translate(_NUMBER_AS_TEX)
+            return rf"\text{{{value.translate(TEXT_AS_TEX)}}}"
+        number = with_powers(value, "^{%s}").translate(_NUMBER_AS_TEX)
         return f"{{{number}}}" if _WANTS_ARGUMENT.search(before) else f" {number}"
 
     # A bare % means per cent here, but would start a comment for other readers of TeX.
