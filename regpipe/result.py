@@ -3,9 +3,10 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from regpipe.errors import StudyWarning
-from regpipe.formula import Compiler, Design, Expression
+from regpipe.formula import Expression
 from regpipe.inference import anova_types
 from regpipe.inference.anova import AnovaRow
 from regpipe.inference.assumptions import AssumptionCheck
@@ -15,32 +16,32 @@ from regpipe.inference.effects.summary import EffectSummary, summarise_effects
 from regpipe.inference.effects.survival import survivors
 from regpipe.inference.nested import NestedTest, Test
 from regpipe.inference.predictions import PredictionRule, Predictions, rule_for
-from regpipe.inference.questions.adjustment import Adjuster
-from regpipe.inference.questions.focus import Focus, examine, leading, without_estimates
-from regpipe.inference.questions.hypotheses import HypothesisTest, tested
 from regpipe.inference.residuals import Diagnostics
 from regpipe.inference.safeguards import Safeguards
 from regpipe.inference.shrunken_effects import ShrunkenEffect, shrunken_effects
-from regpipe.inference.test_errors import Yardstick
 from regpipe.inference.vif import Inflation
 from regpipe.models import Covariance, Fit, Penalised, SharedQR, fit_all
 from regpipe.planning.new_rows import notation_of, types_of
 from regpipe.planning.plan import Plan
-from regpipe.planning.questions import focus_terms
+from regpipe.planning.scopes import chosen_from
 from regpipe.planning.scoring import ScoringModel
 from regpipe.planning.subject import subject_of
 from regpipe.sample.dataset import Dataset
 from regpipe.selection import averaging
-from regpipe.selection.candidates import Candidate
 from regpipe.selection.comparison import Comparison
 from regpipe.selection.quantiles import by_quantile
 from regpipe.selection.ranking import RankedModel
-from regpipe.selection.search.space import Subset
 from regpipe.selection.searching import Searched
 from regpipe.selection.stability import Stability
 from regpipe.selection.subset_weights import SubsetWeights
 from regpipe.study.study import Study
 from regpipe.table import Array, Table
+
+if TYPE_CHECKING:
+    from regpipe.inference.questions.adjustment import Adjuster
+    from regpipe.inference.questions.focus import Focus
+    from regpipe.inference.questions.hypotheses import HypothesisTest
+    from regpipe.inference.test_errors import Yardstick
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,7 +90,6 @@ class StudyResult:
     comparison: Comparison
     models: tuple[ModelResult, ...]  # The ranked, best first, then the unranked.
     chosen: ModelResult | None  # The study's `choose`, or else the best.
-    searches: tuple[Searched, ...]
     stability: Stability
     nested_tests: tuple[NestedTest, ...]
     new_rows: Table | None  # The study's `predict`.
@@ -97,7 +97,7 @@ class StudyResult:
     warnings: tuple[StudyWarning, ...]
     assumptions: tuple[AssumptionCheck, ...] = ()  # Of the chosen model's assumptions.
     subset_weights: tuple[SubsetWeights, ...] = ()  # Of each search's subsets that are not shown.
-    test: Yardstick | None = None  # What the chosen model's test errors are held against.
+    test: "Yardstick | None" = None  # What the chosen model's test errors are held against.
     dropped: tuple[Contrast, ...] = ()  # How the rows that gaps cost compare with those used.
 
     @property
@@ -107,6 +107,10 @@ class StudyResult:
     @property
     def dataset(self) -> Dataset:
         return self.plan.dataset
+
+    @property
+    def searches(self) -> tuple[Searched, ...]:
+        return self.comparison.searches
 
     @property
     def ranked(self) -> list[ModelResult]:
@@ -147,13 +151,11 @@ class StudyResult:
     @cached_property
     def effects(self) -> EffectSummary | None:
         """The chosen model's effects, if it has a linear predictor and a covariance."""
-        if not (self.chosen and self.chosen.covariance):
+        if not (self.chosen and self.chosen.covariance) or self._is_filled:
             return None
-        if self.dataset.filled_in(self.chosen.covariance.fit.model.design.inputs):
-            return None  # A filled predictor is not really held fixed, which biases the others.
         safeguards, candidate = self.chosen.safeguards, self.chosen.standing.candidate
         covariance = safeguards.covariance if safeguards else self.chosen.covariance
-        scope = self._scope(candidate)
+        scope = chosen_from(candidate, self.comparison, self.study, self.dataset)
         summary = summarise_effects(
             covariance,
             self.dataset,
@@ -162,29 +164,39 @@ class StudyResult:
             limits=lambda: safeguards.limits if safeguards else None,
             survivors=survivors(*scope, covariance, self.qr) if scope else None,
         )
-        return leading(summary, self.focus) if self.focus else summary
+        if not self.focus:
+            return summary
+        from regpipe.inference.questions.focus import leading
+
+        return leading(summary, self.focus)
 
     @cached_property
-    def focus(self) -> list[Focus]:
+    def focus(self) -> list["Focus"]:
         """The study's `focus`, crude and adjusted."""
         names, chosen = list(dict.fromkeys(self.study.spec.focus)), self.chosen
         if not (names and chosen and chosen.fit):
             return []
+        from regpipe.inference.questions.focus import examine, without_estimates
+
         if self._adjuster:
             return examine(names, self._adjuster, self.described)
         return without_estimates(names, chosen.fit, self.dataset)
 
     @cached_property
-    def hypotheses(self) -> list[HypothesisTest]:
+    def hypotheses(self) -> list["HypothesisTest"]:
+        if not self.plan.hypotheses:
+            return []
+        from regpipe.inference.questions.hypotheses import tested
+
         return [tested(hypothesis, self._adjuster) for hypothesis in self.plan.hypotheses]
 
     @cached_property
-    def _adjuster(self) -> Adjuster | None:
+    def _adjuster(self) -> "Adjuster | None":
         chosen = self.chosen
-        if not (chosen and chosen.covariance) or self.dataset.filled_in(
-            chosen.covariance.fit.model.design.inputs
-        ):
+        if not (chosen and chosen.covariance) or self._is_filled:
             return None
+        from regpipe.inference.questions.adjustment import Adjuster
+
         return Adjuster(
             chosen.standing.candidate,
             chosen.covariance,
@@ -201,28 +213,15 @@ class StudyResult:
     def shrunken_effects(self) -> list[ShrunkenEffect]:
         """What stands in for `effects` where the chosen model is penalised."""
         fit = self.chosen and self.chosen.fit
-        if not isinstance(fit, Penalised) or self.dataset.filled_in(fit.model.design.inputs):
+        if not isinstance(fit, Penalised) or self._is_filled:
             return []
         return shrunken_effects(fit, fit.path(self.qr), self.dataset, self.described)
 
-    def _scope(self, chosen: Candidate) -> tuple[Design, Subset] | None:
-        """Return the model whose predictors the data chose among, if so, and its kept terms."""
-        own = (chosen.entry, chosen.scale)
-        for search in (searched.search for searched in self.searches):
-            if search.scope.model and (search.scope.entry, search.scope.scale) == own:
-                return search.scope.model.design, search.space.keep
-        if chosen.kind != "ladder" or self.study.spec.choose:
-            return None
-        candidates = (model.standing.candidate for model in self.models)
-        steps = [c.model.design for c in candidates if c.model and (c.entry, c.scale) == own]
-        additive = [d for d in steps if all(len(term) == 1 for term in d.formula.terms)]
-        widest = max(additive, key=lambda design: len(design.formula.terms), default=None)
-        if widest and 0 < len(chosen.formula.used) < len(widest.formula.used):
-            kept = focus_terms(
-                self.study, widest.formula, Compiler(self.dataset.names, self.qr.sample)
-            )
-            return widest, frozenset(map(widest.formula.terms.index, kept))
-        return None
+    @property
+    def _is_filled(self) -> bool:
+        """Whether a predictor had its gaps filled. Not really held fixed, it biases the others."""
+        fit = self.chosen.fit if self.chosen else None
+        return bool(fit and self.dataset.filled_in(fit.model.design.inputs))
 
     @cached_property
     def marginal_anova(self) -> tuple[AnovaRow, ...]:

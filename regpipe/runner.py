@@ -1,46 +1,40 @@
 """Run a study. This is the pipeline's table of contents, and it writes nothing."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from regpipe import progress
-from regpipe.criteria import CriterionName
-from regpipe.errors import InputError, Unfittable, located
-from regpipe.inference import anova, dropped_rows, test_errors
-from regpipe.inference.assumptions import CheckContext, check_model, check_penalised
-from regpipe.inference.coefficients import coefficients, listed
+from regpipe.errors import InputError, StudyWarning, Unfittable, located
+from regpipe.inference import dropped_rows
+from regpipe.inference.assumptions import (
+    AssumptionCheck,
+    check_model,
+    check_penalised,
+)
 from regpipe.inference.domain import grouping_columns, inputs
-from regpipe.inference.imputation.chains import impute
 from regpipe.inference.nested_pairs import nested_tests
-from regpipe.inference.predictions import averaged, predict_mixture, rule_for
-from regpipe.inference.residuals import diagnose
-from regpipe.inference.safeguards import Safeguards
-from regpipe.inference.vif import inflation
-from regpipe.models import Nestable, Penalised, SharedQR, WeightedQR
-from regpipe.models.pooling import pooled_covariance
+from regpipe.model_results import averaged_predictions, infer_all
+from regpipe.models import Fit, Penalised, SharedQR
 from regpipe.planning.new_rows import new_rows, require, require_within, with_lags
 from regpipe.planning.plan import Plan, plan
-from regpipe.result import Detail, ModelResult, StudyResult
+from regpipe.result import ModelResult, StudyResult
 from regpipe.selection.candidates import Candidate
 from regpipe.selection.comparison import Comparison, compare
 from regpipe.selection.mallows import with_cp_variance
 from regpipe.selection.overdispersion import with_c_hat
-from regpipe.selection.pooled_ranking import compare_pooled
-from regpipe.selection.quantiles import CHECK_LOSS, by_quantile
 from regpipe.selection.ranking import RankedModel, weigh, weighing_criterion
 from regpipe.selection.ranking_warnings import warnings
 from regpipe.selection.stability import stability
 from regpipe.selection.subset_weights import SubsetWeights, weigh_subsets
 from regpipe.study.study import Study
-from regpipe.table import Array, Table
+from regpipe.table import Table
 from regpipe.templating import warning
 
-ALWAYS: tuple[CriterionName, ...] = ("aic", "aicc", "bic", "adj_r2")
-QUASI: tuple[CriterionName, ...] = ("qaic", "qaicc")
-NEGLIGIBLE = 1e-4  # An Akaike weight too small to matter in an average.
+if TYPE_CHECKING:
+    from regpipe.inference.test_errors import Yardstick
 
 
 def run(study: Study, table: Table | None = None) -> StudyResult:
@@ -49,39 +43,13 @@ def run(study: Study, table: Table | None = None) -> StudyResult:
     np.empty(31 << 20, np.uint8)
     # Blocks of rows share out the cores. One thread each also keeps the last digits repeatable.
     with threadpool_limits(1, "blas"):
-        return _run(_imputed(plan(study, table)))
-
-
-def _imputed(planned: Plan) -> Plan:
-    if not (planned.dataset.to_impute and any(c.model for c in planned.selection.largest)):
-        return planned
-    made = impute(planned.study, planned.dataset, planned.selection)
-    dataset = replace(planned.dataset, sample=made.samples[0])
-    return replace(planned, dataset=dataset, imputations=made)
-
-
-def _run(planned: Plan) -> StudyResult:
-    study, selection, sample = planned.study, planned.selection, planned.dataset.sample
-    new, qr = new_rows(study, sample.table), SharedQR(sample)
-    selection = with_cp_variance(with_c_hat(selection, qr), qr)
-    planned = replace(planned, selection=selection)
-    cv: tuple[CriterionName, ...] = ("cv",) if planned.wants_cv else ()
-    quasi = QUASI if any(c.family.is_quasi for c in selection.largest) else ()
-    cv += (CHECK_LOSS,) if any(c.is_aside for c in selection.largest) else ()
-    also = dict.fromkeys((*ALWAYS, *quasi, *selection.criteria, *cv))
-    if planned.imputations:
-        qrs = [qr, *map(SharedQR, planned.imputations.samples[1:])]
-        comparison = compare_pooled(selection, qrs, also)
-    else:
-        comparison = compare(selection, qr, also)
-    standings = weigh(comparison.standings, selection.criteria, sample)
-    by = weighing_criterion(selection.criteria)
-    summed = () if planned.imputations else comparison.searches  # They are of a single data set.
-    standings, subsets = weigh_subsets(standings, summed, by, qr)
-    if not any(standing.fit for standing in standings):
-        reasons = "".join(f"\n  {s.name}: {s.reason}" for s in standings[:20])
-        raise Unfittable(f"{study.where('models')}: no candidate could be fitted.{reasons}")
-    return _conclude(planned, qr, comparison, standings, subsets, new)
+        planned = _impute(plan(study, table))
+        new, qr = new_rows(planned.study, planned.dataset.table), SharedQR(planned.dataset.sample)
+        selection = with_cp_variance(with_c_hat(planned.selection, qr), qr)
+        planned = replace(planned, selection=selection)
+        comparison = _compare(planned, qr)
+        standings, subsets = _weigh(planned, comparison, qr)
+        return _conclude(planned, qr, comparison, standings, subsets, new)
 
 
 def choosing(result: StudyResult, name: str) -> StudyResult:
@@ -108,78 +76,82 @@ def _conclude(
     earlier: StudyResult | None = None,
 ) -> StudyResult:
     """Choose a model, and work out all that follows. `earlier` chose another, and saves work."""
-    study, selection, sample = planned.study, planned.selection, planned.dataset.sample
-    chosen = _choose(study, standings)
-    known = {model.name: model for model in earlier.models} if earlier else {}
+    spec, weighed = planned.study.spec, replace(comparison, standings=tuple(standings))
+    chosen = _choose(planned.study, standings)
     if new is not None and chosen and chosen.fit:
-        with located(study.where("predict")):
-            new = with_lags(new, sample.lags, sample.table.columns, sample.table.columns)
-            require(
-                new,
-                inputs(chosen.fit),
-                sample.table.columns,
-                grouping_columns(s.fit for s in standings),
-            )
-            require_within(planned.dataset.bounds, new, sample.table.columns)
-    limit, models = study.spec.report.detail, []
-    beside = [own[0] for own in by_quantile(standings).values()]
-    with progress.track("Diagnosing", len(standings)) as advance:
-        for standing in standings:
-            leading = standing.rank is not None and (limit == "all" or standing.rank <= limit)
-            model, detailed = known.get(standing.name), leading or standing in (chosen, *beside)
-            if model is None or (detailed and not model.detail):
-                model = infer(planned, comparison, standing, qr, new, detailed)
-            models.append(model)
-            advance(1)
-    yardstick = None
-    if planned.dataset.test:
-        fits = [model.fit for model in models]
-        errors = test_errors.of_each(fits, planned.dataset, selection)
-        models = [replace(model, test=own) for model, own in zip(models, errors, strict=True)]
-        if chosen and chosen.fit:
-            yardstick = test_errors.yardstick(chosen.fit, planned.dataset, selection)
-    weighed = replace(comparison, standings=tuple(standings))
+        new = _ready_to_predict(planned, new, chosen.fit, standings)
+
+    known = earlier.models if earlier else ()
+    models = infer_all(planned, comparison, standings, chosen, qr, new, known)
+    models, yardstick = _on_test_rows(planned, models, chosen)
     final = next((model for model in models if model.standing is chosen), None)
+
     dependence = final.safeguards.dependence if final and final.safeguards else []
     clusters = next((found.by for found in dependence), None)
-    resampled = stability(
-        weighed, chosen, qr, study.spec.stability, clusters, earlier.stability if earlier else None
-    )
-    tests = nested_tests(
-        study.spec.nested_tests,
-        [entrant for entrant in selection.entrants if isinstance(entrant, Candidate)],
-        {model.name: (model.fit, model.covariance) for model in models if model.fit},
-        qr,
-    )
-    notes = [warning("nested test", test.name, reason=test.reason) for test in tests if test.reason]
-    checks = check_model(final.safeguards.context) if final and final.safeguards else ()
-    if final and isinstance(final.fit, Penalised):
-        checks = check_penalised(final.fit, qr, study.spec.seed)
-    notes += [check.warning() for check in checks if check.level == "problem"]
-    dropped = dropped_rows.compare_dropped(planned.dataset, planned.target, selection)
-    notes += dropped_rows.warnings(dropped, planned.dataset)
-    if final and final.fit and (names := planned.dataset.filled_in(final.fit.model.design.inputs)):
-        notes.append(warning("filled", names=names))
-    if planned.imputations:
-        rows, complete = sample.rows, planned.dataset.complete_cases.rows
-        notes.append(warning("imputed", rows=rows, complete=complete, sets=study.spec.imputations))
+    before = earlier.stability if earlier else None
+    resampled = stability(weighed, chosen, qr, spec.stability, clusters, before)
+
+    fixed = [entrant for entrant in planned.selection.entrants if isinstance(entrant, Candidate)]
+    fitted = {model.name: (model.fit, model.covariance) for model in models if model.fit}
+    tests = nested_tests(spec.nested_tests, fixed, fitted, qr)
+    checks = _check(final, qr, spec.seed) if final else ()
+    dropped = dropped_rows.compare_dropped(planned.dataset, planned.target, planned.selection)
+
     return StudyResult(
         plan=planned,
         qr=qr,
         comparison=comparison,
         models=tuple(models),
         chosen=final,
-        searches=comparison.searches,
         stability=resampled,
         nested_tests=tests,
         new_rows=new,
-        averaged=None if new is None else average(models, subsets, new, qr),
-        subset_weights=subsets,
-        warnings=(*planned.warnings, *notes, *warnings(weighed, resampled)),
+        averaged=None if new is None else averaged_predictions(models, subsets, new, qr),
+        warnings=(
+            *planned.warnings,
+            *(warning("nested test", t.name, reason=t.reason) for t in tests if t.reason),
+            *(check.warning() for check in checks if check.level == "problem"),
+            *dropped_rows.warnings(dropped, planned.dataset),
+            *_gap_warnings(planned, final.fit if final else None),
+            *warnings(weighed, resampled),
+        ),
         assumptions=checks,
+        subset_weights=subsets,
         test=yardstick,
         dropped=dropped,
     )
+
+
+def _impute(planned: Plan) -> Plan:
+    if not (planned.dataset.to_impute and planned.selection.models):
+        return planned
+    from regpipe.inference.imputation.chains import impute
+
+    made = impute(planned.study, planned.dataset, planned.selection)
+    dataset = replace(planned.dataset, sample=made.samples[0])
+    return replace(planned, dataset=dataset, imputations=made)
+
+
+def _compare(planned: Plan, qr: SharedQR) -> Comparison:
+    if not planned.imputations:
+        return compare(planned.selection, qr, planned.computed_criteria)
+    from regpipe.selection.pooled_ranking import compare_pooled
+
+    qrs = [qr, *map(SharedQR, planned.imputations.samples[1:])]
+    return compare_pooled(planned.selection, qrs, planned.computed_criteria)
+
+
+def _weigh(
+    planned: Plan, comparison: Comparison, qr: SharedQR
+) -> tuple[list[RankedModel], tuple[SubsetWeights, ...]]:
+    """Give Akaike weights to the candidates, and to the subsets that the searches do not show."""
+    standings, criteria = comparison.standings, planned.selection.criteria
+    if not any(standing.fit for standing in standings):
+        reasons = "".join(f"\n  {s.name}: {s.reason}" for s in standings[:20])
+        raise Unfittable(f"{planned.study.where('models')}: no candidate could be fitted.{reasons}")
+    summed = () if planned.imputations else comparison.searches  # They are of a single data set.
+    weighed = weigh(standings, criteria, qr.sample)
+    return weigh_subsets(weighed, summed, weighing_criterion(criteria), qr)
 
 
 def _choose(study: Study, standings: Sequence[RankedModel]) -> RankedModel | None:
@@ -192,98 +164,42 @@ def _choose(study: Study, standings: Sequence[RankedModel]) -> RankedModel | Non
     raise InputError(f"{study.where('choose')}: '{name}' cannot be the final model: {reason}")
 
 
-def infer(
-    planned: Plan,
-    comparison: Comparison,
-    standing: RankedModel,
-    qr: SharedQR,
-    new: Table | None,
-    detailed: bool,
-) -> ModelResult:
-    fit, spec = standing.fit, planned.study.spec
-    if fit is None:
-        return ModelResult(standing)
-    if fit.completions:
-        return _infer_pooled(planned, comparison, standing, qr, new, detailed)
-    covariance = fit.covariance(planned.errors, qr.sample)
-    overall = anova.overall(fit) if isinstance(fit, Nestable) else None
-    every = coefficients(fit, covariance, qr.sample)
-    model = ModelResult(standing, covariance, listed(fit, every), overall)
-    if not detailed:
-        return model
-    diagnostics = diagnose(fit, qr.sample, spec.seed)
-    if isinstance(fit, Nestable) and covariance and not covariance.is_classical:
-        model = replace(model, robust_overall=anova.robust_overall(fit, covariance, qr))
-    vif, safeguards = inflation(fit) if isinstance(fit, WeightedQR) else (), None
-    if isinstance(fit, WeightedQR) and covariance:
-        context = CheckContext(
-            spec,
-            planned.dataset,
-            comparison,
-            standing.candidate,
-            fit,
-            every,
-            diagnostics,
-            vif,
-        )
-        safeguards = Safeguards(context, covariance)
-    table = anova.sequential(fit, qr) if isinstance(fit, Nestable) else ()
-    if fit.model.design.random and covariance:
-        table = anova.by_wald(covariance, is_marginal=False)
-    detail = Detail(
-        anova=table,
-        diagnostics=diagnostics,
-        vif=vif,
-    )
-    return _predicting(replace(model, detail=detail, safeguards=safeguards), planned, qr, new)
+def _ready_to_predict(
+    planned: Plan, new: Table, chosen: Fit, standings: Sequence[RankedModel]
+) -> Table:
+    """Give the new rows their lags, and refuse them unless they suit the chosen model."""
+    dataset, columns = planned.dataset, planned.dataset.table.columns
+    with located(planned.study.where("predict")):
+        new = with_lags(new, dataset.sample.lags, columns, columns)
+        require(new, inputs(chosen), columns, grouping_columns(s.fit for s in standings))
+        require_within(dataset.bounds, new, columns)
+    return new
 
 
-def _infer_pooled(
-    planned: Plan,
-    comparison: Comparison,
-    standing: RankedModel,
-    qr: SharedQR,
-    new: Table | None,
-    detailed: bool,
-) -> ModelResult:
-    """Diagnose the first completed data set, and rest all else on the pooled fit."""
-    fit = standing.fit
-    assert fit is not None
-    assert planned.imputations is not None
-    covariance = pooled_covariance(fit, planned.errors, planned.imputations.samples)
-    model = ModelResult(standing, covariance, listed(fit, coefficients(fit, covariance)))
-    if not detailed:
-        return model
-    own = comparison.completions[0][1][standing.name]
-    first = infer(planned, comparison.on_completion(0), own, qr, None, detailed)
-    assert first.detail is not None
-    safeguards = first.safeguards and replace(first.safeguards, pooled=covariance)
-    detail = replace(
-        first.detail,
-        anova=anova.by_wald(covariance, False) if covariance and first.detail.anova else (),
-    )
-    return _predicting(replace(model, detail=detail, safeguards=safeguards), planned, qr, new)
+def _on_test_rows(
+    planned: Plan, models: list[ModelResult], chosen: RankedModel | None
+) -> tuple[list[ModelResult], "Yardstick | None"]:
+    """Add each candidate's errors on any test rows, and compare the chosen one with no model."""
+    if not planned.dataset.test:
+        return models, None
+    from regpipe.inference.test_errors import of_each, yardstick
+
+    errors = of_each([model.fit for model in models], planned.dataset, planned.selection)
+    models = [replace(model, test=own) for model, own in zip(models, errors, strict=True)]
+    fit = chosen.fit if chosen else None
+    return models, yardstick(fit, planned.dataset, planned.selection) if fit else None
 
 
-def _predicting(model: ModelResult, planned: Plan, qr: SharedQR, new: Table | None) -> ModelResult:
-    if not (new and model.detail):
-        return model
-    found = model.rule(planned, qr).predict(new, model.covariance)
-    return replace(model, detail=replace(model.detail, predictions=found))
+def _check(chosen: ModelResult, qr: SharedQR, seed: int) -> tuple[AssumptionCheck, ...]:
+    if isinstance(chosen.fit, Penalised):
+        return check_penalised(chosen.fit, qr, seed)
+    return check_model(chosen.safeguards.context) if chosen.safeguards else ()
 
 
-def average(
-    models: Sequence[ModelResult], subsets: Sequence[SubsetWeights], new: Table, qr: SharedQR
-) -> Array | None:
-    """Average the mean predictions of all candidates and subsets, by their Akaike weights."""
-    weighted = [
-        (model.standing.weight, rule_for(model.fit, None, None, qr).predict(new))
-        for model in models
-        if model.fit and model.standing.weight > NEGLIGIBLE
-    ]
-    weighted += [
-        (others.weight, predict_mixture(*others.mixture(), new, qr))
-        for others in subsets
-        if others.weight > NEGLIGIBLE
-    ]
-    return averaged(weighted) if weighted else None
+def _gap_warnings(planned: Plan, chosen: Fit | None) -> Iterator[StudyWarning]:
+    dataset, sets = planned.dataset, planned.study.spec.imputations
+    if chosen and (names := dataset.filled_in(chosen.model.design.inputs)):
+        yield warning("filled", names=names)
+    if planned.imputations:
+        complete = dataset.complete_cases.rows
+        yield warning("imputed", rows=dataset.sample.rows, complete=complete, sets=sets)

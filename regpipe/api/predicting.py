@@ -10,6 +10,7 @@ from regpipe import runner
 from regpipe.data.hashing import files
 from regpipe.errors import ChecksFailed, InputError, suggestion
 from regpipe.inference.domain import grouping_columns, inputs
+from regpipe.model_results import NEGLIGIBLE, averaged_predictions, with_detail
 from regpipe.planning.new_rows import require, require_within, types_of, with_lags
 from regpipe.planning.scoring import Columns, ScoringModel
 from regpipe.result import ModelResult, StudyResult
@@ -49,15 +50,13 @@ def find(result: StudyResult, name: str | None) -> ModelResult:
 
 
 def in_detail(result: StudyResult, model: ModelResult) -> ModelResult:
-    """Add the diagnostics that only the leading candidates get during a run."""
+    """Return a candidate with its diagnostics, or refuse one that has no usable fit."""
     if model.detail:
         return model
     if model.fit is None or model.fit.flaw:
         raise InputError(f"'{model.name}' has no usable fit: {model.standing.reason}")
     with threadpool_limits(1, "blas"):
-        return runner.infer(
-            result.plan, result.comparison, model.standing, result.qr, None, detailed=True
-        )
+        return with_detail(result, model)
 
 
 def scoring_model(result: StudyResult, model: ModelResult, average: bool) -> ScoringModel:
@@ -70,16 +69,16 @@ def scoring_model(result: StudyResult, model: ModelResult, average: bool) -> Sco
 
 def _averaged_means(result: StudyResult, new: Table) -> Array:
     """Average the candidates' mean predictions by Akaike weight."""
-    fits = [m.fit for m in result.models if m.fit and m.standing.weight > runner.NEGLIGIBLE]
+    fits = [m.fit for m in result.models if m.fit and m.standing.weight > NEGLIGIBLE]
     needed, sample = [name for fit in fits for name in inputs(fit)], result.dataset.sample
     for subsets in result.subset_weights:
-        if subsets.weight > runner.NEGLIGIBLE:
+        if subsets.weight > NEGLIGIBLE:
             needed += subsets.searched.scope.design.sources
     new = with_lags(new, sample.lags, sample.table.columns, needed)
     require(new, dict.fromkeys(needed), sample.table.columns, grouping_columns(fits))
     require_within(result.dataset.bounds, new, {n: sample.table.columns[n] for n in needed})
     with threadpool_limits(1, "blas"):
-        means = runner.average(result.models, result.subset_weights, new, result.qr)
+        means = averaged_predictions(result.models, result.subset_weights, new, result.qr)
     if means is None:
         raise InputError("no candidate has an Akaike weight, so there is nothing to average.")
     return means

@@ -2,25 +2,23 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
-from regpipe.criteria import CRITERIA, CriterionName, for_quasi
+from regpipe.criteria import CriterionName, for_quasi
 from regpipe.errors import Faults, InputError, StudyWarning, Unfittable, located
-from regpipe.formula import Designer, Formula, parse
-from regpipe.formula.syntax import Call, Name, deparse, names_in, walk
-from regpipe.inference.imputation.chains import Imputations
-from regpipe.inference.questions.hypotheses import Hypothesis
-from regpipe.models import ErrorSpec, MinimisesSquares, Model, Target, estimator_for, family
-from regpipe.planning import generators
+from regpipe.formula import Designer, Formula
+from regpipe.formula.syntax import Call, names_in, walk
+from regpipe.models import ErrorSpec, Model, Target, estimator_for, family
+from regpipe.planning.drafts import drafts_of, on_each_scale
 from regpipe.planning.loading import Entry, load
-from regpipe.planning.parsed import SHAPES
 from regpipe.planning.questions import check_focus, focus_terms, read_hypotheses
 from regpipe.planning.references import check_folds, check_references
 from regpipe.planning.responses import Responses
-from regpipe.planning.scopes import coded_in_full, space_and_start
+from regpipe.planning.scopes import coded_in_full, search_criterion, space_and_start
 from regpipe.planning.standard_errors import error_spec, with_group
 from regpipe.planning.test_rows import predictable
+from regpipe.sample.blocks import Sample
 from regpipe.sample.dataset import Dataset
-from regpipe.sample.filling import with_indicators
 from regpipe.selection.candidates import Candidate, Search, Selection, Splitting
 from regpipe.selection.comparability import made_comparable, without_idle_repeats
 from regpipe.selection.cross_validation import units
@@ -28,12 +26,16 @@ from regpipe.selection.first_window import first_share
 from regpipe.selection.inner_folds import InnerFolds
 from regpipe.selection.mallows import check_cp
 from regpipe.selection.quantiles import CHECK_LOSS, at_one_quantile
-from regpipe.study.model_keys import Ladder, Polynomial, Stepwise, Subsets, Transform, kind_of
+from regpipe.study.model_keys import Stepwise, Subsets, kind_of
 from regpipe.study.study import Study
 from regpipe.table import Table
-from regpipe.templating import warning
+
+if TYPE_CHECKING:
+    from regpipe.inference.imputation.chains import Imputations
+    from regpipe.inference.questions.hypotheses import Hypothesis
 
 MAX_CANDIDATES = 5_000
+ALWAYS: tuple[CriterionName, ...] = ("aic", "aicc", "bic", "adj_r2")
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,19 +46,28 @@ class Plan:
     selection: Selection
     warnings: tuple[StudyWarning, ...]
     errors: ErrorSpec  # Of the coefficient tables.
-    hypotheses: tuple[Hypothesis, ...] = ()
-    imputations: Imputations | None = None  # Made when it is run. `dataset` then has the first.
-
-    @property
-    def names(self) -> list[str]:
-        """List every name that a candidate can have."""
-        return [name for entrant in self.selection.entrants for name in _names(entrant)]
+    hypotheses: tuple["Hypothesis", ...] = ()
+    imputations: "Imputations | None" = None  # Made when it is run. `dataset` then has the first.
 
     @property
     def wants_cv(self) -> bool:
         if self.selection.criteria == (CHECK_LOSS,):  # Squared error would judge the mean.
             return False
         return "cv" in self.selection.criteria or self.study.spec.cv is not None
+
+    @property
+    def computed_criteria(self) -> list[CriterionName]:
+        """List the criteria that rank, and those that are only shown beside them."""
+        ranking, candidates = self.selection.criteria, self.selection.largest
+        quasi = ["qaic", "qaicc"] if any(c.family.is_quasi for c in candidates) else []
+        held_out = ["cv"] if self.wants_cv else []
+        held_out += [CHECK_LOSS] if any(c.is_aside for c in candidates) else []
+        return list(dict.fromkeys([*ALWAYS, *quasi, *ranking, *held_out]))
+
+    @property
+    def names(self) -> list[str]:
+        """List every name that a candidate can have."""
+        return [name for entrant in self.selection.entrants for name in _names(entrant)]
 
 
 def plan(study: Study, table: Table | None = None) -> Plan:
@@ -71,9 +82,8 @@ def plan(study: Study, table: Table | None = None) -> Plan:
     faults.raise_any()
     responses = Responses(study, dataset, [(e.written, c.family) for e, c in wholes.items()])
     designer = Designer(responses.compiler)
-    drafts, warnings = _scaled(
-        study, _drafts(study, wholes, designer, dataset, faults), responses.target
-    )
+    drafts = drafts_of(study, wholes, designer, dataset, faults)
+    drafts, warnings = on_each_scale(study, drafts, responses.target)
     if len(drafts) > MAX_CANDIDATES:
         faults.add(
             study.where("models"),
@@ -84,26 +94,18 @@ def plan(study: Study, table: Table | None = None) -> Plan:
     by_name, entrants = {entry.written.name: entry for entry in entries}, []
     folds = InnerFolds(_splitting(study, dataset, []))
     for draft in drafts:
-        with faults.at(by_name[draft.entry].written.where):
-            entry = by_name[draft.entry]
+        entry = by_name[draft.entry]
+        with faults.at(entry.written.where):
             entrants.append(_ready(study, draft, entry, responses, designer, folds, faults))
     faults.raise_any()
-    criteria = _criteria(study, drafts)
-    largest = (entrant.scope if isinstance(entrant, Search) else entrant for entrant in entrants)
-    models = [candidate.model for candidate in largest if candidate.model]
+
+    selection = Selection(tuple(entrants), _criteria(study, drafts), folds.splitting)
     with located(study.where("test")):
-        dataset = predictable(dataset, models)
-    selection = Selection(tuple(entrants), criteria, _splitting(study, dataset, models))
-    selection = without_idle_repeats(selection)
+        dataset = predictable(dataset, selection.models)
+    selection = replace(selection, splitting=_splitting(study, dataset, selection.models))
     with located(study.where("criteria")):
-        check_cp(selection)
-        is_named = "criteria" in study.spec.model_fields_set
-        pairs = zip(selection.largest, map(_names, entrants), strict=True)
-        chosen = next((own for own, names in pairs if study.spec.choose in set(names)), None)
-        selection = at_one_quantile(selection, chosen, is_named)
-        selection, notes = made_comparable(selection, responses.target, dataset.sample, is_named)
-    warnings += notes
-    warnings += [
+        selection, notes = _rankable(study, selection, responses.target, dataset.sample)
+    notes += [
         StudyWarning("formula", f"{entry.written.name}: {text}", entry.written.name)
         for entry in entries
         for text in entry.formula.warnings
@@ -113,23 +115,28 @@ def plan(study: Study, table: Table | None = None) -> Plan:
         dataset,
         responses.target,
         selection,
-        (*dataset.warnings, *warnings),
+        (*dataset.warnings, *warnings, *notes),
         error_spec(study, dataset, faults),
         read_hypotheses(study, selection.largest, faults),
     )
     check_focus(study, selection.largest, designer.compiler, faults)
     faults.raise_any()
     check_references(study, made.names, faults)
-    named = [
-        n
-        for n in study.spec.criteria
-        if CRITERIA[n].always_by_folds or not selection.splitting.test
-    ]
-    named += [entrant.by for entrant in entrants if isinstance(entrant, Search)]
-    if study.spec.cv or any(CRITERIA[name].loss for name in named):
-        check_folds(study, dataset.sample, selection.splitting, faults)
+    check_folds(study, dataset.sample, selection, faults)
     faults.raise_any()
     return made
+
+
+def _rankable(
+    study: Study, selection: Selection, target: Target, sample: Sample
+) -> tuple[Selection, list[StudyWarning]]:
+    """Settle which candidates are rivals, and by which criteria they can be ranked."""
+    selection = without_idle_repeats(selection)
+    check_cp(selection)
+    is_named = "criteria" in study.spec.model_fields_set
+    pairs = zip(selection.largest, map(_names, selection.entrants), strict=True)
+    chosen = next((own for own, names in pairs if study.spec.choose in set(names)), None)
+    return made_comparable(at_one_quantile(selection, chosen, is_named), target, sample, is_named)
 
 
 def _whole(study: Study, entry: Entry) -> Candidate:
@@ -148,79 +155,6 @@ def _criteria(study: Study, drafts: list[Candidate]) -> tuple[CriterionName, ...
         named = "criteria" in study.spec.model_fields_set
         criteria = [*map(for_quasi, criteria)] if named else ["qaic"]
     return tuple(dict.fromkeys(criteria))
-
-
-def _drafts(
-    study: Study,
-    wholes: dict[Entry, Candidate],
-    designer: Designer,
-    dataset: Dataset,
-    faults: Faults,
-) -> list[Candidate]:
-    """List the candidates before response scales. A ladder repeats none that the study has."""
-    groups = []
-    for entry, whole in wholes.items():
-        with faults.at(entry.written.where):
-            made = _generate(study, entry, designer)
-            made = {name: with_indicators(f, dataset.filled) for name, f in made.items()}
-            steps = [replace(whole, stem=n, formula=f, right=f.right) for n, f in made.items()]
-            groups.append(steps or [whole])
-    taken = {c.stem: c.identity for group in groups for c in group if c.kind != "ladder"}
-    drafts = []
-    for candidate in (c for group in groups for c in group):
-        if candidate.kind == "ladder":
-            if taken.get(candidate.stem) == candidate.identity:
-                continue
-            if candidate.stem in taken:
-                candidate = replace(candidate, stem=f"{candidate.entry} {candidate.stem}")
-            taken[candidate.stem] = candidate.identity
-        drafts.append(candidate)
-    return drafts
-
-
-def _generate(study: Study, entry: Entry, designer: Designer) -> dict[str, Formula]:
-    spec, formula = entry.written.spec, entry.formula
-
-    def is_binary(label: str) -> bool | None:
-        try:
-            variable = designer.variable(label, formula.variables[label])
-        except Unfittable:
-            return None
-        count = len(designer.compiler.rows.distinct(variable.expression))
-        return None if variable.levels and count > 2 else count == 2
-
-    if isinstance(spec, Ladder):
-        return generators.ladder(formula, is_binary, focus_terms(study, formula, designer.compiler))
-    made = {}
-    if isinstance(spec, Polynomial):
-        made = generators.polynomial(formula, spec.degrees)
-    elif isinstance(spec, Transform):
-        made = generators.transform(formula, spec.tried)
-    return {f"{entry.written.name} {name}": formula for name, formula in made.items()}
-
-
-def _scaled(
-    study: Study, drafts: list[Candidate], target: Target
-) -> tuple[list[Candidate], list[StudyWarning]]:
-    """Repeat the least-squares models of the bare response on each scale."""
-    squares = (c for c in drafts if c.estimator.takes_any_scale(c.family))
-    bare = [c for c in squares if isinstance(c.formula.left, Name)]
-    own = {c for c in bare if deparse(c.formula.left).strip("`") == target.label.strip("`")}
-    varied = own or set(bare)  # Where all model a derived column, that is what the user means.
-    scales = list(dict.fromkeys(study.spec.responses))
-    candidates = []
-    for scale in scales:
-        for draft in drafts:
-            if draft in varied:
-                # Box-Cox starts from the log, and finds its power when it is fitted.
-                shape = SHAPES["log" if scale == "boxcox" else scale]
-                left = parse(shape.format(deparse(draft.formula.left)))
-                candidates.append(
-                    replace(draft, scale=scale, formula=replace(draft.formula, left=left))
-                )
-            elif scale == scales[0]:
-                candidates.append(draft)
-    return candidates, [] if varied or scales == ["identity"] else [warning("responses")]
 
 
 def _if_centred(study: Study, formula: Formula) -> str:
@@ -274,28 +208,7 @@ def _ready(
     candidate = replace(draft, model=model, disqualified=leak)
     if not isinstance(spec, Stepwise | Subsets):
         return candidate
-    by = spec.by or study.spec.criteria[0]
-    if draft.estimator.quantile:
-        if spec.by not in (None, "cv", CHECK_LOSS):
-            raise InputError(f"a quantile is searched by check loss. Write `by: {CHECK_LOSS}`.")
-        by = CHECK_LOSS
-    if CRITERIA[by].penalty and not draft.estimator.has_likelihood:
-        if spec.by:
-            raise InputError(f"{draft.fitted_by} has no likelihood. Search with `by: cv`.")
-        by = "cv"
-    if CRITERIA[by].penalty and CRITERIA[by].is_quasi != draft.family.is_quasi:
-        suited = for_quasi(by) if draft.family.is_quasi else by.removeprefix("q")
-        if spec.by:
-            raise InputError(
-                f"{CRITERIA[by].label} does not suit this family. Write `by: {suited}`."
-            )
-        by = suited
-    if by == "cp" and (
-        draft.scale == "boxcox" or not isinstance(draft.estimator, MinimisesSquares)
-    ):
-        raise InputError("Cp is for least squares with no Box-Cox power. Search with `by: aic`.")
-    if by == "adj_r2" and draft.family.is_discrete:
-        raise InputError("adjusted R² has no meaning for this family. Search with `by: aic`.")
+    by = search_criterion(draft, spec, study.spec.criteria[0])
     focus = focus_terms(study, entry.formula, designer.compiler)
     space, start = space_and_start(entry, spec, focus, faults)
     return Search(candidate, spec, by, space, start, designer, entry.written.where)

@@ -2,16 +2,18 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from regpipe.errors import Faults, InputError, Unfittable
 from regpipe.formula import Compiler, Formula, Term
-from regpipe.formula.equations import equations
-from regpipe.inference.questions.adjustment import terms_of
-from regpipe.inference.questions.hypotheses import Hypothesis
+from regpipe.inference.effects.predictors import terms_of
 from regpipe.selection.candidates import Candidate
 from regpipe.study.study import Study
+
+if TYPE_CHECKING:
+    from regpipe.inference.questions.hypotheses import Hypothesis
 
 
 def focus_terms(study: Study, formula: Formula, compiler: Compiler) -> list[Term]:
@@ -37,10 +39,13 @@ def check_focus(
 
 def read_hypotheses(
     study: Study, candidates: Sequence[Candidate], faults: Faults
-) -> tuple[Hypothesis, ...]:
+) -> tuple["Hypothesis", ...]:
     """Any candidate's coefficients may be named, as it is not yet known which will be chosen."""
     if not study.spec.hypotheses:
         return ()
+    from regpipe.formula.equations import equations
+    from regpipe.inference.questions.hypotheses import Hypothesis
+
     names = dict.fromkeys(name for c in candidates if c.model for name in c.model.design.names)
     found = []
     for name, texts in study.spec.hypotheses.items() if names else ():
@@ -54,7 +59,7 @@ def read_hypotheses(
     return tuple(found)
 
 
-def _require_consistent(hypothesis: Hypothesis) -> None:
+def _require_consistent(hypothesis: "Hypothesis") -> None:
     if hypothesis.forms:
         weights, values = hypothesis.weights, hypothesis.values
         nearest = weights @ np.linalg.lstsq(weights, values)[0]

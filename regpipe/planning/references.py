@@ -3,9 +3,10 @@
 from collections import Counter
 from collections.abc import Sequence
 
+from regpipe.criteria import CRITERIA
 from regpipe.errors import Faults, suggestion
 from regpipe.sample.blocks import Sample
-from regpipe.selection.candidates import Splitting
+from regpipe.selection.candidates import Search, Selection
 from regpipe.selection.cross_validation import units
 from regpipe.study.study import Study
 
@@ -28,8 +29,13 @@ def check_references(study: Study, names: Sequence[str], faults: Faults) -> None
             faults.add(where, f"there is no candidate '{given}'. {suggestion(given, names)}")
 
 
-def check_folds(study: Study, sample: Sample, splitting: Splitting, faults: Faults) -> None:
-    spec = splitting.spec
+def check_folds(study: Study, sample: Sample, selection: Selection, faults: Faults) -> None:
+    """Refuse more folds than the rows allow, if the study asks for cross-validation."""
+    splitting, spec = selection.splitting, selection.splitting.spec
+    named = [n for n in study.spec.criteria if CRITERIA[n].always_by_folds or not splitting.test]
+    named += [entrant.by for entrant in selection.entrants if isinstance(entrant, Search)]
+    if not (study.spec.cv or any(CRITERIA[name].loss for name in named)):
+        return
     count = int(units(sample, splitting).max()) + 1
     most = count - bool(spec.time)
     if spec.folds > most:

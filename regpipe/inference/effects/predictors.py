@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from regpipe.formula import Expression, Levels, Read, Scope, read
+from regpipe.formula import Compiler, Expression, Formula, Levels, Read, Scope, Term, read
 from regpipe.formula.calculus import rough_part
 from regpipe.formula.syntax import Call, Name, Node, deparse, is_call
 from regpipe.models import Model
@@ -129,6 +129,16 @@ def leaves(expression: Expression, stops: Collection[Expression]) -> Iterator[Ex
             yield part
         else:
             pending.extend(reversed(part.arguments))
+
+
+def terms_of(predictor: Expression, formula: Formula, compiler: Compiler) -> list[Term]:
+    """List the terms that are functions of this predictor alone, such as x and I(x^2)."""
+    mains = {label: term for term in formula.terms if len(term) == 1 for label in term}
+    return [
+        term
+        for label, term in mains.items()
+        if {*leaves(compiler.compile(formula.variables[label]), [predictor])} == {predictor}
+    ]
 
 
 def find_predictors(

@@ -11,7 +11,7 @@ from functools import cached_property
 
 from regpipe.errors import InputError, Unfittable
 from regpipe.formula import Compiler, Design, Designer, Expression, Formula, Term
-from regpipe.inference.effects.predictors import leaves
+from regpipe.inference.effects.predictors import terms_of
 from regpipe.inference.effects.survival import has_room
 from regpipe.inference.safeguards import Safeguards
 from regpipe.models import Covariance, ErrorSpec, SharedQR, WeightedQR, estimator_for, fitting
@@ -19,16 +19,6 @@ from regpipe.models.pooling import pool, pooled_covariance
 from regpipe.sample.blocks import Sample
 from regpipe.sample.dataset import Dataset
 from regpipe.selection.candidates import Candidate, Search, Selection
-
-
-def terms_of(predictor: Expression, formula: Formula, compiler: Compiler) -> list[Term]:
-    """List the terms that are functions of this predictor alone, such as x and I(x^2)."""
-    mains = {label: term for term in formula.terms if len(term) == 1 for label in term}
-    return [
-        term
-        for label, term in mains.items()
-        if {*leaves(compiler.compile(formula.variables[label]), [predictor])} == {predictor}
-    ]
 
 
 def joined(formula: Formula, terms: Iterable[Term], sources: Sequence[Formula]) -> Formula:

@@ -8,10 +8,10 @@ import numpy as np
 
 from regpipe.formula import Expression, Formula, Term
 from regpipe.inference.effects.comparisons import Comparison, Effect, effect_of, form_of
-from regpipe.inference.effects.predictors import Predictor
+from regpipe.inference.effects.predictors import Predictor, terms_of
 from regpipe.inference.effects.summary import EffectSummary, slopes_of, surface_of
 from regpipe.inference.effects.surface import Surface
-from regpipe.inference.questions.adjustment import Adjuster, Fitted, joined, terms_of
+from regpipe.inference.questions.adjustment import Adjuster, Fitted, joined
 from regpipe.inference.questions.marginal_means import MarginalMeans, marginal_means
 from regpipe.models import Fit
 from regpipe.sample.dataset import Dataset

@@ -10,13 +10,13 @@ import numpy as np
 from regpipe.formula import Design
 from regpipe.formula.syntax import names_in
 from regpipe.inference.coefficients import Coefficient, coefficients, listed, profile_of
+from regpipe.model_results import with_detail
 from regpipe.models import Covariance, Fit, GroupEffects
 from regpipe.report import naming
 from regpipe.report.content import Data
 from regpipe.report.paper.terms import place_of, reference_of, term_label
 from regpipe.report.phrases.phrasing import Phrasing
 from regpipe.result import ModelResult, StudyResult
-from regpipe.runner import infer
 from regpipe.study.table_keys import ModelTableSpec
 
 MOST_LEVELS = 10  # A factor with more gets one row.
@@ -62,10 +62,7 @@ class ModelColumn:
     @cached_property
     def _detailed(self) -> ModelResult:
         """The model with its safeguards, so that its errors do not depend on its rank."""
-        result, model = self.result, self.model
-        if model.detail or not model.covariance:
-            return model
-        return infer(result.plan, result.comparison, model.standing, result.qr, None, True)
+        return with_detail(self.result, self.model) if self.model.covariance else self.model
 
     @property
     def covariance(self) -> Covariance | None:
