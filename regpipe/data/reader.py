@@ -132,7 +132,7 @@ def open_file(path: Path, name: str, options: Format, specs: Mapping[str, Column
         from regpipe.data.formats.stata_spss_sas import open_package
 
         return open_package(path, name, kind, options, specs)
-    na_is_level = any("NA" in (*(spec.levels or ()), spec.reference) for spec in specs.values())
+    na_is_level = any(spec.has_level_na for spec in specs.values())
     return open_delimited(path, name, options, na_is_gap=not (na_is_level or options.has_nulls))
 
 

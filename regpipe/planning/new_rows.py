@@ -27,7 +27,8 @@ def types_of(study: Study, fitted: Table) -> dict[str, ColumnSpec]:
             type=own.type if column.kind == "logical" else column.kind,
             missing=(*study.spec.data.missing, *own.missing),
             valid=own.valid,
-            recode=own.recode,
+            # Recoding NA as itself keeps it a level, where `levels` would refuse new ones.
+            recode=({"NA": "NA"} if "NA" in column.levels else {}) | own.recode,
         )
     return specs
 

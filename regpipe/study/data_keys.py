@@ -172,5 +172,10 @@ class ColumnSpec(Section):
         return {key: _number_or_date(text) for key, text in given.items() if text is not None}
 
     @property
+    def has_level_na(self) -> bool:
+        """Whether the text NA is one of its levels, and no gap."""
+        return "NA" in (*(self.levels or ()), self.reference, self.recode.get("NA"))
+
+    @property
     def describes_levels(self) -> bool:
         return bool(self.levels or self.recode or self.reference is not None)

@@ -179,3 +179,15 @@ def test_a_glms_prediction_interval_holds_most_of_its_own_rows(air, family):
 def test_columns_of_different_lengths_are_refused_as_rows_to_predict(result):
     with pytest.raises(regpipe.InputError, match="differ in length"):
         result.predict({"Temp": [70, 80], "Wind": [5, 6, 7]})
+
+
+def test_a_level_spelt_na_is_that_level_in_rows_to_predict(tmp_path):
+    data = pd.DataFrame({"region": ["EU", "NA"] * 3, "y": [1, 10, 2, 11, 3, 12]})
+    new = pd.DataFrame({"region": ["NA", "EU", None], "note": "x"})
+    new.to_csv(tmp_path / "new.csv", index=False)
+    result = regpipe.compare(data, "y ~ region", stability="off", predict=new[["region"]])
+    listed = [row["fit"] for row in result.to_dict()["models"][0]["predictions"]]
+    assert listed == [pytest.approx(11), pytest.approx(2), None]
+    result.chosen.save(tmp_path / "model.json")
+    for model in (result, regpipe.load_model(tmp_path / "model.json")):
+        np.testing.assert_allclose(model.predict(tmp_path / "new.csv")["fit"], [11, 2, np.nan])

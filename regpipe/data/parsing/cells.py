@@ -157,8 +157,7 @@ def _parse_words(cells: Cells, rules: Rules, notation: Notation | None, stored: 
     codes = positions(cells.indices)
     rows = np.bincount(codes + 1, minlength=len(words) + 1)[1:]
     blank = among(words, ["", *rules.missing])
-    listed = (*(rules.spec.levels or ()), rules.spec.reference)
-    if not stored and "NA" not in listed and (rules.spec.levels or not rules.has_nulls):
+    if not stored and not rules.spec.has_level_na and (rules.spec.levels or not rules.has_nulls):
         blank = blank | among(words, ["NA"])
     words = only(words, ~blank)
     gap = among(pc.ascii_lower(words), GAP_WORDS)
