@@ -1,5 +1,6 @@
 """What each section says, for the kinds of study that change it."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -208,3 +209,19 @@ def test_heavy_losses_to_gaps_name_the_worst_column(ozone):
         "42 of 153 rows are left out for missing values, and 37 of them lack Ozone"
         in (ozone["answer"])
     )
+
+
+def test_the_methods_explain_aic_only_if_some_candidate_has_a_likelihood(tmp_path):
+    robust = {"robust": {"formula": "log(dist) ~ speed", "method": "robust"}}
+    alone = said(tmp_path, "cars", ["methods"], models=robust)
+    assert "No candidate has a likelihood, so they are compared by their errors" in alone
+    assert not [word for word in ("AIC is", "Akaike", "Jacobian") if word in alone]
+    assert "AIC is 2k" in said(tmp_path, "cars", ["methods"], models=robust | CARS)
+
+
+def test_a_gain_in_log_score_that_has_no_margin_is_not_quoted():
+    result = example("absences")
+    checked = replace(result.stability.validation, gain_margin=np.nan)
+    without = replace(result, stability=replace(result.stability, validation=checked))
+    texts = [" ".join(passages(report(own, keys=["ranking"]))) for own in (result, without)]
+    assert ["In log score" in text for text in texts] == [True, False]

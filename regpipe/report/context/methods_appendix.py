@@ -18,6 +18,7 @@ def section(result: StudyResult) -> Data:
         "kinds": {name: kinds[name] for name in METHODS if name in kinds} | kinds,
         "random": {"linear": any(mixed), "generalised": not all(mixed)} if mixed else None,
         "all_random": len(mixed) == len(models),
+        "likelihood": any(model.fit and model.fit.likelihood for model in result.models),
         "weighted": bool(spec.weights),
         "table_errors": errors_of(result.plan.errors),
         "errors": errors_used(result),
