@@ -15,6 +15,7 @@ _CODE = re.compile(r"(?<![\w.])(-?\d+) ?(?:=|:(?!\d)|if\b)")  # As in "0: male" 
 _DUMMY = re.compile(r"(?<![\w.])[01] ?(?:=|if\b)|= ?1\b(?![.,]\d)")  # As in "=1 if married".
 _KEY = re.compile(f"{_CODE.pattern}|{_DUMMY.pattern}")
 _SETTING = re.compile(r"[a-z_]+(: .*)?")  # A plain name of a column needs no backticks.
+_DATE_PART = re.compile(r"(?:as\.)?(?:factor|ordered)\((year|quarter|month|week|weekday)\((.+)\)\)")
 
 
 def description(result: StudyResult, name: str) -> str:
@@ -25,8 +26,19 @@ def description(result: StudyResult, name: str) -> str:
             return f"{source} {counted(near, 'period')} earlier"
         if near == 1:
             return f"the mean {source} of the last {far} periods"
-    spec = result.study.spec.columns.get(name)
-    return (spec and spec.label) or result.dataset.table.labels.get(name) or name
+    spec, table = result.study.spec.columns.get(name), result.dataset.table
+    return (spec and spec.label) or table.labels.get(name) or date_part(result, name) or name
+
+
+def date_part(result: StudyResult, name: str) -> str | None:
+    """Return "the month" for factor(month(day)), or "the month of day" among several dates."""
+    if not (found := _DATE_PART.fullmatch(name)):
+        return None
+    part, source = found[1], found[2].strip("`")
+    dates = [own for own, column in result.dataset.table.columns.items() if column.kind == "date"]
+    if source not in dates:
+        return None
+    return f"the {part} of {label(result, source)}" if dates[1:] else f"the {part}"
 
 
 def label(result: StudyResult, name: str) -> str:

@@ -225,3 +225,13 @@ def test_a_gain_in_log_score_that_has_no_margin_is_not_quoted():
     without = replace(result, stability=replace(result.stability, validation=checked))
     texts = [" ".join(passages(report(own, keys=["ranking"]))) for own in (result, without)]
     assert ["In log score" in text for text in texts] == [True, False]
+
+
+@pytest.mark.parametrize(("others", "name"), [([], "the month"), (["paid"], "the month of day")])
+def test_a_factor_of_part_of_a_date_is_named_in_words(tmp_path, others, name):
+    days = pd.date_range("2024-01-01", periods=90)
+    data = dict.fromkeys(["day", *others], days) | {"y": days.month + np.sin(np.arange(90) ** 2)}
+    models = {"m": "y ~ factor(month(day))"}
+    result = result_of(tmp_path, data, models=models, report={"tables": ["models"]})
+    assert f"Compared with rows where {name} is 1, mean y" in sections(result)["meaning"]
+    assert name.capitalize() in table(result, "models")[""]

@@ -7,6 +7,7 @@ from regpipe.formatting import SUPERSCRIPTS
 from regpipe.formula import Design, Indicator
 from regpipe.formula.syntax import Call, Name, is_call, names_in, quote
 from regpipe.report import naming
+from regpipe.report.phrases.phrasing import capital
 from regpipe.result import StudyResult
 
 _RECODINGS = ("factor", "as.factor", "relevel", "ordered")
@@ -36,6 +37,8 @@ def variable_label(result: StudyResult, design: Design, label: str) -> str:
         if moved and moved.scale:
             return f"{naming.label(result, name)} (per SD)"
         return naming.with_unit(result, name)
+    if part := naming.date_part(result, label):
+        return capital(part)
     labels = {quote(n): naming.label(result, n) for n in names_in(design.formula.variables[label])}
     if (power := re.fullmatch(r"I\((.+)\^(\d+)\)", label)) and power[1] in labels:
         return labels[power[1]] + power[2].translate(SUPERSCRIPTS)
