@@ -235,3 +235,14 @@ def test_a_factor_of_part_of_a_date_is_named_in_words(tmp_path, others, name):
     result = result_of(tmp_path, data, models=models, report={"tables": ["models"]})
     assert f"Compared with rows where {name} is 1, mean y" in sections(result)["meaning"]
     assert name.capitalize() in table(result, "models")[""]
+
+
+def test_an_ordinal_response_in_text_is_drawn_as_the_shares_of_its_levels(tmp_path):
+    levels = ["low", "middle", "high"]
+    data = {"g": list("aaaabbbbb"), "y": [levels[i] for i in (0, 0, 1, 2, 0, 1, 2, 2, 2)]}
+    keys = {"family": "ordinal", "columns": {"y": {"levels": levels}}}
+    built = report(result_of(tmp_path, data, models={"m": "y ~ g"}, **keys), keys=["data"])
+    (panel,) = built.figures["by-level"].chart.panels
+    shares = {bars.name: bars.values.tolist() for bars in panel.layers}
+    assert shares == {"low": [0.5, 0.2], "middle": [0.25, 0.2], "high": [0.25, 0.6]}
+    assert "The share of rows at each level of y, by the levels of g." in passages(built)

@@ -8,7 +8,8 @@ from regpipe.inference.predictions import known_groups
 from regpipe.models import AdditiveErrors, OrderedLevels, PredictiveDistribution
 from regpipe.report.content import Column, Data, Table
 from regpipe.report.context.kinds import random_effects
-from regpipe.report.context.kinds.level_probabilities import level_sets, probability_columns
+from regpipe.report.context.kinds.level_probabilities import probability_columns
+from regpipe.report.figures.plot_parts import level_sets
 from regpipe.report.naming import errors_used, with_unit
 from regpipe.result import StudyResult
 
@@ -61,7 +62,7 @@ def section(result: StudyResult) -> Data | None:
     columns += [Column(heading, values, "each", group=group) for heading, values, group in shown]
     headings, groups = {heading for heading, _, _ in shown}, {group for _, _, group in shown}
     if isinstance(chosen.fit, OrderedLevels):
-        names, sets = level_sets(chosen.fit)
+        names, sets = level_sets(chosen.fit.labels)
         each = np.array([chances[:count] for chances in found.probabilities.values()])
         columns += probability_columns(names, sets @ each)
     about = {

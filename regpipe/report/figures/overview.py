@@ -11,10 +11,10 @@ from regpipe.charts.spec import Axis, Bars, Boxes, Chart, Layer, Note, Panel, Po
 from regpipe.errors import InputError
 from regpipe.formula import Expression, Levels, present
 from regpipe.report.content import Data, Figure
-from regpipe.report.figures.plot_parts import sampled
+from regpipe.report.figures.plot_parts import level_sets, sampled
 from regpipe.report.naming import label, with_unit
 from regpipe.result import StudyResult
-from regpipe.table import Array, Column
+from regpipe.table import Array, Column, Indices
 
 MOST_ROWS = 50_000
 MOST_READ = 200
@@ -55,13 +55,14 @@ def overview(result: StudyResult) -> Data:
     numeric = {n: c for n, c in columns.items() if c.kind in ("number", "date")}
     factors = {n: c for n, c in columns.items() if n not in numeric and n != response}
     binary = bool(np.isin(y, (0, 1)).all())  # A scatter of noughts and ones shows little.
-    is_categorical = binary or bool(result.plan.target.ordered and response not in numeric)
+    ordered = bool(result.plan.target.ordered) and response not in numeric
+    is_categorical = binary or ordered
     if binary:
         numeric.pop(response, None)
     return {
         "by_outcome": _by_outcome(result, y, numeric) if is_categorical else None,
         "pairs": None if is_categorical else _matrix(result, numeric),
-        "by_level": _by_level(result, y, factors, binary),
+        "by_level": _by_level(result, y, factors, binary, ordered),
         "thinned_to": MOST_ROWS if sample.rows > MOST_ROWS else None,
     }
 
@@ -128,7 +129,7 @@ def _correlation(x: Array, y: Array) -> float:
 
 
 def _by_level(
-    result: StudyResult, y: Array, factors: dict[str, Column], binary: bool
+    result: StudyResult, y: Array, factors: dict[str, Column], binary: bool, ordered: bool
 ) -> Figure | None:
     target, panels = result.plan.target, []
     for name, column in list(factors.items())[:MOST_FACTORS]:
@@ -143,6 +144,8 @@ def _by_level(
         if binary:
             shares = np.bincount(groups, y[inside]) / np.bincount(groups)
             panel = Panel([Bars(shares)], Axis("Share of rows", limits=(0, 1)))
+        elif ordered:
+            panel = Panel(_shares(target.ordered, y[inside], groups), Axis("Share of rows"))
         else:
             panel = Panel([Boxes(y[inside], groups)], Axis(with_unit(result, target.label)))
         panels.append(replace(panel, y=levels, title=title))
@@ -150,8 +153,17 @@ def _by_level(
         return None
     about = _about(result, list(factors)[:MOST_FACTORS], factors)
     about["event"] = (target.levels or "01")[1] if binary else None
+    about["ordered"] = ordered
     chart = Chart(panels, width=0.6 if len(panels) == 1 else None)
     return Figure("by-level", chart, about)
+
+
+def _shares(levels: Sequence[tuple[float, str]], y: Array, groups: Indices) -> list[Layer]:
+    """Return bars for each level of an ordered response, with its share of each group's rows."""
+    values, labels = zip(*levels, strict=True)
+    names, sets = level_sets(labels)
+    shares = [np.bincount(groups, y == value) / np.bincount(groups) for value in values]
+    return [Bars(row, names[i], i) for i, row in enumerate(sets @ shares)]
 
 
 def _by_outcome(result: StudyResult, y: Array, numeric: dict[str, Column]) -> Figure | None:

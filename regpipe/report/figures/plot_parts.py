@@ -29,6 +29,17 @@ def level_names(phrasing: Phrasing, predictor: Predictor) -> list[str]:
     return [phrasing.value(predictor, mark) for mark in predictor.marks]
 
 
+def level_sets(labels: Sequence[str]) -> tuple[list[str], Array]:
+    """Return names for ordered levels, with neighbours merged if they are too many to show.
+
+    The matrix has a row for each name, with a 1 for each level that it covers.
+    """
+    count = len(labels)
+    runs = np.array_split(np.arange(count), min(count, MOST_GROUPS))
+    names = [" to ".join(dict.fromkeys([labels[run[0]], labels[run[-1]]])) for run in runs]
+    return names, np.array([np.isin(np.arange(count), run) for run in runs], dtype=float)
+
+
 def legend_names(phrasing: Phrasing, predictor: Predictor) -> list[str]:
     """Name the values in a legend, where "F" or "9.7" alone would not say of what."""
     names = level_names(phrasing, predictor)

@@ -22,7 +22,7 @@ def subsection(phrasing: Phrasing, summary: EffectSummary) -> Data | None:
     effects = [effect for effect in summary.effects if effect.known][:MOST_PREDICTORS]
     if not (isinstance(fit, OrderedLevels) and effects):
         return None
-    names, sets = level_sets(fit)
+    names, sets = plot_parts.level_sets(fit.labels)
     shown = {e.predictor: np.array(e.predictor.marks[: effect_plots.MOST_LEVELS]) for e in effects}
     chances = np.hstack([level_probabilities(surface, *one, sets).fit for one in shown.items()])
     rows = [(predictor, value) for predictor, values in shown.items() for value in values]
@@ -53,14 +53,6 @@ def subsection(phrasing: Phrasing, summary: EffectSummary) -> Data | None:
             "level-curves", Chart(panels, 2 if len(panels) == 4 else None, aspect=0.6, share_y=True)
         ),
     }
-
-
-def level_sets(fit: OrderedLevels) -> tuple[list[str], Array]:
-    """Name and mark each level or, if they are too many to show, runs of neighbours."""
-    count, labels = len(fit.labels), fit.labels
-    runs = np.array_split(np.arange(count), min(count, plot_parts.MOST_GROUPS))
-    names = [" to ".join(dict.fromkeys([labels[run[0]], labels[run[-1]]])) for run in runs]
-    return names, np.array([np.isin(np.arange(count), run) for run in runs], dtype=float)
 
 
 def probability_columns(names: list[str], chances: Array) -> list[Column]:
