@@ -48,6 +48,7 @@ class Column:
     group: str = ""
     higher_is_better: bool = False  # A first click on its heading then sorts downwards.
     minor: bool = False  # A narrow screen hides it until the reader asks for all columns.
+    attached: bool = False  # Where a wide table continues, it stays with the column before.
 
 
 def interval_columns(ends: Sequence[Sequence[float]], group: str, digits: int = 3) -> list[Column]:

@@ -216,9 +216,11 @@ def _comparisons(
 ) -> Iterator[Column]:
     """Yield the columns for rows, each with its variable and whether it is that one's first."""
     if "p" in compare:
-        yield Column(em("p"), [variable.p if first else "" for variable, first in rows], "p")
+        values = [variable.p if first else "" for variable, first in rows]
+        yield Column(em("p"), values, "p", attached=True)
     if "smd" in compare:
-        yield Column("SMD", [variable.smd if first else "" for variable, first in rows], decimals=2)
+        values = [variable.smd if first else "" for variable, first in rows]
+        yield Column("SMD", values, decimals=2, attached=True)
 
 
 def _numbers(

@@ -107,11 +107,14 @@ def grids(table: Table, *, split: bool, width: float = _PAGE) -> list[Grid]:
     named = (i for i, part in enumerate(measured[:2]) if style(part.column) in ("text", "code"))
     stub = measured[: next(named, 0) + 1]
     room = page - sum(part.least for part in stub)
+    units: list[list[_Measured]] = []  # Each column, with any that are attached to it.
+    for part in measured[len(stub) :]:
+        units.append([*units.pop(), part] if units and part.column.attached else [part])
     chunks: list[list[_Measured]] = [[]]
-    for name, run in groupby(measured[len(stub) :], key=lambda part: part.column.group):
-        parts = list(run)
-        together = name and sum(part.least for part in parts) <= room
-        for unit in [parts] if together else [[part] for part in parts]:
+    for name, run in groupby(units, key=lambda unit: unit[0].column.group):
+        own = list(run)
+        whole = [part for unit in own for part in unit]
+        for unit in [whole] if name and sum(part.least for part in whole) <= room else own:
             if chunks[-1] and sum(part.least for part in chunks[-1] + unit) > room:
                 chunks.append([])
             chunks[-1] += unit

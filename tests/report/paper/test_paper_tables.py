@@ -11,7 +11,9 @@ from regpipe.api.study_result import Result
 from regpipe.cli.app import app
 from regpipe.errors import InputError
 from regpipe.inference.group_differences import counts_p
+from regpipe.report.export.latex import to_latex
 from regpipe.report.files import render
+from regpipe.report.paper.section import with_options
 from tests.helpers import result_of, write_study
 
 R = json.loads((Path(__file__).parent / "answers.json").read_text("utf-8"))
@@ -214,3 +216,15 @@ def test_a_document_places_a_table_with_options_and_the_equation_in_word(tmp_pat
     last = [cell.text for cell in document.tables[0].rows[-1].cells]
     assert last == ["1", "29 (25.2)", "30 (40.5)", "59 (31.2)"]
     assert document.element.xpath("//m:oMath")
+
+
+@pytest.mark.parametrize("overall", [True, False])
+def test_a_wide_table1_never_continues_with_only_its_comparisons(tmp_path, overall):
+    data = {f"by{n}": np.arange(120) % n for n in range(3, 10)} | {"y": np.sin(np.arange(120))}
+    result, counts = result_of(tmp_path, data, models={"m": "y ~ 1"}), set()
+    for n in range(3, 10):
+        table = with_options("table1", result, by=f"by{n}", compare=["p", "smd"], overall=overall)
+        floats = to_latex(table).split(r"\begin{table}")[1:]
+        assert all(r"\emph{n}" in part for part in floats)
+        counts.add(len(floats))
+    assert max(counts) > 1
