@@ -246,3 +246,10 @@ def test_an_ordinal_response_in_text_is_drawn_as_the_shares_of_its_levels(tmp_pa
     shares = {bars.name: bars.values.tolist() for bars in panel.layers}
     assert shares == {"low": [0.5, 0.2], "middle": [0.25, 0.2], "high": [0.25, 0.6]}
     assert "The share of rows at each level of y, by the levels of g." in passages(built)
+
+
+@pytest.mark.parametrize(("count", "note"), [(41, "variable is"), (42, "2 variables are")])
+def test_what_a_table_leaves_out_is_counted_in_good_grammar(tmp_path, count, note):
+    data = pd.DataFrame(np.random.default_rng(1).normal(size=(60, count))).add_prefix("x")
+    result = result_of(tmp_path, data, models={"m": "x0 ~ ."}, report={"extras": ["correlations"]})
+    assert f"The last {note} left out." in passages(report(result, keys=["extras"]))
