@@ -123,9 +123,9 @@ class Design:
         return list(dict.fromkeys(name for part in self.inputs for name in part.columns))
 
     def terms_named(self, columns: Sequence[int]) -> list[str]:
-        """Name the terms that these columns belong to, or else the intercept."""
+        """Name the terms that these columns belong to. The intercept is no term."""
         terms, labels = dict.fromkeys(self.assign[j] for j in columns), self.formula.labels
-        return [labels[t] for t in terms if t >= 0] or ["the intercept"]
+        return [labels[t] for t in terms if t >= 0]
 
     def has_random_terms_of(self, other: "Design") -> bool:
         return all(

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, ClassVar, Literal, NamedTuple, Self
 import numpy as np
 
 from regpipe.criteria import CRITERIA, CriterionName
-from regpipe.errors import InputError
+from regpipe.errors import InputError, StudyWarning
 from regpipe.formatting import percentile
 from regpipe.formula import Design, Expression, Scope, apply
 from regpipe.formula.design import MAX_WIDTH
@@ -214,8 +214,8 @@ class Fit(ABC):
         """With None, no test or interval is shown."""
         return None
 
-    def warnings(self) -> Iterator[tuple[str, str]]:
-        """Yield the kind and the text of what a reader should know about this fit."""
+    def warnings(self) -> Iterator[StudyWarning]:
+        """Yield what a reader should know about this fit."""
         return iter(())
 
     def r_call(self, weighted: bool) -> RCall | None:

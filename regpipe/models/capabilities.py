@@ -12,7 +12,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 from scipy.linalg.lapack import dtrtri
 
-from regpipe.errors import listing
+from regpipe.errors import StudyWarning
 from regpipe.formula import Design, Expression, Scope
 from regpipe.models import fitting
 from regpipe.models.base import Estimator, Fit, Model, Prediction
@@ -25,6 +25,7 @@ from regpipe.models.sandwich import sandwich
 from regpipe.sample.blocks import Block, Sample
 from regpipe.study.assumptions import AssumptionName
 from regpipe.table import Array, Indices, Mask
+from regpipe.templating import warning
 
 
 class Uncertainty(NamedTuple):
@@ -142,12 +143,10 @@ class LinearPredictor(Fit):
         eta = self.eta(block)
         return self.fitted(eta, block), self.scores(eta, block, seed)
 
-    def warnings(self) -> Iterator[tuple[str, str]]:
+    def warnings(self) -> Iterator[StudyWarning]:
         absorbed, lost = self.absorbed, (name for name, b in self.parameters() if np.isnan(b))
         if aliased := [name for name in lost if name not in absorbed]:
-            verb = "is" if len(aliased) == 1 else "are"
-            cause = "cannot be told apart from earlier columns"
-            yield "aliased", f"{listing(aliased)} {cause}, and {verb} left out, as in R."
+            yield warning("aliased", columns=aliased)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

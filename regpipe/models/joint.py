@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 
-from regpipe.errors import Unfittable, listing
+from regpipe.errors import StudyWarning, Unfittable
 from regpipe.formula import Design
 from regpipe.models.base import Model
 from regpipe.models.capabilities import LinearPredictor, Nestable, Storable
@@ -20,6 +20,7 @@ from regpipe.models.qr import SharedQR
 from regpipe.models.score_sandwich import score_sandwich
 from regpipe.sample.blocks import Block, Sample
 from regpipe.table import Array, Indices
+from regpipe.templating import warning
 
 
 class FurtherRows(NamedTuple):
@@ -90,16 +91,10 @@ class JointFit(Nestable, Storable):
     def covariance(self, spec: ErrorSpec, sample: Sample) -> Covariance:
         return self.classical() if spec == CLASSICAL else score_sandwich(self, sample, spec)
 
-    def warnings(self) -> Iterator[tuple[str, str]]:
+    def warnings(self) -> Iterator[StudyWarning]:
         yield from super().warnings()
         if columns := self.diverged_columns.tolist():
-            named = self.model.design.terms_named(columns)
-            yield (
-                "separation",
-                f"there is separation: {listing(named)} can predict some rows exactly. The model "
-                "is ranked by the limit of its likelihood. Some estimates are really infinite, "
-                "and no finding rests on them.",
-            )
+            yield warning("separation", case="limit", terms=self.model.design.terms_named(columns))
 
     def state(self) -> dict[str, Any]:
         return {"further": self.further, "root": self.root, "diverged": self.diverged}

@@ -71,8 +71,8 @@ def _small_sample_warnings(
 
 def _fit_warnings(standing: RankedModel, fit: Fit) -> Iterator[StudyWarning]:
     name, formula = standing.name, fit.model.design.formula
-    for kind, text in fit.warnings():
-        yield StudyWarning(kind, f"In “{name}”, {text}", name)
+    for own in fit.warnings():
+        yield StudyWarning(own.kind, f"In “{name}”, {own.text}", name)
     if standing.candidate.was_searched:
         for label in formula.used:
             base = _base_of_power(formula.variables[label])

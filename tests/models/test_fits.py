@@ -105,3 +105,16 @@ def test_a_count_predicted_far_out_has_no_interval(tmp_path):
     ]
     assert near["pi_low"] < near["mean"] < near["pi_high"]
     assert far["pi_high"] is None
+
+
+@pytest.mark.parametrize(
+    ("right", "start"),
+    [("a", "a is nearly a combination"), ("a + b", "a and b are nearly combinations")],
+)
+def test_nearly_aliased_columns_are_kept_and_named(tmp_path, right, start):
+    x, y, *noise = np.random.default_rng(1).normal(size=(4, 400))
+    data = {"x": x, "y": y, "a": x + 6e-8 * noise[0], "b": x + 6e-8 * noise[1]}
+    fit = result_of(tmp_path, data, models=[f"y ~ x + {right}"]).chosen.fit
+    [found] = fit.warnings()
+    assert fit.rank == len(fit.model.design.columns)
+    assert found.text.startswith(start)

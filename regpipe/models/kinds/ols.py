@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.special import stdtrit
 
-from regpipe.errors import listing
+from regpipe.errors import StudyWarning
 from regpipe.formula import Scope, apply
 from regpipe.models import capabilities as can
 from regpipe.models.base import Likelihood, Model, RCall
@@ -26,6 +26,7 @@ from regpipe.models.qr import SharedQR
 from regpipe.models.response.smearing import AdditiveErrors, Smearing
 from regpipe.sample.blocks import Block
 from regpipe.table import Array, Indices, Mask
+from regpipe.templating import warning
 
 ALIASED_IN_R = 1e-7
 
@@ -135,11 +136,10 @@ class SquaresFit(AdditiveErrors, can.Nestable, can.PredictiveDistribution):
 
 
 class LeastSquaresFit(SquaresFit, can.Storable, can.Exportable):
-    def warnings(self) -> Iterator[tuple[str, str]]:
+    def warnings(self) -> Iterator[StudyWarning]:
         yield from super().warnings()
-        if faint := [self.model.design.names[j] for j in self._nearly_aliased()]:
-            text = "is nearly a combination of earlier columns. It is kept, though R's lm() would"
-            yield "nearly aliased", f"{listing(faint)} {text} drop it."
+        if names := [self.model.design.names[j] for j in self._nearly_aliased()]:
+            yield warning("nearly aliased", columns=names)
 
     def r_call(self, weighted: bool) -> RCall:
         return RCall("lm", {"tol": str(ALIASED)} if self._nearly_aliased().size else {})

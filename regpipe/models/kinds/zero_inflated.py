@@ -13,7 +13,7 @@ import numpy as np
 from scipy.linalg import block_diag
 from scipy.special import expit
 
-from regpipe.errors import InputError, Unfittable, listing
+from regpipe.errors import InputError, StudyWarning, Unfittable, listing
 from regpipe.formula import ONE, Design, Expression, Scope
 from regpipe.models import distributions
 from regpipe.models.base import Likelihood, Model, RCall
@@ -30,6 +30,7 @@ from regpipe.models.qr import SharedQR
 from regpipe.sample.blocks import Block
 from regpipe.study.assumptions import AssumptionName
 from regpipe.table import Array, Indices
+from regpipe.templating import warning
 
 MOST_THETA = 1e9  # Beyond it, the distribution functions lose digits.
 
@@ -175,27 +176,14 @@ class ZeroInflatedFit(JointFit, PredictiveDistribution):
     def statistics(self) -> dict[str, float]:
         return super().statistics() | ({"theta": self.theta} if _has_theta(self.model) else {})
 
-    def warnings(self) -> Iterator[tuple[str, str]]:
+    def warnings(self) -> Iterator[StudyWarning]:
         yield from super().warnings()
         names = _zero(self.model).names
-        lost = [name for j, name in enumerate(names, self.rank) if j in self.diverged]
-        if lost and self.most_inflation < 1e-6:
-            yield (
-                "zero part",
-                f"there are no more zeros than the {self.family.title} model expects, so the fit "
-                "is that model's, and the zero part has no estimate. Remove `zero_inflation`.",
-            )
-        elif lost:
-            yield (
-                "zero part",
-                f"its zero part has no finite estimate of {listing(lost)}: in some rows the chance "
-                "of being always zero runs off to 0 or 1. Try fewer terms in `zero_inflation`.",
-            )
+        if lost := [name for j, name in enumerate(names, self.rank) if j in self.diverged]:
+            needless = self.most_inflation < 1e-6
+            yield warning("zero part", columns=lost, is_needless=needless, family=self.family.title)
         if self.rank + len(names) in self.diverged:
-            yield (
-                "theta",
-                "the counts are not overdispersed, so the fit is that of a zero-inflated Poisson.",
-            )
+            yield warning("theta", has_zero_part=True)
 
     def r_call(self, weighted: bool) -> RCall | None:
         dist = '"negbin"' if _has_theta(self.model) else '"poisson"'

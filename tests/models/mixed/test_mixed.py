@@ -122,7 +122,7 @@ def test_a_singular_fit_is_ranked_and_explained(tmp_path):
     models = models_of(result)
     assert models["m"]["aic"] == pytest.approx(models["plain"]["aic"] + 2)
     assert models["m"]["random_effects"][0]["sd"] == 0
-    assert "singular" in dict(result.models[1].fit.warnings())
+    assert "singular" in [own.kind for own in result.models[1].fit.warnings()]
 
 
 def test_a_test_of_a_variance_allows_for_its_boundary(tmp_path):
@@ -205,7 +205,7 @@ def test_a_level_of_zeros_does_not_cost_a_mixed_model_its_rank(tmp_path):
     rest = one(tmp_path, "count ~ x + (1 | g)", data[data["f"] == "a"], family="poisson").chosen
     assert model["log_likelihood"] == pytest.approx(rest.fit.likelihood.value, abs=1e-4)
     assert column(model, "se")[1] == pytest.approx(rest.coefficients[1].se, rel=0.05)
-    assert "separation" in dict(result.chosen.fit.warnings())
+    assert "separation" in [own.kind for own in result.chosen.fit.warnings()]
 
 
 def test_a_clearly_needed_random_term_rules_out_the_model_without_it(tmp_path):

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from regpipe.errors import listing
+from regpipe.errors import StudyWarning
 from regpipe.formula import Expression, Scope
 from regpipe.formula.groups import ranks
 from regpipe.models.absorbed_factors import AbsorbedFactors
@@ -17,6 +17,7 @@ from regpipe.models.kinds.absorbed.projection import Projection
 from regpipe.models.kinds.absorbed.within import WithinQR
 from regpipe.sample.blocks import Block, Sample
 from regpipe.table import Array, Indices
+from regpipe.templating import warning
 
 MOST_WRITTEN_OUT = 500  # Levels that lm() is asked to fit.
 # lm()'s, from which fixest's differs where there are weights.
@@ -91,16 +92,9 @@ class AbsorbedFit(WithLevels, AbsorbedFactors):
         pairs = zip(design.names, design.columns, strict=True)
         return [name for name, column in pairs if column in self.rows.constant]
 
-    def warnings(self) -> Iterator[tuple[str, str]]:
+    def warnings(self) -> Iterator[StudyWarning]:
         if names := self.absorbed:
-            factors = self.levels()
-            verb, own = ("is", "its") if len(names) == 1 else ("are", "their")
-            yield (
-                "absorbed",
-                f"{listing(names)} {verb} absorbed: nothing varies once {listing(factors)} "
-                f"{'is' if len(factors) == 1 else 'are'} allowed for, so {own} effect cannot be "
-                "estimated. To estimate it, write a random term such as (1 | g) instead.",
-            )
+            yield warning("absorbed", columns=names, factors=list(self.levels()))
         yield from super().warnings()
 
     def r_call(self, weighted: bool) -> RCall:

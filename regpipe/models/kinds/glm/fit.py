@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Literal
 
 import numpy as np
 
-from regpipe.errors import listing
+from regpipe.errors import StudyWarning
 from regpipe.formula import Scope
 from regpipe.models import capabilities as can
 from regpipe.models.base import RCall
@@ -21,6 +21,7 @@ from regpipe.models.linear_algebra import triangle
 from regpipe.sample.blocks import Block, Sample
 from regpipe.study.assumptions import AssumptionName
 from regpipe.table import Array, Indices
+from regpipe.templating import warning
 
 MOST_PROFILED = 200  # Coefficients. The work of profiling them all grows with their cube.
 _IN_STATSMODELS = {
@@ -113,21 +114,13 @@ class GlmFit(can.Profiled, can.PredictiveDistribution, can.Storable, can.Exporta
     def statistics(self) -> dict[str, float]:
         return super().statistics() | ({"theta": self.theta} if self.theta else {})
 
-    def warnings(self) -> Iterator[tuple[str, str]]:
+    def warnings(self) -> Iterator[StudyWarning]:
         yield from super().warnings()
         if self.separation:
-            named = self.model.design.terms_named(self.kept[self.unbounded].tolist())
-            yield (
-                "separation",
-                f"there is separation: {listing(named)} can predict {self.separated_rows} exactly. "
-                "The model is ranked by the limit of its likelihood. The estimates that would be "
-                "infinite are Firth's, and the data bounds them on one side at most.",
-            )
+            terms = self.model.design.terms_named(self.kept[self.unbounded].tolist())
+            yield warning("separation", case="firth", terms=terms, rows=self.separated_rows)
         if self.is_poisson:
-            yield (
-                "theta",
-                "the counts are not overdispersed, so the fit is that of a Poisson model.",
-            )
+            yield warning("theta", has_zero_part=False)
 
     def r_call(self, weighted: bool) -> RCall:
         family, arguments = self.family, {"control": "glm.control(epsilon = 1e-12, maxit = 100)"}

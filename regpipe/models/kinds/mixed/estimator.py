@@ -171,7 +171,7 @@ def _generalised(model: Model, plain: WeightedQR, layout: Layout, qr: SharedQR) 
         ),
         theta=getattr(point.family, "theta", None),
         mean_response=float(problem.y.mean()),
-        is_separated=any(kind == "separation" for kind, _ in plain.warnings()),
+        is_separated=any(own.kind == "separation" for own in plain.warnings()),
     )
 
 

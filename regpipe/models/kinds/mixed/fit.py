@@ -9,6 +9,7 @@ import numpy as np
 from numpy.polynomial.hermite_e import hermegauss
 from scipy.special import stdtrit
 
+from regpipe.errors import StudyWarning
 from regpipe.formula import Scope
 from regpipe.formula.groups import lies_within
 from regpipe.models import capabilities as can
@@ -23,6 +24,7 @@ from regpipe.models.pooling import pooled_components
 from regpipe.sample.blocks import Block, Sample
 from regpipe.study.assumptions import AssumptionName
 from regpipe.table import Array, Indices
+from regpipe.templating import warning
 
 # The variance of the latent error behind a yes or no.
 _LATENT = {"logit": np.pi**2 / 3, "probit": 1.0, "cloglog": np.pi**2 / 6}
@@ -187,42 +189,23 @@ class MixedFit(MixedPredictor):
             "r2_conditional": float(1 - within / total),
         }
 
-    def warnings(self) -> Iterator[tuple[str, str]]:
+    def warnings(self) -> Iterator[StudyWarning]:
         yield from super().warnings()
         if self.is_separated:
-            yield (
-                "separation",
-                "there is separation: its fixed terms predict some rows exactly. It is ranked by "
-                "the limit of its likelihood, but the estimates with vast standard errors are "
-                "really infinite, and cannot be tested. Compare it with the model without them.",
-            )
+            yield warning("separation", case="mixed")
         point = self.solution.point
+        fixed = [v.expression.columns for v in self.model.design.variables.values() if v.levels]
         for factor, root in zip(point.layout.factors, point.roots, strict=True):
-            if root.diagonal().all():
-                continue
-            label, names = factor.grouping.label, [n for term in factor.terms for n in term.names]
-            idle = [
-                name
-                for name, row in zip(names, factor.scaling @ root, strict=True)
-                if not row.any()
-            ]
-            fixed = (v.expression.columns for v in self.model.design.variables.values() if v.levels)
-            if factor.grouping.columns in fixed:
-                cause = f"the fixed terms already give each group of {label} its own mean"
-                simpler = f"with {label} as only one of the two"
-            elif len(idle) == len(names):
-                cause = f"the groups of {label} differ no more than chance would make them"
-                simpler = f"without its terms in {label}"
-            elif idle:
-                cause = f"the effect of {idle[0]} shows no variation between groups of {label}"
-                simpler = "without that random effect"
-            else:
-                cause = f"the effects that vary by {label} are perfectly correlated"
-                simpler = "with || in place of |, or with fewer random slopes"
-            yield (
-                "singular",
-                f"the fit is singular: {cause}. It is valid, but try the model {simpler}.",
-            )
+            if not root.diagonal().all():
+                names = [name for term in factor.terms for name in term.names]
+                rows = zip(names, factor.scaling @ root, strict=True)
+                yield warning(
+                    "singular",
+                    group=factor.grouping.label,
+                    effects=names,
+                    constant=[name for name, row in rows if not row.any()],
+                    is_fixed_too=factor.grouping.columns in fixed,
+                )
 
     def r_call(self, weighted: bool) -> RCall | None:
         family = self.family

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from regpipe import formatting
+from regpipe.errors import StudyWarning
 from regpipe.formula import Scope
 from regpipe.models.base import RCall
 from regpipe.models.capabilities import Storable, WeightedQR
@@ -18,6 +19,7 @@ from regpipe.models.kinds.quantile.simplex import Vertex, minimise
 from regpipe.models.sandwich import sandwich
 from regpipe.sample.blocks import Block, Sample
 from regpipe.table import Array
+from regpipe.templating import warning
 
 FEWEST_BEYOND = 3  # Rows expected on the far side of the quantile.
 MOST_TIED = 1 / 3  # Of the rows that the fit need not pass through.
@@ -61,7 +63,7 @@ class QuantileFit(Storable, WeightedQR):
 
     def covariance(self, spec: ErrorSpec, sample: Sample) -> Covariance | None:  # type: ignore[override]
         """Classical errors are those of summary(se = "nid"). The others are Powell's sandwich."""
-        if self._no_errors:
+        if self._is_too_far_out or self._has_many_ties:  # The estimates are then far from normal.
             return None
         if not self.rank:
             return self.classical()
@@ -84,13 +86,14 @@ class QuantileFit(Storable, WeightedQR):
     def statistics(self) -> dict[str, float]:
         return {"tau": self.tau, "rho": self.loss}
 
-    def warnings(self) -> Iterator[tuple[str, str]]:
+    def warnings(self) -> Iterator[StudyWarning]:
         yield from super().warnings()
-        if why := self._no_errors:
-            yield "no errors", f"{why} No interval would hold, so there are no findings or checks."
+        if self._is_too_far_out or self._has_many_ties:
+            tied = 0 if self._is_too_far_out else self.tied
+            quantile = formatting.percentile(self.tau)
+            yield warning("no errors", quantile=quantile, tied=tied, rows=self.n)
         if not self.is_unique:
-            text = "other estimates may fit exactly as well, as with the median of an even number"
-            yield "not unique", f"{text} of values. R may give another of them."
+            yield warning("not unique")
 
     def r_call(self, weighted: bool) -> RCall | None:
         if not 0 < self.rank == len(self.model.design.columns):  # rq() refuses aliased columns.
@@ -108,14 +111,9 @@ class QuantileFit(Storable, WeightedQR):
         return np.where(density.on_fit(y - eta, y, self.sparsity), 0, y - eta)
 
     @property
-    def _no_errors(self) -> str | None:
-        """Return a sentence on why the estimates are far from normally distributed, if they are."""
-        quantile = formatting.percentile(self.tau)
-        if self.df_resid * min(self.tau, 1 - self.tau) < FEWEST_BEYOND:
-            return f"too few rows lie beyond the {quantile}."
-        if self.tied - self.rank > MOST_TIED * self.df_resid:
-            return (
-                f"{self.tied:,} of the {self.n:,} rows lie exactly on the fitted {quantile}, as "
-                "the response has few different values."
-            )
-        return None
+    def _is_too_far_out(self) -> bool:
+        return self.df_resid * min(self.tau, 1 - self.tau) < FEWEST_BEYOND
+
+    @property
+    def _has_many_ties(self) -> bool:
+        return self.tied - self.rank > MOST_TIED * self.df_resid

@@ -43,7 +43,7 @@ def subsection(phrasing: Phrasing, fit: GroupEffects) -> Data:
             for table in fit.tables
         ],
         "slopes": any(column.columns for table in fit.tables for column in table.columns),
-        "singular": [text for kind, text in fit.warnings() if kind == "singular"],
+        "singular": [own.text for own in fit.warnings() if own.kind == "singular"],
         "components": _table(phrasing, fit),
         "caterpillar": caterpillar(phrasing, fit),
         "lines": own_lines(phrasing, fit, effects) if effects else None,
