@@ -17,8 +17,7 @@ from regpipe.api.study_result import Result
 from regpipe.data.formats.dataframe import InMemory
 from regpipe.errors import Faults, InputError, listing
 from regpipe.inference.predictions import rule_for
-from regpipe.planning.loading import columns_behind
-from regpipe.planning.parsed import parse_study
+from regpipe.planning.parsed import columns_behind, parse_study
 from regpipe.planning.scoring import ScoringModel
 from regpipe.result import StudyResult
 from regpipe.runs.scoring_run import Loaded

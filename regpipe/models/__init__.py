@@ -4,18 +4,14 @@ from regpipe.models.absorbed_factors import AbsorbedFactors
 from regpipe.models.base import Estimator, Fit, Model, RCall
 from regpipe.models.capabilities import (
     Downweighting,
-    Expansion,
     Exportable,
-    FitsSubsets,
     LinearPredictor,
-    MinimisesSquares,
     Nestable,
     PredictiveDistribution,
     Profile,
     Profiled,
     Restoring,
     Storable,
-    SubsetFits,
     WeightedQR,
     trials_of,
 )
@@ -28,3 +24,4 @@ from regpipe.models.penalty import Penalised, PenaltyPath
 from regpipe.models.qr import SharedQR, pass_work
 from regpipe.models.response.smearing import AdditiveErrors, smeared
 from regpipe.models.response.transform import Response, Target, response
+from regpipe.models.searchable import Expansion, FitsSubsets, MinimisesSquares, SubsetFits

@@ -7,7 +7,7 @@ from regpipe.formula import Designer, Formula, parse
 from regpipe.formula.syntax import Name, deparse
 from regpipe.models import Target
 from regpipe.planning import generators
-from regpipe.planning.loading import Entry
+from regpipe.planning.entries import Entry
 from regpipe.planning.parsed import SHAPES
 from regpipe.planning.questions import focus_terms
 from regpipe.sample.dataset import Dataset

@@ -1,44 +1,34 @@
-"""Reading a study's data, expanding its formulas against it, and choosing its rows."""
+"""Reading a study's data, deriving its columns and choosing its rows."""
 
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from itertools import chain
 
-import numpy as np
-
 from regpipe.errors import Faults, InputError, StudyWarning
-from regpipe.formula import Formula, TermBudget, expand
+from regpipe.formula import Formula, TermBudget
 from regpipe.formula import read as column_named
-from regpipe.formula.syntax import Call, Literal, Name, Node, is_call, names_in, quote, walk
+from regpipe.formula.syntax import Call, Literal, Name, Node, is_call, names_in, walk
 from regpipe.formula.time_series import has_lags
-from regpipe.planning.parsed import ParsedModel, ParsedStudy, check_names, left_parts, parse_study
+from regpipe.planning.entries import Entry, expand_entry, row_number_warnings
+from regpipe.planning.parsed import (
+    ParsedStudy,
+    check_names,
+    columns_behind,
+    left_parts,
+    parse_study,
+)
 from regpipe.planning.series import allow_lags
 from regpipe.planning.test_rows import test_mask, with_test_file
 from regpipe.sample.blocks import Sample
 from regpipe.sample.dataset import Dataset, choose_rows
 from regpipe.sample.filling import with_indicators
-from regpipe.sample.partition import without_unused
 from regpipe.sample.variables import Variables
 from regpipe.study.data_keys import ColumnSpec
 from regpipe.study.model_keys import Ladder, Polynomial, Transform
 from regpipe.study.study import Study
 from regpipe.table import Table
-from regpipe.templating import warning
-
-
-@dataclass(frozen=True, eq=False)
-class Entry:
-    """One entry under `models`, with its formula expanded."""
-
-    written: ParsedModel
-    formula: Formula
-    dot: tuple[str, ...]
-
-    def terms_of(self, right: Node) -> Formula:
-        """Expand a `start`, a `keep` or a `try` that goes with this entry."""
-        return expand(self.written.left, right, self.dot)
 
 
 def load(study: Study, table: Table | None = None) -> tuple[Dataset, list[Entry]]:
@@ -59,7 +49,7 @@ def load(study: Study, table: Table | None = None) -> tuple[Dataset, list[Entry]
     entries, budget = [], TermBudget()
     for model in written.models:
         with faults.at(model.where):
-            entries.append(_expand(study, written, model, table, budget))
+            entries.append(expand_entry(study, written, model, table, budget))
         if budget.is_spent:
             faults.raise_any()
     used = defaultdict[str, list[Node]](list)
@@ -98,7 +88,7 @@ def load(study: Study, table: Table | None = None) -> tuple[Dataset, list[Entry]
     warnings = [
         StudyWarning("data", table.warnings[n], n) for n in read_from if n in table.warnings
     ]
-    warnings += [*_counters(entries, table), *variables.warnings]
+    warnings += [*row_number_warnings(entries, table), *variables.warnings]
     entries = [_with_indicators(entry, dataset) for entry in entries]
     return replace(dataset, warnings=(*warnings, *dataset.warnings)), entries
 
@@ -155,70 +145,6 @@ def _refuse_missing_codes(
             faults += [codes[code] for code in untested if code in present][:1]
     if faults:
         raise InputError(*faults)
-
-
-def columns_behind(nodes: list[Node], written: ParsedStudy) -> list[str]:
-    """Trace names back through `derive`, last definition first, to the file's columns."""
-    names = dict.fromkeys(name for node in nodes for name in names_in(node))
-    for name, definition in reversed(written.derived.items()):
-        if name in names and definition is not None:
-            del names[name]
-            names.update(dict.fromkeys(names_in(definition)))
-    return list(names)
-
-
-def _expand(
-    study: Study, written: ParsedStudy, model: ParsedModel, table: Table, budget: TermBudget
-) -> Entry:
-    labels = Name(study.spec.id) if study.spec.id else None
-    spent = set(columns_behind([model.left, *filter(None, [written.weights, labels])], written))
-    dot = tuple(name for name in table.columns if name not in spent and name != study.spec.by)
-    entry = Entry(model, expand(model.left, model.right, dot, budget), dot)
-    for _, node in model.zero:
-        entry = replace(entry, formula=replace(entry.formula, zero=_zero_part(entry, node)))
-    for name in _swept_in(entry):
-        column = table.columns[name]
-        most = max(20, table.rows / 2)
-        if len(column.levels) > most:  # One group's rows may have few of the file's levels.
-            column = without_unused(column)
-        if len(column.levels) > most and name not in written.derived:
-            raise InputError(
-                f"the dot takes in '{name}', which has {len(column.levels):,} different values in "
-                f"{table.rows:,} rows and looks like an identifier. Write `id: {name}` to label "
-                f"rows with it, or leave it out with `. - {quote(name)}`."
-            )
-    return entry
-
-
-def _zero_part(entry: Entry, node: Node) -> Formula:
-    """Expand `zero_inflation`. As in pscl, a dot there stands for the columns of the formula."""
-    columns = [name for part in entry.formula.nodes for name in names_in(part)]
-    own = tuple(name for name in entry.dot if name in columns)
-    zero = None if is_call(node, "~") else expand(entry.written.left, node, own)
-    if zero is None or zero.groupings or not (zero.terms or zero.intercept):
-        raise InputError('`zero_inflation` takes only a ~ and terms, as in "~ x" or "~ 1".')
-    return zero
-
-
-def _swept_in(entry: Entry) -> list[str]:
-    named, used = names_in(entry.written.right), set(entry.formula.used)
-    return [name for name in entry.dot if name not in named and quote(name) in used]
-
-
-def _counters(entries: list[Entry], table: Table) -> list[StudyWarning]:
-    """Point out a column of row numbers that a dot has made a predictor."""
-    warnings = []
-    for name in dict.fromkeys(name for entry in entries for name in _swept_in(entry)):
-        column = table.columns[name]
-        start = column.values[:1000]
-        if (
-            column.kind == "number"
-            and len(start) > 9
-            and start[0] <= 1
-            and (np.diff(start) == 1).all()
-        ):
-            warnings.append(warning("identifier", name))
-    return warnings
 
 
 def _used(entry: Entry) -> list[Node]:

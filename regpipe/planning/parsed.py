@@ -156,3 +156,13 @@ def check_names(
     for where, name in written.named:
         if known is not None and name not in known:
             faults.add(where, no_column(name, known))
+
+
+def columns_behind(nodes: list[Node], written: ParsedStudy) -> list[str]:
+    """Trace names back through `derive`, last definition first, to the file's columns."""
+    names = dict.fromkeys(name for node in nodes for name in names_in(node))
+    for name, definition in reversed(written.derived.items()):
+        if name in names and definition is not None:
+            del names[name]
+            names.update(dict.fromkeys(names_in(definition)))
+    return list(names)

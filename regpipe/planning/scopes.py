@@ -5,7 +5,7 @@ from regpipe.errors import Faults, InputError, suggestion
 from regpipe.formula import Compiler, Design, Formula, Term
 from regpipe.formula.syntax import Node
 from regpipe.models import MinimisesSquares
-from regpipe.planning.loading import Entry
+from regpipe.planning.entries import Entry
 from regpipe.planning.questions import focus_terms
 from regpipe.sample.dataset import Dataset
 from regpipe.selection.candidates import Candidate

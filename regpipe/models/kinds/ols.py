@@ -24,6 +24,7 @@ from regpipe.models.linear_algebra import (
 )
 from regpipe.models.qr import SharedQR
 from regpipe.models.response.smearing import AdditiveErrors, Smearing
+from regpipe.models.searchable import Expansion, FitsSubsets, MinimisesSquares, SubsetFits
 from regpipe.sample.blocks import Block
 from regpipe.table import Array, Indices, Mask
 from regpipe.templating import warning
@@ -31,7 +32,7 @@ from regpipe.templating import warning
 ALIASED_IN_R = 1e-7
 
 
-class Squares(can.MinimisesSquares, can.FitsSubsets):
+class Squares(MinimisesSquares, FitsSubsets):
     """Least squares, with or without absorbed factors."""
 
     def log_likelihood(self, rss: float, qr: SharedQR) -> float:
@@ -72,8 +73,8 @@ class Squares(can.MinimisesSquares, can.FitsSubsets):
         }
 
     def fit_subsets(
-        self, model: Model, qr: SharedQR, columns: Mask, near: can.Expansion | None, errors: bool
-    ) -> can.SubsetFits:
+        self, model: Model, qr: SharedQR, columns: Mask, near: Expansion | None, errors: bool
+    ) -> SubsetFits:
         matrix, n, rank = self.reduced(model, qr).of(model.columns), qr.sample.n, columns.sum(1)
         qr.work += 100 + float((3 + rank**2 * (len(matrix) + rank) / 2000).sum())
         estimates, unscaled, rss = solve_subsets(matrix, columns)
@@ -82,7 +83,7 @@ class Squares(can.MinimisesSquares, can.FitsSubsets):
         at_unit_rss = self.log_likelihood(1.0, qr) + model.response.log_jacobian(qr)
         variances = unscaled * (rss / np.maximum(n - rank, 1))[:, None]
         k = rank + 1.0 + model.estimated
-        return can.SubsetFits(at_unit_rss - n / 2 * np.log(rss), k, estimates, variances)
+        return SubsetFits(at_unit_rss - n / 2 * np.log(rss), k, estimates, variances)
 
 
 class LeastSquares(Squares, can.Restoring):

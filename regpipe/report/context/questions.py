@@ -1,10 +1,9 @@
 """What the author asked beforehand: the focus for page one, marginal means, and hypotheses."""
 
 from dataclasses import asdict
+from typing import TYPE_CHECKING
 
 from regpipe import formatting
-from regpipe.inference.questions.focus import Focus
-from regpipe.inference.questions.hypotheses import HypothesisTest
 from regpipe.report.content import Data
 from regpipe.report.naming import errors_of, errors_used, label
 from regpipe.report.phrases.headline import of_focus
@@ -12,6 +11,10 @@ from regpipe.report.phrases.phrasing import Phrasing
 from regpipe.report.tables import focus_tables
 from regpipe.result import StudyResult
 from regpipe.text import em
+
+if TYPE_CHECKING:
+    from regpipe.inference.questions.focus import Focus
+    from regpipe.inference.questions.hypotheses import HypothesisTest
 
 
 def focus(result: StudyResult) -> Data | None:
@@ -24,7 +27,7 @@ def focus(result: StudyResult) -> Data | None:
     }
 
 
-def _predictor(result: StudyResult, found: Focus) -> Data:
+def _predictor(result: StudyResult, found: "Focus") -> Data:
     data = {"name": label(result, found.name), "in_chosen": found.in_chosen, "sentence": None}
     if not (found.adjusted and found.adjusted.effect.known):
         return data
@@ -56,7 +59,7 @@ def section(result: StudyResult) -> Data | None:
     }
 
 
-def _factor(result: StudyResult, found: Focus) -> Data | None:
+def _factor(result: StudyResult, found: "Focus") -> Data | None:
     if not (found.adjusted and found.adjusted.effect.predictor.is_categorical):
         return None
     means, covariance = found.means, found.adjusted.fitted.covariance
@@ -78,7 +81,7 @@ def _factor(result: StudyResult, found: Focus) -> Data | None:
     }
 
 
-def _hypothesis(result: StudyResult, found: HypothesisTest) -> Data:
+def _hypothesis(result: StudyResult, found: "HypothesisTest") -> Data:
     hypothesis, estimate = found.hypothesis, None
     if found.decisive.estimate:
         value, low, high = found.decisive.estimate

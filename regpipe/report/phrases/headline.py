@@ -1,13 +1,13 @@
 """What the chosen model says, in a few short sentences for the first page."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from regpipe import formatting
 from regpipe.inference.effects.comparisons import Comparison, Effect
 from regpipe.inference.effects.surface import Surface
-from regpipe.inference.questions.focus import Estimate
 from regpipe.models import OrderedLevels
 from regpipe.report import naming
 from regpipe.report.phrases import sentences
@@ -15,6 +15,9 @@ from regpipe.report.phrases.phrasing import Phrasing, quote
 from regpipe.result import StudyResult
 from regpipe.table import Array
 from regpipe.text import Span, Text, em, plain
+
+if TYPE_CHECKING:
+    from regpipe.inference.questions.focus import Estimate
 
 MOST_FINDINGS = 3
 ENOUGH = 480  # Characters. Interactions make long sentences, and three would bury the figure.
@@ -65,7 +68,7 @@ def headline(result: StudyResult, *, lay: bool = False) -> Headline:
     return Headline(found, quoted, len(summary.importances) - len(quoted) if several else None)
 
 
-def of_focus(result: StudyResult, estimate: Estimate, lay: bool = False) -> Text:
+def of_focus(result: StudyResult, estimate: "Estimate", lay: bool = False) -> Text:
     return finding(Phrasing(result, estimate.surface.fit, lay), estimate.surface, estimate.effect)
 
 

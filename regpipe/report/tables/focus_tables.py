@@ -1,12 +1,12 @@
 """The focus, crude beside adjusted, and a factor's marginal means with their differences."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from regpipe import formatting
 from regpipe.inference.effects.comparisons import Comparison
-from regpipe.inference.questions.marginal_means import MarginalMeans
 from regpipe.report.content import Column, Table
 from regpipe.report.figures.plot_parts import level_names
 from regpipe.report.naming import errors_of, label
@@ -14,6 +14,9 @@ from regpipe.report.phrases.phrasing import Phrasing, capital, figures_needed
 from regpipe.report.tables import effect_tables
 from regpipe.result import StudyResult
 from regpipe.text import em
+
+if TYPE_CHECKING:
+    from regpipe.inference.questions.marginal_means import MarginalMeans
 
 MOST_ROWS = 12  # On the first page.
 MOST_PAIRS = 66
@@ -71,7 +74,7 @@ def _span(found: Comparison | None, digits: int) -> str:
     return " to ".join(formatting.number(end, digits) for end in (found.low, found.high))
 
 
-def means(phrasing: Phrasing, found: MarginalMeans) -> Table:
+def means(phrasing: Phrasing, found: "MarginalMeans") -> Table:
     predictor, result = found.predictor, phrasing.result
     names = level_names(phrasing, predictor)
     heading = capital(phrasing.statistic)
@@ -92,7 +95,7 @@ def means(phrasing: Phrasing, found: MarginalMeans) -> Table:
     return Table(f"means-{predictor.name}", columns, about)
 
 
-def pairwise(phrasing: Phrasing, found: MarginalMeans) -> Table:
+def pairwise(phrasing: Phrasing, found: "MarginalMeans") -> Table:
     predictor, differences, scale = found.predictor, found.differences, found.scale
     shown = np.sort(np.argsort(found.p, kind="stable")[:MOST_PAIRS])
     names = level_names(phrasing, predictor)

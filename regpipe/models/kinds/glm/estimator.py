@@ -10,7 +10,7 @@ import numpy as np
 from regpipe.errors import Unfittable
 from regpipe.formula import Expression
 from regpipe.models.base import Likelihood, Model
-from regpipe.models.capabilities import Expansion, FitsSubsets, Restoring, SubsetFits
+from regpipe.models.capabilities import Restoring
 from regpipe.models.families import Family, NegativeBinomial
 from regpipe.models.kinds.glm import negative_binomial, separation
 from regpipe.models.kinds.glm.fit import GlmFit, QuasiFit
@@ -22,6 +22,7 @@ from regpipe.models.kinds.glm.totals import null_deviance, saturated_likelihood,
 from regpipe.models.linear_algebra import independent, norms
 from regpipe.models.links import LINKS
 from regpipe.models.qr import SharedQR
+from regpipe.models.searchable import Expansion, FitsSubsets, SubsetFits
 from regpipe.sample.blocks import SMALL, Block, Sample
 from regpipe.table import Array, Mask
 

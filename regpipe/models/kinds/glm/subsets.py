@@ -7,11 +7,11 @@ import numpy as np
 
 from regpipe.formula import ONE
 from regpipe.models.base import Model
-from regpipe.models.capabilities import Expansion, SubsetFits
 from regpipe.models.kinds.glm.totals import totals
 from regpipe.models.linear_algebra import norms
 from regpipe.models.links import LINKS
 from regpipe.models.qr import SharedQR
+from regpipe.models.searchable import Expansion, SubsetFits
 from regpipe.models.subset_fits import MOST_PRODUCTS, Peaks, SubsetFitter, newton_steps
 from regpipe.table import Array, Mask
 

@@ -1,14 +1,16 @@
 """What the R script needs to repeat the study's `focus` and `hypotheses`."""
 
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from regpipe.inference.questions.adjustment import Fitted
 from regpipe.models import Fit, JointFit
 from regpipe.result import ModelResult, StudyResult
 from regpipe.selection.ranking import RankedModel
+
+if TYPE_CHECKING:
+    from regpipe.inference.questions.adjustment import Fitted
 
 
 def refits(result: StudyResult) -> list[ModelResult]:
@@ -68,5 +70,5 @@ def _is_repeatable(fit: Fit | None) -> bool:
     return bool(call and not call.summary and not isinstance(fit, JointFit))
 
 
-def _name(fitted: Fitted) -> str:
+def _name(fitted: "Fitted") -> str:
     return f"refit: {fitted.candidate.text}" if fitted.is_refit else fitted.candidate.name

@@ -1,18 +1,20 @@
 """The study's `focus` and `hypotheses` in results.json."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from regpipe.inference.effects.comparisons import Comparison
-from regpipe.inference.questions.focus import Estimate
-from regpipe.inference.questions.hypotheses import HypothesisTest
-from regpipe.inference.questions.marginal_means import Contrasts
 from regpipe.report.phrases import sentences
 from regpipe.report.phrases.phrasing import Phrasing
 from regpipe.result import StudyResult
 from regpipe.text import plain
+
+if TYPE_CHECKING:
+    from regpipe.inference.questions.focus import Estimate
+    from regpipe.inference.questions.hypotheses import HypothesisTest
+    from regpipe.inference.questions.marginal_means import Contrasts
 
 Row = dict[str, Any]
 
@@ -48,7 +50,7 @@ def _focus_rows(result: StudyResult) -> Iterator[Row]:
             }
 
 
-def _estimate(estimate: Estimate | None, found: Comparison | None, prefix: str) -> Row:
+def _estimate(estimate: "Estimate | None", found: Comparison | None, prefix: str) -> Row:
     keys = [prefix + key for key in ("estimate", "ci_low", "ci_high", "p", "errors", "formula")]
     if not (estimate and found):
         return dict.fromkeys(keys)
@@ -78,13 +80,13 @@ def _pair_rows(result: StudyResult) -> Iterator[Row]:
             yield pair | _contrast(found.differences, i) | {"p": found.p[i]}
 
 
-def _contrast(found: Contrasts, i: int) -> Row:
+def _contrast(found: "Contrasts", i: int) -> Row:
     value, margin = found.estimate[i], found.margin[i]
     ends = {"ci_low": value - margin, "ci_high": value + margin}
     return {"estimate": value, "se": found.se[i], "df": found.df[i], **ends}
 
 
-def _hypothesis(result: StudyResult, found: HypothesisTest) -> Row:
+def _hypothesis(result: StudyResult, found: "HypothesisTest") -> Row:
     test, decisive = found.chosen.test, found.decisive.test
     estimate = found.chosen.estimate or [None] * 3
     return {
