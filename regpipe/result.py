@@ -76,7 +76,7 @@ class ModelResult:
         return self.standing.fit
 
     def rule(self, plan: Plan, qr: SharedQR) -> PredictionRule:
-        """It needs the `detail`."""
+        """Return how this candidate predicts new rows. It must have its `detail`."""
         assert self.fit is not None
         assert self.detail is not None
         leverage, time = self.detail.diagnostics.max_leverage, plan.selection.splitting.time

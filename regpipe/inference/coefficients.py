@@ -88,7 +88,7 @@ def listed(fit: Fit, rows: tuple[Coefficient, ...]) -> tuple[Coefficient, ...]:
 def coefficients(
     fit: Fit, covariance: Covariance | None, sample: Sample | None = None
 ) -> tuple[Coefficient, ...]:
-    """Without the fit's `sample`, every interval is Wald's."""
+    """Return the coefficient table. Without the fit's `sample`, every interval is Wald's."""
     parameters = fit.parameters()
     if covariance is None:
         return tuple(Coefficient(*parameter) for parameter in parameters)

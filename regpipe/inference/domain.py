@@ -18,7 +18,7 @@ Aliases = Mapping[Expression, tuple[Array, float]]
 
 @dataclass(frozen=True, eq=False)
 class Domain:
-    """It holds summaries, and no row."""
+    """The columns, ranges and levels that a model was fitted to. It holds none of the rows."""
 
     columns: Frame  # Empty: the kind and the levels of each of the file's columns that is read.
     inputs: Mapping[Expression, str]  # What a row must supply, with its name in a message.
@@ -131,7 +131,7 @@ class Domain:
 
 
 def domain_of(fit: Fit, qr: SharedQR, max_leverage: float, time: Expression | None) -> Domain:
-    """A leverage above `max_leverage` counts as extrapolation."""
+    """Summarise the fitted rows. A leverage above `max_leverage` counts as extrapolation."""
     sample, design = qr.sample, fit.model.design
     names, groups = inputs(fit), grouping_columns([fit])
     parts = design.linear_parts

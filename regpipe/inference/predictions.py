@@ -126,7 +126,7 @@ def rule_for(
     max_leverage: float = np.inf,
     time: Expression | None = None,
 ) -> PredictionRule:
-    """`max_leverage` and `time` decide which rows count as extrapolation."""
+    """Return how a fit predicts. `max_leverage` and `time` decide what counts as extrapolation."""
     covariance = safeguards.covariance if safeguards else covariance
     limits = safeguards.limits if safeguards else None
     if covariance:

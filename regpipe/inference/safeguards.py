@@ -57,13 +57,13 @@ class Safeguards:
         if not fit.errors_hold:
             return "density"
         if self._outermost:
-            return self._doubt_of_random_terms()
+            return self._fault_of_random_terms()
         if fit.family.is_discrete:
             is_wide = overdispersion.is_overdispersed(context)
             return "overdispersion" if is_wide or _understates(context) else None
         return "spread" if constant_variance.uneven(context) or _understates(context) else None
 
-    def _doubt_of_random_terms(self) -> Reason | None:
+    def _fault_of_random_terms(self) -> Reason | None:
         """Test whether some estimate varies between groups more than the model says it can."""
         fit, unit = self.context.fit, np.eye(self.context.fit.rank)[:MOST_SLOPES]
         for by in self._outermost:

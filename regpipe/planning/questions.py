@@ -40,7 +40,7 @@ def check_focus(
 def read_hypotheses(
     study: Study, candidates: Sequence[Candidate], faults: Faults
 ) -> tuple["Hypothesis", ...]:
-    """Any candidate's coefficients may be named, as it is not yet known which will be chosen."""
+    """Parse the hypotheses. They may name any candidate's coefficients, as none is yet chosen."""
     if not study.spec.hypotheses:
         return ()
     from regpipe.formula.equations import equations

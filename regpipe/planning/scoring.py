@@ -63,7 +63,7 @@ class ScoringModel:
             return self.columns(new)
 
     def columns(self, new: Table) -> Columns:
-        """Do as `score`, with the threads as they are."""
+        """Return what `score` does, for a caller that has already limited the BLAS threads."""
         fit, domain = self.rule.fit, self.rule.domain
         new = with_lags(new, self.lags, domain.columns, domain.lags)
         needed = [name for part in domain.inputs for name in part.columns]

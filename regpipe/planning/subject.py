@@ -47,7 +47,7 @@ def subject_of(study: Study, table: Table) -> Subject:
 
 
 def _only_value(column: Column) -> str | None:
-    """A date is left out: new rows are expected to be later."""
+    """Return the one value that a column has, if so. A date has none: new rows will be later."""
     if column.kind == "date":
         return None
     for values in (column.values[:100], column.values):  # The start settles nearly every column.

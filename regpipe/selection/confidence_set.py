@@ -42,7 +42,7 @@ class ConfidenceSet:
 
 
 def confidence_set(comparison: Comparison, qr: SharedQR, found: Clusters | None) -> ConfidenceSet:
-    """`found` is any dependence among the rows that the study did not declare."""
+    """Test each rival against the best. `found` is a dependence that the study did not declare."""
     ranked = [s for s in comparison.standings if s.rank]
     distinct = {s.name: s.fit for s in ranked if s.fit and not s.same_as}
     if len(distinct) < 2 and not (ranked and comparison.searches):

@@ -83,7 +83,7 @@ def stability(
     dependence: Clusters | None,
     earlier: Stability | None = None,
 ) -> Stability:
-    """`dependence` is what the checks found among the rows, which all that is here allows for.
+    """Return how firm the choice is, allowing for any `dependence` that the checks found.
 
     `earlier` is for another chosen model. Its resamples serve again if they split the rows alike.
     """

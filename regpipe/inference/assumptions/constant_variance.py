@@ -45,7 +45,7 @@ def check(context: CheckContext) -> Finding:
     if not found:
         no_predictors = Finding("fine", case="constant_variance_no_predictors")
         return TOO_FEW_ROWS if context.fit.model.design.formula.terms else no_predictors
-    spread = _gravest(found)
+    spread = _worst(found)
     level, p = RATIO.level(spread.ratio, spread.p), spread.p
     measures = {"column": spread.column, "ratio": spread.ratio, "p": p, "tested": len(found)}
     details = asdict(spread) | {
@@ -64,11 +64,11 @@ def check(context: CheckContext) -> Finding:
 def uneven(context: CheckContext) -> "_Spread | None":
     """Return the change in spread that the check objects to, if it does."""
     found = context.once(_spreads) if context.fit.df_resid >= MIN_DF else []
-    spread = _gravest(found) if found else None
+    spread = _worst(found) if found else None
     return spread if spread and RATIO.level(spread.ratio, spread.p) != "fine" else None
 
 
-def _gravest(found: list[_Spread]) -> _Spread:
+def _worst(found: list[_Spread]) -> _Spread:
     """Return the worst of them, with Bonferroni's correction of its p."""
     worst = min(found, key=lambda s: (-LEVELS.index(RATIO.level(s.ratio, s.p * len(found))), s.p))
     return replace(worst, p=min(1.0, worst.p * len(found)))

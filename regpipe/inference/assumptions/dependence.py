@@ -171,10 +171,7 @@ def _along_time(context: CheckContext, by: Clusters, declared: bool) -> Dependen
     level = np.linalg.qr(np.column_stack([np.ones(len(sizes)), *curve]) * sizes[:, None])[0]
     statistic, correlation, p = durbin_watson(means, level)
     runs = _runs(correlation, np.array([sizes, *design]).T[:, 1:], periods)
-    serial = Dependence(
-        "time", replace(by, runs=runs), declared, periods, correlation, _one_sided(p, correlation),
-        _inflation(correlation), durbin_watson=statistic,
-    )  # fmt: skip
+    serial = _serial(replace(by, runs=runs), declared, periods, statistic, correlation, p)
     same = _within_groups(context, by, True, curved)  # Rows of one period may share a shock.
     if same and same.p < serial.p:
         return replace(same, by=serial.by, declared=declared, p=min(1, 2 * same.p))
@@ -204,10 +201,7 @@ def serial_test(
     residuals = rows.residual - rows.basis @ (rows.basis.T @ rows.residual)
     statistic, correlation, p = durbin_watson(residuals, basis)
     runs = _runs(max(correlation, _lag_one(residuals[:, None])[0]), rows.matrix, periods)
-    return Dependence(
-        "time", replace(by, runs=runs), declared, periods, correlation, _one_sided(p, correlation),
-        _inflation(correlation), durbin_watson=statistic,
-    )  # fmt: skip
+    return _serial(replace(by, runs=runs), declared, periods, statistic, correlation, p)
 
 
 def durbin_watson(scores: Array, basis: Array) -> tuple[float, float, float]:
@@ -225,12 +219,12 @@ def durbin_watson(scores: Array, basis: Array) -> tuple[float, float, float]:
     return float(statistic), float(residuals[1:] @ residuals[:-1] / total), float(p)
 
 
-def _one_sided(p: float, correlation: float) -> float:
-    return p / 2 if correlation > 0 else 1 - p / 2
-
-
-def _inflation(correlation: float) -> float:
-    return (1 + correlation) / max(1 - correlation, 1e-6)
+def _serial(
+    by: Clusters, declared: bool, periods: int, statistic: float, r: float, p: float
+) -> Dependence:
+    """Turn the results of `durbin_watson` into a one-sided test."""
+    p, inflation = p / 2 if r > 0 else 1 - p / 2, (1 + r) / max(1 - r, 1e-6)
+    return Dependence("time", by, declared, periods, r, p, inflation, durbin_watson=statistic)
 
 
 def _lag_one(columns: Array) -> Array:

@@ -48,7 +48,7 @@ def check(context: CheckContext) -> Finding | None:
     tests = _tests(context, fit, splits, np.searchsorted(splits, codes))
     tests = [test._replace(p=min(1.0, test.p * len(tests))) for test in tests]
     levels = [DEPARTURE.level(test.size, test.p) for test in tests]
-    level, worst = min(zip(levels, tests, strict=True), key=_gravity)
+    level, worst = min(zip(levels, tests, strict=True), key=_worst_first)
     design, common = fit.model.design, fit.estimates[worst.column]
     reach = ndtri((1 + fit.model.level) / 2) * worst.se
     names = fit.further_rows().names
@@ -80,7 +80,7 @@ def check(context: CheckContext) -> Finding | None:
     return Finding(level, measures, details, remedy)
 
 
-def _gravity(judged: tuple[Level, TermTest]) -> tuple[float, ...]:
+def _worst_first(judged: tuple[Level, TermTest]) -> tuple[float, ...]:
     level, test = judged
     return -LEVELS.index(level), test.p, -test.size
 

@@ -17,7 +17,7 @@ ZEROS = Limits(0.02, 0.10)  # The surplus or shortfall of zeros, as a share of t
 def check(context: CheckContext) -> Finding:
     fit, rows = context.fit, outcomes(context.fit, context.sample, context.diagnostics.rows)
     n, seen = len(rows.observed), int((rows.observed == 0).sum())
-    chance = _blurred(context) if fit.model.design.random else float(rows.law.pmf(0).mean())
+    chance = _marginal_chance(context) if fit.model.design.random else float(rows.law.pmf(0).mean())
     # A sum of unequal chances varies less than a binomial, so this errs towards passing.
     p = float(min(1, 2 * min(bdtr(seen, n, chance), bdtrc(seen - 1, n, chance))))
     measures = {"observed": seen, "expected": n * chance, "p": p}
@@ -32,8 +32,8 @@ def check(context: CheckContext) -> Finding:
     return Finding(level, measures, details, remedy)
 
 
-def _blurred(context: CheckContext) -> float:
-    """Average the chance of 0 over the doubt in the groups' effects.
+def _marginal_chance(context: CheckContext) -> float:
+    """Average the chance of 0 over the uncertainty of the groups' effects.
 
     Shrunken effects alone would expect too few zeros.
     """

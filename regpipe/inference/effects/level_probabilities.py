@@ -22,7 +22,10 @@ class Probabilities(NamedTuple):
 def level_probabilities(
     surface: Surface, predictor: Predictor, values: Array, sets: Array
 ) -> Probabilities:
-    """Each row of `sets` marks some levels. Intervals are by the delta method, in log-odds."""
+    """Return the probability of each set of levels, which a row of `sets` marks, at each value.
+
+    Intervals are by the delta method, in log-odds.
+    """
     fit = surface.fit
     assert isinstance(fit, OrderedLevels)
     with np.errstate(all="ignore"):

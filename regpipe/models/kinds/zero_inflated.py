@@ -289,16 +289,16 @@ def _inflated(
     is_always[zeros], is_count[zeros] = expit(odds), expit(-odds)
     value[zeros] = np.logaddexp(logit[zeros], value[zeros])
     value -= np.maximum(logit, 0) - np.log(np.maximum(always, rest))
-    doubt = is_always * is_count
+    variance = is_always * is_count
 
     def own(a: int, b: int) -> Array:
-        return np.asarray(is_count * second[a][b] + doubt * first[a] * first[b])
+        return np.asarray(is_count * second[a][b] + variance * first[a] * first[b])
 
     slopes = [is_count * first[0], is_always - always]
-    curvatures = [[own(0, 0)], [-doubt * first[0], doubt - always * rest]]
+    curvatures = [[own(0, 0)], [-variance * first[0], variance - always * rest]]
     if theta:
         slopes.append(is_count * first[1])
-        curvatures.append([own(1, 0), -doubt * first[1], own(1, 1)])
+        curvatures.append([own(1, 0), -variance * first[1], own(1, 1)])
     return Derivatives(value, slopes, curvatures)
 
 

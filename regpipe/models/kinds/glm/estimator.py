@@ -105,9 +105,8 @@ def _glm(model: Model, qr: SharedQR) -> GlmFit:
     sample, design, response = qr.sample, model.design, totals(model, qr)
     kept, basis = independent(qr.of(design.columns))
     flaw = qr.saturation(len(kept))
-    if (
-        flaw and model.family.outcome == "proportion" and response.one_trial
-    ):  # No estimate is finite.
+    if flaw and model.family.outcome == "proportion" and response.one_trial:
+        # No estimate is finite.
         raise Unfittable(flaw)
     irls = Irls(
         Rows(model, [design.columns[j] for j in kept], sample), model.family, response.scale
