@@ -42,7 +42,10 @@ class Quantile(Restoring):
                 f"quantiles round. Write I(-({response.label})) on the left."
             )
         rows = rows_in_memory(model, qr)
-        estimates, vertex = solve(rows, self.tau)
+        # A fold starts where the fit to all the rows ended.
+        starts, key = qr.sample.starts, (self, model.columns, rows.kept.tobytes())
+        estimates, vertex = solve(rows, self.tau, starts.get(key) if qr.parts else None)
+        starts.setdefault(key, estimates)
         residuals = rows.y - rows.matrix @ estimates
         residuals[np.abs(residuals) <= 1e-13 * (np.abs(rows.matrix) @ np.abs(estimates))] = 0
         residuals[vertex.rows] = 0

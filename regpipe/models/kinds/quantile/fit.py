@@ -1,14 +1,16 @@
 """A fitted quantile, and its standard errors."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy.special import ndtri
 
 from regpipe import formatting
-from regpipe.errors import StudyWarning
+from regpipe.errors import StudyWarning, Unfittable
 from regpipe.formula import Scope
 from regpipe.models.base import RCall
 from regpipe.models.capabilities import Storable, WeightedQR
@@ -25,11 +27,17 @@ FEWEST_BEYOND = 3  # Rows expected on the far side of the quantile.
 MOST_TIED = 1 / 3  # Of the rows that the fit need not pass through.
 
 
-def solve(rows: RowsInMemory, tau: float) -> tuple[Array, Vertex]:
-    """Return the estimates. As in rq(), a weight multiplies a row's check loss."""
+def solve(rows: RowsInMemory, tau: float, start: Array | None = None) -> tuple[Array, Vertex]:
+    """Return the estimates, whatever the `start`. As in rq(), a weight multiplies a row's loss."""
     scale = np.sqrt(rows.precision.mean())  # Keeps the basis near to orthonormal.
     weights = rows.precision / scale
-    vertex = minimise(rows.basis(weights), rows.factor, rows.y * weights, tau)
+    from_near = partial(minimise, rows.basis(weights), rows.factor, rows.y * weights, tau)
+    vertex = None
+    if start is not None:
+        with suppress(Unfittable, np.linalg.LinAlgError):
+            vertex = from_near((rows.y - rows.matrix @ start) * weights)
+    if not (vertex and vertex.is_unique):
+        vertex = from_near(None)
     return np.linalg.solve(rows.matrix[vertex.rows], rows.y[vertex.rows]) + 0.0, vertex
 
 

@@ -8,8 +8,10 @@ rq(), so that where several solutions are equally good, the same one is usually 
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg.lapack import dgetrf
 
 from regpipe.errors import Unfittable
+from regpipe.models.linear_algebra import norms
 from regpipe.table import Array, Indices
 
 TOLERANCE = 1e-10
@@ -22,16 +24,28 @@ class Vertex(NamedTuple):
     is_unique: bool  # False if some edge from it is level.
 
 
-def minimise(basis: Array, factor: Array, y: Array, tau: float) -> Vertex:
-    """Return the best vertex for the design `basis @ factor`. `basis` is well conditioned."""
+def minimise(
+    basis: Array, factor: Array, y: Array, tau: float, near: Array | None = None
+) -> Vertex:
+    """Return the best vertex for the design `basis @ factor`. `basis` is well conditioned.
+
+    Given the residuals of a fit that is `near`, it starts there and takes the steepest edges. That
+    needs a quarter of the steps, but among equally good solutions it does not find R's.
+    """
     n, p = basis.shape
     if not p:
         return Vertex(np.arange(0), True)
-    edges, rows = factor.copy(), np.full(p, -1)
-    residuals, signs = y.copy(), np.where(y < 0, -1.0, 1.0)  # A sign of 0 marks one of `rows`.
-    gradient = np.where(y < 0, tau - 1, tau) @ basis
+    if near is None:
+        edges, rows, residuals = factor.copy(), np.full(p, -1), y.copy()
+    else:
+        rows = _closest(basis, near)
+        edges = np.asarray(np.linalg.inv(basis[rows]), float)
+        residuals = y - basis @ (edges @ y[rows])
+    signs = np.where(residuals < 0, -1.0, 1.0)
+    signs[rows[rows >= 0]] = 0  # This marks one of `rows`.
+    gradient = np.abs(signs) * (tau - (signs < 0)) @ basis
     sizes, level, stalled = np.linalg.norm(factor, axis=0), np.full(p, TOLERANCE / 2), 0
-    for step in range(200 * p + 2_000):
+    for step in range(0 if near is None else p, 200 * p + 2_000):
         slopes = gradient @ edges
         if step < p:  # The coefficients leave zero one by one.
             noise = TOLERANCE * sizes
@@ -41,6 +55,8 @@ def minimise(basis: Array, factor: Array, y: Array, tau: float) -> Vertex:
         j = int((gains + noise >= gains.max()).argmax())  # Rounding error breaks no tie.
         if step >= p and gains[j] <= TOLERANCE:
             return Vertex(rows, bool(gains[j] < -TOLERANCE))
+        if near is not None:
+            j = int((np.where(gains > TOLERANCE / 2, gains, 0) / norms(edges)).argmax())
         way = -1.0 if slopes[j] < -noise[j] else 1.0
         edge = way * edges[:, j]
         moves = basis @ edge
@@ -62,6 +78,17 @@ def minimise(basis: Array, factor: Array, y: Array, tau: float) -> Vertex:
             size = TOLERANCE * np.abs(residuals).mean() + 1e-13 * np.abs(y)
             residuals += signs * size * np.random.default_rng(step).uniform(1, 10, n)
     raise Unfittable("the fit did not converge. Drop terms.")
+
+
+def _closest(basis: Array, residuals: Array) -> Indices:
+    """Return as many independent rows as there are columns, preferring small residuals."""
+    sizes = np.abs(residuals)
+    scaled = basis / (sizes + (1e-3 * sizes.mean() or 1))[:, None]
+    places = dgetrf(scaled, overwrite_a=True)[1]  # Each step of LU swaps up the largest row.
+    order = np.arange(len(basis))
+    for step, place in enumerate(places.tolist()):
+        order[step], order[place] = order[place], order[step]
+    return order[: len(places)]
 
 
 def _lowest_point(
