@@ -16,6 +16,8 @@ from regpipe.table import Array, Indices
 if TYPE_CHECKING:
     from regpipe.models.capabilities import LinearPredictor
 
+WIDE = 256  # With more estimates, it pays to skip those that no contrast involves.
+
 
 @dataclass(frozen=True, slots=True)
 class Clusters:
@@ -150,4 +152,7 @@ class Covariance:
         return np.asarray(np.dot(self.middle, self._rotated(contrasts)))
 
     def _rotated(self, contrasts: Array) -> Array:
-        return np.asarray(self.inverse_factor[: contrasts.shape[1]].T @ contrasts.T)
+        inverse = self.inverse_factor[: contrasts.shape[1]]
+        if len(inverse) > WIDE and 4 * (used := contrasts.any(axis=0)).sum() < len(inverse):
+            inverse, contrasts = inverse[used], contrasts[:, used]
+        return np.asarray(inverse.T @ contrasts.T)

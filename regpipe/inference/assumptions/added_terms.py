@@ -1,6 +1,6 @@
 """Tests of whether more columns would explain a fit's residuals."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, Self
@@ -8,10 +8,11 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.special import fdtrc
 
-from regpipe.inference.assumptions.context import orthogonal_part
+from regpipe.inference.assumptions.context import orthonormal, unspanned
 from regpipe.table import Array, Indices
 
 FEWEST_FOR_SANDWICH = 12  # Groups.
+PROJECTED_AT_ONCE = 200  # Columns. With only a few, reading a wide basis takes all the time.
 
 
 class Units(NamedTuple):
@@ -49,16 +50,21 @@ class Residuals:
     def df(self) -> int:
         return int(len(self.given) - self.basis.shape[1] - self.absorbed_df)
 
-    def new_part(self, columns: Array) -> Array:
-        """Return an orthonormal basis for what these unweighted columns add."""
-        return orthogonal_part(self.basis, columns * self.root[:, None], self.demean)
+    def new_parts(self, terms: Iterable[Array]) -> Iterator[tuple[Array, Array]]:
+        """Yield each term's unweighted columns, and an orthonormal basis for what they add."""
+        for batch in _batches(terms, min(PROJECTED_AT_ONCE, self.basis.shape[1])):
+            rows = np.vstack([columns.T for columns in batch]) * self.root
+            rest = unspanned(self.basis, rows.T, self.demean)
+            ends = np.cumsum([columns.shape[1] for columns in batch])
+            yield from zip(batch, map(orthonormal, np.hsplit(rest, ends[:-1])), strict=True)
 
     def after(self, columns: Array) -> Self:
         """Return the residuals that are left when these columns are fitted too."""
-        return replace(self, basis=np.hstack([self.basis, self.new_part(columns)]))
+        [(_, added)] = self.new_parts([columns])
+        return replace(self, basis=np.hstack([self.basis, added]))
 
     def test(self, added: Array) -> Test | None:
-        """Test columns from `new_part` by F, and by Wald tests. The largest p counts.
+        """Test columns from `new_parts` by F, and by Wald tests. The largest p counts.
 
         Uneven variance, one wild row or dependence can pass for a pattern in the F test alone.
         """
@@ -70,8 +76,8 @@ class Residuals:
         rest = self.values - added @ effects
         scores = added * (rest / free.clip(1e-6))[:, None]
         covariances = [(scores.T @ scores, float(self.df - df))]  # HC3, with its df.
-        for units in self.dependence:
-            covariances.append(self._under_dependence(units, added, rest))
+        for units, spent in zip(self.dependence, self._df_spent_between, strict=True):
+            covariances.append(self._under_dependence(units, spent, added, rest))
             count = int(units.codes.max()) + 1
             # Slopes may differ between the groups too, which only a sandwich allows for.
             if not units.serial and count >= FEWEST_FOR_SANDWICH + df:
@@ -84,19 +90,31 @@ class Residuals:
         )
         return Test(found.share, max(found.p, *walds))
 
-    def _under_dependence(self, units: Units, added: Array, rest: Array) -> tuple[Array, float]:
+    @cached_property
+    def _df_spent_between(self) -> list[float]:
+        """For each kind of unit, the degrees of freedom between units that the basis takes."""
+        return [float(np.square(self._between(u, self.basis)).sum()) for u in self.dependence]
+
+    def _sizes(self, units: Units) -> Array:
+        return np.asarray(np.bincount(units.codes, self.root**2).clip(1e-300))
+
+    def _between(self, units: Units, columns: Array) -> Array:
+        """Return the columns' coordinates on the units' orthonormal indicators."""
+        sums = _sums(units.codes, columns * self.root[:, None])
+        return np.asarray(sums / np.sqrt(self._sizes(units))[:, None])
+
+    def _under_dependence(
+        self, units: Units, spent: float, added: Array, rest: Array
+    ) -> tuple[Array, float]:
         """Return the covariance of the added columns' effects, and its degrees of freedom.
 
         Groups have random intercepts, and periods follow an AR(1). Both are estimated with the
         columns fitted, so a pattern is not excused by the dependence that it causes itself.
         """
-        sizes = np.bincount(units.codes, self.root**2).clip(1e-300)
-        between, fitted, means = (
-            _sums(units.codes, part * self.root[:, None]) / np.sqrt(sizes)[:, None]
-            for part in (added, self.basis, rest[:, None])
-        )
+        sizes = self._sizes(units)
+        between, means = self._between(units, added), self._between(units, rest[:, None])
         count, squares = len(sizes), float(np.square(means).sum())
-        df_between = max(count - np.square(between).sum() - np.square(fitted).sum(), 1)
+        df_between = max(count - np.square(between).sum() - spent, 1)
         df_within = max(self.df - added.shape[1] - df_between, 1)
         within = max(float(rest @ rest) - squares, 0) / df_within
         if units.serial:
@@ -128,6 +146,18 @@ class Residuals:
         shifts = (design @ between) @ vectors[:, within]
         gain = between @ between + (shifts**2 / (1 - lengths[within] ** 2)).sum()
         return _f_test(self.values, float(gain), len(sizes) - int((~within).sum()), self.df)
+
+
+def _batches(terms: Iterable[Array], width: int) -> Iterator[list[Array]]:
+    """Gather consecutive terms until they have `width` columns."""
+    batch: list[Array] = []
+    for columns in terms:
+        batch.append(columns)
+        if sum(own.shape[1] for own in batch) >= width:
+            yield batch
+            batch = []
+    if batch:
+        yield batch
 
 
 def _sums(codes: Indices, columns: Array) -> Array:

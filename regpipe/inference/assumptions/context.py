@@ -172,9 +172,12 @@ def orthonormal(columns: Array) -> Array:
     return np.asarray(dtrsm(1.0, factor[:rank, :rank], kept, side=1, overwrite_b=True))
 
 
-def orthogonal_part(
-    basis: Array, columns: Array, demean: Callable[[Array], Array] = np.asarray
-) -> Array:
+def orthogonal_part(basis: Array, columns: Array) -> Array:
     """Return an orthonormal basis for the part of `columns` that is orthogonal to `basis`."""
+    return orthonormal(unspanned(basis, columns))
+
+
+def unspanned(basis: Array, columns: Array, demean: Callable[[Array], Array] = np.asarray) -> Array:
+    """Scale each column to length 1, and return what `basis` leaves of it."""
     scaled = demean(columns / np.linalg.norm(columns, axis=0).clip(1e-300))
-    return orthonormal(scaled - basis @ (basis.T @ scaled))
+    return np.asarray((scaled.T - scaled.T @ basis @ basis.T).T)  # Stored by column.

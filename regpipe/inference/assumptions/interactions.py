@@ -1,7 +1,6 @@
 """The interactions among a model's predictors that the model lacks."""
 
 from dataclasses import dataclass
-from itertools import combinations
 
 import numpy as np
 
@@ -32,22 +31,19 @@ def likeliest(
 ) -> tuple[list[tuple[MainEffect, MainEffect]], int]:
     """Return the pairs whose products follow the residuals most, and the number of pairs."""
     formula, mains = context.fit.model.design.formula, _main_effects(context)
-    crossed = {
-        frozenset(pair)
-        for term in formula.terms
-        for pair in combinations({n for v in term for n in names_now(formula.variables[v])}, 2)
-    }
     widths = np.array([main.columns.shape[1] for main in mains])
-    pairs = [
-        (i, j)
-        for i, j in np.argwhere(np.triu(np.outer(widths, widths) <= MOST_COLUMNS, 1)).tolist()
-        if frozenset([mains[i].name, mains[j].name]) not in crossed
-    ]
+    is_open = np.triu(np.outer(widths, widths) <= MOST_COLUMNS, 1)
+    places = {main.name: place for place, main in enumerate(mains)}
+    for term in formula.terms:
+        names = (name for label in term for name in names_now(formula.variables[label]))
+        crossed = [places[name] for name in names if name in places]
+        is_open[np.ix_(crossed, crossed)] = False
+    pairs = np.argwhere(is_open)
     count = len(pairs)
     if count > MOST_TESTED:
-        strength = _screen(mains, residuals)[tuple(np.transpose(pairs))]
-        pairs = [pairs[k] for k in np.argsort(-strength, kind="stable")[:MOST_TESTED]]
-    return [(mains[i], mains[j]) for i, j in pairs], count
+        strength = _screen(mains, residuals)[is_open]
+        pairs = pairs[np.argsort(-strength, kind="stable")[:MOST_TESTED]]
+    return [(mains[i], mains[j]) for i, j in pairs.tolist()], count
 
 
 def _screen(mains: list[MainEffect], residuals: Residuals) -> Array:

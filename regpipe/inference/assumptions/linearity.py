@@ -1,5 +1,6 @@
 """Whether the residuals show a curve or an interaction, or follow a column left out."""
 
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
 from typing import Literal
 
@@ -62,18 +63,26 @@ class _Term:
             return self.values
         return indicators(self.values) if self.pattern.kind == "groups" else spline(self.values)
 
-    def tested(self, residuals: Residuals) -> Pattern | None:
-        pattern = self.pattern
-        if pattern.kind == "groups" and (codes := ranks(self.values)).max() >= MOST_GROUPS:
+    @property
+    def has_many_groups(self) -> bool:
+        return self.pattern.kind == "groups" and ranks(self.values).max() >= MOST_GROUPS
+
+
+def _tested(terms: list[_Term], residuals: Residuals) -> Iterator[Pattern | None]:
+    """Yield each term's pattern, or None if it cannot be tested."""
+    swept = {term for term in terms if term.has_many_groups}
+    parts = residuals.new_parts(term.columns for term in terms if term not in swept)
+    for term in terms:
+        pattern = term.pattern
+        if term in swept:
             is_plain = not (residuals.dependence or residuals.absorbed_df)
-            test = residuals.test_groups(codes) if is_plain else None
+            test = residuals.test_groups(ranks(term.values)) if is_plain else None
         else:
-            columns = self.columns
-            added = residuals.new_part(columns)
+            columns, added = next(parts)
             test = residuals.test(added)
             if pattern.kind == "curve" and _is_straight(residuals, columns[:, 0], added):
                 pattern = replace(pattern, kind="line")
-        return test and replace(pattern, share=test.share, p=test.p)
+        yield test and replace(pattern, share=test.share, p=test.p)
 
 
 def check(context: CheckContext) -> Finding:
@@ -128,7 +137,7 @@ def _patterns(context: CheckContext) -> tuple[list[Pattern], str | None, int]:
         _Term(Pattern(a.name, False, "interaction", b.name), a.times(b), f"{a.label}:{b.label}")
         for a, b in pairs
     ]
-    found = {term: pattern for term in terms if (pattern := term.tested(residuals))}
+    found = {t: own for t, own in zip(terms, _tested(terms, residuals), strict=True) if own}
     y = rows.block.values(context.fit.model.response.target.expression)
     found = {
         term: pattern
@@ -154,9 +163,10 @@ def _patterns(context: CheckContext) -> tuple[list[Pattern], str | None, int]:
     if leader and leader.pattern.kind != "intercept":
         # One fault shows in every related column, so the others must hold once it is mended.
         rest = residuals.after(leader.columns)
-        for term, pattern in found.items():
-            if term is not leader and pattern.level != "fine" and pattern.kind != "intercept":
-                found[term] = judged(term.tested(rest) or term.pattern)
+        raised = (term for term, own in found.items() if own.level != "fine")
+        others = [t for t in raised if t is not leader and t.pattern.kind != "intercept"]
+        for term, again in zip(others, _tested(others, rest), strict=True):
+            found[term] = judged(again or term.pattern)
     order = sorted(found, key=lambda term: (term is not leader, *_gravity(found[term])))
     passed = [term for term in order if term.written and found[term].level == "fine"]
     listed = [found[term] for term in order if term not in passed[1:]]  # One such pair will do.
