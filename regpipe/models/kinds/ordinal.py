@@ -88,7 +88,7 @@ class OrdinalFit(OrderedLevels):
 
     def probabilities(self, eta: Array) -> Array:
         ends = np.pad(self.cuts(eta), ((0, 0), (1, 1)), constant_values=self._link.span)
-        return _between(self._link, ends[:, :-1], ends[:, 1:])
+        return _between(self._link, ends, self._link.mean(ends))
 
     def gradient(self, eta: Array, matrix: Array, weights: Array) -> Array:
         by_cut = -self._densities(eta) * np.diff(weights)
@@ -169,16 +169,17 @@ def _likelihood(
     return RowLikelihood(predictors, partial(_derivatives, LINKS[model.family.link]), block.weights)
 
 
-def _between(link: Link, low: Array, high: Array) -> Array:
-    """Return F(high) − F(low), from the tail that has the digits."""
+def _between(link: Link, ends: Array, below: Array) -> Array:
+    """Return the rises in `below`, which is F(ends), along a row, from the tail with the digits."""
     assert link.complement is not None
-    upper = link.complement(low) - link.complement(high)
-    return np.where(low > 0, upper, link.mean(high) - link.mean(low))
+    above = link.complement(ends)
+    return np.where(ends[:, :-1] > 0, above[:, :-1] - above[:, 1:], below[:, 1:] - below[:, :-1])
 
 
 def _derivatives(link: Link, eta: Array, above: Array, below: Array) -> Derivatives:
-    high, low = np.clip(above - eta, *link.span), np.clip(below - eta, *link.span)
-    chance, at_high, at_low = _between(link, low, high), link.mean(high), link.mean(low)
+    low, high = ends = np.clip([below - eta, above - eta], *link.span)
+    at_low, at_high = means = link.mean(ends)
+    chance = _between(link, ends.T, means.T)[:, 0]
     a, b = link.slope(high, at_high) / chance, -link.slope(low, at_low) / chance
     aa, ab, bb = a * (link.bend(high, at_high) - a), -a * b, b * (link.bend(low, at_low) - b)
     second = [[aa + 2 * ab + bb], [-aa - ab, aa], [-ab - bb, ab, bb]]

@@ -104,13 +104,19 @@ def _weights(scaled: Array) -> Array:
     return np.asarray(HUBER / np.maximum(np.abs(scaled), HUBER))
 
 
+def _median(values: Array) -> float:
+    """NumPy selects one value several times as fast as the two that its own median asks for."""
+    half = len(values) // 2
+    parted = np.partition(values, half)
+    return float(parted[half] if len(values) % 2 else (parted[:half].max() + parted[half]) / 2)
+
+
 def _huber(basis: Array, y: Array) -> tuple[Array, float]:
     """Return the coefficients of orthonormal columns and the scale, at the step where R stops."""
     effects, exact = basis.T @ y, perfect_rss(float(np.linalg.norm(y)), 0)
-    middle = [(len(y) - 1) // 2, len(y) // 2]
     for _ in range(MOST_STEPS):
         residuals = y - basis @ effects
-        scale = float(np.partition(np.abs(residuals), middle)[middle].mean()) / 0.6745
+        scale = _median(np.abs(residuals)) / 0.6745
         if len(y) * scale**2 <= exact:
             raise Unfittable(
                 "it fits most rows exactly, which leaves no scale to judge the rest by."
