@@ -116,6 +116,8 @@ def shared(
             first: stack.enter_context(Fork(lambda own=items[first::count]: [*map(function, own)]))
             for first in range(1, count)
         }
+        if forks:  # Every core is taken.
+            stack.enter_context(allowed(False))
         for place in range(0, len(items), count):
             results[place] = function(items[place])
             advance(min(count, len(items) - place))

@@ -22,6 +22,15 @@ def test_items_are_shared_out_and_come_back_in_order():
     assert len({process for _, process in found}) > 1
 
 
+def test_shared_work_is_not_shared_again():
+    def is_alone(_):
+        return forks.Fork(os.getpid).result() == os.getpid()
+
+    with forks.allowed():
+        assert all(forks.shared(is_alone, range(4), lambda _: None, pays=True))
+        assert not is_alone(None)
+
+
 def test_nothing_forks_unless_it_is_allowed():
     assert forks.Fork(os.getpid).result() == os.getpid()
 
@@ -45,12 +54,18 @@ def test_a_fault_of_the_input_comes_back_and_is_not_met_twice():
     assert raised.value.faults != (str(os.getpid()),)
 
 
-@pytest.mark.parametrize("family", ["gaussian", "binomial"])
-def test_one_core_writes_the_same_bytes_as_two(tmp_path, family):
+@pytest.mark.parametrize(
+    ("family", "models"),
+    [
+        ("gaussian", {"s": {"subsets": "y ~ ."}}),
+        ("binomial", {"s": {"subsets": "y ~ ."}}),
+        ("binomial", {"plain": "y ~ .", "lasso": {"formula": "y ~ .", "method": "lasso"}}),
+    ],
+)
+def test_one_core_writes_the_same_bytes_as_two(tmp_path, family, models):
     rng = np.random.default_rng(3)
     data = pd.DataFrame(rng.normal(size=(300, 7)), columns=[*"abcdefg"])
     data["y"] = (data.a + 0.3 * data.b + rng.normal(size=300) > 0) * 1
-    models = {"s": {"subsets": "y ~ ."}}
     study = write_study(tmp_path, data, models=models, family=family, stability={"budget": 2})
     for name, cores in (("one", {min(os.sched_getaffinity(0))}), ("all", os.sched_getaffinity(0))):
         words = ["run", study, "--format", "html", "--out", tmp_path / name, "-q"]

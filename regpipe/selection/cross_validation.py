@@ -6,13 +6,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from regpipe import progress
+from regpipe.forks import shared
 from regpipe.formula.groups import lies_within, ranks
 from regpipe.models import Fit, Model, SharedQR, fit_all, smeared
 from regpipe.models.losses import LOSSES, Loss, total_losses
 from regpipe.sample.blocks import Sample
 from regpipe.sample.filling import relearned
 from regpipe.selection.candidates import Splitting
-from regpipe.table import Array, Indices
+from regpipe.table import Array, Indices, Mask
 
 MOST_FORKED = 200_000  # Rows. More keep the cores busy with their blocks.
 LEAST_FORKED = 40_000  # The work that pays for a second process.
@@ -32,6 +33,16 @@ class HeldOutLoss:
     value: float
     se: float
     parts: Array  # The loss of independent sets of rows, the same sets for every model.
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class _Repeat:
+    """What one split into folds adds to each loss."""
+
+    parts: dict[str, Array]  # (models, independent sets of rows).
+    folds: dict[str, list[Array]]  # For each fold, each model's total and then the weight.
+    tested: Mask  # The sets that had a row in some test fold.
+    work: float
 
 
 def units(sample: Sample, splitting: Splitting) -> Indices:
@@ -144,11 +155,16 @@ def cross_validate(
     own = clusters(sample, splitting) % MOST_PARTS
     part = np.zeros(sample.table.rows, np.int16)
     part[sample.table_rows(np.arange(sample.rows))] = own
-    parts = {name: np.zeros((len(models), own.max() + 1)) for name in losses}
-    folds, tested = {name: list[Array]() for name in losses}, np.zeros(own.max() + 1, bool)
-    with progress.track("Cross-validating", repeated * splitting.spec.folds) as advance:
-        for repeat in range(repeated):
-            for training, test in splits(qr, splitting, repeat):
+    count = int(own.max()) + 1
+
+    # Whole repeats are shared among the cores, since the folds of one share their sums.
+    def run(repeat: int) -> _Repeat:
+        rows, tested = SharedQR(sample.apart()), np.zeros(count, bool)
+        parts = {name: np.zeros((len(models), count)) for name in losses}
+        folds = {name: list[Array]() for name in losses}
+        title = f"Cross-validating, {repeat + 1} of {repeated}"
+        with progress.track(title, splitting.spec.folds) as advance:
+            for training, test in splits(rows, splitting, repeat):
                 fits, weight = fit_all(models, training), total_weight(test)
                 own = part[test.table_rows(np.arange(test.rows))].astype(np.intp)
                 tested[own] = True
@@ -160,10 +176,19 @@ def cross_validate(
                         parts[name][:, : found.shape[1]] += found / repeated
                         folds[name].append(np.append(found.sum(axis=1), weight))
                 advance(1)
+        return _Repeat(parts, folds, tested, rows.work)
+
+    work = splitting.spec.folds * sum(m.estimator.cost(m, sample.rows) for m in models)
+    pays = sample.rows <= MOST_FORKED and work > LEAST_FORKED
+    done = shared(run, range(repeated), lambda _: None, pays)
+    qr.work += sum(one.work for one in done)
+    tested = np.any([one.tested for one in done], axis=0)
 
     def each(name: str) -> Iterator[HeldOutLoss]:
-        *sums, weights = np.reshape(folds[name], (-1, len(models) + 1)).T
-        for by_fold, by_part in zip(sums, parts[name][:, tested], strict=True):
+        folds = [fold for one in done for fold in one.folds[name]]
+        parts = np.sum([one.parts[name] for one in done], axis=0)
+        *sums, weights = np.reshape(folds, (-1, len(models) + 1)).T
+        for by_fold, by_part in zip(sums, parts[:, tested], strict=True):
             se = fold_se(by_fold, weights, repeated)
             yield _reported(LOSSES[name], by_part, weights.sum() / repeated, se)
 

@@ -12,10 +12,12 @@ from regpipe.models import (
     Expansion,
     Fit,
     FitsSubsets,
+    JointFit,
     LinearPredictor,
     MinimisesSquares,
     Model,
     SharedQR,
+    SubsetFits,
     fit,
     fit_all,
 )
@@ -50,12 +52,17 @@ def stepwise_judge(
 
 
 def subsets_judge(
-    search: Search, scope: Model, qr: SharedQR, splitting: Splitting
+    search: Search, scope: Model, qr: SharedQR, splitting: Splitting, thorough: bool
 ) -> Problem | Scorer | Guided:
     """Raise `Unfittable` if there is nowhere to start from."""
     estimator = scope.estimator
     iterates = isinstance(estimator, FitsSubsets) and not isinstance(estimator, MinimisesSquares)
-    if iterates and CRITERIA[search.by].penalty and coded_alike(scope.design):
+    can_bound = CRITERIA[search.by].penalty and coded_alike(scope.design)
+    if can_bound and not (thorough or isinstance(estimator, FitsSubsets)):
+        # A resample needs only the winners, so it skips the subsets that a larger one rules out.
+        start = _start(search, scope, qr)
+        iterates = isinstance(start, JointFit) and not start.flaw
+    if iterates and can_bound:
         approximation = guide(scope, lambda: _sound(_start(search, scope, qr)), qr, search.by)
         return Guided(_likelihoods(search, scope, qr), *approximation)
     return _judge(search, scope, qr, splitting)
@@ -110,11 +117,19 @@ def _likelihoods(search: Search, scope: Model, qr: SharedQR) -> Likelihoods:
 def _held_out_scorer(search: Search, folds: HeldOut, one_by_one: Scorer) -> Scorer:
     """Score by `cv`, with one batch of fits for each fold."""
     scope, terms = folds.scope, len(search.space.margins)
+    largest: dict[int, Expansion | None] = {}  # Each fold's fit of the scope starts all its others.
+
+    def fit_in(fold: int, qr: SharedQR, member: Mask) -> SubsetFits:
+        if fold not in largest:
+            assert isinstance(scope.estimator, FitsSubsets)
+            every = np.ones(len(scope.design.columns), dtype=bool)
+            largest[fold] = scope.estimator.expand(scope, qr, every, None)
+        return refit(search, scope, qr, member, largest[fold], errors=False).fits
 
     def judge(subsets: Sequence[Subset]) -> tuple[Array, Array]:
         member = members_of(subsets, terms)
         rows = chain([folds.qr], (training for training, _ in folds.splits()))
-        whole, *parts = (refit(search, scope, qr, member, errors=False).fits for qr in rows)
+        whole, *parts = (fit_in(fold, qr, member) for fold, qr in enumerate(rows))
         if any(fits.estimates.shape[1] != len(scope.design.columns) for fits in (whole, *parts)):
             return one_by_one(subsets)
         errors = folds.errors(np.nan_to_num([fits.estimates for fits in parts]))

@@ -52,7 +52,7 @@ def run_search(
         if isinstance(search.spec, Stepwise):
             around = stepwise_judge(search, model, qr, splitting)
         else:
-            judge = subsets_judge(search, model, qr, splitting)
+            judge = subsets_judge(search, model, qr, splitting, thorough)
     except Unfittable as error:
         obstacle = f"the search cannot start: {error}"
         return [replace(search.scope, model=None, obstacle=obstacle)], None

@@ -94,7 +94,7 @@ def test_no_floor_is_above_its_subsets_score(tmp_path, seed):
     data, keys = case(seed)
     result = result_of(tmp_path, data, models={"s": {"subsets": SCOPE}}, **keys)
     (searched,), splitting = result.searches, result.plan.selection.splitting
-    guided = judges.subsets_judge(searched.search, searched.scope, result.qr, splitting)
+    guided = judges.subsets_judge(searched.search, searched.scope, result.qr, splitting, True)
     member = result.subset_weights[0].summed.member
     scores = guided.likelihoods.criterion(*guided.likelihoods.fit(member, None))
     factor, floors = guided.floors.factor, []
