@@ -26,7 +26,7 @@ import regpipe
 from benchmarks.common import REGPIPE, write_study
 from regpipe.sklearn import StudyRegressor
 
-CAP = 20  # Seconds of CPU, after which a run is stopped.
+CAP = 15  # Seconds of CPU, after which a run is stopped.
 DOCUMENT = """---
 studies: {s: study.yaml}
 ---
@@ -156,15 +156,15 @@ def searches(scale: int) -> Iterator[Case]:
         yield Case(f"Stepwise, {name}, {size}", data, study, peer and f"MASS::stepAIC({peer})")
     study = one(f"grade ~ {xs(8)}", "subsets", family="ordinal")
     yield Case(f"Subsets of 8, ordinal, {size}", data, study)
-    for name, study, peer in [
-        ("`impute: multiple`", one(f"y ~ {right}"), f"summary(mice::pool(with(i, lm(y ~ {right}))))"),
-        ("`impute: multiple`, stepwise", one(f"y ~ {right}", "stepwise"), f"with(i, step(lm(y ~ {right})))"),
-    ]:  # fmt: skip
+    for name, kind, peer in [
+        ("`impute: multiple`", "formula", "summary(mice::pool(with(i, lm(y ~ {}))))"),
+        ("`impute: multiple`, stepwise", "stepwise", "with(i, step(lm(y ~ {})))"),
+    ]:
         yield Case(
             f"{name}, {size}",
             partial(survey, rows, 12, gaps=0.1),
-            study | {"impute": "multiple"},
-            f"i <- mice::mice(d[all.vars(y ~ {right})], 20); {peer}",
+            one(f"y ~ {right}", kind) | {"impute": "multiple"},
+            f"i <- mice::mice(d[all.vars(y ~ {right})], 20); {peer.format(right)}",
         )
 
 
@@ -173,9 +173,7 @@ def options(scale: int) -> Iterator[Case]:
     data, size = partial(survey, rows), f"{rows:,} rows"
     three: dict[str, Any] = {"models": {f"m{k}": f"y ~ arm + {xs(k)}" for k in (2, 5, 8)}}
     yield Case(f"Three models, {size}", data, three)
-    yield Case(
-        f"`impute: simple`, {size}", partial(data, gaps=0.1), three | {"impute": "simple"}
-    )
+    yield Case(f"`impute: simple`, {size}", partial(data, gaps=0.1), three | {"impute": "simple"})
     yield Case(
         f"`focus`, {5 * scale} levels",
         partial(survey, 5_000, levels=5 * scale),
@@ -280,19 +278,20 @@ def prepare(case: Case) -> Callable[[], object]:
 def measure(case: Case) -> list[float]:
     """Return the seconds of the command line, the API and R, with NaN for what is not run."""
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
-        call, own, peer = prepare(case), np.nan, np.nan
-        if case.command:
+        api, command, peer = call_seconds(prepare(case)), np.nan, np.nan
+        if case.command and api < CAP:
             formats = ("--format", case.formats) if case.command[0] == "run" else ()
-            own = process_seconds(*REGPIPE, *case.command, *formats)
+            command = process_seconds(*REGPIPE, *case.command, *formats)
         if case.peer and shutil.which("Rscript"):
             read = "d <- data.table::fread('data.csv', data.table = FALSE, stringsAsFactors = TRUE)"
             peer = process_seconds("Rscript", "-e", f"{read}; {case.peer}")
-        return [own, own if np.isinf(own) else call_seconds(call), peer]
+        return [command, api, peer]
 
 
 def cell(seconds: Sequence[float]) -> str:
-    known = (s for s in seconds if not np.isnan(s))
-    return " / ".join(f"over {CAP}" if np.isinf(s) else f"{s:.1f}" for s in known)
+    words = {"nan": "-", "inf": f"over {CAP}"}
+    texts = (words.get(str(s), f"{s:.1f}") for s in seconds)
+    return "" if np.isnan(seconds).all() else " / ".join(texts)
 
 
 def main(*words: str) -> None:
@@ -300,7 +299,9 @@ def main(*words: str) -> None:
     measure(Case("The imports", partial(survey, 500), one("y ~ x1"), command=()))
     print("| Case | Command line | API | R |\n|---|---|---|---|")
     for small, large in cases(words):
-        cells = map(cell, zip(measure(small), measure(large), strict=True))
+        first = measure(small)
+        second = measure(large) if first[1] < CAP / 3 else [np.nan] * 3
+        cells = map(cell, zip(first, second, strict=True))
         print(f"| {small.name} | {' | '.join(cells)} |", flush=True)
 
 
