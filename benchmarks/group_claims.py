@@ -1,6 +1,6 @@
 """How often a summary across groups claims a difference or an effect that is not there.
 
-    python -m benchmarks.calibration.groups [GROUPS]
+    python -m benchmarks.group_claims [GROUPS]
 
 Each case fits a pool of groups that share their coefficients, in which w has no effect. Summaries
 are then made of random sets of them.
