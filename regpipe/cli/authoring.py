@@ -26,7 +26,9 @@ def init(
     data: Annotated[str | None, typer.Argument(help="A data file.", show_default=False)] = None,
     response: Annotated[
         str | None,
-        typer.Option(help="The column to explain. Needed unless it is plain.", metavar="COLUMN"),
+        typer.Option(
+            help="The column to explain. Default: a guess, if one stands out.", metavar="COLUMN"
+        ),
     ] = None,
     example: Annotated[
         str | None,

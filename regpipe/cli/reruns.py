@@ -56,7 +56,7 @@ def diff(
     ] = None,
     out: Out = None,
 ) -> None:
-    """Say what changed between two runs: by default, the last two.
+    """Say what changed between two runs: by default, the latest and the last that passed.
 
     \b
     regpipe diff sales.yaml

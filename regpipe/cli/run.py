@@ -67,11 +67,12 @@ def run(
     """Fit and rank the candidates, and write the report.
 
     \b
-    regpipe run
-    regpipe run ozone.yaml --format pdf --open
-    regpipe run homework.md
-    regpipe run ozone.yaml --data march.csv --out march
-    regpipe run air.csv --model "ozone ~ temp" --model "log(ozone) ~ temp + wind"
+    Examples:
+      regpipe run
+      regpipe run ozone.yaml --format pdf --open
+      regpipe run homework.md
+      regpipe run ozone.yaml --data march.csv --out march
+      regpipe run air.csv --model "ozone ~ temp" --model "log(ozone) ~ temp + wind"
 
     \b
     Exit code 0: done.
