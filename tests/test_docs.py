@@ -22,6 +22,7 @@ import sys
 import webbrowser
 from itertools import islice
 from pathlib import Path
+from typing import get_args
 
 import pytest
 from jsonschema import Draft202012Validator
@@ -29,11 +30,16 @@ from markdown_it import MarkdownIt
 
 import regpipe
 from regpipe.cli import main
+from regpipe.cli.app import app
+from regpipe.criteria import CRITERIA
 from regpipe.report.render import pages
 from regpipe.runs import watching
-from regpipe.study.model_keys import ENTRIES
-from regpipe.study.pipeline import PipelineSpec
-from regpipe.study.report_keys import ReportSpec
+from regpipe.study.assumptions import AssumptionName
+from regpipe.study.data_keys import ColumnSpec, DataSource
+from regpipe.study.model_keys import ENTRIES, FamilyName
+from regpipe.study.pipeline import Format, PipelineSpec
+from regpipe.study.report_keys import ReportSpec, SectionKey
+from regpipe.study.rerun_keys import Checks
 from regpipe.study.schema import Folds, Stability, StudySpec
 from regpipe.study.yaml.syntax_errors import compose
 from tests.helpers import EXAMPLES, ROOT, STUDIES
@@ -122,11 +128,27 @@ def test_links_lead_to_a_file_and_a_heading(page):
     assert broken == []
 
 
-def test_the_reference_names_every_key():
+def keys_of(*sections):
+    return {f.alias or name for section in sections for name, f in section.model_fields.items()}
 
-    sections = [StudySpec, PipelineSpec, Folds, Stability, ReportSpec, *ENTRIES.values()]
-    keys = {f.alias or name for section in sections for name, f in section.model_fields.items()}
-    assert {key for key in keys if f"`{key}`" not in text_of("study-file.md")} == set()
+
+NAMES = {
+    "study-file.md": keys_of(
+        StudySpec, PipelineSpec, Folds, Stability, ReportSpec, *ENTRIES.values()
+    )
+    | {*CRITERIA, *get_args(FamilyName)},
+    "data.md": keys_of(DataSource, ColumnSpec),
+    "unattended.md": keys_of(Checks),
+    "report.md": {*get_args(Format), *get_args(SectionKey)},
+    "diagnostics.md": set(get_args(AssumptionName)),
+    "commands.md": {command.callback.__name__ for command in app.registered_commands},
+}
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_the_reference_names_every_key_and_choice(name):
+    assert NAMES[name]
+    assert NAMES[name] - set(re.findall(r"`(\w+)[`:]", text_of(name))) == set()
 
 
 def test_every_public_name_and_every_example_is_documented():
