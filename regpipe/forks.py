@@ -11,7 +11,7 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
-from typing import Any, BinaryIO, Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from regpipe import progress
 from regpipe.errors import RegpipeError
@@ -20,6 +20,7 @@ from regpipe.workers import CORES
 A = TypeVar("A")
 T = TypeVar("T")
 
+_PR_SET_PDEATHSIG = 1
 _allowed = ContextVar("forks", default=False)
 
 
@@ -41,11 +42,10 @@ class Fork(Generic[T]):
         self._function, self._waits, self._process = function, prepare is not None, 0
         if not _allowed.get():
             return
-        (asked, ask), (answers, answer) = os.pipe(), os.pipe()
+        (asked, ask), (answers, answer), parent = os.pipe(), os.pipe(), os.getpid()
         with suppress(OSError):
             if not (process := os.fork()):
-                os.close(ask)
-                _serve(function, prepare, open(asked, "rb"), open(answer, "wb"))  # noqa: SIM115
+                _serve(function, prepare, asked, answer, parent)
             self._process = process
         os.close(asked)
         os.close(answer)
@@ -71,8 +71,9 @@ class Fork(Generic[T]):
 
     def close(self) -> None:
         if self._process:
-            os.kill(self._process, signal.SIGKILL)
-            os.waitpid(self._process, 0)
+            with suppress(OSError):  # It is gone already, if the launcher ignores SIGCHLD.
+                os.kill(self._process, signal.SIGKILL)
+                os.waitpid(self._process, 0)
             self._process = 0
             for pipe in (self._ask, self._answers):
                 with suppress(OSError):
@@ -88,11 +89,18 @@ class Fork(Generic[T]):
 def _serve(
     function: Callable[..., object],
     prepare: Callable[[], object] | None,
-    asked: BinaryIO,
-    answer: BinaryIO,
+    asked_at: int,
+    answer_at: int,
+    parent: int,
 ) -> None:
     try:
-        with allowed(False), progress.shown(False):
+        _die_with(parent)
+        with (
+            open(asked_at, "rb") as asked,
+            open(answer_at, "wb") as answer,
+            allowed(False),
+            progress.shown(False),
+        ):
             if prepare:
                 prepare()
             try:
@@ -100,9 +108,16 @@ def _serve(
             except RegpipeError as error:
                 outcome = [None, error]
             pickle.dump(outcome, answer, pickle.HIGHEST_PROTOCOL)
-            answer.flush()
     finally:
         os._exit(0)  # Whatever went wrong, the original process now meets it and reports it.
+
+
+def _die_with(parent: int) -> None:
+    """A copy that lived on would hold the output folder's lock, and keep a scheduler waiting."""
+    import ctypes
+
+    if ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL) or os.getppid() != parent:
+        raise ChildProcessError
 
 
 def shared(

@@ -1,6 +1,7 @@
 """A second process saves time, and changes nothing else."""
 
 import os
+import signal
 import subprocess
 import sys
 
@@ -77,3 +78,28 @@ def test_one_core_writes_the_same_bytes_as_two(tmp_path, family, models):
     for file in ("results.json", "report.html"):
         one, other = ((tmp_path / name / "study" / file).read_bytes() for name in ("one", "all"))
         assert one == other
+
+
+KILLED = """
+import os, threading
+from regpipe import forks
+with forks.allowed():
+    forks.Fork(lambda: bytes(1_000_000))  # It fills its pipe.
+    forks.Fork(lambda: threading.Event().wait(60))
+    os.kill(os.getpid(), 9)
+"""
+
+
+def test_no_copy_outlives_a_process_that_is_killed():
+    # The output is read to its end, which comes only when every copy has let go of it.
+    done = subprocess.run([sys.executable, "-c", KILLED], capture_output=True, timeout=30)
+    assert (done.returncode, done.stderr) == (-signal.SIGKILL, b"")
+
+
+def test_a_launcher_may_ignore_its_children():
+    before = signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+    try:
+        with forks.allowed(), forks.Fork(os.getpid) as fork:
+            assert fork.result() != os.getpid()
+    finally:
+        signal.signal(signal.SIGCHLD, before)
