@@ -57,10 +57,10 @@ class Domain:
         """Return how each row lies outside the fitted data, or None."""
         notes = np.full(block.rows, None, dtype=object)
         if isinstance(fit, WeightedQR) and np.isfinite(self.max_leverage):
-            now = self._as_if_now(block)
-            with np.errstate(all="ignore"):
-                basis = fit.orthonormal(fit.within(now, now.matrix(fit.columns)))
-            far = norms(basis.T) ** 2 > self.max_leverage * (1 + 1e-6)
+            # A trend is not to count against a future row, and nor is the last time's season.
+            far = self._is_far(fit, block)
+            if self.future and far.any():
+                far &= self._is_far(fit, self._as_if_now(block))
             notes[far] = "this combination of values is unlike any in the data"
         notes[unestimable] = "the data has no such combination of values"
         for fill, (had_gaps, seen) in self.fills.items():
@@ -97,10 +97,13 @@ class Domain:
                 found |= np.abs(own - matrix @ weights) > slack
         return found
 
+    def _is_far(self, fit: WeightedQR, rows: Scope) -> Mask:
+        with np.errstate(all="ignore"):
+            basis = fit.orthonormal(fit.within(rows, rows.matrix(fit.columns)))
+        return norms(basis.T) ** 2 > self.max_leverage * (1 + 1e-6)
+
     def _as_if_now(self, block: Block) -> Scope:
         """Move each future row back to the last time that was fitted."""
-        if not self.future:
-            return block
         frame = dict(block.frame)
         for name in self.future:
             frame[name] = replace(

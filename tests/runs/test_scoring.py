@@ -85,6 +85,15 @@ def test_a_future_date_is_no_extrapolation():
     assert notes.fillna("").str[:5].tolist() == ["", "x = 3", "day ="]
 
 
+def test_a_future_row_is_judged_in_its_own_season():
+    random, days = np.random.default_rng(1), pd.date_range("2021-01-04", periods=157, freq="7D")
+    heat = 10 - 10 * np.cos(days.day_of_year / 58.13) + random.normal(size=157)
+    data = pd.DataFrame({"day": days, "heat": heat, "y": heat + random.normal(size=157)})
+    new = {"day": pd.to_datetime(["2024-07-01", "2024-07-01"]), "heat": [20, 10]}
+    notes = regpipe.compare(data, ["y ~ heat + fourier(day, 1)"]).predict(new)["extrapolation"]
+    assert notes.notna().tolist() == [False, True]
+
+
 class Shop:
     def __init__(self, folder, capsys, patch):
         self.folder, self.capsys, self.patch = folder, capsys, patch
