@@ -136,7 +136,8 @@ def fold_se(sums: Array, weights: Array, repeated: int) -> float:
     """Return the standard error of a mean over folds. Repeats of the rows add no precision."""
     if len(sums) < 2:
         return np.nan
-    return float(np.std(sums / weights, ddof=1) / np.sqrt(len(sums) / repeated))
+    with np.errstate(all="ignore"):  # A wild prediction makes a fold's loss infinite.
+        return float(np.std(sums / weights, ddof=1) / np.sqrt(len(sums) / repeated))
 
 
 def summarise(sums: Array, weights: Array, repeated: int) -> Error:

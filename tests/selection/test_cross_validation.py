@@ -4,7 +4,7 @@ import pytest
 
 from regpipe.errors import InputError
 from regpipe.models.qr import SharedQR
-from regpipe.selection.cross_validation import splits
+from regpipe.selection.cross_validation import fold_se, splits
 from tests.helpers import models_of, result_of
 
 
@@ -76,3 +76,8 @@ def test_the_seed_fixes_the_folds(tmp_path):
 def test_too_few_rows_for_the_folds_names_the_line_and_the_fix(tmp_path):
     with pytest.raises(InputError, match=r"study.yaml:\d+: 7 rows .* 10 folds.*folds: 7"):
         result_of(tmp_path, panel().head(7), models={"m": "y ~ x"}, criteria=["cv"])
+
+
+@pytest.mark.filterwarnings("error")
+def test_an_infinite_loss_has_no_standard_error_and_no_warning():
+    assert np.isnan(fold_se(np.array([1, np.inf, 2]), np.ones(3), 1))
