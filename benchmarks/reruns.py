@@ -1,4 +1,4 @@
-"""What keeping a history costs, and how often it cries wolf: python -m benchmarks.reruns [PART ...]
+"""What keeping a history costs: python -m benchmarks.reruns [PART ...]
 
 Times are the least of several tries, by the clock and in CPU time.
 """
@@ -8,11 +8,9 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections import Counter
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
 from regpipe.report.export.results_json import as_json
 from regpipe.runner import run
@@ -75,27 +73,8 @@ def first_runs(folder):
         )
 
 
-def alarms(folder, series=100):
-    """Play six weeks of 60 rows, with a slope that steepens from −2 to −2.6 in the sixth."""
-    for growing in (True, False):
-        quiet, caught, topics = 0, 0, Counter()
-        for seed in range(series):
-            project = Project(folder / f"{growing}-{seed}")
-            data = [week(n, slope=-2 if n < 6 else -2.6, seed=seed) for n in range(1, 7)]
-            for n in range(6):
-                flags = project.run(pd.concat(data[: n + 1]) if growing else data[n]).flags
-                if 0 < n < 5 and flags:
-                    topics.update({finding.topic for finding in project.changes().flags})
-                quiet += 0 < n < 5 and not flags
-            caught += bool(flags)
-        print(
-            f"{'growing' if growing else 'replaced'} file: {4 * series - quiet} false alarms in "
-            f"{4 * series} quiet weeks {dict(topics)}; {caught} of {series} changes flagged"
-        )
-
-
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (reruns, first_runs, alarms)}
+    parts = {part.__name__: part for part in (reruns, first_runs)}
     for name in sys.argv[1:] or parts:
         with tempfile.TemporaryDirectory() as scratch:
             parts[name](Path(scratch))

@@ -125,3 +125,52 @@ def test_every_kind_passes_clean_rows_and_fails_spoilt_ones(project, name):
     data.loc[315:, "grade"] = np.where(data.x[315:] > 20, 1, 3)
     project.run(data)
     assert project.changes().score.worse
+
+
+def test_dates_with_one_row_each_are_the_time_in_any_order(project):
+    data = shops(150).query("shop == 'a'").drop(columns="shop")
+    data["day"] = pd.Timestamp("2024-01-01") + pd.to_timedelta(data.day, "D")
+    for days in range(80, 150, 14):
+        shuffled = data[:days].sample(frac=1, random_state=days)
+        assert project.run(shuffled, models={"m": "y ~ x"}).flags == ()
+    assert project.changes().score.worst
+
+
+@pytest.mark.parametrize("has_counter", [False, True])
+def test_a_sorted_file_is_a_series_only_if_something_in_it_counts_time(project, has_counter):
+    old, new = weeks(5).sort_values("sales"), week(6, rows=12)
+    data = pd.concat([old, new.assign(sales=new.sales - 6)]).drop(columns=["order", "week"])
+    data = data.assign(t=range(312)) if has_counter else data
+    project.run(data[:300], models={"m": "sales ~ price"})
+    flags = " ".join(project.run(data).flags)
+    assert bool(project.changes().score.worst) == has_counter
+    assert has_counter or "It is biased" in flags
+
+
+def test_the_mean_of_a_dozen_independent_rows_is_tested(project):
+    project.run(weeks(4))
+    new = week(5, rows=12)
+    new = new.assign(ads=new.ads + 5, sales=new.sales + 4)
+    assert "ads averages" in " ".join(project.run(pd.concat([weeks(4), new])).flags)
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        lambda d: d.assign(sales=d.sales.clip(upper=d.sales.quantile(0.7))),
+        lambda d: d.assign(sales=d.sales.mask(d.index % 5 < 2, d.sales.mean())),
+        lambda d: d[d.ads < 8.4],
+    ],
+)
+def test_a_fault_that_lowers_the_error_is_no_repair(project, spoil):
+    data = weeks(8).assign(sales=lambda d: d.sales + np.exp(d.ads - 7))
+    project.run(data, models={"m": "sales ~ price"})
+    assert project.run(spoil(data)).flags
+    assert "repair" not in project.said("Rows")
+
+
+def test_a_third_of_the_rows_in_other_units_can_be_repaired(project):
+    data = weeks(3)
+    data.loc[120:, "price"] *= 100
+    project.run(data)
+    assert project.run(weeks(3)).flags == ()

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from regpipe.runs.changes.order import Order
 from regpipe.runs.changes.profiles import Profile
 from regpipe.runs.changes.significance import FALSE_ALARMS
-from regpipe.runs.changes.stretches import FEWEST, Order, moving_means
+from regpipe.runs.changes.stretches import FEWEST, moving_means
 from regpipe.sample.blocks import Sample
 from regpipe.table import Array, Indices, Mask
 

@@ -16,7 +16,7 @@ BEYOND = 0.75  # Widths of the range of earlier stretches' means.
 SMALLER = 5.0  # A positive mean in larger units lies near zero, which may be few widths away.
 JUMP = 2.0  # Times the largest earlier step, in a series,
 JUMP_SHARE = 0.3  # and this share of its level: a change of units that a wide range would hide.
-MANY = 30  # Independent rows, for their mean to follow the normal curve.
+MANY = 10  # Independent rows, for their mean to be near enough to the normal curve.
 REWRITTEN = 0.1  # The share of rows edited, from which the means of all rows are compared.
 
 
@@ -36,6 +36,7 @@ def shifts(
 ) -> Iterator[Shift]:
     """`arrived` is None where the new rows' values are not known."""
     shared = [name for name, own in after.items() if name in before and not own.is_lag]
+    is_beyond_new_rows = arrived is None or max(rows.edited, rows.before - rows.after) >= MANY
     for name in shared:
         old, new = before[name], after[name]
         if old.kind != new.kind:
@@ -50,7 +51,7 @@ def shifts(
         arrival, found = (arrived or {}).get(name), None
         if arrival and arrival.repeats:
             yield Shift(name, "frozen", True, {"arrival": arrival})
-        if rows.edited > REWRITTEN * rows.before or (arrived is None and not old.serial):
+        if rows.edited > REWRITTEN * rows.before or (is_beyond_new_rows and not old.serial):
             found = _in_all_rows(name, old, new, rows, len(shared))
         if arrival and not found:
             found = _in_new_rows(name, old, new, arrival, rows.before - old.gaps, len(shared))
@@ -59,10 +60,10 @@ def shifts(
             yield found or Shift(name, "range", beyond > FAR, {"widths": beyond})
 
 
-def narrowed(before: Mapping[str, Profile], after: Mapping[str, Profile]) -> bool:
-    """Tell whether some column has lost values that lay far outside the rest."""
+def narrowing(before: Mapping[str, Profile], after: Mapping[str, Profile]) -> float:
+    """Return the most by which any column's range shrank, in widths of its new range."""
     pairs = ((before[name], new) for name, new in after.items() if name in before and new.sd)
-    return any(old.high - old.low > (1 + FAR) * (new.high - new.low) for old, new in pairs)
+    return max(((old.high - old.low) / (new.high - new.low) - 1 for old, new in pairs), default=0)
 
 
 def _in_levels(name: str, old: Profile, new: Profile) -> Iterator[Shift]:

@@ -10,7 +10,7 @@ import numpy as np
 from regpipe.criteria import CRITERIA
 from regpipe.models import estimator_for, family
 from regpipe.runs.changes import row_matching
-from regpipe.runs.changes.column_shifts import REWRITTEN, narrowed, shifts
+from regpipe.runs.changes.column_shifts import FAR, REWRITTEN, narrowing, shifts
 from regpipe.runs.changes.drift import Move, moves
 from regpipe.runs.changes.new_row_errors import WORSE, Score
 from regpipe.runs.changes.significance import Overlap
@@ -22,6 +22,7 @@ from regpipe.templating import plain_text, statements
 
 WORDING = "runs/changes.txt.j2"
 SHRUNK = 0.2  # The share of its rows that the data must lose, on balance, to be flagged.
+ABSURD = 8.0  # Widths of a column's range, beyond the rest of it: a change of units, say.
 # Warnings that come and go as a figure passes a threshold, or that repeat what is told elsewhere.
 FICKLE = frozenset({
     "aicc", "boxcox", "disagreement", "dropped rows differ", "filled", "gaps", "imputed",
@@ -127,15 +128,21 @@ def compare(
 
 
 def _is_repair(old: Snapshot, new: Snapshot, matched: row_matching.Match | str) -> bool:
-    """Tell whether a minority of rows were edited or removed, and the model fits better for it."""
+    """Tell whether the model fits better since a few rows, or absurd ones, were edited or cut."""
     was, now = (snapshot.usual and snapshot.usual.rmse for snapshot in (old, new))
     if isinstance(matched, str) or not (was and now) or matched.cut_short:
         return False
     if not old.rows / 2 <= matched.unchanged < old.rows:
         return False
+    # Capping, filling or losing the largest values lowers the error too. So many rows count as
+    # repaired only if they lay absurdly far out.
+    widths, is_few = (
+        narrowing(old.columns, new.columns),
+        matched.unchanged >= (1 - REWRITTEN) * old.rows,
+    )
     # A window that rolls on removes rows too, so removal needs plainer signs than an edit.
-    is_plain = now * WORSE < was or narrowed(old.columns, new.columns)
-    return now < was and (is_plain or matched.edited > 0)
+    is_plain = now * WORSE < was or widths > FAR or matched.edited > 0
+    return now < was and (widths > ABSURD or (is_few and is_plain))
 
 
 def _is_series_going_on(old: Snapshot, new: Snapshot, rows: Overlap) -> bool:

@@ -9,8 +9,9 @@ from regpipe.models import OrderedLevels, PredictiveDistribution, Storable, Weig
 from regpipe.models.group_effects import GroupEffects
 from regpipe.models.losses import LOSSES
 from regpipe.runs.changes.dependence import Dependence, of_errors
+from regpipe.runs.changes.order import Order
 from regpipe.runs.changes.significance import FALSE_ALARMS
-from regpipe.runs.changes.stretches import SAMPLED, Order, Stretches, ends, stretches
+from regpipe.runs.changes.stretches import SAMPLED, Stretches, ends, stretches
 from regpipe.runs.store.stored_model import StoredModel
 from regpipe.sample.blocks import Block, Sample
 from regpipe.table import Array, Mask

@@ -7,7 +7,8 @@ import numpy as np
 
 from regpipe.formula.groups import Grouping
 from regpipe.runs.changes.dependence import design_effect, group_codes
-from regpipe.runs.changes.stretches import FEWEST, SAMPLED, Order, Stretches, stretches
+from regpipe.runs.changes.order import Order
+from regpipe.runs.changes.stretches import FEWEST, SAMPLED, Stretches, stretches
 from regpipe.sample.blocks import Block, Sample
 from regpipe.table import Array, Column, Kind, Table
 

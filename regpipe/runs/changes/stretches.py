@@ -5,13 +5,10 @@ varies far more than a test for independent rows allows. Its range in the past n
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import TypeAlias
 
 import numpy as np
 
-from regpipe.formula import Expression
-from regpipe.sample.blocks import Sample
 from regpipe.table import Array
 
 # For each of several numbers of consecutive rows: that number, and their lowest and highest mean.
@@ -19,33 +16,6 @@ Stretches: TypeAlias = Sequence[Sequence[float]]
 
 SAMPLED = 4_000
 FEWEST = 8  # Separate stretches, for their range to mean something.
-
-
-@dataclass(frozen=True, slots=True)
-class Order:
-    """The study's `time` and `group`. Without a time, rows keep the order of the file."""
-
-    time: Expression | None
-    group: Expression | None
-
-    @property
-    def columns(self) -> list[str]:
-        """The file's columns that place a row in its series. There are none without a time."""
-        keys = (self.time, self.group) if self.time else ()
-        return [name for key in keys if key for name in key.columns]
-
-    def of(self, sample: Sample) -> Sample:
-        if self.time is None:
-            return sample
-        keys = [sample.evaluate(key).values for key in (self.group, self.time) if key]
-        return sample.take(np.lexsort(keys))
-
-    def is_serial(self, values: Array) -> bool:
-        """Tell whether neighbours may be alike: there is a time, or they are plainly correlated."""
-        clipped = values.clip(*np.quantile(values, [0.05, 0.95]))  # An outlier would hide it.
-        centred = clipped - clipped.mean()
-        lagged, total = centred[1:] @ centred[:-1], centred @ centred
-        return bool(self.time or lagged * np.sqrt(len(values)) > 3 * total)
 
 
 def stretches(values: Array, rows: int, trim: float = 0.0) -> Stretches:

@@ -16,8 +16,8 @@ from regpipe.runs.changes.new_row_errors import (
     Score,
     residual_moments,
 )
+from regpipe.runs.changes.order import Order
 from regpipe.runs.changes.profiles import Profile, profiles
-from regpipe.runs.changes.stretches import Order
 from regpipe.runs.store.history import Run
 from regpipe.runs.store.plain_data import plain, restored
 from regpipe.runs.store.stored_model import can_store, signature, to_data
@@ -78,9 +78,9 @@ def read_row_hashes(run: Run, snapshot: Snapshot) -> row_matching.RowHashes | No
     return row_matching.RowHashes.from_bytes(run.read(ROWS), snapshot.rows)
 
 
-def take(result: StudyResult, also: str | None) -> Snapshot:
+def take(result: StudyResult, order: Order, also: str | None) -> Snapshot:
     """`also` is the signature of another model to keep, if it is among the candidates."""
-    sample, chosen, order = result.dataset.sample, result.chosen, order_of(result)
+    sample, chosen = result.dataset.sample, result.chosen
     lags = sample.lags.windows if sample.lags else ()
     models: dict[str, Mapping[str, Any]] = {}
     for model in [*filter(None, [chosen]), *(result.models if also else ())]:
@@ -104,19 +104,16 @@ def take(result: StudyResult, also: str | None) -> Snapshot:
     )
 
 
-def identify(result: StudyResult, snapshot: Snapshot) -> row_matching.RowHashes | None:
+def identify(
+    result: StudyResult, order: Order, snapshot: Snapshot
+) -> row_matching.RowHashes | None:
     sample = result.dataset.sample
     if sample.table.rows > row_matching.MAX_ROWS:
         return None
     key = sample.labels if result.study.spec.id else None
     # A revised or late row changes the lags of others, which are still the same rows.
     own = snapshot.columns.keys() - (sample.lags.windows if sample.lags else ())
-    return row_matching.identities(sample.table, sorted(own), key, order_of(result).columns)
-
-
-def order_of(result: StudyResult) -> Order:
-    folds, names = result.study.spec.folds, result.dataset.observed
-    return Order(names.get(folds.time or ""), names.get(folds.group or ""))
+    return row_matching.identities(sample.table, sorted(own), key, order.columns)
 
 
 def _groupings(result: StudyResult) -> list[Grouping]:
