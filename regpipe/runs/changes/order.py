@@ -62,5 +62,5 @@ def _is_one_a_period(days: Array) -> bool:
 def _counts(column: Column) -> bool:
     """Tell whether numbers go up in ones, as weeks do. They may start again now and then."""
     steps = np.diff(column.values)
-    rises, stays = np.count_nonzero(steps == 1), np.count_nonzero(steps == 0)
+    rises, stays = int((steps == 1).sum()), int((steps == 0).sum())
     return column.kind == "number" and rises >= max(FEWEST, 0.7 * (len(steps) - stays))
