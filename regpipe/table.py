@@ -71,6 +71,7 @@ class Table:
     unread: tuple[str, ...] = ()  # Columns of a large source that the study does not use.
     # The rest are by column, and matter only when the study uses that column.
     faults: Mapping[str, str] = field(default_factory=dict)
+    bad_rows: Mapping[str, Indices] = field(default_factory=dict)  # If a fault is theirs alone.
     warnings: Mapping[str, str] = field(default_factory=dict)
     # Values that look like codes for missing, each with the message that asks about it.
     missing_codes: Mapping[str, Mapping[float, str]] = field(default_factory=dict)

@@ -170,5 +170,10 @@ def _table(
         unread=tuple(c for c in scans[0].names if c not in finished and c != ROW_NAMES),
         faults={column: fault for scan in scans for column, fault in scan.faults.items()}
         | {column: result.fault for column, result in finished.items() if result.fault},
+        bad_rows={
+            column: result.bad_rows
+            for column, result in finished.items()
+            if result.bad_rows is not None and not any(column in scan.faults for scan in scans)
+        },
         warnings={column: " ".join(found) for column, found in warnings.items() if found},
     )

@@ -31,6 +31,7 @@ def with_test_file(
     other = read(
         in_notation(notation_of(study), source), study.folder, types_of(study, table), table.columns
     )
+    other = of_group(study, other)
     if faults := [other.faults[name] for name in needed if name in other.faults]:
         raise InputError(*faults)
     if absent := [f"'{name}'" for name in needed if name not in other.columns]:
@@ -38,7 +39,6 @@ def with_test_file(
             f"{other.name} has no {listing(absent, last='or')}. Test rows need every column that "
             "the models use, the response too. For rows without it, write `predict`."
         )
-    other = of_group(study, other)
     below = conformed(other, table.columns, table.columns).columns
     for name in (name for name in needed if name in response):
         known = table.columns[name].levels

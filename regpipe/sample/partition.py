@@ -32,7 +32,11 @@ def take(table: Table, rows: Indices, named: Collection[str] = ()) -> Table:
 
     columns = {name: cut(column) for name, column in table.columns.items()}
     names = table.row_names and cut(table.row_names)
-    return replace(table, rows=len(rows), columns=columns, row_names=names)
+    clean = [name for name, bad in table.bad_rows.items() if not np.isin(rows, bad).any()]
+    faults = {name: fault for name, fault in table.faults.items() if name not in clean}
+    return replace(
+        table, rows=len(rows), columns=columns, row_names=names, faults=faults, bad_rows={}
+    )
 
 
 def row_numbers(rows: Indices) -> Column:
@@ -53,6 +57,7 @@ def without_unused(column: Column, named: Collection[str] = ()) -> Column:
 
 def of_group(study: Study, table: Table) -> Table:
     """Return the rows of a further file that are of the study's group, if the file says."""
-    if study.part is None or (column := table.columns.get(study.spec.by or "")) is None:
+    by = study.spec.by or ""
+    if study.part is None or by in table.faults or (column := table.columns.get(by)) is None:
         return table
     return take(table, rows_by_value(column).get(study.part, np.arange(0)))

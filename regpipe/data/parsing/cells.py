@@ -22,11 +22,10 @@ _PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 
 @dataclass(frozen=True, slots=True)
 class BadCells:
-    """The first cell of a batch that could not be read, and how many there are."""
+    """The cells of a batch that could not be read."""
 
-    row: int
-    text: str
-    count: int
+    rows: Indices
+    text: str  # Of `rows[0]`.
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,7 +65,7 @@ def _too_long(values: Array) -> bool:
 
 
 def _all_bad(cells: Cells) -> Chunk:
-    bad = BadCells(int(mask(cells.is_valid()).argmax()), f"<{cells.type}>", len(cells))
+    bad = BadCells(np.flatnonzero(mask(cells.is_valid())), f"<{cells.type}>")
     counts = Counter(whole=len(cells))
     return Chunk(np.full(len(cells), np.nan), counts, Notation("number"), bad=bad)
 
@@ -110,8 +109,9 @@ def _without_missing_codes(chunk: Chunk, rules: Rules) -> Chunk:
         values = np.where(np.isin(values, [*codes, *map(single_precision, codes)]), np.nan, values)
     infinite = np.isinf(values)
     if infinite.any():
-        row = int(infinite.argmax())
-        bad = bad or BadCells(row, "Inf" if values[row] > 0 else "-Inf", int(infinite.sum()))
+        rows = np.flatnonzero(infinite)
+        own = BadCells(rows, "Inf" if values[rows[0]] > 0 else "-Inf")
+        bad = replace(bad, rows=np.r_[bad.rows, rows]) if bad else own
         values = np.where(infinite, np.nan, values)
     return replace(chunk, values=values, bad=bad)
 
@@ -197,7 +197,7 @@ def _parse_words(cells: Cells, rules: Rules, notation: Notation | None, stored: 
 def _bad_cells(words: Cells, codes: Indices, unread: Mask) -> BadCells | None:
     if not unread.any() or not len(rows := np.flatnonzero(np.append(unread, False)[codes])):
         return None
-    return BadCells(int(rows[0]), words[codes[rows[0]]].as_py(), len(rows))
+    return BadCells(rows, words[codes[rows[0]]].as_py())
 
 
 def _levels(words: Cells, rules: Rules) -> tuple[Cells, Array]:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -26,6 +26,7 @@ class ParsedColumn:
     fault: str | None
     warning: str | None
     notes: tuple[str, ...]  # Phrases that are true of this column.
+    bad_rows: Indices | None = None  # Those that cannot be read, if they are its only fault.
 
 
 class LevelIndex:
@@ -65,17 +66,17 @@ class ColumnBuilder:
         self.levels = LevelIndex()
         self.ordered = rules[0].ordered
         self.first_bad: tuple[str, BadCells, Notation] | None = None
-        self.bad_count = 0
+        self.bad_rows: list[Indices] = []
 
     def add(self, chunk: Chunk, file: int, name: str, batch: Batch, rows_before: int) -> None:
         self.file_counts[file] += chunk.counts
         self.guesses.append((file, chunk.counts, chunk.notation))
         self.ordered |= chunk.ordered
         if bad := chunk.bad:
-            line = f":{batch.lines[bad.row]}" if batch.lines else ""
-            where = f"{name}{line} (row {rows_before + bad.row + 1})"
+            self.bad_rows.append(rows_before + bad.rows)
+            line = f":{batch.lines[int(bad.rows[0])]}" if batch.lines else ""
+            where = f"{name}{line} (row {rows_before + bad.rows[0] + 1})"
             self.first_bad = self.first_bad or (where, bad, chunk.notation)
-            self.bad_count += bad.count
         values = chunk.values
         if len(self.levels.distinct) > MOST_LEVELS:
             values = np.full(len(values), np.nan)
@@ -97,21 +98,25 @@ class ColumnBuilder:
         )
 
     def finish(self, notations: list[Notation]) -> ParsedColumn:
+        done = self._finish(notations)
+        if not self.first_bad:
+            return done
+        rows = np.concatenate(self.bad_rows)
+        fault = column_warnings.bad_cell(self.name, *self.first_bad, len(rows), self.rules[0])
+        return replace(done, fault=fault, bad_rows=None if done.fault else rows)
+
+    def _finish(self, notations: list[Notation]) -> ParsedColumn:
         name, rules, kind = self.name, self.rules[0], notations[0].kind
-        counts = sum(self.file_counts, Counter[str]())
-        first = self.first_bad
-        fault = first and column_warnings.bad_cell(name, *first, self.bad_count, rules)
+        counts, fault = sum(self.file_counts, Counter[str]()), None
         if kind == "factor":
             declared = rules.kind or rules.text or rules.row_names or counts["level"]
             if counts["long"] and not (declared or counts["word"]):
-                fault = fault or column_warnings.long_numbers(name)
+                fault = column_warnings.long_numbers(name)
             return self._factor(fault, stored=bool(counts["level"]))
         column = Column(self.store.finish(), kind)
         if kind == "number" and not rules.kind:
-            fault = (
-                fault
-                or column_warnings.mixed_units(name, counts)
-                or column_warnings.unclear_times(name, counts)
+            fault = column_warnings.mixed_units(name, counts) or column_warnings.unclear_times(
+                name, counts
             )
         pairs = zip(notations, self.file_counts, strict=True)
         notes = (phrase for pair in pairs for phrase in column_warnings.notation_notes(*pair))
