@@ -10,7 +10,8 @@ from functools import cached_property
 import numpy as np
 
 from regpipe.errors import Faults, InputError, located
-from regpipe.formula.syntax import Literal, walk
+from regpipe.formula.syntax import Literal, Node, names_in, walk
+from regpipe.formula.time_series import has_lags
 from regpipe.planning.loading import read_data
 from regpipe.planning.parsed import ParsedStudy, check_names, parse_study
 from regpipe.sample.blocks import Sample
@@ -27,7 +28,8 @@ FEWER_RESAMPLES = 40
 @dataclass(frozen=True, eq=False)
 class Split:
     study: Study
-    table: Table
+    source: Table  # As it was read.
+    table: Table  # With the column of `by`, if that is derived.
     column: str
     written: ParsedStudy
     rows: Mapping[str, Indices]  # By each group's value.
@@ -41,6 +43,7 @@ class Split:
         if len(self.rows) > FEW_GROUPS and "resamples" not in stability.model_fields_set:
             stability = stability.model_copy(update={"resamples": FEWER_RESAMPLES})
         own = {"title": f"{spec.title or self.study.name}: {label}", "stability": stability}
+        own["derive"] = {name: text for name, text in spec.derive.items() if name != self.column}
         return replace(self.study, spec=spec.model_copy(update=own), part=value)
 
     def table_of(self, value: str) -> Table:
@@ -76,8 +79,10 @@ def split(study: Study, table: Table | None = None) -> Split:
     if table is None or faults.found:
         raise InputError(*faults.found)
     with located(study.where("by")):
+        source, table = table, _with_derived(study, name, written, table)
         rows = rows_by_value(_column(study, name, table))
-    whole = Split(study, table, name, written, rows, table.rows - sum(map(len, rows.values())))
+    without_value = table.rows - sum(map(len, rows.values()))
+    whole = Split(study, source, table, name, written, rows, without_value)
     if written.condition is None:
         return whole
     kept = {v: own for v, own in rows.items() if _passes(whole, take(table, own))}
@@ -86,12 +91,32 @@ def split(study: Study, table: Table | None = None) -> Split:
     return replace(whole, rows=kept, filtered_out=tuple(v for v in rows if v not in kept))
 
 
-def _column(study: Study, name: str, table: Table) -> Column:
-    if name in study.spec.derive:
+def _with_derived(study: Study, name: str, written: ParsedStudy, table: Table) -> Table:
+    """Add the column if it is derived. It alone is worked out from all the rows."""
+    if name not in written.derived:
+        return table
+    if name in table.columns:
         raise InputError(
-            f"'{name}' is derived, and `derive` works within each group. Name a column of the "
-            "data file, or store this one there."
+            f"'{name}' is both in the data and under `derive`, so a new row's would be ambiguous. "
+            "Give the derived one another name."
         )
+    steps, needed = list[tuple[str, Node]](), {name}
+    for own, node in reversed(written.derived.items()):
+        if node and own in needed:
+            steps.insert(0, (own, node))
+            needed = (needed - {own}) | {*names_in(node)}
+    if faults := [fault for own, fault in table.faults.items() if own in needed]:
+        raise InputError(*faults)
+    variables = Variables(Sample(table))
+    for own, node in steps:
+        if has_lags(node):
+            raise InputError(f"'{name}' rests on a lag, and lags are taken within each group.")
+        variables.derive(own, node, study.spec.columns.get(own))
+    column = variables.sample.evaluate(variables.names[name])
+    return replace(table, columns={**table.columns, name: column})
+
+
+def _column(study: Study, name: str, table: Table) -> Column:
     for place in (place for place, other in study.spec.structure.items() if other == name):
         raise InputError(
             f"'{name}' has one value in each group, so `{place[0]}` cannot use it. Keep `by` for a "
@@ -118,8 +143,8 @@ def _passes(whole: Split, part: Table) -> bool:
     variables, written = Variables(Sample(part)), whole.written
     for name, node in written.derived.items():
         with suppress(InputError):
-            assert node is not None
-            variables.derive(name, node, whole.study.spec.columns.get(name))
+            if node and name != whole.column:
+                variables.derive(name, node, whole.study.spec.columns.get(name))
     with suppress(InputError):
         assert written.condition is not None
         met = variables.sample.evaluate(variables.compile(written.condition))

@@ -76,7 +76,7 @@ class Fitted:
         from regpipe.planning.loading import load
 
         # Only fetching it tells whether it has changed.
-        self.table = (split(self.study) if self.study.spec.by else load(self.study)[0]).table
+        self.table = split(self.study).source if self.study.spec.by else load(self.study)[0].table
         return inputs.model_copy(update={"data": self.table.sha256})
 
     @cached_property

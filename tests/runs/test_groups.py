@@ -5,9 +5,11 @@ import io
 import json
 import shutil
 from pathlib import Path
+from threading import Event, Timer
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 import yaml
 from typer.testing import CliRunner
@@ -168,6 +170,55 @@ def test_a_group_that_fails_its_checks_is_scored_by_its_last_good_run():
     assert run(checks=checks).exit_code == 0
 
 
+def test_a_cell_that_cannot_be_read_fails_only_its_own_group():
+    data = rows().astype({"x": str})
+    run(data)
+    data.loc[45, "x"] = "1.O"
+    outcome = run(data)
+    assert [group["status"] == "Failed" for group in outcome.results["groups"]] == [0, 1, 0]
+    assert "(row 46): column 'x' has '1.O'" in outcome.problems[0]
+    assert runs() == {"Chicago": 1, "Denver": 1, "New-York": 1}
+    data.loc[100, "x"] = "Inf"
+    assert [group["exit_code"] for group in run(data).results["groups"]] == [0, 2, 2]
+    data.loc[[0, 1], "x"] = ["$1", "2%"]  # A fault of the whole column must not hide behind those.
+    assert [group["exit_code"] for group in run(data).results["groups"]] == [2, 2, 2]
+
+
+def test_a_derived_column_is_worked_out_from_all_rows_and_splits_them():
+    derive = {"mid": "median(w)", "side": 'ifelse(w > mid, "high", "low")', "z": "w - mean(w)"}
+    keys = {"by": "side", "models": {"m": "y ~ x + z"}, "filter": 'side != "none"'}
+    derived = run(rows(), derive=derive, **keys).results
+    assert [(g["name"], g["rows_used"]) for g in derived["groups"]] == [("high", 60), ("low", 60)]
+    found = regpipe.load_model("reports/s").predict({"side": ["low", "high"], "x": 1, "w": 1})
+    stored = rows().assign(side=lambda d: np.where(d.w > d.w.median(), "high", "low"))
+    assert run(stored, derive={"z": derive["z"]}, **keys).results["across"] == derived["across"]
+    assert found.fit.nunique() == 2
+
+
+@pytest.mark.parametrize("convert", [pl.from_pandas, lambda data: pl.from_pandas(data).to_arrow()])
+def test_polars_and_arrow_tables_are_split_and_routed(convert):
+    data, keys = rows().sample(frac=1, random_state=1), {"by": "city", "stability": "off"}
+    own, pandas = (regpipe.compare(d, ["y ~ x"], **keys) for d in (convert(data), data))
+    pd.testing.assert_frame_equal(own.coefficients, pandas.coefficients)
+    assert list(own["Denver"].best.diagnostics.index) == list(np.flatnonzero(data.city == "Denver"))
+    assert list(own.predict(convert(data[:9])).fit) == list(pandas.predict(data[:9]).fit)
+
+
+def test_watching_reruns_the_group_that_was_edited(monkeypatch):
+    monkeypatch.setattr("regpipe.runs.watching.INTERVAL", 0.02)
+    run(rows())
+    rounds = regpipe.watch("s.yaml", formats=["json"], stop=(stop := Event()))
+    (guard := Timer(60, stop.set)).start()
+    try:
+        assert next(rounds)[0].skipped
+        rows().drop(index=50).to_csv("d.csv", index=False)
+        assert next(rounds)[0].results["data"]["rows_used"] == 119
+    finally:
+        guard.cancel()
+        rounds.close()
+    assert runs() == {"Chicago": 1, "Denver": 2, "New-York": 1}
+
+
 def test_one_groups_model_scores_no_other_group():
     run(rows())
     found = predicted(cli("predict", "reports/s/Chicago", "new.csv"))
@@ -196,7 +247,8 @@ def test_removing_by_and_putting_it_back():
     ("keys", "message"),
     [
         ({"by": "cty"}, "Did you mean 'city'"),
-        ({"by": "big", "derive": {"big": "x > 1"}}, "is derived"),
+        ({"by": "city", "derive": {"city": "x > 1"}}, "another name"),
+        ({"by": "up", "derive": {"last": "lag(x)", "up": "x > last"}}, "rests on a lag"),
         ({"by": "city", "group": "city"}, "one value in each group"),
         ({"by": "x"}, "the limit is 50 groups"),
     ],
