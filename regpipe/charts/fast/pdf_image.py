@@ -5,6 +5,7 @@ it sets whole lines, in the same embedded fonts as the rest of the document.
 """
 
 from dataclasses import dataclass
+from functools import cache
 from hashlib import sha256
 from typing import Any, TypeAlias
 
@@ -42,15 +43,16 @@ class SceneImage:
         stream.transform(a=width / scene.width, d=height / scene.height)
         stream.stream.append(f"1 0 0 1 0 {-scene.top} cm 1 j")
         for mark in scene.marks:
-            with stream.stacked():
-                if isinstance(mark, Shape):
-                    _draw_shape(stream, mark)
-                elif isinstance(mark, Text):
-                    self._draw_text(stream, mark, style)
-                else:
-                    box = mark.box
-                    stream.transform(a=box.width, d=-box.height, e=box.left, f=box.bottom)
-                    stream.draw_x_object(stream.add_image(_Bitmap(mark), False, 1))
+            stream.push_state()
+            if isinstance(mark, Shape):
+                _draw_shape(stream, mark)
+            elif isinstance(mark, Text):
+                self._draw_text(stream, mark, style)
+            else:
+                box = mark.box
+                stream.transform(a=box.width, d=-box.height, e=box.left, f=box.bottom)
+                stream.draw_x_object(stream.add_image(_Bitmap(mark), False, 1))
+            stream.pop_state()
 
     def _draw_text(self, stream: Any, word: Text, style: Any) -> None:
         key = word.text, word.bold
@@ -101,13 +103,22 @@ def _draw_shape(stream: Any, shape: Shape) -> None:
         _set_colour(stream, shape.fill, stroke=False)
     if shape.stroke:
         _set_colour(stream, shape.stroke, stroke=True)
-        dashes = " ".join(f"{length:.2f}" for length in shape.dashes)
-        add(f"{shape.width:.2f} w {_CAPS[shape.cap]} J [{dashes}] 0 d")
-    add(" ".join(np.where(starts, "%g %g m", "%g %g l").tolist()) % tuple(points.ravel().tolist()))
+        dashes = " ".join(f"{10 * length:.1f}" for length in shape.dashes)
+        add(f"{10 * shape.width:.1f} w {_CAPS[shape.cap]} J [{dashes}] 0 d")
+    add(b".1 0 0 .1 0 0 cm")
+    # Whole tenths of a point are written much faster than decimals.
+    tenths = np.rint(10 * points).astype(int).ravel().tolist()
+    add(b" ".join([b"%d %d m" if start else b"%d %d l" for start in starts.tolist()]) % (*tenths,))
     add("S" if not shape.fill else "B" if shape.stroke else "f")
 
 
 def _set_colour(stream: Any, colour: str, *, stroke: bool) -> None:
+    alpha, operator = _colour(colour, stroke)
+    stream.set_alpha(alpha, stroke)
+    stream.stream.append(operator)
+
+
+@cache
+def _colour(colour: str, stroke: bool) -> tuple[float, bytes]:
     red, green, blue, alpha = (byte / 255 for byte in bytes.fromhex(colour[1:].ljust(8, "f")))
-    stream.set_alpha(round(alpha, 2), stroke)
-    stream.stream.append(f"{red:.3f} {green:.3f} {blue:.3f} {'RG' if stroke else 'rg'}")
+    return round(alpha, 2), b"%.3f %.3f %.3f %s" % (red, green, blue, b"RG" if stroke else b"rg")

@@ -48,7 +48,8 @@ def to_pdf(
 ) -> bytes:
     """Render a tagged PDF, with arguments as for `to_html`. Without Pango, raise RegpipeError."""
     writer = PdfWriter()
-    return writer.print(_page(report, template, context, partial(_as_strips, writer), paged=True))
+    page = _page(report, template, context, partial(_as_strips, writer), paged=True)
+    return writer.print(page, is_standard=template is None)
 
 
 def to_docx(
@@ -132,9 +133,10 @@ def _page(
 
 def _variables(report: Report, context: Mapping[str, object] | None, paged: bool) -> Data:
     numbers, letters = map(str, count(1)), iter(ascii_uppercase)
+    keys = [key for key, own in report.sections.items() if not (paged and own.get("screen_only"))]
     sections = []
-    for key in report.sections:
-        appendix, numbered = key in APPENDICES, key != "answer" and len(report.sections) > 1
+    for key in keys:
+        appendix, numbered = key in APPENDICES, key != "answer" and len(keys) > 1
         number = next(letters if appendix else numbers) if numbered else ""
         sections.append({"key": key, "number": number, "appendix": appendix})
     byline = [report.front[key] for key in ("author", "course", "date") if report.front[key]]

@@ -1,5 +1,6 @@
 """Turn a page and its charts into a PDF with WeasyPrint."""
 
+import gc
 import io
 import os
 import re
@@ -36,19 +37,35 @@ class PdfWriter:
         self._scenes[address] = scene
         return address
 
-    def print(self, page: str) -> bytes:
+    def print(self, page: str, is_standard: bool = False) -> bytes:
+        """`is_standard` says that no template of the user's had a part in the page."""
         from regpipe.charts.fast.pdf_image import SceneImage, TextCache
         from regpipe.report.render.fontconfig import font_configuration
+        from regpipe.report.render.shortcuts import StandardPage, compress
 
         # WeasyPrint looks in its cache of images before it fetches an address.
         texts: TextCache = {}
         images = {address: SceneImage(scene, texts) for address, scene in self._scenes.items()}
         fetcher = self._weasyprint.URLFetcher(allowed_protocols={"data"})
-        document = self._weasyprint.HTML(string=_without_last_spaces(page), url_fetcher=fetcher)
+        parse = StandardPage if is_standard else self._weasyprint.HTML
         # Where HarfBuzz cannot subset fonts, fontTools does, and stamps them with the time.
-        with _environment(SOURCE_DATE_EPOCH="0"), font_configuration() as fonts:
-            pdf: bytes = document.write_pdf(pdf_variant="pdf/ua-1", cache=images, font_config=fonts)
+        with _environment(SOURCE_DATE_EPOCH="0"), font_configuration() as fonts, _gc_paused():
+            pdf: bytes = parse(string=_without_last_spaces(page), url_fetcher=fetcher).write_pdf(
+                finisher=compress, pdf_variant="pdf/ua-1", cache=images, font_config=fonts
+            )
         return pdf
+
+
+@contextmanager
+def _gc_paused() -> Iterator[None]:
+    """The boxes live until the end, and searching them for garbage takes a quarter of the time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def _without_last_spaces(page: str) -> str:

@@ -292,3 +292,9 @@ def test_no_word_is_stranded_where_a_line_is_just_full(end):
     ]
     assert len(lines) > 55
     assert "one" not in map(str.strip, lines)
+
+
+def test_the_shortcuts_of_a_standard_page_change_no_byte(report, pdf, monkeypatch):
+    print_page = PdfWriter.print
+    monkeypatch.setattr(PdfWriter, "print", lambda self, page, **_: print_page(self, page))
+    assert to_pdf(report) == pdf
