@@ -58,6 +58,9 @@ def record(
         from regpipe.runs.changes.changes_section import section
 
         told = section(changes, failed, notes, history, number, snapshot)
+        if told:  # What an edit of the study changed is of no use to the reader of a paper copy.
+            has_new_data = baseline and baseline.record.inputs.data != inputs.data
+            told["screen_only"] = not (failed or has_new_data)
         outputs, failure = render(result, formats, told)
         notes = [*notes, *author_texts.flaws(result.study)]
     state = {SNAPSHOT: snapshot.to_bytes()} | ({ROWS: identities.to_bytes()} if identities else {})

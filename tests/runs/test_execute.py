@@ -4,6 +4,7 @@ import shutil
 import subprocess
 import sys
 import threading
+import zipfile
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
@@ -225,3 +226,16 @@ def test_an_unchanged_rerun_imports_nothing_slow(project):
     done = subprocess.run(arguments, cwd=project.folder, capture_output=True, text=True)
     assert "Unchanged since run 1" in done.stdout
     assert done.stdout.endswith("imported []\n")
+
+
+def test_paper_shows_the_changes_only_after_new_data_or_a_failed_check(tmp_path):
+    def shown(*data, **keys):
+        folder = project.run(*data, formats=("html", "docx"), **keys).folder
+        word = zipfile.ZipFile(folder / "report.docx").read("word/document.xml").decode()
+        return ["Since the last run" in own for own in ((folder / "report.html").read_text(), word)]
+
+    project = Project(tmp_path)
+    project.run(week(1), report={"sections": ["changes", "ranking"]})
+    assert shown(models={"price": "sales ~ price"}) == [True, False]
+    assert shown(checks={"min_rows": 100}) == [True, True]
+    assert shown(weeks(2)) == [True, True]
