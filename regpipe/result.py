@@ -1,7 +1,8 @@
 """Everything that running a study found. Reports, history and the API read only this."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from copy import copy
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -119,6 +120,14 @@ class StudyResult:
     @property
     def best(self) -> ModelResult | None:
         return next(iter(self.ranked), None)
+
+    def reworded(self, study: Study) -> "StudyResult":
+        """Return the result of a study with the same `analysis`, with all that is worked out."""
+        # Planning may have set the group.
+        spec = study.spec.model_copy(update={"group": self.study.spec.group})
+        result = copy(self)
+        object.__setattr__(result, "plan", replace(self.plan, study=replace(study, spec=spec)))
+        return result
 
     @cached_property
     def quantiles(self) -> dict[float, list[RankedModel]]:

@@ -10,6 +10,7 @@ from regpipe.planning.plan import Plan, plan
 from regpipe.report import author_texts
 from regpipe.report.render.jinja import Template, check_template
 from regpipe.runs import documents
+from regpipe.runs.memory import Memory
 from regpipe.study.author_files import template_file
 from regpipe.study.pipeline import Job
 from regpipe.study.study import Study
@@ -43,7 +44,7 @@ def examine_groups(parts: Split) -> tuple[dict[str, Plan], list[str]]:
 
 def examine_document(job: Job) -> dict[str, Plan]:
     """Check a document, and return its studies' plans. They are run, since it names results."""
-    memory = documents.Memory()
+    memory = Memory()
     documents.assembled(documents.load(job, memory), memory)
     return {name: fitted.offers.result.plan for name, fitted in memory.studies.items()}
 

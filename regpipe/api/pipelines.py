@@ -4,17 +4,17 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from threading import Event
-from typing import get_args
+from typing import TYPE_CHECKING, get_args
 
-import pandas as pd
-
-from regpipe.api import AnyPath
-from regpipe.api.sources import paths
+from regpipe.api import AnyPath, paths
 from regpipe.errors import RegpipeError, require_known
 from regpipe.runs import accepting, batch, review, scheduling, watching
 from regpipe.runs.execute import Outcome
 from regpipe.runs.store.history import Damaged
 from regpipe.study.pipeline import Format, Pipeline, formats_of, load_pipeline
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 def run_pipeline(
@@ -31,8 +31,9 @@ def run_pipeline(
     One study's error does not stop the others, so it is returned in place of an outcome.
     """
     pipeline = _pipeline(file, out, formats, data, allow)
-    if cluster is None:  # Starting processes here would rerun a script that has no main guard.
-        return {job.label: outcome for job, outcome in batch.run_pipeline(pipeline, force)}
+    if cluster is None:
+        with batch.spawned_workers(pipeline) as pool:
+            return {job.label: own for job, own in batch.run_pipeline(pipeline, force, pool)}
     with batch.workers(pipeline, cluster) as pool:
         done = list(batch.run_pipeline(pipeline.absolute(), force, pool))
     jobs = [*pipeline.jobs, *(job for job, _ in done[len(pipeline.jobs) :])]  # Labelled as given.
@@ -51,8 +52,10 @@ def watch(
     return watching.watch(Path(file), lambda: _pipeline(file, out, formats, data, allow), stop)
 
 
-def history(target: AnyPath, out: AnyPath | None = None) -> pd.DataFrame:
+def history(target: AnyPath, out: AnyPath | None = None) -> "pd.DataFrame":
     """List the past runs of a study file, a pipeline file or an output folder."""
+    import pandas as pd
+
     rows = [
         {"folder": str(folder), "run": run.run, "damage": run.what}
         if isinstance(run, Damaged)
@@ -76,8 +79,10 @@ def history(target: AnyPath, out: AnyPath | None = None) -> pd.DataFrame:
 
 def diff(
     target: AnyPath, before: int | None = None, after: int | None = None, out: AnyPath | None = None
-) -> tuple[pd.DataFrame, pd.DataFrame]:
+) -> "tuple[pd.DataFrame, pd.DataFrame]":
     """Compare two runs, by default the last two. Return the findings and coefficients' moves."""
+    import pandas as pd
+
     findings, moves = [], []
     for folder in _folders(target, out):
         if changes := review.diff(folder, before, after):
@@ -92,11 +97,13 @@ def diff(
     )
 
 
-def accept(target: AnyPath = "pipeline.yaml", out: AnyPath | None = None) -> pd.DataFrame:
+def accept(target: AnyPath = "pipeline.yaml", out: AnyPath | None = None) -> "pd.DataFrame":
     """Make each latest run that failed a check the one to compare with. Return a row for each.
 
     For a pipeline, also stop expecting the files that are gone. Their rows have no `run`.
     """
+    import pandas as pd
+
     done = accepting.accept(Path(target), Path(out) if out else None)
     rows = [(str(entry.folder), entry.run, entry.failed) for entry in done]
     return pd.DataFrame(rows, columns=["folder", "run", "failed"]).astype({"run": "Int64"})

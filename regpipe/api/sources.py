@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import fields
-from pathlib import Path
 from typing import Any, Protocol, TypeAlias
 
 import numpy as np
@@ -27,12 +26,6 @@ class ArrowStream(Protocol):
 
 Data: TypeAlias = pd.DataFrame | ArrowStream | AnyPath
 NewRows: TypeAlias = Data | Mapping[str, Any] | Sequence[Mapping[str, Any]]
-
-
-def paths(given: Sequence[AnyPath] | AnyPath) -> tuple[Path, ...]:
-    """Return absolute paths. One path counts as a list of one, and not as its letters."""
-    several = [given] if isinstance(given, str | os.PathLike) else given
-    return tuple(Path(path).absolute() for path in several)
 
 
 def holds_rows(given: object) -> bool:

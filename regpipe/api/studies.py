@@ -9,7 +9,7 @@ from typing import Any, TypeAlias, overload
 import pandas as pd
 
 from regpipe import runner
-from regpipe.api import AnyPath, checking
+from regpipe.api import AnyPath, checking, paths
 from regpipe.api.group_predicting import only_study, refit_files, refit_groups
 from regpipe.api.group_results import GroupResults
 from regpipe.api.predicting import checked_run
@@ -20,7 +20,6 @@ from regpipe.api.sources import (
     holds_rows,
     in_memory,
     index_of,
-    paths,
     records_of,
     table_of,
     type_name,

@@ -19,8 +19,10 @@ from regpipe.cli.terminal import say, show_table
 from regpipe.errors import InputError, suggestion
 from regpipe.formatting import fixed, number
 from regpipe.runs import accepting, review, scheduling, watching
+from regpipe.runs.execute import Outcome
 from regpipe.runs.rerun_checks import COMPARING
 from regpipe.runs.store.history import Damaged
+from regpipe.runs.tasks import Result
 from regpipe.study.pipeline import DEFAULT_OUT, load_pipeline
 
 File = Annotated[Path | None, typer.Argument(help="A study or a pipeline. Default: pipeline.yaml.")]
@@ -116,13 +118,25 @@ def watch(
     rounds = watching.watch(
         path, lambda: load_pipeline(path, out, allow or ()).overridden(chosen, data)
     )
+    previous = list[Result]()
     try:
         for results in rounds:
             for result in results:
-                show_outcome(result)
+                if isinstance(result, Outcome) and any(_completes(result, p) for p in previous):
+                    say(f"Wrote the other formats in {result.folder}")
+                else:
+                    show_outcome(result)
+            previous = results
             say("Watching for changes. Ctrl-C stops.", "dim", stderr=True)
     except KeyboardInterrupt:
         return
+
+
+def _completes(run: Outcome, page: Result) -> bool:
+    """Tell whether a run has nothing to say that was not said when its page was renewed."""
+    if not isinstance(page, Outcome) or not page.pending or run.pending:
+        return False
+    return all(getattr(run, k) == getattr(page, k) for k in ("results", "problems", "notes"))
 
 
 def schedule(

@@ -7,8 +7,10 @@ from functools import partial
 from importlib import import_module
 from typing import TYPE_CHECKING, TypeAlias
 
+from regpipe import forks
 from regpipe.errors import RegpipeError
 from regpipe.forks import Fork
+from regpipe.report import kept_charts
 from regpipe.study.pipeline import Format
 
 if TYPE_CHECKING:
@@ -31,7 +33,7 @@ def loaded_ahead(formats: Collection[Format]) -> Iterator[None]:
     if not has_pages(formats):
         yield
         return
-    with Fork(_write, partial(_load, formats)) as fork:
+    with Fork(_write, partial(load, formats)) as fork:
         token = _ready.set(fork)
         try:
             yield
@@ -39,7 +41,8 @@ def loaded_ahead(formats: Collection[Format]) -> Iterator[None]:
             _ready.reset(token)
 
 
-def _load(formats: Collection[Format]) -> None:
+def load(formats: Collection[Format]) -> None:
+    """Import and set up what these formats need."""
     from regpipe.report.render import environment, pdf
 
     for module in ("report.render.pages", "charts.fast.layout", "charts.fast.paint"):
@@ -47,7 +50,7 @@ def _load(formats: Collection[Format]) -> None:
     environment.standard()
     if "pdf" in formats:
         with suppress(RegpipeError):
-            pdf.PdfWriter()
+            pdf.PdfWriter().print("<p>.")  # Much of it loads only when first used.
 
 
 def render_report(
@@ -57,8 +60,10 @@ def render_report(
     context: "Data | None" = None,
 ) -> Written:
     """Return the files of a study's report or of a document, and why there is no PDF, if so."""
-    fork = _ready.get()
-    return (fork.result if fork else _write)(report, formats, template, context)
+    kept_charts.reuse(report)
+    if (fork := _ready.get()) and fork.is_running:
+        return fork.result(report, formats, template, context, True)
+    return _write(report, formats, template, context)
 
 
 def _write(
@@ -66,24 +71,42 @@ def _write(
     formats: Collection[Format],
     template: "Template | None",
     context: "Data | None",
+    may_fork: bool = False,
 ) -> Written:
-    from regpipe.report.render.pages import to_docx, to_html, to_pdf, to_tables
+    """With `may_fork`, the other formats are written while the PDF is."""
+    from regpipe.report.render.pages import to_pdf
 
-    files, failure = dict[str, bytes](), None
-    if "pdf" in formats:
+    def beside_pdf() -> dict[str, bytes]:
+        report.front["pdf"] = "report.pdf"
+        return _all_but_pdf(report, formats, template, context)
+
+    if "pdf" not in formats:
+        return _all_but_pdf(report, formats, template, context), None
+    with forks.allowed(may_fork and has_pages({*formats} - {"pdf"})), Fork(beside_pdf) as others:
         try:
-            files["report.pdf"] = to_pdf(report, template, context)
-            report.front["pdf"] = "report.pdf"
+            pdf = to_pdf(report, template, context)
         except RegpipeError as error:
             if type(error) is not RegpipeError:  # A faulty template would fail the page too.
                 raise
-            failure = error
-    if "html" in formats or failure:
+            return _all_but_pdf(report, {*formats, "html"}, template, context), error
+        return {"report.pdf": pdf} | others.result(), None
+
+
+def _all_but_pdf(
+    report: "Report",
+    formats: Collection[Format],
+    template: "Template | None",
+    context: "Data | None",
+) -> dict[str, bytes]:
+    from regpipe.report.render.pages import to_docx, to_html, to_tables
+
+    files = dict[str, bytes]()
+    if "html" in formats:
         files["report.html"] = to_html(report, template, context).encode()
     if "docx" in formats:
         files["report.docx"] = to_docx(report, template, context)
     tables = to_tables(report, template, context) if set(formats) & {*_TABLES, "xlsx"} else {}
-    return files | _exports(report, tables, formats), failure
+    return files | _exports(report, tables, formats)
 
 
 def _exports(

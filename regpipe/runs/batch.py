@@ -8,10 +8,13 @@ from functools import partial
 from pathlib import Path
 
 from regpipe.planning.faults import checked
-from regpipe.runs.documents import Memory, execute_document
-from regpipe.runs.execute import Outcome, execute, explained
+from regpipe.report import kept_charts
+from regpipe.runs.documents import execute_document
+from regpipe.runs.execute import QUICK, Outcome, execute, explained, renew_page
 from regpipe.runs.groups.running import execute_groups
+from regpipe.runs.head_start import load_ahead
 from regpipe.runs.index.writing import write_indexes
+from regpipe.runs.memory import Fitted, Memory
 from regpipe.runs.store.folder import locate
 from regpipe.runs.store.history import HISTORY
 from regpipe.runs.store.vanished import remember, vanished
@@ -29,7 +32,7 @@ def run_pipeline(
     """Yield each job with its outcome or error, in the pipeline's order, then write the indexes.
 
     Last comes an error for each file that a pattern matched in an earlier run, and that is gone.
-    With no `executor`, the jobs run one by one in this process, and documents use `memory_of`.
+    With no `executor`, the jobs run one by one in this process, and use `memory_of`.
     """
     placed, formats = folders(pipeline), pipeline.formats
     # A study with `by` is split here, and hands out its groups.
@@ -70,16 +73,37 @@ def run_job(
     quick: bool = False,
     executor: Executor | None = None,
 ) -> Result:
-    """Run one job. `memory` and `quick` are for a watched document, and `executor` for groups."""
+    """Run one job. `memory` and `quick` are for a watched job, and `executor` for groups."""
 
     def work() -> Outcome:
         if job.is_document:
             return execute_document(job, folder, formats, force, memory, quick)
-        if (study := checked(job)).spec.by:
+        if memory:
+            memory.start(job.path)
+            memory.load({job.name: job})
+        study = memory.studies[job.name].study if memory else checked(job)
+        if study.spec.by:
             return execute_groups(study, folder, formats, force, executor)
+        if memory and memory.is_kept:
+            return _execute_kept(memory.studies[job.name], folder, formats, quick)
         return execute(study, folder, formats, force)
 
-    return attempt(job.label, work)
+    with kept_charts.keeping(memory.charts if memory and memory.is_kept else None):
+        return attempt(job.label, work)
+
+
+def _execute_kept(fitted: Fitted, folder: Path, formats: Sequence[Format], quick: bool) -> Outcome:
+    if quick:
+        return renew_page(fitted.result, folder, formats)
+    if any(source.remote for source in fitted.study.spec.sources):  # Each run fetches anew.
+        fitted.forget()
+        return execute(fitted.study, folder, formats)
+    outcome = execute(fitted.study, folder, formats, kept=lambda: fitted.result)
+    if outcome.skipped and "html" in formats:  # So that the first save finds the results ready.
+        from regpipe.report.files import render
+
+        render(fitted.result, QUICK)
+    return outcome
 
 
 def exit_code(results: Iterable[Result]) -> int:
@@ -122,4 +146,16 @@ def workers(pipeline: Pipeline, cluster: str | None = None) -> Iterator[Executor
         yield None
         return
     with processes(count) as pool:
+        yield pool
+
+
+@contextmanager
+def spawned_workers(pipeline: Pipeline) -> Iterator[Executor | None]:
+    """Do as `workers` for a caller's program, which it is not safe to fork or to import again."""
+    if CORES < 2 or not (pipeline.jobs[1:] or pipeline.with_groups):
+        yield None
+        return
+    from regpipe.runs.spawning import SpawningPool
+
+    with SpawningPool(CORES - 1, partial(load_ahead, pipeline.formats)) as pool:
         yield pool

@@ -16,7 +16,7 @@ from regpipe.runs.store.baseline import last_passed
 from regpipe.runs.store.folder import OWNER, claimed, keep_line_ends, locate, locked, owns
 from regpipe.runs.store.history import History, Run
 from regpipe.runs.store.inputs import inputs_now, inputs_of
-from regpipe.runs.store.publish import is_published, publish
+from regpipe.runs.store.publish import is_published, older_files, publish
 from regpipe.runs.store.record import Inputs
 from regpipe.study.pipeline import Format
 from regpipe.study.study import Study
@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from regpipe.table import Table
 
 CHECK_FAILED = 3
+QUICK: tuple[Format, ...] = ("html", "json")  # What `watch` renews at once.
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,7 @@ class Outcome:
     flags: tuple[str, ...] = ()  # What "Since the last run" says to look at.
     time: datetime | None = None  # When that run was made.
     notes: tuple[str, ...] = ()  # What was found amiss in the folder, and done about it.
+    pending: bool = False  # `watch` has renewed only the page. The rest follows after a pause.
 
     @property
     def is_document(self) -> bool:
@@ -59,14 +61,21 @@ class Outcome:
 
 
 def execute(
-    study: Study, folder: Path, formats: Collection[Format], force: bool = False
+    study: Study,
+    folder: Path,
+    formats: Collection[Format],
+    force: bool = False,
+    kept: "Callable[[], StudyResult] | None" = None,
 ) -> Outcome:
-    """Run a study and publish the result, unless the last run already did just that."""
+    """Run a study and publish the result, unless the last run already did just that.
+
+    `kept` gives the result, in place of a run.
+    """
     with explained(folder):
         place = locate(folder, origin(study))
         if not owns(origin(study), place):  # A faulty study then leaves nothing behind.
             with head_start(study, formats) as table:
-                return _save(_run(study, table), folder, formats, force)
+                return _save(kept() if kept else _run(study, table), folder, formats, force)
         inputs = inputs_now(study)
         last, damage = History(place).latest()
         if not force and last and _is_reusable(last, inputs, formats):  # noqa: SIM102
@@ -84,7 +93,7 @@ def execute(
                 if not force and (reused := _reuse(study, place, fetched, formats)):
                     return reused
             with head_start(study, formats) as read:
-                result = _run(study, table or read)
+                result = kept() if kept else _run(study, table or read)
                 return _record_and_publish(result, inputs_of(result), place, formats, force)
 
 
@@ -92,6 +101,19 @@ def save(result: "StudyResult", folder: Path, formats: Collection[Format]) -> Ou
     """Publish a result that is already computed, with its history and its checks."""
     with explained(folder):
         return _save(result, folder, formats, force=False)
+
+
+def renew_page(result: "StudyResult", folder: Path, formats: Collection[Format]) -> Outcome:
+    """Publish the page that the next run will have, beside the older files. Add no run."""
+    from regpipe.runs.recording import record
+
+    study, inputs = result.study, inputs_of(result)
+    with explained(folder), claimed(folder, origin(study), inputs) as place:
+        if reused := _reuse(study, place, inputs, formats):
+            return reused
+        made = record(result, inputs, History(place), QUICK, force=False)
+        notes = [*made.notes, *publish(place, made.outputs | older_files(place, made.outputs))]
+        return replace(_outcome(study, place, Run(place, made.record), notes, False), pending=True)
 
 
 def execute_group(

@@ -24,9 +24,17 @@ def head_start(study: Study, formats: Collection[Format]) -> "Iterator[Table | N
     """Yield the study's data if it was read meanwhile."""
     _import_numpy()
     with Fork(partial(_read_if_ordinary, study)) as reading, writers.loaded_ahead(formats):
-        import_module("regpipe.runner")
-        import_module("regpipe.runs.recording")
+        load_ahead(())
         yield reading.result() if reading.is_running else None
+
+
+def load_ahead(formats: Collection[Format]) -> None:
+    """Import what a run into these formats needs."""
+    _import_numpy()
+    import_module("regpipe.runner")
+    import_module("regpipe.runs.recording")
+    if writers.has_pages(formats):
+        writers.load(formats)
 
 
 def _import_numpy() -> None:

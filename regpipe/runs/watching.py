@@ -4,8 +4,9 @@ Files are polled. That works on network drives and with editors that replace a f
 and it misses no save that is made during a run.
 """
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import nullcontext, suppress
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext, suppress
+from dataclasses import replace
 from pathlib import Path
 from threading import Event
 from time import monotonic
@@ -15,16 +16,17 @@ from regpipe.data.hashing import file_state
 from regpipe.errors import RegpipeError
 from regpipe.report.render.sandbox import started_ahead
 from regpipe.runs.batch import folders, run_job, run_pipeline
-from regpipe.runs.documents import QUICK, Memory
-from regpipe.runs.store.inputs import sources, wording_files
+from regpipe.runs.execute import QUICK, Outcome
+from regpipe.runs.memory import Memory
+from regpipe.runs.store.inputs import sources
 from regpipe.runs.tasks import Result
 from regpipe.study.pipeline import Job, Pipeline
 from regpipe.study.study import Study
 
-INTERVAL = 0.3  # Seconds. A change must also have stood still this long.
-GLANCE = 0.02  # The same, for a document's own files.
-PAUSE = 1.0  # After a document's last save, before its slow formats are renewed.
-_EXPANDER = "regpipe.report.document.expanding"
+INTERVAL = 0.3  # Seconds between looks at the data. A change must also have stood still this long.
+GLANCE = 0.015  # The same, for the files that people edit.
+PAUSE = 1.0  # After the last save, before the slow formats and the history are renewed.
+MOST_KEPT = 4  # Studies whose results stay in memory.
 
 
 def watch(
@@ -38,7 +40,7 @@ def watch(
     while not watcher.stop.is_set():
         yield watcher.run()
         while True:
-            with started_ahead(_EXPANDER) if watcher.memories else nullcontext():
+            with watcher.sandbox():
                 if not (results := watcher.wait()):
                     break
             yield results
@@ -47,68 +49,101 @@ def watch(
 class _Watcher:
     def __init__(self, file: Path, load: Callable[[], Pipeline], stop: Event) -> None:
         self.file, self.load, self.stop = file, load, stop
-        self.memories: dict[str, Memory] = {}  # By the labels of the documents' jobs.
+        self.memories: dict[str, Memory] = {}  # By the jobs' labels.
+        self.studies: dict[str, Study] = {}  # The same, as last read without a fault.
 
     def run(self) -> list[Result]:
-        self.studies = list(_studies(self._jobs()))
-        self.seen, self.due, results = self._state(), float("inf"), list[Result]()
+        self.due, self.studies, results = float("inf"), {}, list[Result]()
+        self.pipeline = Pipeline(())  # If it cannot be loaded, no job watches its file.
+        self._read(self._jobs())
+        self.seen = self._state()
         try:
             self.pipeline = self.load()
-            labels = [job.label for job in self.pipeline.jobs if job.is_document]
-            self.memories = {label: self.memories.get(label, Memory()) for label in labels}
+        except RegpipeError as error:
+            self.memories = {}
+            return [error]
+        labels = [job.label for job in self.pipeline.jobs]
+        are_few = len(labels) <= MOST_KEPT
+        self.memories = {n: self.memories.get(n, Memory(is_kept=are_few)) for n in labels}
+        try:
             done = run_pipeline(self.pipeline, memory_of=lambda job: self.memories.get(job.label))
             results.extend(result for _, result in done)
         except RegpipeError as error:
             results.append(error)
         return results
 
+    def sandbox(self) -> AbstractContextManager[None]:
+        """Have a process ready for the next page, if a document or a template will need one."""
+        if any(job.is_document for job in self.pipeline.jobs):
+            return started_ahead("regpipe.report.document.expanding")
+        if any(study.spec.report.template for study in self.studies.values()):
+            return started_ahead("regpipe.report.render.jinja")
+        return nullcontext()
+
     def wait(self) -> list[Result]:
-        """Return the results of renewing saved documents' pages, or none when a run is due."""
+        """Return the results of renewing saved jobs' pages, or none when a run is due."""
         previous, glimpsed, polled = self.seen, dict[str, Any](), monotonic()
-        while not self.stop.wait(min(GLANCE, INTERVAL) if self.memories else INTERVAL):
+        while not self.stop.wait(min(GLANCE, INTERVAL)):
             saved = {label: c for label, own in self.memories.items() if (c := own.changes())}
-            if saved and saved == glimpsed:
-                return self._renew_pages(list(saved))
-            glimpsed = saved
-            if not saved and monotonic() - polled >= INTERVAL:
+            if saved != glimpsed:
+                glimpsed = saved
+            elif saved and previous == self.seen:
+                self._read([job for job in self.pipeline.jobs if job.label in saved])
+                previous, polled = self._state(), monotonic()
+                if previous == self.seen:  # Or else the data has yet to stand still.
+                    return self._renew_pages(saved)
+            elif monotonic() - polled >= INTERVAL:
                 current, polled = self._state(), monotonic()
-                if current == previous != self.seen or polled > self.due:
+                if current == previous and (current != self.seen or polled > self.due):
                     break
                 previous = current
+                for memory in self.memories.values():
+                    memory.look_for_new_files()
         return []
 
-    def _renew_pages(self, labels: Sequence[str]) -> list[Result]:
-        pipeline = self.pipeline
-        if "html" not in pipeline.formats:
+    def _renew_pages(self, labels: Collection[str]) -> list[Result]:
+        formats = self.pipeline.formats
+        if "html" not in formats or len(labels) > MOST_KEPT:
             return []
+        if len(self.memories) > MOST_KEPT:
+            self._keep(labels)
+        is_slow = not {*formats} <= {*QUICK}
         results = [
-            run_job(job, folder, pipeline.formats, False, self.memories[job.label], quick=True)
-            for job, folder in folders(pipeline)
+            run_job(job, folder, formats, False, self.memories[job.label], quick=is_slow)
+            for job, folder in folders(self.pipeline)
             if job.label in labels
         ]
-        wrote = any(not result.exit_code for result in results)
-        if (wrote and not {*pipeline.formats} <= {*QUICK}) or pipeline.jobs[1:]:
+        if (
+            any(isinstance(own, Outcome) and own.pending for own in results)
+            or (
+                self.pipeline.jobs[1:]  # They have an index.
+            )
+        ):
             self.due = monotonic() + PAUSE
         return results
 
+    def _keep(self, labels: Collection[str]) -> None:
+        for job in self.pipeline.jobs:
+            memory = self.memories[job.label]
+            was_kept, memory.is_kept = memory.is_kept, job.label in labels
+            if was_kept and not (memory.is_kept or job.is_document):
+                memory.forget()
+
     def _jobs(self) -> Sequence[Job]:
         try:
-            return self.load().study_jobs()
+            return self.load().jobs
         except RegpipeError:
-            return ()
+            return self.pipeline.jobs
+
+    def _read(self, jobs: Sequence[Job]) -> None:
+        for job in replace(self.pipeline, jobs=tuple(jobs)).study_jobs():
+            with suppress(RegpipeError):
+                self.studies[job.label] = job.load()
 
     def _state(self) -> dict[Path, object]:
-        """Return what shows a change in any file but the documents' own."""
-        paths = [path for job in self._jobs() for path in (job.path, job.data) if path]
-        paths += [p for study in self.studies for p in (*sources(study), *wording_files(study))]
-        documents = list[Path]()
-        with suppress(RegpipeError):
-            documents = [job.path for job in self.load().jobs if job.is_document]
-        states = {path: state for path in (self.file, *paths) if (state := file_state(path))}
-        return {**states, **dict.fromkeys(documents)}
-
-
-def _studies(jobs: Sequence[Job]) -> Iterator[Study]:
-    for job in jobs:
-        with suppress(RegpipeError):
-            yield job.load()
+        """Return what shows a change in the data, the pipeline's file or its list of jobs."""
+        jobs = self._jobs()
+        paths = [self.file, *(job.data for job in jobs if job.data)]
+        paths += [path for study in self.studies.values() for path in sources(study)]
+        states = {path: state for path in paths if (state := file_state(path))}
+        return {**states, **{job.path: job.fault for job in jobs}}

@@ -1,7 +1,7 @@
 """What a study file may say."""
 
 import re
-from typing import Annotated, Literal, Self, TypeAlias
+from typing import Annotated, Any, Literal, Self, TypeAlias
 
 from pydantic import BeforeValidator, Field, model_validator
 
@@ -191,6 +191,15 @@ class StudySpec(Section):
         return own.model_copy(
             update={"group": own.group or self.group, "time": own.time or self.time}
         )
+
+    @property
+    def analysis(self) -> str:
+        """All the settings, in order, but for those that only word or dress the report."""
+        wording: dict[str, Any] = dict.fromkeys(("title", "author", "course", "date"), True)
+        wording |= {"question": True, "report": True, "models": {"__all__": {"note"}}}
+        dress = {"brief", "paper", "logo", "template", "text", "sections"}
+        own = self.model_dump(exclude=wording, exclude_unset=True)
+        return repr((own, self.report.model_dump(exclude=dress)))
 
     @property
     def sources(self) -> list[DataSource]:

@@ -14,7 +14,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from regpipe.data.hashing import hash_bytes
-from regpipe.runs.store.disk import DRAFTS, is_intact, sync, write_all, write_whole
+from regpipe.runs.store.disk import DRAFTS, as_written, is_intact, sync, write_all, write_whole
 from regpipe.runs.store.history import HISTORY
 from regpipe.runs.store.record import inside
 
@@ -59,6 +59,13 @@ def publish(folder: Path, files: Mapping[str, bytes]) -> list[str]:
     for parent in {(folder / name).parent for name in files}:
         sync(parent)
     return notes
+
+
+def older_files(folder: Path, renewed: Collection[str]) -> dict[str, bytes]:
+    """Return the published files that are still as they were written, but for those `renewed`."""
+    others = ((name, sha256) for name, sha256 in sorted(_manifest(folder)) if name not in renewed)
+    found = ((name, as_written(folder / name, sha256)) for name, sha256 in others)
+    return {name: content for name, content in found if content is not None}
 
 
 def _manifest(folder: Path) -> set[tuple[str, str]]:

@@ -1,0 +1,136 @@
+"""Saving a watched study renews its page at once, and the rest after a pause."""
+
+import json
+import shutil
+from contextlib import closing, contextmanager
+from pathlib import Path
+from threading import Event, Thread, Timer
+
+import pytest
+
+import regpipe
+from regpipe import runner
+from regpipe.charts.fast import layout
+from regpipe.data import reader
+from regpipe.errors import InputError
+from regpipe.report.files import render
+from regpipe.report.render import pages
+from regpipe.runs import watching
+from regpipe.runs.memory import Fitted
+from regpipe.runs.store.history import History
+from regpipe.shipped import shipped
+from regpipe.study.study import load_study
+from tests.runs.weekly import MODELS, Project, week, weeks
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(pages, "to_pdf", lambda report, *_: report.front["title"].encode())
+    monkeypatch.setattr(watching, "INTERVAL", 0.02)
+    monkeypatch.setattr(watching, "PAUSE", 0)
+    return Project(tmp_path).write(week(1), title="First")
+
+
+@contextmanager
+def watched(file, **options):
+    (guard := Timer(120, (stop := Event()).set)).start()
+    try:
+        with closing(regpipe.watch(file, stop=stop, **options)) as rounds:
+            next(rounds)
+            yield rounds
+    finally:
+        guard.cancel()
+
+
+def calls(monkeypatch, module, name):
+    made, function = [], getattr(module, name)
+    monkeypatch.setattr(module, name, lambda *given: made.append(1) or function(*given))
+    return made
+
+
+def test_several_saves_renew_the_page_each_time_and_make_one_run(project):
+    page, pdf = project.out / "report.html", project.out / "report.pdf"
+    with watched(project.study) as rounds:
+        for title in ("Second", "The third"):
+            project.write(title=title)
+            assert next(rounds)[0].pending
+            assert title in page.read_text()
+            assert (pdf.read_text(), History(project.out).numbers()) == ("First", [1])
+        (last,) = next(rounds)
+    assert (last.pending, last.run, last.notes, pdf.read_text()) == (False, 2, (), "The third")
+    assert regpipe.run_pipeline(project.study)[str(project.study)].skipped
+
+
+def test_only_what_a_save_changes_is_worked_out_again(project, monkeypatch):
+    Path("intro.md").write_text("Hello")
+    project.write(report={"text": {"introduction": "intro.md"}})
+    with watched(project.study, formats=["html"]) as rounds:
+        fits, reads = calls(monkeypatch, runner, "run"), calls(monkeypatch, reader, "read")
+        drawings = calls(monkeypatch, layout, "lay_out")
+        Path("intro.md").write_text("Good morning")
+        assert "Good morning" in next(rounds)[0].page.read_text()
+        assert (fits, reads, drawings) == ([], [], [])
+        project.write(models={**MODELS, "ads": "sales ~ ads"})
+        assert len(next(rounds)[0].results["models"]) == 3
+        assert (fits, reads) == ([1], [])
+
+
+def test_a_broken_edit_and_a_text_that_appears_later_are_both_noticed(project):
+    with watched(project.study, formats=["html"]) as rounds:
+        project.write(report={"text": {"introduction": "intro.md"}})
+        assert isinstance(next(rounds)[0], InputError)
+        Path("intro.md").write_text("At last")
+        assert "At last" in next(rounds)[0].page.read_text()
+
+
+def test_a_save_does_not_read_data_that_is_still_being_written(project, monkeypatch):
+    monkeypatch.setattr(watching, "INTERVAL", 0.5)
+    lines = weeks(2).to_csv(index=False).splitlines(keepends=True)
+
+    def write_slowly():
+        with project.data.open("w", buffering=1) as file:
+            for place, line in enumerate(lines):
+                file.write(line)
+                if place == 30:
+                    project.write(title="Second")
+                Event().wait(0.005)
+
+    with watched(project.study) as rounds:
+        Thread(target=write_slowly).start()
+        assert next(rounds)[0].results["data"]["rows_read"] == 120
+
+
+def test_in_a_long_pipeline_only_the_saved_study_is_renewed(project, monkeypatch):
+    monkeypatch.setattr(watching, "MOST_KEPT", 1)
+    shutil.copy(project.study, "other.yaml")
+    Path("pipeline.yaml").write_text("studies: [other.yaml, sales.yaml]")
+    with watched("pipeline.yaml") as rounds:
+        project.write(title="Second")
+        assert [(own.folder.name, own.pending) for own in next(rounds)] == [("sales", True)]
+        assert [own.skipped for own in next(rounds)] == [True, False]
+    assert "Second" in Path("reports/index.html").read_text()
+
+
+@pytest.mark.parametrize("name", ["stopping", "sleep"])
+def test_a_reworded_result_gives_the_files_of_a_new_run(tmp_path, name):
+    shutil.copytree(shipped("studies") / "data", tmp_path / "data")
+    file = Path(shutil.copy(shipped("studies") / f"{name}.yaml", tmp_path))
+    before = Fitted(load_study(file))
+    render(before.result, ["html"])
+    text = file.read_text().replace("title: ", "title: New ").replace("note: ", "note: New ")
+    text = text.replace("question: ", "question: New ")
+    file.write_text(f"author: Me\nreport: {{paper: letter, text: {{discussion: Mine}}}}\n{text}")
+    kept = Fitted(load_study(file), before).result
+    assert kept.models is before.result.models
+    assert render(kept, ["html", "r"]) == render(runner.run(load_study(file)), ["html", "r"])
+
+
+@pytest.mark.parametrize(
+    "change",
+    [{"models": dict(reversed(MODELS.items()))}, {"report": {"detail": 1}}, {"criteria": ["aicc"]}],
+    ids=json.dumps,
+)
+def test_an_edit_that_may_change_the_result_is_no_rewording(project, change):
+    before = load_study(project.study).spec.analysis
+    assert load_study(project.write(**change).study).spec.analysis != before
