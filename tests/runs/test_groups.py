@@ -170,6 +170,13 @@ def test_a_group_that_fails_its_checks_is_scored_by_its_last_good_run():
     assert run(checks=checks).exit_code == 0
 
 
+def test_only_the_group_that_is_late_fails_its_age():
+    today, data = pd.Timestamp.now().normalize(), rows()
+    data["day"] = today - pd.to_timedelta(data.index % 40 + 20 * (data.city == "Denver"), "D")
+    outcome = run(data, checks={"max_age": {"column": "day", "days": 8}})
+    assert [group["exit_code"] for group in outcome.results["groups"]] == [0, 3, 0]
+
+
 def test_a_cell_that_cannot_be_read_fails_only_its_own_group():
     data = rows().astype({"x": str})
     run(data)
