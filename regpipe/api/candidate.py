@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from regpipe.api import AnyPath, display, group_frames, predicting
+from regpipe.api import AnyPath, display, mixed_frames, predicting
 from regpipe.api.sources import NewRows, coefficient_frame, frame_of, new_table, row_index
 from regpipe.errors import InputError
 from regpipe.inference.downweighted import downweighted
@@ -47,13 +47,13 @@ class Model:
     @property
     def random_effects(self) -> pd.DataFrame:
         """Standard deviations and correlations, as lme4's `VarCorr`. Empty if there are none."""
-        return group_frames.random_effects(self._require_fit())
+        return mixed_frames.random_effects(self._require_fit())
 
     @property
     def group_effects(self) -> pd.DataFrame:
         """Each group's effects and their conditional standard deviations, as lme4's `ranef`."""
         no_rows = Block(self._result.dataset.sample, 0, 0)
-        return group_frames.group_effects(self._require_fit(), no_rows)
+        return mixed_frames.group_effects(self._require_fit(), no_rows)
 
     @property
     def statistics(self) -> "pd.Series[float]":

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from regpipe.api.scaffold import first_study
-from regpipe.cli.run import Allow, default_file
+from regpipe.cli.options import Allow, default_file
 from regpipe.cli.terminal import say, show_candidates, show_error
 from regpipe.errors import InputError, RegpipeError, listing
 from regpipe.formatting import counted

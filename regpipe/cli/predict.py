@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from regpipe.cli.run import Allow
+from regpipe.cli.options import Allow
 from regpipe.cli.terminal import say, show_error
 from regpipe.data.hashing import files
 from regpipe.errors import InputError, RegpipeError, located

@@ -5,17 +5,8 @@ from typing import Annotated, get_args
 
 import typer
 
-from regpipe.cli.run import (
-    PIPELINE,
-    Allow,
-    Data,
-    Formats,
-    Out,
-    default_file,
-    parse_formats,
-    show_outcome,
-)
-from regpipe.cli.terminal import say, show_table
+from regpipe.cli.options import PIPELINE, Allow, Data, Formats, Out, default_file, parse_formats
+from regpipe.cli.terminal import say, show_outcome, show_table
 from regpipe.errors import InputError, suggestion
 from regpipe.formatting import fixed, number
 from regpipe.runs import accepting, review, scheduling, watching

@@ -3,43 +3,22 @@
 import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Annotated, get_args
+from typing import Annotated
 
 import typer
 
 from regpipe import forks, progress
-from regpipe.cli.terminal import say, show_error, show_groups, show_results
-from regpipe.errors import InputError, RegpipeError, listing, located
+from regpipe.cli.options import Allow, Data, Formats, Out, default_file, parse_formats
+from regpipe.cli.terminal import say, show_error, show_outcome
+from regpipe.errors import InputError, RegpipeError
 from regpipe.runs.batch import exit_code, run_pipeline, workers
 from regpipe.runs.execute import Outcome
 from regpipe.runs.index.writing import front_page
 from regpipe.runs.tasks import Result
-from regpipe.study import project
-from regpipe.study.pipeline import DEFAULT_OUT, Format, Job, Pipeline, formats_of, load_pipeline
+from regpipe.study.pipeline import DEFAULT_OUT, Job, Pipeline, load_pipeline
 from regpipe.study.study import local
 
-PIPELINE = Path(project.PIPELINE)
 INTERRUPTED = 130
-
-Out = Annotated[
-    Path | None,
-    typer.Option(metavar="DIR", help="The output folder. Default: the pipeline's, or reports."),
-]
-Formats = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--format",
-        metavar="LIST",
-        help=f"Any of {', '.join(get_args(Format))}. Default: html,pdf. JSON is always written.",
-    ),
-]
-Data = Annotated[
-    Path | None, typer.Option(metavar="FILE", help="Use this data file, and not the study's.")
-]
-Allow = Annotated[
-    list[Path] | None,
-    typer.Option(metavar="FOLDER", help="Let texts, templates and `out` lie in this folder too."),
-]
 
 
 def run(
@@ -100,51 +79,6 @@ def run(
         show_error("Stopped. Each study's outputs are those of its last finished run.")
         raise typer.Exit(INTERRUPTED) from None
     raise typer.Exit(exit_code(results))
-
-
-def default_file() -> Path:
-    if PIPELINE.exists():
-        return PIPELINE
-    near = sorted(str(path) for pattern in ("*.yaml", "*.yml") for path in Path().glob(pattern))
-    advice = (
-        f"Name a study, such as {listing(near[:3], last='or')}."
-        if near
-        else "Name a study file, or make one from your data: regpipe init DATA.csv"
-    )
-    raise InputError(f"there is no {PIPELINE} in this folder. {advice}")
-
-
-def parse_formats(lists: Sequence[str] | None) -> tuple[Format, ...] | None:
-    """Return the formats that all the --format options name, or None if there is no such option."""
-    if not lists:
-        return None
-    with located("--format"):
-        return formats_of(dict.fromkeys(n.strip() for n in ",".join(lists).lower().split(",")))
-
-
-def show_outcome(result: Result, quiet: bool = False) -> None:
-    if isinstance(result, RegpipeError):
-        show_error(result)
-        return
-    if not quiet and result.is_document:
-        for name, results in result.results["studies"].items():
-            for warning in results["warnings"]:
-                say(f"warning: {name}: {warning['text']}", "yellow", stderr=True)
-    elif not quiet and result.has_groups:
-        show_groups(result.results)
-    elif not quiet:
-        show_results(result.results)
-    if not quiet or result.exit_code:
-        for note in result.notes:
-            say(f"note: {note}", "yellow", stderr=True)
-        for flag in result.flags:
-            say(f"changed: {flag}", "yellow", stderr=True)
-    for problem in result.problems:
-        show_error(problem)
-    if not quiet or result.exit_code:
-        since = "" if result.is_document or result.has_groups else f" since run {result.run}"
-        done = f"Unchanged{since}:" if result.skipped else "Wrote"
-        say(f"{done} {result.page}", stderr=quiet)
 
 
 def _load(file: Path, out: Path | None, allow: list[Path] | None) -> Pipeline:

@@ -11,11 +11,12 @@ from unicodedata import combining, east_asian_width
 
 from regpipe import formatting
 from regpipe.api import group_summary, text_summary
-from regpipe.errors import InputError
+from regpipe.errors import InputError, RegpipeError
 from regpipe.text import printable
 
 if TYPE_CHECKING:
     from regpipe.planning.plan import Plan
+    from regpipe.runs.tasks import Result
 
 _STYLES = {"bold": "1", "dim": "2", "red": "31", "yellow": "33"}
 
@@ -38,6 +39,31 @@ def _is_terminal(stream: TextIO) -> bool:
 def show_error(error: Exception | str) -> None:
     for fault in error.faults if isinstance(error, InputError) else [str(error)]:
         say(fault, "red", stderr=True)
+
+
+def show_outcome(result: "Result", quiet: bool = False) -> None:
+    if isinstance(result, RegpipeError):
+        show_error(result)
+        return
+    if not quiet and result.is_document:
+        for name, results in result.results["studies"].items():
+            for warning in results["warnings"]:
+                say(f"warning: {name}: {warning['text']}", "yellow", stderr=True)
+    elif not quiet and result.has_groups:
+        show_groups(result.results)
+    elif not quiet:
+        show_results(result.results)
+    if not quiet or result.exit_code:
+        for note in result.notes:
+            say(f"note: {note}", "yellow", stderr=True)
+        for flag in result.flags:
+            say(f"changed: {flag}", "yellow", stderr=True)
+    for problem in result.problems:
+        show_error(problem)
+    if not quiet or result.exit_code:
+        since = "" if result.is_document or result.has_groups else f" since run {result.run}"
+        done = f"Unchanged{since}:" if result.skipped else "Wrote"
+        say(f"{done} {result.page}", stderr=quiet)
 
 
 def show_results(results: Mapping[str, Any]) -> None:

@@ -11,7 +11,7 @@ from regpipe.planning.groups import Split
 from regpipe.report.export.results_json import FORMAT, as_data
 from regpipe.runs.groups.coefficients import compare_coefficients
 from regpipe.runs.groups.fitting import Fits
-from regpipe.runs.index.writing import doubts_about, status_of, without_folders
+from regpipe.runs.status import doubts_about, status_of, without_folders
 from regpipe.runs.store.vanished import Vanished
 from regpipe.templating import warning
 from regpipe.versions import versions

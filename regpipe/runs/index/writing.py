@@ -1,18 +1,18 @@
 """A pipeline's index page, and the summary of one study across many data files."""
 
 import json
-import os
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import astuple, replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
 from regpipe.data.hashing import hash_bytes
-from regpipe.errors import GRAVE, RegpipeError, listing
-from regpipe.runs.execute import CHECK_FAILED, Outcome
+from regpipe.errors import RegpipeError, listing
+from regpipe.runs.execute import Outcome
 from regpipe.runs.index.row import IndexRow
+from regpipe.runs.status import doubts_about, status_of, without_folders
 from regpipe.runs.store.disk import write_whole
 from regpipe.runs.store.inputs import program
 from regpipe.runs.store.vanished import Vanished
@@ -91,14 +91,6 @@ def _line(job: Job, asked: Path, result: Outcome | RegpipeError, home: Path) -> 
     )
 
 
-def status_of(exit_code: int, flags: Sequence[str], doubts: Sequence[str]) -> str:
-    """Return the status of a run that has results."""
-    if exit_code:
-        return "Check failed" if exit_code == CHECK_FAILED else "Incomplete"
-    status = "Changed" if flags else "Done"
-    return f"{status}, with doubts" if doubts else status
-
-
 def _document_line(job: Job, result: Outcome, home: Path) -> IndexRow:
     return IndexRow(
         name=result.folder.name,
@@ -123,25 +115,10 @@ def _groups_line(result: Outcome, home: Path) -> IndexRow:
     )
 
 
-def doubts_about(results: Mapping[str, Any]) -> list[str]:
-    """List the warnings that put the study's answer in doubt, and its failed assumptions."""
-    failed = [check["reason"] for check in results["assumptions"] if check["level"] == "problem"]
-    grave = [warning["text"] for warning in results["warnings"] if warning["kind"] in GRAVE]
-    return [*grave, *failed] if results["chosen"] else ["No candidate could be ranked."]
-
-
-def without_folders(files: Iterable[Path | None], messages: Sequence[str]) -> Iterator[str]:
-    """Yield the messages without the folders of these files or any other: pages get passed on."""
-    folders = {str(path.parent) for p in files if p for path in (p, p.absolute())}
-    for message in messages:
-        for folder in sorted(folders - {".", os.sep}, key=len, reverse=True):
-            message = message.replace(folder + os.sep, "")
-        yield re.sub(r"(?<!\S)(?:[A-Za-z]:\\|/)\S*[\\/]", "", message)
-
-
 def _group(name: str, link: str, parts: Sequence[IndexRow]) -> IndexRow:
     counts = Counter(line.status for line in parts)
-    status = ", ".join(f"{count:,} {status.lower()}" for status, count in counts.items())
+    # Commas part the counts, so "done, with doubts" loses its own.
+    status = ", ".join(f"{n:,} {status.lower().replace(',', '')}" for status, n in counts.items())
     title = next((line.title for line in parts if line.title), None)
     troubled = [line.name for line in parts if line.problems]
     changed = [line.name for line in parts if line.flags]
