@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 # Only the rows or clusters of greatest leverage are adjusted one by one, and lower the df.
 MOST_UNITS = 200
 MOST_CELLS = 20_000_000
+NEGLIGIBLE = 1e-14  # Of an eigenvalue of Q'Q, which is at most 1.
 
 
 def sandwich(fit: "WeightedQR", sample: Sample, spec: ErrorSpec) -> Covariance:
@@ -143,7 +144,10 @@ def _reduced_bias(fit: "WeightedQR", sample: Sample, by: Clusters) -> tuple[Arra
     axes = vectors.transpose(0, 2, 1)
     spread = _pooled(fit, sample, by, codes, axes[own]) if own.any() else np.zeros(0)
     middle = triangle(np.vstack([adjusted, spread[:, None] * axes[own]]))
-    return middle, axes * np.sqrt(np.where(own, 0, values.clip(0)))[:, :, None]
+    # A cluster spans no more directions than it has rows. The rest would slow every later test.
+    shares = np.where(own, 0, values.clip(0))
+    spanned = (shares > NEGLIGIBLE).any(axis=0)
+    return middle, axes[:, spanned] * np.sqrt(shares[:, spanned, None])
 
 
 def _pooled(fit: "WeightedQR", sample: Sample, by: Clusters, codes: Indices, axes: Array) -> Array:
