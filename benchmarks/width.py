@@ -1,4 +1,4 @@
-"""Every feature at one size and at ten times that, by the command line and by the API.
+"""Files, least squares and GLMs at two sizes, by the command line and by the API.
 
 python -m benchmarks width [WORD]      only the cases whose names have that word
 """
