@@ -21,18 +21,20 @@ sys.exit(code)
 """
 
 
-def table(rows: int, predictors: int, levels: Sequence[int] = (), seed: int = 0) -> pd.DataFrame:
+def table(
+    rows: int, predictors: int, levels: Sequence[int] = (), seed: int = 0, digits: int = 4
+) -> pd.DataFrame:
     """Make a positive y, correlated x1, x2, ... of which a third matter, and factors f1, f2, ..."""
     effects, rng = np.random.default_rng(predictors), np.random.default_rng(seed)
     x = rng.normal(size=(rows, predictors)) + 0.6 * rng.normal(size=(rows, 1))
     slopes = effects.normal(0, 0.3, predictors) * (np.arange(predictors) % 3 == 0)
     signal = x @ slopes + rng.normal(0, 2, rows)
-    frame = pd.DataFrame(x.round(4), columns=[f"x{j}" for j in range(1, predictors + 1)])
+    frame = pd.DataFrame(x.round(digits), columns=[f"x{j}" for j in range(1, predictors + 1)])
     for number, count in enumerate(levels, 1):
         codes = rng.integers(count, size=rows)
         signal += effects.normal(0, 0.5, count)[codes] * (1 + x[:, :3].sum(axis=1) / 3)
         frame[f"f{number}"] = pd.Categorical.from_codes(codes, [f"g{i}" for i in range(count)])
-    return frame.assign(y=np.exp(4 + signal / 20).round(4))
+    return frame.assign(y=np.exp(4 + signal / 20).round(digits))
 
 
 def growing(count: int) -> dict[str, str]:

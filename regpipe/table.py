@@ -83,6 +83,14 @@ def lookup(codes: Array, table: Array | Sequence[float]) -> Array:
     return padded[np.where(np.isnan(codes), len(table), codes).astype(np.intp)]
 
 
+def count_if_few(values: Array, most: int) -> int | None:
+    """Count the distinct values, or return None if there are more than `most`."""
+    # Some of the rows nearly always settle this, without sorting a long column.
+    if len(np.unique(values[:: len(values) // 2_000 + 1])) > most:
+        return None
+    return found if (found := len(np.unique(values))) <= most else None
+
+
 _MARKS = " _-,;:!?.'\"()[]{}@*/\\&#%`^+<=>|~$"  # In Unicode's collation order, which R follows.
 
 

@@ -1,48 +1,96 @@
 """Where blocks of rows are worked on: this machine's cores, or a cluster's."""
 
+import operator
 import os
+from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator, Iterable, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextvars import ContextVar
-from dataclasses import dataclass
-from typing import TypeVar
+from functools import reduce
+from pathlib import Path
+from typing import Any, TypeAlias, TypeVar
 
 A = TypeVar("A")
 T = TypeVar("T")
+Subtotal: TypeAlias = tuple[int, int, T]  # The first block, the number of blocks, and their result.
 
 # The cores that this process may use, which under a batch system are fewer than the machine's.
 _ALLOWED = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
 CORES = min(_ALLOWED or 1, 8)  # Each thread or process holds its own data in memory.
+BRANCHES = 4  # Of the tree in which blocks' results are combined.
 
 
-@dataclass(frozen=True, slots=True)
-class Pool:
-    executor: Executor
-    threads: int
+class Cluster(Executor, ABC):
+    """Workers on other machines."""
+
+    @property
+    @abstractmethod
+    def threads(self) -> int: ...
+
+    @abstractmethod
+    def sees(self, files: Sequence[Path]) -> bool:
+        """Tell whether every worker has these very files, at the same paths."""
+
+    @abstractmethod
+    def spread(self, function: Callable[[Any], T], items: Any, places: Any) -> list[T]:
+        """Cut `items` into a slice for each thread, and return `function` of each, in order.
+
+        `places` tells how far through the rows each item lies, rising from 0 to under 1. A place
+        always goes to the same worker, which therefore has those rows at hand.
+        """
 
 
-# Set by `cluster.connect`. Only factorising goes there: other passes cost less than their sending.
-remote: ContextVar[Pool | None] = ContextVar("remote", default=None)
+remote: ContextVar[Cluster | None] = ContextVar("remote", default=None)  # Set by `cluster.connect`.
 
 
 def in_order(
-    function: Callable[[A], T], items: Iterable[A], pool: Pool | None = None, ahead: int = 0
+    function: Callable[[A], T], items: Iterable[A], cluster: Cluster | None = None, ahead: int = 0
 ) -> Generator[T, None, None]:
     """Map in parallel. Results come in order, so that sums do not depend on timing.
 
     Only `ahead` items wait in memory: by default, two for each thread.
     """
     pending: deque[Future[T]] = deque()
+    ahead = ahead or 2 * (cluster.threads if cluster else CORES)
     with ThreadPoolExecutor(CORES) as threads:
-        pool = pool or Pool(threads, CORES)
         try:
             for item in items:
-                pending.append(pool.executor.submit(function, item))
-                if len(pending) > (ahead or 2 * pool.threads):
+                pending.append((cluster or threads).submit(function, item))
+                if len(pending) > ahead:
                     yield pending.popleft().result()
             while pending:
                 yield pending.popleft().result()
         finally:
             for future in pending:
                 future.cancel()
+
+
+def subtotals(parts: Iterable[Subtotal[T]], combine: Callable[[list[T]], T]) -> list[Subtotal[T]]:
+    """Combine each complete branch of a tree over the blocks.
+
+    The tree is the same however the blocks are shared out, and so are the last digits of a sum.
+    """
+    done: list[Subtotal[T]] = []
+    for part in parts:
+        done.append(part)
+        while len(branch := done[-BRANCHES:]) == BRANCHES:
+            first, size, _ = branch[0]
+            if first % (BRANCHES * size) or any(other != size for _, other, _ in branch):
+                break
+            done[-BRANCHES:] = [(first, BRANCHES * size, combine([part[2] for part in branch]))]
+    return done
+
+
+def grand_total(parts: Iterable[Subtotal[T]], combine: Callable[[list[T]], T]) -> T:
+    results = [result for _, _, result in subtotals(parts, combine)]
+    return results[0] if len(results) == 1 else combine(results)
+
+
+def combined(results: Iterable[T], combine: Callable[[list[T]], T]) -> T:
+    """Combine the results of all the blocks, as a cluster would."""
+    return grand_total(((number, 1, result) for number, result in enumerate(results)), combine)
+
+
+def added(parts: list[T]) -> T:
+    return reduce(operator.add, parts)

@@ -14,7 +14,7 @@ PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
 EXTRAS = PROJECT["optional-dependencies"]
 FOR_USERS = [*PROJECT["dependencies"], *(r for e in EXTRAS if e != "dev" for r in EXTRAS[e])]
 # Each of these is pinned by a package that is declared.
-COMES_WITH = {"pydantic-core": "pydantic", "distributed": "dask"}
+COMES_WITH = {"pydantic-core": "pydantic", "distributed": "dask", "cloudpickle": "dask"}
 
 
 def names(requirements):

@@ -1,7 +1,7 @@
 """Parse a source's batches in parallel, and build its table."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from itertools import accumulate
@@ -9,17 +9,18 @@ from itertools import accumulate
 import numpy as np
 
 from regpipe.data.formats.footers import refuse_totals
-from regpipe.data.parsing.cells import Chunk, convert
 from regpipe.data.parsing.columns import ColumnBuilder, ParsedColumn
 from regpipe.data.parsing.missing_codes import missing_codes
+from regpipe.data.parsing.parser import Parser
 from regpipe.data.parsing.type_inference import Notation, Rules
-from regpipe.data.scan import ROW_NAMES, Batch, Scan, quoted, tidy
+from regpipe.data.remote.reading import RemoteBuffer, parsed_by
+from regpipe.data.scan import ROW_NAMES, Scan, quoted, tidy
 from regpipe.data.spill import ColumnBuffer
 from regpipe.errors import InputError, listing
 from regpipe.progress import track
 from regpipe.study.data_keys import ColumnSpec, Format
 from regpipe.table import Column, Table
-from regpipe.workers import CORES, in_order
+from regpipe.workers import CORES, Cluster, in_order
 
 
 def assemble(
@@ -28,29 +29,36 @@ def assemble(
     names: Sequence[str],
     specs: Mapping[str, ColumnSpec],
     options: Format,
+    cluster: Cluster | None = None,
 ) -> Table:
-    """Read the named columns from every scan in turn. The caller fills in the hash."""
+    """Read the named columns from every scan in turn. The caller fills in the hash.
+
+    With a `cluster`, its workers read the scans' `parts`, and keep the values.
+    """
     with ExitStack() as stack:
 
         def new_builder(column: str) -> ColumnBuilder:
             spec = specs.get(column, ColumnSpec())
-            store = ColumnBuffer(len(names))
+            store = RemoteBuffer(cluster) if cluster else ColumnBuffer(len(names))
             stack.callback(store.close)
             return ColumnBuilder(
                 column, [_rules(column, spec, scan, options) for scan in scans], store
             )
 
         builders = {column: new_builder(column) for column in names}
-        sizes, notes = _read_batches(name, scans, builders, {})
+        sizes, notes = _read_batches(name, scans, builders, {}, cluster)
         notations = {column: found.notations() for column, found in builders.items()}
         # Each batch was read as its own cells suggested. Where the whole column shows that to be
         # wrong, as when its first word comes after a million numbers, read that column again.
         wrong = [column for column in names if not builders[column].is_consistent()]
         if wrong:
             builders |= {column: new_builder(column) for column in wrong}
-            _read_batches(name, scans, {column: builders[column] for column in wrong}, notations)
+            again = {column: builders[column] for column in wrong}
+            _read_batches(name, scans, again, notations, cluster)
         finished = {column: builders[column].finish(notations[column]) for column in names}
     for scan, size, end in zip(scans, sizes, accumulate(sizes), strict=True):
+        if not (scan.names_guessed or scan.may_hold_totals):
+            continue
         part = {column: result.column[end - size : end] for column, result in finished.items()}
         if scan.names_guessed and ROW_NAMES in part:
             _refuse_repeats(scan.name, part[ROW_NAMES])
@@ -107,24 +115,15 @@ def _read_batches(
     scans: Sequence[Scan],
     builders: Mapping[str, ColumnBuilder],
     notations: Mapping[str, list[Notation]],
+    cluster: Cluster | None,
 ) -> tuple[list[int], list[str]]:
     """Add every batch to the builders. Return the number of rows in each file, and notes."""
-
-    def work(file: int, job: Callable[[], Batch]) -> tuple[int, Batch, list[Chunk]]:
-        batch = job()
-        chunks = [
-            convert(
-                batch.cells[column],
-                builder.rules[file],
-                notations[column][file] if notations else None,
-            )
-            for column, builder in builders.items()
-        ]
-        return file, batch, chunks
-
-    jobs = ((file, job) for file, scan in enumerate(scans) for job in scan.jobs(list(builders)))
-    # Reading further ahead would only cost memory.
-    results = in_order(lambda task: work(*task), jobs, ahead=CORES + 1)
+    parser = Parser({column: builder.rules for column, builder in builders.items()}, notations)
+    jobs = ((file, job) for file, scan in enumerate(scans) for job in scan.jobs(parser.columns))
+    if cluster:
+        results = parsed_by(cluster, scans, parser)
+    else:  # Reading further ahead would only cost memory.
+        results = in_order(lambda task: parser.parse(*task), jobs, ahead=CORES + 1)
     rows, done, sizes = 0, 0.0, [0] * len(scans)
     notes: list[str] = []
     with closing(results), track(f"Reading {name}", len(scans)) as advance:

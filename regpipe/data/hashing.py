@@ -4,12 +4,16 @@ import glob
 import hashlib
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from itertools import chain
 from pathlib import Path
 from urllib.parse import unquote
 
-from regpipe.errors import InputError, suggestion
+from regpipe.errors import InputError, RegpipeError, listing, suggestion
 from regpipe.study.data_keys import DataSource
+from regpipe.workers import Cluster, remote
+
+LEAST_SHARED = 5_000_000  # Bytes. A smaller source is not worth a cluster's while.
 
 
 def files(source: DataSource, folder: Path) -> list[Path]:
@@ -95,19 +99,36 @@ def partitions(name: str) -> dict[str, str]:
 
 def digest(source: DataSource, folder: Path) -> str | None:
     """Return what `Table.sha256` would be, or None if only fetching the source can tell."""
-    return None if source.remote else hash_files(existing_files(source, folder))
+    if source.remote:
+        return None
+    named, cluster = existing_files(source, folder), remote.get()
+    return hash_files(
+        named, cluster if cluster and is_large(named) and sees(cluster, named) else None
+    )
 
 
-def hash_files(named: Mapping[str, Path]) -> str:
+def is_large(named: Mapping[str, Path]) -> bool:
+    return sum(path.stat().st_size for path in named.values()) >= LEAST_SHARED
+
+
+def sees(cluster: Cluster, named: Mapping[str, Path]) -> bool:
+    return cluster.sees([path.absolute() for path in named.values()])
+
+
+def hash_files(named: Mapping[str, Path], cluster: Cluster | None = None) -> str:
     """Return one file's SHA-256 or, for several, the hash of their hashes in order.
 
     The values of a Parquet folder's partitions are data too.
     """
-    hashes = []
-    for name, path in named.items():
+    paths, hashes = [path.absolute() for path in named.values()], []
+    each: Iterable[str] = map(hash_file, paths)
+    if cluster:
+        places = [number / len(paths) for number in range(len(paths))]
+        each = chain(*cluster.spread(lambda own: [*map(hash_file, own)], paths, places))
+    for name, found in zip(named, each, strict=True):
         if values := partitions(name):
             hashes.append(ascii(values))
-        hashes.append(hash_file(path))
+        hashes.append(found)
     return hashes[0] if len(hashes) == 1 else hash_bytes("".join(hashes).encode())
 
 
@@ -130,6 +151,17 @@ def file_state(path: Path) -> tuple[int, ...]:
     except OSError:
         return ()
     return found.st_ino, found.st_size, found.st_mtime_ns
+
+
+def size_and_time(path: Path) -> tuple[int, ...]:
+    """Return the part of a file's state that is the same on every machine that has it."""
+    return file_state(path)[1:]
+
+
+def changed(names: Iterable[str]) -> RegpipeError:
+    return RegpipeError(
+        f"{listing(names)} changed while being read. Run again when the writing is done."
+    )
 
 
 def empty(name: str) -> InputError:

@@ -1,6 +1,6 @@
 """Read a data source into a table."""
 
-import os
+import logging
 import re
 import tempfile
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -12,11 +12,22 @@ from pathlib import Path
 from regpipe.data.assemble import assemble
 from regpipe.data.formats.delimited import open_delimited
 from regpipe.data.formats.lines import check_growth, unpacked
-from regpipe.data.hashing import empty, existing_files, file_state, hash_files, unreadable
+from regpipe.data.hashing import (
+    changed,
+    empty,
+    existing_files,
+    file_state,
+    hash_files,
+    is_large,
+    sees,
+    unreadable,
+)
 from regpipe.data.scan import ROW_NAMES, Scan, quoted
-from regpipe.errors import InputError, RegpipeError, listing
+from regpipe.data.urls import url_in
+from regpipe.errors import InputError, listing
 from regpipe.study.data_keys import ColumnSpec, DataSource, Format
 from regpipe.table import Table
+from regpipe.workers import Cluster
 
 SMALL_BYTES = 20_000_000  # Up to this size, every column is read, used or not.
 FEW_COLUMNS = 2_000  # Unless there are more than this.
@@ -44,14 +55,18 @@ def read(
     folder: Path,
     specs: Mapping[str, ColumnSpec] = {},
     wanted: Collection[str] | None = None,
+    cluster: Cluster | None = None,
 ) -> Table:
-    """Read a source. Of a large one, read only the `wanted` columns, if they are given."""
+    """Read a source. Of a large one, read only the `wanted` columns, if they are given.
+
+    With a `cluster`, its workers read the files and keep the columns, if they can.
+    """
     if source.remote:
         return _read_remote(source, folder, specs, wanted)
     files = existing_files(source, folder)
     name = next(iter(files)) if len(files) == 1 else Path(source.path).name
     with _unchanged(files):
-        return _read_files(name, files, source, specs, wanted)
+        return _read_files(name, files, source, specs, wanted, cluster)
 
 
 def _read_remote(
@@ -61,7 +76,7 @@ def _read_remote(
     wanted: Collection[str] | None,
 ) -> Table:
     """Fetch the source into a file, once, and read that like any other."""
-    url = os.environ.get(source.url_env, "").strip() if source.url_env else source.path
+    url = url_in(source.url_env) if source.url_env else source.path
     if not url:
         # Someone may have put the URL itself here, password and all.
         named = source.url_env and source.url_env.isidentifier()
@@ -92,15 +107,23 @@ def _read_files(
     options: Format,
     specs: Mapping[str, ColumnSpec],
     wanted: Collection[str] | None,
+    cluster: Cluster | None = None,
 ) -> Table:
+    cluster = cluster if cluster and is_large(files) else None
+    if cluster and not sees(cluster, files):
+        logging.getLogger("regpipe").warning(
+            "note: not every worker has %s at the same path, so this process reads it.", name
+        )
+        cluster = None
     with ThreadPoolExecutor(1) as pool:
-        sha256 = pool.submit(hash_files, files)
+        sha256 = pool.submit(hash_files, files, cluster)
         scans = [open_file(path, file, options, specs) for file, path in files.items()]
         names = _shared_names(scans)
         size = sum(path.stat().st_size for path in files.values())
         if wanted is not None and (size > SMALL_BYTES or len(names) > FEW_COLUMNS):
             names = [column for column in names if column in wanted or column == ROW_NAMES]
-        table = assemble(name, scans, names, specs, options)
+        readers = cluster if all(scan.parts for scan in scans) else None
+        table = assemble(name, scans, names, specs, options, readers)
         joined = (f"Joined {len(files):,} files: {listing(files)}.",) if len(files) > 1 else ()
         return replace(table, sha256=sha256.result(), notes=(*joined, *table.notes))
 
@@ -165,7 +188,5 @@ def _unchanged(files: Mapping[str, Path]) -> Iterator[None]:
     try:
         yield
     finally:
-        if changed := [name for name, path in files.items() if file_state(path) != before[name]]:
-            raise RegpipeError(
-                f"{listing(changed)} changed while being read. Run again when the writing is done."
-            )
+        if names := [name for name, path in files.items() if file_state(path) != before[name]]:
+            raise changed(names)

@@ -36,6 +36,14 @@ Jobs: TypeAlias = Iterator[Callable[[], Batch]]
 
 
 @dataclass(frozen=True, slots=True)
+class Part:
+    """Consecutive rows of a file, which another machine can read without the rest."""
+
+    rows: int
+    jobs: Callable[[Sequence[str]], Jobs]
+
+
+@dataclass(frozen=True, slots=True)
 class Scan:
     """One file, opened. `jobs` takes the names to read, and starts afresh on every call."""
 
@@ -56,6 +64,7 @@ class Scan:
     faults: Mapping[str, str] = field(default_factory=dict)
     may_hold_totals: bool = False
     names_guessed: bool = False  # The row labels rest on the header being one name short.
+    parts: Callable[[], Iterable[Part]] | None = None  # Of a format that can be cut up.
 
 
 def batch_rows(names: Sequence[str]) -> int:

@@ -27,7 +27,9 @@ class ColumnBuffer:
         self.file: IO[bytes] | None = None
         self.rows = 0
 
-    def append(self, values: Array) -> None:
+    def append(self, values: Array, shift: float = 0) -> None:
+        """Add the values plus `shift`, which is for positions in a later `recode`."""
+        values = values + shift if shift else values
         end = self.rows + len(values)
         if end <= len(self.memory):
             self.memory[self.rows : end] = values

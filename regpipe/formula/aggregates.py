@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from regpipe.data.remote.summaries import order_statistics
 from regpipe.errors import InputError
 from regpipe.formula.arguments import FALSE, TRUE, count, flag, number, vector
 from regpipe.formula.expression import Expression, Rows, constant
@@ -102,8 +103,8 @@ def quantiles(values: Array, shares: Array) -> Array:
     """Return R's type 7 quantiles to the last bit, which decides a row's interval in cut()."""
     place = 1 + (len(values) - 1) * shares
     below, above = np.floor(place).astype(np.intp) - 1, np.ceil(place).astype(np.intp) - 1
-    ordered = np.partition(values, np.union1d(below, above))
-    low, high, part = ordered[below], ordered[above], place - (below + 1)
+    low, high = order_statistics(values, np.concatenate([below, above])).reshape(2, -1)
+    part = place - (below + 1)
     return np.where(low == high, low, (1 - part) * low + part * high)
 
 

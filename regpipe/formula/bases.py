@@ -11,7 +11,7 @@ from regpipe.formula.aggregates import quantiles
 from regpipe.formula.arguments import FALSE, count, flag, vector
 from regpipe.formula.expression import ONE, Expression, Rows, constant, require_computable
 from regpipe.formula.operations import numbers
-from regpipe.table import Array, Column
+from regpipe.table import Array, Column, count_if_few
 
 MAX_DEGREE = 50
 MAX_DF = 500
@@ -45,12 +45,13 @@ class Orthogonal:
     @classmethod
     def of(cls, x: Array, degree: int) -> "Orthogonal":
         shifts, norms = [], [float(np.sqrt(len(x)))]
-        before, now = np.zeros(1), np.full(len(x), 1 / norms[0])
+        before: Array | float = 0.0
+        now: Array | float = 1 / norms[0]
         for _ in range(degree):
-            shifts.append(float(np.einsum("i,i,i", x, now, now)))
-            before, now = now, (x - shifts[-1]) * now - norms[-1] * before
-            norms.append(float(np.linalg.norm(now)))
-            now /= norms[-1]
+            shifts.append(float((x * now * now).sum()))
+            raised = (x - shifts[-1]) * now - norms[-1] * before
+            norms.append(float(np.sqrt(np.square(raised).sum())))
+            before, now = now, raised / norms[-1]
         return cls(tuple(shifts), tuple(norms))
 
     def matrix(self, x: Array) -> Array:
@@ -137,8 +138,7 @@ def _polynomial(rows: Rows, x: Expression, order: int, raw: bool) -> Expression:
     if raw:
         return Expression(Powers(order), x)
     values = _values(rows, x, "poly")
-    # The first rows nearly always settle this, without sorting a long column.
-    if len(np.unique(values[:10_000])) <= order and (found := len(np.unique(values))) <= order:
+    if found := count_if_few(values, order):
         raise Unfittable(
             f"a polynomial of degree {order} needs {order + 1} different values, and there are "
             f"{found}. Lower the degree."

@@ -89,10 +89,15 @@ def grouping(formula: Formula, compiler: Compiler) -> Grouping:
 
 def ranks(values: Array | Indices) -> Indices:
     """Number the distinct values from 0, in order. Gaps are one value."""
-    if not _are_codes(values, len(values)):
+    if not (isinstance(values, np.ndarray) and _are_codes(values, len(values))):
         return np.unique(values, return_inverse=True)[1]
     codes = values.astype(np.intp)
     return np.asarray((np.cumsum(np.bincount(codes) > 0) - 1)[codes])
+
+
+def crossed(one: Indices, other: Indices) -> Indices:
+    """Number the distinct pairs of two codes from 0, in order."""
+    return ranks(one * (other.max() + 1) + other)
 
 
 def _are_codes(values: Array | Indices, count: int) -> bool:

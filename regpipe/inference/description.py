@@ -25,8 +25,8 @@ class Summary:
 
 def describe(name: str, expression: Expression, sample: Sample) -> Summary:
     kind, values = sample.probe(expression), sample.evaluate(expression).values
-    if not (finite := np.isfinite(values)).all():
-        values = values[finite]
+    if len(values) and not np.isfinite([values.min(), values.max()]).all():
+        values = values[np.isfinite(values)]
     if kind.kind in ("factor", "logical"):
         codes, rows = np.unique(values, return_counts=True)
         return Summary(

@@ -143,7 +143,7 @@ def domain_of(fit: Fit, qr: SharedQR, max_leverage: float, time: Expression | No
     lags = [name for name in names if sample.lags and name in sample.lags.windows]
     read_too = sample.lags.sources if sample.lags and lags else ()
     columns = {name: sample.probe(read(name)) for name in (*names, *groups, *read_too)}
-    ranges = {name: _range(sample, name) for name in names if columns[name].kind != "factor"}
+    ranges = _ranges(sample, [name for name in names if columns[name].kind != "factor"])
     times = time.columns if time else ()
     fills = dict.fromkeys(part for given in design.inputs for part in fills_in(given))
     return Domain(
@@ -159,13 +159,15 @@ def domain_of(fit: Fit, qr: SharedQR, max_leverage: float, time: Expression | No
     )
 
 
-def _range(sample: Sample, name: str) -> tuple[float, float]:
-    def ends(block: Block) -> tuple[float, float]:
-        values = block.frame[name].values
-        return np.fmin.reduce(values), np.fmax.reduce(values)
+def _ranges(sample: Sample, names: Sequence[str]) -> dict[str, tuple[float, float]]:
+    def ends(columns: Iterable[Array]) -> Array:
+        return np.array([(np.fmin.reduce(own), np.fmax.reduce(own)) for own in columns])
 
-    lows, highs = np.array(list(sample.map(ends))).T
-    return float(np.fmin.reduce(lows)), float(np.fmax.reduce(highs))
+    found = sample.reduce(
+        lambda block: ends(block.frame[name].values for name in names),
+        lambda parts: ends(np.hstack(parts)),
+    )
+    return {name: (low, high) for name, (low, high) in zip(names, found.tolist(), strict=True)}
 
 
 def _met(column: Column) -> tuple[bool, Array]:

@@ -1,7 +1,8 @@
 """One pass over a fit's rows: residuals and influence, and the sums behind the usual tests."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 from scipy.special import chdtrc, fdtrc
@@ -50,7 +51,7 @@ class Diagnostics:
 
 @dataclass(frozen=True, eq=False)
 class _Part:
-    rows: Rows
+    kept: tuple[Any, ...]  # For some rows, the values from which all of `Rows` follows.
     sums: tuple[Array, ...]
     ends: tuple[float, float]  # The first and last scores, for differences across blocks.
     max_leverage: float
@@ -66,17 +67,19 @@ def diagnose(fit: Fit, sample: Sample, seed: int, most: int = KEPT_ROWS) -> Diag
     spread = float(np.abs(few - centre).max())
     spread = spread if spread > 1e-10 * abs(centre) else np.inf
     share = most / sample.rows
-    parts = list(sample.map(lambda b: _part(fit, b, seed, centre, spread, share), fit.rank))
-    columns = ([getattr(part.rows, f.name) for part in parts] for f in fields(Rows))
-    rows = Rows(*map(np.concatenate, columns))
+    whole = sample.reduce(lambda b: _part(fit, b, seed, centre, spread, share), _joined, fit.rank)
+    positions, typical, eta, fitted, residual, score, hat, absorbed = whole.kept
+    standardized, studentized, cooks = _influence(fit, residual, score, hat, absorbed)
+    hat = np.nan_to_num(hat, nan=1.0)
+    rows = Rows(
+        positions, typical, eta, fitted, residual, score, standardized, studentized, hat, cooks
+    )
     if fit.family.is_discrete and isinstance(fit, PredictiveDistribution):
         middles = _mid_quantile(fit, rows.eta, sample.take(rows.positions).whole)
         free = np.where(rows.leverage < 1, 1 - rows.leverage, np.nan)
         rows = replace(rows, studentized=middles / np.sqrt(free))
-    sums = zip(*(part.sums for part in parts), strict=True)
-    gram, variance, curvature, explained, plain = (np.sum(terms, axis=0) for terms in sums)
+    gram, variance, curvature, explained, plain = whole.sums
     steps, squares, fourths, pearson, left_out, weight = plain
-    steps += sum((b.ends[0] - a.ends[1]) ** 2 for a, b in pairwise(parts))
     return Diagnostics(
         rows=rows,
         sampled=share < 1,
@@ -85,8 +88,16 @@ def diagnose(fit: Fit, sample: Sample, seed: int, most: int = KEPT_ROWS) -> Diag
         reset_p=_reset(fit, curvature, explained, pearson),
         durbin_watson=float(steps / squares),
         loocv_rmse=float(np.sqrt(left_out / weight)) if has_loocv(fit) else np.nan,
-        max_leverage=max(part.max_leverage for part in parts),
+        max_leverage=whole.max_leverage,
     )
+
+
+def _joined(parts: list[_Part]) -> _Part:
+    kept = tuple(map(np.concatenate, zip(*(part.kept for part in parts), strict=True)))
+    sums = [np.sum(terms, axis=0) for terms in zip(*(part.sums for part in parts), strict=True)]
+    sums[-1][0] += sum((b.ends[0] - a.ends[1]) ** 2 for a, b in pairwise(parts))
+    ends, longest = (parts[0].ends[0], parts[-1].ends[1]), max(p.max_leverage for p in parts)
+    return _Part(kept, tuple(sums), ends, longest)
 
 
 def _mid_quantile(fit: PredictiveDistribution, eta: Array, block: Block) -> Array:
@@ -117,13 +128,6 @@ def _part(
     absorbed = fit.absorbed_leverage(block, weights)
     hat, score = leverage(basis, weights, absorbed), fit.scores(eta, block, seed)
     residual, squares = np.sqrt(weights) * working, score * score
-    studentized = standardized = score / np.sqrt(1 - hat)
-    with np.errstate(all="ignore"):
-        if fit.residual_type == "raw":
-            spare = np.maximum(fit.df_resid - standardized**2, 0)
-            studentized = standardized * np.sqrt((fit.df_resid - 1 or np.nan) / spare)
-        # Cook's distance is for the listed coefficients, which absorbed ones would swamp.
-        cooks = (residual / (1 - hat)) ** 2 * (hat - absorbed) / (fit.dispersion * fit.rank)
     z = (eta - centre) / spread
     powers = np.array([z * z, z * z * z, working])
     plain = [np.square(np.diff(score)).sum(), squares.sum(), squares @ squares, residual @ residual]
@@ -135,16 +139,31 @@ def _part(
         powers * weights @ basis,
         np.array([*plain, *left_out_sums(fit, eta, working, hat, block)]),
     )
-    hat = np.nan_to_num(hat, nan=1.0)
+    _, studentized, cooks = _influence(fit, residual, score, hat, absorbed)
+    whole_hat = np.nan_to_num(hat, nan=1.0)
     typical = np.random.default_rng([seed, block.start, 1]).random(block.rows) < share
     keep = typical | (cooks > NOTABLE_COOKS)
     if share < 1:
-        for measure in (cooks, np.abs(studentized), hat):
+        for measure in (cooks, np.abs(studentized), whole_hat):
             keep[np.argpartition(-np.nan_to_num(measure), min(10, block.rows - 1))[:10]] = True
-    values = (eta, fit.fitted(eta, block), residual, score, standardized, studentized, hat, cooks)
+    values = (typical, eta, fit.fitted(eta, block), residual, score, hat, absorbed)
     at = np.flatnonzero(keep)
-    rows = Rows(block.start + at, typical[at], *(value[at] for value in values))
-    return _Part(rows, sums, (score[0], score[-1]), float(((hat - absorbed) / weights).max()))
+    kept = (block.start + at, *(np.broadcast_to(value, block.rows)[at] for value in values))
+    return _Part(kept, sums, (score[0], score[-1]), float(((whole_hat - absorbed) / weights).max()))
+
+
+def _influence(
+    fit: WeightedQR, residual: Array, score: Array, hat: Array, absorbed: Array | float
+) -> tuple[Array, Array, Array]:
+    """Return the standardized and the studentized residuals, and Cook's distances."""
+    studentized = standardized = score / np.sqrt(1 - hat)
+    with np.errstate(all="ignore"):
+        if fit.residual_type == "raw":
+            spare = np.maximum(fit.df_resid - standardized**2, 0)
+            studentized = standardized * np.sqrt((fit.df_resid - 1 or np.nan) / spare)
+        # Cook's distance is for the listed coefficients, which absorbed ones would swamp.
+        cooks = (residual / (1 - hat)) ** 2 * (hat - absorbed) / (fit.dispersion * fit.rank)
+    return standardized, studentized, cooks
 
 
 def _breusch_pagan(

@@ -78,6 +78,7 @@ class Estimator(ABC):
     has_likelihood: ClassVar[bool] = True
     is_default: ClassVar[bool] = False  # What a formula alone means, so reports need not name it.
     can_be_searched: ClassVar[bool] = True
+    works_by_passes: ClassVar[bool] = False  # It needs only sums, so rows can stay on a cluster.
     max_width: ClassVar[int] = MAX_WIDTH
     centre: ClassVar[str] = "mean"  # What it fits of the left side, unless that is a `quantile`.
 

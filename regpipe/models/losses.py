@@ -110,7 +110,7 @@ def total_losses(
     predict, width = predictor(fits, loss.is_least_at_median)
 
     def add(block: Block) -> Array:
-        y, own = block.values(fits[0].model.response.target.expression), slice(block.start, None)
+        y = block.values(fits[0].model.response.target.expression)
         with np.errstate(all="ignore"):
             rows = (
                 level_losses(fit, block)
@@ -120,7 +120,7 @@ def total_losses(
             )
             if part is None:
                 return np.array([losses.sum() for losses in rows])
-            return np.array([np.bincount(part[own][: block.rows], each, *count) for each in rows])
+            return np.array([np.bincount(block.own(part), each, *count) for each in rows])
 
     return add(sample.whole) if loss.is_pairwise else sample.total(add, width)
 

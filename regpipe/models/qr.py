@@ -87,7 +87,7 @@ class SharedQR:
             factor = merge(part.of(columns) for part in self.parts)
             rows = len(self.parts) * width
         else:
-            factor = merge(self.sample.map(_reducer(columns), width, uses=columns))
+            factor = self.sample.reduce(_reducer(columns), merge, width, uses=columns)
             rows = self.sample.rows
         self.work += pass_work(rows, width)
         self._groups.append(({column: j for j, column in enumerate(columns)}, factor))

@@ -3,15 +3,16 @@
 All work in the coordinates where the weighted design Q is orthonormal.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import replace
-from functools import reduce
-from itertools import combinations
+from functools import partial, reduce
+from itertools import chain, combinations
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from regpipe.formula.groups import ranks
+from regpipe.data.remote.array import FEW
+from regpipe.formula.groups import crossed, ranks
 from regpipe.models.covariance import Clusters, Covariance, ErrorSpec
 from regpipe.models.linear_algebra import leverage, merge, positive_root, triangle
 from regpipe.sample.blocks import Block, Sample
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 MOST_UNITS = 200
 MOST_CELLS = 20_000_000
 NEGLIGIBLE = 1e-14  # Of an eigenvalue of Q'Q, which is at most 1.
+MOST_SUMS = 1 << 18  # Up to this many, each block gives a sum for every cluster, even one it lacks.
 
 
 def sandwich(fit: "WeightedQR", sample: Sample, spec: ErrorSpec) -> Covariance:
@@ -51,8 +53,7 @@ def sandwich(fit: "WeightedQR", sample: Sample, spec: ErrorSpec) -> Covariance:
 
 def codes_of(by: Clusters, sample: Sample) -> Indices:
     """Number each row's cluster from 0, in order of value. Gaps are one cluster."""
-    values = sample.evaluate(by.expression).values if by.expression else np.arange(sample.rows)
-    codes = ranks(values)
+    codes = ranks(sample.evaluate(by.expression).values) if by.expression else sample.positions()
     count = int(codes.max()) + 1
     return codes * min(by.runs, count) // count if by.runs else codes
 
@@ -63,19 +64,20 @@ def _by_row(fit: "WeightedQR", sample: Sample, kind: str) -> tuple[Array, Array]
     def longest(rows: Array) -> Array:
         return rows[np.argsort(-np.einsum("ij,ij->i", rows, rows), kind="stable")[:MOST_UNITS]]
 
-    def part(block: Block) -> Array:
+    def part(block: Block) -> tuple[Array, Array]:
         basis, _, residuals = fit.estimating_equations(block)
         hat = leverage(basis, np.ones(block.rows), fit.absorbed_leverage(block, block.weights))
         variances = residuals**2 / (1 - hat) ** {"hc2": 1, "hc3": 2}.get(kind, 0)
         variances *= fit.n / fit.df_resid if kind == "hc1" else 1
         # A row of leverage 1 has no residual. R gives NaN; we use the pooled variance there.
         variances = np.where(np.isnan(variances), fit.dispersion, variances)
-        kept[block.start] = longest(basis[~np.isnan(hat)])
-        return triangle(basis * np.sqrt(variances)[:, None])
+        return triangle(basis * np.sqrt(variances)[:, None]), longest(basis[~np.isnan(hat)])
 
-    kept: dict[int, Array] = {}
-    middle = merge(sample.map(part, 2 * fit.rank))
-    return middle, longest(np.vstack([kept[start] for start in sorted(kept)]))
+    def combine(parts: list[tuple[Array, Array]]) -> tuple[Array, Array]:
+        factors, rows = zip(*parts, strict=True)
+        return merge(factors), longest(np.vstack(rows))
+
+    return sample.reduce(part, combine, 2 * fit.rank)
 
 
 def _sums(fit: "WeightedQR", sample: Sample, codes: Indices) -> tuple[Array, Array]:
@@ -84,14 +86,23 @@ def _sums(fit: "WeightedQR", sample: Sample, codes: Indices) -> tuple[Array, Arr
 
     def part(block: Block) -> tuple[Indices, Array]:
         basis, design, residuals = fit.estimating_equations(block)
-        clusters = codes[block.start :][: block.rows]
-        present, own = np.flatnonzero(np.bincount(clusters)), ranks(clusters)
+        clusters = block.own(codes)
+        own = ranks(clusters)
+        present = np.empty(own.max() + 1, np.intp)
+        present[own] = clusters
         columns = [*(basis.T * residuals), np.einsum("ij,ij->i", basis, design)]
         return present, np.array([np.bincount(own, column) for column in columns], float).T
 
-    sums = np.zeros((codes.max() + 1, fit.rank + 1))
-    for present, partial in sample.map(part, 2 * fit.rank):
-        sums[present] += partial
+    def totals(parts: Iterable[tuple[Indices, Array]]) -> Array:
+        sums = np.zeros((count, fit.rank + 1))
+        for present, own in parts:
+            sums[present] += own
+        return sums
+
+    if (count := int(codes.max()) + 1) * fit.rank <= MOST_SUMS:
+        sums = sample.total(lambda block: totals([part(block)]), 2 * fit.rank)
+    else:
+        sums = totals(sample.map(part, 2 * fit.rank))
     return sums[:, :-1], sums[:, -1]
 
 
@@ -101,9 +112,6 @@ def clustered(sums: Callable[[Indices], Array], sample: Sample, base: Covariance
     `sums` adds up the scores of the rows that have each code.
     """
     fit = base.fit
-
-    def crossed(one: Indices, other: Indices) -> Indices:
-        return ranks(one * (other.max() + 1) + other)
 
     each, meat = [codes_of(by, sample) for by in base.spec.by], np.zeros(base.inverse_factor.shape)
     for size in range(1, len(each) + 1):
@@ -133,10 +141,7 @@ def _reduced_bias(fit: "WeightedQR", sample: Sample, by: Clusters) -> tuple[Arra
     scores, hats = _sums(fit, sample, codes)
     adjusted = scores * ((1 - hats / fit.rank).clip(0.5) ** power)[:, None]
     largest = np.argsort(-hats, kind="stable")[: min(MOST_UNITS, MOST_CELLS // fit.rank**2)]
-    grams = np.zeros((len(largest), fit.rank, fit.rank))
-    for place, gram in _grams(fit, sample, codes, largest):
-        grams[place] += gram
-    values, vectors = np.linalg.eigh(grams)
+    values, vectors = np.linalg.eigh(_grams(fit, sample, codes, largest))
     # Where a cluster alone decides a direction, it has no residual there: take the others'.
     own, rotated = values > 1 - 1e-8, np.einsum("gij,gi->gj", vectors, scores[largest])
     stretched = np.where(own, 0, rotated * np.where(own, 1, 1 - values) ** power)
@@ -160,10 +165,11 @@ def _pooled(fit: "WeightedQR", sample: Sample, by: Clusters, codes: Indices, axe
     def part(block: Block) -> Array:
         basis, _, residuals = fit.estimating_equations(block)
         weights = fit.working(fit.eta(block), block)[0]
-        own, root = codes[block.start :][: block.rows], np.sqrt(weights)
+        own, root = block.own(codes), np.sqrt(weights)
         columns = (root, residuals, *basis.T)
-        return np.array([np.bincount(own, root * c, codes.max() + 1) for c in columns])
+        return np.array([np.bincount(own, root * c, count) for c in columns])
 
+    count = int(codes.max()) + 1
     totals = sample.total(part, 2 * fit.rank)
     sizes, errors, sums = totals[0].clip(1e-300), totals[1], totals[2:]
     free = (1 - np.square(sums).sum(axis=0) / sizes).clip(0)
@@ -177,20 +183,27 @@ def _pooled(fit: "WeightedQR", sample: Sample, by: Clusters, codes: Indices, axe
     return np.asarray(np.sqrt(fit.dispersion + max(shared, 0) * np.square(axes @ sums).sum(axis=1)))
 
 
-def _grams(
-    fit: "WeightedQR", sample: Sample, codes: Indices, wanted: Indices
-) -> Iterator[tuple[int, Array]]:
-    """Yield parts of Q'Q for the `wanted` clusters, each with the cluster's place among them."""
+def _grams(fit: "WeightedQR", sample: Sample, codes: Indices, wanted: Indices) -> Array:
+    """Return Q'Q for each of the `wanted` clusters."""
     places = np.full(codes.max() + 1, -1)
     places[wanted] = np.arange(len(wanted))
-    rows = np.flatnonzero(places[codes] >= 0)
-    rows = rows[np.argsort(places[codes[rows]], kind="stable")]
+    is_wanted = sample.mask(lambda block: places[block.own(codes)] >= 0)
+    some, own = sample.where(is_wanted), codes[is_wanted]
 
-    def part(block: Block) -> list[tuple[int, Array]]:
-        own = places[codes[rows[block.start :][: block.rows]]]
-        present, starts = np.unique(own, return_index=True)
-        pieces = (np.split(whole, starts[1:]) for whole in fit.estimating_equations(block)[:2])
+    def part(own: Indices, block: Block) -> list[tuple[int, Array]]:
+        order = np.argsort(clusters := places[block.own(own)].astype(np.int16), kind="stable")
+        present, starts = np.unique(clusters[order], return_index=True)
+        pieces = (np.split(m[order], starts[1:]) for m in fit.estimating_equations(block)[:2])
         return [(int(p), (a.T @ b + b.T @ a) / 2) for p, a, b in zip(present, *pieces, strict=True)]
 
-    for parts in sample.take(rows).map(part, 2 * fit.rank):
-        yield from parts
+    def totals(parts: Iterable[tuple[int, Array]]) -> Array:
+        grams = np.zeros((len(wanted), fit.rank, fit.rank))
+        for place, gram in parts:
+            grams[place] += gram
+        return grams
+
+    if some.rows > FEW and len(wanted) * fit.rank**2 <= MOST_SUMS:
+        return some.total(lambda block: totals(part(own, block)), 2 * fit.rank)
+    by_cluster = np.argsort(places[own], kind="stable")  # So that a block has few of them.
+    parts = some.take(by_cluster).map(partial(part, own[by_cluster]), 2 * fit.rank)
+    return totals(chain.from_iterable(parts))

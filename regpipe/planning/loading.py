@@ -2,20 +2,24 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from itertools import chain
 
+from regpipe.data.remote.array import cluster_of
 from regpipe.errors import Faults, InputError, StudyWarning
 from regpipe.formula import Formula, TermBudget
 from regpipe.formula import read as column_named
 from regpipe.formula.syntax import Call, Literal, Name, Node, is_call, names_in, walk
 from regpipe.formula.time_series import has_lags
+from regpipe.models import estimator_for
 from regpipe.planning.entries import Entry, expand_entry, row_number_warnings
 from regpipe.planning.parsed import (
     ParsedStudy,
     check_names,
     columns_behind,
+    family_of,
     left_parts,
     parse_study,
 )
@@ -29,6 +33,7 @@ from regpipe.study.data_keys import ColumnSpec
 from regpipe.study.model_keys import Ladder, Polynomial, Transform
 from regpipe.study.study import Study
 from regpipe.table import Table
+from regpipe.workers import Cluster, remote
 
 
 def load(study: Study, table: Table | None = None) -> tuple[Dataset, list[Entry]]:
@@ -42,7 +47,7 @@ def load(study: Study, table: Table | None = None) -> tuple[Dataset, list[Entry]
     written = parse_study(study, faults)
     if table is None:
         with faults.at(study.where("data")):
-            table = read_data(study, written, study.spec.columns)
+            table = read_data(study, written, study.spec.columns, remote.get())
     check_names(study, written, [*table.columns, *table.unread] if table else None, faults)
     if table is None:
         raise InputError(*faults.found)
@@ -52,6 +57,8 @@ def load(study: Study, table: Table | None = None) -> tuple[Dataset, list[Entry]
             entries.append(expand_entry(study, written, model, table, budget))
         if budget.is_spent:
             faults.raise_any()
+    if cluster_of(table.columns) and not _works_by_passes(study, written, entries):
+        return load(study, read_data(study, written, study.spec.columns))
     used = defaultdict[str, list[Node]](list)
     for entry in entries:
         used[entry.written.where] += _used(entry)
@@ -93,6 +100,21 @@ def load(study: Study, table: Table | None = None) -> tuple[Dataset, list[Entry]
     return replace(dataset, warnings=(*warnings, *dataset.warnings)), entries
 
 
+def _works_by_passes(study: Study, written: ParsedStudy, entries: list[Entry]) -> bool:
+    """Tell whether the rows can stay on a cluster. If not, reading is quicker than fetching."""
+    spec, nodes = study.spec, [node for _, node in written.mentions(study)]
+    nodes += filter(None, written.derived.values())
+    if spec.imputations or (spec.test and spec.test.file) or any(map(has_lags, nodes)):
+        return False
+    with suppress(InputError):  # Planning reports it, with its place.
+        for entry in entries:
+            own = entry.written.spec
+            kind = estimator_for(own.method, family_of(study, own), entry.formula)
+            if not kind.works_by_passes:
+                return False
+    return True
+
+
 def _with_indicators(entry: Entry, dataset: Dataset) -> Entry:
     """A ladder and its kin are left alone: each model that they make gets its own."""
     formula, written = with_indicators(entry.formula, dataset.filled), entry.written
@@ -103,11 +125,16 @@ def _with_indicators(entry: Entry, dataset: Dataset) -> Entry:
     return replace(entry, written=replace(written, right_text=text), formula=formula)
 
 
-def read_data(study: Study, written: ParsedStudy, specs: Mapping[str, ColumnSpec]) -> Table:
+def read_data(
+    study: Study,
+    written: ParsedStudy,
+    specs: Mapping[str, ColumnSpec],
+    cluster: Cluster | None = None,
+) -> Table:
     """Read the study's `data`. Refuse text that shows no sign of being it, without quoting any."""
     from regpipe.data.reader import read  # Another process may have read it, and this need not.
 
-    table = read(study.spec.data, study.folder, specs, written.wanted(study))
+    table = read(study.spec.data, study.folder, specs, written.wanted(study), cluster)
     nodes = [
         *(node for _, node in written.mentions(study)),
         *filter(None, written.derived.values()),

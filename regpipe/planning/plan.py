@@ -8,10 +8,11 @@ from regpipe.criteria import CriterionName, for_quasi
 from regpipe.errors import Faults, InputError, StudyWarning, Unfittable, located
 from regpipe.formula import Designer, Formula
 from regpipe.formula.syntax import Call, names_in, walk
-from regpipe.models import ErrorSpec, Model, Target, estimator_for, family
+from regpipe.models import ErrorSpec, Model, Target, estimator_for
 from regpipe.planning.drafts import drafts_of, on_each_scale
 from regpipe.planning.entries import Entry
 from regpipe.planning.loading import load
+from regpipe.planning.parsed import family_of
 from regpipe.planning.questions import check_focus, focus_terms, read_hypotheses
 from regpipe.planning.references import check_folds, check_references
 from regpipe.planning.responses import Responses
@@ -143,8 +144,7 @@ def _rankable(
 def _whole(study: Study, entry: Entry) -> Candidate:
     """Return the candidate for an entry's formula as it is written."""
     name, spec, right = entry.written.name, entry.written.spec, entry.written.right_text
-    given = spec.family or study.spec.family
-    family_ = family(given, spec.link or (study.spec.link if given == study.spec.family else None))
+    family_ = family_of(study, spec)
     estimator = estimator_for(spec.method, family_, entry.formula).with_options(spec.options)
     return Candidate(name, name, kind_of(spec), entry.formula, right, family_, estimator)
 

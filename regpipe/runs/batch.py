@@ -1,9 +1,11 @@
 """Running a pipeline's jobs, so that one that fails does not stop the others."""
 
+import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -20,7 +22,7 @@ from regpipe.runs.store.history import HISTORY
 from regpipe.runs.store.vanished import remember, vanished
 from regpipe.runs.tasks import Result, Task, attempt, collect, gravest, processes, submit
 from regpipe.study.pipeline import Format, Job, Pipeline
-from regpipe.workers import CORES
+from regpipe.workers import CORES, remote
 
 
 def run_pipeline(
@@ -37,7 +39,9 @@ def run_pipeline(
     placed, formats = folders(pipeline), pipeline.formats
     # A study with `by` is split here, and hands out its groups.
     tasks = {
-        position: Task(job.label, partial(run_job, job, folder, formats, force))
+        position: Task(
+            job.label, partial(run_job, job, folder, formats, force), _urls(pipeline, job)
+        )
         for position, (job, folder) in enumerate(placed)
         if position not in pipeline.with_groups
     }
@@ -106,6 +110,14 @@ def _execute_kept(fitted: Fitted, folder: Path, formats: Sequence[Format], quick
     return outcome
 
 
+def _urls(pipeline: Pipeline, job: Job) -> dict[str, str]:
+    """Return the variables that a job's `url_env` keys name, which a cluster's workers lack."""
+    if remote.get() is None:
+        return {}
+    names = (source.url_env for source in replace(pipeline, jobs=(job,)).sources())
+    return {name: os.environ[name] for name in names if name and name in os.environ}
+
+
 def exit_code(results: Iterable[Result]) -> int:
     return gravest(result.exit_code for result in results)
 
@@ -133,14 +145,14 @@ def _safe(name: str | None) -> str:
 def workers(pipeline: Pipeline, cluster: str | None = None) -> Iterator[Executor | None]:
     """Start a process for each core, unless there is no work to share. Leaving stops them.
 
-    A cluster takes whole jobs and groups or, if there is only one job, its blocks of rows.
+    A cluster takes whole jobs and groups or, if there is only one job, its passes over the rows.
     """
     jobs = len(pipeline.jobs) + CORES * len(pipeline.with_groups)
     if cluster is not None:
         from regpipe.sample.cluster import connect
 
-        with connect(cluster) as remote:
-            yield remote.executor if jobs > 1 else None
+        with connect(cluster) as connected:
+            yield connected if jobs > 1 else None
         return
     if (count := min(jobs, CORES)) < 2:
         yield None

@@ -5,16 +5,15 @@ import os
 import re
 import sys
 from collections.abc import Sequence
-from contextlib import suppress
 from functools import partial
 from importlib.metadata import distribution
 from pathlib import Path
 from typing import Literal, TypeAlias
 from urllib.parse import urlsplit
 
-from regpipe.errors import InputError, RegpipeError, suggestion
+from regpipe.errors import InputError, suggestion
 from regpipe.study.data_keys import DataSource
-from regpipe.study.pipeline import Pipeline, load_pipeline
+from regpipe.study.pipeline import load_pipeline
 from regpipe.version import __version__
 
 Scheduler: TypeAlias = Literal["cron", "systemd", "github"]
@@ -43,7 +42,7 @@ def schedule(
     arguments += [word for folder in allow for word in ("--allow", str(folder))]
     if re.search(r"[\x00-\x1f]", "".join([os.getcwd(), *arguments])):
         raise InputError("a path has a line break or a control code, which no scheduler takes.")
-    sources = _sources(pipeline)
+    sources = pipeline.sources()
     name = "regpipe-" + re.sub(r"[^\w-]", "-", file.stem, flags=re.A)
     render = partial(text_file, f"runs/{scheduler}.txt.j2", name=name, secrets=_variables(sources))
     if scheduler == "github":
@@ -84,14 +83,6 @@ def _when(every: str, at: str) -> tuple[str, str]:
     if every.lower() not in known:
         raise InputError(f"--every: '{every}' is not a period. {suggestion(every, known)}")
     return known[every.lower()]
-
-
-def _sources(pipeline: Pipeline) -> list[DataSource]:
-    found = list[DataSource]()
-    for job in pipeline.study_jobs():
-        with suppress(RegpipeError):  # The run reports it.
-            found += job.load().spec.sources
-    return found
 
 
 def _variables(sources: list[DataSource]) -> list[str]:

@@ -4,13 +4,14 @@ import os
 import threading
 import traceback
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import BrokenExecutor, Executor, Future
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TypeAlias, TypeVar
 
 from regpipe import progress
+from regpipe.data import urls
 from regpipe.errors import InputError, RegpipeError
 from regpipe.runs.execute import CHECK_FAILED, Outcome
 
@@ -28,6 +29,7 @@ class Task:
 
     label: str
     work: Callable[[], Result]
+    urls: Mapping[str, str] = field(default_factory=dict, repr=False)  # Secrets, by variable.
 
 
 def attempt(label: str, work: Callable[[], T]) -> T | RegpipeError:
@@ -103,7 +105,8 @@ def _start_worker() -> None:
 
 
 def _work(task: Task) -> Result:
-    with _ONE_AT_A_TIME, progress.shown(False):  # Workers' bars would overwrite one another.
+    # Workers' bars would overwrite one another.
+    with _ONE_AT_A_TIME, progress.shown(False), urls.lent(task.urls):
         return attempt(task.label, task.work)
 
 

@@ -2,21 +2,25 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from copy import copy
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
+from numpy.typing import NDArray
 
 from regpipe import progress
+from regpipe.data.remote import array
+from regpipe.data.remote.array import FEW, RemoteArray
 from regpipe.data.spill import release
 from regpipe.errors import InputError, Unfittable, listing
 from regpipe.formula import Expression, Scope
 from regpipe.sample.lags import Lags, Window
 from regpipe.table import Array, Column, Frame, Indices, Mask, Table
-from regpipe.workers import in_order, remote
+from regpipe.workers import Cluster, added, combined, in_order, remote
 
 T = TypeVar("T")
+S = TypeVar("S", bound=np.generic)
 
 SMALL = 8_192  # Up to this many rows are one block, whose columns are kept between passes.
 CELLS = 1 << 20  # The size of a block's matrix.
@@ -28,6 +32,9 @@ class _Rows(Mapping[str, Column]):
     def __init__(self, frame: Frame, rows: slice | Indices) -> None:
         self.frame = frame
         self.rows = rows
+        self._is_remote = not isinstance(rows, slice) and array.cluster_of(frame) is not None
+        if self._is_remote and np.size(cast(Indices, rows)) <= SMALL:
+            self.fetch(frame)
 
     def __getitem__(self, name: str) -> Column:
         column = self.frame[name]
@@ -35,6 +42,12 @@ class _Rows(Mapping[str, Column]):
         if not isinstance(self.rows, slice):  # A few scattered rows can page in a whole column.
             release(column.values)
         return part
+
+    def fetch(self, names: Iterable[str]) -> None:
+        """Bring these columns' rows from a cluster together, and not one by one."""
+        if self._is_remote:
+            columns = [cast(RemoteArray, self.frame[name].values) for name in {*names}]
+            array.gather(columns, cast(Indices, self.rows))
 
     def __iter__(self) -> Iterator[str]:
         return iter(self.frame)
@@ -54,6 +67,15 @@ class Block(Scope):
         self.weighted = sample.weights is not None or sample.counts is not None
         self._weights = sample.weights
         self._counts = None if sample.counts is None else sample.counts[start:stop]
+
+    def matrix(self, expressions: tuple[Expression, ...] | list[Expression]) -> Array:
+        if isinstance(frame := self.frame, _Rows):
+            frame.fetch(name for expression in expressions for name in expression.columns)
+        return super().matrix(expressions)
+
+    def own(self, values: NDArray[S]) -> NDArray[S]:
+        """Cut this block's rows out of values for all the sample's."""
+        return values[self.start : self.start + self.rows]
 
     def packed(self, expressions: Iterable[Expression]) -> "Block":
         """Hold just the file's columns behind these, so that the block is cheap to send."""
@@ -79,7 +101,11 @@ class Block(Scope):
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    """Rows of a table, in its order. A position counts within the sample, from 0."""
+    """Rows of a table, in its order. A position counts within the sample, from 0.
+
+    If its rows are on a `cluster`, passes go there, and what has a value for each row stays there
+    as a `RemoteArray`. So a pass must return what it finds, and change nothing.
+    """
 
     table: Table
     index: Indices | None = None  # The table's rows, or None for all of them.
@@ -98,6 +124,16 @@ class Sample:
         """Its blocks carry this, which tells them from other samples' without holding the table."""
         return object()
 
+    @cached_property
+    def cluster(self) -> Cluster | None:
+        """Where its passes go. A few rows, a resample and filled rows are fetched instead."""
+        is_here = isinstance(self.index, np.ndarray) or self.counts is not None or self.filled
+        return None if is_here or self.rows <= FEW else array.cluster_of(self.table.columns)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Leave behind what only saves this process work."""
+        return {own.name: getattr(self, own.name) for own in fields(self)} | {"starts": {}}
+
     @property
     def rows(self) -> int:
         return self.table.rows if self.index is None else len(self.index)
@@ -109,7 +145,14 @@ class Sample:
     def take(self, positions: Indices, counts: Array | None = None) -> "Sample":
         if counts is None and self.counts is not None:
             counts = self.counts[positions]
-        return replace(self, index=self.table_rows(positions), counts=counts)
+        most = max(2 * FEW, self.rows // 100) if isinstance(positions, np.ndarray) else FEW
+        if self.cluster is None or len(positions) <= most or counts is not None:
+            return replace(self, index=np.asarray(self.table_rows(positions)), counts=counts)
+        if isinstance(positions, np.ndarray) and (positions[1:] > positions[:-1]).all():
+            keep = np.zeros(self.rows, bool)
+            keep[positions] = True
+            positions = np.flatnonzero(array.uploaded(self.cluster, keep))
+        return replace(self, index=self.table_rows(positions))
 
     def apart(self) -> "Sample":
         """Return these rows with `starts` of their own, so that no other fit sees what they add."""
@@ -123,6 +166,17 @@ class Sample:
         if self.rows <= most:
             return self
         return self.take(np.linspace(0, self.rows - 1, most).astype(np.intp))
+
+    def positions(self) -> Indices:
+        if self.cluster is None:
+            return np.arange(self.rows)
+        return cast(Indices, array.positions(self.cluster, self.rows))
+
+    def made_beside(self, make: Callable[[], Indices], size: int) -> Indices:
+        """Return `make()`, which has `size` values. On a cluster, each worker makes its own."""
+        if self.cluster is None:
+            return make()
+        return cast(Indices, RemoteArray(self.cluster, lambda _: make(), [0, size], np.intp).kept())
 
     def table_rows(self, positions: Indices) -> Indices:
         return positions if self.index is None else self.index[positions]
@@ -151,15 +205,18 @@ class Sample:
     ) -> Iterator[T]:
         """Make one pass. `width` is about how many columns `function` holds at once.
 
-        Saying all that it `uses` lets the pass go to a cluster.
+        Saying all that it `uses` lets blocks of this process's own rows be sent to a cluster.
         """
         if self.rows <= SMALL:
             yield function(self.whole)
             return
-        size = max(CELLS // max(width, 8), 4 * width)
-        starts = range(0, self.rows, size)
-        blocks = (Block(self, start, min(start + size, self.rows)) for start in starts)
-        if pool := remote.get() if uses else None:
+        if self.cluster:
+            yield from self.reduce(lambda block: [function(block)], array.joined, width)
+            return
+        starts = self._starts(width)
+        blocks = (self._block(starts, number) for number in range(len(starts)))
+        is_own = uses and not array.cluster_of(self.table.columns)
+        if pool := remote.get() if is_own else None:
             blocks = (block.packed(uses) for block in blocks)
         with progress.track("Passing over the rows", len(starts)) as advance:
             # One block gains nothing from a thread, which takes as long to wake as a light pass.
@@ -172,16 +229,48 @@ class Sample:
                     for column in self.table.columns.values():
                         release(column.values)
 
+    def reduce(
+        self,
+        function: Callable[[Block], T],
+        combine: Callable[[list[T]], T],
+        width: int = 1,
+        uses: Sequence[Expression] = (),
+    ) -> T:
+        """Make one pass, and `combine` neighbours' results until one is left."""
+        if self.cluster is None:
+            return combined(self.map(function, width, uses), combine)
+        starts = self._starts(width)
+        places = np.arange(0, self.rows, starts.step) / self.rows
+        return array.reduced(
+            self.cluster, lambda number: function(self._block(starts, number)), places, combine
+        )
+
+    def _starts(self, width: int) -> range:
+        return range(0, self.rows, max(CELLS // max(width, 8), 4 * width))
+
+    def _block(self, starts: range, number: int) -> Block:
+        return Block(self, starts[number], min(starts[number] + starts.step, self.rows))
+
+    def _computed(self, function: Callable[[Block], Any], dtype: type) -> RemoteArray:
+        assert self.cluster is not None
+        return array.computed(
+            self.cluster, lambda start, stop: function(Block(self, start, stop)), self.rows, dtype
+        )
+
     def total(self, function: Callable[[Block], Array], width: int = 1) -> Array:
         """Add up `function` over the blocks."""
-        parts = self.map(function, width)
-        return sum(parts, next(parts))
+        return self.reduce(function, added, width)
 
     def mask(self, function: Callable[[Block], Mask]) -> Mask:
+        if self.cluster:
+            return cast(Mask, self._computed(function, bool).kept())
         return np.concatenate(list(self.map(function)))
 
     def evaluate(self, expression: Expression) -> Column:
         kind = self.probe(expression)
+        if self.cluster and kind.values.ndim == 1:
+            there = self._computed(lambda block: block.values(expression), float)
+            return replace(kind, values=cast(Array, there))
         values, filled = np.empty((self.rows, *kind.values.shape[1:])), 0
         for part in self.map(lambda block: block.values(expression)):
             values[filled : filled + len(part)] = part
@@ -192,8 +281,10 @@ class Sample:
         return Block(self, 0, 0).column(expression)
 
     def distinct(self, expression: Expression) -> Array:
-        parts = self.map(lambda block: np.unique(block.values(expression)))
-        values: Array = np.unique(np.concatenate(list(parts)))
+        values: Array = self.reduce(
+            lambda block: np.unique(block.values(expression)),
+            lambda parts: np.unique(np.concatenate(parts)),
+        )
         return values[~np.isnan(values)]
 
     def earlier(self, x: Expression, nearest: int, farthest: int, label: str | None) -> Expression:

@@ -1,28 +1,36 @@
-"""A Dask cluster as a pool of workers."""
+"""A Dask cluster: connecting to it, and sharing work out among its workers."""
 
 import threading
 import time
+import uuid
 import warnings
-from collections.abc import Callable, Iterator
-from concurrent.futures import Executor, Future, InvalidStateError
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, InvalidStateError
 from contextlib import contextmanager, suppress
+from functools import partial
+from itertools import pairwise
+from pathlib import Path
 from typing import Any, TypeVar
 
-from threadpoolctl import threadpool_limits
+import numpy as np
 
+from regpipe.data.hashing import size_and_time
+from regpipe.data.remote.cache import cache_of
 from regpipe.errors import RegpipeError
+from regpipe.sample.messages import Forgotten, Message, answer, on_one_thread, pack
 from regpipe.version import __version__
-from regpipe.workers import Pool, remote
+from regpipe.workers import Cluster, remote
 
 T = TypeVar("T")
 
 CONNECT_SECONDS = 10
+DIRECT_SECONDS = 2  # For a worker to answer this process itself.
 PATIENCE_SECONDS = 30  # How long a cluster may have no workers before the run gives up.
 
 
 @contextmanager
-def connect(address: str) -> Iterator[Pool]:
-    """Factorise on the cluster while this is open. Its pool can also take whole studies."""
+def connect(address: str) -> Iterator[Cluster]:
+    """Pass over a study's rows on the cluster while this is open. It takes whole studies too."""
     try:
         from distributed import Client
     except ImportError:
@@ -37,17 +45,19 @@ def connect(address: str) -> Iterator[Pool]:
             "`dask scheduler` is running."
         ) from None
     with client:
-        threads = _prepare(client, address)
-        with _Cluster(client, address) as executor:
-            token = remote.set(pool := Pool(executor, threads))
+        _check_workers(client, address)
+        # Through the scheduler, every result crosses the network twice.
+        client.direct_to_workers = _reaches_workers(client)
+        with _Dask(client, address) as cluster:
+            token = remote.set(cluster)
             try:
-                yield pool
+                yield cluster
             finally:
                 remote.reset(token)
 
 
-def _prepare(client: Any, address: str) -> int:
-    """Wait for a worker, check that all run this regpipe, and count their threads."""
+def _check_workers(client: Any, address: str) -> None:
+    """Wait for a worker, and check that all run this regpipe."""
 
     def installed() -> str:  # Nested, so that it travels whole to a worker without regpipe.
         try:
@@ -65,7 +75,16 @@ def _prepare(client: Any, address: str) -> int:
             raise RegpipeError(
                 f"the worker {worker} has {found} of regpipe. Install {__version__}."
             )
-    return max(1, sum(client.nthreads().values()))
+
+
+def _reaches_workers(client: Any) -> bool:
+    """Tell whether the workers answer this process. A firewall may let only the scheduler by."""
+    try:
+        for worker in client.nthreads():
+            client.sync(client.rpc(worker).identity, callback_timeout=DIRECT_SECONDS)
+    except OSError:
+        return False
+    return True
 
 
 def _no_workers(address: str) -> str:
@@ -75,38 +94,84 @@ def _no_workers(address: str) -> str:
     )
 
 
-def _work(function: Callable[..., T], *arguments: object, **keywords: object) -> T:
-    with threadpool_limits(1, "blas"):  # As in one process, so that the last digits agree.
-        return function(*arguments, **keywords)
+def call(task: Message) -> Any:
+    return on_one_thread(task.open())
 
 
-class _Cluster(Executor):
+class _Dask(Cluster):
     """Dask reruns a dead worker's tasks elsewhere, but waits for ever if no worker is left."""
 
     def __init__(self, client: Any, address: str) -> None:
-        self.client = client
-        self.address = address
+        self.client, self.address, self.run = client, address, uuid.uuid4().hex
+        self.seats: list[str] = []  # A worker's address for each of its threads.
+        self.caches: dict[str, Any] = {}  # Dask drops them when this process leaves, or dies.
+        self.sent: dict[int, object] = {}  # Held, so that no other object can take their ids.
         self.pending: dict[Future[Any], Any] = {}
+        self._seat_workers()
         self.closed = threading.Event()
         self.watcher = threading.Thread(target=self._watch, daemon=True)
         self.watcher.start()
 
+    @property
+    def threads(self) -> int:
+        return max(len(self.seats), 1)
+
+    def sees(self, files: Sequence[Path]) -> bool:
+        def states() -> list[tuple[int, ...]]:
+            return [*map(size_and_time, files)]
+
+        try:
+            found = self.client.run(states, on_error="ignore")
+        except Exception as error:
+            raise self._lost(error) from None
+        own = states()
+        return all([*map(tuple, theirs)] == own for theirs in found.values())
+
     def submit(self, fn: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
+        return self._submit(None, call, pack(partial(fn, *args, **kwargs)))
+
+    def spread(self, function: Callable[[Any], T], items: Any, places: Any) -> list[T]:
+        seats, shared = self.seats or [""], dict[int, object]()
+        ends = np.searchsorted(places, np.arange(len(seats) + 1) / len(seats)).tolist()
+        packed = pack(function, shared)
+        shares = zip(seats, pairwise(ends), strict=True)
+        tasks = dict(enumerate((seat, pack(items[a:b])) for seat, (a, b) in shares if a < b))
+        news = pack({key: item for key, item in shared.items() if key not in self.sent})
+        self.sent |= shared
+        results: dict[int, T] = {}
+        while len(results) < len(tasks):
+            futures = {
+                number: self._submit(seat, answer, self.run, news, packed, argument)
+                for number, (seat, argument) in tasks.items()
+                if number not in results
+            }
+            for number, future in futures.items():
+                result, error = future.result().open()
+                if error is None:
+                    results[number] = result
+                elif isinstance(error, Forgotten):
+                    news = pack(shared)
+                else:
+                    raise error
+        return [results[number] for number in tasks]
+
+    def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
+        self.closed.set()
+        self.watcher.join()
+
+    def _submit(self, seat: str | None, function: Callable[..., T], *given: object) -> Future[T]:
         future: Future[T] = Future()
+        where = {"workers": [seat], "allow_other_workers": True} if seat else {}
         try:
             with warnings.catch_warnings():
-                # Rows travel inside the task, so that the scheduler can send them again.
+                # All travels inside the task, so that the scheduler can send it again.
                 warnings.filterwarnings("ignore", "Sending large graph")
-                task = self.client.submit(_work, fn, *args, pure=False, **kwargs)
+                task = self.client.submit(partial(function, *given), pure=False, **where)
         except Exception as error:  # Dask raises a plain Exception once its client has closed.
             raise self._lost(error) from None
         self.pending[future] = task
         task.add_done_callback(lambda _: self._finish(future, task))
         return future
-
-    def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
-        self.closed.set()
-        self.watcher.join()
 
     def _finish(self, future: Future[Any], task: Any) -> None:
         with suppress(InvalidStateError):  # It was cancelled or given up on.
@@ -121,11 +186,22 @@ class _Cluster(Executor):
     def _lost(self, error: BaseException) -> RegpipeError:
         return RegpipeError(f"the cluster at {self.address} could not finish: {error!r}")
 
+    def _seat_workers(self) -> bool:
+        """Follow the workers as they come and go, and tell whether there are any."""
+        threads = self.client.nthreads()
+        self.caches = {worker: own for worker, own in self.caches.items() if worker in threads}
+        for worker in sorted(threads.keys() - self.caches.keys()):
+            self.caches[worker] = self.client.submit(
+                cache_of, self.run, workers=[worker], priority=1, pure=False
+            )
+        self.seats = [worker for worker in self.caches for _ in range(threads[worker])]
+        return bool(threads)
+
     def _watch(self) -> None:
         staffed = time.monotonic()
         while not self.closed.wait(0.5):
             with suppress(Exception):  # A scheduler that does not answer has no workers for us.
-                staffed = time.monotonic() if self.client.nthreads() else staffed
+                staffed = time.monotonic() if self._seat_workers() else staffed
             if time.monotonic() - staffed > PATIENCE_SECONDS:
                 for future in list(self.pending):
                     with suppress(InvalidStateError):

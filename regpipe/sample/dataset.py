@@ -15,7 +15,7 @@ from regpipe.sample.bounds import Bound, checked_bounds
 from regpipe.sample.filling import Filled, fill_predictors, with_random_fills
 from regpipe.sample.variables import Variables
 from regpipe.study.study import Study
-from regpipe.table import Mask, Table
+from regpipe.table import Array, Indices, Mask, Table
 from regpipe.templating import warning
 
 
@@ -182,18 +182,19 @@ def _filter(variables: Variables, condition: Node, warnings: list[StudyWarning])
 
 def _gaps_in(sample: Sample, needs: Mapping[str, Expression]) -> tuple[Mask, tuple[Missing, ...]]:
     """Mark the rows that are complete in these columns, and count each column's gaps."""
-    expressions = list(needs.values())
 
-    def count(block: Block) -> tuple[Mask, list[tuple[np.intp, np.intp]]]:
-        gaps = [np.isnan(block.values(expression)) for expression in expressions]
-        found = sum((gap for gap in gaps if gap.any()), np.zeros(block.rows, dtype=np.intp))
+    def gaps_of(block: Block, names: Iterable[str]) -> tuple[list[Mask], Indices]:
+        gaps = [np.isnan(block.values(needs[name])) for name in names]
+        return gaps, sum((gap for gap in gaps if gap.any()), np.zeros(block.rows, dtype=np.intp))
+
+    def count(block: Block) -> Array:
+        gaps, found = gaps_of(block, needs)
         alone = found == 1
-        return found == 0, [(np.count_nonzero(gap), np.count_nonzero(gap & alone)) for gap in gaps]
+        return np.array([(np.count_nonzero(gap), np.count_nonzero(gap & alone)) for gap in gaps])
 
-    masks, counts = zip(*sample.map(count), strict=True)
-    totals = zip(needs, np.sum(counts, axis=0).tolist(), strict=True)
+    totals = zip(needs, sample.total(count).tolist(), strict=True)
     gaps = tuple(Missing(name, rows, alone) for name, (rows, alone) in totals if rows)
-    return np.concatenate(masks), gaps
+    return sample.mask(lambda block: gaps_of(block, [gap.column for gap in gaps])[1] == 0), gaps
 
 
 def _complete(sample: Sample, needs: Mapping[str, Expression]) -> tuple[Mask, tuple[Missing, ...]]:

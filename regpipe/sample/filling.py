@@ -13,7 +13,7 @@ from regpipe.formula.time_series import names_now
 from regpipe.sample.blocks import Sample
 from regpipe.sample.variables import Variables
 from regpipe.study.study import Study
-from regpipe.table import Array, Column, Mask
+from regpipe.table import Array, Column, Mask, count_if_few
 
 MISSING, OTHER = "(Missing)", "Other"
 FEW_VALUES = 20
@@ -82,7 +82,7 @@ def _only_gaps(name: str, column: Column, variables: Variables, sample: Sample) 
 def median(values: Array) -> float:
     """Return the median of the known values. Where they are few, it is one that occurs."""
     known = values[~np.isnan(values)]
-    is_discrete = len(np.unique(known)) <= FEW_VALUES
+    is_discrete = count_if_few(known, FEW_VALUES) is not None
     return float(np.quantile(known, 0.5, method="lower" if is_discrete else "linear"))
 
 

@@ -82,7 +82,7 @@ def _working(fit: WeightedQR, scope: Model, qr: SharedQR) -> tuple[Array, float]
         return triangle(matrix * np.sqrt(weights)[:, None])
 
     width = len(columns)
-    factor = merge(qr.sample.map(reduce, 2 * width))[:width]
+    factor = qr.sample.reduce(reduce, merge, 2 * width)[:width]
     qr.work += 2 * pass_work(qr.sample.rows, width)
     residuals = factor[:, -1]
     # The residual beyond the scope is the same for all models. A plain one keeps the sums precise.

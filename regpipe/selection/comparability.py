@@ -2,13 +2,12 @@
 
 from dataclasses import replace
 
-import numpy as np
-
 from regpipe.criteria import CRITERIA
 from regpipe.errors import InputError, StudyWarning
 from regpipe.models import Target
 from regpipe.sample.blocks import Sample
 from regpipe.selection.candidates import Candidate, Search, Selection
+from regpipe.table import count_if_few
 from regpipe.templating import warning
 
 FEW_VALUES = 12
@@ -47,15 +46,16 @@ def made_comparable(
     elif len({c.family.outcome == "ordered" for c in selection.usable}) > 1:
         cause = "levels"
     elif len({c.density for c in selection.usable if not c.family.is_discrete}) > 1:
-        values, counts = np.unique(sample.evaluate(target.expression).values, return_counts=True)
-        if len(values) == 2:
+        y = sample.evaluate(target.expression).values
+        heap = max((y == end).sum() for end in (y.min(), y.max()))
+        if (distinct := count_if_few(y, FEW_VALUES)) == 2:
             selection = _without_rescalings(selection, target)
         # A density can be made as high as one likes at a value that many rows share.
-        if len(values) <= min(FEW_VALUES, sample.rows / 2):
+        if distinct and distinct <= sample.rows / 2:
             cause = "few values"
-        elif max(counts[0], counts[-1]) >= max(HEAP * sample.rows, FEWEST_IN_HEAP):
+        elif heap >= max(HEAP * sample.rows, FEWEST_IN_HEAP):
             cause = "heap"
-        elif 0 in values and any(map(_is_bent, selection.usable)):
+        elif any(map(_is_bent, selection.usable)) and (y == 0).any():
             cause = "zeros"  # The slope there is set by the shift, and so by the units.
         if cause is None or len({c.density for c in selection.usable}) < 2:
             return selection, []

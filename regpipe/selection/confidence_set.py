@@ -113,8 +113,8 @@ def _clusters(sample: Sample, splitting: Splitting, found: Clusters | None) -> I
         return cv.clusters(sample, splitting)
     if found is None:
         return None
-    values = sample.evaluate(found.expression).values if found.expression else range(sample.rows)
-    unit = ranks(np.asarray(values))
+    key = found.expression
+    unit = ranks(sample.evaluate(key).values) if key else sample.positions()
     return cv.periods(unit) if found.runs else unit
 
 
@@ -122,7 +122,8 @@ def _enough_clusters(cluster: Indices) -> Mask:
     """Mark the rows of evenly spread clusters, or of all if a few large ones could be missed."""
     sizes = np.bincount(cluster)
     stride = len(sizes) // ENOUGH_CLUSTERS if sizes.max() <= 10 * sizes.mean() else 1
-    return np.asarray((np.arange(len(sizes)) % max(stride, 1) == 0)[cluster])
+    kept: Mask = cluster % max(stride, 1) == 0
+    return kept
 
 
 def _neighbours(
@@ -220,6 +221,7 @@ class PairedTest:
         if isinstance(fit, GroupEffects):
             return self._marginal(fit) if self.by_likelihood else None
         shifts = _group_shifts(fit, self.rows, self.cluster) if self.grouped else None
+        count = int(self.cluster.max()) + 1
 
         def losses(block: Block) -> Array:
             matrix = block.matrix(fit.columns)
@@ -230,10 +232,14 @@ class PairedTest:
                 shift = np.nan_to_num(hat / np.maximum(1 - hat, 0.01) * residuals)
             else:
                 shift = _along(basis, shifts, self.cluster, block)
-            return np.array([self._loss(fit, eta, block), self._loss(fit, eta - shift, block)])
+            both, own = (
+                (self._loss(fit, at, block) for at in (eta, eta - shift)),
+                block.own(self.cluster),
+            )
+            return np.array([np.bincount(own, each, count) for each in both])
 
         with np.errstate(all="ignore"):
-            inside, outside = np.hstack(list(self.rows.map(losses, 2 * fit.rank)))
+            inside, outside = self.rows.total(losses, 2 * fit.rank)
             scale = self.sample.rows / self.rows.rows
             optimism = scale * float(np.sum(outside - inside))
         if self.by_likelihood and fit.likelihood:  # A variance or a power costs one, as in AIC.
@@ -242,7 +248,7 @@ class PairedTest:
             fitted = scale * float(inside.sum())
         else:
             fitted = float(total_losses([fit], self.sample)[0])
-        return Losses(fitted, optimism, np.sqrt(scale) * np.bincount(self.cluster, outside))
+        return Losses(fitted, optimism, np.sqrt(scale) * outside)
 
     def _marginal(self, fit: GroupEffects) -> Losses:
         """Share out the likelihood among the clusters, and take AIC's word for the optimism."""
@@ -281,23 +287,20 @@ def _group_shifts(fit: WeightedQR, sample: Sample, cluster: Indices) -> Array:
     """
     shifts = np.zeros((int(cluster.max()) + 1, fit.rank))
 
-    def pulls(block: Block) -> tuple[Indices, Array]:
+    def pulls(block: Block) -> Array:
         matrix = block.matrix(fit.columns)
         basis = fit.orthonormal(fit.within(block, matrix))
         weights, residuals = fit.working(fit.eta(block, matrix), block)
         pull = np.nan_to_num(weights * (residuals + _along(basis, shifts, cluster, block)))
-        return cluster[block.start : block.start + block.rows], basis * pull[:, None]
+        own, columns = block.own(cluster), basis.T * pull
+        return np.reshape([np.bincount(own, c, len(shifts)) for c in columns], shifts.shape[::-1])
 
     for _ in range(STEPS if len(shifts) < MANY_GROUPS * fit.rank else 1):
-        total = np.zeros_like(shifts)
-        for groups, values in sample.map(pulls, 3 * fit.rank):
-            for j, column in enumerate(values.T):
-                total[:, j] += np.bincount(groups, column, len(total))
-        shifts = total
+        shifts = sample.total(pulls, 3 * fit.rank).T
     return shifts
 
 
 def _along(basis: Array, shifts: Array, cluster: Indices, block: Block) -> Array:
     """Return how far each row's own group moves its linear predictor."""
-    own = shifts[cluster[block.start : block.start + block.rows]]
+    own = shifts[block.own(cluster)]
     return np.asarray(np.einsum("ij,ij->i", basis, own))

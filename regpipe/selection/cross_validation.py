@@ -49,7 +49,7 @@ def units(sample: Sample, splitting: Splitting) -> Indices:
     """Return each row's sampling unit, numbered from 0: its group, its time, or the row itself."""
     key = splitting.time or splitting.group
     if key is None:
-        return np.arange(sample.rows)
+        return sample.positions()
     return ranks(sample.evaluate(key).values)
 
 
@@ -91,14 +91,18 @@ def fold_numbers(sample: Sample, splitting: Splitting, folds: int, repeat: int) 
         first = min(max(round(splitting.first * count), 1), count - 1)
         later = 1 + (unit - first) * min(folds, count - first) // (count - first)
         return np.where(unit < first, 0, later)
-    order = np.random.default_rng([splitting.seed, repeat]).permutation(count)
+    seed = [splitting.seed, repeat]
+    order = sample.made_beside(lambda: np.random.default_rng(seed).permutation(count), count)
     return order[unit] % min(folds, count)
 
 
 def splits(qr: SharedQR, splitting: Splitting, repeat: int) -> Iterator[tuple[SharedQR, Sample]]:
     """Yield the training and test rows of each fold. Each row is factorised only once."""
-    sample, fold = qr.sample, fold_numbers(qr.sample, splitting, splitting.spec.folds, repeat)
-    pieces = int(fold.max()) + 1
+    return _splits(qr, splitting, fold_numbers(qr.sample, splitting, splitting.spec.folds, repeat))
+
+
+def _splits(qr: SharedQR, splitting: Splitting, fold: Indices) -> Iterator[tuple[SharedQR, Sample]]:
+    sample, pieces = qr.sample, int(fold.max()) + 1
     parts = [SharedQR(sample.take(np.flatnonzero(fold == i))) for i in range(pieces)]
     for i in range(1 if splitting.time else 0, pieces):
         others = parts[:i] if splitting.time else parts[:i] + parts[i + 1 :]
@@ -153,10 +157,8 @@ def cross_validate(
     if not models:
         return {name: [] for name in losses}
     sample, repeated, y = qr.sample, repeats(splitting), models[0].response.target.expression
-    own = clusters(sample, splitting) % MOST_PARTS
-    part = np.zeros(sample.table.rows, np.int16)
-    part[sample.table_rows(np.arange(sample.rows))] = own
-    count = int(own.max()) + 1
+    part = clusters(sample, splitting) % MOST_PARTS
+    count, first = int(part.max()) + 1, 1 if splitting.time else 0
 
     # Whole repeats are shared among the cores, since the folds of one share their sums.
     def run(repeat: int) -> _Repeat:
@@ -165,10 +167,11 @@ def cross_validate(
         folds = {name: list[Array]() for name in losses}
         title = f"Cross-validating, {repeat + 1} of {repeated}"
         with progress.track(title, splitting.spec.folds) as advance:
-            for training, test in splits(rows, splitting, repeat):
+            fold = fold_numbers(sample, splitting, splitting.spec.folds, repeat)
+            for i, (training, test) in enumerate(_splits(rows, splitting, fold), first):
                 fits, weight = fit_all(models, training), total_weight(test)
-                own = part[test.table_rows(np.arange(test.rows))].astype(np.intp)
-                tested[own] = True
+                own = part[fold == i]
+                tested[np.bincount(own, minlength=count) > 0] = True
                 for name in losses:
                     loss = LOSSES[name]
                     # A fold with no yes, or no no, has no pairs to order.

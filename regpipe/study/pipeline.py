@@ -12,8 +12,9 @@ from urllib.parse import quote
 
 from pydantic import BeforeValidator, Field
 
-from regpipe.errors import Faults, InputError, located, require_known
+from regpipe.errors import Faults, InputError, RegpipeError, located, require_known
 from regpipe.study.author_files import MARKDOWN, check_files, named_files
+from regpipe.study.data_keys import DataSource
 from regpipe.study.document_file import DocumentFile, read_document_file
 from regpipe.study.mapping import Section, Several
 from regpipe.study.project import Project, project_of
@@ -177,6 +178,14 @@ class Pipeline:
         for job in (job for job in self.jobs if job.is_document):
             with suppress(InputError):
                 found += job.studies_of(job.load_document()).values()
+        return found
+
+    def sources(self) -> list[DataSource]:
+        """List the sources of every study that can be loaded."""
+        found = list[DataSource]()
+        for job in self.study_jobs():
+            with suppress(RegpipeError):  # The run reports it.
+                found += job.load().spec.sources
         return found
 
     def distinct(self) -> "Pipeline":

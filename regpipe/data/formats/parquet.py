@@ -1,7 +1,7 @@
 """Parquet, batch by batch."""
 
 from base64 import b64decode
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -9,12 +9,13 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from regpipe.data.arrow import texts
-from regpipe.data.hashing import partitions
+from regpipe.data.hashing import changed, partitions, size_and_time
 from regpipe.data.scan import (
     PANDAS_INDEX,
     ROW_NAMES,
     Batch,
     Jobs,
+    Part,
     Scan,
     batch_rows,
     is_text,
@@ -22,6 +23,7 @@ from regpipe.data.scan import (
     parsing,
 )
 
+PART_ROWS = 1 << 18  # The most in a batch. Row groups under a quarter of it are read together.
 _NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 
 
@@ -38,19 +40,34 @@ def open_parquet(path: Path, name: str) -> Scan:
         if column not in fields
     }
 
-    def jobs(wanted: Sequence[str]) -> Jobs:
+    where, state = path.absolute(), size_and_time(path)
+
+    def jobs(wanted: Sequence[str], groups: range | None = None) -> Jobs:
         columns = list(dict.fromkeys(fields[c].name for c in wanted if c in fields))
+        # Each of a worker's batches costs a report.
+        size = batch_rows(wanted) if groups is None else min(8 * batch_rows(wanted), PART_ROWS)
         # Without these options, pyarrow keeps whole row groups in memory.
         with (
             parsing(name, "Parquet"),
-            pq.ParquetFile(path, pre_buffer=False, buffer_size=1 << 18) as file,
+            pq.ParquetFile(where, pre_buffer=False, buffer_size=1 << 18) as file,
         ):
-            for batch in file.iter_batches(batch_rows(wanted), columns=columns):
+            for batch in file.iter_batches(size, groups, columns):
+                if groups and size_and_time(where) != state:  # It may be read again, much later.
+                    raise changed([name])
                 cells = {
                     c: batch[fields[c].name] if c in fields else pa.repeat(constants[c], len(batch))
                     for c in wanted
                 }
                 yield partial(Batch, len(batch), cells, share=len(batch) / rows)
+
+    def parts() -> Iterator[Part]:
+        with parsing(name, "Parquet"):
+            footer, first, size = pq.read_metadata(where), 0, 0
+        for end in range(1, footer.num_row_groups + 1):
+            size += footer.row_group(end - 1).num_rows
+            if size >= PART_ROWS / 4 or (size and end == footer.num_row_groups):
+                yield Part(size, partial(jobs, groups=range(first, end)))
+                first, size = end, 0
 
     return Scan(
         name,
@@ -65,6 +82,7 @@ def open_parquet(path: Path, name: str) -> Scan:
             if (stored := fields[column].name if column in fields else column) in factors
         },
         warnings=warnings,
+        parts=parts,
     )
 
 

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from dataclasses import dataclass, replace
+from typing import Protocol
 
 import numpy as np
 import pyarrow as pa
@@ -12,7 +13,6 @@ from regpipe.data.parsing import column_warnings
 from regpipe.data.parsing.cells import BadCells, Chunk, find_level, number
 from regpipe.data.parsing.type_inference import Notation, Rules, ShapeCounts, decide
 from regpipe.data.scan import Batch, quoted
-from regpipe.data.spill import ColumnBuffer
 from regpipe.errors import suggestion
 from regpipe.table import Array, Column, Indices, dictionary_order
 
@@ -27,6 +27,18 @@ class ParsedColumn:
     warning: str | None
     notes: tuple[str, ...]  # Phrases that are true of this column.
     bad_rows: Indices | None = None  # Those that cannot be read, if they are its only fault.
+
+
+class Store(Protocol):
+    """Where a column's values go. See `ColumnBuffer`."""
+
+    rows: int
+
+    def append(self, values: Array, shift: float = 0) -> None: ...
+
+    def expect(self, rows: float) -> None: ...
+
+    def finish(self, recode: Array | None = None) -> Array: ...
 
 
 class LevelIndex:
@@ -59,7 +71,7 @@ class LevelIndex:
 class ColumnBuilder:
     """One column, as its chunks arrive in order. `rules` has an entry for each file."""
 
-    def __init__(self, name: str, rules: list[Rules], store: ColumnBuffer) -> None:
+    def __init__(self, name: str, rules: list[Rules], store: Store) -> None:
         self.name, self.rules, self.store = name, rules, store
         self.file_counts: list[ShapeCounts] = [Counter() for _ in rules]
         self.guesses: list[tuple[int, ShapeCounts, Notation]] = []
@@ -77,12 +89,12 @@ class ColumnBuilder:
             line = f":{batch.lines[int(bad.rows[0])]}" if batch.lines else ""
             where = f"{name}{line} (row {rows_before + bad.rows[0] + 1})"
             self.first_bad = self.first_bad or (where, bad, chunk.notation)
-        values = chunk.values
         if len(self.levels.distinct) > MOST_LEVELS:
-            values = np.full(len(values), np.nan)
+            self.store.append(chunk.values, np.nan)
         elif len(chunk.levels):
-            values = values + self.levels.add(chunk.levels)
-        self.store.append(values)
+            self.store.append(chunk.values, self.levels.add(chunk.levels))
+        else:
+            self.store.append(chunk.values)
 
     def notations(self) -> list[Notation]:
         total = sum(self.file_counts, Counter[str]())

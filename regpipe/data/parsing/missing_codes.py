@@ -1,14 +1,19 @@
 """Recognise numbers that probably stand for a missing value, such as -999."""
 
-from collections.abc import Collection, Mapping
+from collections import Counter
+from collections.abc import Callable, Collection, Mapping
+from typing import TypeVar
 
 import numpy as np
 
 from regpipe.data.parsing.cells import single_precision
 from regpipe.data.parsing.column_warnings import key
+from regpipe.data.remote.array import RemoteArray
 from regpipe.data.scan import quoted
 from regpipe.data.spill import blocks
 from regpipe.table import Array
+
+T = TypeVar("T")
 
 _RUNS = [10.0**digits - 1 for digits in range(2, 13)]
 _NINES = {sign * float(f"{run:.0f}{end}") for run in _RUNS for end in ("", ".9", ".99")
@@ -47,18 +52,31 @@ def missing_codes(
     }
 
 
+def _by_block(values: Array | RemoteArray, function: Callable[[Array], T]) -> list[T]:
+    if isinstance(values, RemoteArray):
+        return values.map(function)
+    return [*map(function, blocks(values))]
+
+
+def _without_codes(block: Array) -> tuple[float, float, Counter[float]]:
+    """Return the least and the greatest value that is no code, and how often each code occurs."""
+    coded = np.isin(block, list(_CODES))
+    codes, counts = np.unique(block[coded], return_counts=True)
+    return (
+        np.fmin.reduce(block[~coded], initial=np.inf),
+        np.fmax.reduce(block[~coded], initial=-np.inf),
+        Counter(dict(zip(codes.tolist(), counts.tolist(), strict=True))),
+    )
+
+
 def _far_codes(values: Array) -> dict[float, str]:
     """Return the usual codes that lie far from all the values that are not codes."""
-    ends = (end for b in blocks(values) for end in (np.fmin.reduce(b), np.fmax.reduce(b)))
-    if _CODES.isdisjoint(ends):
+    ends = _by_block(values, lambda block: (np.fmin.reduce(block), np.fmax.reduce(block)))
+    if _CODES.isdisjoint(np.ravel(ends)):
         return {}
-    low, high, found = np.inf, -np.inf, []
-    for block in blocks(values):
-        coded = np.isin(block, list(_CODES))
-        low = np.fmin.reduce(block[~coded], initial=low)
-        high = np.fmax.reduce(block[~coded], initial=high)
-        found.append(block[coded])
-    codes, counts = np.unique(np.concatenate(found), return_counts=True)
+    lows, highs, found = zip(*_by_block(values, _without_codes), strict=True)
+    low, high, counts = min(lows), max(highs), sum(found, Counter[float]())
+    codes = sorted(counts)
     few = values[:: len(values) // 2000 + 1]
     others = np.unique(few[~np.isin(few, codes) & ~np.isnan(few)])
     # Beside prices such as 199 and 24.99, 999 is one more.
@@ -76,8 +94,7 @@ def _far_codes(values: Array) -> dict[float, str]:
             code < 0 <= low or distance > max(0 if is_marked else high - low, abs(code) / 4)
         )
 
-    counted = zip(codes.tolist(), counts.tolist(), strict=True)
-    far = {code: count for code, count in counted if is_far(code, count)}
+    far = {code: counts[code] for code in codes if is_far(code, counts[code])}
     if _USUAL.isdisjoint(far) and max(far.values(), default=0) < 2:
         return {}
     return dict.fromkeys(far, f"while its other values lie between {low:.6g} and {high:.6g}")

@@ -98,7 +98,8 @@ def _other_scales(context: CheckContext) -> list[Trial]:
     if not (bare and fit.model.estimator.takes_any_scale(fit.family)) or context.once(_is_binary):
         return []
     y = Name(names_in(formula.left)[0])
-    lowest = min(context.sample.map(lambda b: b.values(context.dataset.names[y.name]).min()))
+    response = context.dataset.names[y.name]
+    lowest = min(context.sample.map(lambda block: block.values(response).min()))
     scales: list[Scale] = ["log", "boxcox"] if lowest > 0 else ["log1p"] if lowest == 0 else []
     # Box-Cox starts from the log, and finds its power when it is fitted.
     left = Call("log" if lowest > 0 else "log1p", (y,))

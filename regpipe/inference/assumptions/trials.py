@@ -3,13 +3,14 @@
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
 
 from regpipe.errors import InputError, Unfittable
 from regpipe.formula import Compiler, Designer, Formula
-from regpipe.formula.groups import numbered
+from regpipe.formula.groups import crossed, ranks
 from regpipe.formula.syntax import deparse
 from regpipe.inference.assumptions.context import CheckContext
 from regpipe.inference.assumptions.verdict import LEVELS, Finding, Level
@@ -20,6 +21,7 @@ from regpipe.selection.comparability import made_comparable
 from regpipe.selection.comparison import compare
 from regpipe.selection.ranking import RankedModel
 from regpipe.study.model_keys import Scale
+from regpipe.table import Indices
 
 FEWEST_GROUPS = 100  # That a trial keeps, if there are so many.
 
@@ -132,12 +134,11 @@ def _columns(context: CheckContext, formula: Formula) -> set[str]:
 def _whole_groups(context: CheckContext, formula: Formula) -> Sample:
     """Take whole groups of the finest grouping, as scattered rows would be alone in theirs."""
     sample, names = context.sample, context.dataset.names
-    keys = (
-        np.column_stack(
-            [sample.evaluate(names[n]).values for n in sorted(_columns(context, group))]
-        )
-        for group in formula.groupings
-    )
-    codes = max((numbered(key)[1] for key in keys), key=np.max)
+
+    def codes_of(group: Formula) -> Indices:
+        columns = (sample.evaluate(names[name]) for name in sorted(_columns(context, group)))
+        return reduce(crossed, (ranks(column.values) for column in columns))
+
+    codes = max(map(codes_of, formula.groupings), key=np.max)
     stride = min(-(-sample.rows // context.most_rows), int(codes.max()) // FEWEST_GROUPS) or 1
     return sample.where(codes % stride == 0).thinned(context.most_rows)

@@ -87,7 +87,7 @@ class Squares(MinimisesSquares, FitsSubsets):
 
 
 class LeastSquares(Squares, can.Restoring):
-    name, is_default = "least_squares", True
+    name, is_default, works_by_passes = "least_squares", True, True
 
     def label(self, family: Family) -> str:
         return "least squares"

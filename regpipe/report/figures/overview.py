@@ -50,15 +50,16 @@ def overview(result: StudyResult) -> Data:
     sample = result.dataset.sample
     block = sample.thinned(MOST_ROWS).whole
     variables = leading_variables(result)
-    columns = {name: block.column(expression) for name, expression in variables[:MOST_READ]}
     response, y = variables[0][0], block.values(result.plan.target.expression)
-    numeric = {n: c for n, c in columns.items() if c.kind in ("number", "date")}
-    factors = {n: c for n, c in columns.items() if n not in numeric and n != response}
+    read = dict(variables[:MOST_READ])
+    numbers = [name for name, own in read.items() if sample.probe(own).kind in ("number", "date")]
+    factors = {n: block.column(own) for n, own in read.items() if n not in (*numbers, response)}
     binary = bool(np.isin(y, (0, 1)).all())  # A scatter of noughts and ones shows little.
-    ordered = bool(result.plan.target.ordered) and response not in numeric
+    ordered = bool(result.plan.target.ordered) and response not in numbers
     is_categorical = binary or ordered
-    if binary:
-        numeric.pop(response, None)
+    numbers = [name for name in numbers if not (binary and name == response)]
+    most = 1 + (MOST_BOXED if is_categorical else MOST_NUMERIC)  # One more shows that some are cut.
+    numeric = {name: block.column(read[name]) for name in numbers[:most]}
     return {
         "by_outcome": _by_outcome(result, y, numeric) if is_categorical else None,
         "pairs": None if is_categorical else _matrix(result, numeric),

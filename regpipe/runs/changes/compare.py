@@ -83,7 +83,10 @@ def match_rows(before: RunState, after: RunState) -> row_matching.Match | str:
     if same_file and old.rows == new.rows:
         return row_matching.Match(np.zeros(0, dtype=np.intp), 0, 0, new.rows)
     if before.identities is None or after.identities is None:
-        return f"rows are followed only in data of up to {row_matching.MAX_ROWS:,} rows."
+        return (
+            f"rows are followed only in data of up to {row_matching.MAX_ROWS:,} rows and, where a "
+            "cluster holds them, only if one of the study's checks compares runs."
+        )
     if old.columns.keys() != new.columns.keys():
         return "the study uses other columns than it did, so its rows cannot be recognised."
     found = row_matching.match(before.identities, after.identities, old.id == new.id)

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from regpipe.data.remote.array import cluster_of
 from regpipe.formula.groups import Grouping
 from regpipe.models import Storable
 from regpipe.result import StudyResult
@@ -18,6 +19,7 @@ from regpipe.runs.changes.new_row_errors import (
 )
 from regpipe.runs.changes.order import Order
 from regpipe.runs.changes.profiles import Profile, profiles
+from regpipe.runs.rerun_checks import COMPARING
 from regpipe.runs.store.history import Run
 from regpipe.runs.store.plain_data import plain, restored
 from regpipe.runs.store.stored_model import can_store, signature, to_data
@@ -110,6 +112,9 @@ def identify(
     sample = result.dataset.sample
     if sample.table.rows > row_matching.MAX_ROWS:
         return None
+    checks = result.study.spec.checks
+    if cluster_of(sample.table.columns) and all(getattr(checks, k) is None for k in COMPARING):
+        return None  # A hash of each row would be most of what crosses the network.
     key = sample.labels if result.study.spec.id else None
     # A revised or late row changes the lags of others, which are still the same rows.
     own = snapshot.columns.keys() - (sample.lags.windows if sample.lags else ())

@@ -28,7 +28,7 @@ from regpipe.table import Array, Mask
 
 
 class Glm(Restoring, FitsSubsets):
-    name = "glm"
+    name, works_by_passes = "glm", True
 
     def label(self, family: Family) -> str:
         return str(family)
@@ -122,8 +122,7 @@ def _glm(model: Model, qr: SharedQR) -> GlmFit:
     qr.work += max(irls.passes - _passes(model.family), 0) * _pass_cost(model, sample.rows)
     deviance, dispersion, perfect = max(peak.deviance, 0.0), 1.0, False
     if family.has_dispersion:
-        sums = irls.rows.map(partial(_pearson, family, peak.estimates))
-        pearson, inexact = sum(sums, np.zeros(2))
+        pearson, inexact = irls.rows.reduce(partial(_pearson, family, peak.estimates))
         dispersion = pearson / (sample.n - len(kept) or np.nan)
         perfect = inexact <= (len(separated.rows) if separated else 0)
     if family.has_dispersion and (flaw or perfect):

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from scipy.linalg.lapack import dpotrf, dtrcon, dtrtrs
@@ -12,12 +12,16 @@ from regpipe.models.families import Family, Terms
 from regpipe.models.kinds.glm.rows import Part, Rows, dense
 from regpipe.models.linear_algebra import merge, triangle
 from regpipe.table import Array
+from regpipe.workers import added
 
 STEPS = 500  # Fisher scoring can be slow where the link is not concave.
 HALVINGS = 40
 CONDITION = 300  # Cross-products lose its square in accuracy. Beyond it, the rows are factorised.
 ROUGH = 20_000  # The same, where the information only steers and gives no standard errors.
 CACHED = 1 << 16  # Cells that are weighted at a time, so that they stay in the processor's cache.
+
+# Some rows' loss, score, least score, and cross-product or triangular factor.
+_Sums: TypeAlias = tuple[float, Array, float, Array]
 
 
 class Scale(NamedTuple):
@@ -64,14 +68,10 @@ class Irls:
 
     def sum(self, terms: Callable[[Part], Terms], estimates: Array) -> Point:
         """Add up any terms over the rows."""
-        loss, score, least, information = 0.0, np.zeros(len(estimates)), np.inf, np.zeros((0, 0))
         self.passes += 1
-        for i, part in enumerate(self.rows.map(partial(_reduce, terms, self._factorise))):
-            loss, score, least = loss + part[0], score + part[1], min(least, part[2])
-            if i and self._factorise:
-                information = triangle(np.vstack([information, part[3]]))
-            else:
-                information = information + part[3] if i else part[3]
+        loss, score, least, information = self.rows.reduce(
+            partial(_reduce, terms, self._factorise), partial(_combine, self._factorise)
+        )
         if not self._factorise and np.isfinite(loss + information.sum()):
             if (factor := _cholesky(information, ROUGH if self.enough else CONDITION)) is None:
                 self._factorise = True
@@ -147,10 +147,14 @@ def _terms(family: Family, estimates: Array, observed: bool, part: Part) -> Term
     return family.terms(part.y, part.eta(estimates), observed)
 
 
-def _reduce(
-    terms: Callable[[Part], Terms], factorise: bool, part: Part
-) -> tuple[float, Array, float, Array]:
-    """Return a part's loss, score, least score, and cross-product or triangular factor."""
+def _combine(factorise: bool, parts: list[_Sums]) -> _Sums:
+    losses, scores, leasts, informations = map(list, zip(*parts, strict=True))
+    with np.errstate(all="ignore"):
+        information = (merge if factorise else added)(informations)
+        return sum(losses), added(scores), min(np.inf, *leasts), information
+
+
+def _reduce(terms: Callable[[Part], Terms], factorise: bool, part: Part) -> _Sums:
     matrix, width = part.matrix, part.matrix.shape[1]
     with np.errstate(all="ignore"):
         loss, score, weight = terms(part)

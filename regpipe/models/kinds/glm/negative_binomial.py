@@ -1,8 +1,9 @@
 """The negative binomial's θ, fitted in turn with the coefficients as in MASS::glm.nb()."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from scipy import special
@@ -14,6 +15,7 @@ from regpipe.models.kinds.glm.start import maximise
 from regpipe.models.links import LINKS
 from regpipe.study.model_keys import LinkName
 from regpipe.table import Array
+from regpipe.workers import added, combined
 
 ROUNDS = 200
 LEAST_THETA = 1e-13
@@ -32,6 +34,9 @@ class _Counts(NamedTuple):
     weights: Array
     values: Array
     totals: Array
+
+
+_Summing: TypeAlias = Callable[[Callable[[_Counts], Any]], Any]
 
 
 def poisson_limit(mean: float) -> float:
@@ -73,8 +78,13 @@ def _alternate(irls: Irls, mean: float, theta: float) -> _Peak | None:
     return None
 
 
-def _counts(irls: Irls, point: Point) -> list[_Counts]:
-    return list(irls.rows.map(partial(_tabulate, irls.family.link, point.estimates)))
+def _counts(irls: Irls, point: Point) -> _Summing:
+    """Return a function that adds up another over the blocks, at this point's means."""
+    rows, tabulate = irls.rows, partial(_tabulate, irls.family.link, point.estimates)
+    if rows.sample.cluster:
+        return lambda function: rows.reduce(lambda part: function(tabulate(part)))
+    blocks = list(rows.map(tabulate))
+    return lambda function: combined(map(function, blocks), added)
 
 
 def _tabulate(link: LinkName, estimates: Array, part: Part) -> _Counts:
@@ -85,21 +95,21 @@ def _tabulate(link: LinkName, estimates: Array, part: Part) -> _Counts:
 
 def _height(irls: Irls, peak: _Peak) -> float:
     density = irls.family.log_density
-    blocks = _counts(irls, peak.point)
-    return float(sum(c.weights @ density(c.y, c.mu, peak.theta, c.weights) for c in blocks))
+    total, theta = _counts(irls, peak.point), peak.theta
+    return float(total(lambda c: c.weights @ density(c.y, c.mu, theta, c.weights)))
 
 
-def _theta(blocks: list[_Counts], limit: float, start: float | None) -> float:
+def _theta(total: _Summing, limit: float, start: float | None) -> float:
     """Estimate θ for given means, by Newton's method in log θ, kept inside a bracket."""
     if start is None or start == limit:  # By the method of moments.
-        excess = sum(c.weights @ (np.square(c.y - c.mu) - c.y) for c in blocks)
+        excess = total(lambda c: c.weights @ (np.square(c.y - c.mu) - c.y))
         if excess <= 0:
             return limit
-        start = float(sum(c.weights @ np.square(c.mu) for c in blocks) / excess)
+        start = float(total(lambda c: c.weights @ np.square(c.mu)) / excess)
     low, high = np.log(LEAST_THETA), np.log(limit)
     at = np.clip(np.log(start), low + 1, high - 1)
     for _ in range(100):
-        slope, curvature = sum((_derivatives(c, np.exp(at)) for c in blocks), np.zeros(2))
+        slope, curvature = total(partial(_derivatives, theta=np.exp(at)))
         low, high = (at, high) if slope > 0 else (low, at)
         step = np.clip(-slope / curvature if curvature < 0 else 2 * np.sign(slope), -2, 2)
         if abs(step) < 1e-6:  # What is left is about its square.

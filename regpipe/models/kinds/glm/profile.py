@@ -101,8 +101,8 @@ class GlmProfile(Profile):
 
     @cached_property
     def _least(self) -> float:
-        parts = self._irls.rows.map(partial(_slopes, self.fit.family, self._peak[:, None]))
-        return float(sum(part[0, 0] for part in parts))
+        sums = self._irls.rows.reduce(partial(_slopes, self.fit.family, self._peak[:, None]))
+        return float(sums[0, 0])
 
     def _rise(self, point: Point) -> float:
         return (point.deviance - self._least) / self.fit.dispersion
@@ -131,7 +131,7 @@ class GlmProfile(Profile):
             if not (which := np.flatnonzero(np.isnan(found[0]))).size:
                 break
             add = partial(_derivatives, fit.family, fit.estimates, paths[:, which])
-            sums = sum(rows.map(add), np.zeros((5, len(which))))
+            sums = rows.reduce(add)
             sums *= sample.rows / rows.sample.rows / fit.dispersion
             expected, observed, noise, third, fourth = sums
             root = np.sqrt(observed / expected)
@@ -149,7 +149,7 @@ class GlmProfile(Profile):
         moves, which = critical * units, np.arange(len(found))
         for _ in range(SHARED_STEPS):
             points = self._peak[:, None] + root @ moves
-            sums = sum(self._irls.rows.map(partial(_slopes, fit.family, points)), np.zeros(1))
+            sums = self._irls.rows.reduce(partial(_slopes, fit.family, points))
             short = critical**2 - (sums[0] - self._least) / fit.dispersion
             scores = root.T @ sums[1:] / fit.dispersion
             steps = scores + units * np.sqrt(short + norms(scores) ** 2)

@@ -6,11 +6,12 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from regpipe.data.remote.array import FEW
 from regpipe.formula import Expression
 from regpipe.models.base import Model
 from regpipe.sample.blocks import Block, Sample
 from regpipe.table import Array
-from regpipe.workers import in_order, remote
+from regpipe.workers import added, combined, in_order, remote
 
 T = TypeVar("T")
 
@@ -47,12 +48,22 @@ class Rows:
 
     def map(self, function: Callable[[Part], T]) -> Iterable[T]:
         """Make one pass. The blocks are the same wherever it runs, and so are the last digits."""
-        if self._held is None and self._fits and not remote.get():
-            self._hold()
-        if self._held is None:
+        if not (held := self._kept()):
             both = partial(_apply, function, self._build)
             return self.sample.map(both, len(self.columns), uses=self._uses)
-        return map(function, self._held) if len(self._held) == 1 else in_order(function, self._held)
+        return map(function, held) if len(held) == 1 else in_order(function, held)
+
+    def reduce(self, function: Callable[[Part], T], combine: Callable[[list[T]], T] = added) -> T:
+        """Make one pass, and combine its results as `Sample.reduce` does."""
+        if self.sample.cluster is None:
+            return combined(self.map(function), combine)
+        both = partial(_apply, function, self._build)
+        return self.sample.reduce(both, combine, len(self.columns))
+
+    def _kept(self) -> list[Part] | None:
+        if self._held is None and self._fits and not (remote.get() and self.sample.rows > FEW):
+            self._hold()
+        return self._held
 
     def _hold(self) -> None:
         parts, cells = [], 0

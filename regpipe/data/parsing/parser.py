@@ -1,0 +1,33 @@
+"""Parse the columns of one batch."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from regpipe.data.parsing.cells import Chunk, convert
+from regpipe.data.parsing.type_inference import Notation, Rules
+from regpipe.data.scan import Batch
+
+Parsed: TypeAlias = tuple[
+    int, Batch, list[Chunk]
+]  # The file's number, and a chunk for each column.
+
+
+@dataclass(frozen=True, slots=True)
+class Parser:
+    """Each column has an entry for each file. With no `notations`, each batch guesses its own."""
+
+    rules: Mapping[str, Sequence[Rules]]
+    notations: Mapping[str, Sequence[Notation]]
+
+    @property
+    def columns(self) -> list[str]:
+        return list(self.rules)
+
+    def parse(self, file: int, job: Callable[[], Batch]) -> Parsed:
+        batch, known = job(), self.notations
+        chunks = [
+            convert(batch.cells[column], rules[file], known[column][file] if known else None)
+            for column, rules in self.rules.items()
+        ]
+        return file, batch, chunks
