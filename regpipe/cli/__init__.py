@@ -1,14 +1,18 @@
 """The command line: arguments, messages and exit codes."""
 
 import atexit
+import ctypes
 import gc
 import io
 import os
 import sys
+from contextlib import suppress
 
 from regpipe import progress
 from regpipe.cli.terminal import show_error
 from regpipe.errors import RegpipeError
+
+_M_ARENA_MAX = -8  # From glibc's malloc.h.
 
 
 def main() -> None:
@@ -19,6 +23,9 @@ def main() -> None:
     # on the way and at exit.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
+    if sys.platform == "linux":
+        with suppress(AttributeError):  # Threads then reuse one another's freed memory.
+            ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
     from regpipe.cli.app import app
 
     if isinstance(sys.stdout, io.TextIOWrapper):  # A Windows log file has no Δ.

@@ -7,11 +7,13 @@ import numpy as np
 
 from regpipe.formula import Expression
 from regpipe.models.linear_algebra import merge, triangle
-from regpipe.sample.blocks import Block, Sample
+from regpipe.sample.blocks import SMALL, Block, Sample
 from regpipe.table import Array
+from regpipe.workers import in_order
 
 Columns: TypeAlias = Sequence[Expression]
 
+WORTH_THREADS = 10_000  # Of work.
 NARROW = 256  # Up to this many columns are always factorised together.
 
 
@@ -84,6 +86,10 @@ class SharedQR:
     def _factorise(self, columns: Columns) -> None:
         width = len(columns)
         if self.parts:
+            # A part that is one block would leave the other cores idle.
+            new = [p for p in self.parts if p.sample.rows <= SMALL and p._find(columns) is None]
+            if sum(pass_work(part.sample.rows, width) for part in new) > WORTH_THREADS:
+                list(in_order(lambda part: part.of(columns), new))
             factor = merge(part.of(columns) for part in self.parts)
             rows = len(self.parts) * width
         else:

@@ -14,6 +14,7 @@ import numpy as np
 from scipy.special import ncfdtri
 
 from regpipe.criteria import CRITERIA, CriterionName
+from regpipe.forks import shared
 from regpipe.formula.groups import ranks
 from regpipe.models import Fit, GroupEffects, SharedQR, WeightedQR, fit_all, smeared
 from regpipe.models.covariance import Clusters
@@ -67,7 +68,9 @@ def confidence_set(comparison: Comparison, qr: SharedQR, found: Clusters | None)
             return test.rules_out(distinct[name])
         return not selection.ranks_on_test_rows
 
-    kept = {best, *(name for name in rivals if not is_ruled_out(name))}
+    pays = cluster is None and len(rivals) * test.rows.rows > 10 * MOST_ROWS
+    verdicts = zip(rivals, shared(is_ruled_out, rivals, lambda _: None, pays), strict=True)
+    kept = {best, *(name for name, is_out in verdicts if not is_out)}
     near = (
         candidate.text
         for standing in ranked

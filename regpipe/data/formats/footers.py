@@ -112,7 +112,10 @@ def _refuse_averages(name: str, columns: Frame, numbers: list[Array]) -> None:
     for row in (last - 2, last - 1, last, 0):
         others = slice(row) if row else slice(1, None)
         filled = [values for values in numbers if not np.isnan(values[row])]
-        chances = [_chance(float(values[row]), values[others]) for values in filled]
+        central = [values for values in filled if _is_central(values[row], values[others])]
+        if 2 * len(central) <= len(filled):
+            continue
+        chances = [_chance(float(values[row]), values[others]) for values in central]
         close = [chance for chance in chances if chance is not None]
         if 2 * len(close) <= len(filled):
             continue
@@ -140,17 +143,23 @@ def _refuse_averages(name: str, columns: Frame, numbers: list[Array]) -> None:
             )
 
 
+def _some_of(values: Array) -> Array:
+    few = values[:: len(values) // 2000 + 1]
+    return few[~np.isnan(few)]
+
+
+def _is_central(value: float, others: Array) -> bool:
+    """Rule out, from a sample of a long column, nearly every value that is not its average."""
+    few = _some_of(others)
+    return len(few) > 2 and (len(others) <= 2000 or abs(value - few.mean()) <= few.std() / 4)
+
+
 def _chance(value: float, others: Array) -> float | None:
     """Return about how often a real value would be this close to the mean, median or sum.
 
     Return None if it is none of those, rounded.
     """
-    # A sample of a long column is enough to rule out nearly every row.
-    few = others[:: len(others) // 2000 + 1]
-    few = few[~np.isnan(few)]
-    if len(few) < 3 or (len(others) > 2000 and abs(value - few.mean()) > few.std() / 4):
-        return None
-    others = others[~np.isnan(others)]
+    few, others = _some_of(others), others[~np.isnan(others)]
     mean, spread = others.mean(), others.std()
     error = min(abs(value - summary) for summary in (mean, np.median(others), others.sum()))
     own = _half_unit(value)

@@ -6,7 +6,7 @@ Reading can only build the operations in `OPERATIONS`, whose names and fields ar
 import math
 from base64 import b64decode, b64encode
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import fields
 from typing import Any
 
 import numpy as np
@@ -51,20 +51,23 @@ class Nodes:
             operation: Any = expression.operation
             arguments = [*map(self.add, expression.arguments)]
             self._positions[expression] = len(self.listed)
-            self.listed.append([_NAMES[type(operation)], asdict(operation), arguments])
+            own = {field.name: getattr(operation, field.name) for field in fields(operation)}
+            self.listed.append([_NAMES[type(operation)], own, arguments])
         return self._positions[expression]
 
 
 def read_nodes(listed: Sequence[Any]) -> dict[int | None, Any]:
     """Return the expressions by their positions. No position gives None."""
     nodes = dict[int | None, Any]({None: None})
-    for position, (name, fields, arguments) in enumerate(restored(listed)):
-        nodes[position] = Expression(OPERATIONS[name](**fields), *(nodes[a] for a in arguments))
+    for position, (name, own, arguments) in enumerate(restored(listed)):
+        nodes[position] = Expression(OPERATIONS[name](**own), *(nodes[a] for a in arguments))
     return nodes
 
 
 def plain(value: Any, nodes: Nodes | None = None) -> Any:
     """Infinity becomes {"float": "inf"}, and an expression its position among the `nodes`."""
+    if isinstance(value, tuple) and {*map(type, value)} == {str}:  # Levels, which may be many.
+        return list(value)
     if isinstance(value, np.ndarray) and value.size > MOST_WRITTEN_OUT:
         return {"shape": value.shape, "float64": b64encode(value.astype("<f8").tobytes()).decode()}
     if isinstance(value, np.ndarray) and np.isfinite(value).all():
