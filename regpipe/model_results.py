@@ -20,6 +20,7 @@ from regpipe.selection.quantiles import by_quantile
 from regpipe.selection.ranking import RankedModel
 from regpipe.selection.subset_weights import SubsetWeights
 from regpipe.table import Array, Table
+from regpipe.workers import one_blas_thread
 
 NEGLIGIBLE = 1e-4  # An Akaike weight too small to matter in an average.
 
@@ -49,6 +50,7 @@ def infer_all(
     return models
 
 
+@one_blas_thread()
 def with_detail(result: StudyResult, model: ModelResult) -> ModelResult:
     """Add the diagnostics and safeguards that only the leading candidates get during a run."""
     if model.detail:

@@ -37,6 +37,7 @@ from regpipe.selection.stability import Stability
 from regpipe.selection.subset_weights import SubsetWeights
 from regpipe.study.study import Study
 from regpipe.table import Array, Table
+from regpipe.workers import one_blas_thread
 
 if TYPE_CHECKING:
     from regpipe.inference.questions.adjustment import Adjuster
@@ -130,6 +131,7 @@ class StudyResult:
         return result
 
     @cached_property
+    @one_blas_thread()
     def quantiles(self) -> dict[float, list[RankedModel]]:
         """The fits of each quantile, where they are shown side by side."""
         return by_quantile([model.standing for model in self.models])
@@ -158,6 +160,7 @@ class StudyResult:
         return sum(s.weight for s in all_ if (s.same_as or s.name) == name)
 
     @cached_property
+    @one_blas_thread()
     def effects(self) -> EffectSummary | None:
         """The chosen model's effects, if it has a linear predictor and a covariance."""
         if not (self.chosen and self.chosen.covariance) or self._is_filled:
@@ -180,6 +183,7 @@ class StudyResult:
         return leading(summary, self.focus)
 
     @cached_property
+    @one_blas_thread()
     def focus(self) -> list["Focus"]:
         """The study's `focus`, crude and adjusted."""
         names, chosen = list(dict.fromkeys(self.study.spec.focus)), self.chosen
@@ -192,6 +196,7 @@ class StudyResult:
         return without_estimates(names, chosen.fit, self.dataset)
 
     @cached_property
+    @one_blas_thread()
     def hypotheses(self) -> list["HypothesisTest"]:
         if not self.plan.hypotheses:
             return []
@@ -200,6 +205,7 @@ class StudyResult:
         return [tested(hypothesis, self._adjuster) for hypothesis in self.plan.hypotheses]
 
     @cached_property
+    @one_blas_thread()
     def _adjuster(self) -> "Adjuster | None":
         chosen = self.chosen
         if not (chosen and chosen.covariance) or self._is_filled:
@@ -219,6 +225,7 @@ class StudyResult:
         )
 
     @cached_property
+    @one_blas_thread()
     def shrunken_effects(self) -> list[ShrunkenEffect]:
         """What stands in for `effects` where the chosen model is penalised."""
         fit = self.chosen and self.chosen.fit
@@ -233,11 +240,13 @@ class StudyResult:
         return bool(fit and self.dataset.filled_in(fit.model.design.inputs))
 
     @cached_property
+    @one_blas_thread()
     def marginal_anova(self) -> tuple[AnovaRow, ...]:
         """The chosen model's type II tests. Empty if it has no deviance, or they cost too much."""
         covariance = self.chosen and self.chosen.covariance
         return anova_types.type2(covariance, self.qr, anova_types.MOST_WORK) if covariance else ()
 
+    @one_blas_thread()
     def anova_by_type(self, model: ModelResult) -> tuple[tuple[AnovaRow, ...], ...]:
         """Give a candidate's type II and type III tests."""
         if model.covariance is None:
@@ -250,6 +259,7 @@ class StudyResult:
         return second, anova_types.type3(model.covariance, second, self.qr, most)
 
     @cached_property
+    @one_blas_thread()
     def complete_cases(self) -> tuple[Coefficient, ...]:
         """The chosen model's coefficients without the imputed rows. Empty if it then has none."""
         sample = self.dataset.complete_cases
@@ -282,6 +292,7 @@ class StudyResult:
         return averaging.term_weights([m.standing for m in self.ranked], self.subset_weights)
 
     @cached_property
+    @one_blas_thread()
     def averaged_coefficients(self) -> tuple[averaging.AveragedCoefficient, ...]:
         # Their standard errors would be those of a single completed data set.
         ranked = [] if self.plan.imputations else [model.standing for model in self.ranked]

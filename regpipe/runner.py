@@ -5,7 +5,6 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from regpipe.errors import InputError, StudyWarning, Unfittable, located
 from regpipe.inference import dropped_rows
@@ -32,6 +31,7 @@ from regpipe.selection.subset_weights import SubsetWeights, weigh_subsets
 from regpipe.study.study import Study
 from regpipe.table import Table
 from regpipe.templating import warning
+from regpipe.workers import one_blas_thread
 
 if TYPE_CHECKING:
     from regpipe.inference.test_errors import Yardstick
@@ -41,8 +41,7 @@ def run(study: Study, table: Table | None = None) -> StudyResult:
     """Run on `table` if it is given, and otherwise on the study's `data`."""
     # Once glibc has freed a block this large, it reuses smaller ones and stops paging each in anew.
     np.empty(31 << 20, np.uint8)
-    # Blocks of rows share out the cores. One thread each also keeps the last digits repeatable.
-    with threadpool_limits(1, "blas"):
+    with one_blas_thread():
         planned = _impute(plan(study, table))
         new, qr = new_rows(planned.study, planned.dataset.table), SharedQR(planned.dataset.sample)
         selection = with_cp_variance(with_c_hat(planned.selection, qr), qr)
@@ -60,7 +59,7 @@ def choosing(result: StudyResult, name: str) -> StudyResult:
     study = replace(result.study, spec=result.study.spec.model_copy(update={"choose": name}))
     planned, standings = replace(result.plan, study=study), [m.standing for m in result.models]
     new = new_rows(study, planned.dataset.sample.table)
-    with threadpool_limits(1, "blas"):
+    with one_blas_thread():
         return _conclude(
             planned, result.qr, result.comparison, standings, result.subset_weights, new, result
         )

@@ -4,10 +4,11 @@ import operator
 import os
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import reduce
+from functools import cache, reduce
 from pathlib import Path
 from typing import Any, TypeAlias, TypeVar
 
@@ -42,6 +43,21 @@ class Cluster(Executor, ABC):
 
 
 remote: ContextVar[Cluster | None] = ContextVar("remote", default=None)  # Set by `cluster.connect`.
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """Blocks of rows share out the cores. One thread each also keeps the last digits repeatable."""
+    with _libraries().limit(limits=1, user_api="blas"):
+        yield
+
+
+@cache
+def _libraries() -> Any:
+    import scipy.linalg  # noqa: F401  # It has a BLAS of its own.
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
 
 
 def in_order(

@@ -4,8 +4,6 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-from threadpoolctl import threadpool_limits
-
 from regpipe import runner
 from regpipe.data.hashing import files
 from regpipe.errors import ChecksFailed, InputError, suggestion
@@ -20,6 +18,7 @@ from regpipe.study.rerun_keys import Checks
 from regpipe.study.schema import Stability
 from regpipe.study.study import Study
 from regpipe.table import Array, Table
+from regpipe.workers import one_blas_thread
 
 
 def selection_only(study: Study) -> Study:
@@ -55,13 +54,13 @@ def in_detail(result: StudyResult, model: ModelResult) -> ModelResult:
         return model
     if model.fit is None or model.fit.flaw:
         raise InputError(f"'{model.name}' has no usable fit: {model.standing.reason}")
-    with threadpool_limits(1, "blas"):
+    with one_blas_thread():
         return with_detail(result, model)
 
 
 def scoring_model(result: StudyResult, model: ModelResult, average: bool) -> ScoringModel:
     """To `average`, it reads the columns of the other candidates too."""
-    with threadpool_limits(1, "blas"):
+    with one_blas_thread():
         made = result.scoring_model(in_detail(result, model))
     made = replace(made, subject=replace(made.subject, neighbours=_neighbours(result.study)))
     return replace(made, specs=types_of(result.study, result.dataset.table)) if average else made
@@ -77,7 +76,7 @@ def _averaged_means(result: StudyResult, new: Table) -> Array:
     new = with_lags(new, sample.lags, sample.table.columns, needed)
     require(new, dict.fromkeys(needed), sample.table.columns, grouping_columns(fits))
     require_within(result.dataset.bounds, new, {n: sample.table.columns[n] for n in needed})
-    with threadpool_limits(1, "blas"):
+    with one_blas_thread():
         means = averaged_predictions(result.models, result.subset_weights, new, result.qr)
     if means is None:
         raise InputError("no candidate has an Akaike weight, so there is nothing to average.")

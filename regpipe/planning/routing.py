@@ -5,13 +5,13 @@ from dataclasses import dataclass, field, replace
 from typing import TypeAlias
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from regpipe.errors import ChecksFailed, InputError, RegpipeError, listing
 from regpipe.planning.scoring import Columns, Reading, ScoringModel
 from regpipe.planning.subject import file_keys, key_of
 from regpipe.sample.partition import row_numbers, rows_by_value, take
 from regpipe.table import Array, Column, Indices, Table
+from regpipe.workers import one_blas_thread
 
 Reader: TypeAlias = Callable[[Reading], Table]
 
@@ -52,7 +52,7 @@ class Router:
         rows, parts = tables[0].rows, list[tuple[Indices, Columns]]()
         used, errors = dict[str, int](), dict[str, RegpipeError]()
         reasons = np.full(rows, f"{by} is missing", dtype=object)
-        with threadpool_limits(1, "blas"):
+        with one_blas_thread():
             for value, (name, own) in routes.items():
                 member = self.members.get(name) if name is not None else None
                 if name is None or member is None:

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import TypeAlias
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from regpipe.inference.predictions import PredictionRule, known_groups
 from regpipe.models import GroupEffects
@@ -16,6 +15,7 @@ from regpipe.sample.bounds import Bound
 from regpipe.sample.lags import Lags
 from regpipe.study.data_keys import ColumnSpec, DataSource
 from regpipe.table import Array, Table
+from regpipe.workers import one_blas_thread
 
 Columns: TypeAlias = dict[str, Array | Sequence[str | None]]
 
@@ -59,7 +59,7 @@ class ScoringModel:
 
     def score(self, new: Table) -> Columns:
         """Give one value per row under each heading. A row that has no prediction has a reason."""
-        with threadpool_limits(1, "blas"):
+        with one_blas_thread():
             return self.columns(new)
 
     def columns(self, new: Table) -> Columns:

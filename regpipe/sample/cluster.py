@@ -17,9 +17,9 @@ import numpy as np
 from regpipe.data.hashing import size_and_time
 from regpipe.data.remote.cache import cache_of
 from regpipe.errors import RegpipeError
-from regpipe.sample.messages import Forgotten, Message, answer, on_one_thread, pack
+from regpipe.sample.messages import Forgotten, Message, answer, pack
 from regpipe.version import __version__
-from regpipe.workers import Cluster, remote
+from regpipe.workers import Cluster, one_blas_thread, remote
 
 T = TypeVar("T")
 
@@ -95,7 +95,8 @@ def _no_workers(address: str) -> str:
 
 
 def call(task: Message) -> Any:
-    return on_one_thread(task.open())
+    with one_blas_thread():
+        return task.open()()
 
 
 class _Dask(Cluster):

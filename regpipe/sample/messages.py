@@ -11,11 +11,11 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from threadpoolctl import ThreadpoolController
 
 from regpipe.data.remote import cache as caches
 from regpipe.data.remote.array import RemoteArray, Values, cluster_of
 from regpipe.table import Table
+from regpipe.workers import one_blas_thread
 
 _WIDE = (np.dtype(np.int64), np.dtype(np.float64))
 
@@ -81,16 +81,12 @@ def answer(run: str, shared: Message, function: Message, argument: Message) -> M
     try:
         _reuse_memory()
         own.objects |= shared.open()
-        return pack((on_one_thread(function.open(), argument.open()), None))
+        with one_blas_thread():
+            return pack((function.open()(argument.open()), None))
     except Exception as error:
         return pack((None, error))
     finally:
         caches.current.reset(token)
-
-
-def on_one_thread(function: Callable[..., Any], *arguments: object) -> Any:
-    with _libraries().limit(limits=1, user_api="blas"):  # As in one process, for the last digits.
-        return function(*arguments)
 
 
 @cache
@@ -100,10 +96,3 @@ def _reuse_memory() -> None:
         trim_threshold, mmap_threshold = -1, -3
         ctypes.CDLL(None).mallopt(mmap_threshold, 32 << 20)  # The most that glibc itself chooses.
         ctypes.CDLL(None).mallopt(trim_threshold, 64 << 20)
-
-
-@cache
-def _libraries() -> Any:
-    import scipy.linalg  # noqa: F401  # It has a BLAS of its own.
-
-    return ThreadpoolController()
