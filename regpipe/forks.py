@@ -33,6 +33,10 @@ def allowed(is_wanted: bool = True) -> Iterator[None]:
         _allowed.reset(token)
 
 
+def is_allowed() -> bool:
+    return _allowed.get()
+
+
 class Fork(Generic[T]):
     """Calls `function` once. With `prepare`, the copy runs that and waits for the arguments."""
 

@@ -119,7 +119,7 @@ def _read_batches(
 ) -> tuple[list[int], list[str]]:
     """Add every batch to the builders. Return the number of rows in each file, and notes."""
     parser = Parser({column: builder.rules for column, builder in builders.items()}, notations)
-    jobs = ((file, job) for file, scan in enumerate(scans) for job in scan.jobs(parser.columns))
+    jobs = ((file, job) for file, scan in enumerate(scans) for job in parser.jobs(scan, file))
     if cluster:
         results = parsed_by(cluster, scans, parser)
     else:  # Reading further ahead would only cost memory.

@@ -13,6 +13,7 @@ from regpipe.errors import InputError, RegpipeError, listing, suggestion
 from regpipe.study.data_keys import DataSource
 from regpipe.workers import Cluster, remote
 
+SMALL_BYTES = 20_000_000  # Up to this size, every column is read, used or not.
 LEAST_SHARED = 5_000_000  # Bytes. A smaller source is not worth a cluster's while.
 
 

@@ -13,6 +13,7 @@ from regpipe.data.assemble import assemble
 from regpipe.data.formats.delimited import open_delimited
 from regpipe.data.formats.lines import check_growth, unpacked
 from regpipe.data.hashing import (
+    SMALL_BYTES,
     changed,
     empty,
     existing_files,
@@ -29,8 +30,7 @@ from regpipe.study.data_keys import ColumnSpec, DataSource, Format
 from regpipe.table import Table
 from regpipe.workers import Cluster
 
-SMALL_BYTES = 20_000_000  # Up to this size, every column is read, used or not.
-FEW_COLUMNS = 2_000  # Unless there are more than this.
+FEW_COLUMNS = 2_000  # Of more than this, even a small source has only those read that are used.
 
 # The content outranks the extension: "Excel" exports are often text, and a URL may have none.
 _SIGNATURES = {

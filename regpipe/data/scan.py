@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
@@ -65,6 +65,8 @@ class Scan:
     may_hold_totals: bool = False
     names_guessed: bool = False  # The row labels rest on the header being one name short.
     parts: Callable[[], Iterable[Part]] | None = None  # Of a format that can be cut up.
+    # As `jobs`, but sooner: of the second names, those with fractions may come as floats.
+    float_jobs: Callable[[Sequence[str], Collection[str]], Jobs] | None = None
 
 
 def batch_rows(names: Sequence[str]) -> int:

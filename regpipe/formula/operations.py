@@ -3,10 +3,9 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
-from functools import reduce
+from functools import partial, reduce
 
 import numpy as np
-from scipy import special
 
 from regpipe.errors import InputError, listing
 from regpipe.formatting import number_text
@@ -32,6 +31,12 @@ def _power(x: Array, y: Array) -> Array:
     return x * x if y.shape == (1,) and y[0] == 2 else np.power(x, y)
 
 
+def _special(name: str, x: Array) -> Array:
+    from scipy import special  # Formulas are parsed, and data read, while SciPy loads.
+
+    return np.asarray(getattr(special, name)(x))
+
+
 MATHS: dict[str, Callable[[Array], Array]] = {
     "log": np.log, "log2": np.log2, "log10": np.log10, "log1p": np.log1p,
     "exp": np.exp, "expm1": np.expm1, "sqrt": np.sqrt, "abs": np.abs, "sign": np.sign,
@@ -40,8 +45,8 @@ MATHS: dict[str, Callable[[Array], Array]] = {
     "asin": np.arcsin, "acos": np.arccos, "atan": np.arctan,
     "sinh": np.sinh, "cosh": np.cosh, "tanh": np.tanh,
     "asinh": np.arcsinh, "acosh": np.arccosh, "atanh": np.arctanh,
-    "pnorm": special.ndtr, "qnorm": special.ndtri,
-    "gamma": special.gamma, "lgamma": special.gammaln,
+    "pnorm": partial(_special, "ndtr"), "qnorm": partial(_special, "ndtri"),
+    "gamma": partial(_special, "gamma"), "lgamma": partial(_special, "gammaln"),
 }  # fmt: skip
 ARITHMETIC: dict[str, Callable[[Array, Array], Array]] = {
     "+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide, "^": _power,

@@ -7,8 +7,10 @@ import numpy as np
 from regpipe.errors import InputError, StudyWarning
 from regpipe.formula import Formula, TermBudget, expand
 from regpipe.formula.syntax import Name, Node, is_call, names_in, quote
+from regpipe.models import Family, family
 from regpipe.planning.parsed import ParsedModel, ParsedStudy, columns_behind
 from regpipe.sample.partition import without_unused
+from regpipe.study.model_keys import AnyEntry
 from regpipe.study.study import Study
 from regpipe.table import Table
 from regpipe.templating import warning
@@ -25,6 +27,12 @@ class Entry:
     def terms_of(self, right: Node) -> Formula:
         """Expand a `start`, a `keep` or a `try` that goes with this entry."""
         return expand(self.written.left, right, self.dot)
+
+
+def family_of(study: Study, spec: AnyEntry) -> Family:
+    """Return an entry's family. The study's link goes only with the study's family."""
+    given = spec.family or study.spec.family
+    return family(given, spec.link or (study.spec.link if given == study.spec.family else None))
 
 
 def expand_entry(

@@ -57,8 +57,8 @@ def _lost(rest: Study) -> set[str]:
 
 def _check_names(rest: Study) -> None:
     """Check only what no other key bears on: syntax, functions and the names of columns."""
-    from regpipe.planning.loading import read_data
     from regpipe.planning.parsed import check_names, parse_study
+    from regpipe.planning.reading import read_data
 
     faults, table = Faults(), None
     written = parse_study(rest, faults)

@@ -12,8 +12,8 @@ import numpy as np
 from regpipe.errors import Faults, InputError, located
 from regpipe.formula.syntax import Literal, Node, names_in, walk
 from regpipe.formula.time_series import has_lags
-from regpipe.planning.loading import read_data
 from regpipe.planning.parsed import ParsedStudy, check_names, parse_study
+from regpipe.planning.reading import read_data
 from regpipe.sample.blocks import Sample
 from regpipe.sample.partition import row_numbers, rows_by_value, take, without_unused
 from regpipe.sample.variables import Variables

@@ -1,7 +1,6 @@
 """Reading a study's data, deriving its columns and choosing its rows."""
 
 from collections import defaultdict
-from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -14,26 +13,25 @@ from regpipe.formula import read as column_named
 from regpipe.formula.syntax import Call, Literal, Name, Node, is_call, names_in, walk
 from regpipe.formula.time_series import has_lags
 from regpipe.models import estimator_for
-from regpipe.planning.entries import Entry, expand_entry, row_number_warnings
+from regpipe.planning.entries import Entry, expand_entry, family_of, row_number_warnings
 from regpipe.planning.parsed import (
     ParsedStudy,
     check_names,
     columns_behind,
-    family_of,
     left_parts,
     parse_study,
 )
+from regpipe.planning.reading import read_data
 from regpipe.planning.series import allow_lags
 from regpipe.planning.test_rows import test_mask, with_test_file
 from regpipe.sample.blocks import Sample
 from regpipe.sample.dataset import Dataset, choose_rows
 from regpipe.sample.filling import with_indicators
 from regpipe.sample.variables import Variables
-from regpipe.study.data_keys import ColumnSpec
 from regpipe.study.model_keys import Ladder, Polynomial, Transform
 from regpipe.study.study import Study
 from regpipe.table import Table
-from regpipe.workers import Cluster, remote
+from regpipe.workers import remote
 
 
 def load(study: Study, table: Table | None = None) -> tuple[Dataset, list[Entry]]:
@@ -123,34 +121,6 @@ def _with_indicators(entry: Entry, dataset: Dataset) -> Entry:
     added = (formula.label(term) for term in formula.terms if term not in entry.formula.terms)
     text = formula.right if formula.absorbed else " + ".join([written.right_text, *added])
     return replace(entry, written=replace(written, right_text=text), formula=formula)
-
-
-def read_data(
-    study: Study,
-    written: ParsedStudy,
-    specs: Mapping[str, ColumnSpec],
-    cluster: Cluster | None = None,
-) -> Table:
-    """Read the study's `data`. Refuse text that shows no sign of being it, without quoting any."""
-    from regpipe.data.reader import read  # Another process may have read it, and this need not.
-
-    table = read(study.spec.data, study.folder, specs, written.wanted(study), cluster)
-    nodes = [
-        *(node for _, node in written.mentions(study)),
-        *filter(None, written.derived.values()),
-    ]
-    named = {name.casefold() for node in nodes for name in names_in(node)}
-    if (
-        named
-        and not table.unread
-        and named.isdisjoint(name.casefold() for name in table.columns)
-        and all(column.kind == "factor" for column in table.columns.values())
-    ):
-        raise InputError(
-            f"{table.name} has no numbers and none of the columns that the study names, so it may "
-            "not be a table. Check `path` or, if it is one, `separator` and `skip` under `data`."
-        )
-    return table
 
 
 def _refuse_missing_codes(

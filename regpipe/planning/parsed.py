@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from regpipe.errors import Faults, InputError
 from regpipe.formula import check, no_column, parse, shallow, sides
 from regpipe.formula.syntax import Call, Name, Node, deparse, names_in
-from regpipe.models import Family, family
 from regpipe.study.model_keys import AnyEntry, Searching, Stepwise, Transform, kind_of
 from regpipe.study.study import Study
 from regpipe.study.yaml.document import Place
@@ -68,12 +67,6 @@ def left_parts(left: Node) -> tuple[Node, ...]:
     if isinstance(left, Call) and left.function == "cbind" and len(left.arguments) == 2:
         return left.arguments
     return (left,)
-
-
-def family_of(study: Study, spec: AnyEntry) -> Family:
-    """Return an entry's family. The study's link goes only with the study's family."""
-    given = spec.family or study.spec.family
-    return family(given, spec.link or (study.spec.link if given == study.spec.family else None))
 
 
 def parse_study(study: Study, faults: Faults) -> ParsedStudy:

@@ -10,9 +10,8 @@ from regpipe.formula import Designer, Formula
 from regpipe.formula.syntax import Call, names_in, walk
 from regpipe.models import ErrorSpec, Model, Target, estimator_for
 from regpipe.planning.drafts import drafts_of, on_each_scale
-from regpipe.planning.entries import Entry
+from regpipe.planning.entries import Entry, family_of
 from regpipe.planning.loading import load
-from regpipe.planning.parsed import family_of
 from regpipe.planning.questions import check_focus, focus_terms, read_hypotheses
 from regpipe.planning.references import check_folds, check_references
 from regpipe.planning.responses import Responses

@@ -2,15 +2,16 @@
 
 import sys
 from collections.abc import Collection, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import partial
 from importlib import import_module
 from importlib.util import LazyLoader, find_spec, module_from_spec
 from typing import TYPE_CHECKING
 
-from regpipe.data.hashing import files
-from regpipe.errors import RegpipeError
-from regpipe.forks import Fork
+from regpipe.data.hashing import SMALL_BYTES, files
+from regpipe.errors import Faults, RegpipeError, located
+from regpipe.forks import Fork, is_allowed
 from regpipe.report import writers
 from regpipe.study.pipeline import Format
 from regpipe.study.study import Study
@@ -18,14 +19,21 @@ from regpipe.study.study import Study
 if TYPE_CHECKING:
     from regpipe.table import Table
 
+SWITCH_SECONDS = 1e-4  # By default, the readers would wait 5 ms for the importer at every step.
+
 
 @contextmanager
 def head_start(study: Study, formats: Collection[Format]) -> "Iterator[Table | None]":
     """Yield the study's data if it was read meanwhile."""
     _import_numpy()
-    with Fork(partial(_read_if_ordinary, study)) as reading, writers.loaded_ahead(formats):
-        load_ahead(())
-        yield reading.result() if reading.is_running else None
+    size = _size(study) if is_allowed() else 0
+    if 0 < size <= SMALL_BYTES:
+        with Fork(partial(_read_if_ordinary, study)) as reading, writers.loaded_ahead(formats):
+            load_ahead(())
+            yield reading.result() if reading.is_running else None
+    else:  # A large table would take too long to pass from one process to another.
+        with writers.loaded_ahead(formats):
+            yield _read_while_loading(study) if size else None
 
 
 def load_ahead(formats: Collection[Format]) -> None:
@@ -50,18 +58,35 @@ def _import_numpy() -> None:
             setattr(numpy, name, module)
 
 
-def _read_if_ordinary(study: Study) -> "Table | None":
-    """Leave to the run any source that is large, odd or faulty: it needs the study's formulas."""
-    from regpipe.data.reader import FEW_COLUMNS, SMALL_BYTES, read
+def _size(study: Study) -> int:
+    """Return the bytes in the study's data files, or 0 if they are remote or missing."""
+    with suppress(OSError):
+        return sum(file.stat().st_size for file in files(study.spec.data, study.folder))
+    return 0
 
-    source = study.spec.data
+
+def _read_if_ordinary(study: Study) -> "Table | None":
+    """Leave to the run any source that is odd or faulty: it needs the study's formulas."""
+    from regpipe.data.reader import FEW_COLUMNS, read
+
     with suppress(RegpipeError, OSError):
-        if (
-            source.remote
-            or sum(f.stat().st_size for f in files(source, study.folder)) > SMALL_BYTES
-        ):
-            return None
-        table = read(source, study.folder, study.spec.columns)
+        table = read(study.spec.data, study.folder, study.spec.columns)
         has_numbers = any(column.kind != "factor" for column in table.columns.values())
         return table if has_numbers and len(table.columns) <= FEW_COLUMNS else None
     return None
+
+
+def _read_while_loading(study: Study) -> "Table | None":
+    """Return None for a study with faults, which the run reports together with the data's."""
+    from regpipe.planning.parsed import parse_study
+    from regpipe.planning.reading import read_data
+
+    written = parse_study(study, faults := Faults())
+    if faults.found:
+        return None
+    import_module("regpipe.data.reader")
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(SWITCH_SECONDS)
+    with ThreadPoolExecutor(1) as pool, located(study.where("data")):
+        pool.submit(load_ahead, ()).add_done_callback(lambda _: sys.setswitchinterval(interval))
+        return read_data(study, written, study.spec.columns)

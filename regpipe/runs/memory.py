@@ -68,8 +68,8 @@ class Fitted:
 
     def _read(self) -> "Table | None":
         """Return the data, or None if a fault stands in the way: the run reports those together."""
-        from regpipe.planning.loading import read_data
         from regpipe.planning.parsed import parse_study
+        from regpipe.planning.reading import read_data
 
         faults = Faults()
         written = parse_study(self.study, faults)

@@ -21,7 +21,7 @@ from regpipe.models.covariance import Clusters
 from regpipe.models.linear_algebra import leverage
 from regpipe.models.losses import total_losses
 from regpipe.models.prediction_error import has_loocv
-from regpipe.sample.blocks import Block, Sample
+from regpipe.sample.blocks import CELLS, Block, Sample
 from regpipe.selection import cross_validation as cv
 from regpipe.selection.candidates import Candidate, Search, Splitting
 from regpipe.selection.comparison import Comparison
@@ -242,7 +242,10 @@ class PairedTest:
             return np.array([np.bincount(own, each, count) for each in both])
 
         with np.errstate(all="ignore"):
-            inside, outside = self.rows.total(losses, 2 * fit.rank)
+            if self.rows.rows * fit.rank <= CELLS:  # Then the rivals share their columns.
+                inside, outside = losses(self.rows.whole)
+            else:
+                inside, outside = self.rows.total(losses, 2 * fit.rank)
             scale = self.sample.rows / self.rows.rows
             optimism = scale * float(np.sum(outside - inside))
         if self.by_likelihood and fit.likelihood:  # A variance or a power costs one, as in AIC.

@@ -1,7 +1,7 @@
 """Delimited text. pyarrow parses regular blocks; the ends and untidy blocks go row by row."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -30,6 +30,7 @@ from regpipe.study.data_keys import Format
 _SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "pipes", ",": "commas", " ": "spaces"}
 _ENCODINGS = {"cp1252": "Windows-1252"}
 _LINE = re.compile(rb"[^\r\n]*(?:\r\n?|\n|$)")
+_BARE = re.compile(r"-?\d*\.?\d*([eE][-+]?\d+)?|NA")
 # HTML, XML, JSON, PDF, a key in PEM, or bytes that are not text.
 _NO_TABLE = re.compile(
     r'\s*(<[!?a-zA-Z][^,;\t]*>|\{\s*"|\[\s*[\[{]|%PDF|-+ ?BEGIN )|(.*?\0){8}', re.DOTALL
@@ -65,7 +66,8 @@ def open_delimited(path: Path, name: str, options: Format, na_is_gap: bool) -> S
     if layout.names_guessed and separator == ",":
         _refuse_split_numbers(name, head, rows[layout.start :])
     cells = (cell for row in rows[layout.start :] for cell in row.cells)
-    parser = _Parser(file, separator, layout, start, options, na_is_gap)
+    decimal = options.decimal or decimal_of(cells, separator)
+    parser = _Parser(file, separator, layout, start, options, na_is_gap, rows[layout.start :])
     how = (
         f"Read as {_ENCODINGS.get(file.encoding, file.encoding.upper())} text, with fields "
         f"separated by {_SEPARATORS.get(separator, quoted(separator))}."
@@ -75,11 +77,12 @@ def open_delimited(path: Path, name: str, options: Format, na_is_gap: bool) -> S
         tuple(layout.columns),
         parser.jobs,
         notes=(how, *layout.notes),
-        decimal=options.decimal or decimal_of(cells, separator),
+        decimal=decimal,
         warnings=layout.warnings,
         has_nulls=options.has_nulls,
         may_hold_totals=options.footer is None,
         names_guessed=layout.names_guessed,
+        float_jobs=parser.jobs if decimal in (".", "unknown") else None,
     )
 
 
@@ -164,9 +167,17 @@ class _Parser:
     first: int  # The line on which the data starts.
     options: Format
     na_is_gap: bool
+    sample: Sequence[Row]
 
-    def jobs(self, names: Sequence[str]) -> Jobs:
-        return (partial(self._parse, block, names) for block in self._data_blocks())
+    def jobs(self, names: Sequence[str], numbers: Collection[str] = ()) -> Jobs:
+        floats = [name for name in numbers if self._has_fractions(name)]
+        return (partial(self._parse, block, names, floats) for block in self._data_blocks())
+
+    def _has_fractions(self, name: str) -> bool:
+        """Tell whether a column starts with bare numbers, not all whole, and so is no code."""
+        field = self.layout.columns[name]
+        cells = {row.cells[field] for row in self.sample[:100] if field < len(row.cells)}
+        return any("." in cell for cell in cells) and all(map(_BARE.fullmatch, cells))
 
     def _data_blocks(self) -> Iterator[Block]:
         for block in self.file.blocks():
@@ -177,9 +188,11 @@ class _Parser:
             if block.content:
                 yield block
 
-    def _parse(self, block: Block, names: Sequence[str]) -> Batch:
-        if not block.last and (batch := self._regular(block, names)):
-            return batch
+    def _parse(self, block: Block, names: Sequence[str], floats: Sequence[str]) -> Batch:
+        if not block.last:
+            batch = self._regular(block, names, floats) if floats else None
+            if batch := batch or self._regular(block, names, ()):
+                return batch
         text = decode(block, self.file.name)
         rows = list(split(text, block.line, self.separator, self.options.unwrap, self.file.name))
         notes: list[str] = []
@@ -189,7 +202,7 @@ class _Parser:
         rows = [row for row in rows if self._is_data(row)]
         return as_batch(rows, self.layout, names, block.share, notes)
 
-    def _regular(self, block: Block, names: Sequence[str]) -> Batch | None:
+    def _regular(self, block: Block, names: Sequence[str], floats: Sequence[str]) -> Batch | None:
         """Parse a block in which every line is one full row. Return None for any other."""
         content, layout = block.content, self.layout
         if self.options.unwrap or max(layout.columns.values()) >= layout.width:
@@ -202,6 +215,8 @@ class _Parser:
             return None
         # One column at least, or there would be nothing to count the rows by.
         fields = [str(layout.columns[name]) for name in names or list(layout.columns)[:1]]
+        types = dict.fromkeys(fields, pa.string())
+        types |= {str(layout.columns[name]): pa.float64() for name in floats}
         try:
             table = csv.read_csv(
                 pa.py_buffer(content),
@@ -212,7 +227,7 @@ class _Parser:
                 ),
                 csv.ParseOptions(delimiter=self.separator),
                 csv.ConvertOptions(
-                    column_types=dict.fromkeys(fields, pa.string()),
+                    column_types=types,
                     include_columns=fields,
                     null_values=["", "NA" if self.na_is_gap else "", *self.options.missing],
                     strings_can_be_null=True,

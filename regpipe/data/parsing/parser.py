@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 from regpipe.data.parsing.cells import Chunk, convert
 from regpipe.data.parsing.type_inference import Notation, Rules
-from regpipe.data.scan import Batch
+from regpipe.data.scan import Batch, Jobs, Scan
 
 Parsed: TypeAlias = tuple[
     int, Batch, list[Chunk]
@@ -23,6 +23,13 @@ class Parser:
     @property
     def columns(self) -> list[str]:
         return list(self.rules)
+
+    def jobs(self, scan: Scan, file: int) -> Jobs:
+        """A column that is read a second time, or is declared to be no number, needs its text."""
+        if self.notations or not scan.float_jobs:
+            return scan.jobs(self.columns)
+        numbers = [name for name, own in self.rules.items() if own[file].kind in (None, "number")]
+        return scan.float_jobs(self.columns, numbers)
 
     def parse(self, file: int, job: Callable[[], Batch]) -> Parsed:
         batch, known = job(), self.notations
