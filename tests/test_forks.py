@@ -1,6 +1,7 @@
 """A second process saves time, and changes nothing else."""
 
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -103,3 +104,26 @@ def test_a_launcher_may_ignore_its_children():
             assert fork.result() != os.getpid()
     finally:
         signal.signal(signal.SIGCHLD, before)
+
+
+@pytest.mark.parametrize("last", ["2.5,1.5,end", "2.5,oops,end", "2.5,1.5,end,more"])
+def test_a_large_file_that_is_read_early_gives_the_same_result_or_message(tmp_path, last):
+    rows = np.random.default_rng(0).normal(size=(21_000, 2))
+    lines = ["x,y,unused", *(f"{x:.3f},{y:.3f},{'a' * 1000}" for x, y in rows)]
+    (tmp_path / "data.csv").write_text("\n".join([*lines[:9000], last, *lines[9000:], ""]))
+    (tmp_path / "study.yaml").write_text("data: data.csv\nmodels: {m: y ~ x}\n")
+
+    def run_on(cores):
+        done = subprocess.run(
+            [sys.executable, "-m", "regpipe", "run", "study.yaml", "--format", "json", "--force"],
+            capture_output=True,
+            cwd=tmp_path,
+            preexec_fn=lambda: os.sched_setaffinity(0, cores),
+        )
+        written = [file.read_bytes() for file in tmp_path.glob("reports/study/results.json")]
+        shutil.rmtree(tmp_path / "reports", ignore_errors=True)
+        return done.returncode, done.stdout, done.stderr, written
+
+    early = run_on(os.sched_getaffinity(0))
+    assert early[0] == (0 if last == "2.5,1.5,end" else 2)
+    assert early == run_on({min(os.sched_getaffinity(0))})

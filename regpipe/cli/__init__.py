@@ -15,6 +15,25 @@ from regpipe.errors import RegpipeError
 _M_ARENA_MAX = -8  # From glibc's malloc.h.
 
 
+def program() -> None:
+    """Run `main` as a whole process. Freeing every module would add a twentieth to a short run."""
+    codes: list[object] = []
+
+    @atexit.register  # First, so that it runs after the libraries' own.
+    def leave() -> None:
+        if codes == [0]:
+            with suppress(OSError, AttributeError):  # Python then deals with a faulty stream.
+                sys.stdout.flush()
+                sys.stderr.flush()
+                os._exit(0)
+
+    try:
+        main()
+    except SystemExit as stop:
+        codes.append(stop.code)
+        raise
+
+
 def main() -> None:
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # Or it searches every package for one.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Blocks of rows share out the cores.

@@ -144,3 +144,16 @@ def test_too_many_levels_spoil_only_their_column(load, shrink, monkeypatch):
     table = load("y,x\n" + "".join(f"{row % 7},id{row}\n" for row in range(ROWS)))
     assert list(table.faults) == ["x"]
     assert "more than 50 different values" in table.faults["x"]
+
+
+@pytest.mark.parametrize("cell", ["1.50", "n/a", " 2.5", "1e400", "word", "9007199254740993"])
+@pytest.mark.parametrize("specs", [None, {"x": {"type": "factor"}}])
+def test_fractions_read_as_floats_equal_those_read_as_text(load, shrink, cell, specs):
+    values = [f"0{row % 7}.50" for row in range(400)] + [cell] * 500 + ["NA", "3.25"] * 20
+    content = "x,y\n" + "".join(f"{value},{row}.5\n" for row, value in enumerate(values))
+    whole = load(content, specs)  # One last block, which is read row by row.
+    shrink()
+    cut = load(content, specs)
+    assert (cut.faults, cut.notes) == (whole.faults, whole.notes)
+    assert cut.columns["x"].levels == whole.columns["x"].levels
+    np.testing.assert_array_equal(cut.columns["x"].values, whole.columns["x"].values)
