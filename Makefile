@@ -42,7 +42,7 @@ check: $(READY)
 bench: $(READY)
 	"$(BIN)/python" -m benchmarks
 
-# The pictures of docs/reading.md. They need Chromium.
+# The pictures of docs/reading.md, and the sample report. They need Chromium and pdftoppm.
 pictures: $(READY)
 	"$(BIN)/python" -m docs.pictures.draw
 

@@ -13,6 +13,7 @@ from regpipe.version import __version__
 app = typer.Typer(
     no_args_is_help=True,
     pretty_exceptions_enable=False,
+    rich_markup_mode=None,  # Or "[log]" in a name is taken for markup.
     context_settings={"help_option_names": ["--help", "-h"]},
 )
 
@@ -39,4 +40,4 @@ def _options(
 
 
 for command in (init, check, run, predict, schema, history, diff, accept, watch, schedule):
-    app.command()(command)
+    app.command(short_help=(command.__doc__ or "").partition("\n")[0])(command)

@@ -132,8 +132,8 @@ def _check_groups(study: Study) -> "Plan":
     parts = split(study)
     plans, faults = examine_groups(parts)
     sizes = {value: len(rows) for value, rows in parts.rows.items()}
-    ends = f"{min(sizes.values()):,} to {max(sizes.values()):,} rows"
-    say(f"\n{parts.column} makes {counted(len(sizes), 'group')} of {ends}: {listing(sizes)}.")
+    ends = " to ".join(f"{size:,}" for size in sorted({min(sizes.values()), max(sizes.values())}))
+    say(f"\n{parts.column} makes {counted(len(sizes), 'group')} of {ends} rows: {listing(sizes)}.")
     if parts.without_value:
         gaps = f"{parts.column} is missing in {counted(parts.without_value, 'row')}"
         say(f"warning: {gaps}.", "yellow", stderr=True)

@@ -16,7 +16,9 @@ from regpipe.runs.store.history import Damaged
 from regpipe.runs.tasks import Result
 from regpipe.study.pipeline import DEFAULT_OUT, load_pipeline
 
-File = Annotated[Path | None, typer.Argument(help="A study or a pipeline. Default: pipeline.yaml.")]
+File = Annotated[
+    Path | None, typer.Argument(help="A study, a document or a pipeline. Default: pipeline.yaml.")
+]
 Target = Annotated[Path | None, typer.Argument(help="A study, a pipeline or an output folder.")]
 
 

@@ -5,6 +5,7 @@
 #
 # Needs MASS, car, lmtest, sandwich and jsonlite.
 
+for (package in c("car", "lmtest", "sandwich", "jsonlite")) loadNamespace(package) # Or cases go missing.
 suppressMessages({library(MASS); library(splines)})
 icuSetCollate(locale = "en_US")
 options(warn = -1)

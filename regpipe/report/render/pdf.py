@@ -14,7 +14,7 @@ from regpipe.charts.fast.scene import Scene
 from regpipe.errors import RegpipeError
 
 _BEFORE_END = re.compile(r"(?<![ \n])[ \n]++(?=</(?:p|li|figcaption)>)")
-_BEFORE_INLINE = re.compile(r"([ \n][^<> \n]++)[ \n]++(?=<(?:a|code|em|strong|span)\b)")
+_BEFORE_INLINE = re.compile(r"([ \n][^<> \n]++)[ \n]++(?=<(?:a|code|em|strong)\b)")
 _INSTALL_PANGO = """\
 A PDF needs the Pango library, which was not found. Install it and run again:
   Debian, Ubuntu  sudo apt install libpango-1.0-0 libpangoft2-1.0-0 libharfbuzz-subset0

@@ -20,7 +20,7 @@ from regpipe.report.content import Column, Figure, Report, Table
 from regpipe.report.render.pages import to_html, to_pdf
 from regpipe.report.render.pdf import PdfWriter
 from regpipe.text import Span, code, em
-from tests.helpers import template_in
+from tests.helpers import example, template_in
 from tests.report.pages import holding
 
 
@@ -298,3 +298,9 @@ def test_the_shortcuts_of_a_standard_page_change_no_byte(report, pdf, monkeypatc
     print_page = PdfWriter.print
     monkeypatch.setattr(PdfWriter, "print", lambda self, page, **_: print_page(self, page))
     assert to_pdf(report) == pdf
+
+
+def test_an_equation_keeps_the_space_after_its_sign():
+    pdf = to_pdf(outline.report(example("ozone")))
+    words = subprocess.run(["pdftotext", "-raw", "-", "-"], input=pdf, capture_output=True).stdout
+    assert b"log(E[Ozone]) = 3.532" in words
