@@ -98,12 +98,12 @@ def run_job(
 
 def _execute_kept(fitted: Fitted, folder: Path, formats: Sequence[Format], quick: bool) -> Outcome:
     if quick:
-        return renew_page(fitted.result, folder, formats)
+        return renew_page(fitted.preview(), folder, formats)
     if any(source.remote for source in fitted.study.spec.sources):  # Each run fetches anew.
         fitted.forget()
         return execute(fitted.study, folder, formats)
     outcome = execute(fitted.study, folder, formats, kept=lambda: fitted.result)
-    if outcome.skipped and "html" in formats:  # So that the first save finds the results ready.
+    if not fitted.is_ready and "html" in formats:  # It was skipped. Get ready for the first save.
         from regpipe.report.files import render
 
         render(fitted.result, QUICK)

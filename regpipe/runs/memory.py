@@ -4,7 +4,7 @@ import json
 from collections import defaultdict
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
@@ -24,6 +24,8 @@ if TYPE_CHECKING:
     from regpipe.report.document.offers import Offers
     from regpipe.result import StudyResult
     from regpipe.table import Table
+
+DEFERRED = "it is left to the full run, which follows a pause in the saves."
 
 
 class Verdict(Stored):
@@ -47,10 +49,12 @@ class Fitted:
         self.table: Table | None = None
         self._result: StudyResult | None = None
         self._wanted: set[str] | None = None  # The columns that `table` was read for.
+        self._had_bootstrap: bool = earlier._had_bootstrap if earlier else False
         files = [(file, file_state(file)) for file in sources(study)]
         self._data = study.spec.data, study.spec.columns, study.spec.by, files
         texts = [(file, file_state(file)) for file in wording_files(study)]
-        self.state = study.spec, study.document.text, files, texts
+        # The content has the pipeline's defaults. As text, the order of its keys counts.
+        self.state = study.spec, study.document.text, repr(study.document.content), files, texts
         if earlier and earlier._data == self._data and not study.spec.by:
             self.table, self._wanted = earlier.table, earlier._wanted
             if earlier._result and earlier.study.spec.analysis == study.spec.analysis:
@@ -61,7 +65,28 @@ class Fitted:
         from regpipe.runner import run
 
         self._result = self._result or run(self.study, self._read())
+        self._had_bootstrap = not isinstance(self._result.stability.bootstrap, str)
         return self._result
+
+    @property
+    def is_ready(self) -> bool:
+        return self._result is not None
+
+    def preview(self) -> "StudyResult":
+        """Return the result if it is ready, or else all of it but the bootstrap.
+
+        That is half of a small run, and bears on no choice, finding or check. A user's template
+        may count on it, though.
+        """
+        from regpipe.runner import run
+
+        spec = self.study.spec
+        if self.is_ready or not self._had_bootstrap or spec.report.template:
+            return self.result
+        settings = spec.stability.model_copy(update={"resamples": 0})
+        study = replace(self.study, spec=spec.model_copy(update={"stability": settings}))
+        found = run(study, self._read()).reworded(self.study)
+        return replace(found, stability=replace(found.stability, bootstrap=DEFERRED))
 
     def forget(self) -> None:
         self.table = self._result = None

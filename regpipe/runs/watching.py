@@ -6,7 +6,6 @@ and it misses no save that is made during a run.
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
-from dataclasses import replace
 from pathlib import Path
 from threading import Event
 from time import monotonic
@@ -19,7 +18,7 @@ from regpipe.runs.batch import folders, run_job, run_pipeline
 from regpipe.runs.execute import QUICK, Outcome
 from regpipe.runs.memory import Memory
 from regpipe.runs.store.inputs import sources
-from regpipe.runs.tasks import Result
+from regpipe.runs.tasks import Result, attempt
 from regpipe.study.pipeline import Job, Pipeline
 from regpipe.study.study import Study
 
@@ -27,6 +26,9 @@ INTERVAL = 0.3  # Seconds between looks at the data. A change must also have sto
 GLANCE = 0.015  # The same, for the files that people edit.
 PAUSE = 1.0  # After the last save, before the slow formats and the history are renewed.
 MOST_KEPT = 4  # Studies whose results stay in memory.
+
+# A half-typed path can fail in any way. The run reports that, and the watch must outlive it.
+_left_to_the_run = suppress(Exception)
 
 
 def watch(
@@ -57,19 +59,17 @@ class _Watcher:
         self.pipeline = Pipeline(())  # If it cannot be loaded, no job watches its file.
         self._read(self._jobs())
         self.seen = self._state()
-        try:
-            self.pipeline = self.load()
-        except RegpipeError as error:
+        if isinstance(loaded := attempt(str(self.file), self.load), RegpipeError):
             self.memories = {}
-            return [error]
+            return [loaded]
+        self.pipeline = loaded
         labels = [job.label for job in self.pipeline.jobs]
         are_few = len(labels) <= MOST_KEPT
         self.memories = {n: self.memories.get(n, Memory(is_kept=are_few)) for n in labels}
-        try:
-            done = run_pipeline(self.pipeline, memory_of=lambda job: self.memories.get(job.label))
-            results.extend(result for _, result in done)
-        except RegpipeError as error:
+        done = run_pipeline(self.pipeline, memory_of=lambda job: self.memories.get(job.label))
+        if error := attempt(str(self.file), lambda: results.extend(own for _, own in done)):
             results.append(error)
+        self._read(self.pipeline.jobs)  # One that was saved before its turn may name other data.
         return results
 
     def sandbox(self) -> AbstractContextManager[None]:
@@ -98,7 +98,8 @@ class _Watcher:
                     break
                 previous = current
                 for memory in self.memories.values():
-                    memory.look_for_new_files()
+                    with _left_to_the_run:
+                        memory.look_for_new_files()
         return []
 
     def _renew_pages(self, labels: Collection[str]) -> list[Result]:
@@ -113,12 +114,8 @@ class _Watcher:
             for job, folder in folders(self.pipeline)
             if job.label in labels
         ]
-        if (
-            any(isinstance(own, Outcome) and own.pending for own in results)
-            or (
-                self.pipeline.jobs[1:]  # They have an index.
-            )
-        ):
+        has_index = len(self.pipeline.jobs) > 1
+        if has_index or any(isinstance(own, Outcome) and own.pending for own in results):
             self.due = monotonic() + PAUSE
         return results
 
@@ -130,20 +127,26 @@ class _Watcher:
                 memory.forget()
 
     def _jobs(self) -> Sequence[Job]:
-        try:
+        with _left_to_the_run:
             return self.load().jobs
-        except RegpipeError:
-            return self.pipeline.jobs
+        return self.pipeline.jobs
 
     def _read(self, jobs: Sequence[Job]) -> None:
-        for job in replace(self.pipeline, jobs=tuple(jobs)).study_jobs():
-            with suppress(RegpipeError):
-                self.studies[job.label] = job.load()
+        for job in jobs:
+            with _left_to_the_run:
+                for own in Pipeline((job,)).study_jobs():
+                    with _left_to_the_run:
+                        self.studies[own.label] = own.load()
 
     def _state(self) -> dict[Path, object]:
         """Return what shows a change in the data, the pipeline's file or its list of jobs."""
         jobs = self._jobs()
-        paths = [self.file, *(job.data for job in jobs if job.data)]
-        paths += [path for study in self.studies.values() for path in sources(study)]
-        states = {path: state for path in paths if (state := file_state(path))}
+        states = _present([self.file, *(job.data for job in jobs if job.data)])
+        for study in self.studies.values():
+            with _left_to_the_run:
+                states |= _present(sources(study))
         return {**states, **{job.path: job.fault for job in jobs}}
+
+
+def _present(paths: Sequence[Path]) -> dict[Path, tuple[int, ...]]:
+    return {path: state for path in paths if (state := file_state(path))}

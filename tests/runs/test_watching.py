@@ -12,9 +12,9 @@ import regpipe
 from regpipe import runner
 from regpipe.charts.fast import layout
 from regpipe.data import reader
-from regpipe.errors import InputError
+from regpipe.errors import InputError, RegpipeError
 from regpipe.report.files import render
-from regpipe.report.render import pages
+from regpipe.report.render import pages, sandbox
 from regpipe.runs import watching
 from regpipe.runs.memory import Fitted
 from regpipe.runs.store.history import History
@@ -74,6 +74,75 @@ def test_only_what_a_save_changes_is_worked_out_again(project, monkeypatch):
         project.write(models={**MODELS, "ads": "sales ~ ads"})
         assert len(next(rounds)[0].results["models"]) == 3
         assert (fits, reads) == ([1], [])
+
+
+def test_a_new_formula_is_shown_before_its_bootstrap_and_ends_as_a_plain_run_would(project):
+    with watched(project.write(stability={"resamples": 40}).study) as rounds:
+        project.write(models={**MODELS, "ads": "sales ~ ads"})
+        (first,) = next(rounds)
+        assert "left to the full run" in first.page.read_text()
+        (last,) = next(rounds)
+    assert "left to the full run" not in last.page.read_text()
+    assert last.results["stability"]["bootstrap"]["resamples"] == 40
+    assert [last.results] == [o.results for o in regpipe.run_pipeline(project.study, "b").values()]
+    first.results["stability"]["bootstrap"] = last.results["stability"]["bootstrap"]
+    assert first.results == last.results
+
+
+def test_a_template_always_gets_the_bootstrap_and_survives_a_process_that_died_idle(
+    project, monkeypatch
+):
+    def start_and_die(*modules):
+        process = start(*modules)
+        if modules:
+            process.kill()
+            process.wait()
+        return process
+
+    start = sandbox._start
+    monkeypatch.setattr(sandbox, "_start", start_and_die)
+    Path("own.html.j2").write_text("<p>{{ results.stability.bootstrap.resamples }} times</p>")
+    project.write(report={"template": "own.html.j2"}, stability={"resamples": 40})
+    with watched(project.study) as rounds:
+        project.write(models={**MODELS, "ads": "sales ~ ads"})
+        assert "40 times" in next(rounds)[0].page.read_text()
+
+
+def test_a_path_that_the_system_refuses_does_not_end_the_watch(project):
+    good = project.study.read_text()
+    with watched(project.study, formats=["html"]) as rounds:
+        project.write(report={"template": "long" * 99})
+        assert isinstance(next(rounds)[0], RegpipeError)
+        project.study.write_text(good.replace("First", "Mended"))
+        assert next(rounds)[0].results["title"] == "Mended"
+
+
+def test_data_that_a_study_names_while_an_earlier_one_runs_is_watched(project, monkeypatch):
+    def run_and_save(*given):
+        if not Path("new.csv").exists():
+            shutil.copy(project.data, "new.csv")
+            project.study.write_text(
+                Path("a.yaml").read_text().replace(project.data.name, "new.csv")
+            )
+        return run(*given)
+
+    run = runner.run
+    monkeypatch.setattr(runner, "run", run_and_save)
+    shutil.copy(project.study, "a.yaml")
+    Path("pipeline.yaml").write_text("studies: [a.yaml, sales.yaml]")
+    with watched("pipeline.yaml", formats=["json"]) as rounds:
+        weeks(2).to_csv("new.csv", index=False)
+        assert next(rounds)[1].results["data"]["rows_read"] == 120
+
+
+def test_a_new_order_of_the_default_models_is_a_change(project):
+    project.study.write_text(f"data: {project.data.name}")
+    pipeline = "studies: [sales.yaml]\ndefaults: {{criteria: [aic], models: {{{}, {}}}}}"
+    twins = "a: sales ~ ads", "b: sales ~ ads"
+    Path("pipeline.yaml").write_text(pipeline.format(*twins))
+    with watched("pipeline.yaml", formats=["json"]) as rounds:
+        Path("pipeline.yaml").write_text(pipeline.format(*reversed(twins)))
+        assert next(rounds)[0].results["best"] == "b"
 
 
 def test_a_broken_edit_and_a_text_that_appears_later_are_both_noticed(project):

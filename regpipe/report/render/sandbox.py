@@ -36,7 +36,7 @@ def limited(file: Path, job: Callable[[], Any], answer: Callable[..., object] | 
     """
     request = pickle.dumps(job)
     seconds = SECONDS + len(request) // 2_000_000  # A large report needs longer.
-    with _ready.pop() if _ready else _start() as process:
+    with _ready.pop() if _ready and _ready[-1].poll() is None else _start() as process:
         try:
             message = _exchange(process, (seconds, request), seconds)
             while answer and message and "question" in message:
