@@ -18,7 +18,14 @@ def render(
     result: StudyResult, formats: Collection[Format], changes: "Data | None" = None
 ) -> tuple[dict[str, bytes], RegpipeError | None]:
     """Return the files by relative path and, if the PDF could not be made, the reason."""
-    files, failure = {"results.json": results_json.as_json(result)}, None
+    files, failure = all_but_json(result, formats, changes)
+    return {"results.json": results_json.as_json(result)} | files, failure
+
+
+def all_but_json(
+    result: StudyResult, formats: Collection[Format], changes: "Data | None"
+) -> tuple[dict[str, bytes], RegpipeError | None]:
+    files = dict[str, bytes]()
     if "r" in formats:
         from regpipe.report.export.r.script import r_files
 

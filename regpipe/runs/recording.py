@@ -11,7 +11,7 @@ from regpipe.data.hashing import files, hash_bytes
 from regpipe.errors import InputError, RegpipeError
 from regpipe.formula import read
 from regpipe.report.export.results_json import as_json
-from regpipe.report.files import render
+from regpipe.report.files import all_but_json
 from regpipe.result import StudyResult
 from regpipe.runs import rerun_checks
 from regpipe.runs.changes.compare import RunState, compare, match_rows, state_of
@@ -61,7 +61,8 @@ def record(
         if told:  # What an edit of the study changed is of no use to the reader of a paper copy.
             has_new_data = baseline and baseline.record.inputs.data != inputs.data
             told["screen_only"] = not (failed or has_new_data)
-        outputs, failure = render(result, formats, told)
+        others, failure = all_but_json(result, formats, told)
+        outputs |= others
         notes = [*notes, *author_texts.flaws(result.study)]
     state = {SNAPSHOT: snapshot.to_bytes()} | ({ROWS: identities.to_bytes()} if identities else {})
     if result.chosen and model_file.can_save(scoring := result.scoring_model(result.chosen)):

@@ -77,7 +77,8 @@ def png(scene: Scene) -> bytes:
     renderer = RendererAgg(*size, _DPI)
     pixels = np.asarray(renderer.buffer_rgba())
     pixels.fill(255)
-    _paint_scene(scene, renderer, Affine2D().scale(zoom, -zoom).translate(0, size[1]))
+    with _settings():
+        _paint_scene(scene, renderer, Affine2D().scale(zoom, -zoom).translate(0, size[1]))
     Image.fromarray(pixels).convert("RGB").save(file, "png", compress_level=3, dpi=(_DPI, _DPI))
     return file.getvalue()
 
@@ -93,15 +94,14 @@ def _settings() -> Iterator[None]:
 def _paint_scene(scene: Scene, renderer: RendererBase, page: Affine2D) -> None:
     """Draw a scene, which `page` maps to the renderer's coordinates."""
     zoom = float(page.get_matrix()[0, 0] / renderer.points_to_pixels(1))
-    with _settings():
-        anchor = TextArtist(transform=IdentityTransform(), rotation_mode="anchor")
-        for mark in scene.marks:
-            if isinstance(mark, Shape):
-                _paint_shape(mark, renderer, page, zoom)
-            elif isinstance(mark, Text):
-                _paint_text(mark, renderer, page, zoom, anchor)
-            else:
-                _paint_picture(mark, renderer, page)
+    anchor = TextArtist(transform=IdentityTransform(), rotation_mode="anchor")
+    for mark in scene.marks:
+        if isinstance(mark, Shape):
+            _paint_shape(mark, renderer, page, zoom)
+        elif isinstance(mark, Text):
+            _paint_text(mark, renderer, page, zoom, anchor)
+        else:
+            _paint_picture(mark, renderer, page)
 
 
 def _paint_shape(shape: Shape, renderer: RendererBase, page: Affine2D, zoom: float) -> None:
