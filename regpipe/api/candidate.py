@@ -19,6 +19,7 @@ from regpipe.report.export.results_json.model import anova_rows, model_data
 from regpipe.report.export.results_json.study import findings
 from regpipe.result import ModelResult, StudyResult
 from regpipe.sample.blocks import Block
+from regpipe.workers import one_blas_thread
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -95,6 +96,7 @@ class Model:
         return frame_of(self._data["diagnostics"]["vif"], "term")
 
     @property
+    @one_blas_thread()
     def diagnostics(self) -> pd.DataFrame:
         """One row for each row that was fitted, on the data's index and the left side's scale."""
         fit, sample = self._detailed.fit, self._result.dataset.sample

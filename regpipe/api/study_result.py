@@ -16,6 +16,7 @@ from regpipe.report.export.results_json import as_data
 from regpipe.result import StudyResult
 from regpipe.study.pipeline import DEFAULT_FORMATS, Format, formats_of
 from regpipe.study.study import Study
+from regpipe.workers import one_blas_thread
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -135,6 +136,7 @@ class Result:
         require_known(name, self._figures, "figure")
         return draw(self._figures[name].chart, ax)
 
+    @one_blas_thread()
     def table(self, name: str, **options: Any) -> "PaperTable":
         """Build "table1", "models" or "aicc", with options as under `report.tables`."""
         from regpipe.api.tables import PaperTable
@@ -180,6 +182,7 @@ class Result:
         return as_data(self._found)
 
     @cached_property
+    @one_blas_thread()
     def _figures(self) -> "dict[str, content.Figure]":
         from regpipe.report.on_request import FIGURES
         from regpipe.report.outline import report

@@ -29,10 +29,12 @@ from regpipe.report.render.images import as_logo
 from regpipe.result import StudyResult
 from regpipe.study.report_keys import SectionKey
 from regpipe.study.study import Study
+from regpipe.workers import one_blas_thread
 
 _BRIEF: tuple[SectionKey, ...] = ("answer", "introduction", "tables", "extras", "discussion")
 
 
+@one_blas_thread()
 def report(
     result: StudyResult, changes: Data | None = None, keys: Sequence[SectionKey] | None = None
 ) -> Report:

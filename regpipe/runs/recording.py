@@ -22,6 +22,7 @@ from regpipe.runs.store.history import History, Run
 from regpipe.runs.store.record import Inputs, Record
 from regpipe.runs.store.snapshot import ROWS, SNAPSHOT
 from regpipe.study.pipeline import Format
+from regpipe.workers import one_blas_thread
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,7 @@ class Recording:
     notes: list[str]
 
 
+@one_blas_thread()
 def record(
     result: StudyResult, inputs: Inputs, history: History, formats: Collection[Format], force: bool
 ) -> Recording:

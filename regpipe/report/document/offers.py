@@ -17,6 +17,7 @@ from regpipe.report.export import results_json
 from regpipe.report.render import pages, placing
 from regpipe.result import StudyResult
 from regpipe.study.report_keys import SectionKey
+from regpipe.workers import one_blas_thread
 
 # The other candidates take long to draw up, so they wait until a name is found nowhere else.
 _LATE: tuple[SectionKey, ...] = ("candidates",)
@@ -92,6 +93,7 @@ class Offers:
         suffix = f"-{self.result.chosen.name}" if self.result.chosen else ""
         return parts_of(outline.report(self.result, keys=keys), suffix)
 
+    @one_blas_thread()
     def _built(
         self,
         kind: str,

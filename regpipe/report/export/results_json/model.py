@@ -15,10 +15,12 @@ from regpipe.models import AbsorbedFactors, Downweighting, Fit, GroupEffects, Pe
 from regpipe.report.export.results_json import penalty
 from regpipe.report.export.results_json.values import fields_of_test, strict
 from regpipe.result import Detail, ModelResult, StudyResult
+from regpipe.workers import one_blas_thread
 
 MOST_DOWNWEIGHTED = 1_000
 
 
+@one_blas_thread()
 def model_data(model: ModelResult, result: StudyResult) -> dict[str, Any]:
     standing, candidate = model.standing, model.standing.candidate
     row = {

@@ -22,6 +22,7 @@ from regpipe.selection.search.stepwise import Step, Walk
 from regpipe.selection.searching import Searched
 from regpipe.text import plain
 from regpipe.versions import versions
+from regpipe.workers import one_blas_thread
 
 FORMAT = 1
 MOST_FINDINGS = 100  # For one predictor.
@@ -32,6 +33,7 @@ def as_json(result: StudyResult) -> bytes:
     return f"{text}\n".encode()
 
 
+@one_blas_thread()
 def as_data(result: StudyResult) -> dict[str, Any]:
     spec, criteria = result.study.spec, result.plan.selection.criteria
     stability = asdict(result.stability)
