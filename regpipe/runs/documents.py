@@ -81,8 +81,8 @@ def execute_document(
             for file in filter(document.project.holds, (job.path.parent / f for f in last.files)):
                 memory.reading(file)
             if last.inputs == _inputs(studies, memory) and is_published(place, last.outputs):
-                if is_watched:  # So that the first save finds the results ready.
-                    _files(document, memory, QUICK)
+                if is_watched and not all(own.is_ready for own in memory.studies.values()):
+                    _files(document, memory, QUICK)  # So that the first save finds them ready.
                 return _outcome(place, last, memory, skipped=True)
             memory.hashes = {job.path: memory.hashes[job.path]}  # It may no longer read the rest.
         made = QUICK if quick else formats

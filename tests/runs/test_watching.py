@@ -170,6 +170,18 @@ def test_a_save_does_not_read_data_that_is_still_being_written(project, monkeypa
         assert next(rounds)[0].results["data"]["rows_read"] == 120
 
 
+def test_the_full_run_after_a_save_does_not_render_the_other_jobs_again(project, monkeypatch):
+    shutil.copy(project.study, "other.yaml")
+    Path("paper.md").write_text("---\nstudies: {other: other.yaml}\n---\nHello")
+    Path("pipeline.yaml").write_text("studies: [other.yaml, paper.md, sales.yaml]")
+    with watched("pipeline.yaml", formats=["html"]) as rounds:
+        renderings = calls(monkeypatch, pages, "to_html")
+        project.write(title="Second")
+        next(rounds)
+        assert [own.skipped for own in next(rounds)] == [True, True, True]
+    assert renderings == [1]
+
+
 def test_in_a_long_pipeline_only_the_saved_study_is_renewed(project, monkeypatch):
     monkeypatch.setattr(watching, "MOST_KEPT", 1)
     shutil.copy(project.study, "other.yaml")
