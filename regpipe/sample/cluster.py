@@ -17,7 +17,7 @@ import numpy as np
 from regpipe.data.hashing import size_and_time
 from regpipe.data.remote.cache import cache_of
 from regpipe.errors import RegpipeError
-from regpipe.sample.messages import Forgotten, Message, answer, pack
+from regpipe.sample.messages import Catalogue, Forgotten, Message, answer, pack
 from regpipe.version import __version__
 from regpipe.workers import Cluster, one_blas_thread, remote
 
@@ -106,7 +106,8 @@ class _Dask(Cluster):
         self.client, self.address, self.run = client, address, uuid.uuid4().hex
         self.seats: list[str] = []  # A worker's address for each of its threads.
         self.caches: dict[str, Any] = {}  # Dask drops them when this process leaves, or dies.
-        self.sent: dict[int, object] = {}  # Held, so that no other object can take their ids.
+        self.catalogue = Catalogue()
+        self.known: dict[str, int] = {}  # How many of its entries each worker has.
         self.pending: dict[Future[Any], Any] = {}
         self._seat_workers()
         self.closed = threading.Event()
@@ -132,28 +133,26 @@ class _Dask(Cluster):
         return self._submit(None, call, pack(partial(fn, *args, **kwargs)))
 
     def spread(self, function: Callable[[Any], T], items: Any, places: Any) -> list[T]:
-        seats, shared = self.seats or [""], dict[int, object]()
+        seats = self.seats or [""]
         ends = np.searchsorted(places, np.arange(len(seats) + 1) / len(seats)).tolist()
-        packed = pack(function, shared)
-        shares = zip(seats, pairwise(ends), strict=True)
+        packed = pack(function, self.catalogue)
+        entries, shares = self.catalogue.entries[:], zip(seats, pairwise(ends), strict=True)
         tasks = dict(enumerate((seat, pack(items[a:b])) for seat, (a, b) in shares if a < b))
-        news = pack({key: item for key, item in shared.items() if key not in self.sent})
-        self.sent |= shared
+
+        def send(seat: str, argument: Message) -> Future[Message]:
+            known = self.known.get(seat, 0)
+            return self._submit(seat, answer, self.run, known, entries[known:], packed, argument)
+
         results: dict[int, T] = {}
         while len(results) < len(tasks):
-            futures = {
-                number: self._submit(seat, answer, self.run, news, packed, argument)
-                for number, (seat, argument) in tasks.items()
-                if number not in results
-            }
+            futures = {n: send(*task) for n, task in tasks.items() if n not in results}
             for number, future in futures.items():
                 result, error = future.result().open()
                 if error is None:
                     results[number] = result
-                elif isinstance(error, Forgotten):
-                    news = pack(shared)
-                else:
+                elif not isinstance(error, Forgotten):
                     raise error
+                self.known[tasks[number][0]] = 0 if error else len(entries)
         return [results[number] for number in tasks]
 
     def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:

@@ -4,9 +4,10 @@ import ctypes
 import io
 import pickle
 import platform
-from collections.abc import Callable
+import threading
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache
+from types import CodeType
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ import pyarrow as pa
 
 from regpipe.data.remote import cache as caches
 from regpipe.data.remote.array import RemoteArray, Values, cluster_of
+from regpipe.data.remote.reading import Reading
 from regpipe.table import Table
 from regpipe.workers import one_blas_thread
 
@@ -32,42 +34,59 @@ class Message:
 
 
 class Forgotten(Exception):
-    """A task named an object that its worker was never sent."""
+    """A task came to a worker that lacks the start of the catalogue."""
 
 
-def pack(content: object, shared: dict[int, object] | None = None) -> Message:
-    """With `shared`, remote tables and arrays are only named, and are added to it."""
+class Catalogue:
+    """What many tasks of a run need. Each worker is sent it once, and tasks only name it."""
+
+    def __init__(self) -> None:
+        self.entries: list[Message] = []  # An entry may name earlier ones.
+        self._numbers: dict[int, tuple[int, object]] = {}  # Held, so that its id stays its own.
+        self._lock = threading.RLock()
+
+    def number(self, item: object) -> int:
+        with self._lock:
+            if id(item) not in self._numbers:
+                self.entries.append(pack(item, self))
+                self._numbers[id(item)] = len(self.entries) - 1, item
+            return self._numbers[id(item)][0]
+
+
+def pack(content: object, catalogue: Catalogue | None = None) -> Message:
+    """With a `catalogue`, those parts of the content that recur go there, and are only named."""
     import cloudpickle  # It comes with Dask, whose absence `connect` explains.
 
+    def reduce(item: object) -> Any:
+        if catalogue and item is not content and _recurs(item):
+            return _recall, (catalogue.number(item),)
+        return _shuffled(item) or cloudpickle.Pickler.reducer_override(pickler, item)
+
     pickler = cloudpickle.Pickler(file := io.BytesIO())
-    pickler.reducer_override = partial(_reduce, shared, pickler.reducer_override)
+    pickler.reducer_override = reduce
     pickler.dump(content)
     del pickler.reducer_override  # Or the cycle would keep all that was packed in memory.
     return Message(file.tell(), pa.compress(file.getbuffer(), "zstd", asbytes=True))
 
 
-def _reduce(shared: dict[int, object] | None, usual: Callable[[object], Any], item: object) -> Any:
-    if shared is not None and _is_shared(item):
-        shared[id(item)] = item
-        return _recall, (id(item),)
+def _shuffled(item: object) -> Any:
     if type(item) is np.ndarray and item.dtype in _WIDE and item.ndim == 1 and len(item) > 99:
         # High bytes compress well side by side, and those of steps between rows best of all.
         values = np.diff(item, prepend=0) if item.dtype == np.int64 else item.copy()
         return _unshuffled, (values.view(np.uint8).reshape(-1, 8).T.tobytes(), item.dtype.str)
-    return usual(item)
+    return None
 
 
-def _is_shared(item: object) -> bool:
+def _recurs(item: object) -> bool:
     if isinstance(item, Table):
         return cluster_of(item.columns) is not None
-    return isinstance(item, RemoteArray) and item.is_shared
+    if isinstance(item, RemoteArray):
+        return item.is_shared
+    return isinstance(item, CodeType | Reading)
 
 
-def _recall(key: int) -> object:
-    try:
-        return caches.current.get().objects[key]
-    except KeyError:
-        raise Forgotten from None
+def _recall(number: int) -> object:
+    return caches.current.get().objects[number]
 
 
 def _unshuffled(data: bytes, dtype: str) -> Values:
@@ -75,12 +94,21 @@ def _unshuffled(data: bytes, dtype: str) -> Values:
     return values.cumsum() if values.dtype == np.int64 else values
 
 
-def answer(run: str, shared: Message, function: Message, argument: Message) -> Message:
-    """Call the function on a worker. Return its result, or its error to raise where it was sent."""
+def answer(
+    run: str, known: int, entries: list[Message], function: Message, argument: Message
+) -> Message:
+    """Call the function on a worker. Return its result, or its error to raise where it was sent.
+
+    The `entries` of the catalogue follow those that the worker is thought to have, the `known`.
+    """
     token = caches.current.set(own := caches.cache_of(run))
     try:
         _reuse_memory()
-        own.objects |= shared.open()
+        if len(own.objects) < known:
+            raise Forgotten
+        for number, entry in enumerate(entries, known):
+            if number not in own.objects:
+                own.objects[number] = entry.open()
         with one_blas_thread():
             return pack((function.open()(argument.open()), None))
     except Exception as error:

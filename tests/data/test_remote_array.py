@@ -28,7 +28,7 @@ class Calls(Cluster):
     def spread(self, function, items, places):
         ends = np.searchsorted(places, [0, 1 / 3, 2 / 3, 1])
         shares = [items[a:b] for a, b in pairwise(ends) if a < b]
-        messages = [answer("test", pack({}), pack(function), pack(own)) for own in shares]
+        messages = [answer("test", 0, [], pack(function), pack(own)) for own in shares]
         self.returned += sum(message.size for message in messages)
         results, errors = zip(*(message.open() for message in messages), strict=True)
         assert not any(errors), errors

@@ -18,7 +18,7 @@ from regpipe.workers import Cluster
 
 
 @dataclass(frozen=True, eq=False)
-class _Reading:
+class Reading:
     """Some columns of every part. Reading a part again gives the same values."""
 
     parts: Sequence[tuple[int, Part]]  # Each with the number of its file.
@@ -41,7 +41,7 @@ class _Reading:
 class _Values:
     """Stands in for the values of one chunk."""
 
-    reading: _Reading
+    reading: Reading
     place: tuple[int, int, int]  # The part, the batch in it, and the column.
     rows: int
 
@@ -57,7 +57,7 @@ def parsed_by(
 ) -> Generator[Parsed, None, None]:
     """Yield every batch in order, with chunks that only a `RemoteBuffer` can take."""
     parts = [(file, part) for file, scan in enumerate(scans) if scan.parts for part in scan.parts()]
-    reading, sizes = _Reading(parts, parser), np.array([part.rows for _, part in parts])
+    reading, sizes = Reading(parts, parser), np.array([part.rows for _, part in parts])
     middles = (sizes.cumsum() - sizes / 2) / sizes.sum()
     found = cluster.spread(lambda own: [*map(reading.read, own)], range(len(parts)), middles)
     for part, batches in enumerate(joined(found)):
