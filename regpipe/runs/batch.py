@@ -1,6 +1,5 @@
 """Running a pipeline's jobs, so that one that fails does not stop the others."""
 
-import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor
@@ -9,6 +8,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from regpipe.data.urls import variables_of
 from regpipe.planning.faults import checked
 from regpipe.report import kept_charts
 from regpipe.runs.documents import execute_document
@@ -111,11 +111,7 @@ def _execute_kept(fitted: Fitted, folder: Path, formats: Sequence[Format], quick
 
 
 def _urls(pipeline: Pipeline, job: Job) -> dict[str, str]:
-    """Return the variables that a job's `url_env` keys name, which a cluster's workers lack."""
-    if remote.get() is None:
-        return {}
-    names = (source.url_env for source in replace(pipeline, jobs=(job,)).sources())
-    return {name: os.environ[name] for name in names if name and name in os.environ}
+    return variables_of(replace(pipeline, jobs=(job,)).sources()) if remote.get() else {}
 
 
 def exit_code(results: Iterable[Result]) -> int:

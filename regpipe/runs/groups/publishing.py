@@ -9,6 +9,7 @@ from pathlib import Path
 
 from regpipe import progress
 from regpipe.data.hashing import hash_bytes
+from regpipe.data.urls import variables_of
 from regpipe.errors import RegpipeError
 from regpipe.planning.groups import FEW_GROUPS, Split
 from regpipe.result import StudyResult
@@ -115,9 +116,9 @@ def _task(
     has_report = len(split.rows) <= FEW_GROUPS if wanted is None else {value, "all"} & {*wanted}
     run = fit_group if fits is None else partial(_known, fits[value])
     own = split.study_of(value), split.table_of(value), run, folder
-    return Task(
-        split.study.name, partial(execute_group, *own, formats if has_report else (), force)
-    )
+    work = partial(execute_group, *own, formats if has_report else (), force)
+    _, *others = split.study.spec.sources  # The data has been read.
+    return Task(split.study.name, work, variables_of(others))
 
 
 def _known(found: StudyResult | RegpipeError, _: Study, __: Table) -> StudyResult:
