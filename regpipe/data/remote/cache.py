@@ -13,6 +13,9 @@ from numpy.typing import NDArray
 
 from regpipe.data.spill import no_room
 
+# Bytes. Each map holds a file open, and a wide table has more small pieces in use than is allowed.
+LEAST_MAPPED = 1 << 19
+
 
 class Cache:
     """Arrays go to a temporary file with no name, which the system holds in memory if it can."""
@@ -33,8 +36,10 @@ class Cache:
 
     def __getitem__(self, key: Hashable) -> NDArray[Any]:
         start, dtype, size = self._places[key]
-        if not size:
-            return np.empty(0, dtype)
+        if size < LEAST_MAPPED:
+            with self._lock:
+                self._file.seek(start)
+                return np.frombuffer(self._file.read(size), dtype)
         return np.frombuffer(
             mmap.mmap(self._file.fileno(), size, offset=start, access=mmap.ACCESS_READ), dtype
         )
