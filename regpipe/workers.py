@@ -41,6 +41,10 @@ class Cluster(Executor, ABC):
         always goes to the same worker, which therefore has those rows at hand.
         """
 
+    @abstractmethod
+    def together(self, function: Callable[[A], T], items: Sequence[A]) -> list[T]:
+        """Return `function` of each item. What the calls spread may share its messages."""
+
 
 remote: ContextVar[Cluster | None] = ContextVar("remote", default=None)  # Set by `cluster.connect`.
 
@@ -80,6 +84,11 @@ def in_order(
         finally:
             for future in pending:
                 future.cancel()
+
+
+def each(function: Callable[[A], T], items: Sequence[A], cluster: Cluster | None) -> list[T]:
+    """Return `function` of each item, in few round trips if its rows are on a `cluster`."""
+    return cluster.together(function, items) if cluster else [*map(function, items)]
 
 
 def subtotals(parts: Iterable[Subtotal[T]], combine: Callable[[list[T]], T]) -> list[Subtotal[T]]:

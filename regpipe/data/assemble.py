@@ -20,7 +20,7 @@ from regpipe.errors import InputError, listing
 from regpipe.progress import track
 from regpipe.study.data_keys import ColumnSpec, Format
 from regpipe.table import Column, Table
-from regpipe.workers import CORES, Cluster, in_order
+from regpipe.workers import CORES, Cluster, each, in_order
 
 
 def assemble(
@@ -65,17 +65,15 @@ def assemble(
         if scan.may_hold_totals:
             refuse_totals(scan.name, part)
     table = _table(name, scans, sum(sizes), finished, notes)
-    codes = {
-        column: missing_codes(
-            column,
-            found.values,
-            {c: label for scan in scans for c, label in scan.non_answers.get(column, {}).items()},
-            specs.get(column, ColumnSpec()).valid,
-        )
-        for column, found in table.columns.items()
-        if found.kind == "number"
-    }
-    return replace(table, missing_codes={column: found for column, found in codes.items() if found})
+
+    def codes_in(column: str) -> dict[float, str]:
+        said = {c: label for scan in scans for c, label in scan.non_answers.get(column, {}).items()}
+        valid = specs.get(column, ColumnSpec()).valid
+        return missing_codes(column, table.columns[column].values, said, valid)
+
+    numbers = [column for column, found in table.columns.items() if found.kind == "number"]
+    codes = zip(numbers, each(codes_in, numbers, cluster), strict=True)
+    return replace(table, missing_codes={column: found for column, found in codes if found})
 
 
 def _with_contrasts(name: str, column: Column, scans: Sequence[Scan]) -> Column:

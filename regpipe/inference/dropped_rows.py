@@ -62,6 +62,7 @@ def compare_dropped(dataset: Dataset, target: Target, selection: Selection) -> t
         own = [cluster[known] for cluster in clusters]
         return _contrast(name, is_response, column[known], is_dropped[known], own)
 
+    rows.whole.fetch(columns.values())
     found = [one for pair in columns.items() if (one := contrast(*pair))]
     share = dataset.dropped.rows / (dataset.dropped.rows + dataset.sample.rows)
     judged = []

@@ -68,9 +68,13 @@ class Block(Scope):
         self._weights = sample.weights
         self._counts = None if sample.counts is None else sample.counts[start:stop]
 
-    def matrix(self, expressions: tuple[Expression, ...] | list[Expression]) -> Array:
+    def fetch(self, expressions: Iterable[Expression]) -> None:
+        """Say what will be asked for, so that a cluster is told the rows only once."""
         if isinstance(frame := self.frame, _Rows):
             frame.fetch(name for expression in expressions for name in expression.columns)
+
+    def matrix(self, expressions: tuple[Expression, ...] | list[Expression]) -> Array:
+        self.fetch(expressions)
         return super().matrix(expressions)
 
     def own(self, values: NDArray[S]) -> NDArray[S]:
@@ -159,7 +163,10 @@ class Sample:
         return replace(self, starts={key: copy(value) for key, value in self.starts.items()})
 
     def where(self, keep: Mask) -> "Sample":
-        return self if keep.all() else self.take(np.flatnonzero(keep))
+        some = self if keep.all() else self.take(np.flatnonzero(keep))
+        if isinstance(index := cast(object, some.index), RemoteArray):
+            index.is_shared = True  # Such samples are few, and have many passes.
+        return some
 
     def thinned(self, most: int) -> "Sample":
         """Take at most `most` rows, evenly spread."""

@@ -5,24 +5,28 @@ import time
 import uuid
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, InvalidStateError
+from concurrent.futures import Future, InvalidStateError, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
 from regpipe.data.hashing import size_and_time
 from regpipe.data.remote.cache import cache_of
 from regpipe.errors import RegpipeError
+from regpipe.sample.lockstep import Lockstep
 from regpipe.sample.messages import Catalogue, Forgotten, Message, answer, pack
 from regpipe.version import __version__
 from regpipe.workers import Cluster, one_blas_thread, remote
 
+A = TypeVar("A")
 T = TypeVar("T")
+Request: TypeAlias = tuple[Callable[[Any], Any], Any, Any]  # The arguments of `spread`.
 
+MOST_TOGETHER = 32
 CONNECT_SECONDS = 10
 DIRECT_SECONDS = 2  # For a worker to answer this process itself.
 PATIENCE_SECONDS = 30  # How long a cluster may have no workers before the run gives up.
@@ -99,6 +103,10 @@ def call(task: Message) -> Any:
         return task.open()()
 
 
+def _each(functions: list[Callable[[Any], T]], share: dict[int, Any]) -> dict[int, T]:
+    return {number: functions[number](items) for number, items in share.items()}
+
+
 class _Dask(Cluster):
     """Dask reruns a dead worker's tasks elsewhere, but waits for ever if no worker is left."""
 
@@ -106,6 +114,7 @@ class _Dask(Cluster):
         self.client, self.address, self.run = client, address, uuid.uuid4().hex
         self.seats: list[str] = []  # A worker's address for each of its threads.
         self.caches: dict[str, Any] = {}  # Dask drops them when this process leaves, or dies.
+        self.thread = threading.local()
         self.catalogue = Catalogue()
         self.known: dict[str, int] = {}  # How many of its entries each worker has.
         self.pending: dict[Future[Any], Any] = {}
@@ -133,11 +142,41 @@ class _Dask(Cluster):
         return self._submit(None, call, pack(partial(fn, *args, **kwargs)))
 
     def spread(self, function: Callable[[Any], T], items: Any, places: Any) -> list[T]:
-        seats = self.seats or [""]
-        ends = np.searchsorted(places, np.arange(len(seats) + 1) / len(seats)).tolist()
+        request = function, items, places
+        lockstep = getattr(self.thread, "lockstep", None)
+        found: list[T] = lockstep.ask(request) if lockstep else self._spread_all([request])[0]
+        return found
+
+    def together(self, function: Callable[[A], T], items: Sequence[A]) -> list[T]:
+        def work(lockstep: Lockstep[Request, list[Any]], item: A) -> T:
+            self.thread.lockstep = lockstep
+            try:
+                return function(item)
+            finally:
+                lockstep.leave()
+
+        results: list[T] = []
+        with ThreadPoolExecutor(MOST_TOGETHER) as threads:
+            for start in range(0, len(items), MOST_TOGETHER):
+                some = items[start : start + MOST_TOGETHER]
+                results += threads.map(partial(work, Lockstep(len(some), self._spread_all)), some)
+        return results
+
+    def _spread_all(self, requests: list[Request]) -> list[list[Any]]:
+        """Give each seat one task, with its slice of each request's items."""
+        seats, functions = self.seats or [""], [function for function, _, _ in requests]
+        shares = [dict[int, Any]() for _ in seats]
+        for number, (_, items, places) in enumerate(requests):
+            ends = np.searchsorted(places, np.arange(len(seats) + 1) / len(seats)).tolist()
+            for share, (start, stop) in zip(shares, pairwise(ends), strict=True):
+                share |= {number: items[start:stop]} if start < stop else {}
+        tasks = [(seat, pack(share)) for seat, share in zip(seats, shares, strict=True) if share]
+        found = self._answers(partial(_each, functions), tasks)
+        return [[own[number] for own in found if number in own] for number in range(len(requests))]
+
+    def _answers(self, function: Callable[[Any], T], tasks: list[tuple[str, Message]]) -> list[T]:
         packed = pack(function, self.catalogue)
-        entries, shares = self.catalogue.entries[:], zip(seats, pairwise(ends), strict=True)
-        tasks = dict(enumerate((seat, pack(items[a:b])) for seat, (a, b) in shares if a < b))
+        entries = self.catalogue.entries[:]
 
         def send(seat: str, argument: Message) -> Future[Message]:
             known = self.known.get(seat, 0)
@@ -145,7 +184,7 @@ class _Dask(Cluster):
 
         results: dict[int, T] = {}
         while len(results) < len(tasks):
-            futures = {n: send(*task) for n, task in tasks.items() if n not in results}
+            futures = {n: send(*task) for n, task in enumerate(tasks) if n not in results}
             for number, future in futures.items():
                 result, error = future.result().open()
                 if error is None:
@@ -153,7 +192,7 @@ class _Dask(Cluster):
                 elif not isinstance(error, Forgotten):
                     raise error
                 self.known[tasks[number][0]] = 0 if error else len(entries)
-        return [results[number] for number in tasks]
+        return [results[number] for number in range(len(tasks))]
 
     def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
         self.closed.set()

@@ -16,7 +16,7 @@ import pyarrow as pa
 from regpipe.data.remote import cache as caches
 from regpipe.data.remote.array import RemoteArray, Values, cluster_of
 from regpipe.data.remote.reading import Reading
-from regpipe.table import Table
+from regpipe.table import Column, Table
 from regpipe.workers import one_blas_thread
 
 _WIDE = (np.dtype(np.int64), np.dtype(np.float64))
@@ -80,6 +80,8 @@ def _shuffled(item: object) -> Any:
 def _recurs(item: object) -> bool:
     if isinstance(item, Table):
         return cluster_of(item.columns) is not None
+    if isinstance(item, Column):  # It may have a level for each row.
+        return _recurs(item.values)
     if isinstance(item, RemoteArray):
         return item.is_shared
     return isinstance(item, CodeType | Reading)

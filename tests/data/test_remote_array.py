@@ -4,11 +4,13 @@ from functools import cache
 from itertools import pairwise
 
 import numpy as np
+import psutil
 import pytest
 
 from regpipe.data.remote import array, summaries
 from regpipe.data.remote.array import RemoteArray
-from regpipe.sample.messages import answer, pack
+from regpipe.data.remote.cache import Cache
+from regpipe.sample.messages import Catalogue, Forgotten, answer, pack
 from regpipe.workers import Cluster, combined, grand_total, subtotals
 
 ROWS = 400_003
@@ -24,6 +26,9 @@ class Calls(Cluster):
 
     def sees(self, files):
         return True
+
+    def together(self, function, items):
+        return [*map(function, items)]
 
     def spread(self, function, items, places):
         ends = np.searchsorted(places, [0, 1 / 3, 2 / 3, 1])
@@ -94,6 +99,28 @@ def test_all_else_fetches_the_values():
 def test_a_mask_survives_its_upload():
     mask = make("normal") > 5
     np.testing.assert_array_equal(array.uploaded(Calls(), mask), mask)
+
+
+def test_the_pieces_of_a_wide_table_hold_no_files_open():
+    kept, before = Cache("wide"), psutil.Process().num_fds()
+    for column in range(50):
+        kept.add(column, np.arange(8_000.0) + column)
+    pieces = [kept[column] for column in range(50)]
+    assert [piece[-1] for piece in pieces] == [*range(7_999, 8_049)]
+    assert psutil.Process().num_fds() <= before
+
+
+def test_what_tasks_share_travels_once_and_a_new_worker_says_that_it_lacks_it():
+    mask, catalogue = make("normal") > 5, Catalogue()
+    there = array.uploaded(Calls(), mask)
+    negated = (~there).kept()
+    function, rows = pack(lambda rows: (there[rows], negated[rows]), catalogue), pack(slice(5, 50))
+    assert function.size < 1_000
+    assert len(mask) / 8 < sum(entry.size for entry in catalogue.entries) < len(mask) / 6
+    found, _ = answer("old", 0, catalogue.entries, function, rows).open()
+    np.testing.assert_array_equal(found, [mask[5:50], ~mask[5:50]])
+    _, error = answer("new", len(catalogue.entries), [], function, rows).open()
+    assert isinstance(error, Forgotten)
 
 
 @pytest.mark.parametrize("cuts", [(0, 70), (0, 1, 70), (0, 5, 22, 23, 64, 70)])

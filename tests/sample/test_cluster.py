@@ -23,6 +23,8 @@ from regpipe.report.export.results_json import as_json
 from regpipe.runner import run
 from regpipe.runs.execute import execute
 from regpipe.sample import cluster
+from regpipe.sample.blocks import Sample
+from regpipe.sample.messages import pack
 from regpipe.study.data_keys import DataSource
 from regpipe.study.study import load_study
 from tests.helpers import write_study
@@ -145,6 +147,29 @@ def test_more_rows_cost_the_workers_time_and_not_the_network_or_the_driver(
     assert here < there / 4
 
 
+def test_the_labels_of_rows_travel_once(local, tmp_path):
+    data = rows(160_000)
+    data.assign(id=data.x.astype(str)).to_parquet(tmp_path / "data.parquet")
+    with cluster.connect(local.scheduler_address) as workers:
+        table = read(DataSource(path="data.parquet"), tmp_path, cluster=workers)
+        assert pack(Sample(table, labels=table.columns["id"]), workers.catalogue).size < 1_000
+
+
+def test_calls_that_are_made_together_share_their_tasks_and_their_faults(local):
+    def stepping(steps):
+        for _ in range(steps):
+            found = workers.spread(lambda own: [steps * i for i in own], range(3), [0, 0.6, 0.7])
+        return found
+
+    with cluster.connect(local.scheduler_address) as workers:
+        with get_task_stream(workers.client) as stream:
+            found = workers.together(stepping, [1, 3, 2] * 10)
+        assert found == [[[0], [1, 2]], [[0], [3, 6]], [[0], [2, 4]]] * 10
+        assert sum(task["key"].startswith("answer") for task in stream.data) == 3 * 2
+        with pytest.raises(ZeroDivisionError):
+            workers.together(lambda by: workers.spread(lambda _: 1 / by, [0], [0]), [1, 0, 2])
+
+
 def test_workers_that_lack_the_files_leave_the_reading_to_this_process(
     local, folder, monkeypatch, caplog
 ):
@@ -201,6 +226,20 @@ def test_url_env_reaches_its_job_and_no_log(local, tmp_path, monkeypatch):
         logs = client.get_worker_logs(), client.get_scheduler_logs(), client.get_events()
     results = (tmp_path / "reports/good/results.json").read_text()
     assert "s3cret" not in f"{logs}{local.scheduler.transition_log}{done.output}{results}"
+
+
+def test_url_env_reaches_the_groups_of_by(local, tmp_path, monkeypatch):
+    with closing(sqlite3.connect(tmp_path / "s3cret.db")) as database:
+        rows(200).to_sql("t", database)
+    monkeypatch.setenv("SHOP_URL", f"sqlite:///{tmp_path}/s3cret.db")
+    source = {"url_env": "SHOP_URL", "query": "SELECT x, y, g FROM t"}
+    new = source | {"query": "SELECT x, g FROM t WHERE x > 1"}
+    keys = {"data": source, "predict": new, "by": "g", "models": {"m": "y ~ x"}}
+    (tmp_path / "study.yaml").write_text(json.dumps(keys))
+    monkeypatch.chdir(tmp_path)
+    arguments = ["run", "study.yaml", "--format", "json", "--cluster", local.scheduler_address]
+    done = CliRunner().invoke(app, arguments)
+    assert done.exit_code == 0, done.output
 
 
 def test_the_groups_of_by_spread_over_the_workers(local, tmp_path, monkeypatch):

@@ -29,37 +29,46 @@ def summarised(function: object, given: Sequence[Any], options: Mapping[str, Any
 
 def order_statistics(values: Values | RemoteArray, ranks: Indices) -> Values:
     """Return the values that sorting would put at these places. There must be no NaN."""
-    if not isinstance(values, RemoteArray) or len(values) <= 5 * PICKED:
-        return np.partition(np.asarray(values), ranks)[ranks]
+    if not isinstance(values, RemoteArray):
+        return np.partition(values, ranks)[ranks]
+    return _ranked(values, np.asarray, len(values), ranks)
+
+
+def _ranked(
+    array: RemoteArray, among: Callable[[Values], Values], count: int, ranks: Indices
+) -> Values:
+    """Return order statistics of the `count` values that `among` takes from the pieces."""
+    step = 1 if count <= 2 * PICKED else count // PICKED
+    picked = np.sort(array.reduce(lambda piece: among(piece)[::step].copy(), np.concatenate))
+    if step == 1:
+        return picked[ranks]
     # Some values near each rank serve as edges. A rank falls on one, or between two that are close.
-    step = len(values) // PICKED
-    picked = np.sort(np.concatenate(values.map(lambda piece: piece[::step].copy())))
-    near = ranks[:, None] * len(picked) // len(values) + NEAR
+    near = ranks[:, None] * len(picked) // count + NEAR
     edges = np.unique(picked[near.clip(0, len(picked) - 1)])
 
     def cumulative(piece: Values) -> Values:
-        ordered = np.sort(piece)
+        ordered = np.sort(among(piece))
         return np.column_stack([ordered.searchsorted(edges, side) for side in ("left", "right")])
 
     # Even bins lie between the edges, and odd ones on them.
-    starts = np.concatenate([[0], values.reduce(cumulative, added).ravel(), [len(values)]])
+    starts = np.concatenate([[0], array.reduce(cumulative, added).ravel(), [count]])
     bins = starts.searchsorted(ranks, "right") - 1
     found, between = edges[(bins // 2).clip(max=len(edges) - 1)], bins % 2 == 0
     if between.any():
         wanted = np.isin(np.arange(len(starts) - 1), bins[between])
         skipped = np.cumsum(np.diff(starts) * ~wanted)
-        rest = values[elementwise(partial(_in_bins, edges, wanted), values)]
-        found[between] = order_statistics(rest, (ranks - skipped[bins])[between])
+        rest, left = partial(_in_bins, among, edges, wanted), count - int(skipped[-1])
+        found[between] = _ranked(array, rest, left, (ranks - skipped[bins])[between])
     return np.asarray(found)
 
 
-def _in_bins(edges: Values, wanted: Values, piece: Values) -> Values:
-    first, last = np.flatnonzero(wanted)[[0, -1]] // 2
-    found = np.ones(len(piece), bool) if first == 0 else piece > edges[first - 1]
-    found &= last == len(edges) or piece < edges[last]
-    near = piece[found]
-    found[found] = wanted[edges.searchsorted(near) + edges.searchsorted(near, "right")]
-    return np.asarray(found)
+def _in_bins(
+    among: Callable[[Values], Values], edges: Values, wanted: Values, piece: Values
+) -> Values:
+    near, (first, last) = among(piece), np.flatnonzero(wanted)[[0, -1]] // 2
+    near = near if first == 0 else near[near > edges[first - 1]]
+    near = near if last == len(edges) else near[near < edges[last]]
+    return np.asarray(near[wanted[edges.searchsorted(near) + edges.searchsorted(near, "right")]])
 
 
 def _totals(array: RemoteArray) -> tuple[Any, Any, Any]:

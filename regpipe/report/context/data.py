@@ -9,6 +9,7 @@ from regpipe.report.context import gaps
 from regpipe.report.figures.overview import leading_variables, overview
 from regpipe.report.naming import description, inline, label, unit
 from regpipe.result import StudyResult
+from regpipe.workers import each
 
 MOST_VARIABLES = 30
 MOST_DERIVED = 100
@@ -17,12 +18,12 @@ MOST_DERIVED = 100
 def section(result: StudyResult) -> Data:
     variables = result.variables
     leading = dict(leading_variables(result)[:MOST_VARIABLES])
-    shown = [
-        describe(name, leading[name], result.dataset.sample)
-        for name in variables
-        if name in leading
-    ]
     dataset, spec = result.dataset, result.study.spec
+    shown = each(
+        lambda name: describe(name, leading[name], dataset.sample),
+        [name for name in variables if name in leading],
+        dataset.sample.cluster,
+    )
     numeric = [summary for summary in shown if not summary.counts]
     factors = [summary for summary in shown if summary.counts]
     return {

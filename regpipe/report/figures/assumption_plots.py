@@ -50,7 +50,8 @@ def check_figure(
     needed = sum(not c.left_out or c.name in _flagged(checks) for c in ranked)
     room = (6 if needed + len(others) <= 6 else 9) - len(others)
     shown = sorted(ranked[:room], key=lambda covariate: covariate.left_out)
-    block = plots.sample.take(plots.rows.positions).whole
+    block = plots.drawn()
+    block.fetch(covariate.expression for covariate in shown)
     panels = []
     for covariate in shown:
         panel = _against(result, plots, covariate, block.column(covariate.expression))

@@ -59,6 +59,7 @@ def overview(result: StudyResult) -> Data:
     is_categorical = binary or ordered
     numbers = [name for name in numbers if not (binary and name == response)]
     most = 1 + (MOST_BOXED if is_categorical else MOST_NUMERIC)  # One more shows that some are cut.
+    block.fetch(read[name] for name in numbers[:most])
     numeric = {name: block.column(read[name]) for name in numbers[:most]}
     return {
         "by_outcome": _by_outcome(result, y, numeric) if is_categorical else None,

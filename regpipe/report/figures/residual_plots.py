@@ -27,7 +27,7 @@ from regpipe.report.content import Figure
 from regpipe.report.figures import quantile_plots
 from regpipe.report.figures.lowess import lowess
 from regpipe.result import ModelResult, StudyResult
-from regpipe.sample.blocks import Sample
+from regpipe.sample.blocks import Block, Sample
 from regpipe.table import Array, Indices
 
 NAMED = 3  # As in R's plot.lm(), this many of the most extreme rows are always labelled.
@@ -60,6 +60,12 @@ class Plots:
         """Find the rows to label: the outliers, and at least the few with the largest residuals."""
         wild = outlying(self.fit, self.rows)[:MOST_MARKED]
         return wild if len(wild) >= NAMED else _top(np.abs(self.rows.standardized))
+
+    def drawn(self) -> Block:
+        """Give the data of `rows`. One row stands in for all that a cloud with `few` leaves out."""
+        is_drawn, positions = self.rows.typical.copy(), self.rows.positions
+        is_drawn[outlying(self.fit, self.rows)] = True
+        return self.sample.take(np.where(is_drawn, positions, positions[0])).whole
 
     def labels(self, x: Array, y: Array, places: Indices) -> Labels:
         """`x` and `y` are for those places only."""
