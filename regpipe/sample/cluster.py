@@ -117,7 +117,7 @@ class _Dask(Cluster):
         self.thread = threading.local()
         self.catalogue = Catalogue()
         self.known: dict[str, int] = {}  # How many of its entries each worker has.
-        self.pending: dict[Future[Any], Any] = {}
+        self.pending: dict[Future[Any], tuple[str | None, Callable[[], Any]]] = {}
         self._seat_workers()
         self.closed = threading.Event()
         self.watcher = threading.Thread(target=self._watch, daemon=True)
@@ -200,17 +200,20 @@ class _Dask(Cluster):
 
     def _submit(self, seat: str | None, function: Callable[..., T], *given: object) -> Future[T]:
         future: Future[T] = Future()
+        self._start(future, seat, partial(function, *given))
+        return future
+
+    def _start(self, future: Future[T], seat: str | None, work: Callable[[], T]) -> None:
         where = {"workers": [seat], "allow_other_workers": True} if seat else {}
         try:
             with warnings.catch_warnings():
                 # All travels inside the task, so that the scheduler can send it again.
                 warnings.filterwarnings("ignore", "Sending large graph")
-                task = self.client.submit(partial(function, *given), pure=False, **where)
+                task = self.client.submit(work, pure=False, **where)
         except Exception as error:  # Dask raises a plain Exception once its client has closed.
             raise self._lost(error) from None
-        self.pending[future] = task
+        self.pending[future] = seat, work
         task.add_done_callback(lambda _: self._finish(future, task))
-        return future
 
     def _finish(self, future: Future[Any], task: Any) -> None:
         with suppress(InvalidStateError):  # It was cancelled or given up on.
@@ -234,6 +237,10 @@ class _Dask(Cluster):
                 cache_of, self.run, workers=[worker], priority=1, pure=False
             )
         self.seats = [worker for worker in self.caches for _ in range(threads[worker])]
+        # Dask gives a newcomer no task that was left waiting for another worker.
+        for future, (seat, work) in list(self.pending.items()):
+            if seat and seat not in threads:
+                self._start(future, None, work)
         return bool(threads)
 
     def _watch(self) -> None:

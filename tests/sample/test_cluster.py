@@ -7,6 +7,7 @@ import signal
 import socket
 import sqlite3
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
 
@@ -263,6 +264,21 @@ def test_losing_every_worker_ends_the_run_with_a_message(monkeypatch):
         local.scale(0)
         with pytest.raises(RegpipeError, match="no workers"):
             pool.submit(time.sleep, 20).result(timeout=30)
+
+
+def test_a_pass_goes_on_when_the_only_worker_dies_and_is_restarted(tmp_path):
+    def die_once(items):
+        if not (tmp_path / "died").exists():
+            (tmp_path / "died").touch()
+            os.kill(os.getpid(), signal.SIGKILL)
+        return items
+
+    with (
+        ThreadPoolExecutor(1) as thread,
+        start(1) as local,
+        cluster.connect(local.scheduler_address) as workers,
+    ):
+        assert thread.submit(workers.spread, die_once, [7], [0]).result(timeout=60) == [[7]]
 
 
 def test_an_unreachable_scheduler_is_named(monkeypatch):

@@ -58,9 +58,10 @@ def overview(result: StudyResult) -> Data:
     ordered = bool(result.plan.target.ordered) and response not in numbers
     is_categorical = binary or ordered
     numbers = [name for name in numbers if not (binary and name == response)]
-    most = 1 + (MOST_BOXED if is_categorical else MOST_NUMERIC)  # One more shows that some are cut.
-    block.fetch(read[name] for name in numbers[:most])
-    numeric = {name: block.column(read[name]) for name in numbers[:most]}
+    shown = numbers[: MOST_BOXED if is_categorical else MOST_NUMERIC]
+    block.fetch(read[name] for name in shown)
+    # The rest are only counted.
+    numeric = {n: block.column(read[n]) if n in shown else sample.probe(read[n]) for n in numbers}
     return {
         "by_outcome": _by_outcome(result, y, numeric) if is_categorical else None,
         "pairs": None if is_categorical else _matrix(result, numeric),
