@@ -376,6 +376,6 @@ def test_a_name_takes_a_hyphen_or_an_underscore():
     assert "Figure 3." not in text
 
 
-def test_a_paragraph_that_only_points_to_a_figure_goes_with_it():
+def test_a_sentence_that_only_points_to_a_figure_goes_with_it():
     assert "drawn over the data (Figure 1)" in words(page('{{ cars.section("meaning") }}'))
     assert "drawn over" not in words(page('{{ cars.section("meaning", without="effects") }}'))

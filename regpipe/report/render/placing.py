@@ -4,7 +4,7 @@
     <rp-figure id="ID">The caption. <rp-alt>The alt text.</rp-alt></rp-figure>
     <rp-caption of="table">The caption of the author's own table or figure.</rp-caption>
     <rp-see key="KEY">      " (Table 2)", or nothing if that is not shown
-    <p class="pointer">     a paragraph that is left out if nothing that it refers to is shown
+    <span class="pointer">  a sentence that is left out if nothing that it refers to is shown
     <rp-ref key="KEY">      "Table 2"
     <rp-label key="KEY">    In a caption: one more key for what it captions
 
@@ -35,7 +35,8 @@ _NOTE = re.compile(r"</?rp-(?:footnote|alt)>")
 _OWN = re.compile(r'<rp-caption of="(table|figure)">((?:[^<]++|<(?!/?rp-caption))*+)</rp-caption>')
 _NUMBERED = re.compile(f"{_PLACED.pattern}|{_OWN.pattern}")
 _REFERENCE = re.compile(r'<rp-(see|ref) key="([^"<>]*)">')
-_POINTER = re.compile(r'<p class="pointer">((?:[^<]++|<(?!/?p\b))*+)</p>')
+_POINTER = re.compile(r'<span class="pointer">((?:[^<]++|<(?!/?span))*+)</span>')
+_EMPTY = re.compile(r"<p>\s*+</p>")
 _LABEL = re.compile(r'\s?<rp-label key="([^"<>]*)">')
 
 
@@ -104,9 +105,9 @@ def place(
 
     def pointer(match: re.Match[str]) -> str:
         keys = {unescape(key) for _, key in _REFERENCE.findall(match[1])}
-        return "" if keys and keys.isdisjoint(targets) else f"<p>{match[1]}</p>"
+        return "" if keys and keys.isdisjoint(targets) else match[1]
 
-    return _REFERENCE.sub(reference, _POINTER.sub(pointer, page))
+    return _REFERENCE.sub(reference, _EMPTY.sub("", _POINTER.sub(pointer, page)))
 
 
 def captioned(draft: str, tables: Mapping[str, Table]) -> dict[str, Table]:
