@@ -22,6 +22,7 @@ T = TypeVar("T")
 
 _PR_SET_PDEATHSIG = 1
 _allowed = ContextVar("forks", default=False)
+_dying: list[int] = []  # Waiting for a killed copy to free its memory takes 6 ms.
 
 
 @contextmanager
@@ -77,8 +78,8 @@ class Fork(Generic[T]):
         if self._process:
             with suppress(OSError):  # It is gone already, if the launcher ignores SIGCHLD.
                 os.kill(self._process, signal.SIGKILL)
-                os.waitpid(self._process, 0)
-            self._process = 0
+                _dying.append(self._process)
+            self._process, _dying[:] = 0, filter(_lingers, _dying)
             for pipe in (self._ask, self._answers):
                 with suppress(OSError):
                     pipe.close()
@@ -88,6 +89,13 @@ class Fork(Generic[T]):
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+def _lingers(process: int) -> bool:
+    """Reap a copy if it has ended."""
+    with suppress(OSError):
+        return not os.waitpid(process, os.WNOHANG)[0]
+    return False
 
 
 def _serve(

@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache, reduce
 from pathlib import Path
+from threading import Lock
 from typing import Any, TypeAlias, TypeVar
 
 A = TypeVar("A")
@@ -49,11 +50,21 @@ class Cluster(Executor, ABC):
 remote: ContextVar[Cluster | None] = ContextVar("remote", default=None)  # Set by `cluster.connect`.
 
 
+_LIMITING, _limits = Lock(), list[Any]()
+
+
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
     """Blocks of rows share out the cores. One thread each also keeps the last digits repeatable."""
-    with _libraries().limit(limits=1, user_api="blas"):
+    with _LIMITING:  # The limit is the process's, so only the last thread to leave may lift it.
+        _limits.append(_limits[0] if _limits else _libraries().limit(limits=1, user_api="blas"))
+    try:
         yield
+    finally:
+        with _LIMITING:
+            limit = _limits.pop()
+            if not _limits:
+                limit.restore_original_limits()
 
 
 @cache

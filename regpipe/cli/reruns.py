@@ -116,7 +116,7 @@ def watch(
         for results in rounds:
             for result in results:
                 if isinstance(result, Outcome) and any(_completes(result, p) for p in previous):
-                    say(f"Wrote the other formats in {result.folder}")
+                    say(f"Wrote the full run in {result.folder}")
                 else:
                     show_outcome(result)
             previous = results
@@ -129,7 +129,9 @@ def _completes(run: Outcome, page: Result) -> bool:
     """Tell whether a run has nothing to say that was not said when its page was renewed."""
     if not isinstance(page, Outcome) or not page.pending or run.pending:
         return False
-    return all(getattr(run, k) == getattr(page, k) for k in ("results", "problems", "notes"))
+    # The page may have lacked the bootstrap, of which the terminal says nothing.
+    said = [({**own.results, "stability": None}, own.problems, own.notes) for own in (run, page)]
+    return said[0] == said[1]
 
 
 def schedule(

@@ -140,16 +140,23 @@ def _part(
         np.array([*plain, *left_out_sums(fit, eta, working, hat, block)]),
     )
     _, studentized, cooks = _influence(fit, residual, score, hat, absorbed)
-    whole_hat = np.nan_to_num(hat, nan=1.0)
+    whole_hat = np.fmin(hat, 1.0)
     typical = np.random.default_rng([seed, block.start, 1]).random(block.rows) < share
     keep = typical | (cooks > NOTABLE_COOKS)
     if share < 1:
         for measure in (cooks, np.abs(studentized), whole_hat):
-            keep[np.argpartition(-np.nan_to_num(measure), min(10, block.rows - 1))[:10]] = True
+            keep[_largest(np.fmax(measure, 0), 10)] = True
     values = (typical, eta, fit.fitted(eta, block), residual, score, hat, absorbed)
     at = np.flatnonzero(keep)
     kept = (block.start + at, *(np.broadcast_to(value, block.rows)[at] for value in values))
     return _Part(kept, sums, (score[0], score[-1]), float(((whole_hat - absorbed) / weights).max()))
+
+
+def _largest(values: Array, count: int) -> Indices:
+    """Return the places of the largest values. Few exceed the largest of an even sample."""
+    few = np.sort(values[::64])
+    places = np.flatnonzero(values >= (few[-count] if len(few) >= count else 0))
+    return places[np.argsort(-values[places], kind="stable")[:count]]
 
 
 def _influence(

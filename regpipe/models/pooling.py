@@ -58,7 +58,7 @@ def pool(fits: Sequence[Fit]) -> Fit:
         more["likelihood"] = averaged(likelihoods)
     if smearings := [f.smearing for f in fits if isinstance(f, AdditiveErrors) and f.smearing]:
         alike = [own for own in smearings if own.points.shape == smearings[0].points.shape]
-        more["smearing"] = averaged(alike, ("points", "shares"))
+        more["smearing"] = replace(averaged(alike, ("points", "shares")), squared_error=np.nan)
     if grouped := [fit.tables for fit in fits if isinstance(fit, GroupEffects)]:
         more["tables"] = tuple(map(_pooled_table, zip(*grouped, strict=True)))
     return replace(averaged(linear, ["estimates", "further"]), **more)

@@ -157,6 +157,8 @@ class Scores:
 
 def _known_squares(fit: Fit) -> float:
     """Return the squared error in original units, where the fit has it already, or else NaN."""
+    if isinstance(fit, AdditiveErrors) and fit.smearing:
+        return fit.smearing.squared_error
     direct = isinstance(fit.model.estimator, MinimisesSquares) and fit.model.response.is_plain
     return fit.deviance if direct and isinstance(fit, Nestable) else np.nan
 

@@ -1,5 +1,6 @@
 """The author's own texts, images and template, which must lie inside the study's project."""
 
+import os
 import re
 from contextlib import suppress
 from dataclasses import dataclass
@@ -36,7 +37,7 @@ def template_file(study: Study) -> Path | None:
     if not study.spec.report.template:
         return None
     given = study.folder / study.spec.report.template
-    return given / MAIN_TEMPLATE if given.is_dir() else given
+    return given / MAIN_TEMPLATE if os.path.isdir(given) else given
 
 
 def logo_file(study: Study) -> Path | None:
@@ -81,7 +82,7 @@ def markdown_texts(
         found[place] = MarkdownText(text, study.folder)
         if file := files.get(place[2]):
             with located(study.where(*place)):
-                if not study.project.confine(file).is_file():
+                if not os.path.isfile(study.project.confine(file)):
                     raise InputError(f"{file}: there is no such file.")
                 found[place] = MarkdownText(read_text(file), file.parent, file)
     return found

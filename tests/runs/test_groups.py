@@ -364,7 +364,7 @@ def test_the_summary_keeps_values_as_text_and_many_groups_get_no_pages(monkeypat
 
 def test_check_an_index_and_a_document(tmp_path):
     run(rows())
-    assert "3 groups of 40 to 40 rows" in cli("check", "s.yaml").stdout
+    assert "3 groups of 40 rows" in cli("check", "s.yaml").stdout
     assert len(regpipe.check("s.yaml")) == 6
     write(
         "paper.md",

@@ -1,12 +1,13 @@
 """Duan's smearing: from a fit on a transformed scale to means in original units."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from regpipe.formula import Scope
+from regpipe.formula import Expression, Scope
 from regpipe.models.base import Fit
 from regpipe.models.capabilities import LinearPredictor, etas
 from regpipe.models.response.transform import Response
@@ -23,6 +24,8 @@ class Smearing:
     points: Array
     shares: Array
     extremes: tuple[float, float] | None = None  # The residuals' range, where it can matter.
+    # Of the mean predictions on the rows that were smeared. Known for a log, and not stored.
+    squared_error: float = np.nan
 
     def state(self) -> list[Any]:
         return [self.points, self.shares, self.extremes]
@@ -65,35 +68,68 @@ def smeared(fits: Sequence[Fit], sample: Sample) -> list[Fit]:
     ]
     if not bent:
         return list(fits)
+    alike = defaultdict[Expression, list[AdditiveErrors]](list)
+    for fit in bent:
+        alike[fit.model.response.expression].append(fit)
+    bent = [fit for own in alike.values() for fit in own]
     predict, width = etas(bent)
-    responses = [fit.model.response for fit in bent]
 
-    def reduce(block: Block) -> list[Smearing]:
-        return [
-            _condense(response, block.values(response.expression) - eta, block.weights)
-            for response, eta in zip(responses, predict(block), strict=True)
-        ]
+    def reduce(block: Block) -> list[Any]:
+        parts, linear = list[Any](), predict(block)
+        for own in alike.values():
+            response, residuals = own[0].model.response, linear[len(parts) :][: len(own)]
+            np.subtract(block.values(response.expression), residuals, out=residuals)
+            if response.shape == "log":
+                parts.extend(_log_sums(response, residuals, block))
+            else:
+                parts.extend(_condense(response, row, block.weights) for row in residuals)
+        return parts
 
     done: dict[Fit, Fit] = {}
     for fit, parts in zip(bent, zip(*sample.map(reduce, width), strict=True), strict=True):
-        whole = parts[0]
-        if len(parts) > 1:
-            points = np.concatenate([part.points for part in parts])
-            whole = _condense(fit.model.response, points, np.concatenate([p.shares for p in parts]))
-        ends = [end for part in parts for end in part.extremes or ()]
-        extremes = (min(ends), max(ends)) if ends else None
-        smearing = Smearing(whole.points, whole.shares / whole.shares.sum(), extremes)
-        done[fit] = replace(fit, smearing=smearing)
+        join = _of_log if fit.model.response.shape == "log" else _joined
+        done[fit] = replace(fit, smearing=join(fit.model.response, parts))
     return [done.get(fit, fit) for fit in fits]
+
+
+def _log_sums(response: Response, residuals: Array, block: Block) -> Array:
+    """Return, for each fit, the sums behind a log's smearing factor s and its squared error.
+
+    The left side is the log of some d, which is 1 over its slope. A row's error is then
+    d (1 − s − s q), with q = exp(−residual) − 1. The `residuals` are overwritten.
+    """
+    unit, weights, sums = response.log_unit, block.weights, np.empty((5, len(residuals)))
+    with np.errstate(all="ignore"):
+        sizes = weights / np.square(unit * block.values(response.slope))
+        ratios = np.exp(residuals if unit == 1 else unit * residuals, out=residuals)
+        sums[0], sums[1], sums[2] = ratios @ weights, weights.sum(), sizes.sum()
+        q = np.subtract(np.reciprocal(ratios, out=ratios), 1, out=ratios)
+        sums[3] = q @ sizes
+        sums[4] = np.square(q, out=q) @ sizes
+    return sums.T
+
+
+def _of_log(response: Response, parts: Sequence[Array]) -> Smearing:
+    """One shift does it: the log of the mean of exp(residual)."""
+    with np.errstate(all="ignore"):
+        ratios, weight, *moments = np.sum(parts, axis=0)
+        s = ratios / weight
+        error = np.array([(1 - s) ** 2, -2 * (1 - s) * s, s * s]) @ moments
+        return Smearing(np.array([np.log(s) / response.log_unit]), np.ones(1), None, float(error))
+
+
+def _joined(response: Response, parts: Sequence[Smearing]) -> Smearing:
+    whole = parts[0]
+    if len(parts) > 1:
+        points = np.concatenate([part.points for part in parts])
+        whole = _condense(response, points, np.concatenate([part.shares for part in parts]))
+    ends = [end for part in parts for end in part.extremes or ()]
+    extremes = (min(ends), max(ends)) if ends else None
+    return Smearing(whole.points, whole.shares / whole.shares.sum(), extremes)
 
 
 def _condense(response: Response, residuals: Array, weights: Array) -> Smearing:
     """Replace residuals by a few that give the same mean, and that combine across blocks."""
-    total = weights.sum()
-    if response.shape == "log":  # One shift does it: the log of the mean of exp(residual).
-        with np.errstate(all="ignore"):
-            factor = weights @ np.exp(response.log_unit * residuals) / total
-            return Smearing(np.array([np.log(factor) / response.log_unit]), np.array([total]))
     if response.shape == "sqrt":  # The mean of a square needs only two moments.
         return Smearing(*_quadrature(residuals, weights, 2))
     extremes = float(residuals.min()), float(residuals.max())
