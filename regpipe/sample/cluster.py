@@ -213,12 +213,13 @@ class _Dask(Cluster):
         except Exception as error:  # Dask raises a plain Exception once its client has closed.
             raise self._lost(error) from None
         self.pending[future] = seat, work
-        task.add_done_callback(lambda _: self._finish(future, task))
+        self.client.loop.add_callback(self._finish, future, task)
 
-    def _finish(self, future: Future[Any], task: Any) -> None:
+    async def _finish(self, future: Future[Any], task: Any) -> None:
+        """Wait on the client's loop. A thread would wait for ever once the client closed."""
         with suppress(InvalidStateError):  # It was cancelled or given up on.
             try:
-                future.set_result(task.result())
+                future.set_result(await task)
             except RegpipeError as error:
                 future.set_exception(error)
             except Exception as error:

@@ -281,6 +281,14 @@ def test_a_pass_goes_on_when_the_only_worker_dies_and_is_restarted(tmp_path):
         assert thread.submit(workers.spread, die_once, [7], [0]).result(timeout=60) == [[7]]
 
 
+def test_leaving_with_tasks_under_way_blocks_nothing_afterwards(local):
+    for turn in range(30):
+        with cluster.connect(local.scheduler_address) as workers:
+            assert workers.submit(abs, -turn).result(timeout=30) == turn
+            for _ in range(3):
+                workers.submit(time.sleep, 0.002 * (turn % 5))
+
+
 def test_an_unreachable_scheduler_is_named(monkeypatch):
     monkeypatch.setattr(cluster, "CONNECT_SECONDS", 0.5)
     with socket.socket() as reserved:  # Bound but not listening, so nothing else can answer.
