@@ -19,3 +19,16 @@ def test_the_squared_error_of_a_log_equals_that_of_its_predictions(tmp_path, row
     assert len(fits) == 6
     direct = total_losses(fits, result.qr.sample)
     assert [fit.smearing.squared_error for fit in fits] == pytest.approx(direct, rel=1e-11)
+
+
+@pytest.mark.parametrize("outlier", [1e6, 1e12, 1e-156])
+def test_an_outlier_costs_the_score_of_a_log_no_digits(tmp_path, outlier):
+    x, noise = np.random.default_rng(0).normal(size=(2, 40))
+    y = np.exp(x + 0.3 * noise)
+    y[3] = outlier
+    data = pd.DataFrame({"x": x, "y": y})
+    result = result_of(tmp_path, data, models={"m": "log(y) ~ x"}, response="y", stability="off")
+    medians = np.exp(np.polyval(np.polyfit(x, np.log(y), 1), x))
+    error = np.sum(np.square(y - medians * np.mean(y / medians)))
+    expected = 1 - error / 38 / y.var(ddof=1)
+    assert result.models[0].standing.values["adj_r2"] == pytest.approx(expected, rel=1e-10)

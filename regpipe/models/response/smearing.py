@@ -15,6 +15,7 @@ from regpipe.sample.blocks import Block, Sample
 from regpipe.table import Array
 
 POINTS = 24  # Exact for polynomials up to degree 47, so for any smooth inverse in practice.
+LEAST_LEFT = 1e-3  # Of the terms of a sum. If less is left, too many of its digits have cancelled.
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,7 +25,7 @@ class Smearing:
     points: Array
     shares: Array
     extremes: tuple[float, float] | None = None  # The residuals' range, where it can matter.
-    # Of the mean predictions on the rows that were smeared. Known for a log, and not stored.
+    # Of the mean predictions on the rows that were smeared. Known for most logs; not stored.
     squared_error: float = np.nan
 
     def state(self) -> list[Any]:
@@ -100,7 +101,8 @@ def _log_sums(response: Response, residuals: Array, block: Block) -> Array:
     """
     unit, weights, sums = response.log_unit, block.weights, np.empty((5, len(residuals)))
     with np.errstate(all="ignore"):
-        sizes = weights / np.square(unit * block.values(response.slope))
+        squares = np.square(unit * block.values(response.slope))
+        sizes = weights / (squares if squares.max() < np.inf else np.nan)
         ratios = np.exp(residuals if unit == 1 else unit * residuals, out=residuals)
         sums[0], sums[1], sums[2] = ratios @ weights, weights.sum(), sizes.sum()
         q = np.subtract(np.reciprocal(ratios, out=ratios), 1, out=ratios)
@@ -114,7 +116,8 @@ def _of_log(response: Response, parts: Sequence[Array]) -> Smearing:
     with np.errstate(all="ignore"):
         ratios, weight, *moments = np.sum(parts, axis=0)
         s = ratios / weight
-        error = np.array([(1 - s) ** 2, -2 * (1 - s) * s, s * s]) @ moments
+        terms = np.array([(1 - s) ** 2, -2 * (1 - s) * s, s * s]) * moments
+        error = terms.sum() if terms.sum() >= LEAST_LEFT * np.abs(terms).sum() else np.nan
         return Smearing(np.array([np.log(s) / response.log_unit]), np.ones(1), None, float(error))
 
 
