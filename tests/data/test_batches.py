@@ -146,7 +146,9 @@ def test_too_many_levels_spoil_only_their_column(load, shrink, monkeypatch):
     assert "more than 50 different values" in table.faults["x"]
 
 
-@pytest.mark.parametrize("cell", ["1.50", "n/a", " 2.5", "1e400", "word", "9007199254740993"])
+@pytest.mark.parametrize(
+    "cell", ["1.50", "n/a", "NaN", "Infinity", " 2.5", "1e400", "word", "9007199254740993"]
+)
 @pytest.mark.parametrize("specs", [None, {"x": {"type": "factor"}}])
 def test_fractions_read_as_floats_equal_those_read_as_text(load, shrink, cell, specs):
     values = [f"0{row % 7}.50" for row in range(400)] + [cell] * 500 + ["NA", "3.25"] * 20

@@ -9,6 +9,7 @@ from itertools import islice
 from pathlib import Path
 
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyarrow import csv
 
 from regpipe.data.formats.header import (
@@ -30,7 +31,7 @@ from regpipe.study.data_keys import Format
 _SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "pipes", ",": "commas", " ": "spaces"}
 _ENCODINGS = {"cp1252": "Windows-1252"}
 _LINE = re.compile(rb"[^\r\n]*(?:\r\n?|\n|$)")
-_BARE = re.compile(r"-?\d*\.?\d*([eE][-+]?\d+)?|NA")
+_BARE = re.compile(r"-?\d*+\.?\d*+([eE][-+]?\d+)?|NA")
 # HTML, XML, JSON, PDF, a key in PEM, or bytes that are not text.
 _NO_TABLE = re.compile(
     r'\s*(<[!?a-zA-Z][^,;\t]*>|\{\s*"|\[\s*[\[{]|%PDF|-+ ?BEGIN )|(.*?\0){8}', re.DOTALL
@@ -240,6 +241,8 @@ class _Parser:
         if all(column.null_count for column in table.columns) and self._has_blank_row(content):
             return None
         cells = {name: table[str(layout.columns[name])].chunk(0) for name in names}
+        if any(pc.is_finite(cells[name]).false_count for name in floats):
+            return None  # Notes and messages quote NaN and Infinity as they are written.
         return Batch(block.lines, cells, range(block.line, block.line + block.lines), block.share)
 
     def _has_blank_row(self, content: bytes) -> bool:
