@@ -159,7 +159,10 @@ class _Dask(Cluster):
         with ThreadPoolExecutor(MOST_TOGETHER) as threads:
             for start in range(0, len(items), MOST_TOGETHER):
                 some = items[start : start + MOST_TOGETHER]
-                results += threads.map(partial(work, Lockstep(len(some), self._spread_all)), some)
+                lockstep = Lockstep(len(some), self._spread_all)
+                # After a fault, `map` would cancel calls for which the others are waiting.
+                calls = [threads.submit(work, lockstep, item) for item in some]
+                results += [own.result() for own in calls]
         return results
 
     def _spread_all(self, requests: list[Request]) -> list[list[Any]]:

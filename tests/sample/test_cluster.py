@@ -6,8 +6,9 @@ import pickle
 import signal
 import socket
 import sqlite3
+import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
 
@@ -169,6 +170,30 @@ def test_calls_that_are_made_together_share_their_tasks_and_their_faults(local):
         assert sum(task["key"].startswith("answer") for task in stream.data) == 3 * 2
         with pytest.raises(ZeroDivisionError):
             workers.together(lambda by: workers.spread(lambda _: 1 / by, [0], [0]), [1, 0, 2])
+
+
+def test_a_call_that_fails_at_once_leaves_none_of_the_others_waiting(local, monkeypatch):
+    class Slow(cluster.ThreadPoolExecutor):
+        """Starts only the first two calls before a result is asked for."""
+
+        def submit(self, work, *given):
+            if given[-1] < 2:
+                return super().submit(work, *given)
+            future = Future()
+
+            def start():
+                if not future.set_running_or_notify_cancel():
+                    cancelled.append(given[-1])
+                work(*given)  # Even if cancelled, so that the test ends.
+
+            threading.Timer(0.5, start).start()
+            return future
+
+    cancelled = []
+    monkeypatch.setattr(cluster, "ThreadPoolExecutor", Slow)
+    with cluster.connect(local.scheduler_address) as workers, pytest.raises(ZeroDivisionError):
+        workers.together(lambda by: workers.spread(list, [1 / by], [0]), [0, 1, 2])
+    assert not cancelled
 
 
 def test_workers_that_lack_the_files_leave_the_reading_to_this_process(
