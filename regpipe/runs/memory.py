@@ -81,7 +81,8 @@ class Fitted:
         from regpipe.runner import run
 
         spec = self.study.spec
-        if self.is_ready or not self._had_bootstrap or spec.report.template:
+        is_wanted = spec.stability.resamples and spec.stability.budget
+        if self.is_ready or not (is_wanted and self._had_bootstrap) or spec.report.template:
             return self.result
         settings = spec.stability.model_copy(update={"resamples": 0})
         study = replace(self.study, spec=spec.model_copy(update={"stability": settings}))

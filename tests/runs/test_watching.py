@@ -89,6 +89,13 @@ def test_a_new_formula_is_shown_before_its_bootstrap_and_ends_as_a_plain_run_wou
     assert first.results == last.results
 
 
+def test_a_bootstrap_that_was_just_switched_off_is_not_promised(project):
+    with watched(project.write(stability={"resamples": 40}).study) as rounds:
+        project.write(stability="off")
+        (first,) = next(rounds)
+        assert "left to the full run" not in first.page.read_text() + str(first.results)
+
+
 def test_a_template_always_gets_the_bootstrap_and_survives_a_process_that_died_idle(
     project, monkeypatch
 ):
