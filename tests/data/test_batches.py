@@ -159,3 +159,10 @@ def test_fractions_read_as_floats_equal_those_read_as_text(load, shrink, cell, s
     assert (cut.faults, cut.notes) == (whole.faults, whole.notes)
     assert cut.columns["x"].levels == whole.columns["x"].levels
     np.testing.assert_array_equal(cut.columns["x"].values, whole.columns["x"].values)
+
+
+def test_many_typographic_minus_signs_are_still_utf_8(load):
+    values = np.random.default_rng(1).normal(size=(3000, 2)).round(3)
+    table = load("x,y,z\n" + "".join(f"{x},{y},a\n" for x, y in values).replace("-", "−"))
+    assert "UTF-8" in table.notes[0]
+    np.testing.assert_array_equal(table.columns["x"].values, values[:, 0])
