@@ -74,7 +74,9 @@ SUMMARIES = {
 @pytest.mark.parametrize("name", SUMMARIES)
 def test_summaries_equal_numpys_and_fetch_little(shape, name):
     there, here = both(shape)
-    np.testing.assert_array_equal(SUMMARIES[name](there), SUMMARIES[name](here))
+    # Before 2.3, NumPy adds a long array in another order.
+    slack = 1e-14 if name == "moments" and np.lib.NumpyVersion(np.__version__) < "2.3.0" else 0
+    np.testing.assert_allclose(SUMMARIES[name](there), SUMMARIES[name](here), rtol=slack)
     assert there.cluster.returned < here.nbytes / 10
 
 
