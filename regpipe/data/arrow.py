@@ -46,6 +46,8 @@ def positions(cells: Cells) -> Indices:
 
 
 def matches(words: Cells, pattern: str) -> Mask:
+    if words.null_count == len(words):  # Arrow would try the pattern on every null.
+        return np.zeros(len(words), np.bool_)
     return mask(pc.match_substring_regex(words, f"^(?:{pattern})$"))
 
 

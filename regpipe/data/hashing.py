@@ -4,7 +4,9 @@ import glob
 import hashlib
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
 from urllib.parse import unquote
@@ -15,6 +17,8 @@ from regpipe.workers import Cluster, remote
 
 SMALL_BYTES = 20_000_000  # Up to this size, every column is read, used or not.
 LEAST_SHARED = 5_000_000  # Bytes. A smaller source is not worth a cluster's while.
+
+_ahead: dict[tuple[Path, tuple[int, ...]], Future[str]] = {}  # By path and `file_state`.
 
 
 def files(source: DataSource, folder: Path) -> list[Path]:
@@ -133,7 +137,27 @@ def hash_files(named: Mapping[str, Path], cluster: Cluster | None = None) -> str
     return hashes[0] if len(hashes) == 1 else hash_bytes("".join(hashes).encode())
 
 
+@contextmanager
+def hashed_ahead(paths: Iterable[Path]) -> Iterator[None]:
+    """Start hashing the large files. The block reuses each hash while its file is unchanged."""
+    states = [(path.absolute(), file_state(path)) for path in paths if os.path.isfile(path)]
+    large = [(path, state) for path, state in states if state and state[1] > SMALL_BYTES]
+    pool = ThreadPoolExecutor(1)
+    try:
+        _ahead.update({(path, state): pool.submit(_sha256, path) for path, state in large})
+        yield
+    finally:
+        for key in large:
+            _ahead.pop(key, None)
+        pool.shutdown(cancel_futures=True)
+
+
 def hash_file(path: Path) -> str:
+    started = _ahead.get((path, file_state(path)))
+    return started.result() if started else _sha256(path)
+
+
+def _sha256(path: Path) -> str:
     try:
         with path.open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()

@@ -40,9 +40,9 @@ class Grouping:
         """Return each row's place among the `keys`, or -1 if it is of another group, or of none."""
         if not all(name in scope.frame for name in self.columns):
             return np.full(scope.rows, -1)
-        if len(self.parts) == 1 and _are_codes(keys[:, 0], len(keys)):
-            table = np.full(int(keys[-1, 0]) + 2, -1)
-            table[keys[:, 0].astype(np.intp)] = np.arange(len(keys))
+        if len(self.parts) == 1 and (known := _as_codes(keys[:, 0])) is not None:
+            table = np.full(known[-1] + 2, -1)
+            table[known] = np.arange(len(keys))
             values = scope.values(self.parts[0])
             is_code = (values >= 0) & (values < len(table)) & (values == np.floor(values))
             return table[np.where(is_code, values, -1).astype(np.intp)]
@@ -89,10 +89,11 @@ def grouping(formula: Formula, compiler: Compiler) -> Grouping:
 
 def ranks(values: Array | Indices) -> Indices:
     """Number the distinct values from 0, in order. Gaps are one value."""
-    if not (isinstance(values, np.ndarray) and _are_codes(values, len(values))):
+    if not isinstance(values, np.ndarray) or (codes := _as_codes(values)) is None:
         return np.unique(values, return_inverse=True)[1]
-    codes = values.astype(np.intp)
-    return np.asarray((np.cumsum(np.bincount(codes) > 0) - 1)[codes])
+    occurs = np.zeros(codes.max() + 1, bool)
+    occurs[codes] = True
+    return codes if occurs.all() else np.asarray((np.cumsum(occurs) - 1).take(codes))
 
 
 def crossed(one: Indices, other: Indices) -> Indices:
@@ -100,10 +101,12 @@ def crossed(one: Indices, other: Indices) -> Indices:
     return ranks(one * (other.max() + 1) + other)
 
 
-def _are_codes(values: Array | Indices, count: int) -> bool:
-    """Tell whether these are whole numbers small enough to index a table, which saves a sort."""
-    is_small = len(values) and values.min() >= 0 and values.max() < 4 * count + 4096
-    return bool(is_small and (values == np.floor(values)).all())
+def _as_codes(values: Array | Indices) -> Indices | None:
+    """Return the values as integers, if they can index a small table, which saves a sort."""
+    if not (len(values) and values.min() >= 0 and values.max() < 4 * len(values) + 4096):
+        return None
+    codes = values.astype(np.intp)
+    return codes if (codes == values).all() else None
 
 
 def lies_within(inner: Indices, outer: Indices) -> bool:

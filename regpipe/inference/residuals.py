@@ -130,13 +130,14 @@ def _part(
     residual, squares = np.sqrt(weights) * working, score * score
     z = (eta - centre) / spread
     powers = np.array([z * z, z * z * z, working])
+    weighted = powers * weights  # With so few rows, BLAS is quicker on one at a time.
     plain = [np.square(np.diff(score)).sum(), squares.sum(), squares @ squares, residual @ residual]
     unweighted = fit.residual_type == "raw" and not block.weighted
     sums = (
         np.eye(fit.rank) * (block.start == 0) if unweighted else basis.T @ basis,
-        np.array([squares @ basis, basis.sum(axis=0)]),
-        powers * weights @ powers.T,
-        powers * weights @ basis,
+        np.array([squares @ basis, np.ones(block.rows) @ basis]),
+        np.array([powers @ row for row in weighted]),
+        np.array([row @ basis for row in weighted]),
         np.array([*plain, *left_out_sums(fit, eta, working, hat, block)]),
     )
     _, studentized, cooks = _influence(fit, residual, score, hat, absorbed)
@@ -145,7 +146,7 @@ def _part(
     keep = typical | (cooks > NOTABLE_COOKS)
     if share < 1:
         for measure in (cooks, np.abs(studentized), whole_hat):
-            keep[_largest(np.fmax(measure, 0), 10)] = True
+            keep[_largest(measure, 10)] = True
     values = (typical, eta, fit.fitted(eta, block), residual, score, hat, absorbed)
     at = np.flatnonzero(keep)
     kept = (block.start + at, *(np.broadcast_to(value, block.rows)[at] for value in values))
@@ -153,8 +154,8 @@ def _part(
 
 
 def _largest(values: Array, count: int) -> Indices:
-    """Return the places of the largest values. Few exceed the largest of an even sample."""
-    few = np.sort(values[::64])
+    """Return the places of the largest values, never of NaN. Few exceed those of an even sample."""
+    few = np.sort(np.fmax(values[::64], 0))
     places = np.flatnonzero(values >= (few[-count] if len(few) >= count else 0))
     return places[np.argsort(-values[places], kind="stable")[:count]]
 

@@ -32,7 +32,7 @@ class BadCells:
 class Chunk:
     """One batch of one column, parsed."""
 
-    values: Array  # For a factor, positions in `levels`.
+    values: Array  # For a factor, positions in `levels`, where a level may stand twice.
     counts: ShapeCounts
     notation: Notation
     levels: Cells = ()
@@ -162,13 +162,15 @@ def _parse_words(cells: Cells, rules: Rules, notation: Notation | None, stored: 
     words = only(words, ~blank)
     gap = among(pc.ascii_lower(words), GAP_WORDS)
     true, false = among(words, _TRUE), among(words, _FALSE)
-    figures, days = amounts(words), dates(words, declared=rules.kind == "date")
-    clock = times(words)
+    # A word or an id such as s123 is no number, date or time, and is spared their patterns.
+    others = only(words, ~matches(words, r"[A-Za-z]\w*"))
+    figures, days = amounts(others), dates(others, declared=rules.kind == "date")
+    clock = times(others)
     shapes = figures.shapes | days.shapes | clock.shapes
     shapes |= {"logical": true | false, "gap word": gap}
     shapes["word"] = ~np.any([blank, *shapes.values()], axis=0)
     shapes |= figures.styles
-    if (long := matches(words, r"[-+]?\d{16,}")).any():
+    if (long := matches(others, r"[-+]?\d{16,}")).any():
         shapes["long"] = long & (np.abs(figures.values("")) >= LARGEST_EXACT)
     shapes |= {f"gap {words[i].as_py()}": np.arange(len(gap)) == i for i in np.flatnonzero(gap)}
     counts = +Counter({shape: int(rows[found].sum()) for shape, found in shapes.items()})
@@ -205,9 +207,8 @@ def _levels(words: Cells, rules: Rules) -> tuple[Cells, Array]:
         not (rules.spec.recode or rules.spec.levels)
         and pc.all(pc.ascii_is_printable(words)).as_py()
     ):
-        distinct = words.dictionary_encode()  # Nothing to normalise, which matters for many ids.
-        codes = positions(distinct.indices)
-        return distinct.dictionary, np.where(codes < 0, np.nan, codes)
+        is_level = mask(words.is_valid())  # Nothing to normalise, which matters for many ids.
+        return words.drop_null(), np.where(is_level, np.cumsum(is_level) - 1, np.nan)
     recode = {_normalised(old): _normalised(new) for old, new in rules.spec.recode.items()}
     names = [word and _normalised(word) for word in words.to_pylist()]
     names = [recode.get(name, name) for name in names]

@@ -158,8 +158,10 @@ class ColumnBuilder:
                     f"column {quoted(name)} has no level {quoted(reference)} to be the "
                     f"reference. {suggestion(reference, levels[:1000]) if levels else ''}"
                 )
-        codes = {level: code for code, level in enumerate(levels)}
-        recode: Array = np.array([codes.get(level, np.nan) for level in seen], np.float64)
+        recode: Array = np.arange(len(seen), dtype=np.float64)
+        if levels is not seen:
+            codes = {level: code for code, level in enumerate(levels)}
+            recode[:] = [codes.get(level, np.nan) for level in seen]
         ordered = self.ordered and reference is None
         column = Column(self.store.finish(recode[places]), "factor", tuple(levels), ordered)
         warning = None

@@ -52,7 +52,7 @@ class Amounts:
 
 
 def amounts(words: Cells) -> Amounts:
-    # Words, and ids such as s123, are spared the slow patterns.
+    # Text that starts with a letter is spared the slow patterns.
     if not matches(words, r"[^A-Za-z]*(?:[A-Z]{1,2}\$[^A-Za-z]*)?\d.*").any():
         nothing = np.zeros(len(words), np.bool_)
         return Amounts(words, nothing, dict.fromkeys(_SHAPES, nothing), {})

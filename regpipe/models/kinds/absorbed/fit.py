@@ -59,9 +59,10 @@ class AbsorbedFit(WithLevels, AbsorbedFactors):
 
     def level_variances(self, places: Sequence[Indices], weights: Array | float) -> Array:
         projection = self.rows.projection
+        if all(own.min(initial=0) >= 0 for own in places):
+            return (projection.variances(places, weights) - 1 / self.rows.weight).clip(0)
         known = [np.maximum(own, s) for own, s in zip(places, projection.starts, strict=False)]
-        more = projection.variances(known, weights) - 1 / self.rows.weight
-        return np.where(np.min(places, axis=0) < 0, 0, more.clip(0))
+        return np.where(np.min(places, axis=0) < 0, 0, self.level_variances(known, weights))
 
     def demeaning(self, block: Block) -> tuple[Callable[[Array], Array], int]:
         codes = [ranks(own) for own in self.rows.places(block)]

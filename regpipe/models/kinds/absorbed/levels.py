@@ -50,7 +50,7 @@ class WithLevels(SquaresFit, Storable):
         return np.asarray(effects @ np.append(-self.estimates, 1))
 
     def shift(self, scope: Scope) -> Array | float:
-        return sum((self._level_effects[own] for own in self.places(scope)), super().shift(scope))
+        return sum(map(self._level_effects.take, self.places(scope)), super().shift(scope))
 
     def within(self, scope: Scope, matrix: Array, columns: Sequence[Expression] = ()) -> Array:
         effects = self.effects_of(columns) if columns else self._column_effects

@@ -24,9 +24,9 @@ PROBES = (8, 64, 512)  # Random vectors that find the redundant levels of three 
 
 def balanced_variances(sizes: Array, levels: Sequence[Indices], weights: Array | float) -> Array:
     """Return the variance of the sum of these levels' effects, in a balanced table."""
-    total: Array = 1 / sizes[levels[0]]
+    total: Array = 1 / sizes.take(levels[0])
     for other in levels[1:]:
-        total += (1 - weights * total).clip(0) / sizes[other]
+        total += (1 - weights * total).clip(0) / sizes.take(other)
     return total
 
 
