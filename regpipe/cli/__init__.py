@@ -37,6 +37,7 @@ def program() -> None:
 def main() -> None:
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # Or it searches every package for one.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Blocks of rows share out the cores.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # NumPy reuses what it frees.
     os.environ["PYTHONSAFEPATH"] = "1"  # Or a worker imports from the current folder as it starts.
     # Imports make many objects and no garbage. Searching them costs a tenth of a short run, both
     # on the way and at exit.

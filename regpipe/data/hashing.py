@@ -158,11 +158,15 @@ def hash_file(path: Path) -> str:
 
 
 def _sha256(path: Path) -> str:
+    found = hashlib.sha256()
     try:
         with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
+            # `file_digest` takes small pieces, and after each it would wait for any busy thread.
+            while piece := file.read(1 << 22):
+                found.update(piece)
     except OSError as error:
         raise unreadable(path, error) from None
+    return found.hexdigest()
 
 
 def hash_bytes(content: bytes) -> str:

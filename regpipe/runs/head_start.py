@@ -25,8 +25,9 @@ SWITCH_SECONDS = 1e-4  # By default, the readers would wait 5 ms for the importe
 @contextmanager
 def head_start(study: Study, formats: Collection[Format]) -> "Iterator[Table | None]":
     """Yield the study's data if it was read meanwhile."""
-    _import_numpy()
     size = _size(study) if is_allowed() else 0
+    with _switching_often():  # A large file is being hashed.
+        _import_numpy()
     if 0 < size <= SMALL_BYTES:
         with Fork(partial(_read_if_ordinary, study)) as reading, writers.loaded_ahead(formats):
             load_ahead(())
@@ -78,15 +79,24 @@ def _read_if_ordinary(study: Study) -> "Table | None":
 
 def _read_while_loading(study: Study) -> "Table | None":
     """Return None for a study with faults, which the run reports together with the data's."""
-    from regpipe.planning.parsed import parse_study
-    from regpipe.planning.reading import read_data
+    with _switching_often():
+        from regpipe.planning.parsed import parse_study
+        from regpipe.planning.reading import read_data
 
-    written = parse_study(study, faults := Faults())
-    if faults.found:
-        return None
-    import_module("regpipe.data.reader")
+        written = parse_study(study, faults := Faults())
+        if faults.found:
+            return None
+        import_module("regpipe.data.reader")
+        with ThreadPoolExecutor(1) as pool, located(study.where("data")):
+            pool.submit(load_ahead, ())
+            return read_data(study, written, study.spec.columns)
+
+
+@contextmanager
+def _switching_often() -> Iterator[None]:
     interval = sys.getswitchinterval()
     sys.setswitchinterval(SWITCH_SECONDS)
-    with ThreadPoolExecutor(1) as pool, located(study.where("data")):
-        pool.submit(load_ahead, ()).add_done_callback(lambda _: sys.setswitchinterval(interval))
-        return read_data(study, written, study.spec.columns)
+    try:
+        yield
+    finally:
+        sys.setswitchinterval(interval)
