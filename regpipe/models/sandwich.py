@@ -39,12 +39,7 @@ def sandwich(fit: "WeightedQR", sample: Sample, spec: ErrorSpec) -> Covariance:
     if spec.kind == "hac":
         return replace(base, middle=newey_west(sums, sample, spec))
     if spec.kind == "cr2":
-        parts = []
-        for by in spec.by:
-            middle, units = _reduced_bias(fit, sample, by)
-            df = max(int(codes_of(by, sample).max()), 1)
-            parts.append(replace(base, df=df, middle=middle, units=units))
-        return parts[0] if len(parts) == 1 else fit.classical().at_least(spec, parts)
+        return reduced_bias(partial(_reduced_bias, fit, sample), sample, base, fit.classical())
     middle, rows = _by_row(fit, sample, spec.kind)
     if spec.kind == "hc2" and spec.small_sample:
         return replace(base, df=fit.df_resid, middle=middle, units=rows[:, None, :])
@@ -132,21 +127,52 @@ def newey_west(sums: Callable[[Indices], Array], sample: Sample, spec: ErrorSpec
     return triangle((running[width:] - running[:-width]) / np.sqrt(width))
 
 
-def _reduced_bias(fit: "WeightedQR", sample: Sample, by: Clusters) -> tuple[Array, Array]:
-    """Return M for Bell and McCaffrey's CR2, and a root of Q'Q for each of the largest clusters.
+def reduced_bias(
+    factors: Callable[[Clusters, Indices], tuple[Array, Array]],
+    sample: Sample,
+    base: Covariance,
+    classical: Covariance,
+) -> Covariance:
+    """Return Bell and McCaffrey's CR2. Of several clusterings, each contrast takes the widest.
 
-    Runs of neighbours take the jackknife, CR3, which makes up for the dependence between runs.
+    `factors` gives M for one clustering, and a root of Q'Q for each of its largest clusters.
     """
-    codes, power = codes_of(by, sample), -1 if by.runs else -0.5
+    parts = []
+    for by in base.spec.by:
+        middle, units = factors(by, codes := codes_of(by, sample))
+        parts.append(replace(base, df=max(int(codes.max()), 1), middle=middle, units=units))
+    return parts[0] if len(parts) == 1 else classical.at_least(base.spec, parts)
+
+
+def largest_clusters(hats: Array, width: int) -> Indices:
+    return np.argsort(-hats, kind="stable")[: min(MOST_UNITS, MOST_CELLS // width**2)]
+
+
+def adjusted_scores(
+    by: Clusters, scores: Array, mean_hats: Array, largest: Indices, axes: Array, left: Array
+) -> Array:
+    """Return the clusters' scores, stretched by what the fit took from them.
+
+    The `largest` have `left`, 1 less the leverage, along each of their own `axes`. Runs of
+    neighbours take the jackknife, CR3, which makes up for the dependence between runs.
+    """
+    power = -1 if by.runs else -0.5
+    adjusted: Array = scores * ((1 - mean_hats).clip(0.5) ** power)[:, None]
+    stretched = np.einsum("gji,gi->gj", axes, scores[largest]) * left**power
+    adjusted[largest] = np.einsum("gji,gj->gi", axes, stretched)
+    return adjusted
+
+
+def _reduced_bias(
+    fit: "WeightedQR", sample: Sample, by: Clusters, codes: Indices
+) -> tuple[Array, Array]:
     scores, hats = _sums(fit, sample, codes)
-    adjusted = scores * ((1 - hats / fit.rank).clip(0.5) ** power)[:, None]
-    largest = np.argsort(-hats, kind="stable")[: min(MOST_UNITS, MOST_CELLS // fit.rank**2)]
+    largest = largest_clusters(hats, fit.rank)
     values, vectors = np.linalg.eigh(_grams(fit, sample, codes, largest))
     # Where a cluster alone decides a direction, it has no residual there: take the others'.
-    own, rotated = values > 1 - 1e-8, np.einsum("gij,gi->gj", vectors, scores[largest])
-    stretched = np.where(own, 0, rotated * np.where(own, 1, 1 - values) ** power)
-    adjusted[largest] = np.einsum("gij,gj->gi", vectors, stretched)
-    axes = vectors.transpose(0, 2, 1)
+    own, axes = values > 1 - 1e-8, vectors.transpose(0, 2, 1)
+    left = np.where(own, np.inf, 1 - values)
+    adjusted = adjusted_scores(by, scores, hats / fit.rank, largest, axes, left)
     spread = _pooled(fit, sample, by, codes, axes[own]) if own.any() else np.zeros(0)
     middle = triangle(np.vstack([adjusted, spread[:, None] * axes[own]]))
     # A cluster spans no more directions than it has rows. The rest would slow every later test.
