@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache, reduce
 from pathlib import Path
-from threading import Lock
+from threading import Lock, Thread
 from typing import Any, TypeAlias, TypeVar
 
 A = TypeVar("A")
@@ -95,6 +95,20 @@ def in_order(
         finally:
             for future in pending:
                 future.cancel()
+
+
+def in_background(function: Callable[..., T], *arguments: object) -> Future[T]:
+    """Start a call in a thread that, unlike a pool's, holds up no error and no Ctrl-C."""
+    future = Future[T]()
+
+    def call() -> None:
+        try:
+            future.set_result(function(*arguments))
+        except BaseException as error:
+            future.set_exception(error)
+
+    Thread(target=call, daemon=True).start()
+    return future
 
 
 def each(function: Callable[[A], T], items: Sequence[A], cluster: Cluster | None) -> list[T]:

@@ -5,7 +5,7 @@ import hashlib
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
@@ -13,7 +13,7 @@ from urllib.parse import unquote
 
 from regpipe.errors import InputError, RegpipeError, listing, suggestion
 from regpipe.study.data_keys import DataSource
-from regpipe.workers import Cluster, remote
+from regpipe.workers import Cluster, in_background, remote
 
 SMALL_BYTES = 20_000_000  # Up to this size, every column is read, used or not.
 LEAST_SHARED = 5_000_000  # Bytes. A smaller source is not worth a cluster's while.
@@ -138,18 +138,15 @@ def hash_files(named: Mapping[str, Path], cluster: Cluster | None = None) -> str
 
 
 @contextmanager
-def hashed_ahead(paths: Iterable[Path]) -> Iterator[None]:
-    """Start hashing the large files. The block reuses each hash while its file is unchanged."""
-    states = [(path.absolute(), file_state(path)) for path in paths if os.path.isfile(path)]
-    large = [(path, state) for path, state in states if state and state[1] > SMALL_BYTES]
-    pool = ThreadPoolExecutor(1)
+def hashed_ahead(path: Path) -> Iterator[None]:
+    """Start hashing a file that the block is about to read. `hash_file` then takes that hash."""
+    key = path.absolute(), file_state(path)
+    if os.path.isfile(path):
+        _ahead[key] = in_background(_sha256, path)
     try:
-        _ahead.update({(path, state): pool.submit(_sha256, path) for path, state in large})
         yield
     finally:
-        for key in large:
-            _ahead.pop(key, None)
-        pool.shutdown(cancel_futures=True)
+        _ahead.pop(key, None)
 
 
 def hash_file(path: Path) -> str:

@@ -4,7 +4,6 @@ import logging
 import re
 import tempfile
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -28,7 +27,7 @@ from regpipe.data.urls import url_in
 from regpipe.errors import InputError, listing
 from regpipe.study.data_keys import ColumnSpec, DataSource, Format
 from regpipe.table import Table
-from regpipe.workers import Cluster
+from regpipe.workers import Cluster, in_background
 
 FEW_COLUMNS = 2_000  # Of more than this, even a small source has only those read that are used.
 
@@ -115,17 +114,16 @@ def _read_files(
             "note: not every worker has %s at the same path, so this process reads it.", name
         )
         cluster = None
-    with ThreadPoolExecutor(1) as pool:
-        sha256 = pool.submit(hash_files, files, cluster)
-        scans = [open_file(path, file, options, specs) for file, path in files.items()]
-        names = _shared_names(scans)
-        size = sum(path.stat().st_size for path in files.values())
-        if wanted is not None and (size > SMALL_BYTES or len(names) > FEW_COLUMNS):
-            names = [column for column in names if column in wanted or column == ROW_NAMES]
-        readers = cluster if all(scan.parts for scan in scans) else None
-        table = assemble(name, scans, names, specs, options, readers)
-        joined = (f"Joined {len(files):,} files: {listing(files)}.",) if len(files) > 1 else ()
-        return replace(table, sha256=sha256.result(), notes=(*joined, *table.notes))
+    sha256 = in_background(hash_files, files, cluster)
+    scans = [open_file(path, file, options, specs) for file, path in files.items()]
+    names = _shared_names(scans)
+    size = sum(path.stat().st_size for path in files.values())
+    if wanted is not None and (size > SMALL_BYTES or len(names) > FEW_COLUMNS):
+        names = [column for column in names if column in wanted or column == ROW_NAMES]
+    readers = cluster if all(scan.parts for scan in scans) else None
+    table = assemble(name, scans, names, specs, options, readers)
+    joined = (f"Joined {len(files):,} files: {listing(files)}.",) if len(files) > 1 else ()
+    return replace(table, sha256=sha256.result(), notes=(*joined, *table.notes))
 
 
 def open_file(path: Path, name: str, options: Format, specs: Mapping[str, ColumnSpec]) -> Scan:

@@ -9,7 +9,6 @@ from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from regpipe.data.hashing import files, hashed_ahead
 from regpipe.errors import RegpipeError
 from regpipe.runs.head_start import head_start
 from regpipe.runs.rerun_checks import COMPARING, too_old
@@ -21,7 +20,6 @@ from regpipe.runs.store.publish import is_published, older_files, publish
 from regpipe.runs.store.record import Inputs
 from regpipe.study.pipeline import Format
 from regpipe.study.study import Study
-from regpipe.workers import remote
 
 if TYPE_CHECKING:
     from regpipe.result import StudyResult
@@ -73,8 +71,7 @@ def execute(
 
     `kept` gives the result, in place of a run.
     """
-    here = [] if remote.get() else files(study.spec.data, study.folder)
-    with explained(folder), hashed_ahead(here):
+    with explained(folder):
         place = locate(folder, origin(study))
         if not owns(origin(study), place):  # A faulty study then leaves nothing behind.
             with head_start(study, formats) as table:

@@ -7,9 +7,10 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from importlib import import_module
 from importlib.util import LazyLoader, find_spec, module_from_spec
+from pathlib import Path
 from typing import TYPE_CHECKING
 
-from regpipe.data.hashing import SMALL_BYTES, files
+from regpipe.data.hashing import SMALL_BYTES, files, hashed_ahead
 from regpipe.errors import Faults, RegpipeError, located
 from regpipe.forks import Fork, is_allowed
 from regpipe.report import writers
@@ -25,16 +26,15 @@ SWITCH_SECONDS = 1e-4  # By default, the readers would wait 5 ms for the importe
 @contextmanager
 def head_start(study: Study, formats: Collection[Format]) -> "Iterator[Table | None]":
     """Yield the study's data if it was read meanwhile."""
-    size = _size(study) if is_allowed() else 0
-    with _switching_often():  # A large file is being hashed.
-        _import_numpy()
-    if 0 < size <= SMALL_BYTES:
+    _import_numpy()
+    sizes = _sizes(study) if is_allowed() else {}
+    if 0 < (size := sum(sizes.values())) <= SMALL_BYTES:
         with Fork(partial(_read_if_ordinary, study)) as reading, writers.loaded_ahead(formats):
             load_ahead(())
             yield reading.result() if reading.is_running else None
     else:  # A large table would take too long to pass from one process to another.
         with writers.loaded_ahead(formats):
-            yield _read_while_loading(study) if size else None
+            yield _read_while_loading(study, next(iter(sizes))) if size else None
 
 
 def load_ahead(formats: Collection[Format]) -> None:
@@ -59,11 +59,11 @@ def _import_numpy() -> None:
             setattr(numpy, name, module)
 
 
-def _size(study: Study) -> int:
-    """Return the bytes in the study's data files, or 0 if they are remote or missing."""
+def _sizes(study: Study) -> dict[Path, int]:
+    """Return the bytes in each of the study's data files, unless they are remote or missing."""
     with suppress(OSError):
-        return sum(file.stat().st_size for file in files(study.spec.data, study.folder))
-    return 0
+        return {file: file.stat().st_size for file in files(study.spec.data, study.folder)}
+    return {}
 
 
 def _read_if_ordinary(study: Study) -> "Table | None":
@@ -77,9 +77,9 @@ def _read_if_ordinary(study: Study) -> "Table | None":
     return None
 
 
-def _read_while_loading(study: Study) -> "Table | None":
+def _read_while_loading(study: Study, first: Path) -> "Table | None":
     """Return None for a study with faults, which the run reports together with the data's."""
-    with _switching_often():
+    with _switching_often(), hashed_ahead(first):
         from regpipe.planning.parsed import parse_study
         from regpipe.planning.reading import read_data
 
