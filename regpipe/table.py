@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cache
 from typing import Literal, TypeAlias
 
@@ -34,7 +34,7 @@ class Column:
     contrasts: Contrasts = ()  # Stored with the factor by R's `contrasts<-`.
 
     def __getitem__(self, rows: slice | Indices | Mask) -> "Column":
-        return replace(self, values=self.values[rows])
+        return Column(self.values[rows], self.kind, self.levels, self.ordered, self.contrasts)
 
     def text(self, row: int) -> str:
         """Write one cell as R's `as.character` would."""

@@ -1,6 +1,7 @@
 """QR factorisation by blocks of rows, and the left-to-right search for aliased columns."""
 
 from collections.abc import Iterable
+from functools import lru_cache
 
 import numpy as np
 from scipy.linalg.lapack import dgeqrf, dtrtrs
@@ -19,7 +20,12 @@ def triangle(matrix: Array) -> Array:
         return np.zeros((0, matrix.shape[1]))
     # Unlike dgeqrt, this lets other threads run. The workspace lets it work in panels.
     reflected = dgeqrf(matrix, lwork=64 * matrix.shape[1])[0]
-    return np.asarray(np.triu(reflected[:size]))
+    return np.where(_below_diagonal(size, matrix.shape[1]), 0.0, reflected[:size])
+
+
+@lru_cache(16)  # np.triu makes it afresh, which takes longer than a small factorisation.
+def _below_diagonal(rows: int, columns: int) -> Mask:
+    return np.tri(rows, columns, -1, dtype=bool)
 
 
 def merge(factors: Iterable[Array]) -> Array:

@@ -33,7 +33,7 @@ class SharedQR:
 
     def expect(self, models: Iterable[Columns]) -> None:
         """Factorise all that these models need, in as few passes as pays."""
-        waiting = [columns for columns in models if self._find(columns) is None]
+        waiting = [columns for columns in models if not self._find(columns)]
         widest = max(NARROW, 2 * max(map(len, waiting), default=0))
         group: dict[Expression, None] = {}
         for columns in waiting:
@@ -50,7 +50,8 @@ class SharedQR:
         if found is None:
             self._factorise(list(dict.fromkeys(columns)))
             return self.of(columns)
-        return found
+        factor, wanted = found
+        return factor[: max(wanted, default=0) + 1, wanted]
 
     def beside(self, columns: Columns) -> list[Expression]:
         """Return these columns, among all that were factorised with them."""
@@ -74,20 +75,20 @@ class SharedQR:
         rows = self.sample.n
         return f"it is saturated: {rank:,} coefficients for {rows:,} rows fit any data. Drop terms."
 
-    def _find(self, columns: Columns) -> Array | None:
+    def _find(self, columns: Columns) -> tuple[Array, list[int]] | None:
+        """Return a factor that holds all these columns, and their places in it."""
         for positions, factor in self._groups:
             try:
-                wanted = [positions[column] for column in columns]
+                return factor, [positions[column] for column in columns]
             except KeyError:
                 continue
-            return factor[: max(wanted, default=0) + 1, wanted]
         return None
 
     def _factorise(self, columns: Columns) -> None:
         width = len(columns)
         if self.parts:
             # A part that is one block would leave the other cores idle.
-            new = [p for p in self.parts if p.sample.rows <= SMALL and p._find(columns) is None]
+            new = [p for p in self.parts if p.sample.rows <= SMALL and not p._find(columns)]
             if sum(pass_work(part.sample.rows, width) for part in new) > WORTH_THREADS:
                 list(in_order(lambda part: part.of(columns), new))
             factor = merge(part.of(columns) for part in self.parts)

@@ -96,7 +96,9 @@ def _fit(standings: list[RankedModel], qr: SharedQR) -> list[RankedModel]:
     fits = iter(fit_all([s.candidate.model for s in standings if s.candidate.model], qr))
     outcomes = (next(fits) if s.candidate.model else s.candidate.obstacle for s in standings)
     return [
-        replace(s, fit=fit) if isinstance(fit, Fit) else RankedModel(s.candidate, reason=str(fit))
+        RankedModel(s.candidate, fit, profile=s.profile)
+        if isinstance(fit, Fit)
+        else RankedModel(s.candidate, reason=str(fit))
         for s, fit in zip(standings, outcomes, strict=True)
     ]
 
@@ -115,11 +117,6 @@ def _scored(
     held_out = {
         name: loss for name, each in scores.losses.items() if not isinstance(loss := each[i], str)
     }
-    return replace(
-        standing,
-        fit=fit,
-        values=values,
-        undefined=undefined,
-        rmse=scores.rmse[i],
-        held_out=held_out,
+    return RankedModel(
+        standing.candidate, fit, values, undefined, scores.rmse[i], held_out, standing.profile
     )

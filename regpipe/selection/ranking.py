@@ -53,13 +53,13 @@ class RankedModel:
 
 def rank(standings: Sequence[RankedModel], criterion: CriterionName) -> list[RankedModel]:
     """Put the ranked first, best to worst, and then the unranked in their given order."""
-    judged = [replace(s, reason=_reason(s, criterion)) for s in standings]
-    ranked = in_order([s for s in judged if s.reason is None], criterion)
+    judged = [(s, _reason(s, criterion)) for s in standings]
+    ranked = in_order([s for s, reason in judged if reason is None], criterion)
     for place, standing in enumerate(ranked):
         value, best = standing.values[criterion], ranked[0].values[criterion]
         delta = 0.0 if _tied(value, best, criterion) else abs(value - best)
-        ranked[place] = replace(standing, rank=place + 1, delta=delta)
-    return ranked + [s for s in judged if s.reason is not None]
+        ranked[place] = replace(standing, rank=place + 1, reason=None, delta=delta)
+    return ranked + [replace(s, reason=reason) for s, reason in judged if reason is not None]
 
 
 def failed_rivals(standings: Sequence[RankedModel]) -> list[RankedModel]:
