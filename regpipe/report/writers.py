@@ -73,7 +73,7 @@ def _write(
     context: "Data | None",
     may_fork: bool = False,
 ) -> Written:
-    """With `may_fork`, the other formats are written while the PDF is."""
+    """With `may_fork`, the cores share the charts, or else the PDF and the other formats."""
     from regpipe.report.render.pages import to_pdf
 
     def beside_pdf() -> dict[str, bytes]:
@@ -81,7 +81,8 @@ def _write(
         return _all_but_pdf(report, formats, template, context)
 
     if "pdf" not in formats:
-        return _all_but_pdf(report, formats, template, context), None
+        with forks.allowed(may_fork):
+            return _all_but_pdf(report, formats, template, context), None
     with forks.allowed(may_fork and has_pages({*formats} - {"pdf"})), Fork(beside_pdf) as others:
         try:
             pdf = to_pdf(report, template, context)

@@ -13,13 +13,14 @@ from markupsafe import Markup
 
 from regpipe.charts.fast.scene import TEXT_WIDTH, Scene
 from regpipe.charts.spec import Chart
+from regpipe.forks import shared
 from regpipe.report.content import Data, Figure, Report, Table
 from regpipe.report.render import containment, jinja
 from regpipe.report.render.advice import without_advice
 from regpipe.report.render.environment import standard
 from regpipe.report.render.jinja import Template
 from regpipe.report.render.pdf import PdfWriter
-from regpipe.report.render.placing import Image, captioned, place
+from regpipe.report.render.placing import Image, captioned, place, placeholders
 from regpipe.shipped import shipped
 
 APPENDICES = ("candidates", "methods", "provenance", "warnings")
@@ -27,6 +28,7 @@ _POLICY = (
     "default-src 'none'; img-src data:; font-src data:; style-src 'unsafe-inline'; "
     "script-src 'sha256-{}'; base-uri 'none'; form-action 'none'"
 )
+_LEAST_SHARED = 4  # Charts. Fewer are drawn before a second process has paid for itself.
 # The formats of one report share each chart's layout.
 _SCENES = WeakKeyDictionary[Chart, Scene]()
 _DRAWN = WeakKeyDictionary[Chart, list[Image]]()  # A watched document shows the same charts again.
@@ -122,7 +124,11 @@ def _page(
     }
     draw = cache(partial(_images, images))
     finish = partial(place, report=report, sections=labels, draw=draw, paged=paged)
-    page = finish(to_draft(report, paged=paged))
+    draft = to_draft(report, paged=paged)
+    if images is _as_svg:
+        placed = placeholders(draft)
+        _draw_ahead([own for name, own in report.figures.items() if ("figure", name) in placed])
+    page = finish(draft)
     if template is None:
         return page
     usual = containment.size(page)
@@ -155,13 +161,18 @@ def _variables(report: Report, context: Mapping[str, object] | None, paged: bool
 def _images(images: Callable[[Scene], list[Image]], figure: Figure) -> list[Image]:
     from regpipe.charts.fast import layout  # A page without figures needs no matplotlib.
 
+    if images is _as_svg and figure.chart in _DRAWN:
+        return _DRAWN[figure.chart]
     if figure.chart not in _SCENES:
         _SCENES[figure.chart] = layout.lay_out(figure.chart)
-    if images is not _as_svg:
-        return images(_SCENES[figure.chart])
-    if figure.chart not in _DRAWN:
-        _DRAWN[figure.chart] = images(_SCENES[figure.chart])
-    return _DRAWN[figure.chart]
+    return images(_SCENES[figure.chart])
+
+
+def _draw_ahead(figures: list[Figure]) -> None:
+    """Draw the charts of an HTML page on every core."""
+    new = [figure for figure in figures if figure.chart not in _DRAWN]
+    drawn = shared(partial(_images, _as_svg), new, lambda _: None, len(new) >= _LEAST_SHARED)
+    _DRAWN.update(zip((figure.chart for figure in new), drawn, strict=True))
 
 
 def _as_strips(writer: PdfWriter, scene: Scene) -> list[Image]:
