@@ -11,6 +11,7 @@ import pandas as pd
 import pytest
 
 from regpipe import forks
+from regpipe.charts.fast import text_metrics
 from regpipe.errors import InputError
 from tests.helpers import write_study
 
@@ -79,6 +80,16 @@ def test_one_core_writes_the_same_bytes_as_two(tmp_path, family, models):
     for file in ("results.json", "report.html"):
         one, other = ((tmp_path / name / "study" / file).read_bytes() for name in ("one", "all"))
         assert one == other
+
+
+def test_copies_measure_letters_alike_after_this_process_has_opened_the_font():
+    def widths(_):
+        text_metrics._advance.cache_clear()
+        return [text_metrics.width(chr(code), 10) for code in range(0x20, 0x2C00)]
+
+    alone = widths(None)
+    with forks.allowed():
+        assert forks.shared(widths, range(6), lambda _: None, pays=True) == [alone] * 6
 
 
 KILLED = """

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from functools import cache
+from io import BytesIO
 
 from matplotlib.font_manager import FontEntry, fontManager
 from matplotlib.ft2font import FT2Font, LoadFlags
@@ -66,7 +67,8 @@ def _fitting(text: str, room: float, size: float) -> int:
 
 @cache
 def _reference_font() -> FT2Font:
-    font = FT2Font(str(font_file(SYMBOLS)))
+    # From memory, since forked processes would share an open file's position.
+    font = FT2Font(BytesIO(font_file(SYMBOLS).read_bytes()))
     font.set_size(100, 72)
     return font
 
