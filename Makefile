@@ -13,7 +13,7 @@ RUNNABLE := .venv/runnable
 READY := .venv/installed
 OLDEST := .venv/oldest
 # The `system` tests need Chromium, PostgreSQL and a package index; the `r` tests need R.
-MARKS ?= not system and not r
+MARKS ?= not system and not r and not slow
 # The tests that use most of our dependencies.
 OLDEST_TESTS ?= tests/api tests/cli tests/data tests/study tests/report/render
 

@@ -5,6 +5,7 @@ from functools import cache
 from pathlib import Path
 
 import pandas as pd
+import pytest
 
 from regpipe.report.export.results_json import as_data
 from regpipe.report.render.jinja import Template
@@ -28,6 +29,11 @@ def write_study(folder, data, **keys):
     settings = {"data": str(data), "stability": "off", **keys}
     path.write_text(json.dumps(settings, indent=1, ensure_ascii=False), encoding="utf-8")
     return path
+
+
+def slow(*values):
+    """Mark one case of a parametrised test."""
+    return pytest.param(*values, marks=pytest.mark.slow)
 
 
 def template_in(folder, name="report.html.j2"):

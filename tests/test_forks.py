@@ -13,7 +13,7 @@ import pytest
 from regpipe import forks
 from regpipe.charts.fast import text_metrics
 from regpipe.errors import InputError
-from tests.helpers import write_study
+from tests.helpers import slow, write_study
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux" or forks.CORES < 2, reason="needs to fork")
 
@@ -61,7 +61,7 @@ def test_a_fault_of_the_input_comes_back_and_is_not_met_twice():
     ("family", "models"),
     [
         ("gaussian", {"s": {"subsets": "y ~ ."}}),
-        ("binomial", {"s": {"subsets": "y ~ ."}}),
+        slow("binomial", {"s": {"subsets": "y ~ ."}}),
         ("binomial", {"plain": "y ~ .", "lasso": {"formula": "y ~ .", "method": "lasso"}}),
     ],
 )

@@ -19,6 +19,7 @@ def call(*command, cwd=None):
     return done.stdout
 
 
+@pytest.mark.slow
 def test_an_installed_wheel_renders_a_report_from_another_folder(tmp_path):
     call(sys.executable, "-m", "build", "--wheel", "--no-isolation", "-o", tmp_path, ROOT)
     (wheel,) = tmp_path.glob("*.whl")

@@ -163,6 +163,7 @@ def rare_results(folder):
         yield run(study(family), simulate(family, 1000, 1, fault))
 
 
+@pytest.mark.slow
 def test_overriding_any_block_changes_the_page(tmp_path):
     body = "".join(f"{{% block {b} %}}[[{b}]] {{{{ super() }}}}{{% endblock %}}" for b in BLOCKS)
     template = write(tmp_path, body)

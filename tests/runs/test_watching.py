@@ -20,6 +20,7 @@ from regpipe.runs.memory import Fitted
 from regpipe.runs.store.history import History
 from regpipe.shipped import shipped
 from regpipe.study.study import load_study
+from tests.helpers import slow
 from tests.runs.weekly import MODELS, Project, week, weeks
 
 
@@ -200,7 +201,7 @@ def test_in_a_long_pipeline_only_the_saved_study_is_renewed(project, monkeypatch
     assert "Second" in Path("reports/index.html").read_text()
 
 
-@pytest.mark.parametrize("name", ["stopping", "sleep"])
+@pytest.mark.parametrize("name", ["stopping", slow("sleep")])
 def test_a_reworded_result_gives_the_files_of_a_new_run(tmp_path, name):
     shutil.copytree(shipped("studies") / "data", tmp_path / "data")
     file = Path(shutil.copy(shipped("studies") / f"{name}.yaml", tmp_path))

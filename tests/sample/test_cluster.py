@@ -29,7 +29,7 @@ from regpipe.sample.blocks import Sample
 from regpipe.sample.messages import pack
 from regpipe.study.data_keys import DataSource
 from regpipe.study.study import load_study
-from tests.helpers import write_study
+from tests.helpers import slow, write_study
 
 pytestmark = pytest.mark.system
 
@@ -88,7 +88,7 @@ def study_of(folder, name):
     return load_study(folder / "study.yaml")
 
 
-@pytest.mark.parametrize("name", STUDIES)
+@pytest.mark.parametrize("name", ["squares", slow("counts"), slow("folds"), "another kind"])
 def test_a_cluster_gives_the_bytes_that_one_process_does(local, folder, name):
     study = study_of(folder, name)
     with cluster.connect(local.scheduler_address):

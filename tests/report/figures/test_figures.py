@@ -17,7 +17,7 @@ from regpipe.report.figures.residual_plots import diagnostic_figure
 from regpipe.report.naming import inline
 from regpipe.runner import run
 from regpipe.text import code
-from tests.helpers import EXAMPLES, example, result_of
+from tests.helpers import EXAMPLES, example, result_of, slow
 from tests.report.pages import passages
 
 
@@ -171,6 +171,6 @@ def reported(folder, seed):
     return True
 
 
-@pytest.mark.parametrize("start", range(0, 120, 30))
+@pytest.mark.parametrize("start", [0, *map(slow, (30, 60, 90))])
 def test_any_study_that_runs_gets_its_section(tmp_path, start):
     assert sum(reported(tmp_path, seed) for seed in range(start, start + 30)) >= 10
