@@ -4,13 +4,15 @@ from collections.abc import Iterable
 from functools import lru_cache
 
 import numpy as np
-from scipy.linalg.lapack import dgeqrf, dtrtrs
+from scipy.linalg.blas import dger
+from scipy.linalg.lapack import dgeqrf, dpotrf, dtrcon, dtrtrs
 
 from regpipe.table import Array, Indices, Mask
 
 ALIASED = 3e-8  # A column with less than this share of its norm left adds nothing.
 CERTAIN = 1 - 1e-10  # At this leverage a row fits itself, and the other rows cannot predict it.
 ROUNDING = 1e-13  # Residuals this small, beside the numbers that made them, are rounding error.
+CONDITION = 300  # Cross-products lose its square in accuracy. Beyond it, the rows are factorised.
 
 
 def triangle(matrix: Array) -> Array:
@@ -26,6 +28,36 @@ def triangle(matrix: Array) -> Array:
 @lru_cache(16)  # np.triu makes it afresh, which takes longer than a small factorisation.
 def _below_diagonal(rows: int, columns: int) -> Mask:
     return np.tri(rows, columns, -1, dtype=bool)
+
+
+def cholesky(gram: Array, condition: float) -> Array | None:
+    """Return the factor of a cross-product, or None if it would be inaccurate."""
+    if not gram.size:
+        return gram
+    empty = np.flatnonzero(gram.diagonal() == 0)  # Such a column has a row of zeros.
+    gram[empty, empty] = 1
+    factor, failed = dpotrf(gram)
+    if failed:
+        return None
+    # LAPACK's estimate is in the 1-norm, which overstates the loss by about the width.
+    accurate = dtrcon(factor / np.sqrt(gram.diagonal()))[0] * condition * len(factor) > 1
+    factor[empty, empty] = 0
+    return np.asarray(factor) if accurate else None
+
+
+def triangle_of_rows(matrix: Array) -> Array:
+    """Return `triangle(matrix)`, sooner if it is tall and well conditioned. Overwrites `matrix`."""
+    rows, width = matrix.shape
+    if width < 12 or rows < max(1_000, 2 * width) or not matrix[:, 0].any():
+        return triangle(matrix)
+    # The first column is usually the intercept, and large means are the usual ill conditioning.
+    first = matrix[:, 0].copy()
+    means = np.append(0, first @ matrix[:, 1:] / (first @ first))
+    centred = dger(-1, first, means, a=matrix, overwrite_a=True)
+    if (factor := cholesky(centred.T @ centred, CONDITION)) is None:
+        factor = triangle(centred)
+    factor[0] += factor[0, 0] * means
+    return factor
 
 
 def merge(factors: Iterable[Array]) -> Array:

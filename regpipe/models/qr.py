@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from regpipe.formula import Expression
-from regpipe.models.linear_algebra import merge, triangle
+from regpipe.models.linear_algebra import merge, triangle_of_rows
 from regpipe.sample.blocks import SMALL, Block, Sample
 from regpipe.table import Array
 from regpipe.workers import in_order
@@ -110,6 +110,6 @@ def _reducer(columns: Columns) -> Callable[[Block], Array]:
         matrix = block.matrix(list(columns))
         if block.weighted:
             matrix *= np.sqrt(block.weights)[:, None]
-        return triangle(matrix)
+        return triangle_of_rows(matrix)
 
     return reduce

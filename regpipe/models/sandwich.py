@@ -48,7 +48,7 @@ def sandwich(fit: "WeightedQR", sample: Sample, spec: ErrorSpec) -> Covariance:
 
 def codes_of(by: Clusters, sample: Sample) -> Indices:
     """Number each row's cluster from 0, in order of value. Gaps are one cluster."""
-    codes = ranks(sample.evaluate(by.expression).values) if by.expression else sample.positions()
+    codes = sample.codes(by.expression) if by.expression else sample.positions()
     count = int(codes.max()) + 1
     return codes * min(by.runs, count) // count if by.runs else codes
 

@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 
 from regpipe.errors import InputError, listing
-from regpipe.formula.groups import ranks
 from regpipe.formula.syntax import Node, deparse
 from regpipe.inference.domain import conformed
 from regpipe.models import Model
@@ -93,9 +92,7 @@ def test_mask(
         if wanted.last and not folds.time:
             raise InputError("`last` counts times. Write `time: COLUMN` as well.")
         key = folds.time or folds.group
-        unit = (
-            ranks(sample.evaluate(variables.names[key]).values) if key else np.arange(sample.rows)
-        )
+        unit = sample.codes(variables.names[key]) if key else np.arange(sample.rows)
         count = int(unit.max()) + 1
         if not folds.time:
             unit = np.random.default_rng([study.spec.seed, 1 << 21]).permutation(count)[unit]

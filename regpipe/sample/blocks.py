@@ -15,6 +15,7 @@ from regpipe.data.remote.array import FEW, RemoteArray
 from regpipe.data.spill import release
 from regpipe.errors import InputError, Unfittable, listing
 from regpipe.formula import Expression, Scope
+from regpipe.formula.groups import ranks
 from regpipe.sample.lags import Lags, Window
 from regpipe.table import Array, Column, Frame, Indices, Mask, Table
 from regpipe.workers import Cluster, added, combined, in_order, remote
@@ -127,6 +128,10 @@ class Sample:
     def token(self) -> object:
         """Its blocks carry this, which tells them from other samples' without holding the table."""
         return object()
+
+    @cached_property
+    def _codes(self) -> dict[Expression, Indices]:
+        return {}
 
     @cached_property
     def cluster(self) -> Cluster | None:
@@ -293,6 +298,12 @@ class Sample:
             lambda parts: np.unique(np.concatenate(parts)),
         )
         return values[~np.isnan(values)]
+
+    def codes(self, expression: Expression) -> Indices:
+        """Number each row's group from 0, in order of value. Gaps are one group."""
+        if expression not in self._codes:
+            self._codes[expression] = ranks(self.evaluate(expression).values)
+        return self._codes[expression]
 
     def earlier(self, x: Expression, nearest: int, farthest: int, label: str | None) -> Expression:
         if self.lags is None:

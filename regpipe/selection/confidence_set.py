@@ -117,7 +117,7 @@ def _clusters(sample: Sample, splitting: Splitting, found: Clusters | None) -> I
     if found is None:
         return None
     key = found.expression
-    unit = ranks(sample.evaluate(key).values) if key else sample.positions()
+    unit = sample.codes(key) if key else sample.positions()
     return cv.periods(unit) if found.runs else unit
 
 

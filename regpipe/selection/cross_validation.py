@@ -7,7 +7,7 @@ import numpy as np
 
 from regpipe import progress
 from regpipe.forks import shared
-from regpipe.formula.groups import lies_within, ranks
+from regpipe.formula.groups import lies_within
 from regpipe.models import Fit, Model, SharedQR, fit_all, smeared
 from regpipe.models.losses import LOSSES, Loss, total_losses
 from regpipe.sample.blocks import Sample
@@ -50,7 +50,7 @@ def units(sample: Sample, splitting: Splitting) -> Indices:
     key = splitting.time or splitting.group
     if key is None:
         return sample.positions()
-    return ranks(sample.evaluate(key).values)
+    return sample.codes(key)
 
 
 def why_no_folds(model: Model, sample: Sample, splitting: Splitting) -> str | None:
@@ -58,7 +58,7 @@ def why_no_folds(model: Model, sample: Sample, splitting: Splitting) -> str | No
     if model.design.absorbed and (splitting.time or splitting.group):
         unit, key = units(sample, splitting), "time" if splitting.time else "group"
         for grouping in model.design.absorbed:
-            if lies_within(ranks(sample.evaluate(grouping.expression).values), unit):
+            if lies_within(sample.codes(grouping.expression), unit):
                 return (
                     f"folds by {key} hold out whole levels of {grouping.label}, and an absorbed "
                     "factor has no effect for a new level."

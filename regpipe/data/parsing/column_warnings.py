@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -130,12 +130,12 @@ def numbers_as_text(name: str, levels: Sequence[str], rows: int) -> str | None:
 
 
 def odd_levels(name: str, levels: Sequence[str], codes: Array) -> str | None:
-    spellings = defaultdict(list)
-    for level in levels:
-        folded = unicodedata.normalize("NFKC", level).casefold()
-        spellings[" ".join(folded.split()).rstrip(".")].append(level)
+    folded = (unicodedata.normalize("NFKC", level).casefold() for level in levels)
+    bare = [" ".join(level.split()).rstrip(".") for level in folded]
+    repeated = next((word for word, count in Counter(bare).items() if count > 1), None)
     found = []
-    if alike := next((group for group in spellings.values() if len(group) > 1), None):
+    if repeated is not None:
+        alike = [level for level, word in zip(levels, bare, strict=True) if word == repeated]
         usual = max(alike, key=lambda level: (codes[:100_000] == levels.index(level)).sum())
         merge = ", ".join(f"{quoted(level)}: {quoted(usual)}" for level in alike if level != usual)
         found.append(

@@ -49,7 +49,7 @@ def serial_within(context: CheckContext, grouping: Grouping) -> tuple[float, flo
     Rows are in order of `time`, then of the other factors, then of the file.
     """
     sample, design = context.sample, context.fit.model.design
-    codes = ranks(sample.evaluate(grouping.expression).values)
+    codes = sample.codes(grouping.expression)
     rows = np.flatnonzero(codes % (sample.rows // MOST_ROWS or 1) == 0)[: 2 * MOST_ROWS]
     block, others = sample.take(rows).whole, sorted(design.absorbed, key=lambda g: g.label)
     time = context.spec.folds.time

@@ -9,7 +9,6 @@ import numpy as np
 from scipy.linalg.blas import dtrsm
 from scipy.linalg.lapack import dpstrf
 
-from regpipe.formula.groups import ranks
 from regpipe.inference.assumptions.covariates import Covariate, covariates
 from regpipe.inference.coefficients import Coefficient, coefficients
 from regpipe.inference.residuals import Diagnostics, diagnose
@@ -103,7 +102,7 @@ class CheckContext:
         absorbed, rows = self.fit.model.design.absorbed, self.sample.rows
         if not (absorbed and self.sampled):
             return self.subsample
-        each = (ranks(self.sample.evaluate(g.expression).values) for g in absorbed)
+        each = (self.sample.codes(g.expression) for g in absorbed)
         codes, rng = max(each, key=np.max), np.random.default_rng([self.spec.seed, 3 << 20])
         count = int(codes.max()) + 1
         wanted = max(count * self.most_rows // rows, FEWEST_SAMPLED)

@@ -104,7 +104,7 @@ def _within_groups(
     column = context.sample.evaluate(by.expression)
     known = np.flatnonzero(np.isfinite(column.values))
     if len(known) > MOST_ROWS:  # Whole groups if they are small, and else some rows of each.
-        codes = ranks(column.values[known])
+        codes = context.sample.codes(by.expression)[known]
         stride = min(len(known) // MOST_ROWS, int(codes.max()) // 500) or 1
         known = known[codes % stride == 0]
         known = known[np.unique(np.linspace(0, len(known) - 1, MOST_ROWS).astype(np.intp))]

@@ -51,12 +51,17 @@ class Projection:
         rest = [own + shift for own, shift in zip(codes[1:], shifts, strict=True)]
 
         def table(rows: Indices, columns: Indices, count: int) -> sparse.csr_array:
-            return sparse.csr_array((weights, (rows, columns)), shape=(count, self.others))
+            # SciPy keeps the type of the indices, and every product is quicker with short ones.
+            places = rows.astype(np.int32), columns.astype(np.int32)
+            return sparse.csr_array((weights, places), shape=(count, self.others))
 
         first, *more = (table(codes[0], own, self.first) for own in rest)
         self.cross = sum(more, first)
-        self.shares = self.cross.copy()  # Of each group's weight, at each of the other levels.
-        self.shares.data /= np.repeat(self.sizes[: self.first], np.diff(self.cross.indptr))
+        # Of each group's weight, at each of the other levels.
+        shares = self.cross.data / np.repeat(self.sizes[: self.first], np.diff(self.cross.indptr))
+        self.shares = sparse.csr_array(
+            (shares, self.cross.indices, self.cross.indptr), shape=self.cross.shape
+        )
         pairs = (table(a, b, self.others) for a in rest for b in rest if a is not b)
         self.inner = sum(pairs, sparse.diags_array(self.sizes[self.first :]).tocsr())
 

@@ -11,8 +11,9 @@ from regpipe.formula.groups import lies_within, numbered
 from regpipe.models.kinds.absorbed.projection import Projection
 from regpipe.models.linear_algebra import ALIASED, merge, norms, triangle
 from regpipe.models.qr import Columns, SharedQR, pass_work
-from regpipe.sample.blocks import Block
+from regpipe.sample.blocks import CELLS, Block
 from regpipe.table import Array, Indices
+from regpipe.workers import in_order
 
 MAX_EFFECTS = 100_000_000  # Levels times columns, which are held in memory.
 
@@ -100,7 +101,15 @@ class WithinQR(SharedQR):
 
     def _demean(self, columns: Columns, means: Array, spreads: Array) -> None:
         projection, pairs = self.projection, zip(columns, means, strict=True)
-        sums = [projection.sums(self.sample.evaluate(c).values - mean) for c, mean in pairs]
+        centred = (self.sample.evaluate(column).values - mean for column, mean in pairs)
+        is_long = self.sample.rows > CELLS // 8
+        sums = [
+            *(
+                in_order(projection.sums, centred, ahead=2)
+                if is_long
+                else map(projection.sums, centred)
+            )
+        ]
         effects = projection.effects(np.column_stack(sums), spreads)
         bounds = projection.starts[1:-1]
         for own, sizes in zip(

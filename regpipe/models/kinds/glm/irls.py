@@ -6,18 +6,17 @@ from functools import partial
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
-from scipy.linalg.lapack import dpotrf, dtrcon, dtrtrs
+from scipy.linalg.lapack import dtrtrs
 
 from regpipe.models.families import Family, Terms
 from regpipe.models.kinds.glm.rows import Part, Rows, dense
-from regpipe.models.linear_algebra import merge, triangle
+from regpipe.models.linear_algebra import CONDITION, cholesky, merge, triangle
 from regpipe.table import Array
 from regpipe.workers import added
 
 STEPS = 500  # Fisher scoring can be slow where the link is not concave.
 HALVINGS = 40
-CONDITION = 300  # Cross-products lose its square in accuracy. Beyond it, the rows are factorised.
-ROUGH = 20_000  # The same, where the information only steers and gives no standard errors.
+ROUGH = 20_000  # For CONDITION, where the information only steers and gives no standard errors.
 CACHED = 1 << 16  # Cells that are weighted at a time, so that they stay in the processor's cache.
 
 # Some rows' loss, score, least score, and cross-product or triangular factor.
@@ -73,7 +72,7 @@ class Irls:
             partial(_reduce, terms, self._factorise), partial(_combine, self._factorise)
         )
         if not self._factorise and np.isfinite(loss + information.sum()):
-            if (factor := _cholesky(information, ROUGH if self.enough else CONDITION)) is None:
+            if (factor := cholesky(information, ROUGH if self.enough else CONDITION)) is None:
                 self._factorise = True
                 return self.sum(terms, estimates)
             information = factor
@@ -167,18 +166,3 @@ def _reduce(terms: Callable[[Part], Terms], factorise: bool, part: Part) -> _Sum
             products = (dense(piece.T @ piece) for piece in pieces)
             information = sum(products, next(products))
         return float(part.weights @ loss), score @ matrix, float(np.abs(score).min()), information
-
-
-def _cholesky(information: Array, condition: float) -> Array | None:
-    """Return the factor of a cross-product, or None if it would be inaccurate."""
-    if not information.size:
-        return information
-    empty = np.flatnonzero(information.diagonal() == 0)  # Such a column has a row of zeros.
-    information[empty, empty] = 1
-    factor, failed = dpotrf(information)
-    if failed:
-        return None
-    # LAPACK's estimate is in the 1-norm, which overstates the loss by about the width.
-    accurate = dtrcon(factor / np.sqrt(information.diagonal()))[0] * condition * len(factor) > 1
-    factor[empty, empty] = 0
-    return np.asarray(factor) if accurate else None
