@@ -4,7 +4,7 @@ import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
-from typing import Literal, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -75,6 +75,25 @@ class Table:
     warnings: Mapping[str, str] = field(default_factory=dict)
     # Values that look like codes for missing, each with the message that asks about it.
     missing_codes: Mapping[str, Mapping[float, str]] = field(default_factory=dict)
+
+
+class Range(NamedTuple):
+    """The least and the greatest of some values, gaps aside. With none, `low` exceeds `high`."""
+
+    low: float
+    high: float
+    has_gaps: bool
+
+    @classmethod
+    def of(cls, values: Array) -> "Range":
+        if np.isnan(low := values.min(initial=np.inf)):
+            return cls.of(values[~np.isnan(values)])._replace(has_gaps=True)
+        return cls(float(low), float(values.max(initial=-np.inf)), False)
+
+    @classmethod
+    def joined(cls, parts: Iterable["Range"]) -> "Range":
+        lows, highs, gaps = zip(*parts, strict=True)
+        return cls(min(lows), max(highs), any(gaps))
 
 
 def lookup(codes: Array, table: Array | Sequence[float]) -> Array:

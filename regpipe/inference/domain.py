@@ -10,7 +10,7 @@ from regpipe.formula import Expression, Scope, read, recode
 from regpipe.formula.fills import fills_in
 from regpipe.models import Fit, LinearPredictor, SharedQR, WeightedQR
 from regpipe.models.linear_algebra import back_substitute, norms, solve
-from regpipe.sample.blocks import Block, Sample
+from regpipe.sample.blocks import Block
 from regpipe.table import Array, Column, Frame, Mask, Table
 
 Aliases = Mapping[Expression, tuple[Array, float]]
@@ -143,7 +143,9 @@ def domain_of(fit: Fit, qr: SharedQR, max_leverage: float, time: Expression | No
     lags = [name for name in names if sample.lags and name in sample.lags.windows]
     read_too = sample.lags.sources if sample.lags and lags else ()
     columns = {name: sample.probe(read(name)) for name in (*names, *groups, *read_too)}
-    ranges = _ranges(sample, [name for name in names if columns[name].kind != "factor"])
+    numbers = [name for name in names if columns[name].kind != "factor"]
+    found = zip(numbers, sample.ranges([*map(read, numbers)]), strict=True)
+    ranges = {name: (own.low, own.high) for name, own in found}
     times = time.columns if time else ()
     fills = dict.fromkeys(part for given in design.inputs for part in fills_in(given))
     return Domain(
@@ -157,17 +159,6 @@ def domain_of(fit: Fit, qr: SharedQR, max_leverage: float, time: Expression | No
         aliases=aliased_columns(fit, qr) if isinstance(fit, LinearPredictor) else {},
         fills={fill: _met(sample.evaluate(fill.arguments[0])) for fill in fills},
     )
-
-
-def _ranges(sample: Sample, names: Sequence[str]) -> dict[str, tuple[float, float]]:
-    def ends(columns: Iterable[Array]) -> Array:
-        return np.array([(np.fmin.reduce(own), np.fmax.reduce(own)) for own in columns])
-
-    found = sample.reduce(
-        lambda block: ends(block.frame[name].values for name in names),
-        lambda parts: ends(np.hstack(parts)),
-    )
-    return {name: (low, high) for name, (low, high) in zip(names, found.tolist(), strict=True)}
 
 
 def _met(column: Column) -> tuple[bool, Array]:

@@ -20,7 +20,8 @@ def error_spec(study: Study, dataset: Dataset, faults: Faults) -> ErrorSpec:
     def column(name: str | None, where: str) -> Clusters:
         if name is None:
             return Clusters()
-        if len(sample.distinct(dataset.originals[name])) < 2:
+        (own,) = sample.ranges([dataset.originals[name]])
+        if own.low >= own.high:
             faults.add(where, f"'{name}' has one value in the rows used. Name another column.")
         return Clusters(name, dataset.originals[name])
 

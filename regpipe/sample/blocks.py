@@ -17,7 +17,7 @@ from regpipe.errors import InputError, Unfittable, listing
 from regpipe.formula import Expression, Scope
 from regpipe.formula.groups import ranks
 from regpipe.sample.lags import Lags, Window
-from regpipe.table import Array, Column, Frame, Indices, Mask, Table
+from regpipe.table import Array, Column, Frame, Indices, Mask, Range, Table
 from regpipe.workers import Cluster, added, combined, in_order, remote
 
 T = TypeVar("T")
@@ -131,6 +131,10 @@ class Sample:
 
     @cached_property
     def _codes(self) -> dict[Expression, Indices]:
+        return {}
+
+    @cached_property
+    def _ranges(self) -> dict[Expression, Range]:
         return {}
 
     @cached_property
@@ -305,22 +309,29 @@ class Sample:
             self._codes[expression] = ranks(self.evaluate(expression).values)
         return self._codes[expression]
 
+    def ranges(self, expressions: Sequence[Expression]) -> list[Range]:
+        """Return each one's range. A single pass finds all that are not yet known."""
+        if new := [expression for expression in expressions if expression not in self._ranges]:
+            found = self.reduce(
+                lambda block: [Range.of(block.values(expression)) for expression in new],
+                lambda parts: [*map(Range.joined, zip(*parts, strict=True))],
+            )
+            self._ranges.update(zip(new, found, strict=True))
+        return [self._ranges[expression] for expression in expressions]
+
     def earlier(self, x: Expression, nearest: int, farthest: int, label: str | None) -> Expression:
         if self.lags is None:
             raise InputError("earlier periods need an order. Write `time: COLUMN` as well.")
         return self.lags.column(Window(x, nearest, farthest), label)
 
     def finite(self, expression: Expression, label: str) -> float:
-        def size(block: Block) -> float:
-            values = block.values(expression)
-            return float(np.maximum(values.max(initial=0), -values.min(initial=0)))
-
         def undefined(block: Block) -> Mask:
             values = block.values(expression).reshape(block.rows, -1)
             return np.asarray(~np.isfinite(values).all(axis=1))
 
-        largest = float(np.max(list(self.map(size))))
-        if np.isfinite(largest):
+        (own,) = self.ranges([expression])
+        largest = max(0.0, own.high, -own.low)
+        if np.isfinite(largest) and not own.has_gaps:
             return largest
         positions = np.flatnonzero(self.mask(undefined))
         first = self.take(positions[:1]).whole.frame

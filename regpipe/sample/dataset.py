@@ -183,18 +183,21 @@ def _filter(variables: Variables, condition: Node, warnings: list[StudyWarning])
 def _gaps_in(sample: Sample, needs: Mapping[str, Expression]) -> tuple[Mask, tuple[Missing, ...]]:
     """Mark the rows that are complete in these columns, and count each column's gaps."""
 
-    def gaps_of(block: Block, names: Iterable[str]) -> tuple[list[Mask], Indices]:
+    ranges = sample.ranges(list(needs.values()))
+    names = [name for name, own in zip(needs, ranges, strict=True) if own.has_gaps]
+
+    def gaps_of(block: Block) -> tuple[list[Mask], Indices]:
         gaps = [np.isnan(block.values(needs[name])) for name in names]
-        return gaps, sum((gap for gap in gaps if gap.any()), np.zeros(block.rows, dtype=np.intp))
+        return gaps, sum(gaps, np.zeros(block.rows, dtype=np.intp))
 
     def count(block: Block) -> Array:
-        gaps, found = gaps_of(block, needs)
+        gaps, found = gaps_of(block)
         alone = found == 1
         return np.array([(np.count_nonzero(gap), np.count_nonzero(gap & alone)) for gap in gaps])
 
-    totals = zip(needs, sample.total(count).tolist(), strict=True)
-    gaps = tuple(Missing(name, rows, alone) for name, (rows, alone) in totals if rows)
-    return sample.mask(lambda block: gaps_of(block, [gap.column for gap in gaps])[1] == 0), gaps
+    totals = zip(names, sample.total(count).tolist() if names else (), strict=True)
+    missing = tuple(Missing(name, rows, alone) for name, (rows, alone) in totals)
+    return sample.mask(lambda block: gaps_of(block)[1] == 0), missing
 
 
 def _complete(sample: Sample, needs: Mapping[str, Expression]) -> tuple[Mask, tuple[Missing, ...]]:
