@@ -12,7 +12,7 @@ from regpipe import progress
 from regpipe.cli.terminal import show_error
 from regpipe.errors import RegpipeError
 
-_M_ARENA_MAX = -8  # From glibc's malloc.h.
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8  # From glibc's malloc.h.
 
 
 def program() -> None:
@@ -44,8 +44,11 @@ def main() -> None:
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
     if sys.platform == "linux":
-        with suppress(AttributeError):  # Threads then reuse one another's freed memory.
-            ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
+        with suppress(AttributeError):
+            mallopt = ctypes.CDLL(None).mallopt
+            mallopt(_M_ARENA_MAX, 1)  # Threads reuse one another's freed memory.
+            mallopt(_M_MMAP_THRESHOLD, 32 << 20)  # Blocks of rows are not each paged in anew.
+            mallopt(_M_TRIM_THRESHOLD, 128 << 20)
     from regpipe.cli.app import app
 
     if isinstance(sys.stdout, io.TextIOWrapper):  # A Windows log file has no Δ.

@@ -35,8 +35,14 @@ def mask(flags: Cells) -> Mask:
 
 def floats(cells: Cells) -> Array:
     """Convert whatever Arrow can cast to floats. A null is NaN."""
-    values = _view(cells.cast(pa.float64(), safe=False), np.float64)
+    is_float = pa.types.is_float64(cells.type)
+    values = _view(cells if is_float else cells.cast(pa.float64(), safe=False), np.float64)
     return np.where(mask(cells.is_valid()), values, np.nan) if cells.null_count else values
+
+
+def is_finite(cells: Cells) -> bool:
+    """Tell whether all floats but the nulls are finite. Arrow's own test takes thrice as long."""
+    return bool(np.count_nonzero(np.isfinite(floats(cells))) + cells.null_count == len(cells))
 
 
 def positions(cells: Cells) -> Indices:

@@ -86,12 +86,12 @@ def _sums(fit: "WeightedQR", sample: Sample, codes: Indices) -> tuple[Array, Arr
         present = np.empty(own.max() + 1, np.intp)
         present[own] = clusters
         columns = [*(basis.T * residuals), np.einsum("ij,ij->i", basis, design)]
-        return present, np.array([np.bincount(own, column) for column in columns], float).T
+        return present, np.column_stack([np.bincount(own, column) for column in columns])
 
     def totals(parts: Iterable[tuple[Indices, Array]]) -> Array:
         sums = np.zeros((count, fit.rank + 1))
         for present, own in parts:
-            sums[present] += own
+            sums[present] = sums.take(present, axis=0) + own
         return sums
 
     if (count := int(codes.max()) + 1) * fit.rank <= MOST_SUMS:

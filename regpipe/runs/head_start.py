@@ -26,15 +26,20 @@ SWITCH_SECONDS = 1e-4  # By default, the readers would wait 5 ms for the importe
 @contextmanager
 def head_start(study: Study, formats: Collection[Format]) -> "Iterator[Table | None]":
     """Yield the study's data if it was read meanwhile."""
-    _import_numpy()
     sizes = _sizes(study) if is_allowed() else {}
-    if 0 < (size := sum(sizes.values())) <= SMALL_BYTES:
-        with Fork(partial(_read_if_ordinary, study)) as reading, writers.loaded_ahead(formats):
-            load_ahead(())
-            yield reading.result() if reading.is_running else None
-    else:  # A large table would take too long to pass from one process to another.
+    # A large table would take too long to pass from one process to another.
+    if (size := sum(sizes.values())) > SMALL_BYTES:
         with writers.loaded_ahead(formats):
-            yield _read_while_loading(study, next(iter(sizes))) if size else None
+            yield _read_while_loading(study, next(iter(sizes)))
+        return
+    _import_numpy()
+    if not size:
+        with writers.loaded_ahead(formats):
+            yield None
+        return
+    with Fork(partial(_read_if_ordinary, study)) as reading, writers.loaded_ahead(formats):
+        load_ahead(())
+        yield reading.result() if reading.is_running else None
 
 
 def load_ahead(formats: Collection[Format]) -> None:
@@ -80,6 +85,7 @@ def _read_if_ordinary(study: Study) -> "Table | None":
 def _read_while_loading(study: Study, first: Path) -> "Table | None":
     """Return None for a study with faults, which the run reports together with the data's."""
     with _switching_often(), hashed_ahead(first):
+        _import_numpy()
         from regpipe.planning.parsed import parse_study
         from regpipe.planning.reading import read_data
 

@@ -9,9 +9,9 @@ from itertools import islice
 from pathlib import Path
 
 import pyarrow as pa
-import pyarrow.compute as pc
 from pyarrow import csv
 
+from regpipe.data.arrow import is_finite
 from regpipe.data.formats.header import (
     SAMPLE_ROWS,
     Layout,
@@ -113,7 +113,7 @@ def _refuse_split_numbers(name: str, head: str, rows: list[Row]) -> None:
 
 def _head(file: TextFile, skip: int) -> str:
     """Return the first lines: enough to judge by, and fewer where they are very long."""
-    lines = (line[0] for block in file.blocks() for line in _LINE.finditer(block.content))
+    lines = (line[0] for block in file.blocks(1 << 19) for line in _LINE.finditer(block.content))
     kept: list[bytes] = []
     size = 0
     for line in islice(filter(None, lines), skip, skip + SAMPLE_ROWS):
@@ -241,7 +241,7 @@ class _Parser:
         if all(column.null_count for column in table.columns) and self._has_blank_row(content):
             return None
         cells = {name: table[str(layout.columns[name])].chunk(0) for name in names}
-        if any(pc.is_finite(cells[name]).false_count for name in floats):
+        if not all(is_finite(cells[name]) for name in floats):
             return None  # Notes and messages quote NaN and Infinity as they are written.
         return Batch(block.lines, cells, range(block.line, block.line + block.lines), block.share)
 

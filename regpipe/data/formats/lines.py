@@ -50,17 +50,17 @@ class TextFile:
     name: str
     encoding: str
 
-    def blocks(self) -> Iterator[Block]:
+    def blocks(self, size: int | None = None) -> Iterator[Block]:
         line = 1
-        for content, share, last in self._cut():
+        for content, share, last in self._cut(size or BLOCK_BYTES):
             end = b"\n" if b"\n" in content else b"\r"
             lines = int(np.count_nonzero(np.frombuffer(content, np.uint8) == end[0]))
             yield Block(content, line, lines, share, last)
             line += lines
 
-    def _cut(self) -> Iterator[tuple[bytes, float, bool]]:
+    def _cut(self, size: int) -> Iterator[tuple[bytes, float, bool]]:
         held, rest, owed = b"", b"", 0.0
-        for chunk, share in self._chunks():
+        for chunk, share in self._chunks(size):
             cut = _boundary(rest, chunk, len(chunk))
             if len(rest) > _LONGEST_LINE:
                 raise InputError(f"{self.name} has a line longer than 64 MB, so it is no table.")
@@ -81,10 +81,10 @@ class TextFile:
             yield held[:cut], 0.0, False
         yield held[cut:], owed, True
 
-    def _chunks(self) -> Iterator[tuple[bytes, float]]:
+    def _chunks(self, size: int) -> Iterator[tuple[bytes, float]]:
         decoder = codecs.getincrementaldecoder(self.encoding)()
         first = True
-        for chunk, share in unpacked(self.path, self.name, BLOCK_BYTES):
+        for chunk, share in unpacked(self.path, self.name, size):
             if self.encoding != "utf-8":
                 try:
                     chunk = decoder.decode(chunk, final=not chunk).encode()
