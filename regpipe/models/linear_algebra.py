@@ -39,8 +39,10 @@ def cholesky(gram: Array, condition: float) -> Array | None:
     factor, failed = dpotrf(gram)
     if failed:
         return None
-    # LAPACK's estimate is in the 1-norm, which overstates the loss by about the width.
-    accurate = dtrcon(factor / np.sqrt(gram.diagonal()))[0] * condition * len(factor) > 1
+    # LAPACK's estimate is in the 1-norm, which overstates the loss by up to the width. It does
+    # not where one column nearly repeats others, which shows on the diagonal.
+    scaled = factor / np.sqrt(gram.diagonal())
+    accurate = min(dtrcon(scaled)[0] * len(factor), scaled.diagonal().min()) * condition > 1
     factor[empty, empty] = 0
     return np.asarray(factor) if accurate else None
 
@@ -48,11 +50,13 @@ def cholesky(gram: Array, condition: float) -> Array | None:
 def triangle_of_rows(matrix: Array) -> Array:
     """Return `triangle(matrix)`, sooner if it is tall and well conditioned. Overwrites `matrix`."""
     rows, width = matrix.shape
-    if width < 12 or rows < max(1_000, 2 * width) or not matrix[:, 0].any():
+    if width < 12 or rows < max(1_000, 2 * width):
         return triangle(matrix)
     # The first column is usually the intercept, and large means are the usual ill conditioning.
     first = matrix[:, 0].copy()
-    means = np.append(0, first @ matrix[:, 1:] / (first @ first))
+    if (square := first @ first) < 1e-280:  # Zero, or about to underflow.
+        return triangle(matrix)
+    means = np.append(0, first @ matrix[:, 1:] / square)
     centred = dger(-1, first, means, a=matrix, overwrite_a=True)
     if (factor := cholesky(centred.T @ centred, CONDITION)) is None:
         factor = triangle(centred)

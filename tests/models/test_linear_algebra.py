@@ -23,6 +23,8 @@ def tall(seed, shape):
             matrix[:, 0] = rng.random(len(matrix)) < 0.1
         case "nearly collinear":
             matrix[:, 5] = matrix[:, 3] + 1e-6 * matrix[:, 5]
+        case "vanishing first column":
+            matrix[:, 0] = 1e-170
         case "aliased":
             matrix[:, 5] = matrix[:, 3] - 2 * matrix[:, 4]
         case "constant":
@@ -36,14 +38,14 @@ SOUND = ["plain", "large means", "unlike units", "weighted", "no intercept"]
 
 
 @pytest.mark.parametrize("seed", range(3))
-@pytest.mark.parametrize("shape", [*SOUND, "nearly collinear"])
+@pytest.mark.parametrize("shape", [*SOUND, "nearly collinear", "vanishing first column"])
 def test_the_factor_is_that_of_qr(shape, seed):
     matrix = tall(seed, shape)
     expected = np.linalg.qr(matrix, mode="r")
     found = triangle_of_rows(matrix.copy(order="F"))
     assert abs(found.diagonal()) == pytest.approx(abs(expected.diagonal()), rel=1e-8, abs=0)
-    found *= np.sign(found.diagonal() * expected.diagonal())[:, None]
-    assert (abs(found - expected) / np.linalg.norm(matrix, axis=0)).max() < 1e-8
+    found *= (np.sign(found.diagonal()) * np.sign(expected.diagonal()))[:, None]
+    assert (abs(found - expected) / abs(expected).max(axis=0)).max() < 1e-8
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -59,3 +61,11 @@ def test_a_redundant_column_keeps_only_rounding_error(shape, seed):
 def test_a_sound_block_needs_no_qr(shape, monkeypatch):
     monkeypatch.setattr(linear_algebra, "triangle", lambda _: pytest.fail("QR was used"))
     triangle_of_rows(tall(0, shape))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_one_close_pair_in_a_wide_block_loses_no_digits(seed):
+    matrix = np.random.default_rng(seed).normal(size=(1_000, 200))
+    matrix[:, 5] = matrix[:, 3] + 2e-4 * matrix[:, 5]
+    expected = abs(np.linalg.qr(matrix, mode="r")[5, 5])
+    assert abs(triangle_of_rows(np.asfortranarray(matrix))[5, 5]) == pytest.approx(expected, 1e-10)
