@@ -145,7 +145,7 @@ def domain_of(fit: Fit, qr: SharedQR, max_leverage: float, time: Expression | No
     columns = {name: sample.probe(read(name)) for name in (*names, *groups, *read_too)}
     numbers = [name for name in names if columns[name].kind != "factor"]
     found = zip(numbers, sample.ranges([*map(read, numbers)]), strict=True)
-    ranges = {name: (own.low, own.high) for name, own in found}
+    ranges = {name: (own.low, own.high) for name, own in found if own.low <= own.high}
     times = time.columns if time else ()
     fills = dict.fromkeys(part for given in design.inputs for part in fills_in(given))
     return Domain(

@@ -191,3 +191,13 @@ def test_a_level_spelt_na_is_that_level_in_rows_to_predict(tmp_path):
     result.chosen.save(tmp_path / "model.json")
     for model in (result, regpipe.load_model(tmp_path / "model.json")):
         np.testing.assert_allclose(model.predict(tmp_path / "new.csv")["fit"], [11, 2, np.nan])
+
+
+def test_a_column_of_gaps_alone_has_no_range_to_lie_outside():
+    data = pd.DataFrame({"x": [1, 2, 3, 4, 5, 6, 7, 8], "y": [2, 3, 5, 4, 7, 9, 8, 9]})
+    data["measured"] = data.x.where(data.x == 8)
+    result = regpipe.compare(
+        data, ["y ~ best"], derive={"best": "ifelse(is.na(measured), x, measured)"}, filter="x < 8"
+    )
+    found = result.predict(pd.DataFrame({"x": [4], "measured": [4.5]}))
+    assert found.extrapolation.isna().all()
