@@ -98,6 +98,7 @@ def test_a_cluster_gives_the_bytes_that_one_process_does(local, folder, name):
     assert shared == as_json(run(study))
 
 
+@pytest.mark.slow
 def test_a_worker_that_is_killed_midway_changes_nothing(folder, monkeypatch):
     study, spread, passes = study_of(folder, "counts"), cluster._Dask.spread, []
     with start(2) as local, Client(local) as client:
@@ -196,6 +197,7 @@ def test_a_call_that_fails_at_once_leaves_none_of_the_others_waiting(local, monk
     assert not cancelled
 
 
+@pytest.mark.slow
 def test_workers_that_lack_the_files_leave_the_reading_to_this_process(
     local, folder, monkeypatch, caplog
 ):
