@@ -11,7 +11,7 @@ from regpipe.data.parsing.column_warnings import key
 from regpipe.data.remote.array import RemoteArray
 from regpipe.data.scan import quoted
 from regpipe.data.spill import blocks
-from regpipe.table import Array
+from regpipe.table import Array, Range
 
 T = TypeVar("T")
 
@@ -58,24 +58,20 @@ def _by_block(values: Array | RemoteArray, function: Callable[[Array], T]) -> li
     return [*map(function, blocks(values))]
 
 
-def _without_codes(block: Array) -> tuple[float, float, Counter[float]]:
-    """Return the least and the greatest value that is no code, and how often each code occurs."""
+def _without_codes(block: Array) -> tuple[Range, Counter[float]]:
+    """Return the range of the values that are no codes, and how often each code occurs."""
     coded = np.isin(block, list(_CODES))
     codes, counts = np.unique(block[coded], return_counts=True)
-    return (
-        np.fmin.reduce(block[~coded], initial=np.inf),
-        np.fmax.reduce(block[~coded], initial=-np.inf),
-        Counter(dict(zip(codes.tolist(), counts.tolist(), strict=True))),
-    )
+    return Range.of(block[~coded]), Counter(dict(zip(codes.tolist(), counts.tolist(), strict=True)))
 
 
 def _far_codes(values: Array) -> dict[float, str]:
     """Return the usual codes that lie far from all the values that are not codes."""
-    ends = _by_block(values, lambda block: (np.fmin.reduce(block), np.fmax.reduce(block)))
-    if _CODES.isdisjoint(np.ravel(ends)):
+    if all(_CODES.isdisjoint((own.low, own.high)) for own in _by_block(values, Range.of)):
         return {}
-    lows, highs, found = zip(*_by_block(values, _without_codes), strict=True)
-    low, high, counts = min(lows), max(highs), sum(found, Counter[float]())
+    ranges, found = zip(*_by_block(values, _without_codes), strict=True)
+    low, high, _ = Range.joined(ranges)
+    counts = sum(found, Counter[float]())
     codes = sorted(counts)
     few = values[:: len(values) // 2000 + 1]
     others = np.unique(few[~np.isin(few, codes) & ~np.isnan(few)])
