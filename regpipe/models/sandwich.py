@@ -91,7 +91,7 @@ def _sums(fit: "WeightedQR", sample: Sample, codes: Indices) -> tuple[Array, Arr
     def totals(parts: Iterable[tuple[Indices, Array]]) -> Array:
         sums = np.zeros((count, fit.rank + 1))
         for present, own in parts:
-            sums[present] = sums.take(present, axis=0) + own
+            sums[present] = sums.take(present, axis=0) + own  # Quicker than `+=` by index.
         return sums
 
     if (count := int(codes.max()) + 1) * fit.rank <= MOST_SUMS:

@@ -27,19 +27,15 @@ SWITCH_SECONDS = 1e-4  # By default, the readers would wait 5 ms for the importe
 def head_start(study: Study, formats: Collection[Format]) -> "Iterator[Table | None]":
     """Yield the study's data if it was read meanwhile."""
     sizes = _sizes(study) if is_allowed() else {}
-    # A large table would take too long to pass from one process to another.
-    if (size := sum(sizes.values())) > SMALL_BYTES:
+    if (size := sum(sizes.values())) <= SMALL_BYTES:
+        _import_numpy()  # A large file's hash is started first.
+    if 0 < size <= SMALL_BYTES:
+        with Fork(partial(_read_if_ordinary, study)) as reading, writers.loaded_ahead(formats):
+            load_ahead(())
+            yield reading.result() if reading.is_running else None
+    else:  # A large table would take too long to pass from one process to another.
         with writers.loaded_ahead(formats):
-            yield _read_while_loading(study, next(iter(sizes)))
-        return
-    _import_numpy()
-    if not size:
-        with writers.loaded_ahead(formats):
-            yield None
-        return
-    with Fork(partial(_read_if_ordinary, study)) as reading, writers.loaded_ahead(formats):
-        load_ahead(())
-        yield reading.result() if reading.is_running else None
+            yield _read_while_loading(study, next(iter(sizes))) if size else None
 
 
 def load_ahead(formats: Collection[Format]) -> None:

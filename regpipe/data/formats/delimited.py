@@ -29,6 +29,7 @@ from regpipe.study.data_keys import Format
 
 # In order of preference: a file of semicolons often has as many commas in every line.
 _SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "pipes", ",": "commas", " ": "spaces"}
+_HEAD_BLOCK_BYTES = 1 << 19  # The first lines seldom need more, and a full block takes longer.
 _ENCODINGS = {"cp1252": "Windows-1252"}
 _LINE = re.compile(rb"[^\r\n]*(?:\r\n?|\n|$)")
 _BARE = re.compile(r"-?\d*+\.?\d*+([eE][-+]?\d+)?|NA")
@@ -113,7 +114,8 @@ def _refuse_split_numbers(name: str, head: str, rows: list[Row]) -> None:
 
 def _head(file: TextFile, skip: int) -> str:
     """Return the first lines: enough to judge by, and fewer where they are very long."""
-    lines = (line[0] for block in file.blocks(1 << 19) for line in _LINE.finditer(block.content))
+    blocks = file.blocks(_HEAD_BLOCK_BYTES)
+    lines = (line[0] for block in blocks for line in _LINE.finditer(block.content))
     kept: list[bytes] = []
     size = 0
     for line in islice(filter(None, lines), skip, skip + SAMPLE_ROWS):
