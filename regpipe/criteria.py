@@ -5,8 +5,10 @@ A rerun that is skipped prints the ranking too, so nothing here imports NumPy at
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias
+
+from regpipe.frozen import frozen
 
 Penalty: TypeAlias = Callable[[Any, int], Any]  # Of k, which may be an array, and n.
 
@@ -21,7 +23,7 @@ class Measures(Protocol):
     def held_out(self, name: str) -> Sequence[float | str]: ...
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Criterion:
     label: str  # In a sentence.
     heading: str  # Above a column.

@@ -2,8 +2,9 @@
 
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from difflib import get_close_matches
+
+from regpipe.frozen import frozen
 
 
 class RegpipeError(Exception):
@@ -43,7 +44,7 @@ ABOUT_GAPS = ("filled", "dropped rows differ")
 GRAVE = ("failed rival", "no better than null", "not shown better than null", *ABOUT_GAPS)
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class StudyWarning:
     """A warning. `kind` and `subject` identify it from one run to the next."""
 

@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping
 from copy import copy
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 from regpipe.errors import StudyWarning
 from regpipe.formula import Expression
+from regpipe.frozen import frozen
 from regpipe.inference import anova_types
 from regpipe.inference.anova import AnovaRow
 from regpipe.inference.assumptions import AssumptionCheck
@@ -46,7 +47,7 @@ if TYPE_CHECKING:
     from regpipe.inference.test_errors import Yardstick
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Detail:
     """What is worked out only for the leading candidates and the chosen one."""
 
@@ -56,7 +57,7 @@ class Detail:
     predictions: Predictions | None = None
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class ModelResult:
     """One candidate. All but `standing` is absent where it could not be fitted."""
 
@@ -85,7 +86,7 @@ class ModelResult:
         return rule_for(self.fit, self.covariance, self.safeguards, qr, leverage, time)
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class StudyResult:
     plan: Plan
     qr: SharedQR  # For further fits on the same rows.

@@ -2,12 +2,14 @@
 
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import cache
 from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
+
+from regpipe.frozen import frozen
 
 Array: TypeAlias = NDArray[np.float64]
 Indices: TypeAlias = NDArray[np.intp]
@@ -19,7 +21,7 @@ Contrasts: TypeAlias = tuple[tuple[str, tuple[float, ...]], ...]
 LARGEST_EXACT = 2.0**53  # From here on, different whole numbers share a float.
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@frozen(eq=False)
 class Column:
     """One float per row, with NaN for a gap, whatever the kind.
 
@@ -57,7 +59,7 @@ class Column:
 Frame: TypeAlias = Mapping[str, Column]
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@frozen(eq=False)
 class Table:
     """A data source after reading. Row i of every column is data row i + 1 of the source."""
 

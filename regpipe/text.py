@@ -5,8 +5,9 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Literal, TypeAlias
+
+from regpipe.frozen import frozen
 
 Style: TypeAlias = Literal["em", "strong", "code", "kbd", "sub", "sup"]
 
@@ -18,7 +19,7 @@ _UNPRINTABLE = re.compile(
 )
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Span:
     """Styled text. Make one with `em`, `code`, `sub` or `sup`; templates write `strong`."""
 
@@ -26,7 +27,7 @@ class Span:
     content: "Text"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Link:
     """A link to a file beside the page, such as "ozone/report.html". The path is not a URL."""
 
@@ -38,7 +39,7 @@ class Tex(str):
     """The source of a formula in a caption. Every export but LaTeX shows it as typed."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Reference:
     """A pointer to a numbered part of the report. Make one with `see`."""
 

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,7 @@ from regpipe.api.stored import StoredModel
 from regpipe.api.study_result import Result
 from regpipe.data.formats.dataframe import InMemory
 from regpipe.errors import Faults, InputError, listing
+from regpipe.frozen import frozen
 from regpipe.inference.predictions import rule_for
 from regpipe.planning.parsed import columns_behind, parse_study
 from regpipe.planning.scoring import ScoringModel
@@ -25,7 +26,7 @@ from regpipe.study.study import Study, study_of
 from regpipe.table import Array, Indices
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Trained:
     result: Result
     model: StoredModel

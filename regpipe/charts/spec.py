@@ -8,11 +8,12 @@ or shortened to fit. Layers are drawn in order, with `Labels` on top.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
+
+from regpipe.frozen import frozen
 
 Values: TypeAlias = Sequence[float] | NDArray[Any]
 # A number is a place in the colour-blind-safe palette: 0 is blue, 1 vermilion, 2 green, ...
@@ -20,7 +21,7 @@ Colour: TypeAlias = int | Literal["ink", "grey", "alert"]
 MOST_DOTS = 2000
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@frozen(eq=False)
 class Points:
     """A scatter of any size: past `MOST_DOTS` points it is drawn as an image.
 
@@ -36,7 +37,7 @@ class Points:
     levels: Sequence[str] = ()
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@frozen(eq=False)
 class Line:
     """A curve. A `guide`, such as a contour of Cook's distance, is thin and never widens axes."""
 
@@ -48,7 +49,7 @@ class Line:
     guide: bool = False
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@frozen(eq=False)
 class Band:
     """A translucent region between two curves. Make the outer of two nested bands `faint`."""
 
@@ -60,7 +61,7 @@ class Band:
     faint: bool = False
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Rule:
     """A dashed line across the panel: vertical at `x` or horizontal at `y`, always in view."""
 
@@ -70,7 +71,7 @@ class Rule:
     colour: Colour = "grey"
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@frozen(eq=False)
 class Labels:
     """Notable points, most important first. All are marked; a text with no room is left out."""
 
@@ -81,7 +82,7 @@ class Labels:
     colour: Colour = "ink"
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@frozen(eq=False)
 class Histogram:
     """Touching bars, with one more edge than heights. `histogram` counts them from values."""
 
@@ -91,7 +92,7 @@ class Histogram:
     colour: Colour = 0
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@frozen(eq=False)
 class Bars:
     """One bar from zero for each category of the panel's category axis."""
 
@@ -100,7 +101,7 @@ class Bars:
     colour: Colour = 0
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@frozen(eq=False)
 class Boxes:
     """A Tukey box plot for each category. `groups` is each value's position among them."""
 
@@ -110,7 +111,7 @@ class Boxes:
     colour: Colour = 0
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@frozen(eq=False)
 class Intervals:
     """A dot for each category, with a line from `low` to `high` if they are given.
 
@@ -126,7 +127,7 @@ class Intervals:
     at: Values | None = None
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@frozen(eq=False)
 class Contours:
     """Filled contours of `z`, shaped (len(y), len(x)). `name` heads the colour key.
 
@@ -139,7 +140,7 @@ class Contours:
     name: str = ""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Note:
     """Text in the middle of the panel, such as a correlation. `scale` multiplies its size."""
 
@@ -152,7 +153,7 @@ Layer: TypeAlias = (
 )
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Axis:
     """One side of a panel. Its range covers the layers, unless `limits` fixes either end.
 
@@ -168,7 +169,7 @@ class Axis:
     limits: tuple[float | None, float | None] = (None, None)
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@frozen(eq=False)
 class Panel:
     """One pair of axes. The `subtitle` is in small type. `name` is what users select it by."""
 
@@ -180,7 +181,7 @@ class Panel:
     name: str = ""
 
 
-@dataclass(frozen=True, slots=True, eq=False, weakref_slot=True)
+@frozen(eq=False)
 class Chart:
     """Panels in rows of `columns` (by default up to three), above one legend.
 

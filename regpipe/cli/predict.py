@@ -3,7 +3,7 @@
 import os
 import sys
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -15,6 +15,7 @@ from regpipe.cli.terminal import say, show_error
 from regpipe.data.hashing import files
 from regpipe.errors import InputError, RegpipeError, located
 from regpipe.formatting import counted
+from regpipe.frozen import frozen
 from regpipe.runs.tasks import gravest
 from regpipe.study.data_keys import DataSource
 from regpipe.study.pipeline import Pipeline, load_pipeline
@@ -27,7 +28,7 @@ if TYPE_CHECKING:
 MOST_LISTED = 10  # Groups, in the message.
 
 
-@dataclass(frozen=True)
+@frozen
 class _Scored:
     columns: "Columns"
     notation: Mapping[str, str]

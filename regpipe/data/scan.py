@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import partial
 from typing import Literal, TypeAlias
 
@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from regpipe.data.arrow import Cells
 from regpipe.errors import InputError, RegpipeError
+from regpipe.frozen import frozen
 from regpipe.table import Contrasts
 
 ROW_NAMES = ""  # The name under which a format passes its row labels.
@@ -22,7 +23,7 @@ BATCH_CELLS = 1_000_000
 Decimal: TypeAlias = Literal[".", ",", "unknown", "doubtful"]
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Batch:
     rows: int
     cells: Mapping[str, Cells]
@@ -35,7 +36,7 @@ class Batch:
 Jobs: TypeAlias = Iterator[Callable[[], Batch]]
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Part:
     """Consecutive rows of a file, which another machine can read without the rest."""
 
@@ -43,7 +44,7 @@ class Part:
     jobs: Callable[[Sequence[str]], Jobs]
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Scan:
     """One file, opened. `jobs` takes the names to read, and starts afresh on every call."""
 

@@ -1,7 +1,6 @@
 """Functions that make several columns of one: poly, bs and ns, as in R's stats and splines."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from math import comb
 
 import numpy as np
@@ -11,6 +10,7 @@ from regpipe.formula.aggregates import quantiles
 from regpipe.formula.arguments import FALSE, count, flag, vector
 from regpipe.formula.expression import ONE, Expression, Rows, constant, require_computable
 from regpipe.formula.operations import numbers
+from regpipe.frozen import frozen
 from regpipe.table import Array, Column, count_if_few
 
 MAX_DEGREE = 50
@@ -27,7 +27,7 @@ def _basis(matrix: Array) -> Column:
     return Column(matrix, levels=tuple(str(j + 1) for j in range(width)))
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Powers:
     degree: int
 
@@ -35,7 +35,7 @@ class Powers:
         return _basis(numbers(column, "poly")[:, None] ** np.arange(1, self.degree + 1))
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Orthogonal:
     """Orthonormal polynomials by their three-term recurrence."""
 
@@ -65,7 +65,7 @@ class Orthogonal:
         return _basis(self.matrix(numbers(column, "poly")))
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Surface:
     """Products of several variables' polynomials, one column for each tuple of degrees."""
 
@@ -79,7 +79,7 @@ class Surface:
         return Column(matrix, levels=tuple(".".join(map(str, row)) for row in self.degrees))
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Spline:
     inner: tuple[float, ...]
     boundary: tuple[float, ...]

@@ -1,7 +1,7 @@
 """A formula's design matrix, column by column, with R's contrasts and R's names."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import reduce
 from itertools import product
 from math import prod
@@ -19,6 +19,7 @@ from regpipe.formula.groups import Grouping, RandomEffects, grouping
 from regpipe.formula.operations import apply
 from regpipe.formula.syntax import Node, deparse, is_call
 from regpipe.formula.terms import Formula, RandomTerm, Term
+from regpipe.frozen import frozen
 from regpipe.table import Column, lookup
 
 MAX_WIDTH = 2_000
@@ -27,7 +28,7 @@ INTERCEPT = "(Intercept)"
 Coding: TypeAlias = tuple[tuple[str, Expression], ...]  # The end of a name, and its column.
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Pick:
     """One column of a basis."""
 
@@ -37,7 +38,7 @@ class Pick:
         return Column(basis.values[:, self.position])
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Indicator:
     level: int
 
@@ -45,7 +46,7 @@ class Indicator:
         return Column((factor.values == self.level).astype(float))
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Contrast:
     scores: tuple[float, ...]
 
@@ -53,7 +54,7 @@ class Contrast:
         return Column(lookup(factor.values, self.scores))
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@frozen(eq=False)
 class Variable:
     """What stands between a formula's operators: x, log(x), poly(x, 2) or a factor."""
 
@@ -65,7 +66,7 @@ class Variable:
     largest: float = 1.0
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@frozen(eq=False)
 class Design:
     """The columns of a model matrix. `assign` gives each column's term, and -1 the intercept."""
 

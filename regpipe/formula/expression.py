@@ -6,12 +6,13 @@ So the same expression serves any block of rows, a resample, a worker and new da
 
 from collections import OrderedDict
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, fields, is_dataclass
+from dataclasses import fields, is_dataclass
 from typing import Protocol, TypeAlias
 
 import numpy as np
 
 from regpipe.errors import InputError, Unfittable
+from regpipe.frozen import frozen
 from regpipe.table import Array, Column, Frame, Kind
 
 MAX_SIZE = 20_000
@@ -22,14 +23,14 @@ _ALWAYS_CACHED = 32  # Results, however large, so that a basis lasts while its c
 Operation: TypeAlias = Callable[..., Column]  # Hashable, and equal when it computes the same.
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Read:
     """One of the file's columns."""
 
     name: str
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Constant:
     """A value that is the same in every row, or a vector such as c(1, 2) given to a function."""
 

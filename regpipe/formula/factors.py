@@ -1,7 +1,6 @@
 """Functions that make factors: factor, relevel, interaction and cut."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from itertools import product
 from math import prod
 
@@ -12,6 +11,7 @@ from regpipe.formula.aggregates import MAX_VECTOR, observed, text_constant
 from regpipe.formula.arguments import FALSE, TRUE, count, flag, vector
 from regpipe.formula.expression import Expression, Rows, constant
 from regpipe.formula.operations import apply, numbers, recode, texts, value_of
+from regpipe.frozen import frozen
 from regpipe.table import Array, Column, dictionary_order, lookup
 
 MAX_LABEL = 1_000  # Characters in a level that is made from other text.
@@ -19,7 +19,7 @@ MAX_LABEL = 1_000  # Characters in a level that is made from other text.
 _THREE, _DOT, _SPACE = constant(3), text_constant(["."]), text_constant([" "])
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Levels:
     """Match values to fixed levels by their text, so that new data gets the same codes."""
 
@@ -36,7 +36,7 @@ class Levels:
         return Column(codes, "factor", merged, self.ordered)
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Intervals:
     breaks: tuple[float, ...]
     labels: tuple[str, ...]
@@ -51,7 +51,7 @@ class Intervals:
         return Column(np.where((codes < 0) | (codes > last), np.nan, codes), "factor", self.labels)
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Cells:
     """One level for each combination of some factors' levels. The first varies fastest."""
 
@@ -64,7 +64,7 @@ class Cells:
         return Column(codes, "factor", self.labels)
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Parse:
     """Read a factor's levels as numbers: R's as.numeric(as.character(f))."""
 

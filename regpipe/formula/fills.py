@@ -1,15 +1,16 @@
 """Operations that fill a column's gaps, and that merge its rare levels."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from regpipe.formula.expression import Expression
 from regpipe.formula.operations import recode
+from regpipe.frozen import frozen
 from regpipe.table import Column, Contrasts
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Fill:
     """Put one value in every gap."""
 
@@ -19,7 +20,7 @@ class Fill:
         return replace(column, values=np.where(np.isnan(column.values), self.value, column.values))
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Merge:
     """Match a factor to fixed levels, and name the level that any other value, or a gap, joins."""
 

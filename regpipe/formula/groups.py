@@ -1,7 +1,7 @@
 """What stands after a formula's bar: columns whose equal values put rows in one group."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import reduce
 from typing import TypeVar
 
@@ -13,12 +13,13 @@ from regpipe.formula.expression import Expression, Scope
 from regpipe.formula.factors import Levels, present
 from regpipe.formula.operations import apply
 from regpipe.formula.terms import Formula
+from regpipe.frozen import frozen
 from regpipe.table import Array, Indices
 
 K = TypeVar("K")
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Grouping:
     """A group's key has a value for each of `parts`. In new data, an unseen level is NaN."""
 
@@ -52,7 +53,7 @@ class Grouping:
         return places[codes[len(keys) :]]
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class RandomEffects:
     """Columns whose coefficients vary between groups, and may be correlated."""
 

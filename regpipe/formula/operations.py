@@ -1,7 +1,6 @@
 """R's arithmetic, comparisons and logic on columns, with R's treatment of gaps."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from datetime import datetime
 from functools import partial, reduce
 
@@ -10,6 +9,7 @@ import numpy as np
 from regpipe.errors import InputError, listing
 from regpipe.formatting import number_text
 from regpipe.formula.expression import Expression, constant
+from regpipe.frozen import frozen
 from regpipe.table import Array, Column, Mask, dictionary_order, lookup
 
 
@@ -159,7 +159,7 @@ def _connective(name: str, a: Array, b: Array) -> Column:
     return logical(settled == (name == "|"), ~settled & (np.isnan(a) | np.isnan(b)))
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Builtin:
     """An operator, or a function that looks at one row at a time."""
 

@@ -2,10 +2,10 @@
 
 import re
 import unicodedata
-from dataclasses import dataclass
 
 from regpipe.errors import InputError
 from regpipe.formula.syntax import PLAIN_NAME, Call, Literal, Name, Node
+from regpipe.frozen import frozen
 
 MAX_LENGTH = 100_000
 MAX_DEPTH = 100
@@ -50,7 +50,7 @@ _HINTS = {
 _BACKTICKS = "Put an operator between terms, and backticks around an unusual name: `body mass`."
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class _Token:
     kind: str
     text: str

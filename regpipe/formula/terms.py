@@ -17,6 +17,7 @@ from regpipe.formula.syntax import (
     quote,
     walk,
 )
+from regpipe.frozen import frozen
 
 MAX_TERMS = 5_000
 MAX_PRODUCTS = 2_000_000  # Most of them may be repeats, which the limit on terms never sees.
@@ -24,7 +25,7 @@ MAX_PRODUCTS = 2_000_000  # Most of them may be repeats, which the limit on term
 Term: TypeAlias = frozenset[str]  # The labels of the variables that it multiplies.
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@frozen(eq=False)
 class RandomTerm:
     """lme4's (effects | group), for one grouping: a formula of a single term."""
 
@@ -36,7 +37,7 @@ class RandomTerm:
         return f"({self.effects.right} | {self.group.right})"
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@frozen(eq=False)
 class Formula:
     """A formula with every operator expanded. Terms are in R's order: main effects first."""
 

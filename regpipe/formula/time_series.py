@@ -1,7 +1,6 @@
 """Functions of time: a date's parts, Fourier terms, and values from earlier periods."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -15,6 +14,7 @@ from regpipe.formula.expression import ONE, Expression, Read, Rows
 from regpipe.formula.fills import with_gaps
 from regpipe.formula.operations import apply, numbers
 from regpipe.formula.syntax import Call, Node, is_call, names_in, walk
+from regpipe.frozen import frozen
 from regpipe.table import Column
 
 MAX_LAG = 10_000
@@ -24,7 +24,7 @@ YEAR = 365.25
 PERIODS = {"quarter": YEAR, "month": YEAR, "week": YEAR, "weekday": 7.0}  # In days.
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class DatePart:
     """As lubridate's year(), quarter(), month(), isoweek() and wday(week_start = 1)."""
 
@@ -50,7 +50,7 @@ class DatePart:
         return np.asarray(months % 12 // (3 if self.name == "quarter" else 1) + 1)
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Stack:
     """Its arguments side by side, as a basis."""
 

@@ -1,11 +1,11 @@
 """Analysis of variance, or of deviance: overall and sequential, as R's summary() and anova()."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
 
 import numpy as np
 
 from regpipe.errors import Unfittable
+from regpipe.frozen import frozen
 from regpipe.inference.nested import Test, deviance_test, nested_test, wald_test
 from regpipe.models import Covariance, Nestable, SharedQR
 from regpipe.models.linear_algebra import triangle
@@ -13,7 +13,7 @@ from regpipe.models.linear_algebra import triangle
 MOST_TERMS = 40  # Beyond this, there are no marginal tests.
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class AnovaRow:
     term: str
     test: Test

@@ -1,16 +1,17 @@
 """Tests and intervals for coefficients: R's summary() and confint()."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 from scipy.special import ndtri, stdtr
 
+from regpipe.frozen import frozen
 from regpipe.models import Covariance, Fit, Profile, Profiled
 from regpipe.sample.blocks import Sample
 from regpipe.table import Array, Indices
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Coefficient:
     """A row of the coefficient table. NaN if aliased; only the estimate if no covariance."""
 
@@ -41,7 +42,7 @@ def profile_of(covariance: Covariance | None, sample: Sample) -> Profile | None:
     return profile and _Scaled(profile, covariance, fit.unbounded)
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class _Scaled(Profile):
     """Wald's robust answers fail under separation. There the profile is stretched instead."""
 

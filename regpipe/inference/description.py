@@ -1,15 +1,16 @@
 """Descriptive statistics of a variable, in the rows used."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
 
 import numpy as np
 
 from regpipe.formula import Expression
+from regpipe.frozen import frozen
 from regpipe.sample.blocks import Sample
 from regpipe.table import Column
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Summary:
     """A factor's `counts`, or a numeric variable's statistics."""
 

@@ -1,13 +1,14 @@
 """What predicting needs to know of the fitted rows: which new rows are beyond them, and how."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from regpipe.errors import listing
 from regpipe.formula import Expression, Scope, read, recode
 from regpipe.formula.fills import fills_in
+from regpipe.frozen import frozen
 from regpipe.models import Fit, LinearPredictor, SharedQR, WeightedQR
 from regpipe.models.linear_algebra import back_substitute, norms, solve
 from regpipe.sample.blocks import Block
@@ -16,7 +17,7 @@ from regpipe.table import Array, Column, Frame, Mask, Table
 Aliases = Mapping[Expression, tuple[Array, float]]
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Domain:
     """The columns, ranges and levels that a model was fitted to. It holds none of the rows."""
 

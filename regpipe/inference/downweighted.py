@@ -1,9 +1,8 @@
 """The rows that a robust fit gives less than full weight."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
+from regpipe.frozen import frozen
 from regpipe.models import Downweighting
 from regpipe.sample.blocks import Sample
 from regpipe.table import Array, Indices
@@ -11,7 +10,7 @@ from regpipe.table import Array, Indices
 HEAVILY = 0.5  # Under normal errors, 18% of the rows lose some weight, but only 0.7% half of it.
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Downweighted:
     """One value for each such row, from the lightest up, on the scale of the left side."""
 

@@ -1,6 +1,6 @@
 """Whether the rows that gaps cost differ from the rows that were kept."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 from scipy.special import gammaln, ndtr, stdtr
@@ -8,6 +8,7 @@ from scipy.special import gammaln, ndtr, stdtr
 from regpipe.errors import StudyWarning
 from regpipe.formula import Expression
 from regpipe.formula.groups import ranks
+from regpipe.frozen import frozen
 from regpipe.models import Target
 from regpipe.sample.blocks import Sample
 from regpipe.sample.dataset import Dataset
@@ -23,7 +24,7 @@ MOST_ROWS = 20_000  # Of each of the two sets.
 MOST_LEVELS = 30
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Contrast:
     """One column in the two sets of rows: its means, or the shares of one level."""
 

@@ -1,6 +1,6 @@
 """Tests of one model against a larger one that contains it: R's anova(small, large)."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Literal
 
 import numpy as np
@@ -8,6 +8,7 @@ from scipy.linalg import block_diag
 from scipy.special import chdtrc, fdtrc
 
 from regpipe.formula import Design, apply, constant
+from regpipe.frozen import frozen
 from regpipe.inference.coefficients import is_testable
 from regpipe.models import (
     Covariance,
@@ -22,7 +23,7 @@ from regpipe.models.linear_algebra import independent, triangle
 from regpipe.table import Array
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Test:
     """A test that some coefficients are zero."""
 
@@ -37,7 +38,7 @@ class Test:
         return self.statistic if "F" in self.kind else np.nan
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class NestedTest:
     smaller: str
     larger: str

@@ -1,13 +1,13 @@
 """Prediction intervals for a fit whose spread, shape or dispersion is not what it assumes."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import TypeAlias
 
 import numpy as np
 from scipy.special import stdtrit
 
 from regpipe.formula import Expression, Scope
+from regpipe.frozen import frozen
 from regpipe.inference.assumptions import CheckContext, constant_variance, normality, overdispersion
 from regpipe.models import PredictiveDistribution, WeightedQR, family
 from regpipe.models.mixture_quantile import negative_binomial_quantile
@@ -16,7 +16,7 @@ from regpipe.table import Array
 ROWS_PER_COLUMN = 10  # Of the model for the spread.
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class OverdispersedLimits:
     """For counts whose variance is μ + α μ^power. The fields are part of a stored model."""
 
@@ -33,7 +33,7 @@ class OverdispersedLimits:
         return low, high
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class EmpiricalLimits:
     """From quantiles of the residuals: see `_empirical`. The fields are part of a stored model."""
 

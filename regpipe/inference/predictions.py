@@ -1,12 +1,13 @@
 """Predictions for new rows, in original units."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import field, fields, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from regpipe.formula import Expression, Scope
+from regpipe.frozen import frozen
 from regpipe.inference.domain import Domain, conformed, domain_of
 from regpipe.inference.prediction_limits import Limits
 from regpipe.models import (
@@ -30,7 +31,7 @@ ROWS_FOR_DF = 1_000
 _ENDS = ("ci_low", "ci_high", "pi_low", "pi_high")
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Bands:
     """One value per row. The confidence interval is for `fit`; NaN where there is none."""
 
@@ -45,7 +46,7 @@ class Bands:
         return {own.name: getattr(self, own.name) for own in fields(Bands)}
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Predictions(Bands):
     as_fitted: dict[str, Array]  # The ends of R's own intervals, by the names above.
     reasons: Sequence[str | None]  # Why a row has no prediction.
@@ -77,7 +78,7 @@ def bands(
         return Bands(linear.centre(eta, scope), linear.mean(eta, scope), *interval, *limits)
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class PredictionRule:
     """A fit with the intervals that hold for it. It needs none of the fitted rows."""
 

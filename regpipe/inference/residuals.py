@@ -1,12 +1,13 @@
 """One pass over a fit's rows: residuals and influence, and the sums behind the usual tests."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from scipy.special import chdtrc, fdtrc
 
+from regpipe.frozen import frozen
 from regpipe.inference.shapiro import shapiro_p
 from regpipe.models import Fit, PredictiveDistribution, WeightedQR, trials_of
 from regpipe.models.distributions import normal_scores
@@ -19,7 +20,7 @@ KEPT_ROWS = 50_000  # Beyond this, `Rows` holds a random sample and every notabl
 NOTABLE_COOKS = 0.01
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Rows:
     """Values by row, in the file's order. Those that divide by 1 − h are NaN at leverage 1."""
 
@@ -35,7 +36,7 @@ class Rows:
     cooks: Array
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Diagnostics:
     """The tests use every row, even where `rows` is a sample. NaN where one does not apply."""
 
@@ -49,7 +50,7 @@ class Diagnostics:
     max_leverage: float = np.inf  # The largest x'(X'WX)⁻¹x. Beyond it, a new row extrapolates.
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class _Part:
     kept: tuple[Any, ...]  # For some rows, the values from which all of `Rows` follows.
     sums: tuple[Array, ...]

@@ -1,6 +1,6 @@
 """The errors and prediction intervals that findings rest on: R's, unless those would not hold."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import Literal, TypeAlias
 
@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import chdtrc
 
 from regpipe.formula import outermost
+from regpipe.frozen import frozen
 from regpipe.inference.assumptions import (
     CheckContext,
     constant_variance,
@@ -27,7 +28,7 @@ MOST_SLOPES = 200
 FEW_GROUPS = 100  # With fewer, z tests are too bold.
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Safeguards:
     context: CheckContext
     stated: Covariance  # Of the coefficient table.

@@ -1,10 +1,11 @@
 """What a penalised fit predicts as each predictor moves. There are no intervals and no tests."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
 
+from regpipe.frozen import frozen
 from regpipe.inference.effects.effect_scale import Scale, scale_of
 from regpipe.inference.effects.predictors import ROWS, Predictor, find_predictors, typical_row
 from regpipe.models import Penalised, PenaltyPath
@@ -13,7 +14,7 @@ from regpipe.sample.dataset import Dataset
 MOST_EFFECTS = 30
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Change:
     """The prediction at `end` against that at `start`: a difference, or a ratio."""
 
@@ -24,7 +25,7 @@ class Change:
     after: float
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class ShrunkenEffect:
     predictor: Predictor
     scale: Scale

@@ -1,12 +1,12 @@
 """How well fits predict the rows that were held back, beside a prediction that needs no model."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import partial
 from typing import Literal
 
 import numpy as np
 
+from regpipe.frozen import frozen
 from regpipe.inference.naive_forecast import naive_forecast
 from regpipe.models import Fit, OrderedLevels, smeared
 from regpipe.models.losses import LOSSES, level_losses, predictor
@@ -21,7 +21,7 @@ LEVEL = 0.975  # Two-sided at 5%.
 ROUNDING = 0.005  # Of a share that is written with two decimals.
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Yardstick:
     """A prediction that needs no model, and how the chosen one compares with it."""
 

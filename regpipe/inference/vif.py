@@ -1,17 +1,16 @@
 """Generalised variance inflation factors, as car::vif()."""
 
-from dataclasses import dataclass
-
 import numpy as np
 from scipy.linalg.lapack import dtrtri
 
 from regpipe.formula import Formula
+from regpipe.frozen import frozen
 from regpipe.models import WeightedQR
 from regpipe.models.linear_algebra import triangle
 from regpipe.table import Array, Indices
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Inflation:
     term: str
     gvif: float

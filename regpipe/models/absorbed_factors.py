@@ -2,14 +2,14 @@
 
 from abc import abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
 
+from regpipe.frozen import frozen
 from regpipe.models.capabilities import Nestable
 from regpipe.sample.blocks import Block
 from regpipe.table import Array
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@frozen(eq=False, kw_only=True)
 class AbsorbedFactors(Nestable):
     """`eta` includes the effects of a row's levels, which average 0 over the fitted rows.
 

@@ -5,7 +5,7 @@ Anything more is optional, and is in `capabilities`.
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import field, fields, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, ClassVar, Literal, NamedTuple, Self
 
@@ -16,6 +16,7 @@ from regpipe.errors import InputError, StudyWarning
 from regpipe.formatting import percentile
 from regpipe.formula import Design, Expression, Scope, apply
 from regpipe.formula.design import MAX_WIDTH
+from regpipe.frozen import frozen
 from regpipe.models.families import NORMAL, Family
 from regpipe.models.qr import SharedQR
 from regpipe.models.response.transform import Response
@@ -34,7 +35,7 @@ class Folded(NamedTuple):
     splits: Sequence[tuple[list[int], int]]  # The parts to train on, and the one to test on.
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Model:
     """All that is needed to fit, on any rows."""
 
@@ -70,7 +71,7 @@ class Model:
         return bool(self.design.absorbed) or self.family.outcome == "ordered"
 
 
-@dataclass(frozen=True)
+@frozen
 class Estimator(ABC):
     """A way of fitting, as a record of its options. Equal estimators fit the same model."""
 
@@ -137,7 +138,7 @@ class Estimator(ABC):
         """Fit to the rows of `qr.sample`, or raise `Unfittable` with the cause."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Likelihood:
     value: float  # The log-likelihood on the scale of the study's response. NaN for a flawed fit.
     # For a quasi family, `value` is that of its plain family over ĉ, and `as_fitted` is NaN.
@@ -158,7 +159,7 @@ class Prediction(NamedTuple):
     mean: Array  # NaN where there is none.
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class RCall:
     """How R repeats a fit: `function(formula, data, weights, arguments)`."""
 
@@ -172,7 +173,7 @@ class RCall:
     has_leverage: bool = True  # Whether hatvalues() takes its fit, as sandwich::vcovHC() needs.
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@frozen(eq=False, kw_only=True)
 class Fit(ABC):
     """All that ranking and reporting may assume: broom's three tables, and prediction."""
 

@@ -5,7 +5,7 @@ A consumer asks for one of these, once, with `isinstance`, and never which estim
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -14,6 +14,7 @@ from scipy.linalg.lapack import dtrtri
 
 from regpipe.errors import StudyWarning
 from regpipe.formula import Design, Expression, Scope
+from regpipe.frozen import frozen
 from regpipe.models import fitting
 from regpipe.models.base import Estimator, Fit, Model, Prediction
 from regpipe.models.covariance import CLASSICAL, Covariance, ErrorSpec
@@ -35,7 +36,7 @@ class Uncertainty(NamedTuple):
     new: Array | float = 0.0  # The variance of its new groups' effects.
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@frozen(eq=False, kw_only=True)
 class LinearPredictor(Fit):
     """The mean is a function of `eta`, the design times the estimates plus any offset.
 
@@ -148,7 +149,7 @@ class LinearPredictor(Fit):
             yield warning("aliased", columns=aliased)
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@frozen(eq=False, kw_only=True)
 class WeightedQR(LinearPredictor):
     """At its estimates, it is a weighted least-squares fit to some working residuals.
 
@@ -206,7 +207,7 @@ class WeightedQR(LinearPredictor):
         return self.family.checks
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@frozen(eq=False, kw_only=True)
 class Nestable(WeightedQR):
     """It has a deviance, which unlocks the analysis of variance and tests of nested models."""
 

@@ -1,13 +1,14 @@
 """The covariance of a fit's estimates, and the intervals and tests that follow from it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
 from scipy.special import stdtr, stdtrit
 
 from regpipe.formula import Design, Expression
+from regpipe.frozen import frozen
 from regpipe.models.linear_algebra import norms, positive_root
 from regpipe.models.qr import SharedQR
 from regpipe.sample.blocks import Sample
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
 WIDE = 256  # With more estimates, it pays to skip those that no contrast involves.
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Clusters:
     """Rows that need not be independent: those with one value of a column, or neighbours in it."""
 
@@ -28,7 +29,7 @@ class Clusters:
     runs: int = 0  # If given, the values are cut into this many runs of neighbours.
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class ErrorSpec:
     """Which standard errors to compute."""
 
@@ -46,7 +47,7 @@ class ErrorSpec:
 CLASSICAL = ErrorSpec()
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Covariance:
     """R⁻¹ M'M R⁻ᵀ, kept as its factors, which hold twice the digits.
 

@@ -4,12 +4,12 @@ scipy.stats takes longer to import than a small study takes to run.
 """
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
 from scipy import special
 
+from regpipe.frozen import frozen
 from regpipe.table import Array
 
 
@@ -42,7 +42,7 @@ class Distribution(ABC):
         return tuple(found[letter] for letter in moments)
 
 
-@dataclass(frozen=True)
+@frozen
 class Normal(Distribution):
     mean: Array
     variance: Any
@@ -63,7 +63,7 @@ class Normal(Distribution):
         return self.mean, self.variance, 0.0
 
 
-@dataclass(frozen=True)
+@frozen
 class Gamma(Distribution):
     mean: Array
     shape: Any
@@ -86,7 +86,7 @@ class Gamma(Distribution):
         return self.mean, self.mean**2 / self.shape, 6 / self.shape
 
 
-@dataclass(frozen=True)
+@frozen
 class Poisson(Distribution):
     mean: Array
 
@@ -103,7 +103,7 @@ class Poisson(Distribution):
         return self.mean, self.mean, 1 / self.mean
 
 
-@dataclass(frozen=True)
+@frozen
 class NegativeBinomial(Distribution):
     mean: Array
     theta: Any
@@ -133,7 +133,7 @@ class NegativeBinomial(Distribution):
         return self.mean, variance, 6 / self.theta + 1 / variance
 
 
-@dataclass(frozen=True)
+@frozen
 class Binomial(Distribution):
     """Of the number of successes."""
 
@@ -160,7 +160,7 @@ class Binomial(Distribution):
         return self.trials * self.chance, self.trials * each, (1 - 6 * each) / (self.trials * each)
 
 
-@dataclass(frozen=True)
+@frozen
 class ZeroInflated(Distribution):
     """Zero with the chance `always`, and otherwise a Poisson or negative binomial count."""
 

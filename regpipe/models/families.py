@@ -1,13 +1,14 @@
 """The distributions that a response can have, in R's conventions."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any, ClassVar, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 from scipy import special
 
 from regpipe.errors import InputError, listing
+from regpipe.frozen import frozen
 from regpipe.models import distributions
 from regpipe.models.distributions import Distribution
 from regpipe.models.links import LINKS
@@ -30,7 +31,7 @@ class Terms(NamedTuple):
     weight: Array  # The information.
 
 
-@dataclass(frozen=True)
+@frozen
 class Family(ABC):
     """A distribution and a link. `spread` below is the dispersion, or θ where there is one."""
 
@@ -201,7 +202,7 @@ class Poisson(Counts):
         return distributions.Poisson(mu)
 
 
-@dataclass(frozen=True)
+@frozen
 class NegativeBinomial(Counts):
     """The variance is μ + μ² / θ."""
 

@@ -1,16 +1,17 @@
 """The capability of fits in which each group of rows has effects of its own."""
 
 from abc import abstractmethod
-from dataclasses import dataclass, field
+from dataclasses import field
 
 import numpy as np
 
 from regpipe.formula import Expression, Grouping, Scope
+from regpipe.frozen import frozen
 from regpipe.models.capabilities import Uncertainty, WeightedQR
 from regpipe.table import Array, Indices
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class GroupTable:
     """One grouping's effects. The arrays have a row for each group."""
 
@@ -37,7 +38,7 @@ class GroupTable:
         return places, np.where(is_known, columns, 0), np.where(is_known, 0, columns)
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class VarianceComponent:
     group: str | None  # None for the residuals.
     term: str
@@ -51,7 +52,7 @@ class VarianceComponent:
         return self.term if self.group is None else f"{self.group}: {self.term}"
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@frozen(eq=False, kw_only=True)
 class GroupEffects(WeightedQR):
     """`eta` includes the effects of a row's groups. Those of a new group, or of none, are 0.
 

@@ -2,13 +2,14 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 
 from regpipe.errors import StudyWarning, Unfittable
 from regpipe.formula import Design
+from regpipe.frozen import frozen
 from regpipe.models.base import Model
 from regpipe.models.capabilities import LinearPredictor, Nestable, Storable
 from regpipe.models.covariance import CLASSICAL, Covariance, ErrorSpec
@@ -30,7 +31,7 @@ class FurtherRows(NamedTuple):
     contrasts: Array  # Of all the parameters.
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@frozen(eq=False, kw_only=True)
 class JointFit(Nestable, Storable):
     """Its parameters are the `estimates` and then the `further` ones, such as thresholds.
 
@@ -128,7 +129,7 @@ class JointFit(Nestable, Storable):
         return replace(self, factor=triangle(matrix * root[:, None]))
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@frozen(eq=False, kw_only=True)
 class OrderedLevels(JointFit):
     """It gives each level of the response a probability. Its mean is that of their `values`."""
 
@@ -148,7 +149,7 @@ class OrderedLevels(JointFit):
         """Return (rows, parameters): the derivatives of `probabilities(eta) @ weights`."""
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@frozen(eq=False, kw_only=True)
 class Part(LinearPredictor):
     """One linear predictor of a `JointFit`, taken alone. It has effects, but no residuals."""
 

@@ -1,17 +1,17 @@
 """Link functions: how a mean follows from the linear predictor, `eta`."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from scipy.special import expit, logit, ndtr, ndtri
 
+from regpipe.frozen import frozen
 from regpipe.study.model_keys import LinkName
 from regpipe.table import Array
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Link:
     of: Callable[[Any], Any]  # eta, of the mean.
     mean: Callable[[Array], Array]

@@ -1,11 +1,11 @@
 """Losses of predictions in original units, which any two candidates can be compared by."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from typing import TypeGuard
 
 import numpy as np
 
+from regpipe.frozen import frozen
 from regpipe.models.base import Fit
 from regpipe.models.capabilities import LinearPredictor, etas
 from regpipe.models.joint import OrderedLevels
@@ -15,7 +15,7 @@ from regpipe.table import Array, Indices
 EDGE = 1e-6  # A mean at the edge of its range would give one surprising row an infinite loss.
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Loss:
     of: Callable[[Array, Array, Array], Array]  # From y, predictions and weights, for each row.
     value: Callable[[float], float] = float  # What is reported, from the mean loss.

@@ -1,12 +1,13 @@
 """Newton's method, for a likelihood in which each row depends on a few linear predictors."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from regpipe.errors import Unfittable
+from regpipe.frozen import frozen
 from regpipe.table import Array, Indices
 
 MOST_STEPS = 300
@@ -32,7 +33,7 @@ class Derivatives(NamedTuple):
     second: Sequence[Sequence[Array]]  # The lower triangle.
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class RowLikelihood:
     predictors: Sequence[Predictor]
     derivatives: Callable[..., Derivatives]  # Of the predictors' values.

@@ -1,16 +1,16 @@
 """The capability of a fit whose coefficients are shrunk towards zero by a penalty."""
 
 from abc import abstractmethod
-from dataclasses import dataclass
 
 import numpy as np
 
+from regpipe.frozen import frozen
 from regpipe.models.capabilities import LinearPredictor
 from regpipe.models.qr import SharedQR
 from regpipe.table import Array, Mask
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class ValidationCurve:
     """The cross-validated loss at each λ, as cv.glmnet()'s `lambda`, `cvm` and `cvsd`."""
 
@@ -33,7 +33,7 @@ class ValidationCurve:
         return int(np.argmax(self.loss <= self.limit))
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class PenaltyPath:
     """How a fit depends on λ and on the rows. Its columns are the design's, intercept included."""
 
@@ -44,7 +44,7 @@ class PenaltyPath:
     is_cut_short: bool  # Whether smaller λs than the curve's would still change the fit.
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@frozen(eq=False, kw_only=True)
 class Penalised(LinearPredictor):
     """`kept` holds the columns whose estimates are not zero. There is no covariance."""
 

@@ -1,13 +1,14 @@
 """Rubin's rules: one fit and one covariance from those of several completed data sets."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import fields, replace
 from typing import Any, Self, TypeVar
 
 import numpy as np
 
 from regpipe.errors import Unfittable, listing
 from regpipe.formula import Design
+from regpipe.frozen import frozen
 from regpipe.models.base import Fit
 from regpipe.models.capabilities import LinearPredictor, WeightedQR
 from regpipe.models.covariance import Covariance, ErrorSpec
@@ -104,7 +105,7 @@ def pooled_components(fits: Sequence[Fit]) -> list[VarianceComponent]:
     ]
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@frozen(eq=False, kw_only=True)
 class PooledCovariance(Covariance):
     """The mean covariance within the completed data sets, plus that between their estimates."""
 

@@ -1,10 +1,10 @@
 """The capabilities of estimators that let a search judge many models without fitting each."""
 
 from abc import abstractmethod
-from dataclasses import dataclass
 
 import numpy as np
 
+from regpipe.frozen import frozen
 from regpipe.models.base import Estimator, Model
 from regpipe.models.families import Family
 from regpipe.models.qr import SharedQR
@@ -22,7 +22,7 @@ class MinimisesSquares(Estimator):
         """Return the log-likelihood, as fitted, of a model with this residual sum of squares."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class SubsetFits:
     """Fits of some sets of one model's columns, a row for each."""
 
@@ -41,7 +41,7 @@ class SubsetFits:
         return SubsetFits(*(array[which] for array in arrays))
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Expansion:
     """A log-likelihood near the peak for some columns, with its derivatives by all the columns.
 

@@ -1,10 +1,9 @@
 """A covariance for predictions, whose degrees of freedom need none of the fitted rows."""
 
-from dataclasses import dataclass
-
 import numpy as np
 from scipy.special import stdtrit
 
+from regpipe.frozen import frozen
 from regpipe.models.covariance import Covariance
 from regpipe.models.linear_algebra import norms
 from regpipe.table import Array, Indices
@@ -12,7 +11,7 @@ from regpipe.table import Array, Indices
 STEPS = 16
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@frozen(eq=False, kw_only=True)
 class SteppedDf(Covariance):
     """A contrast has the least df of the fitted rows whose leverage is like its own."""
 

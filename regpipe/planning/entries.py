@@ -1,12 +1,13 @@
 """The entries under `models`, with their formulas and dots expanded against the data's columns."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from regpipe.errors import InputError, StudyWarning
 from regpipe.formula import Formula, TermBudget, expand
 from regpipe.formula.syntax import Name, Node, is_call, names_in, quote
+from regpipe.frozen import frozen
 from regpipe.models import Family, family
 from regpipe.planning.parsed import ParsedModel, ParsedStudy, columns_behind
 from regpipe.sample.partition import without_unused
@@ -16,7 +17,7 @@ from regpipe.table import Table
 from regpipe.templating import warning
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Entry:
     """One entry under `models`, with its formula expanded."""
 

@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -12,6 +12,7 @@ import numpy as np
 from regpipe.errors import Faults, InputError, located
 from regpipe.formula.syntax import Literal, Node, names_in, walk
 from regpipe.formula.time_series import has_lags
+from regpipe.frozen import frozen
 from regpipe.planning.parsed import ParsedStudy, check_names, parse_study
 from regpipe.planning.reading import read_data
 from regpipe.sample.blocks import Sample
@@ -25,7 +26,7 @@ FEW_GROUPS = 20  # With more, each gets by default no report of its own, and few
 FEWER_RESAMPLES = 40
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Split:
     study: Study
     source: Table  # As it was read.

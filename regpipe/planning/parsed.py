@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from regpipe.errors import Faults, InputError
 from regpipe.formula import check, no_column, parse, shallow, sides
 from regpipe.formula.syntax import Call, Name, Node, deparse, names_in
+from regpipe.frozen import frozen
 from regpipe.study.model_keys import AnyEntry, Searching, Stepwise, Transform, kind_of
 from regpipe.study.study import Study
 from regpipe.study.yaml.document import Place
@@ -16,7 +17,7 @@ SHAPES = {
 }  # fmt: skip
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class ParsedModel:
     name: str
     spec: AnyEntry

@@ -1,13 +1,14 @@
 """The candidates of a study, named and made ready to fit."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from regpipe.criteria import CriterionName, for_quasi
 from regpipe.errors import Faults, InputError, StudyWarning, Unfittable, located
 from regpipe.formula import Designer, Formula
 from regpipe.formula.syntax import Call, names_in, walk
+from regpipe.frozen import frozen
 from regpipe.models import ErrorSpec, Model, Target, estimator_for
 from regpipe.planning.drafts import drafts_of, on_each_scale
 from regpipe.planning.entries import Entry, family_of
@@ -39,7 +40,7 @@ MAX_CANDIDATES = 5_000
 ALWAYS: tuple[CriterionName, ...] = ("aic", "aicc", "bic", "adj_r2")
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Plan:
     study: Study
     dataset: Dataset

@@ -1,12 +1,13 @@
 """Sending each new row to the model of its own group, or of its own data file."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from typing import TypeAlias
 
 import numpy as np
 
 from regpipe.errors import ChecksFailed, InputError, RegpipeError, listing
+from regpipe.frozen import frozen
 from regpipe.planning.scoring import Columns, Reading, ScoringModel
 from regpipe.planning.subject import file_keys, key_of
 from regpipe.sample.partition import row_numbers, rows_by_value, take
@@ -19,7 +20,7 @@ _FIRST = ("fit", "fit_is", "mean", "ci_low", "ci_high", "pi_low", "pi_high")
 _LAST = ("model_name", "model_run", "extrapolation", "reason")
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Member:
     """One group's model. With an `error` it scores nothing, and only tells which rows are its."""
 
@@ -30,7 +31,7 @@ class Member:
     added: Callable[[Columns, Table], Columns] | None = None  # Adds to the model's columns.
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Routed:
     columns: Columns
     by: str
@@ -38,7 +39,7 @@ class Routed:
     errors: Mapping[str, RegpipeError]  # Of the members that should have scored rows.
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Router:
     members: Mapping[str, Member]  # By the groups' values, or by the files' names.
     by: str | None = None  # None for files, where the new rows decide which column it is.

@@ -1,12 +1,13 @@
 """A fitted model with all that it needs to score rows, and no study or data."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
 from typing import TypeAlias
 
 import numpy as np
 
+from regpipe.frozen import frozen
 from regpipe.inference.predictions import PredictionRule, known_groups
 from regpipe.models import GroupEffects
 from regpipe.planning.new_rows import in_notation, require, require_within, with_lags
@@ -20,7 +21,7 @@ from regpipe.workers import one_blas_thread
 Columns: TypeAlias = dict[str, Array | Sequence[str | None]]
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Reading:
     """How new rows are read."""
 
@@ -42,7 +43,7 @@ class Reading:
         return Reading({**self.specs, **other.specs}, other.notation, self.everything)
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class ScoringModel:
     name: str
     formula: str

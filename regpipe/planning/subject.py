@@ -3,17 +3,18 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import PurePosixPath
 
 import numpy as np
 
+from regpipe.frozen import frozen
 from regpipe.sample.partition import rows_by_value
 from regpipe.study.study import Study
 from regpipe.table import Column, Indices, Table
 
 
-@dataclass(frozen=True)
+@frozen
 class Subject:
     constants: Mapping[str, str] = field(default_factory=dict)  # Columns with only one value.
     varying: Sequence[str] = ()  # The other columns.

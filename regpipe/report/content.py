@@ -7,7 +7,7 @@ places it with its caption. `render/placing.py` then numbers, lays out and draws
 import math
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from itertools import chain, count
 from typing import Any, Literal, TypeAlias, TypeVar
 
@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from regpipe.charts.spec import Chart
+from regpipe.frozen import frozen
 from regpipe.text import Link, Reference, Span, Text
 
 Format: TypeAlias = Literal[
@@ -25,7 +26,7 @@ Data: TypeAlias = dict[str, Any]
 Keyed = TypeVar("Keyed", "Table", "Figure")
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@frozen(eq=False)
 class Column:
     """Raw values, which exports keep in full, and how to show them. None and NaN show as a dash.
 
@@ -59,7 +60,7 @@ def interval_columns(ends: Sequence[Sequence[float]], group: str, digits: int = 
     ]
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@frozen(eq=False)
 class Table:
     """Columns of equal length. `about` is the data for its caption and footnote.
 
@@ -88,7 +89,7 @@ class Table:
             raise ValueError(f"table '{self.key}' needs columns of one length")
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@frozen(eq=False)
 class Figure:
     """A chart. `see(key)` points to it, and `about` is the data for its caption and alt text."""
 

@@ -1,9 +1,9 @@
 """Saying that a change is meant, so that later runs do not fail because of it."""
 
-from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+from regpipe.frozen import frozen
 from regpipe.runs.execute import explained
 from regpipe.runs.groups.folders import missing_folders
 from regpipe.runs.rerun_checks import now
@@ -13,7 +13,7 @@ from regpipe.runs.store.history import History
 from regpipe.runs.store.vanished import forget, vanished
 
 
-@dataclass(frozen=True)
+@frozen
 class Accepted:
     folder: Path
     run: int | None  # None if what was accepted is that the folder's file or group is gone.

@@ -4,12 +4,13 @@ import errno
 import json
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from regpipe.errors import RegpipeError
+from regpipe.frozen import frozen
 from regpipe.runs.head_start import head_start
 from regpipe.runs.rerun_checks import COMPARING, too_old
 from regpipe.runs.store.baseline import last_passed
@@ -29,7 +30,7 @@ CHECK_FAILED = 3
 QUICK: tuple[Format, ...] = ("html", "json")  # What `watch` renews at once.
 
 
-@dataclass(frozen=True)
+@frozen
 class Outcome:
     folder: Path  # Not the one asked for, if that is another study's.
     files: tuple[str, ...]

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Collection
-from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
 import numpy as np
@@ -10,6 +9,7 @@ import numpy as np
 from regpipe.data.hashing import files, hash_bytes
 from regpipe.errors import InputError, RegpipeError
 from regpipe.formula import read
+from regpipe.frozen import frozen
 from regpipe.report.export.results_json import as_json
 from regpipe.report.files import all_but_json
 from regpipe.result import StudyResult
@@ -25,7 +25,7 @@ from regpipe.study.pipeline import Format
 from regpipe.workers import one_blas_thread
 
 
-@dataclass(frozen=True)
+@frozen
 class Recording:
     record: Record
     outputs: dict[str, bytes]

@@ -1,9 +1,9 @@
 """Which stored model scores new rows."""
 
-from dataclasses import dataclass
 from pathlib import Path
 
 from regpipe.errors import ChecksFailed, InputError, listing
+from regpipe.frozen import frozen
 from regpipe.planning.scoring import ScoringModel
 from regpipe.runs.execute import explained
 from regpipe.runs.store import model_file
@@ -11,7 +11,7 @@ from regpipe.runs.store.baseline import last_passed
 from regpipe.runs.store.history import History, Run, folders_in
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Loaded:
     model: ScoringModel
     run: Run | None = None  # None for a model that was saved to a file.

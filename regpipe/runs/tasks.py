@@ -7,12 +7,13 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import BrokenExecutor, Executor, Future
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import TypeAlias, TypeVar
 
 from regpipe import progress
 from regpipe.data import urls
 from regpipe.errors import InputError, RegpipeError
+from regpipe.frozen import frozen
 from regpipe.runs.execute import CHECK_FAILED, Outcome
 
 T = TypeVar("T")
@@ -23,7 +24,7 @@ AHEAD = 256  # Tasks that `in_turn` lets wait in memory.
 _ONE_AT_A_TIME = threading.Lock()
 
 
-@dataclass(frozen=True)
+@frozen
 class Task:
     """Both it and its result can be pickled."""
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from copy import copy
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import field, fields, replace
 from functools import cached_property
 from typing import Any, TypeVar, cast
 
@@ -16,6 +16,7 @@ from regpipe.data.spill import release
 from regpipe.errors import InputError, Unfittable, listing
 from regpipe.formula import Expression, Scope
 from regpipe.formula.groups import ranks
+from regpipe.frozen import frozen
 from regpipe.sample.lags import Lags, Window
 from regpipe.table import Array, Column, Frame, Indices, Mask, Range, Table
 from regpipe.workers import Cluster, added, combined, in_order, remote
@@ -104,7 +105,7 @@ class Block(Scope):
         return self.precision * self.counts
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Sample:
     """Rows of a table, in its order. A position counts within the sample, from 0.
 

@@ -1,13 +1,13 @@
 """The `min` and `max` of columns, and the refusal of rows that lie beyond them."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 import numpy as np
 
 from regpipe.errors import Faults, InputError, listing
 from regpipe.formula import Expression
+from regpipe.frozen import frozen
 from regpipe.sample.blocks import Block, Sample
 from regpipe.sample.variables import Variables
 from regpipe.study.study import Study
@@ -17,7 +17,7 @@ SHOWN = 5  # Rows named in a message.
 ROUNDING = 1e-12  # A derived value that is at its limit may miss it in the last digits.
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Bound:
     column: str
     key: str  # min or max.

@@ -1,7 +1,7 @@
 """Choosing a study's rows once: derive, filter, drop gaps, hold back, fill, then centre."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from regpipe.formatting import counted
 from regpipe.formula import Expression, apply, numbers
 from regpipe.formula.fills import Fill, fills_in
 from regpipe.formula.syntax import Node, deparse, names_in
+from regpipe.frozen import frozen
 from regpipe.sample.blocks import Block, Sample
 from regpipe.sample.bounds import Bound, checked_bounds
 from regpipe.sample.filling import Filled, fill_predictors, with_random_fills
@@ -19,7 +20,7 @@ from regpipe.table import Array, Indices, Mask, Table
 from regpipe.templating import warning
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Missing:
     """What one column cost, among the rows that passed the filter."""
 
@@ -28,13 +29,13 @@ class Missing:
     alone: int  # Rows with no gap in any other column: what leaving it out would win back.
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Centring:
     centre: float
     scale: float | None  # None when only centred.
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Dataset:
     sample: Sample  # The rows that every candidate is fitted on.
     names: Mapping[str, Expression]  # What a name means in a formula: after centring.

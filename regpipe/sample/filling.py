@@ -1,7 +1,7 @@
 """What stands in for a predictor's gaps, and for its rare levels."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from regpipe.formula import Expression, Formula
 from regpipe.formula.fills import Fill, Merge
 from regpipe.formula.syntax import Call, Name, deparse, is_call, walk
 from regpipe.formula.time_series import names_now
+from regpipe.frozen import frozen
 from regpipe.sample.blocks import Sample
 from regpipe.sample.variables import Variables
 from regpipe.study.study import Study
@@ -19,7 +20,7 @@ MISSING, OTHER = "(Missing)", "Other"
 FEW_VALUES = 20
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Filled:
     """A predictor whose gaps are filled, or whose rare levels are lumped."""
 

@@ -1,7 +1,7 @@
 """Values from earlier periods. Each becomes a column, so expressions stay functions of one row."""
 
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from functools import cached_property
 
 import numpy as np
@@ -12,11 +12,12 @@ from regpipe.formula import Expression, Scope, numbered, read
 from regpipe.formula.groups import ranks
 from regpipe.formula.syntax import quote
 from regpipe.formula.time_series import MAX_LAG
+from regpipe.frozen import frozen
 from regpipe.sample.periods import Calendar
 from regpipe.table import Array, Column, Frame, Indices, Mask
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Window:
     """The mean of `of` from `nearest` to `farthest` periods back. If those are equal, a lag."""
 
@@ -25,7 +26,7 @@ class Window:
     farthest: int
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Lags:
     columns: dict[str, Column]  # The table's own, to which each window's column is added.
     time: Expression

@@ -1,10 +1,9 @@
 """Numbering evenly spaced times, so that neighbours differ by 1 and a missing period shows."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from regpipe.formula.time_series import MAX_LAG
+from regpipe.frozen import frozen
 from regpipe.table import Array, Column, Mask
 
 BREAK = MAX_LAG + 1  # Between groups, or times that are off the grid. No lag reaches across it.
@@ -12,7 +11,7 @@ SLACK = 0.25  # In periods. Months, quarters and rounded years are only nearly e
 WEEKS_SEEN = 3  # Without a weekend, before weekends are taken to be no periods.
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Calendar:
     step: float  # One period, in the units of the times.
     weekdays: bool = False  # Whether Monday follows Friday.

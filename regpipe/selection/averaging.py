@@ -2,19 +2,19 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
 from regpipe.formula import INTERCEPT, Expression, Term
+from regpipe.frozen import frozen
 from regpipe.models import Model, WeightedQR
 from regpipe.selection.ranking import RankedModel
 from regpipe.selection.subset_weights import SubsetWeights
 from regpipe.table import Array
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class AveragedCoefficient:
     name: str
     estimate: float  # The full average, in which a model that lacks it counts as 0.

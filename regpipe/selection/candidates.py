@@ -1,11 +1,12 @@
 """A study's fixed candidates, and the searches that produce further ones."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 
 from regpipe.criteria import CRITERIA, CriterionName
 from regpipe.formula import Designer, Expression, Formula
 from regpipe.formula.syntax import deparse
+from regpipe.frozen import frozen
 from regpipe.models import Estimator, Family, Model
 from regpipe.sample.blocks import Sample
 from regpipe.selection.search.space import Space, Subset
@@ -13,7 +14,7 @@ from regpipe.study.model_keys import Scale, Stepwise, Subsets
 from regpipe.study.schema import Folds
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Candidate:
     """A model to be ranked. It has either a `model` or an `obstacle`."""
 
@@ -77,7 +78,7 @@ class Candidate:
         )
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Search:
     """A search on one response scale. Terms are numbered as in the scope's formula."""
 
@@ -105,7 +106,7 @@ class Search:
         return replace(scope, design=(self.candidate(terms).model or scope).design)
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Splitting:
     """How rows may be split into folds and drawn into resamples."""
 
@@ -117,7 +118,7 @@ class Splitting:
     test: Sample | None = None  # Where given, losses other than `cv` are measured on these rows.
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Selection:
     """The whole selection, ready to be run on the study's rows or on a resample of them."""
 

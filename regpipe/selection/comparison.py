@@ -1,11 +1,12 @@
 """The whole selection on one sample: search, fit, score and rank."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from math import nan
 
 from regpipe.criteria import CRITERIA, CriterionName
 from regpipe.errors import InputError, Unfittable
+from regpipe.frozen import frozen
 from regpipe.models import Fit, SharedQR, fit_all
 from regpipe.models.response.boxcox import boxcox, profile_columns
 from regpipe.selection.candidates import Candidate, Search, Selection
@@ -14,7 +15,7 @@ from regpipe.selection.scoring import Scores
 from regpipe.selection.searching import Searched, run_search
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Comparison:
     standings: tuple[RankedModel, ...]  # The ranked, best first, then the unranked.
     searches: tuple[Searched, ...]

@@ -7,7 +7,7 @@ the ranking's own held-out losses. Nothing depends on a budget.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import chain
 
 import numpy as np
@@ -16,6 +16,7 @@ from scipy.special import ncfdtri
 from regpipe.criteria import CRITERIA, CriterionName
 from regpipe.forks import shared
 from regpipe.formula.groups import ranks
+from regpipe.frozen import frozen
 from regpipe.models import Fit, GroupEffects, SharedQR, WeightedQR, fit_all, smeared
 from regpipe.models.covariance import Clusters
 from regpipe.models.linear_algebra import leverage
@@ -36,7 +37,7 @@ STEPS = 3  # Towards the fit without a group. Each gains a factor of the group's
 MANY_GROUPS = 20  # For each coefficient. That leverage is then so small that one step will do.
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class ConfidenceSet:
     names: tuple[str, ...]  # The best candidate, and those that are not ruled out.
     neighbour: str | None  # A model one step from a search's winner that is not ruled out either.
@@ -150,7 +151,7 @@ def _neighbours(
             yield replace(candidate, model=model), fit
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Losses:
     fitted: float  # In total, on the rows fitted.
     optimism: float  # What leaving the rows out adds to that total.

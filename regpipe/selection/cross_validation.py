@@ -1,13 +1,14 @@
 """Cross-validation: folds, and errors on the rows held out."""
 
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from regpipe import progress
 from regpipe.forks import shared
 from regpipe.formula.groups import lies_within
+from regpipe.frozen import frozen
 from regpipe.models import Fit, Model, SharedQR, fit_all, smeared
 from regpipe.models.losses import LOSSES, Loss, total_losses
 from regpipe.sample.blocks import Sample
@@ -20,7 +21,7 @@ LEAST_FORKED = 40_000  # The work that pays for a second process.
 MOST_PARTS = 500  # Enough to estimate the variance of a total.
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Error:
     """A root mean squared error in original units."""
 
@@ -28,14 +29,14 @@ class Error:
     se: float
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@frozen(eq=False)
 class HeldOutLoss:
     value: float
     se: float
     parts: Array  # The loss of independent sets of rows, the same sets for every model.
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@frozen(eq=False)
 class _Repeat:
     """What one split into folds adds to each loss."""
 

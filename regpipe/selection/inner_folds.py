@@ -1,9 +1,8 @@
 """Folds within the rows of one fit, by which its estimator tunes an option."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
+from regpipe.frozen import frozen
 from regpipe.models import SharedQR
 from regpipe.models.base import Folded
 from regpipe.selection.candidates import Splitting
@@ -12,7 +11,7 @@ from regpipe.selection.cross_validation import fold_numbers
 FOLDS = 10
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class InnerFolds:
     """Splits rows as the study's cross-validation does: by its `group`, `time` and `seed`."""
 

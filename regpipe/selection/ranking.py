@@ -2,11 +2,12 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 
 import numpy as np
 
 from regpipe.criteria import CRITERIA, CriterionName
+from regpipe.frozen import frozen
 from regpipe.models import Fit, WeightedQR
 from regpipe.models.response.boxcox import Profile
 from regpipe.sample.blocks import Sample
@@ -17,7 +18,7 @@ from regpipe.selection.search.space import TIED
 ABOUT_AS_GOOD = 2.0  # In AIC, AICc or BIC.
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class RankedModel:
     """A candidate with its fit and criteria, and either a `rank` or a `reason` for having none."""
 

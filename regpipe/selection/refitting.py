@@ -1,17 +1,16 @@
 """Fitting many subsets of a search's terms, in one batch where the estimator can."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from regpipe.formula import Design, Expression
+from regpipe.frozen import frozen
 from regpipe.models import Expansion, FitsSubsets, Model, SharedQR, SubsetFits, WeightedQR, fit_all
 from regpipe.selection.candidates import Search
 from regpipe.selection.search.space import subsets_of
 from regpipe.table import Mask
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Refitted:
     fits: SubsetFits  # The likelihood is NaN for a subset that cannot be ranked.
     names: dict[Expression, str]  # The columns that the estimates belong to.

@@ -1,11 +1,12 @@
 """Running a study's search on some rows."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from regpipe.criteria import CRITERIA
 from regpipe.errors import InputError, Unfittable
+from regpipe.frozen import frozen
 from regpipe.models import Model, SharedQR
 from regpipe.models.response.boxcox import boxcox
 from regpipe.selection.candidates import Candidate, Search, Splitting
@@ -18,7 +19,7 @@ from regpipe.selection.search.subsets import BUDGET, Best, best_subsets
 from regpipe.study.model_keys import Stepwise
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Searched:
     """The record of a search. Each score is its criterion, negated where higher is better.
 

@@ -1,13 +1,14 @@
 """How firm the choice is: its rivals, and the whole selection repeated on resamples."""
 
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from regpipe import progress
 from regpipe.forks import shared
 from regpipe.formula import Formula
+from regpipe.frozen import frozen
 from regpipe.models import SharedQR, pass_work
 from regpipe.models.covariance import Clusters
 from regpipe.sample.blocks import Sample
@@ -30,7 +31,7 @@ MIN_UNITS = 10
 MOST_DRAWN = 5_000_000  # Counts of rows or groups held at once, over a batch of resamples.
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@frozen(eq=False)
 class _Winner:
     """What is kept of the candidate that won in a resample."""
 
@@ -43,14 +44,14 @@ class _Winner:
         return _Winner(candidate.identity, candidate.text, candidate.formula)
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Win:
     name: str | None  # None for a model that a search found only in resamples.
     formula: str
     share: float
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Bootstrap:
     resamples: int
     wins: tuple[Win, ...]  # Most frequent first.
@@ -61,7 +62,7 @@ class Bootstrap:
         return next((win.share for win in self.wins if win.name == name), 0.0)
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Stability:
     """A string in place of a check ends a sentence on why it was skipped."""
 

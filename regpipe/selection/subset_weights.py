@@ -1,13 +1,14 @@
 """The Akaike weights of all the subsets of a search, and not only of the few that it shows."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
 from regpipe.criteria import CRITERIA, CriterionName
 from regpipe.formula import Term
+from regpipe.frozen import frozen
 from regpipe.models import (
     AdditiveErrors,
     Fit,
@@ -46,7 +47,7 @@ LIGHT_SOLVED = 1e-7
 MOST_MIXED = 2_048  # Fits that predict each new row, where estimates cannot be averaged instead.
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class SubsetWeights:
     """The subsets of one search, less those that are candidates or belong to an earlier search."""
 

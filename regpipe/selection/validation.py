@@ -1,6 +1,6 @@
 """Cross-validation of the whole selection, searches included, against the null model."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -8,6 +8,7 @@ import numpy as np
 from regpipe import progress
 from regpipe.forks import shared
 from regpipe.formula import INTERCEPT, ONE, Design
+from regpipe.frozen import frozen
 from regpipe.models import Fit, LinearPredictor, Model, SharedQR, WeightedQR, fit_all
 from regpipe.models.prediction_error import total_squares
 from regpipe.sample.blocks import Block, Sample
@@ -23,7 +24,7 @@ LEVEL = 0.95  # One-sided.
 ROUNDING = 1e-9  # In log score for each row.
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Validation:
     """What comes of choosing on some rows and predicting the others."""
 

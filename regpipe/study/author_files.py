@@ -3,11 +3,11 @@
 import os
 import re
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import unquote
 
 from regpipe.errors import Faults, InputError, located
+from regpipe.frozen import frozen
 from regpipe.study.study import Study
 from regpipe.study.yaml.document import read_text
 
@@ -15,7 +15,7 @@ MAIN_TEMPLATE = "report.html.j2"
 MARKDOWN = (".md", ".markdown")
 
 
-@dataclass(frozen=True)
+@frozen
 class MarkdownText:
     source: str
     folder: Path  # The paths of its images start here.

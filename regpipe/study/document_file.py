@@ -2,12 +2,12 @@
 
 import keyword
 import re
-from dataclasses import dataclass
 from pathlib import Path
 
 from pydantic import Field
 
 from regpipe.errors import Faults, InputError
+from regpipe.frozen import frozen
 from regpipe.study.mapping import Section
 from regpipe.study.project import Project
 from regpipe.study.report_keys import Paper
@@ -30,7 +30,7 @@ class FrontMatter(Section):
     studies: dict[str, str] = Field(default_factory=dict)
 
 
-@dataclass(frozen=True)
+@frozen
 class DocumentFile:
     path: Path
     front: FrontMatter

@@ -4,7 +4,7 @@ import glob
 import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeAlias, cast, get_args
@@ -13,6 +13,7 @@ from urllib.parse import quote
 from pydantic import BeforeValidator, Field
 
 from regpipe.errors import Faults, InputError, RegpipeError, located, require_known
+from regpipe.frozen import frozen
 from regpipe.study.author_files import MARKDOWN, check_files, named_files
 from regpipe.study.data_keys import DataSource
 from regpipe.study.document_file import DocumentFile, read_document_file
@@ -67,7 +68,7 @@ class PipelineSpec(Section):
     """Study keys for every study that does not set them."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Job:
     """One study or document to run, not yet loaded, so that a broken one stops no other."""
 
@@ -149,7 +150,7 @@ class Job:
         return study
 
 
-@dataclass(frozen=True)
+@frozen
 class Pipeline:
     jobs: tuple[Job, ...]
     out: Path = Path(DEFAULT_OUT)

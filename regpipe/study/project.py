@@ -1,15 +1,15 @@
 """The folder within which a study may read its texts and templates, and a pipeline may write."""
 
 import os
-from dataclasses import dataclass
 from pathlib import Path
 
 from regpipe.errors import InputError
+from regpipe.frozen import frozen
 
 PIPELINE = "pipeline.yaml"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Project:
     """Both fields are absolute, with links resolved."""
 

@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from pathlib import Path
 from typing import Any
 
 from regpipe.errors import InputError
+from regpipe.frozen import frozen
 from regpipe.study.model_keys import KINDS, kind_of
 from regpipe.study.project import Project, project_of
 from regpipe.study.schema import StudySpec
@@ -15,7 +16,7 @@ from regpipe.study.yaml.from_python import document_of
 from regpipe.study.yaml.validation import SchemaError, validate
 
 
-@dataclass(frozen=True)
+@frozen
 class Study:
     name: str  # The name of its output folder.
     spec: StudySpec = field(repr=False)

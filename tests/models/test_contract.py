@@ -2,7 +2,7 @@
 
 import json
 import sys
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -11,6 +11,7 @@ import pytest
 
 import regpipe
 from regpipe.errors import InputError
+from regpipe.frozen import frozen
 from regpipe.models import JointFit, Penalised, capabilities, fitting
 from regpipe.models.base import Estimator, Fit, Prediction
 from regpipe.models.qr import SharedQR
@@ -37,7 +38,7 @@ class Stub(Estimator):
         return StubFit(model=model, n=qr.sample.n, level=np.average(y, weights=block.weights))
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@frozen(eq=False, kw_only=True)
 class StubFit(Fit):
     level: float
 

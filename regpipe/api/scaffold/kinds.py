@@ -1,6 +1,5 @@
 """Which family and which kinds of model a table calls for."""
 
-from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -8,6 +7,7 @@ import numpy as np
 from regpipe.api.scaffold.columns import FEW_VALUES, distinct
 from regpipe.api.scaffold.roles import Roles
 from regpipe.api.scaffold.scales import is_rating
+from regpipe.frozen import frozen
 from regpipe.table import Array, Table
 
 Family: TypeAlias = Literal["gaussian", "binomial", "ordinal", "negative_binomial"]
@@ -21,7 +21,7 @@ MOST_OUTLIERS = 0.1  # More are a long tail.
 MOST_CELLS = 2_000_000  # Of the design, to look for outliers or to impute many times over.
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Kinds:
     family: Family  # The negative binomial is for counts with too many zeros.
     lasso: bool

@@ -1,7 +1,5 @@
 """Guessing what each column of a table is for: the response, a predictor, or neither."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from regpipe.api.scaffold.codes import is_identifier
@@ -10,13 +8,14 @@ from regpipe.api.scaffold.repeats import repeated_id, values_per_group
 from regpipe.api.scaffold.response import can_be_response, guess_response
 from regpipe.errors import InputError, listing
 from regpipe.formula import no_column
+from regpipe.frozen import frozen
 from regpipe.table import Array, Mask, Table
 
 MOST_LEVELS = 20
 MANY_GAPS = 0.1  # The share of the rows that gaps may cost.
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Roles:
     response: str
     predictors: tuple[str, ...]

@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import numpy as np
 
 from regpipe.charts.fast import text_metrics
 from regpipe.charts.fast.scales import TICK_SIZE, Scale, ticks
 from regpipe.charts.fast.scene import INK, MUTED, Box, Mark, Shape, Text, strokes
+from regpipe.frozen import frozen
 
 RULE = "#a9b1b9"
 OVERHANG = 5.0  # How far a tick's label may reach past its panel.
@@ -17,7 +17,7 @@ _LINE = 8.6
 _GRID = "#e9ecef"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class AxisLayout:
     """A measured axis. Each tick is a fraction of its length, with its label's lines."""
 

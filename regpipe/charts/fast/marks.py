@@ -1,7 +1,6 @@
 """The shapes that stand for each kind of layer."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
@@ -12,6 +11,7 @@ from regpipe.charts.fast.scales import Scale
 from regpipe.charts.fast.scatter import label_points, scatter
 from regpipe.charts.fast.scene import Box, Mark, Shape, Text, dots, hex_colour, rectangles, strokes
 from regpipe.charts.spec import Values
+from regpipe.frozen import frozen
 from regpipe.table import Array, Mask
 
 # Pale to mid blue: ordered by lightness alone, and light enough to draw points over.
@@ -20,7 +20,7 @@ _RAMP = np.array(
 )
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Frame:
     """A panel's place on the page, and its two scales."""
 

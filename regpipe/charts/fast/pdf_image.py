@@ -4,7 +4,6 @@ WeasyPrint sets the text of an SVG one letter at a time, which is slow and unjoi
 it sets whole lines, in the same embedded fonts as the rest of the document.
 """
 
-from dataclasses import dataclass
 from functools import cache
 from hashlib import sha256
 from typing import Any, TypeAlias
@@ -19,6 +18,7 @@ from weasyprint.text.line_break import Layout, line_size
 
 from regpipe.charts.fast.scene import Raster, Scene, Shape, Text
 from regpipe.charts.fonts import SANS
+from regpipe.frozen import frozen
 
 # For each text and weight: its PDF operators, its width and its coloured emoji.
 TextCache: TypeAlias = dict[tuple[str, bool], tuple[list[bytes], float, list[Any]]]
@@ -27,7 +27,7 @@ _ALIGN = {"left": 0, "center": 0.5, "right": 1}
 _FONT_SIZE = 100  # Each text is set once at this size, and scaled wherever it appears.
 
 
-@dataclass(frozen=True)
+@frozen
 class SceneImage:
     """A scene with the methods of WeasyPrint's images. A document's scenes share `texts`."""
 

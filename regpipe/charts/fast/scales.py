@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from itertools import pairwise
 from typing import TypeAlias
 
@@ -12,6 +11,7 @@ from regpipe import formatting
 from regpipe.charts.fast import text_metrics
 from regpipe.charts.geometry import exponent, round_steps
 from regpipe.charts.spec import Axis, Values
+from regpipe.frozen import frozen
 from regpipe.table import Array
 
 TICK_SIZE = 7.0
@@ -20,7 +20,7 @@ _MARGIN = 0.05
 _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Scale:
     """An axis with its range settled. On a log axis, `low` and `high` are logs to base 10."""
 

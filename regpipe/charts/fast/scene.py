@@ -1,7 +1,6 @@
 """A chart after layout: shapes, texts and images, in points from the top left corner."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import pairwise
 from typing import Literal, TypeAlias
 
@@ -9,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from regpipe.charts.spec import Colour, Values
+from regpipe.frozen import frozen
 from regpipe.table import Array, Mask
 
 TEXT_WIDTH = 470.0  # About what both A4 and Letter leave between the margins.
@@ -19,7 +19,7 @@ _PALETTE = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#
 _NAMED = {"ink": INK, "grey": "#7c8791", "alert": "#c03a00"}
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Box:
     left: float
     top: float
@@ -35,7 +35,7 @@ class Box:
         return self.bottom - self.top
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@frozen(eq=False)
 class Shape:
     """Any number of lines or polygons in one style. A row of NaN separates two of them."""
 
@@ -61,7 +61,7 @@ class Shape:
         return points[drawn], starts[drawn]
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Text:
     """One line of text, anchored on its baseline. A `rotated` one reads upwards."""
 
@@ -75,7 +75,7 @@ class Text:
     rotated: bool = False
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@frozen(eq=False)
 class Raster:
     pixels: NDArray[np.uint8]  # (rows, columns, RGBA), top row first.
     box: Box
@@ -84,7 +84,7 @@ class Raster:
 Mark: TypeAlias = Shape | Text | Raster
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@frozen(eq=False)
 class Scene:
     """A page may break at each of the `breaks`: a height, and the first mark that lies below it.
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -25,6 +25,7 @@ from regpipe.data.formats.lines import Block, TextFile, decode, open_text, split
 from regpipe.data.parsing.numbers import decimal_of
 from regpipe.data.scan import Batch, Jobs, Scan, quoted
 from regpipe.errors import InputError
+from regpipe.frozen import frozen
 from regpipe.study.data_keys import Format
 
 # In order of preference: a file of semicolons often has as many commas in every line.
@@ -162,7 +163,7 @@ def _single_spaced(content: bytes) -> bytes:
     return content.removeprefix(b" ")
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class _Parser:
     file: TextFile
     separator: str

@@ -3,7 +3,6 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from itertools import groupby, pairwise, takewhile
 from typing import NamedTuple
 
@@ -13,6 +12,7 @@ from regpipe.data.parsing.cells import number
 from regpipe.data.parsing.numbers import GAP_WORDS
 from regpipe.data.scan import ROW_NAMES, Batch, name_columns, quoted
 from regpipe.errors import InputError, listing
+from regpipe.frozen import frozen
 from regpipe.study.data_keys import Format
 
 SAMPLE_ROWS = 300
@@ -35,7 +35,7 @@ class Row(NamedTuple):
     breaks: int = 0  # Line ends inside its quotes.
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Layout:
     columns: dict[str, int]  # Each name's position in a row of data.
     width: int  # The number of fields in a usual row.

@@ -9,7 +9,6 @@ import lzma
 import re
 import zlib
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
@@ -19,6 +18,7 @@ import pyarrow as pa
 from regpipe.data.formats.header import SAMPLE_ROWS, Row
 from regpipe.encoding import best_decoding
 from regpipe.errors import InputError
+from regpipe.frozen import frozen
 
 BLOCK_BYTES = 1 << 23
 LAST_BYTES = 1 << 15  # The last block is at least this long, so that it holds any footer.
@@ -35,7 +35,7 @@ _COMPRESSED: dict[bytes, Callable[[IO[bytes]], Any]] = {
 _ENCODING_FIX = "Save the file as UTF-8 or, under `data`, name its encoding: `encoding: cp1252`."
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Block:
     content: bytes  # UTF-8.
     line: int  # The number of its first line.
@@ -44,7 +44,7 @@ class Block:
     last: bool
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class TextFile:
     path: Path
     name: str

@@ -3,7 +3,7 @@
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -14,13 +14,14 @@ from regpipe.data.parsing.dates import dates
 from regpipe.data.parsing.numbers import GAP_WORDS, amounts, plain
 from regpipe.data.parsing.times import times
 from regpipe.data.parsing.type_inference import Notation, Rules, ShapeCounts, decide, numbers_in
+from regpipe.frozen import frozen
 from regpipe.table import LARGEST_EXACT, Array, Indices, Mask
 
 _TRUE, _FALSE = ("T", "TRUE", "True", "true"), ("F", "FALSE", "False", "false")
 _PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class BadCells:
     """The cells of a batch that could not be read."""
 
@@ -28,7 +29,7 @@ class BadCells:
     text: str  # Of `rows[0]`.
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Chunk:
     """One batch of one column, parsed."""
 

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Protocol
 
 import numpy as np
@@ -14,13 +14,14 @@ from regpipe.data.parsing.cells import BadCells, Chunk, find_level, number
 from regpipe.data.parsing.type_inference import Notation, Rules, ShapeCounts, decide
 from regpipe.data.scan import Batch, quoted
 from regpipe.errors import suggestion
+from regpipe.frozen import frozen
 from regpipe.table import Array, Column, Indices, dictionary_order
 
 MOST_LEVELS = 3_000_000
 _MOST_SORTED = 50_000  # More levels than this are labels, and not worth sorting or comparing.
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class ParsedColumn:
     column: Column
     fault: str | None

@@ -1,11 +1,10 @@
 """Dates as people write them, as days since 1970-01-01."""
 
-from dataclasses import dataclass
-
 import numpy as np
 import pyarrow.compute as pc
 
 from regpipe.data.arrow import Cells, among, floats, groups, matches, only, texts
+from regpipe.frozen import frozen
 from regpipe.table import Array, Mask
 
 _MONTHS = (
@@ -41,7 +40,7 @@ _DECLARED_FORMS = (
 _CODES = r"\d\.\d+\.\d\d|\d+\.\d\.\d\d|\d+-\d+-\d\d"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Dates:
     """Words read both ways, with NaN where a word is no date that way."""
 

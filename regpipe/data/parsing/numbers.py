@@ -1,7 +1,6 @@
 """Numbers as people write them: 1,234.5 and 1.234,5 and $12 and 45% and (3.5)."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
@@ -9,6 +8,7 @@ import pyarrow.compute as pc
 
 from regpipe.data.arrow import Cells, among, floats, groups, matches, only, texts
 from regpipe.data.scan import Decimal
+from regpipe.frozen import frozen
 from regpipe.table import Array, Mask
 
 # Gaps among numbers, dates and logicals. Among text they are levels.
@@ -32,7 +32,7 @@ _POINT = rf"(?:[1-9]\d{{0,2}}(?:,\d{{3}})+|{_LAKHS}|{_SPACED})(?:\.\d*)?|\d*\.?\
 _COMMA = rf"(?:[1-9]\d{{0,2}}(?:\.\d{{3}})+|{_SPACED})(?:,\d+)?|\d*(?:,\d+)?(?:[eE].*)?"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Amounts:
     """Words taken apart as numbers, before the decimal mark is known."""
 

@@ -1,19 +1,19 @@
 """Parse the columns of one batch."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import TypeAlias
 
 from regpipe.data.parsing.cells import Chunk, convert
 from regpipe.data.parsing.type_inference import Notation, Rules
 from regpipe.data.scan import Batch, Jobs, Scan
+from regpipe.frozen import frozen
 
 Parsed: TypeAlias = tuple[
     int, Batch, list[Chunk]
 ]  # The file's number, and a chunk for each column.
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Parser:
     """Each column has an entry for each file. With no `notations`, each batch guesses its own."""
 

@@ -1,12 +1,12 @@
 """Clock times and durations, as seconds: the unit of R's hms."""
 
-from dataclasses import dataclass
 from datetime import timedelta
 
 import numpy as np
 import pyarrow.compute as pc
 
 from regpipe.data.arrow import Cells, among, floats, groups, matches
+from regpipe.frozen import frozen
 from regpipe.table import Array, Mask
 
 _TIME = (
@@ -16,7 +16,7 @@ _TIME = (
 )
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Times:
     seconds: Array  # NaN where a word is no time.
     shapes: dict[str, Mask]

@@ -1,10 +1,10 @@
 """Decide what a column is from a count of what its cells look like."""
 
 from collections import Counter
-from dataclasses import dataclass
 from typing import TypeAlias
 
 from regpipe.data.scan import Decimal
+from regpipe.frozen import frozen
 from regpipe.study.data_keys import ColumnSpec
 from regpipe.table import Kind
 
@@ -16,7 +16,7 @@ _MARKED = (".", ",", "either .", "either ,")
 _ORDERED = ("dmy", "mdy", "either date", "dotted date")
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Rules:
     """What the study and the file say about one column, before any cell is seen."""
 
@@ -36,7 +36,7 @@ class Rules:
         return self.spec.type or ("factor" if self.spec.describes_levels or self.factor else None)
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Notation:
     """How to read a column. An empty mark or order is one that nothing settles or needs."""
 

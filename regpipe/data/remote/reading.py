@@ -1,7 +1,7 @@
 """Workers parse their own parts of the files. They keep the values, and report only the rest."""
 
 from collections.abc import Generator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from functools import partial
 from itertools import accumulate
 from typing import Any, cast
@@ -13,11 +13,12 @@ from regpipe.data.parsing.parser import Parsed, Parser
 from regpipe.data.remote import cache
 from regpipe.data.remote.array import RemoteArray, joined, keys
 from regpipe.data.scan import Batch, Part, Scan
+from regpipe.frozen import frozen
 from regpipe.table import Array, lookup
 from regpipe.workers import Cluster
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Reading:
     """Some columns of every part. Reading a part again gives the same values."""
 
@@ -37,7 +38,7 @@ class Reading:
         return found
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class _Values:
     """Stands in for the values of one chunk."""
 

@@ -1,13 +1,14 @@
 """Tests of whether more columns would explain a fit's residuals."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.special import fdtrc
 
+from regpipe.frozen import frozen
 from regpipe.inference.assumptions.context import orthonormal, unspanned
 from regpipe.table import Array, Indices
 
@@ -27,7 +28,7 @@ class Test(NamedTuple):
     p: float
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Residuals:
     """Weighted residuals, and orthonormal columns that have been fitted already."""
 

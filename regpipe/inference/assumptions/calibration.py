@@ -1,10 +1,9 @@
 """Whether fitted probabilities agree with the observed rates."""
 
-from dataclasses import dataclass
-
 import numpy as np
 from scipy.special import chdtrc, xlogy
 
+from regpipe.frozen import frozen
 from regpipe.inference.assumptions import remedies
 from regpipe.inference.assumptions.context import CheckContext
 from regpipe.inference.assumptions.outcomes import Outcomes, outcomes
@@ -19,7 +18,7 @@ GAP = Limits(0.05, 0.20)  # The mean miscalibration, over the rate of the rarer 
 GROUPS = 10
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Calibration:
     """Groups of rows in order of fitted probability, and the ROC curve."""
 

@@ -1,6 +1,6 @@
 """Whether the residuals have one variance along the fitted values, predictors and weights."""
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -8,6 +8,7 @@ from scipy.special import fdtrc
 
 from regpipe.formula.groups import ranks
 from regpipe.formula.time_series import names_now
+from regpipe.frozen import frozen
 from regpipe.inference.assumptions import remedies
 from regpipe.inference.assumptions.context import CheckContext
 from regpipe.inference.assumptions.covariates import is_grouping
@@ -26,7 +27,7 @@ RATIO = Limits(1.5, 2.0, ALPHA_LARGE)  # Of the widest group's spread to the nar
 SMALLEST_GROUP = 4
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class _Spread:
     """The groups with the widest and the narrowest spread: levels, or thirds numbered from 0."""
 

@@ -1,7 +1,7 @@
 """What the checks look at: the chosen model, and a bounded subsample of its rows."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from functools import cached_property
 from typing import TypeVar, cast
 
@@ -9,6 +9,7 @@ import numpy as np
 from scipy.linalg.blas import dtrsm
 from scipy.linalg.lapack import dpstrf
 
+from regpipe.frozen import frozen
 from regpipe.inference.assumptions.covariates import Covariate, covariates
 from regpipe.inference.coefficients import Coefficient, coefficients
 from regpipe.inference.residuals import Diagnostics, diagnose
@@ -29,7 +30,7 @@ FEWEST_SAMPLED = 200  # Groups.
 MOST_LABELS = 20  # Rows named in results.json.
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Subsample:
     """Some of a fit's rows, in the file's order, as a weighted least-squares problem."""
 
@@ -42,7 +43,7 @@ class Subsample:
     constant: Array  # The last of them, if the design cannot make a constant. Else no column.
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class CheckContext:
     spec: StudySpec
     dataset: Dataset

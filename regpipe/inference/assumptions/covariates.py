@@ -1,6 +1,5 @@
 """The columns that residuals are set against: the model's own, and those that it leaves out."""
 
-from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
@@ -8,6 +7,7 @@ import numpy as np
 from regpipe.formula import Expression
 from regpipe.formula.groups import ranks
 from regpipe.formula.time_series import names_now
+from regpipe.frozen import frozen
 from regpipe.models import Fit
 from regpipe.sample.dataset import Dataset
 from regpipe.table import Array, Column
@@ -16,7 +16,7 @@ MOST_LEFT_OUT = 100
 FEW_VALUES = 5  # A number with no more values than this is treated as a grouping.
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Covariate:
     name: str
     expression: Expression  # In its own units.

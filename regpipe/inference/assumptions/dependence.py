@@ -1,7 +1,7 @@
 """Tests of whether residuals are alike within groups of rows, or between neighbours in time."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Literal
 
 import numpy as np
@@ -9,6 +9,7 @@ from scipy.special import fdtrc, ndtr
 
 from regpipe.formula import Expression
 from regpipe.formula.groups import ranks
+from regpipe.frozen import frozen
 from regpipe.inference.assumptions.absorbed_clusters import absorbed_clusters
 from regpipe.inference.assumptions.context import CheckContext, Subsample, orthogonal_part
 from regpipe.inference.assumptions.covariates import (
@@ -26,7 +27,7 @@ FEWEST_PERIODS = 12
 MOST_ROWS = 20_000
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Dependence:
     """One test. `by` gives the clusters of rows that would allow for what it finds."""
 

@@ -3,12 +3,13 @@
 Cook's distance would miss it: a wild group inflates the variance that the distance is divided by.
 """
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 
 import numpy as np
 from scipy.special import stdtr
 
 from regpipe.formula import outermost
+from regpipe.frozen import frozen
 from regpipe.inference.assumptions.context import CheckContext
 from regpipe.inference.assumptions.verdict import ALPHA, Finding, Limits
 from regpipe.models import GroupEffects
@@ -18,7 +19,7 @@ SHIFT = Limits(0.5, 2.0)  # In standard errors: DFBETAS.
 FEWEST_GROUPS = 4
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class _Move:
     """What leaving one group out does to one coefficient, with the variances held fixed."""
 

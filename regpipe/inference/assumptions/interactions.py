@@ -1,11 +1,10 @@
 """The interactions among a model's predictors that the model lacks."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from regpipe.formula.syntax import quote
 from regpipe.formula.time_series import names_now
+from regpipe.frozen import frozen
 from regpipe.inference.assumptions.added_terms import Residuals
 from regpipe.inference.assumptions.context import CheckContext
 from regpipe.inference.assumptions.covariates import indicators
@@ -15,7 +14,7 @@ MOST_COLUMNS = 40  # Of one interaction.
 MOST_TESTED = 10
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class MainEffect:
     name: str  # Of the column.
     label: str  # As a formula would write it.

@@ -1,7 +1,7 @@
 """Whether the residuals show a curve or an interaction, or follow a column left out."""
 
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, replace
 from typing import Literal
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from regpipe.formula import Formula
 from regpipe.formula.groups import ranks
 from regpipe.formula.syntax import deparse, quote
+from regpipe.frozen import frozen
 from regpipe.inference.assumptions import independence, interactions, remedies
 from regpipe.inference.assumptions.added_terms import Residuals, Test, Units
 from regpipe.inference.assumptions.context import CheckContext, orthonormal
@@ -36,7 +37,7 @@ MOST_LISTED = 12
 MOST_GROUPS = 12  # More than this are tested by F alone, which needs independent rows.
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Pattern:
     """The test of one added term: a spline, a mean for each group, or a product."""
 
@@ -49,7 +50,7 @@ class Pattern:
     level: Level = "fine"
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class _Term:
     """A term that the model might lack."""
 

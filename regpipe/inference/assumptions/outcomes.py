@@ -1,9 +1,8 @@
 """The observed counts of a discrete response, beside their fitted distribution."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
+from regpipe.frozen import frozen
 from regpipe.inference.residuals import Rows
 from regpipe.models import Fit, PredictiveDistribution, trials_of
 from regpipe.models.distributions import Distribution
@@ -11,7 +10,7 @@ from regpipe.sample.blocks import Sample
 from regpipe.table import Array
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Outcomes:
     """One value for each sampled row. For a binomial, `observed` is the number of successes."""
 

@@ -1,13 +1,14 @@
 """Whether a slope varies between groups though the model has no random term for it."""
 
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, replace
 
 import numpy as np
 from scipy.special import chdtrc, fdtrc
 
 from regpipe.formula import Formula
 from regpipe.formula.terms import RandomTerm
+from regpipe.frozen import frozen
 from regpipe.inference.assumptions import remedies
 from regpipe.inference.assumptions.context import CheckContext
 from regpipe.inference.assumptions.verdict import LEVELS, MIN_DF, Finding, Limits
@@ -20,7 +21,7 @@ MOST_COLUMNS = 4  # Of one term. A random term with more can seldom be estimated
 MOST_TERMS = 20
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class _Slopes:
     grouping: str
     term: str

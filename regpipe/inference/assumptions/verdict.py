@@ -1,10 +1,11 @@
 """The outcome of a check, and the rule that turns a test and an effect size into a level."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any, Literal, TypeAlias
 
 from regpipe.errors import StudyWarning
+from regpipe.frozen import frozen
 from regpipe.study.assumptions import AssumptionName
 
 Level: TypeAlias = Literal["fine", "look", "problem", "untested"]
@@ -18,7 +19,7 @@ FEW_DF = 30  # With fewer residual degrees of freedom, a test misses all but gro
 MIN_DF = 5  # With fewer, the residuals show the design and not the errors.
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Finding:
     """What a check computes. Its template can use all three mappings."""
 
@@ -32,7 +33,7 @@ class Finding:
 TOO_FEW_ROWS = Finding("look", case="too_few_rows")  # Lack of evidence is no pass.
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@frozen(eq=False)
 class AssumptionCheck:
     """`reason` and `remedy` are whole sentences. A line for the study stands in backticks."""
 
@@ -49,7 +50,7 @@ class AssumptionCheck:
         return StudyWarning("assumption", f"{self.title}: {self.reason} {self.remedy}", self.name)
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Limits:
     """The effect sizes from which a departure is worth a look, and is a problem."""
 

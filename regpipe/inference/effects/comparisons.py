@@ -1,12 +1,13 @@
 """The effect of a change in one predictor, with the others held fixed."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import product
 from typing import Literal, TypeAlias
 
 import numpy as np
 
+from regpipe.frozen import frozen
 from regpipe.inference.effects.effect_scale import PREDICTED, Scale
 from regpipe.inference.effects.joint_range import GAP, SLACK
 from regpipe.inference.effects.predictors import Predictor, Setting
@@ -16,7 +17,7 @@ from regpipe.table import Array
 Form: TypeAlias = Literal["levels", "linear", "log", "curved"]  # Of eta, in one predictor.
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Comparison:
     """Rows where the predictor is `end` against rows where it is `start`. NaN if not estimable."""
 
@@ -32,7 +33,7 @@ class Comparison:
     adjusted: bool = False  # Whether the interval is widened to allow for a search.
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class CurveShape:
     """The shape of a curved effect."""
 
@@ -40,7 +41,7 @@ class CurveShape:
     turns: tuple[float, ...]  # Where it changes direction.
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Effect:
     predictor: Predictor
     form: Form

@@ -1,16 +1,16 @@
 """The scale on which a difference in the linear predictor means the same in every row."""
 
-from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 
 from regpipe.formula import Scope
+from regpipe.frozen import frozen
 from regpipe.models import Fit
 from regpipe.table import Array
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Scale:
     """A difference in the response, a ratio of it, or a ratio of odds.
 

@@ -1,12 +1,12 @@
 """Slopes and intercepts of one numeric predictor by group, on the scale of eta."""
 
-from dataclasses import dataclass
 from itertools import combinations, product
 from math import prod
 from typing import TypeAlias
 
 import numpy as np
 
+from regpipe.frozen import frozen
 from regpipe.inference.effects.comparisons import Effect, form_of, slope_rows
 from regpipe.inference.effects.predictors import Predictor
 from regpipe.inference.effects.surface import Surface
@@ -18,7 +18,7 @@ MOST_GROUPS = 30
 Estimate: TypeAlias = tuple[float, float, float]  # With the ends of its interval.
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Feature:
     """A predictor in its own units, its natural log, or the indicator of one `level`."""
 
@@ -34,14 +34,14 @@ class Feature:
         return np.log(values) if self.logged else values
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class GroupLine:
     levels: tuple[float, ...]
     intercept: Estimate
     slope: Estimate
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class GroupLines:
     """A straight line in `along` for each combination of the factors' levels."""
 

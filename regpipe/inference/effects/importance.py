@@ -1,16 +1,15 @@
 """Standardised effects, which put predictors of any kind and unit on one scale."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
+from regpipe.frozen import frozen
 from regpipe.inference.effects.predictors import Predictor
 from regpipe.inference.effects.surface import Surface
 from regpipe.models import AdditiveErrors
 from regpipe.models.links import LINKS
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Importance:
     """The standard deviation of a predictor's part of eta, with the others at typical values.
 

@@ -1,11 +1,11 @@
 """The combinations of predictors that the data have, outside which no comparison is made."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
+from regpipe.frozen import frozen
 from regpipe.inference.effects.predictors import Predictor
 from regpipe.table import Array
 
@@ -15,7 +15,7 @@ GAP = 0.25  # In standard deviations. Levels this close can be compared where th
 SLACK = 0.05  # In standard deviations: what rounding may add to a value.
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class JointRange:
     """The ellipsoid of Mahalanobis distance that holds every row, and each level's own ranges."""
 

@@ -5,13 +5,14 @@ x, I(x^2) and a derived `x > 5` are one predictor, x, since none can change with
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 
 import numpy as np
 
 from regpipe.formula import Compiler, Expression, Formula, Levels, Read, Scope, Term, read
 from regpipe.formula.calculus import rough_part
 from regpipe.formula.syntax import Call, Name, Node, deparse, is_call
+from regpipe.frozen import frozen
 from regpipe.models import Model
 from regpipe.sample.blocks import Block
 from regpipe.sample.dataset import Dataset
@@ -21,7 +22,7 @@ ROWS = 5_000  # Typical values, spreads and plotted points come from at most thi
 _GROUPING = ("factor", "as.factor", "ordered", "as.ordered", "as.character", "relevel", "cut")
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Predictor:
     """A quantity in its own units, before any centring."""
 

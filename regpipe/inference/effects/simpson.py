@@ -1,12 +1,13 @@
 """Simpson's paradox: a slope with one sign over all rows, and the other within groups."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from regpipe.errors import Unfittable
 from regpipe.formula import ONE, Expression, Indicator, Levels, present
+from regpipe.frozen import frozen
 from regpipe.inference.effects.comparisons import Comparison, Effect, slope_rows, step_length
 from regpipe.inference.effects.predictors import Predictor
 from regpipe.inference.effects.surface import Surface
@@ -19,7 +20,7 @@ MOST_GROUPINGS = 6  # Each costs a fit or two.
 MOST_LEVELS = 30
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Reversal:
     effect: Effect
     group: str
@@ -29,7 +30,7 @@ class Reversal:
     within: Comparison | None  # With one slope common to the groups.
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class _Grouping:
     name: str
     expression: Expression

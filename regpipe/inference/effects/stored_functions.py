@@ -4,13 +4,14 @@ They are read as if the formula had computed them: a square, a log, a product, o
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import chain, combinations
 from typing import TypeAlias
 
 import numpy as np
 
 from regpipe.formula import Expression, apply
+from regpipe.frozen import frozen
 from regpipe.inference.effects.predictors import Predictor, Setting
 from regpipe.table import Array, Column
 
@@ -30,7 +31,7 @@ _CURVES: tuple[Callable[[Expression], Expression], ...] = (
 )
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class _Switch:
     """A column with one level where a number has one value, and its other level elsewhere."""
 

@@ -1,12 +1,13 @@
 """The effects, importance and reversed slopes of one fit."""
 
 from collections.abc import Callable, Collection, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import TypeAlias
 
 import numpy as np
 
+from regpipe.frozen import frozen
 from regpipe.inference.effects.comparisons import Effect, effect_of
 from regpipe.inference.effects.group_lines import Feature, GroupLines, group_lines, regrouped
 from regpipe.inference.effects.importance import Importance, importance
@@ -24,7 +25,7 @@ MOST_EFFECTS = 30
 Slopes: TypeAlias = dict[Effect, list[tuple[float, tuple[Feature, ...]]]]  # See `regrouped`.
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class EffectSummary:
     surface: Surface
     real_row: bool  # Whether typical values are one row's, as the medians cannot occur together.

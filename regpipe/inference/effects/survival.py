@@ -5,19 +5,20 @@ allowance for all the terms on offer.
 """
 
 from collections.abc import Set
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 
 import numpy as np
 
 from regpipe.errors import Unfittable
 from regpipe.formula import Design
+from regpipe.frozen import frozen
 from regpipe.inference.nested import wald_test
 from regpipe.models import Covariance, Fit, SharedQR
 
 FEWEST_DF = 5
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Survivors:
     offered: int  # The terms that the search could keep or drop.
     overall_level: float  # The study's.

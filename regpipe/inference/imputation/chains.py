@@ -5,13 +5,14 @@ drawn from its regression on the other predictors, times the likelihood of the r
 Bartlett's substantive-model-compatible imputation.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from regpipe import progress
 from regpipe.errors import InputError
 from regpipe.formula import Scope, read
+from regpipe.frozen import frozen
 from regpipe.inference.imputation import draws
 from regpipe.inference.imputation.equations import Equation, Features, Method, Outcome, equation
 from regpipe.sample.blocks import CELLS, Sample
@@ -28,7 +29,7 @@ FEWEST_GROUPS = 10
 MAX_CELLS = 250_000_000
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Imputed:
     column: str
     rows: int
@@ -37,7 +38,7 @@ class Imputed:
     by_group: bool
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Imputations:
     samples: tuple[Sample, ...]  # The completed data sets.
     columns: tuple[Imputed, ...]

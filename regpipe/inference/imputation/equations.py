@@ -4,13 +4,13 @@ Everything is put in the order of its name, so that the order of the models does
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 import numpy as np
 
 from regpipe.formula import Expression, Levels, apply
 from regpipe.formula.groups import ranks
+from regpipe.frozen import frozen
 from regpipe.inference.imputation.draws import LOGISTIC, least_squares
 from regpipe.models import Family, family, trials_of
 from regpipe.sample.blocks import Block
@@ -25,7 +25,7 @@ MOST_PREDICTORS = 50  # In one column's equation.
 MOST_TERMS = 200  # With more columns, or over one for every 4 rows, products are left out.
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Outcome:
     """One regression of the response on all the candidates' columns."""
 
@@ -34,7 +34,7 @@ class Outcome:
     family: Family | None  # None for least squares.
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Equation:
     """How one column's gaps are drawn. Features are numbered as in `Features.matrix`."""
 

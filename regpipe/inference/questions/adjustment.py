@@ -6,11 +6,12 @@ Questions that were asked beforehand are therefore answered with every predictor
 """
 
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 
 from regpipe.errors import InputError, Unfittable
 from regpipe.formula import Compiler, Design, Designer, Expression, Formula, Term
+from regpipe.frozen import frozen
 from regpipe.inference.effects.predictors import terms_of
 from regpipe.inference.effects.survival import has_room
 from regpipe.inference.safeguards import Safeguards
@@ -29,7 +30,7 @@ def joined(formula: Formula, terms: Iterable[Term], sources: Sequence[Formula]) 
     return replace(formula, variables=variables).keeping(terms)
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Fitted:
     candidate: Candidate
     covariance: Covariance  # The one that holds.
@@ -39,7 +40,7 @@ class Fitted:
         return self.candidate.kind == "refit"
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Adjuster:
     """Refits one candidate, the chosen one."""
 

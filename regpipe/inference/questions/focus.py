@@ -1,12 +1,13 @@
 """The predictors that a study is about, each alone (crude) and beside the others (adjusted)."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Literal, TypeAlias
 
 import numpy as np
 
 from regpipe.formula import Expression, Formula, Term
+from regpipe.frozen import frozen
 from regpipe.inference.effects.comparisons import Comparison, Effect, effect_of, form_of
 from regpipe.inference.effects.predictors import Predictor, terms_of
 from regpipe.inference.effects.summary import EffectSummary, slopes_of, surface_of
@@ -22,14 +23,14 @@ Movement: TypeAlias = Literal["little", "stronger", "weaker", "reversed", "mixed
 LITTLE = 0.1
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Estimate:
     fitted: Fitted
     surface: Surface
     effect: Effect
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Focus:
     name: str
     in_chosen: bool = False

@@ -1,13 +1,13 @@
 """Wald tests of the author's linear hypotheses, as car::linearHypothesis."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from regpipe.errors import listing
 from regpipe.formula import Term, read
 from regpipe.formula.equations import LinearForm
+from regpipe.frozen import frozen
 from regpipe.inference.coefficients import unbounded
 from regpipe.inference.nested import Test, wald_test
 from regpipe.inference.questions.adjustment import Adjuster, Fitted, joined
@@ -15,7 +15,7 @@ from regpipe.models import Covariance
 from regpipe.table import Array
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Hypothesis:
     """That `weights` times the coefficients in `names` equals `values`."""
 
@@ -37,7 +37,7 @@ class Hypothesis:
         return np.array([0.0 - form.get("", 0.0) for form in self.forms])
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Outcome:
     """A hypothesis in one model."""
 
@@ -47,7 +47,7 @@ class Outcome:
     estimate: tuple[float, float, float] | None = None
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class HypothesisTest:
     hypothesis: Hypothesis
     chosen: Outcome

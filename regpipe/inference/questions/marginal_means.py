@@ -1,11 +1,11 @@
 """A factor's estimated marginal means and Tukey's comparisons of them, as emmeans."""
 
 from collections import defaultdict
-from dataclasses import dataclass
 from math import prod
 
 import numpy as np
 
+from regpipe.frozen import frozen
 from regpipe.inference.effects.effect_scale import Scale
 from regpipe.inference.effects.predictors import Predictor
 from regpipe.inference.effects.surface import Surface
@@ -17,7 +17,7 @@ MOST_LEVELS = 50
 MOST_CELLS = 5_000_000  # Of the grid for the columns that share some factors.
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Contrasts:
     """Linear combinations on the scale of the coefficients. NaN where one is not estimable."""
 
@@ -27,7 +27,7 @@ class Contrasts:
     margin: Array  # Half the width of the interval.
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class MarginalMeans:
     predictor: Predictor
     scale: Scale  # Of a difference between two of them.

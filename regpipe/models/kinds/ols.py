@@ -1,7 +1,6 @@
 """Least squares on the shared factorisation: R's lm()."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -9,6 +8,7 @@ from scipy.special import stdtrit
 
 from regpipe.errors import StudyWarning
 from regpipe.formula import Scope, apply
+from regpipe.frozen import frozen
 from regpipe.models import capabilities as can
 from regpipe.models.base import Likelihood, Model, RCall
 from regpipe.models.covariance import Covariance
@@ -103,7 +103,7 @@ class LeastSquares(Squares, can.Restoring):
         return LeastSquaresFit(**fields, effects=np.zeros(0), smearing=smearing)
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@frozen(eq=False, kw_only=True)
 class SquaresFit(AdditiveErrors, can.Nestable, can.PredictiveDistribution):
     effects: Array  # Q'y.
 

@@ -4,7 +4,6 @@ Here the design keeps its intercept, which is −ζ₁, and the further paramete
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
 from typing import Any
@@ -14,6 +13,7 @@ from scipy.linalg import block_diag
 
 from regpipe.errors import Unfittable
 from regpipe.formula import ONE, Expression, Scope
+from regpipe.frozen import frozen
 from regpipe.models.base import Likelihood, Model, RCall
 from regpipe.models.capabilities import Restoring, Uncertainty
 from regpipe.models.families import Family
@@ -73,7 +73,7 @@ class Ordinal(Restoring):
         return OrdinalFit(**fields, **JointFit.restored(state), **levels)
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@frozen(eq=False, kw_only=True)
 class OrdinalFit(OrderedLevels):
     def further_rows(self) -> FurtherRows:
         contrasts = np.eye(len(self.values) - 1, len(self.all_estimates), self.rank - 1)

@@ -1,12 +1,13 @@
 """Huber's M-estimate, as MASS::rlm(): rows with large residuals count for less."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from regpipe.errors import Unfittable
+from regpipe.frozen import frozen
 from regpipe.models.base import Model, RCall
 from regpipe.models.capabilities import Downweighting, Restoring, Storable, WeightedQR
 from regpipe.models.covariance import Covariance, ErrorSpec
@@ -60,7 +61,7 @@ class Robust(Restoring):
         )
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@frozen(eq=False, kw_only=True)
 class RobustFit(AdditiveErrors, Storable, WeightedQR, Downweighting):
     scale: float  # The median absolute residual, over 0.6745.
     stretch: float

@@ -5,7 +5,7 @@ and then, for the negative binomial, log θ.
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -15,6 +15,7 @@ from scipy.special import expit
 
 from regpipe.errors import InputError, StudyWarning, Unfittable, listing
 from regpipe.formula import ONE, Design, Expression, Scope
+from regpipe.frozen import frozen
 from regpipe.models import distributions
 from regpipe.models.base import Likelihood, Model, RCall
 from regpipe.models.capabilities import PredictiveDistribution, Restoring, Uncertainty
@@ -85,7 +86,7 @@ class ZeroInflated(Restoring):
         return ZeroInflatedFit(**fields, **JointFit.restored(state))
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@frozen(eq=False, kw_only=True)
 class ZeroInflatedFit(JointFit, PredictiveDistribution):
     most_inflation: float = np.nan  # The largest π of any fitted row.
 

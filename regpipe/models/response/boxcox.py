@@ -1,6 +1,6 @@
 """Box and Cox's power for a model, by profile likelihood."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
@@ -9,6 +9,7 @@ from scipy.special import erfinv
 
 from regpipe.errors import Unfittable
 from regpipe.formula import Expression, apply, parse
+from regpipe.frozen import frozen
 from regpipe.models.base import Model
 from regpipe.models.linear_algebra import independent, triangle
 from regpipe.models.qr import SharedQR
@@ -18,7 +19,7 @@ from regpipe.table import Array
 POWERS = np.linspace(-2, 2, 41)  # The range of MASS::boxcox.
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Profile:
     power: float
     low: float  # The confidence interval, cut off at the ends of the range.

@@ -2,12 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from regpipe.formula import Expression, Scope
+from regpipe.frozen import frozen
 from regpipe.models.base import Fit
 from regpipe.models.capabilities import LinearPredictor, etas
 from regpipe.models.response.transform import Response
@@ -18,7 +19,7 @@ POINTS = 24  # Exact for polynomials up to degree 47, so for any smooth inverse 
 LEAST_LEFT = 1e-3  # Of the terms of a sum. If less is left, too many of its digits have cancelled.
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Smearing:
     """A few weighted values that stand in for the residuals in Duan's estimate of the mean."""
 
@@ -36,7 +37,7 @@ class Smearing:
         return Smearing(np.array(state[0]), np.array(state[1]), state[2]) if state else None
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@frozen(eq=False, kw_only=True)
 class AdditiveErrors(LinearPredictor):
     """A fit whose left side is `eta` plus an error, so that it can be smeared."""
 

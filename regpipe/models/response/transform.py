@@ -1,6 +1,5 @@
 """A model's left side as a transformation of the study's response."""
 
-from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -8,6 +7,7 @@ import numpy as np
 from regpipe.errors import Unfittable
 from regpipe.formula import ONE, Expression, Scope, apply, read, require_computable, value_of
 from regpipe.formula.calculus import derivative, name_of, path, rough_part, undo
+from regpipe.frozen import frozen
 from regpipe.models.qr import SharedQR
 from regpipe.sample.blocks import Block, Sample
 from regpipe.table import Array, Mask
@@ -18,7 +18,7 @@ _VALUE = read("")  # Stands for the transformed value in an inverse. No column h
 _LOG_UNITS = {"log": 1.0, "log1p": 1.0, "log2": float(np.log(2)), "log10": float(np.log(10))}
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Target:
     """The response in its original units, on whose scale all candidates are compared."""
 
@@ -29,7 +29,7 @@ class Target:
     ordered: tuple[tuple[float, str], ...] = ()  # For ordered levels: each one's value and name.
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Response:
     """A smooth, one-to-one function of the target, and maybe of other columns too."""
 

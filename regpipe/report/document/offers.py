@@ -3,7 +3,6 @@
 import inspect
 import json
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, get_args, get_type_hints
 
@@ -11,6 +10,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from regpipe import formatting, runner
 from regpipe.errors import InputError, choices
+from regpipe.frozen import frozen
 from regpipe.report import on_request, outline
 from regpipe.report.content import Figure, Report, Table
 from regpipe.report.export import results_json
@@ -23,7 +23,7 @@ from regpipe.workers import one_blas_thread
 _LATE: tuple[SectionKey, ...] = ("candidates",)
 
 
-@dataclass(frozen=True)
+@frozen
 class Part:
     """A piece of a report, with placeholders for those of its tables and figures that it shows."""
 

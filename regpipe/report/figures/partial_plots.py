@@ -1,10 +1,9 @@
 """One term with the others taken out: car's crPlots() and avPlots()."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from regpipe.charts.spec import Axis, Boxes, Chart, Labels, Layer, Line, Panel, Points
+from regpipe.frozen import frozen
 from regpipe.inference.effects.predictors import ROWS
 from regpipe.models import Nestable, WeightedQR
 from regpipe.report.content import Figure
@@ -20,7 +19,7 @@ MOST_LEVELS = 12
 MARKED = 2  # Rows at the extremes of each axis.
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class _Rows:
     block: Block
     matrix: Array  # The kept columns, less any absorbed effects.

@@ -1,6 +1,6 @@
 """The six residual plots of any detailed candidate."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -19,6 +19,7 @@ from regpipe.charts.spec import (
     histogram,
 )
 from regpipe.formatting import brief, fixed
+from regpipe.frozen import frozen
 from regpipe.inference.assumptions.influence import COOKS, influential
 from regpipe.inference.assumptions.outliers import largest, outlier_limit, outlying
 from regpipe.inference.residuals import Diagnostics, Rows
@@ -36,7 +37,7 @@ SMOOTHED_ROWS = 1_000
 FEWEST_TO_SMOOTH = 10
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Plots:
     """The panels of one fit. Each leaves out the rows that are in `rows` only as notable."""
 

@@ -1,7 +1,7 @@
 """One model as a column of a journal's table: its entries, its errors and its fit."""
 
 from collections.abc import Hashable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from itertools import chain
 
@@ -9,6 +9,7 @@ import numpy as np
 
 from regpipe.formula import Design
 from regpipe.formula.syntax import names_in
+from regpipe.frozen import frozen
 from regpipe.inference.coefficients import Coefficient, coefficients, listed, profile_of
 from regpipe.model_results import with_detail
 from regpipe.models import Covariance, Fit, GroupEffects
@@ -24,7 +25,7 @@ MOST_LEVELS = 10  # A factor with more gets one row.
 INTERCEPT, ZERO, PARAMETERS, COLLAPSED, RANDOM = range(1000, 1005)
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Entry:
     """What one model puts in one row. Rows with one `block` stand together, under its `title`."""
 
@@ -37,7 +38,7 @@ class Entry:
     is_ratio: bool = False
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class ModelColumn:
     result: StudyResult
     spec: ModelTableSpec

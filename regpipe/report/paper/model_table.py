@@ -1,12 +1,13 @@
 """A journal's table: the author's models side by side, with their fit below."""
 
 from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 
 import numpy as np
 
 from regpipe import formatting
 from regpipe.errors import InputError, require_known
+from regpipe.frozen import frozen
 from regpipe.inference.coefficients import Coefficient, unbounded
 from regpipe.report import naming
 from regpipe.report.content import Column, Data, RowStyle, Table
@@ -29,7 +30,7 @@ _STATISTICS = {  # Each one's label and decimals.
 }  # fmt: skip
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class _Cell:
     text: str = ""
     uncertainty: str = ""
@@ -38,7 +39,7 @@ class _Cell:
     inference: Coefficient | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class _Row:
     title: str
     level: str = ""

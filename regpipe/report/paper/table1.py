@@ -1,7 +1,7 @@
 """A paper's Table 1: each variable described for each group of rows, and for all."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from regpipe import table as data
 from regpipe.errors import InputError, require_known
 from regpipe.formatting import DASH, SPACE
 from regpipe.formula import Read
+from regpipe.frozen import frozen
 from regpipe.inference import group_differences as differences
 from regpipe.report import naming
 from regpipe.report.content import Column, RowStyle, Table
@@ -24,7 +25,7 @@ MOST_GROUPS = 10
 MOST_LEVELS = 20
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class _Row:
     label: str
     cells: Sequence[str]  # One for each column of rows.
@@ -32,7 +33,7 @@ class _Row:
     level: str | None = None  # Set for an indented row.
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class _Described:
     name: str
     rows: list[_Row]

@@ -1,11 +1,11 @@
 """A design's terms and columns under the study's labels, in place of R's names."""
 
 import re
-from dataclasses import dataclass
 
 from regpipe.formatting import SUPERSCRIPTS
 from regpipe.formula import Design, Indicator
 from regpipe.formula.syntax import Call, Name, is_call, names_in, quote
+from regpipe.frozen import frozen
 from regpipe.report import naming
 from regpipe.report.phrases.phrasing import capital
 from regpipe.result import StudyResult
@@ -14,7 +14,7 @@ _RECODINGS = ("factor", "as.factor", "relevel", "ordered")
 _TRENDS = {".L": "linear trend", ".Q": "quadratic trend", ".C": "cubic trend"}
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Place:
     """Where a coefficient stands in a table. It is the same for a:b and b:a."""
 

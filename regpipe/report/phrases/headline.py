@@ -1,11 +1,11 @@
 """What the chosen model says, in a few short sentences for the first page."""
 
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from regpipe import formatting
+from regpipe.frozen import frozen
 from regpipe.inference.effects.comparisons import Comparison, Effect
 from regpipe.inference.effects.surface import Surface
 from regpipe.models import OrderedLevels
@@ -24,7 +24,7 @@ ENOUGH = 480  # Characters. Interactions make long sentences, and three would bu
 _NO_AND_YES = {("no", "yes"), ("false", "true"), ("n", "y"), ("absent", "present")}
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Headline:
     sentences: list[Text]
     effects: list[Effect]  # Those that the sentences quote.

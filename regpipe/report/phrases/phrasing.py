@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from regpipe import formatting
 from regpipe.formatting import SPACE
+from regpipe.frozen import frozen
 from regpipe.inference.coefficients import unbounded
 from regpipe.inference.effects.comparisons import Comparison, Effect
 from regpipe.inference.effects.effect_scale import Scale
@@ -41,7 +41,7 @@ def difference_unit(unit: str) -> str:
     return "percentage points" if unit == "%" else unit
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Phrasing:
     """How the report speaks of one fit. A `lay` reader knows no statistics."""
 

@@ -1,7 +1,6 @@
 """The effects within each part of a zero-inflated model, and how they are spoken of."""
 
-from dataclasses import dataclass
-
+from regpipe.frozen import frozen
 from regpipe.inference.assumptions.overdispersion import may_be_overdispersed
 from regpipe.inference.effects.comparisons import Effect
 from regpipe.inference.effects.effect_scale import Scale
@@ -12,7 +11,7 @@ from regpipe.text import Text, em
 MOST_DESCRIBED = 6  # Of each part.
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@frozen(eq=False, kw_only=True)
 class PartPhrasing(Phrasing):
     part: str
 

@@ -3,11 +3,11 @@
 import io
 import warnings
 from base64 import b64encode
-from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
 from regpipe.errors import InputError
+from regpipe.frozen import frozen
 
 MOST_BYTES = 30_000_000
 MOST_PIXELS = 80_000_000
@@ -15,7 +15,7 @@ LONGEST_SIDE = 2400  # In pixels: over 300 to the inch across a page.
 _FORMATS = ("PNG", "JPEG", "GIF", "WEBP")
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Picture:
     uri: str
     width: float  # In points, by the file's own resolution.

@@ -2,7 +2,6 @@
 
 import traceback
 from collections.abc import Iterator, Mapping, MutableMapping
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -12,6 +11,7 @@ from jinja2 import BaseLoader, Environment, TemplateNotFound, TemplateSyntaxErro
 from jinja2.loaders import split_template_path
 
 from regpipe.errors import Faults, InputError, suggestion
+from regpipe.frozen import frozen
 from regpipe.report.render import containment, sandbox
 from regpipe.report.render.environment import REPORT, new_environment, standard
 from regpipe.shipped import shipped
@@ -19,7 +19,7 @@ from regpipe.study.project import Project
 from regpipe.study.yaml.document import read_text
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Template:
     """A user's main template. It and all that it includes must lie inside `project`."""
 

@@ -14,12 +14,13 @@ Users' text is escaped before this, so only a template can write them.
 import re
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from html import unescape
 from typing import Any
 
 from markupsafe import Markup, escape
 
+from regpipe.frozen import frozen
 from regpipe.report.content import Figure, Report, Table
 from regpipe.report.render import table_layout
 from regpipe.report.render.advice import without_advice
@@ -40,7 +41,7 @@ _EMPTY = re.compile(r"<p>\s*+</p>")
 _LABEL = re.compile(r'\s?<rp-label key="([^"<>]*)">')
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Image:
     uri: str
     percent: float  # Of the text's width.

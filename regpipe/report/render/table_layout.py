@@ -3,7 +3,6 @@
 import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from functools import lru_cache
 from itertools import groupby
 from typing import Any
@@ -12,6 +11,7 @@ import numpy as np
 
 from regpipe import formatting
 from regpipe.charts.fonts import advance
+from regpipe.frozen import frozen
 from regpipe.report.content import Column, RowStyle, Table
 from regpipe.text import Link, Span, Text, plain
 
@@ -27,13 +27,13 @@ _TALLEST_HEADING = 15.0
 _NUMBER = re.compile(r"[-−+(\[]*\d[\d,.]*[%)\]]*")
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Cell:
     text: Text
     order: str  # The raw number to sort by, or "" to sort by the text.
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Head:
     text: Text
     style: str  # text, code, mark, centred or number
@@ -43,7 +43,7 @@ class Head:
     minor: bool
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Grid:
     """Columns that fit across one page."""
 
@@ -56,7 +56,7 @@ class Grid:
     row_styles: Mapping[int, RowStyle]
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class _Measured:
     column: Column
     cells: list[Cell]

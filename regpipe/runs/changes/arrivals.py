@@ -1,10 +1,10 @@
 """Each column's values in the rows that are new. Unlike a profile, this needs the data."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 
 import numpy as np
 
+from regpipe.frozen import frozen
 from regpipe.runs.changes.order import Order
 from regpipe.runs.changes.profiles import Profile
 from regpipe.runs.changes.significance import FALSE_ALARMS
@@ -16,7 +16,7 @@ SAMPLED = 20_000
 FEWEST_BEFORE = 20  # Rows that show how often a value repeats.
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Arrival:
     rows: int  # With a value.
     mean: float
@@ -46,10 +46,10 @@ def arrivals(
             past = series[: max(len(series) - len(added), 0)]
             has_ties = len(np.unique(past)) < len(past)
             marks = ((series == series[before])[before >= 0] for before in earlier)
-            frozen = max(_frozen(repeats, len(added), has_ties) for repeats in marks)
+            stuck = max(_frozen(repeats, len(added), has_ties) for repeats in marks)
             count = round(len(values) * len(added) / new.rows)
             steps = _steps(past, len(added)) if profile.serial and are_latest else (None, None)
-            found[name] = Arrival(count, float(values.mean()), *frozen, *steps)
+            found[name] = Arrival(count, float(values.mean()), *stuck, *steps)
     return found
 
 

@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 
+from regpipe.frozen import frozen
 from regpipe.runs.changes.arrivals import Arrival
 from regpipe.runs.changes.profiles import Profile
 from regpipe.runs.changes.significance import Overlap
@@ -20,7 +21,7 @@ MANY = 10  # Independent rows, for their mean to be near enough to the normal cu
 REWRITTEN = 0.1  # The share of rows edited, from which the means of all rows are compared.
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Shift:
     column: str
     what: str

@@ -2,12 +2,13 @@
 
 import json
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from regpipe.criteria import CRITERIA
+from regpipe.frozen import frozen
 from regpipe.models import estimator_for, family
 from regpipe.runs.changes import row_matching
 from regpipe.runs.changes.column_shifts import FAR, REWRITTEN, narrowing, shifts
@@ -30,7 +31,7 @@ FICKLE = frozenset({
 })  # fmt: skip
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class RunState:
     """What a comparison needs of one run."""
 
@@ -40,7 +41,7 @@ class RunState:
     identities: row_matching.RowHashes | None
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Change:
     """One sentence of "Since the last run"."""
 
@@ -49,14 +50,14 @@ class Change:
     flagged: bool = False  # Worth a look, and not only for the record.
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Winner:
     changed: bool
     close: bool  # The earlier winner is still about as good as the best.
     text: str
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Changes:
     since: Record
     findings: tuple[Change, ...]

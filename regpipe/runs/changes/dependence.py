@@ -1,16 +1,15 @@
 """How much less some rows tell than as many independent ones, because they share groups."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from regpipe.formula import Scope, read
 from regpipe.formula.groups import Grouping, numbered
+from regpipe.frozen import frozen
 from regpipe.models.group_effects import GroupEffects
 from regpipe.table import Array, Indices
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Dependence:
     """Of standardised prediction errors. The defaults are those of independent rows."""
 

@@ -6,12 +6,12 @@ columns. The map between them is found on made-up rows, and is exact or is not u
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 
 import numpy as np
 
 from regpipe.errors import InputError
 from regpipe.formula import INTERCEPT
+from regpipe.frozen import frozen
 from regpipe.models.families import NORMAL
 from regpipe.models.linear_algebra import norms
 from regpipe.runs.changes.new_row_errors import predictable
@@ -25,7 +25,7 @@ EXACT = 1e-6
 MOVED = 1.0  # The least move that is flagged, in the earlier run's standard errors.
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Move:
     term: str
     before: float

@@ -1,10 +1,11 @@
 """The last run's model, tried on only the rows that have arrived since."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 from scipy.special import fdtrc, ndtr, ndtri, stdtr, stdtrit
 
+from regpipe.frozen import frozen
 from regpipe.models import OrderedLevels, PredictiveDistribution, Storable, WeightedQR
 from regpipe.models.group_effects import GroupEffects
 from regpipe.models.losses import LOSSES
@@ -33,7 +34,7 @@ SEVERAL = 5  # Among so many new times, one bad one is taken for a passing event
 GROSS = 20.0  # unless its errors are this many times the usual ones.
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class ResidualMoments:
     """How a model's standardised residuals behaved on its own rows.
 
@@ -50,7 +51,7 @@ class ResidualMoments:
     check_loss: float | None = None  # Of a quantile model.
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class QuantileScore:
     tau: float
     below: float  # The share of rows at or below their predictions.
@@ -58,7 +59,7 @@ class QuantileScore:
     expected: float | None
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Score:
     """Errors are in original units. The two verdicts are reached on the model's own scale."""
 

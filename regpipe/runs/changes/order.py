@@ -1,18 +1,18 @@
 """Whether the rows are a series, and in what order."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from regpipe.formula import Expression, read
+from regpipe.frozen import frozen
 from regpipe.result import StudyResult
 from regpipe.runs.changes.stretches import FEWEST, SAMPLED
 from regpipe.sample.blocks import Sample
 from regpipe.table import Array, Column
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Order:
     """Without a time, rows keep the order of the file."""
 

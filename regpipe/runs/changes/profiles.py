@@ -1,11 +1,12 @@
 """A few facts about each column, which later runs are compared with."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from regpipe.formula.groups import Grouping
+from regpipe.frozen import frozen
 from regpipe.runs.changes.dependence import design_effect, group_codes
 from regpipe.runs.changes.order import Order
 from regpipe.runs.changes.stretches import FEWEST, SAMPLED, Stretches, stretches
@@ -17,7 +18,7 @@ MAX_VALUES = 30
 SAMPLED_IN_GROUPS = 20_000
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Profile:
     """Of all the rows read. `sd` and what follows it come from evenly spread rows."""
 

@@ -1,12 +1,13 @@
 """Telling which rows are new without keeping the data: eight bytes of hash for each row."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
+from regpipe.frozen import frozen
 from regpipe.sample.blocks import Block, Sample
 from regpipe.table import Column, Indices, Mask, Table
 
@@ -23,7 +24,7 @@ _GAP = np.uint64(0x7FF8000000000000)
 _TEXTS_AT_ONCE = 16_384
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class RowHashes:
     """One hash of each row's values and, where something identifies the rows, one of that."""
 
@@ -39,7 +40,7 @@ class RowHashes:
         return cls(*np.frombuffer(content, "<u8").reshape(-1, rows))
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Match:
     """How one run's rows became another's."""
 

@@ -1,16 +1,17 @@
 """When a difference between two runs is more than chance."""
 
 import math
-from dataclasses import dataclass
 
 from scipy.special import stdtr
+
+from regpipe.frozen import frozen
 
 # For each kind of test, shared among the columns or coefficients that it is made on. At the
 # usual 5%, a weekly report would raise so many false alarms that it would go unread.
 FALSE_ALARMS = 0.002
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Overlap:
     """The numbers of rows in two runs, and of those that are in both, or were edited."""
 

@@ -2,11 +2,12 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any, Self
 
 from regpipe.errors import InputError, RegpipeError
+from regpipe.frozen import frozen
 from regpipe.planning.groups import Split
 from regpipe.report.export.results_json import FORMAT, as_data
 from regpipe.runs.groups.coefficients import compare_coefficients
@@ -17,7 +18,7 @@ from regpipe.templating import warning
 from regpipe.versions import versions
 
 
-@dataclass(frozen=True)
+@frozen
 class Group:
     value: str
     results: Mapping[str, Any] | None

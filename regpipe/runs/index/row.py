@@ -1,9 +1,9 @@
 """One line of an index page, as plain data: unchanged lines need no new page."""
 
-from dataclasses import dataclass
+from regpipe.frozen import frozen
 
 
-@dataclass(frozen=True)
+@frozen
 class IndexRow:
     """The summary of one job, or of all the jobs of a study with many data files."""
 

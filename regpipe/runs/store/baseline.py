@@ -1,13 +1,12 @@
 """Which earlier run a new one is compared with: the last that passed its checks or was accepted."""
 
-from dataclasses import dataclass
-
+from regpipe.frozen import frozen
 from regpipe.runs.rerun_checks import COMPARING
 from regpipe.runs.store.history import Damaged, History, Run
 from regpipe.runs.store.record import Inputs
 
 
-@dataclass(frozen=True)
+@frozen
 class Baseline:
     run: Run | None
     last: Run | None  # The newest whole run, whether or not it passed.

@@ -4,11 +4,11 @@ import json
 import os
 import re
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
 from regpipe.errors import InputError, RegpipeError
+from regpipe.frozen import frozen
 from regpipe.runs.store.disk import as_written, is_intact, scratch, sync, write_all, write_whole
 from regpipe.runs.store.record import FORMAT, Record
 
@@ -31,7 +31,7 @@ class Damaged(RegpipeError):
         return f"Run {self.run} in the history is damaged: {self.what}."
 
 
-@dataclass(frozen=True)
+@frozen
 class Run:
     folder: Path
     record: Record

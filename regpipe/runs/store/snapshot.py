@@ -2,11 +2,12 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from typing import Any
 
 from regpipe.data.remote.array import cluster_of
 from regpipe.formula.groups import Grouping
+from regpipe.frozen import frozen
 from regpipe.models import Storable
 from regpipe.result import StudyResult
 from regpipe.runs.changes import row_matching
@@ -28,7 +29,7 @@ SNAPSHOT = "snapshot.json"
 ROWS = "rows.bin"
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Snapshot:
     rows: int
     rows_used: int

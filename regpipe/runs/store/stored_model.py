@@ -4,7 +4,7 @@ Its expressions hold all that was learnt from the data: levels, centres, knots.
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -16,6 +16,7 @@ from regpipe.formula import (
     parse,
 )
 from regpipe.formula.groups import Grouping
+from regpipe.frozen import frozen
 from regpipe.models import (
     Covariance,
     ErrorSpec,
@@ -39,7 +40,7 @@ MAX_GROUP_NUMBERS = 1_000_000  # In all the groups' tables: about 20 MB of JSON.
 _GROUP_ARRAYS = ("keys", "sizes", "effects", "covariance", "variances", "pulls", "penalties")
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class StoredModel:
     name: str
     fit: Storable  # It can predict. It has no likelihood, and no aliased columns.

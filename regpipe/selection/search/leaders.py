@@ -1,15 +1,15 @@
 """The best models that a subset search has met so far."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
 
 import numpy as np
 
+from regpipe.frozen import frozen
 from regpipe.selection.search.space import Subset, tied_with
 from regpipe.table import Array, Indices
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Found:
     terms: Subset
     score: float

@@ -1,18 +1,18 @@
 """Score every model that is one term away from a given one."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 from scipy.linalg.lapack import dtrtri
 
+from regpipe.frozen import frozen
 from regpipe.models.linear_algebra import ALIASED, triangle
 from regpipe.selection.search.scaled import Scaled, reduce, squares
 from regpipe.selection.search.space import SCORER_WORK, Scorer, Subset
 from regpipe.table import Array
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Moves:
     """One entry for the model itself, then one per deletion, then one per addition."""
 

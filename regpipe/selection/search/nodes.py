@@ -4,16 +4,15 @@ Each level of the tree puts one term in or leaves it out. All nodes of a level h
 undecided columns, so they stack into arrays, with the nodes along the last axis.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 
+from regpipe.frozen import frozen
 from regpipe.models.linear_algebra import ALIASED
 from regpipe.selection.search.scaled import squares
 from regpipe.table import Array, Indices, Mask
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Nodes:
     """Partly decided models. Their terms are projected out of y and the f undecided columns."""
 

@@ -1,16 +1,16 @@
 """A least-squares problem in the form that both searches compute with."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 
 import numpy as np
 
+from regpipe.frozen import frozen
 from regpipe.models.linear_algebra import ALIASED, independent, perfect_rss, triangle
 from regpipe.selection.search.space import Problem
 from regpipe.table import Array
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Scaled:
     """Columns of norm one, so that `ALIASED` applies as it stands. Empty ones are left out."""
 

@@ -1,11 +1,11 @@
 """The input to a search: the models allowed, and how they are scored."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import TypeAlias
 
 import numpy as np
 
+from regpipe.frozen import frozen
 from regpipe.models import Expansion
 from regpipe.table import Array, Indices, Mask
 
@@ -36,7 +36,7 @@ def members_of(subsets: Sequence[Subset], terms: int) -> Mask:
     return member
 
 
-@dataclass(frozen=True)
+@frozen
 class Space:
     """The models that are allowed. Terms are numbered in R's order, so margins come first."""
 
@@ -61,7 +61,7 @@ class Space:
         return [t for t, needs in enumerate(self.margins) if t not in model and needs <= model]
 
 
-@dataclass(frozen=True)
+@frozen
 class Problem:
     """A least-squares search. Columns may be aliased, empty or in any units."""
 
@@ -73,7 +73,7 @@ class Problem:
     score: Callable[[Array, Array], Array]
 
 
-@dataclass(frozen=True)
+@frozen
 class Likelihoods:
     """A search by an information criterion, in which each model needs a fit of its own."""
 
@@ -94,7 +94,7 @@ class Likelihoods:
         return self.criterion(likelihood, k), np.where(np.isnan(k), widths, k)
 
 
-@dataclass(frozen=True)
+@frozen
 class Guided:
     """Likelihoods, with a least-squares problem that approximates them."""
 

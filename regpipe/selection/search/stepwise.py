@@ -1,13 +1,13 @@
 """Stepwise search, as `MASS::stepAIC`."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import accumulate
 from typing import Literal
 
 import numpy as np
 
 from regpipe.errors import Unfittable
+from regpipe.frozen import frozen
 from regpipe.progress import track
 from regpipe.selection.search.bounded_moves import BoundedMoves
 from regpipe.selection.search.held_out_moves import HeldOutMoves
@@ -16,7 +16,7 @@ from regpipe.selection.search.scaled import scale
 from regpipe.selection.search.space import Problem, Scorer, Space, Subset, tied_with
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Step:
     """A move, and the model that it leads to."""
 
@@ -28,7 +28,7 @@ class Step:
     score: float  # inf for a model that is saturated, perfect or cannot be fitted.
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Walk:
     terms: Subset
     steps: tuple[Step, ...]  # The start, then each move.

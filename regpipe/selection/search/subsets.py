@@ -1,11 +1,11 @@
 """The exact best models of a space."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 
 from regpipe.errors import InputError
+from regpipe.frozen import frozen
 from regpipe.progress import track
 from regpipe.selection.search import likelihood_branch
 from regpipe.selection.search.branch import Search
@@ -20,7 +20,7 @@ SCORED_AT_ONCE = 64
 ALTERNATIVES = "Use 'stepwise', or narrow the search with 'max_terms', 'keep' or fewer terms."
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Size:
     """The best score found among the models with one number of terms."""
 
@@ -29,7 +29,7 @@ class Size:
     exact: bool  # Whether the search proved that no model of this size does better.
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Best:
     models: tuple[Found, ...]  # Best first. Fewer than asked for if no more can be fitted.
     by_size: tuple[Size, ...]

@@ -6,11 +6,12 @@ Clifford, 2003). The weight below each node that is left out is bounded.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
 
+from regpipe.frozen import frozen
 from regpipe.selection.search.bounds import Bounds
 from regpipe.selection.search.nodes import Nodes
 from regpipe.selection.search.scaled import Scaled
@@ -25,7 +26,7 @@ MOST_SUBSETS = 1 << 17
 GOLDEN = (5**0.5 - 1) / 2
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Summed:
     """Subsets that stand for a whole space."""
 

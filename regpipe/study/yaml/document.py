@@ -5,7 +5,7 @@ No value is converted here: `null` is our commonest model name, and `no` may be 
 
 import unicodedata
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -13,6 +13,7 @@ import yaml
 
 from regpipe.encoding import best_decoding
 from regpipe.errors import InputError
+from regpipe.frozen import frozen
 from regpipe.study.yaml.syntax_errors import MAX_DEPTH, MAX_ENTRIES, TOO_LARGE, compose
 
 MAX_BYTES = 1_000_000
@@ -20,7 +21,7 @@ MAX_BYTES = 1_000_000
 Place: TypeAlias = tuple[str | int, ...]
 
 
-@dataclass(frozen=True)
+@frozen
 class Document:
     """Settings as written, and where."""
 

@@ -1,7 +1,7 @@
 """A least-squares fit with absorbed factors. Its estimates decide the levels' effects."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from regpipe.errors import StudyWarning
 from regpipe.formula import Expression, Scope
 from regpipe.formula.groups import ranks
+from regpipe.frozen import frozen
 from regpipe.models.absorbed_factors import AbsorbedFactors
 from regpipe.models.base import RCall
 from regpipe.models.covariance import Covariance, ErrorSpec
@@ -27,7 +28,7 @@ _LOG_LIKELIHOOD = (
 )
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@frozen(eq=False, kw_only=True)
 class AbsorbedFit(WithLevels, AbsorbedFactors):
     rows: WithinQR
     total: float  # The sum of squares about the mean. `null_deviance` is that within the factors.

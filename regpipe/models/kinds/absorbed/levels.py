@@ -2,7 +2,6 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from functools import cached_property, reduce
 from operator import iadd
 from typing import Any
@@ -10,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from regpipe.formula import Expression, Grouping, Scope
+from regpipe.frozen import frozen
 from regpipe.models.capabilities import Storable, Uncertainty
 from regpipe.models.kinds.absorbed.projection import balanced_variances
 from regpipe.models.kinds.absorbed.within import places_among
@@ -67,7 +67,7 @@ class WithLevels(SquaresFit, Storable):
         return np.asarray((places >= 0).all(axis=0) & is_linked)
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@frozen(eq=False, kw_only=True)
 class StoredLevels(WithLevels):
     """With several factors, its levels' variances are those of a balanced table."""
 

@@ -1,13 +1,13 @@
 """The factorisation of a sample's columns within the levels of some factors."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from regpipe.errors import Unfittable
 from regpipe.formula import ONE, Expression, Grouping, Scope
 from regpipe.formula.groups import lies_within, numbered
+from regpipe.frozen import frozen
 from regpipe.models.kinds.absorbed.projection import Projection
 from regpipe.models.linear_algebra import ALIASED, merge, norms, triangle
 from regpipe.models.qr import Columns, SharedQR, pass_work
@@ -18,7 +18,7 @@ from regpipe.workers import in_order
 MAX_EFFECTS = 100_000_000  # Levels times columns, which are held in memory.
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Factor:
     grouping: Grouping
     keys: Array

@@ -2,13 +2,14 @@
 
 import warnings
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, ClassVar, Literal
 
 import numpy as np
 
 from regpipe.errors import StudyWarning
 from regpipe.formula import Scope
+from regpipe.frozen import frozen
 from regpipe.models import capabilities as can
 from regpipe.models.base import RCall
 from regpipe.models.covariance import Covariance, ErrorSpec
@@ -43,7 +44,7 @@ _PLAIN_LIKELIHOOD = {
 }
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@frozen(eq=False, kw_only=True)
 class GlmFit(can.Profiled, can.PredictiveDistribution, can.Storable, can.Exportable):
     theta: float | None  # Only for the negative binomial.
     is_poisson: bool = False  # Whether θ has no finite estimate, and is merely very large.

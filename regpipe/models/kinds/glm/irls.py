@@ -1,13 +1,14 @@
 """Iteratively reweighted least squares, one pass over the rows for each step."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from scipy.linalg.lapack import dtrtrs
 
+from regpipe.frozen import frozen
 from regpipe.models.families import Family, Terms
 from regpipe.models.kinds.glm.rows import Part, Rows, dense
 from regpipe.models.linear_algebra import CONDITION, cholesky, merge, triangle
@@ -30,7 +31,7 @@ class Scale(NamedTuple):
     unit: float | None  # A usual row's deviance. None where only the fit can tell.
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Point:
     """The likelihood at some estimates."""
 

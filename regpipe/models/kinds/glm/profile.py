@@ -7,12 +7,13 @@ once; and a search that refits the model at each value.
 """
 
 from copy import copy
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import cached_property, partial
 
 import numpy as np
 from scipy.special import stdtr, stdtrit
 
+from regpipe.frozen import frozen
 from regpipe.models.capabilities import Nestable, Profile
 from regpipe.models.families import Family
 from regpipe.models.kinds.glm.irls import CACHED, Irls, Point, Scale
@@ -29,7 +30,7 @@ SHARED_STEPS = 15
 SETTLED = 1e-7  # In deviance, over the dispersion.
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class GlmProfile(Profile):
     fit: Nestable
     sample: Sample

@@ -1,11 +1,11 @@
 """Separation: when some rows can be fitted exactly by coefficients that run off to infinity."""
 
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 from scipy.linalg import solve_triangular
 
+from regpipe.frozen import frozen
 from regpipe.models.families import Family, Terms
 from regpipe.models.kinds.glm.irls import Irls, Point
 from regpipe.models.kinds.glm.rows import Part, Rows
@@ -17,7 +17,7 @@ FIRTH_STEPS = 300
 EXACT = 1e-7  # A score below this share of a usual row's deviance is that of an exact fit.
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Separation:
     rows: Indices  # The positions of the rows that are fitted exactly in the limit.
     directions: Array  # Columns that span the changes of the estimates that no other row feels.

@@ -1,11 +1,10 @@
 """What a GLM needs to know of its response, whatever its columns."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from regpipe.errors import Unfittable
 from regpipe.formula import ONE
+from regpipe.frozen import frozen
 from regpipe.models.base import Model
 from regpipe.models.capabilities import trials_of
 from regpipe.models.families import Family
@@ -18,7 +17,7 @@ from regpipe.sample.blocks import Block
 from regpipe.table import Array, Mask
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Totals:
     mean: float
     scale: Scale

@@ -1,7 +1,7 @@
 """A fitted mixed model. Given the groups' effects, it is a least-squares fit or a GLM."""
 
 from collections.abc import Iterator
-from dataclasses import astuple, dataclass, replace
+from dataclasses import astuple, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -12,6 +12,7 @@ from scipy.special import stdtrit
 from regpipe.errors import StudyWarning
 from regpipe.formula import Scope
 from regpipe.formula.groups import lies_within
+from regpipe.frozen import frozen
 from regpipe.models import capabilities as can
 from regpipe.models.base import RCall
 from regpipe.models.covariance import CLASSICAL, Covariance, ErrorSpec
@@ -30,7 +31,7 @@ from regpipe.templating import warning
 _LATENT = {"logit": np.pi**2 / 3, "probit": 1.0, "cloglog": np.pi**2 / 6}
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@frozen(eq=False, kw_only=True)
 class MixedPredictor(GroupEffects, can.PredictiveDistribution, can.Storable):
     """The part that predicts, which a stored fit has too."""
 
@@ -107,7 +108,7 @@ class MixedPredictor(GroupEffects, can.PredictiveDistribution, can.Storable):
         }
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@frozen(eq=False, kw_only=True)
 class MixedFit(MixedPredictor):
     solution: Solution
     fixed_variance: float  # Of the fixed part of `eta`, over the rows.

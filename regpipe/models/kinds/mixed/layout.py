@@ -5,7 +5,6 @@ groups, and then the next column.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
 from typing import Any
@@ -18,6 +17,7 @@ from scipy.sparse import csr_array
 from regpipe.errors import Unfittable, listing
 from regpipe.formula import Grouping, RandomEffects, numbered
 from regpipe.formula.groups import lies_within
+from regpipe.frozen import frozen
 from regpipe.models.linear_algebra import independent, triangle
 from regpipe.sample.blocks import Block
 from regpipe.table import Array, Indices, Mask
@@ -26,7 +26,7 @@ MAX_DENSE = 5_000  # Random effects outside the largest grouping, which share on
 MAX_PARAMETERS = 100
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Factor:
     """All the random terms of one grouping."""
 

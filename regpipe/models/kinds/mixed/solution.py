@@ -1,12 +1,12 @@
 """A mixed model at its best parameters, and the uncertainty of those."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 from scipy.special import chdtri
 
+from regpipe.frozen import frozen
 from regpipe.models.group_effects import GroupTable, VarianceComponent
 from regpipe.models.kinds.mixed.laplace import Laplace
 from regpipe.models.kinds.mixed.linear import Profiled
@@ -16,7 +16,7 @@ from regpipe.table import Array
 EXACT_HESSIAN = 200  # With this many groups in every factor, the average information is as good.
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Solution:
     """The fixed columns are X, and were fitted as X `basis`⁻¹."""
 

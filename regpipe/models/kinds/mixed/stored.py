@@ -1,18 +1,18 @@
 """A mixed model read back from plain data. It can predict, and has no solution to ask."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from regpipe.frozen import frozen
 from regpipe.models.covariance import CLASSICAL, Covariance
 from regpipe.models.group_effects import VarianceComponent
 from regpipe.models.kinds.mixed.fit import MixedPredictor
 from regpipe.table import Array
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@frozen(eq=False, kw_only=True)
 class StoredMixedFit(MixedPredictor):
     residual_df: int
     errors: tuple[

@@ -1,11 +1,10 @@
 """The elastic net: a mixture of the lasso's penalty and ridge's."""
 
-from dataclasses import dataclass
-
+from regpipe.frozen import frozen
 from regpipe.models.kinds.penalised.estimator import Penalising
 
 
-@dataclass(frozen=True)
+@frozen
 class ElasticNet(Penalising):
     alpha: float = 0.5
 

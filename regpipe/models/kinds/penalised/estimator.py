@@ -2,13 +2,13 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
 
 from regpipe.errors import InputError, Unfittable
 from regpipe.formula import Expression
+from regpipe.frozen import frozen
 from regpipe.models.base import Model
 from regpipe.models.capabilities import Restoring
 from regpipe.models.families import NORMAL, Binomial, Family, Poisson
@@ -23,7 +23,7 @@ FAMILIES = {NORMAL: "", Binomial("logit"): "logistic ", Poisson("log"): "Poisson
 MAX_CELLS = 100_000_000  # Where the rows are held in memory, twice over.
 
 
-@dataclass(frozen=True)
+@frozen
 class Penalising(Restoring):
     lambda_: float | None = None  # None to choose it by cross-validation.
 

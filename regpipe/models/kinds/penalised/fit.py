@@ -1,10 +1,10 @@
 """A fitted lasso, ridge or elastic net: its residuals, its predictions and its R call."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from regpipe.frozen import frozen
 from regpipe.models.base import RCall
 from regpipe.models.capabilities import Storable, trials_of
 from regpipe.models.distributions import quantile_residuals
@@ -16,7 +16,7 @@ from regpipe.sample.blocks import Block
 from regpipe.table import Array
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@frozen(eq=False, kw_only=True)
 class PenalisedFit(Penalised, Storable):
     effective_df: float
     deviance: float
@@ -54,7 +54,7 @@ class PenalisedFit(Penalised, Storable):
         return {"penalty": own | {"spreads": self.spreads[self.kept]}}
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@frozen(eq=False, kw_only=True)
 class PenalisedSquares(AdditiveErrors, PenalisedFit):
     def scores(self, eta: Array, block: Block, seed: int) -> Array:
         residuals = block.values(self.model.response.expression) - eta
@@ -72,7 +72,7 @@ class PenalisedSquares(AdditiveErrors, PenalisedFit):
         return float(np.sqrt(self.deviance / max(self.n - self.effective_df, 1)))
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@frozen(eq=False, kw_only=True)
 class PenalisedGlm(PenalisedFit):
     residual_type = "quantile"
 

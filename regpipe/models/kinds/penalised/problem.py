@@ -1,13 +1,13 @@
 """The penalised fit to some rows: at one λ, and along a path of them."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from regpipe.errors import Unfittable
+from regpipe.frozen import frozen
 from regpipe.models.families import NORMAL
 from regpipe.models.kinds.penalised.quadratic import FromMoments, FromRows, Quadratic, Scaling
 from regpipe.models.kinds.penalised.rows import Moments, Part, Rows, identity
@@ -42,7 +42,7 @@ class State(NamedTuple):
         return float(self.quadratic.base - (self.quadratic.pull + self.slope) @ self.b)
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Path:
     lambdas: Array  # Falling.
     points: Array

@@ -5,12 +5,12 @@ b is ½ (base − 2 pull·b + b'Gb). The penalty adds l1 Σ|b| + ½ l2 Σb².
 """
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
 
 import numpy as np
 from scipy.linalg.lapack import dposv
 
 from regpipe.errors import Unfittable
+from regpipe.frozen import frozen
 from regpipe.models.kinds.penalised.rows import Moments, Working
 from regpipe.table import Array, Indices
 
@@ -19,7 +19,7 @@ BOLD_STEPS = 4
 LEAST_DUAL_RIDGE = 1e-6  # Woodbury's identity divides by the ridge.
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Scaling:
     weight: float  # Of all the rows.
     spreads: Array  # Each column's standard deviation. 0 for a constant one.

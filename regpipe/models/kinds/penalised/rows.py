@@ -1,13 +1,13 @@
 """Some of a model's rows, and the sums that stand for them in a weighted least-squares problem."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from regpipe.formula import Expression
+from regpipe.frozen import frozen
 from regpipe.models.base import Model
 from regpipe.models.families import NORMAL, Family
 from regpipe.models.qr import SharedQR
@@ -18,7 +18,7 @@ LEAST_WEIGHT = 1e-10  # A floor on working weights changes the steps, and not wh
 SUREST_LOGIT = 11.5129  # As cv.glmnet(), a held-out probability is kept 1e-5 from 0 and 1.
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Moments:
     """Weighted sums over the rows of some columns, of which the last is the (working) response."""
 
@@ -43,7 +43,7 @@ class Moments:
         return Moments(float(weights.sum()), mean, scatter, deviance, pearson)
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Working:
     """A weighted least-squares problem, by rows. The first four fields are as in `Moments`."""
 
@@ -59,7 +59,7 @@ class Working:
         return Moments(self.weight, self.mean, scatter, self.deviance, self.pearson)
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Rows:
     """A point, below, is the intercept and then a slope for each of `x`, in original units."""
 

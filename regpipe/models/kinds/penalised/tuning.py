@@ -1,11 +1,11 @@
 """Choosing λ by cross-validation, as cv.glmnet()."""
 
 from contextlib import suppress
-from dataclasses import dataclass
 
 import numpy as np
 
 from regpipe.errors import Unfittable
+from regpipe.frozen import frozen
 from regpipe.models.base import Model
 from regpipe.models.kinds.penalised.problem import Path, Problem, State
 from regpipe.models.kinds.penalised.rows import Part
@@ -16,7 +16,7 @@ from regpipe.table import Array
 FEWEST_FOLDS = 2
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Fold:
     training: list[Part]
     test: Part

@@ -1,9 +1,10 @@
 """Sandwich covariances of a fitted quantile: the bread is the design, weighted by the density."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
+from regpipe.frozen import frozen
 from regpipe.models.covariance import Covariance
 from regpipe.models.in_memory import RowsInMemory
 from regpipe.models.kinds.quantile import density
@@ -31,7 +32,7 @@ def by_difference(
     return replace(base, middle=meat @ np.linalg.inv(bread))
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@frozen(eq=False, kw_only=True)
 class KernelCovariance(Covariance):
     """A density from few rows is itself uncertain, which lowers the degrees of freedom."""
 

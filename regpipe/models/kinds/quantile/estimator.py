@@ -1,13 +1,13 @@
 """The estimator of a quantile of the response."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from regpipe import formatting
 from regpipe.errors import Unfittable
+from regpipe.frozen import frozen
 from regpipe.models.base import Model
 from regpipe.models.capabilities import Restoring
 from regpipe.models.families import Family
@@ -17,7 +17,7 @@ from regpipe.models.kinds.quantile.fit import QuantileFit, solve
 from regpipe.models.qr import SharedQR
 
 
-@dataclass(frozen=True)
+@frozen
 class Quantile(Restoring):
     tau: float = 0.5
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -12,6 +12,7 @@ from scipy.special import ndtri
 from regpipe import formatting
 from regpipe.errors import StudyWarning, Unfittable
 from regpipe.formula import Scope
+from regpipe.frozen import frozen
 from regpipe.models.base import RCall
 from regpipe.models.capabilities import Storable, WeightedQR
 from regpipe.models.covariance import CLASSICAL, Covariance, ErrorSpec
@@ -41,7 +42,7 @@ def solve(rows: RowsInMemory, tau: float, start: Array | None = None) -> tuple[A
     return np.linalg.solve(rows.matrix[vertex.rows], rows.y[vertex.rows]) + 0.0, vertex
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@frozen(eq=False, kw_only=True)
 class QuantileFit(Storable, WeightedQR):
     """Its working residuals tell only which side of the fit a row is on, as the estimates do."""
 

@@ -1,13 +1,14 @@
 """A page's blocks as Word's paragraphs and tables, each in a named style."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import groupby, zip_longest
 from xml.etree.ElementTree import Element
 
 from docx.oxml.ns import qn
 from docx.parts.document import DocumentPart
 
+from regpipe.frozen import frozen
 from regpipe.report.export.word import equations
 from regpipe.report.export.word.markup import Xml, element, field, paragraph, run
 from regpipe.report.export.word.pictures import Pictures
@@ -31,7 +32,7 @@ _BULLETS, _NUMBERS = 1, 2  # The lists that templates/word/numbering.xml.j2 defi
 _DEEPEST_LIST = 8
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class _Setting:
     """What a block takes over from those around it."""
 

@@ -5,20 +5,20 @@ that stretch, are outlines from matplotlib's STIX fonts, so that a browser needs
 """
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from functools import cache
 from html import escape
 from pathlib import Path
 from typing import Any
 
 from regpipe.charts.fonts import SERIF, font_file
+from regpipe.frozen import frozen
 
 UNITS = 100  # Of the drawing, in an em.
 _NOT_IN_TIMES = "‖"  # A browser would take it from a font of other widths.
 _STIX = ("General", "SizOneSymReg", "SizTwoSymReg", "SizThreeSymReg", "SizFourSymReg")
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Box:
     width: float = 0
     height: float = 0
@@ -106,7 +106,7 @@ def outline(sign: str, size: float, tall: float | None = None) -> Box:
     return Box(size * glyph.advance, upward * glyph.top, -upward * glyph.bottom, (mark,))
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class _Glyph:
     advance: float
     right: float

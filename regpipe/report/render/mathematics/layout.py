@@ -1,9 +1,10 @@
 """Where the parts of a formula go: a simple form of TeX's rules."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Literal, TypeAlias
 
+from regpipe.frozen import frozen
 from regpipe.report.render.mathematics.boxes import (
     Box,
     letters,
@@ -24,7 +25,7 @@ Kind: TypeAlias = Literal[
 ]
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Style:
     level: int
 
@@ -36,7 +37,7 @@ class Style:
         return replace(self, level=min(max(self.level + 1, at_least), SMALLEST))
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Atom:
     box: Box
     kind: Kind = "ordinary"

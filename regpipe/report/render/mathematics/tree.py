@@ -1,12 +1,12 @@
 """A formula's structure, from which both its drawing and Word's equation are made."""
 
-from dataclasses import dataclass
 from typing import TypeAlias
 
+from regpipe.frozen import frozen
 from regpipe.report.render.mathematics.layout import Kind
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Sign:
     """A letter, a digit or a symbol. `font` is a value of `symbols.FONTS`."""
 
@@ -25,24 +25,24 @@ class Sign:
         return slants and self.font in ("", "italic", "bold-italic")
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Words:
     text: str
     font: str = "upright"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Group:
     items: tuple["Node", ...] = ()
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Command:
     name: str
     arguments: tuple["Node", ...] = ()
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Scripts:
     base: "Node"
     below: "Node | None"
@@ -51,14 +51,14 @@ class Scripts:
     limits: bool | None  # As \limits or \nolimits says.
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Fenced:
     left: str  # Empty for no bracket.
     body: Group
     right: str
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Grid:
     rows: tuple[tuple[Group, ...], ...]
     aligns: str = "rl"  # Of l, c and r, repeated over the columns.
