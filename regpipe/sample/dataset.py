@@ -128,8 +128,9 @@ def choose_rows(
     filled = fill_predictors(
         study, variables, filter(mentioned.__contains__, variables.names), sample
     )
-    medians = (f.expression for f in filled.values() if f.rows)
-    sample = replace(sample, medians=tuple(e for e in medians if isinstance(e.operation, Fill)))
+    fills = (f.expression for f in filled.values() if f.rows)
+    if medians := tuple(e for e in fills if isinstance(e.operation, Fill)):
+        sample = replace(sample, medians=medians)  # A copy has to find its ranges again.
     originals = variables.names | {name: one.expression for name, one in filled.items()}
     names, centring = dict(originals), dict[str, Centring]()
     for key in ("center", "standardize"):

@@ -41,11 +41,7 @@ class Comparison:
 def compare(selection: Selection, qr: SharedQR, also: Collection[CriterionName] = ()) -> Comparison:
     """Fit and rank by the first criterion. `also` names further criteria to compute."""
     before = qr.work
-    qr.expect(
-        profile_columns(c.model, qr) if c.scale == "boxcox" else c.estimator.factorised(c.model)
-        for c in selection.largest
-        if c.model
-    )
+    factorise(selection, qr)
     candidates, searches = list[Candidate](), list[Searched]()
     entrants = list(selection.entrants)
     for place, entrant in enumerate(selection.entrants):
@@ -71,6 +67,15 @@ def compare(selection: Selection, qr: SharedQR, also: Collection[CriterionName] 
         e for e, own in zip(entrants, selection.largest, strict=True) if not own.is_aside
     )
     return Comparison(ranked, tuple(searches), work, replace(selection, entrants=rivals))
+
+
+def factorise(selection: Selection, qr: SharedQR) -> None:
+    """Factorise together the columns that the candidates and searches will ask for."""
+    qr.expect(
+        profile_columns(c.model, qr) if c.scale == "boxcox" else c.estimator.factorised(c.model)
+        for c in selection.largest
+        if c.model
+    )
 
 
 def winner_on(comparison: Comparison, qr: SharedQR) -> RankedModel | None:

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from regpipe.criteria import CRITERIA
+from regpipe.criteria import CRITERIA, CriterionName
 from regpipe.errors import InputError, Unfittable
 from regpipe.frozen import frozen
-from regpipe.models import Model, SharedQR
+from regpipe.models import MinimisesSquares, Model, SharedQR
 from regpipe.models.response.boxcox import boxcox
 from regpipe.selection.candidates import Candidate, Search, Splitting
 from regpipe.selection.cross_validation import repeats, why_no_folds
@@ -78,6 +78,19 @@ def run_search(
         for place, terms in enumerate(winners or [search.space.keep], 1)
     ]
     return candidates, Searched(search, trace, model)
+
+
+def without_runners_up(search: Search, ranking: CriterionName) -> Search:
+    """Return a search for the best subset alone, which prunes more, if no other can rank first.
+
+    Another can if it has a Box-Cox power of its own, or if an iterative fit of the best one fails.
+    """
+    scope = search.scope
+    is_exact = scope.model and isinstance(scope.model.estimator, MinimisesSquares)
+    is_same_order = search.by == ranking and CRITERIA[ranking].penalty and scope.scale != "boxcox"
+    if isinstance(search.spec, Stepwise) or not (is_exact and is_same_order):
+        return search
+    return replace(search, spec=search.spec.model_copy(update={"top": 1}))
 
 
 def _cost(search: Search, scope: Model, qr: SharedQR, splitting: Splitting) -> float:

@@ -1,11 +1,13 @@
 """Cross-validation of the whole selection, searches included, against the null model."""
 
+from contextlib import suppress
 from dataclasses import replace
 from typing import Literal, TypeAlias
 
 import numpy as np
 
 from regpipe import progress
+from regpipe.errors import RegpipeError
 from regpipe.forks import shared
 from regpipe.formula import INTERCEPT, ONE, Design
 from regpipe.frozen import frozen
@@ -13,9 +15,11 @@ from regpipe.models import Fit, LinearPredictor, Model, SharedQR, WeightedQR, fi
 from regpipe.models.prediction_error import total_squares
 from regpipe.sample.blocks import Block, Sample
 from regpipe.selection import cross_validation as cv
-from regpipe.selection.comparison import Comparison, winner_on
+from regpipe.selection.candidates import Search
+from regpipe.selection.comparison import Comparison, factorise, winner_on
 from regpipe.selection.log_score import log_scores, margin, spread_of
 from regpipe.selection.ranking import RankedModel
+from regpipe.selection.searching import without_runners_up
 from regpipe.table import Array
 
 Verdict: TypeAlias = Literal["better", "no better", "cannot tell"]
@@ -43,6 +47,7 @@ class Validation:
 def validate(comparison: Comparison, winner: RankedModel, sample: Sample) -> Validation | str:
     """Repeat the selection in each fold. A string ends a sentence on why that failed."""
     assert winner.fit is not None
+    comparison = _for_winner(comparison)
     splitting, model, errors = comparison.repeatable.splitting, winner.fit.model, []
     # The number of repeats is never left to the budget, or the verdict would depend on it.
     repeated = cv.repeats(splitting) if "repeats" in splitting.spec.model_fields_set else 1
@@ -60,9 +65,11 @@ def validate(comparison: Comparison, winner: RankedModel, sample: Sample) -> Val
     with progress.track("Validating the selection", repeated * splitting.spec.folds) as advance:
         for repeat in range(repeated):
             folds = cv.splits(SharedQR(sample), splitting, repeat)
-            # The first fold factorises the rows for all. Many rows are held one fold at a time.
-            is_small = sample.rows <= cv.MOST_FORKED
-            for batch in ([next(folds)], [*folds]) if is_small else ([fold] for fold in folds):
+            is_small = sample.rows <= cv.MOST_FORKED  # Many rows are held one fold at a time.
+            for batch in [[*folds]] if is_small else ([fold] for fold in folds):
+                if is_small and (first := batch[0][0]).parts:
+                    with suppress(RegpipeError):  # Once for all, and not in each process.
+                        factorise(comparison.repeatable, first)
                 pays = len(batch) * comparison.work > cv.LEAST_FORKED
                 results = shared(repeat_in, batch, advance, pays)
                 for (_, test), found in zip(batch, results, strict=True):
@@ -91,6 +98,17 @@ def validate(comparison: Comparison, winner: RankedModel, sample: Sample) -> Val
         verdict=verdict,
         beats_null=verdict == "better",
     )
+
+
+def _for_winner(comparison: Comparison) -> Comparison:
+    selection = comparison.repeatable
+    entrants = tuple(
+        without_runners_up(entrant, selection.criteria[0])
+        if isinstance(entrant, Search)
+        else entrant
+        for entrant in selection.entrants
+    )
+    return replace(comparison, repeatable=replace(selection, entrants=entrants))
 
 
 def _null_name(model: Model) -> str:

@@ -30,7 +30,7 @@ from regpipe.study.data_keys import Format
 
 # In order of preference: a file of semicolons often has as many commas in every line.
 _SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "pipes", ",": "commas", " ": "spaces"}
-_HEAD_BLOCK_BYTES = 1 << 19  # The first lines seldom need more, and a full block takes longer.
+_WIDE = 64  # Columns. Each has a cost in every block, so a wider file gets larger blocks.
 _ENCODINGS = {"cp1252": "Windows-1252"}
 _LINE = re.compile(rb"[^\r\n]*(?:\r\n?|\n|$)")
 _BARE = re.compile(r"-?\d*+\.?\d*+([eE][-+]?\d+)?|NA")
@@ -115,7 +115,7 @@ def _refuse_split_numbers(name: str, head: str, rows: list[Row]) -> None:
 
 def _head(file: TextFile, skip: int) -> str:
     """Return the first lines: enough to judge by, and fewer where they are very long."""
-    blocks = file.blocks(_HEAD_BLOCK_BYTES)
+    blocks = file.blocks(1 / 8)  # They seldom need more, and a full block takes longer.
     lines = (line[0] for block in blocks for line in _LINE.finditer(block.content))
     kept: list[bytes] = []
     size = 0
@@ -184,7 +184,7 @@ class _Parser:
         return any("." in cell for cell in cells) and all(map(_BARE.fullmatch, cells))
 
     def _data_blocks(self) -> Iterator[Block]:
-        for block in self.file.blocks():
+        for block in self.file.blocks(2 if self.layout.width > _WIDE else 1):
             if (above := min(self.first - block.line, block.lines + 1)) > 0:
                 *_, line = islice(_LINE.finditer(block.content), above)
                 content = block.content[line.end() :]

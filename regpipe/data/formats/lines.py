@@ -9,6 +9,7 @@ import lzma
 import re
 import zlib
 from collections.abc import Callable, Iterator
+from math import ceil
 from pathlib import Path
 from typing import IO, Any
 
@@ -20,7 +21,7 @@ from regpipe.encoding import best_decoding
 from regpipe.errors import InputError
 from regpipe.frozen import frozen
 
-BLOCK_BYTES = 1 << 23
+BLOCK_BYTES = 1 << 22
 LAST_BYTES = 1 << 15  # The last block is at least this long, so that it holds any footer.
 LAST_LINES = 120
 _SAMPLE_BYTES = 1 << 22
@@ -50,9 +51,10 @@ class TextFile:
     name: str
     encoding: str
 
-    def blocks(self, size: int | None = None) -> Iterator[Block]:
+    def blocks(self, scale: float) -> Iterator[Block]:
+        """Yield blocks of about `scale` times the usual size."""
         line = 1
-        for content, share, last in self._cut(size or BLOCK_BYTES):
+        for content, share, last in self._cut(ceil(scale * BLOCK_BYTES)):
             end = b"\n" if b"\n" in content else b"\r"
             lines = int(np.count_nonzero(np.frombuffer(content, np.uint8) == end[0]))
             yield Block(content, line, lines, share, last)
