@@ -23,7 +23,19 @@ GRIDS = {
     "hours": pd.date_range("2021-01-01", periods=40, freq="h"),
     "every fifth year": 1800 + 5 * np.arange(40),
     "rounded years": (1990 + np.arange(40) / 12).round(2),
+    "a counter": 200_031 + np.arange(40),
 }
+GRIDS |= {
+    f"{grid} as {code}": GRIDS[grid].strftime(code).astype(int)
+    for grid, code in [
+        ("days", "%Y%m%d"),
+        ("working days", "%Y%m%d"),
+        ("ends of months", "%Y%m%d"),
+        ("ends of months", "%Y%m"),
+        ("quarters", "%Y%m"),
+        ("weeks", "%G%V"),  # 2020 has a week 53.
+    ]
+} | {"quarters as 20014": 10 * GRIDS["quarters"].year + GRIDS["quarters"].quarter}
 
 
 def panel(times=GRIDS["weeks"], seed=1):
@@ -54,6 +66,15 @@ def test_lags_follow_time_within_group_and_stop_at_a_missing_period(tmp_path, gr
     result = result_of(tmp_path, data, derive=derive, models={"m": "y ~ x"}, **SERIES)
     for name, text in derive.items():
         assert values(result, name) == pytest.approx(wanted[text][data.index], nan_ok=True), text
+
+
+def test_a_saved_model_knows_that_january_follows_a_coded_december(tmp_path):
+    data = panel(202_401 + np.arange(12))
+    result = regpipe.compare(data, ["y ~ lag(y)"], **SERIES)
+    result.best.save(tmp_path / "model.json")
+    found = regpipe.load_model(tmp_path / "model.json").predict({"city": "a", "week": 202_501})
+    intercept, slope = result.coefficients.estimate
+    assert found.iloc[0]["fit"] == pytest.approx(intercept + slope * data.y[11])
 
 
 def test_a_lag_reaches_rows_that_the_filter_drops(tmp_path):

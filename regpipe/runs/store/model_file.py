@@ -153,7 +153,7 @@ def _lags_data(lags: Lags) -> dict[str, Any]:
         "columns": _frame_data(lags.columns),
         "time": lags.time,
         "group": lags.group,
-        "calendar": [lags.calendar.step, lags.calendar.weekdays],
+        "calendar": [lags.calendar.step, lags.calendar.weekdays, lags.calendar.code],
         "windows": [[name, w.of, w.nearest, w.farthest] for name, w in lags.windows.items()],
     }
 
