@@ -304,3 +304,12 @@ def test_an_equation_keeps_the_space_after_its_sign():
     pdf = to_pdf(outline.report(example("ozone")))
     words = subprocess.run(["pdftotext", "-raw", "-", "-"], input=pdf, capture_output=True).stdout
     assert b"log(E[Ozone]) = 3.532" in words
+
+
+def test_the_last_page_never_holds_only_the_end_of_the_study_file():
+    for lines in range(12, 60, 9):  # The section starts ever lower on its page.
+        listing = "\n".join(f"key{i}: value" for i in range(20))
+        provenance = {"source": "a.csv", "sha256": "0", "versions": {}, "added": ""}
+        sections = {"warnings": {"texts": ["Mind."] * lines}}
+        page = Report("Title", sections | {"provenance": provenance | {"study": listing}})
+        assert "Provenance" in read(to_pdf(page)).pages[-1].extract_text()
