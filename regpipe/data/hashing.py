@@ -6,7 +6,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import Future
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import chain
 from pathlib import Path
 from urllib.parse import unquote
@@ -18,7 +18,7 @@ from regpipe.workers import Cluster, in_background, remote
 SMALL_BYTES = 20_000_000  # Up to this size, every column is read, used or not.
 LEAST_SHARED = 5_000_000  # Bytes. A smaller source is not worth a cluster's while.
 
-_ahead: dict[tuple[Path, tuple[int, ...]], Future[str]] = {}  # By path and `file_state`.
+_ahead: dict[object, Future[str]] = {}  # By `_version`.
 
 
 def files(source: DataSource, folder: Path) -> list[Path]:
@@ -140,7 +140,7 @@ def hash_files(named: Mapping[str, Path], cluster: Cluster | None = None) -> str
 @contextmanager
 def hashed_ahead(path: Path) -> Iterator[None]:
     """Start hashing a file that the block is about to read. `hash_file` then takes that hash."""
-    key = path.absolute(), file_state(path)
+    key = _version(path.absolute())
     if os.path.isfile(path):
         _ahead[key] = in_background(_sha256, path)
     try:
@@ -150,8 +150,15 @@ def hashed_ahead(path: Path) -> Iterator[None]:
 
 
 def hash_file(path: Path) -> str:
-    started = _ahead.get((path, file_state(path)))
+    started = _ahead.get(_version(path))
     return started.result() if started else _sha256(path)
+
+
+def _version(path: Path) -> object:
+    """Return a key that changes even if a copy over the file keeps its size and modified time."""
+    with suppress(OSError):
+        return path, file_state(path), path.stat().st_ctime_ns
+    return path
 
 
 def _sha256(path: Path) -> str:

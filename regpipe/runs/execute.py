@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from regpipe.errors import RegpipeError
 from regpipe.frozen import frozen
-from regpipe.runs.head_start import head_start
+from regpipe.runs.head_start import hashing, head_start
 from regpipe.runs.rerun_checks import COMPARING, too_old
 from regpipe.runs.store.baseline import last_passed
 from regpipe.runs.store.folder import OWNER, claimed, keep_line_ends, locate, locked, owns
@@ -72,7 +72,7 @@ def execute(
 
     `kept` gives the result, in place of a run.
     """
-    with explained(folder):
+    with explained(folder), hashing(study):
         place = locate(folder, origin(study))
         if not owns(origin(study), place):  # A faulty study then leaves nothing behind.
             with head_start(study, formats) as table:

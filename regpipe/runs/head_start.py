@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from functools import partial
 from importlib import import_module
 from importlib.util import LazyLoader, find_spec, module_from_spec
@@ -23,19 +23,23 @@ if TYPE_CHECKING:
 SWITCH_SECONDS = 1e-4  # By default, the readers would wait 5 ms for the importer at every step.
 
 
+def hashing(study: Study) -> AbstractContextManager[None]:
+    """Return a block in which large data is hashed only once, on another core."""
+    sizes = _sizes(study)
+    return hashed_ahead(next(iter(sizes))) if sum(sizes.values()) > SMALL_BYTES else nullcontext()
+
+
 @contextmanager
 def head_start(study: Study, formats: Collection[Format]) -> "Iterator[Table | None]":
     """Yield the study's data if it was read meanwhile."""
-    sizes = _sizes(study) if is_allowed() else {}
-    if (size := sum(sizes.values())) <= SMALL_BYTES:
-        _import_numpy()  # A large file's hash is started first.
-    if 0 < size <= SMALL_BYTES:
+    _import_numpy()
+    if 0 < (size := sum(_sizes(study).values())) <= SMALL_BYTES:
         with Fork(partial(_read_if_ordinary, study)) as reading, writers.loaded_ahead(formats):
             load_ahead(())
             yield reading.result() if reading.is_running else None
     else:  # A large table would take too long to pass from one process to another.
         with writers.loaded_ahead(formats):
-            yield _read_while_loading(study, next(iter(sizes))) if size else None
+            yield _read_while_loading(study) if size else None
 
 
 def load_ahead(formats: Collection[Format]) -> None:
@@ -61,9 +65,10 @@ def _import_numpy() -> None:
 
 
 def _sizes(study: Study) -> dict[Path, int]:
-    """Return the bytes in each of the study's data files, unless they are remote or missing."""
-    with suppress(OSError):
-        return {file: file.stat().st_size for file in files(study.spec.data, study.folder)}
+    """Return the bytes in each of the study's data files, if they may be read ahead."""
+    if is_allowed():
+        with suppress(OSError):
+            return {file: file.stat().st_size for file in files(study.spec.data, study.folder)}
     return {}
 
 
@@ -78,10 +83,9 @@ def _read_if_ordinary(study: Study) -> "Table | None":
     return None
 
 
-def _read_while_loading(study: Study, first: Path) -> "Table | None":
+def _read_while_loading(study: Study) -> "Table | None":
     """Return None for a study with faults, which the run reports together with the data's."""
-    with _switching_often(), hashed_ahead(first):
-        _import_numpy()
+    with _switching_often():
         from regpipe.planning.parsed import parse_study
         from regpipe.planning.reading import read_data
 

@@ -1,4 +1,5 @@
 import hashlib
+import os
 import threading
 
 import pytest
@@ -21,6 +22,19 @@ def test_a_hash_that_was_started_early_serves_only_while_its_file_is_unchanged(
         path.write_bytes(b"y\n1\n2\n")
         assert hashing.hash_file(path) == hashlib.sha256(b"y\n1\n2\n").hexdigest()
     assert not hashing._ahead
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows keeps no time of change.")
+def test_a_copy_that_keeps_size_and_time_is_hashed_again(tmp_path):
+    path = tmp_path / "data.csv"
+    path.write_bytes(b"y\n1\n")
+    then = path.stat()
+    with hashing.hashed_ahead(path):
+        first = hashing.hash_file(path)
+        while path.stat().st_ctime_ns == then.st_ctime_ns:  # The clock ticks coarsely.
+            path.write_bytes(b"y\n2\n")
+        os.utime(path, ns=(then.st_atime_ns, then.st_mtime_ns))
+        assert hashing.hash_file(path) != first
 
 
 def test_a_fault_in_the_data_does_not_wait_for_its_hash(tmp_path, monkeypatch):

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 from regpipe.models.qr import SharedQR
+from regpipe.selection import validation
 from regpipe.selection.comparison import compare
 from regpipe.selection.stability import Bootstrap
 from tests.helpers import example, models_of, result_of
@@ -38,6 +39,26 @@ def test_a_strong_signal_is_always_kept_and_beats_the_null_model(tmp_path):
     assert sum(win.share for win in drawn.wins) == pytest.approx(1)
     assert any(win.name is None for win in drawn.wins)  # The search really was repeated.
     assert result.stability.validation.beats_null
+
+
+@pytest.mark.parametrize(
+    ("by", "keys"),
+    [
+        ("bic", {"criteria": ["bic"]}),
+        ("aicc", {"criteria": ["aicc"], "responses": ["identity", "log"]}),
+        ("bic", {"criteria": ["aic"]}),  # A runner-up can win.
+        ("aic", {"criteria": ["aic"], "responses": ["boxcox"]}),
+    ],
+)
+def test_validation_is_the_same_as_if_every_fold_kept_its_runners_up(
+    tmp_path, monkeypatch, by, keys
+):
+    data = noise(4, 40, 7).eval("y = exp(y / 2 + x0 / 4 + x1 / 5)").eval("x2 = x0 + x1")
+    keys = {"models": {"s": {"subsets": "y ~ .", "top": 6, "by": by}}, **keys}
+    found = result_of(tmp_path, data, stability=ONLY_VALIDATE, **keys).stability.validation
+    monkeypatch.setattr(validation, "without_runners_up", lambda search, _: search)
+    wanted = result_of(tmp_path, data, stability=ONLY_VALIDATE, **keys).stability.validation
+    assert (found.honest.rmse, found.gain) == pytest.approx((wanted.honest.rmse, wanted.gain))
 
 
 @pytest.mark.parametrize("family", ["gaussian", "gamma"])
