@@ -10,7 +10,7 @@ BREAK = MAX_LAG + 1  # Between groups, or times that are off the grid. No lag re
 SLACK = 0.25  # In periods. Months, quarters and rounded years are only nearly even.
 WEEKS_SEEN = 3  # Without a weekend, before weekends are taken to be no periods.
 
-# Whole numbers that spell a year and a part of it: the digits of that part, and its possible values.
+# Whole numbers that spell a year and a part of it: the digits of that part, and its values.
 CODES = {
     "quarter": (1, range(1, 5)),  # 20244
     "month": (2, range(1, 13)),  # 202412

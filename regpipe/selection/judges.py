@@ -29,13 +29,15 @@ from regpipe.selection.refitting import coded_alike, refit
 from regpipe.selection.scoring import Scores
 from regpipe.selection.search.bounded_moves import BoundedMoves
 from regpipe.selection.search.held_out_moves import HeldOutMoves
+from regpipe.selection.search.nested_moves import NestedMoves
 from regpipe.selection.search.space import Guided, Likelihoods, Problem, Scorer, Subset, members_of
+from regpipe.selection.search.stepwise import Shortcut
 from regpipe.table import Array, Mask
 
 
 def stepwise_judge(
-    search: Search, scope: Model, qr: SharedQR, splitting: Splitting
-) -> Problem | Scorer | BoundedMoves | HeldOutMoves:
+    search: Search, scope: Model, qr: SharedQR, splitting: Splitting, thorough: bool
+) -> Problem | Scorer | Shortcut:
     """Raise `Unfittable` if there is nowhere to start from."""
     estimator, alike = scope.estimator, coded_alike(scope.design)
     if isinstance(estimator, MinimisesSquares):
@@ -48,6 +50,10 @@ def stepwise_judge(
         if moves.expansion(search.start | search.space.keep) is None:
             _start(search, scope, qr)
         return moves
+    elif alike and CRITERIA[search.by].penalty and not thorough:
+        if _is_bounded_by_nesting(_start(search, scope, qr)):
+            return NestedMoves(_likelihoods(search, scope, qr))
+        return _scorer(search, scope, qr, splitting)
     return _judge(search, scope, qr, splitting)
 
 
@@ -59,13 +65,16 @@ def subsets_judge(
     iterates = isinstance(estimator, FitsSubsets) and not isinstance(estimator, MinimisesSquares)
     can_bound = CRITERIA[search.by].penalty and coded_alike(scope.design)
     if can_bound and not (thorough or isinstance(estimator, FitsSubsets)):
-        # A resample needs only the winners, so it skips the subsets that a larger one rules out.
-        start = _start(search, scope, qr)
-        iterates = isinstance(start, JointFit) and not start.flaw
+        iterates = _is_bounded_by_nesting(_start(search, scope, qr))
     if iterates and can_bound:
         approximation = guide(scope, lambda: _sound(_start(search, scope, qr)), qr, search.by)
         return Guided(_likelihoods(search, scope, qr), *approximation)
     return _judge(search, scope, qr, splitting)
+
+
+def _is_bounded_by_nesting(start: Fit) -> bool:
+    """Tell whether a resample, which needs only winners, may skip what a larger model rules out."""
+    return isinstance(start, JointFit) and not start.flaw
 
 
 def _judge(search: Search, scope: Model, qr: SharedQR, splitting: Splitting) -> Problem | Scorer:

@@ -51,7 +51,7 @@ def run_search(
         if CRITERIA[search.by].loss and (why := why_no_folds(model, qr.sample, splitting)):
             raise Unfittable(f"{why} Search with `by: aic`.")
         if isinstance(search.spec, Stepwise):
-            around = stepwise_judge(search, model, qr, splitting)
+            around = stepwise_judge(search, model, qr, splitting, thorough)
         else:
             judge = subsets_judge(search, model, qr, splitting, thorough)
     except Unfittable as error:

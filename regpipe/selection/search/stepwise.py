@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import accumulate
-from typing import Literal
+from typing import Literal, TypeAlias
 
 import numpy as np
 
@@ -12,8 +12,11 @@ from regpipe.progress import track
 from regpipe.selection.search.bounded_moves import BoundedMoves
 from regpipe.selection.search.held_out_moves import HeldOutMoves
 from regpipe.selection.search.moves import LeastSquaresMoves, Moves, ScorerMoves
+from regpipe.selection.search.nested_moves import NestedMoves
 from regpipe.selection.search.scaled import scale
 from regpipe.selection.search.space import Problem, Scorer, Space, Subset, tied_with
+
+Shortcut: TypeAlias = BoundedMoves | HeldOutMoves | NestedMoves  # Sooner than fitting every move.
 
 
 @frozen
@@ -38,14 +41,14 @@ class Walk:
 
 def stepwise(
     space: Space,
-    judge: Problem | Scorer | BoundedMoves | HeldOutMoves,
+    judge: Problem | Scorer | Shortcut,
     start: Subset,
     direction: Literal["both", "backward", "forward"],
     neighbours: bool = True,
 ) -> Walk:
     """Add or drop the term that helps most, until none helps. Kept terms join the start."""
-    around: LeastSquaresMoves | ScorerMoves | BoundedMoves | HeldOutMoves
-    if isinstance(judge, BoundedMoves | HeldOutMoves):
+    around: LeastSquaresMoves | ScorerMoves | Shortcut
+    if isinstance(judge, Shortcut):
         around = judge
     else:
         around = (
