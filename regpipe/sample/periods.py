@@ -10,12 +10,12 @@ BREAK = MAX_LAG + 1  # Between groups, or times that are off the grid. No lag re
 SLACK = 0.25  # In periods. Months, quarters and rounded years are only nearly even.
 WEEKS_SEEN = 3  # Without a weekend, before weekends are taken to be no periods.
 
-# Whole numbers that spell a year and a part of it: the digits of that part, and its values.
+# Whole numbers that spell a year and a part of it: what the year is multiplied by, and the parts.
+# Weeks are left out, since calendars disagree on which years have 53.
 CODES = {
-    "quarter": (1, range(1, 5)),  # 20244
-    "month": (2, range(1, 13)),  # 202412
-    "week": (2, range(1, 54)),  # 202452
-    "day": (4, [100 * month + day for month in range(1, 13) for day in range(1, 32)]),  # 20241231
+    "quarter": (10, range(1, 5)),  # 20244
+    "month": (100, range(1, 13)),  # 202412
+    "day": (10_000, [100 * m + day for m in range(1, 13) for day in range(1, 32)]),  # 20241231
 }
 
 
@@ -28,48 +28,52 @@ class Calendar:
     @staticmethod
     def of(time: Column, group: Array) -> "Calendar":
         """Take the shortest common gap for a period. The rows must be in order in their groups."""
-        code = _code_of(time.values) if time.kind == "number" else None
-        values = _decoded(time.values, code)
-        gaps = np.diff(values)[np.diff(group) == 0]
-        if time.kind == "factor" or not (gaps := gaps[gaps > 0]).size:
+        if time.kind == "factor":
             return Calendar(1.0)
-        sizes = np.sort(gaps)
-        near = np.searchsorted(sizes, sizes * 1.15, "right") - np.searchsorted(sizes, sizes / 1.15)
-        usual = sizes[np.argmax(near >= min(len(sizes) / 5, near.max()))]
-        step = float(np.mean(gaps[np.abs(gaps / usual - 1) < SLACK]))
-        is_date = time.kind == "date" or code == "day"
-        is_daily = is_date and step == 1 and np.ptp(values) > 7 * WEEKS_SEEN
-        return Calendar(step, bool(is_daily and ((np.floor(values) + 3) % 7 < 5).all()), code)
+        for code in CODES if time.kind == "number" else ():
+            if not np.isnan(decoded := _decoded(time.values, code)).any():
+                calendar = Calendar(*_spacing(decoded, group, code == "day"), code)
+                periods, uneven = calendar.periods(time.values, group)
+                # Trimesters look like quarters, but never run on into the next year.
+                turns = (np.diff(time.values // CODES[code][0]) > 0) & (np.diff(group) == 0)
+                runs_on = code == "day" or not turns.any() or 1 in np.diff(periods)[turns]
+                if runs_on and not uneven.any():
+                    return calendar
+        return Calendar(*_spacing(time.values, group, time.kind == "date"))
 
     def periods(self, time: Array, group: Array) -> tuple[Array, Mask]:
         """Number rows that are in order, and mark each that is off the grid of the one before."""
-        time = _decoded(time, self.code)
+        if self.code:
+            time = _decoded(time, self.code)
         if self.weekdays:
             weeks, days = np.divmod(time + 3, 7)
             time = 5 * weeks + np.minimum(days, 4.5)
         gaps, same = np.diff(time) / self.step, np.diff(group) == 0
         whole = np.rint(gaps)
-        uneven = same & ((whole == 0) | (np.abs(gaps - whole) > SLACK + gaps / 200))
+        uneven = same & ~((whole != 0) & (np.abs(gaps - whole) <= SLACK + gaps / 200))
         steps = np.where(same & ~uneven, np.minimum(whole, BREAK), BREAK)
         return np.r_[0, steps.cumsum()][: len(time)], np.r_[False, uneven][: len(time)]
 
 
-def _code_of(times: Array) -> str | None:
-    for code, (digits, parts) in CODES.items():
-        year, part = np.divmod(times, 10**digits)
-        if ((year >= 1800) & (year < 2200)).all() and np.isin(part, parts).all():
-            return code
-    return None
+def _spacing(times: Array, group: Array, are_days: bool) -> tuple[float, bool]:
+    """Return the length of a period, and whether the periods are working days."""
+    gaps = np.diff(times)[np.diff(group) == 0]
+    if not (gaps := gaps[gaps > 0]).size:
+        return 1.0, False
+    sizes = np.sort(gaps)
+    near = np.searchsorted(sizes, sizes * 1.15, "right") - np.searchsorted(sizes, sizes / 1.15)
+    usual = sizes[np.argmax(near >= min(len(sizes) / 5, near.max()))]
+    step = float(np.mean(gaps[np.abs(gaps / usual - 1) < SLACK]))
+    is_daily = are_days and step == 1 and np.ptp(times) > 7 * WEEKS_SEEN
+    return step, bool(is_daily and ((np.floor(times) + 3) % 7 < 5).all())
 
 
-def _decoded(times: Array, code: str | None) -> Array:
-    """Return coded times as quarters, months, ISO weeks or days since 1970."""
-    if code is None:
-        return times
-    year, part = np.divmod(times, 10 ** CODES[code][0])
-    if code in ("quarter", "month"):
-        return np.asarray((year - 1970) * len(CODES[code][1]) + part - 1)
-    month, day = (1, 4) if code == "week" else np.divmod(part, 100)  # Week 1 holds 4 January.
-    months = ((year.clip(0, 9999) - 1970) * 12 + month - 1).astype("datetime64[M]")
-    days = months.astype("datetime64[D]").astype(float) + day - 1
-    return np.asarray((days + 3) // 7 + part - 1 if code == "week" else days)
+def _decoded(times: Array, code: str) -> Array:
+    """Return quarters, months or days since 1970. NaN for a time that is no such code."""
+    scale, parts = CODES[code]
+    year, part = np.divmod(times, scale)
+    is_code = (year >= 1800) & (year < 2200) & np.isin(part, parts)
+    if code != "day":
+        return np.where(is_code, (year - 1970) * len(parts) + part - 1, np.nan)
+    months = np.where(is_code, (year - 1970) * 12 + part // 100 - 1, 0).astype("datetime64[M]")
+    return np.where(is_code, months.astype("datetime64[D]").astype(float) + part % 100 - 1, np.nan)

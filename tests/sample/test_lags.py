@@ -33,7 +33,6 @@ GRIDS |= {
         ("ends of months", "%Y%m%d"),
         ("ends of months", "%Y%m"),
         ("quarters", "%Y%m"),
-        ("weeks", "%G%V"),  # 2020 has a week 53.
     ]
 } | {"quarters as 20014": 10 * GRIDS["quarters"].year + GRIDS["quarters"].quarter}
 
@@ -68,13 +67,34 @@ def test_lags_follow_time_within_group_and_stop_at_a_missing_period(tmp_path, gr
         assert values(result, name) == pytest.approx(wanted[text][data.index], nan_ok=True), text
 
 
+@pytest.mark.parametrize(
+    ("scale", "parts"),
+    [(10, [1, 2]), (10, [1, 2, 3]), (100, [1, 2, 3, 4]), (100, [10, 20, 30]), (100, range(1, 54))],
+)
+def test_no_lag_reaches_over_the_end_of_a_year_in_other_codes(tmp_path, scale, parts):
+    data = panel([scale * year + part for year in range(2010, 2016) for part in parts])
+    derive = {f"d{k}": f"lag(y, {k})" for k in (1, 2, 3)}
+    result = result_of(tmp_path, data, derive=derive, models={"m": "y ~ x"}, **SERIES)
+    for k in (1, 2, 3):
+        wanted = data.y.groupby([data.city, data.week // scale]).shift(k)
+        assert values(result, f"d{k}") == pytest.approx(wanted, nan_ok=True)
+
+
+def test_coded_days_are_followed_though_new_years_day_is_missing(tmp_path):
+    data = panel(pd.date_range("2020-12-20", "2021-02-05").drop("2021-01-01").strftime("%Y%m%d"))
+    result = result_of(tmp_path, data, models={"m": "y ~ lag(y)"}, **SERIES)
+    assert result.chosen.fit.n == len(data) - 2 * 2
+
+
 def test_a_saved_model_knows_that_january_follows_a_coded_december(tmp_path):
     data = panel(202_401 + np.arange(12))
     result = regpipe.compare(data, ["y ~ lag(y)"], **SERIES)
     result.best.save(tmp_path / "model.json")
-    found = regpipe.load_model(tmp_path / "model.json").predict({"city": "a", "week": 202_501})
+    model = regpipe.load_model(tmp_path / "model.json")
+    found = model.predict({"city": "a", "week": 202_501})
     intercept, slope = result.coefficients.estimate
     assert found.iloc[0]["fit"] == pytest.approx(intercept + slope * data.y[11])
+    assert model.predict({"city": "a", "week": 202_413})["fit"].isna().all()
 
 
 def test_a_lag_reaches_rows_that_the_filter_drops(tmp_path):
