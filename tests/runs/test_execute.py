@@ -10,8 +10,10 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
+from regpipe.data import hashing
 from regpipe.errors import InputError, RegpipeError
 from regpipe.runner import run
+from regpipe.runs import head_start
 from regpipe.runs.execute import execute, save
 from regpipe.runs.store import inputs
 from regpipe.runs.store.history import History
@@ -27,6 +29,17 @@ def test_an_unchanged_study_is_skipped_whatever_the_modification_times(project):
     assert (first.skipped, again.skipped, again.run) == (False, True, 1)
     assert again.results == first.results
     assert contents(project.out) == before
+
+
+def test_a_rerun_hashes_changed_large_data_once(project, monkeypatch):
+    project.run()
+    hashed, plain = [], hashing._sha256
+    monkeypatch.setattr(hashing, "_sha256", lambda path: hashed.append(path.name) or plain(path))
+    monkeypatch.setattr(head_start, "SMALL_BYTES", 0)
+    monkeypatch.setattr(head_start, "is_allowed", lambda: True)
+    project.data.write_text(project.data.read_text().replace("east", "west"))
+    assert not project.run().skipped
+    assert hashed.count(project.data.name) == 1
 
 
 def test_an_edit_that_keeps_size_and_time_is_noticed(project):

@@ -306,10 +306,12 @@ def test_an_equation_keeps_the_space_after_its_sign():
     assert b"log(E[Ozone]) = 3.532" in words
 
 
-def test_the_last_page_never_holds_only_the_end_of_the_study_file():
-    for lines in range(12, 60, 9):  # The section starts ever lower on its page.
-        listing = "\n".join(f"key{i}: value" for i in range(20))
-        provenance = {"source": "a.csv", "sha256": "0", "versions": {}, "added": ""}
-        sections = {"warnings": {"texts": ["Mind."] * lines}}
-        page = Report("Title", sections | {"provenance": provenance | {"study": listing}})
-        assert "Provenance" in read(to_pdf(page)).pages[-1].extract_text()
+@pytest.mark.parametrize("length", [20, 50])
+def test_the_last_page_never_holds_only_a_few_lines_of_the_study_file(length):
+    listing = "\n".join(f"key{i}: value" for i in range(length))
+    provenance = {"source": "a.csv", "sha256": "0", "versions": {}, "added": "", "study": listing}
+    for lines in (3, 7, 21, 30, 39):  # The section starts ever lower on its page.
+        sections = {"warnings": {"texts": ["Mind."] * lines}, "provenance": provenance}
+        pages = [page.extract_text() for page in read(to_pdf(Report("Title", sections))).pages]
+        assert pages[-1].count(": value") >= 12
+        assert "Provenance" in pages[-1 if length == 20 else 0] or lines == 39
