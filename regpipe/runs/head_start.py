@@ -32,7 +32,8 @@ def hashing(study: Study) -> AbstractContextManager[None]:
 @contextmanager
 def head_start(study: Study, formats: Collection[Format]) -> "Iterator[Table | None]":
     """Yield the study's data if it was read meanwhile."""
-    _import_numpy()
+    with _switching_often():  # A large file is being hashed.
+        _import_numpy()
     if 0 < (size := sum(_sizes(study).values())) <= SMALL_BYTES:
         with Fork(partial(_read_if_ordinary, study)) as reading, writers.loaded_ahead(formats):
             load_ahead(())
