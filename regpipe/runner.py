@@ -27,6 +27,7 @@ from regpipe.selection.overdispersion import with_c_hat
 from regpipe.selection.ranking import RankedModel, weigh, weighing_criterion
 from regpipe.selection.ranking_warnings import warnings
 from regpipe.selection.stability import stability
+from regpipe.selection.subset_sums import Ahead, summed_ahead
 from regpipe.selection.subset_weights import SubsetWeights, weigh_subsets
 from regpipe.study.study import Study
 from regpipe.table import Table
@@ -46,8 +47,9 @@ def run(study: Study, table: Table | None = None) -> StudyResult:
         new, qr = new_rows(planned.study, planned.dataset.table), SharedQR(planned.dataset.sample)
         selection = with_cp_variance(with_c_hat(planned.selection, qr), qr)
         planned = replace(planned, selection=selection)
-        comparison = _compare(planned, qr)
-        standings, subsets = _weigh(planned, comparison, qr)
+        with summed_ahead(selection, weighing_criterion(selection.criteria), qr) as ahead:
+            comparison = _compare(planned, qr)
+            standings, subsets = _weigh(planned, comparison, qr, ahead)
         return _conclude(planned, qr, comparison, standings, subsets, new)
 
 
@@ -141,7 +143,7 @@ def _compare(planned: Plan, qr: SharedQR) -> Comparison:
 
 
 def _weigh(
-    planned: Plan, comparison: Comparison, qr: SharedQR
+    planned: Plan, comparison: Comparison, qr: SharedQR, ahead: Ahead
 ) -> tuple[list[RankedModel], tuple[SubsetWeights, ...]]:
     """Give Akaike weights to the candidates, and to the subsets that the searches do not show."""
     standings, criteria = comparison.standings, planned.selection.criteria
@@ -150,7 +152,7 @@ def _weigh(
         raise Unfittable(f"{planned.study.where('models')}: no candidate could be fitted.{reasons}")
     summed = () if planned.imputations else comparison.searches  # They are of a single data set.
     weighed = weigh(standings, criteria, qr.sample)
-    return weigh_subsets(weighed, summed, weighing_criterion(criteria), qr)
+    return weigh_subsets(weighed, summed, weighing_criterion(criteria), qr, ahead)
 
 
 def _choose(study: Study, standings: Sequence[RankedModel]) -> RankedModel | None:

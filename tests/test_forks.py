@@ -13,7 +13,9 @@ import pytest
 from regpipe import forks
 from regpipe.charts.fast import text_metrics
 from regpipe.errors import InputError
-from tests.helpers import slow, write_study
+from regpipe.report.export.results_json import as_data
+from regpipe.selection import subset_sums
+from tests.helpers import result_of, slow, write_study
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux" or forks.CORES < 2, reason="needs to fork")
 
@@ -80,6 +82,17 @@ def test_one_core_writes_the_same_bytes_as_two(tmp_path, family, models):
     for file in ("results.json", "report.html"):
         one, other = ((tmp_path / name / "study" / file).read_bytes() for name in ("one", "all"))
         assert one == other
+
+
+def test_a_wide_search_is_summed_by_a_copy_with_the_same_result(tmp_path, monkeypatch):
+    data = pd.DataFrame(np.random.default_rng(4).normal(size=(90, 21))).add_prefix("x")
+    keys = {"models": {"plain": "x0 ~ x20 + I(x1^2)", "s": {"subsets": "x0 ~ ."}}}
+    wanted = as_data(result_of(tmp_path, data, stability="off", **keys))
+    here, plain = [], subset_sums.sum_subsets
+    monkeypatch.setattr(subset_sums, "sum_subsets", lambda *given: here.append(1) or plain(*given))
+    with forks.allowed():
+        assert as_data(result_of(tmp_path, data, stability="off", **keys)) == wanted
+    assert not here
 
 
 def test_copies_measure_letters_alike_after_this_process_has_opened_the_font():

@@ -14,16 +14,14 @@ from regpipe.models import (
     Fit,
     JointFit,
     LinearPredictor,
-    MinimisesSquares,
     SharedQR,
     WeightedQR,
     smeared,
 )
 from regpipe.selection.approximation import guide
 from regpipe.selection.candidates import Candidate, Search
-from regpipe.selection.judges import squares_problem
 from regpipe.selection.ranking import RankedModel
-from regpipe.selection.refitting import Refitted, coded_alike, refit
+from regpipe.selection.refitting import Refitted, refit
 from regpipe.selection.search.branch import forward_order
 from regpipe.selection.search.scaled import scale
 from regpipe.selection.search.space import subsets_of
@@ -36,6 +34,7 @@ from regpipe.selection.search.summing import (
     systematic_sample,
 )
 from regpipe.selection.searching import Searched
+from regpipe.selection.subset_sums import Ahead, exact_sum
 from regpipe.table import Array, Mask
 
 # Where a fit takes passes over the rows: how many subsets are fitted, and the work that decides it.
@@ -128,7 +127,11 @@ class SubsetWeights:
 
 
 def weigh_subsets(
-    standings: Sequence[RankedModel], searches: Sequence[Searched], by: CriterionName, qr: SharedQR
+    standings: Sequence[RankedModel],
+    searches: Sequence[Searched],
+    by: CriterionName,
+    qr: SharedQR,
+    ahead: Ahead,
 ) -> tuple[list[RankedModel], tuple[SubsetWeights, ...]]:
     """Share the candidates' weights with the subsets that the searches do not show."""
     weighed = [s for s in standings if np.isfinite(s.weight)]
@@ -139,7 +142,9 @@ def weigh_subsets(
         leader = next((s.fit for s in own if s.candidate.scale == scope.scale), None)
         if isinstance(searched.trace, Best) and isinstance(leader, WeightedQR):
             earlier = [weights.searched.search for weights in found]
-            found.append(_others(searched, leader, weighed, earlier, by, qr))
+            fork = ahead.get(search := searched.search)
+            exact = fork.result() if fork else exact_sum(search, searched.scope, by, qr)
+            found.append(_others(searched, exact, leader, weighed, earlier, by, qr))
     if not found:
         return list(standings), ()
     distinct = np.array([s.values[by] for s in weighed if not s.same_as])
@@ -153,6 +158,7 @@ def weigh_subsets(
 
 def _others(
     searched: Searched,
+    exact: Summed | None,
     leader: WeightedQR,
     weighed: Sequence[RankedModel],
     earlier: Sequence[Search],
@@ -160,14 +166,11 @@ def _others(
     qr: SharedQR,
 ) -> SubsetWeights:
     search, scope = searched.search, searched.scope
-    exact = isinstance(scope.estimator, MinimisesSquares) and coded_alike(scope.design)
-    if exact and isinstance(scope.estimator, MinimisesSquares):
-        problem = squares_problem(scope, scope.estimator, qr, by)
-        guess = problem.score
-    else:
+    if (summed := exact) is None:
         problem, guess, _ = guide(scope, lambda: leader, qr, by)
-    scaled = scale(problem)
-    summed = sum_subsets(search.space, scaled, forward_order(search.space, scaled, guess), guess)
+        scaled = scale(problem)
+        order = forward_order(search.space, scaled, guess)
+        summed = sum_subsets(search.space, scaled, order, guess)
 
     terms, counted, shown = search.scope.formula.terms, np.zeros(len(summed.score), bool), {}
     for standing in weighed:
@@ -181,7 +184,7 @@ def _others(
         if _alike(other.scope, search.scope):
             counted |= _allows(other, terms, summed.member)
     summed, known = summed.take(~counted), None
-    if not exact:
+    if exact is None:
         summed, known = _rescored(searched, summed, by, qr)
     return SubsetWeights(searched, leader, np.array([*shown.values()]), summed, qr, known)
 

@@ -37,7 +37,7 @@ def aicc_table(result: StudyResult, spec: AiccTableSpec) -> Table:
         shown = 1 - sum(others.weight for others in subsets)
         weighed = [replace(s, weight=s.weight * shown) for s in weighed]
     else:
-        weighed, subsets = weigh_subsets(weighed, result.searches, name, result.qr)
+        weighed, subsets = weigh_subsets(weighed, result.searches, name, result.qr, {})
     weights: dict[str, float] = {}
     for standing in weighed:  # Copies of one model are one row.
         original = standing.same_as or standing.name
