@@ -57,7 +57,9 @@ def _check(lags: Lags, sample: Sample, time: str, group: str | None) -> None:
             f"{describe(places[repeated[0], 1])} in {sample.name_rows(rows)}"
             f"{more if len(repeated) >= len(rows) else ''}. {fix}"
         )
-    if (uneven := np.flatnonzero(lags.periods[1])).size:
+    times = replace(sample.probe(lags.time), values=places[:, 1])
+    is_uneven = lags.periods[1] | lags.calendar.unknown_code(times, places[:, 0])
+    if (uneven := np.flatnonzero(is_uneven)).size:
         pair = [uneven[0] - 1, uneven[0]]
         first, second = map(describe, places[pair, 1])
         raise InputError(

@@ -1,5 +1,7 @@
 """Numbering evenly spaced times, so that neighbours differ by 1 and a missing period shows."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from regpipe.formula.time_series import MAX_LAG
@@ -33,11 +35,10 @@ class Calendar:
         for code in CODES if time.kind == "number" else ():
             if not np.isnan(decoded := _decoded(time.values, code)).any():
                 calendar = Calendar(*_spacing(decoded, group, code == "day"), code)
-                periods, uneven = calendar.periods(time.values, group)
-                # Trimesters look like quarters, but never run on into the next year.
-                turns = (np.diff(time.values // CODES[code][0]) > 0) & (np.diff(group) == 0)
-                runs_on = code == "day" or not turns.any() or 1 in np.diff(periods)[turns]
-                if runs_on and not uneven.any():
+                scale, parts = CODES[code]
+                # Trimesters look like quarters, but lack one, and never run on into the next year.
+                has_all = code == "day" or len(np.unique(time.values % scale)) == len(parts)
+                if has_all or not calendar.jumps(time.values, group, scale).any():
                     return calendar
         return Calendar(*_spacing(time.values, group, time.kind == "date"))
 
@@ -53,6 +54,24 @@ class Calendar:
         uneven = same & ~((whole != 0) & (np.abs(gaps - whole) <= SLACK + gaps / 200))
         steps = np.where(same & ~uneven, np.minimum(whole, BREAK), BREAK)
         return np.r_[0, steps.cumsum()][: len(time)], np.r_[False, uneven][: len(time)]
+
+    def jumps(self, time: Array, group: Array, scale: int) -> Mask:
+        """Mark the rows that start a year of `scale` units, unless any such row has a lag."""
+        starts = np.r_[False, (np.diff(time // scale) > 0) & (np.diff(group) == 0)][: len(time)]
+        follows = np.diff(self.periods(time, group)[0], prepend=0) == 1
+        return np.asarray(starts & ~(starts & follows).any())
+
+    def unknown_code(self, time: Column, group: Array) -> Mask:
+        """Mark where a code that is not among `CODES`, as for weeks or terms, jumps a year."""
+        for scale, most in ((10, 9), (100, 53)) if time.kind == "number" and not self.code else ():
+            if _is_code(time.values, scale, range(1, most + 1)).all():
+                return self.jumps(time.values, group, scale)
+        return np.zeros(len(group), bool)
+
+
+def _is_code(times: Array, scale: int, parts: Sequence[int]) -> Mask:
+    year, part = np.divmod(times, scale)
+    return np.asarray((year >= 1800) & (year < 2200) & np.isin(part, parts))
 
 
 def _spacing(times: Array, group: Array, are_days: bool) -> tuple[float, bool]:
@@ -72,7 +91,7 @@ def _decoded(times: Array, code: str) -> Array:
     """Return quarters, months or days since 1970. NaN for a time that is no such code."""
     scale, parts = CODES[code]
     year, part = np.divmod(times, scale)
-    is_code = (year >= 1800) & (year < 2200) & np.isin(part, parts)
+    is_code = _is_code(times, scale, parts)
     if code != "day":
         return np.where(is_code, (year - 1970) * len(parts) + part - 1, np.nan)
     months = np.where(is_code, (year - 1970) * 12 + part // 100 - 1, 0).astype("datetime64[M]")

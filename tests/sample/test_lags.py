@@ -71,13 +71,17 @@ def test_lags_follow_time_within_group_and_stop_at_a_missing_period(tmp_path, gr
     ("scale", "parts"),
     [(10, [1, 2]), (10, [1, 2, 3]), (100, [1, 2, 3, 4]), (100, [10, 20, 30]), (100, range(1, 54))],
 )
-def test_no_lag_reaches_over_the_end_of_a_year_in_other_codes(tmp_path, scale, parts):
+def test_other_codes_are_refused_since_a_lag_would_count_their_jump(tmp_path, scale, parts):
     data = panel([scale * year + part for year in range(2010, 2016) for part in parts])
-    derive = {f"d{k}": f"lag(y, {k})" for k in (1, 2, 3)}
-    result = result_of(tmp_path, data, derive=derive, models={"m": "y ~ x"}, **SERIES)
-    for k in (1, 2, 3):
-        wanted = data.y.groupby([data.city, data.week // scale]).shift(k)
-        assert values(result, f"d{k}") == pytest.approx(wanted, nan_ok=True)
+    ends = f"{scale * 2010 + parts[-1]} and {scale * 2011 + parts[0]}"
+    with pytest.raises(InputError, match=f"evenly spaced.*have {ends}.*numbers the periods"):
+        result_of(tmp_path, data, models={"m": "y ~ lag(y)"}, **SERIES)
+
+
+def test_coded_months_are_followed_though_the_only_new_year_is_missing(tmp_path):
+    data = panel([*range(202_301, 202_313), *range(202_402, 202_413)])
+    result = result_of(tmp_path, data, models={"m": "y ~ lag(y, 12)"}, **SERIES)
+    assert result.chosen.fit.n == 2 * 11
 
 
 def test_coded_days_are_followed_though_new_years_day_is_missing(tmp_path):
@@ -155,6 +159,11 @@ def test_a_difference_is_a_transformation_of_the_response(tmp_path):
             panel([0, 7, 14, 21, 28, 31.5, 42, 49, 56]),
             SERIES,
             "evenly spaced.*rows 5 and 6 have 28 and 31.5",
+        ),
+        (
+            panel([20230508, 20230515, 20230522, 20230529, 20230608, 20230615, 20230622]),
+            SERIES,
+            "evenly spaced.*have 20230529 and 20230608",
         ),
         (panel(), {"time": "city"}, "is text"),
     ],
