@@ -1,5 +1,6 @@
 """Robust and quantile fits beside MASS::rlm() and quantreg::rq(), in CPU time. It needs Rscript."""
 
+import os
 import resource
 import subprocess
 import tempfile
@@ -10,6 +11,7 @@ import regpipe
 from benchmarks.common import REGPIPE, table, write_study
 from regpipe.models import SharedQR, fit
 from regpipe.runner import run
+from regpipe.workers import one_blas_thread
 
 RIVALS = {"quantile": ("quantreg::rq", ', se = "nid"'), "robust": ("MASS::rlm", "")}
 
@@ -21,6 +23,7 @@ def process(folder: Path, *command: str) -> tuple[float, str]:
     return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before, done.stdout
 
 
+@one_blas_thread()
 def race(folder: Path, method: str, rows: int) -> str:
     function, arguments = RIVALS[method]
     table(rows, 5).to_csv(folder / "data.csv", index=False)
@@ -39,6 +42,7 @@ def race(folder: Path, method: str, rows: int) -> str:
 
 
 if __name__ == "__main__":
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"  # Idle threads spin, and would count against R.
     print("| Beside | Rows | The fit, ms: ours / R | The process, s: ours / R |\n|---|---|---|---|")
     for name in RIVALS:
         for count in (1_000, 100_000):
