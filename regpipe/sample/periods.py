@@ -32,10 +32,10 @@ class Calendar:
         """Take the shortest common gap for a period. The rows must be in order in their groups."""
         if time.kind == "factor":
             return Calendar(1.0)
-        for code in CODES if time.kind == "number" else ():
-            if not np.isnan(decoded := _decoded(time.values, code)).any():
+        for code, (scale, parts) in CODES.items() if time.kind == "number" else ():
+            if _are_codes(time.values, scale, parts):
+                decoded = _decoded(time.values, code)
                 calendar = Calendar(*_spacing(decoded, group, code == "day"), code)
-                scale, parts = CODES[code]
                 # Trimesters look like quarters, but lack one, and never run on into the next year.
                 has_all = code == "day" or len(np.unique(time.values % scale)) == len(parts)
                 if has_all or not calendar.jumps(time.values, group, scale).any():
@@ -64,7 +64,7 @@ class Calendar:
     def unknown_code(self, time: Column, group: Array) -> Mask:
         """Mark where a code that is not among `CODES`, as for weeks or terms, jumps a year."""
         for scale, most in ((10, 9), (100, 53)) if time.kind == "number" and not self.code else ():
-            if _is_code(time.values, scale, range(1, most + 1)).all():
+            if _are_codes(time.values, scale, range(1, most + 1)):
                 return self.jumps(time.values, group, scale)
         return np.zeros(len(group), bool)
 
@@ -72,6 +72,11 @@ class Calendar:
 def _is_code(times: Array, scale: int, parts: Sequence[int]) -> Mask:
     year, part = np.divmod(times, scale)
     return np.asarray((year >= 1800) & (year < 2200) & np.isin(part, parts))
+
+
+def _are_codes(times: Array, scale: int, parts: Sequence[int]) -> bool:
+    # The first time nearly always settles this, without a pass over a long column.
+    return all(_is_code(some, scale, parts).all() for some in (times[:1], times))
 
 
 def _spacing(times: Array, group: Array, are_days: bool) -> tuple[float, bool]:
