@@ -1,6 +1,7 @@
 """Run a study. This is the pipeline's table of contents, and it writes nothing."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -47,7 +48,7 @@ def run(study: Study, table: Table | None = None) -> StudyResult:
         new, qr = new_rows(planned.study, planned.dataset.table), SharedQR(planned.dataset.sample)
         selection = with_cp_variance(with_c_hat(planned.selection, qr), qr)
         planned = replace(planned, selection=selection)
-        with summed_ahead(selection, weighing_criterion(selection.criteria), qr) as ahead:
+        with _summed_ahead(planned, qr) as ahead:
             comparison = _compare(planned, qr)
             standings, subsets = _weigh(planned, comparison, qr, ahead)
         return _conclude(planned, qr, comparison, standings, subsets, new)
@@ -140,6 +141,12 @@ def _compare(planned: Plan, qr: SharedQR) -> Comparison:
 
     qrs = [qr, *map(SharedQR, planned.imputations.samples[1:])]
     return compare_pooled(planned.selection, qrs, planned.computed_criteria)
+
+
+def _summed_ahead(planned: Plan, qr: SharedQR) -> AbstractContextManager[Ahead]:
+    if planned.imputations:  # `_weigh` then sums nothing.
+        return nullcontext({})
+    return summed_ahead(planned.selection, weighing_criterion(planned.selection.criteria), qr)
 
 
 def _weigh(

@@ -1,6 +1,6 @@
-"""Summing over the subsets of a least-squares search, which need not wait for the search."""
+"""Summing over the subsets of a search. For least squares, that need not wait for the search."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import TypeAlias
@@ -15,12 +15,22 @@ from regpipe.selection.judges import squares_problem
 from regpipe.selection.refitting import coded_alike
 from regpipe.selection.search.branch import forward_order
 from regpipe.selection.search.scaled import scale
+from regpipe.selection.search.space import Problem
 from regpipe.selection.search.summing import Summed, sum_subsets
 from regpipe.study.model_keys import Subsets
+from regpipe.table import Array
 
 Ahead: TypeAlias = Mapping[Search, Fork[Summed | None]]
 
 LEAST_AHEAD = 20  # Terms. A search of fewer is over before another process would help.
+
+
+def sum_in_forward_order(
+    search: Search, problem: Problem, guess: Callable[[Array, Array], Array]
+) -> Summed:
+    """Return subsets that stand for all of the search's, each scored by `guess`."""
+    scaled = scale(problem)
+    return sum_subsets(search.space, scaled, forward_order(search.space, scaled, guess), guess)
 
 
 def exact_sum(search: Search, scope: Model, by: CriterionName, qr: SharedQR) -> Summed | None:
@@ -28,9 +38,7 @@ def exact_sum(search: Search, scope: Model, by: CriterionName, qr: SharedQR) -> 
     if not (isinstance(scope.estimator, MinimisesSquares) and coded_alike(scope.design)):
         return None
     problem = squares_problem(scope, scope.estimator, qr, by)
-    scaled = scale(problem)
-    order = forward_order(search.space, scaled, problem.score)
-    return sum_subsets(search.space, scaled, order, problem.score)
+    return sum_in_forward_order(search, problem, problem.score)
 
 
 @contextmanager
@@ -46,6 +54,7 @@ def summed_ahead(selection: Selection, by: CriterionName, qr: SharedQR) -> Itera
         for entrant in selection.entrants
         if isinstance(entrant, Search) and isinstance(entrant.spec, Subsets) and entrant.scope.model
         if len(entrant.space.margins) >= LEAST_AHEAD and entrant.scope.scale != "boxcox"
+        if isinstance(entrant.scope.model.estimator, MinimisesSquares)
         if qr.sample.rows <= SMALL and not entrant.scope.formula.groupings
     ]
     with ExitStack() as stack:

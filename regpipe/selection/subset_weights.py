@@ -22,19 +22,16 @@ from regpipe.selection.approximation import guide
 from regpipe.selection.candidates import Candidate, Search
 from regpipe.selection.ranking import RankedModel
 from regpipe.selection.refitting import Refitted, refit
-from regpipe.selection.search.branch import forward_order
-from regpipe.selection.search.scaled import scale
 from regpipe.selection.search.space import subsets_of
 from regpipe.selection.search.subsets import Best
 from regpipe.selection.search.summing import (
     Summed,
     log_sum,
     shares,
-    sum_subsets,
     systematic_sample,
 )
 from regpipe.selection.searching import Searched
-from regpipe.selection.subset_sums import Ahead, exact_sum
+from regpipe.selection.subset_sums import Ahead, exact_sum, sum_in_forward_order
 from regpipe.table import Array, Mask
 
 # Where a fit takes passes over the rows: how many subsets are fitted, and the work that decides it.
@@ -168,9 +165,7 @@ def _others(
     search, scope = searched.search, searched.scope
     if (summed := exact) is None:
         problem, guess, _ = guide(scope, lambda: leader, qr, by)
-        scaled = scale(problem)
-        order = forward_order(search.space, scaled, guess)
-        summed = sum_subsets(search.space, scaled, order, guess)
+        summed = sum_in_forward_order(search, problem, guess)
 
     terms, counted, shown = search.scope.formula.terms, np.zeros(len(summed.score), bool), {}
     for standing in weighed:

@@ -42,9 +42,9 @@ class NestedMoves:
         limits = [
             (likelihood, k - sum(len(columns[term]) for term in larger - model))
             for larger, (likelihood, k) in self.known.items()
-            if model < larger and np.isfinite(likelihood) and model not in self.known
+            if model < larger and np.isfinite(likelihood)
         ]
-        if not limits:
+        if model in self.known or not limits:
             return -np.inf, np.nan
         likelihood, k = np.array(limits).T
         floors = self.likelihoods.criterion(likelihood, k)
