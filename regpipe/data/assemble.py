@@ -41,9 +41,9 @@ def assemble(
             spec = specs.get(column, ColumnSpec())
             store = RemoteBuffer(cluster) if cluster else ColumnBuffer(len(names))
             stack.callback(store.close)
-            return ColumnBuilder(
-                column, [_rules(column, spec, scan, options) for scan in scans], store
-            )
+            declared = [scan.factors[column] for scan in scans if column in scan.factors]
+            rules = [_rules(column, spec, scan, options, declared) for scan in scans]
+            return ColumnBuilder(column, rules, store)
 
         builders = {column: new_builder(column) for column in names}
         sizes, notes = _read_batches(name, scans, builders, {}, cluster)
@@ -93,7 +93,10 @@ def _refuse_repeats(name: str, row_names: Column) -> None:
         )
 
 
-def _rules(column: str, spec: ColumnSpec, scan: Scan, options: Format) -> Rules:
+def _rules(
+    column: str, spec: ColumnSpec, scan: Scan, options: Format, declared: Sequence[bool]
+) -> Rules:
+    """`declared` tells, for each file that calls the column a factor, whether it is ordered."""
     return Rules(
         spec=spec,
         missing=(*options.missing, *spec.missing),
@@ -102,8 +105,8 @@ def _rules(column: str, spec: ColumnSpec, scan: Scan, options: Format) -> Rules:
         fixed_order=options.dates,
         text=column in scan.text,
         has_nulls=scan.has_nulls or column in scan.text,
-        factor=column in scan.factors,
-        ordered=scan.factors.get(column, False),
+        factor=bool(declared),
+        ordered=any(declared),
         row_names=column == ROW_NAMES,
     )
 

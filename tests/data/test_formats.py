@@ -255,3 +255,13 @@ def test_parquet_keeps_categories_of_numbers_the_text_na_and_long_codes(load, ce
         "code": (("7", str(2**60), str(2**60 + 1)), False),
     }
     np.testing.assert_array_equal(table.columns["region"].values, [1, 0, np.nan])
+
+
+@pytest.mark.parametrize("labels", [{}, {"g": {1: "low"}}])
+def test_labels_in_one_file_and_codes_in_another_are_not_joined(load, cells, tmp_path, labels):
+    frame, named = pd.DataFrame({"g": [1, 2]}), {"1": "low", "2": "high"}
+    frame.to_stata(tmp_path / "a.dta", value_labels={"g": {1: "low", 2: "high"}})
+    frame.to_stata(tmp_path / "b.dta", value_labels=labels)
+    assert "labels in some files and bare codes in others" in load(path="*.dta").faults["g"]
+    assert cells(load(path="*.dta", columns={"g": {"recode": named}}))["g"] == ["low", "high"] * 2
+    assert cells(load(path="*.dta", columns={"g": {"type": "number"}}))["g"] == ["1", "2"] * 2

@@ -52,3 +52,14 @@ def test_a_delta_table_is_refused(load, sales):
     (sales / "_delta_log").mkdir()
     with pytest.raises(InputError, match="Delta table"):
         load(path="sales")
+
+
+@pytest.mark.parametrize("names", ["ab", "ba"])
+def test_categories_in_one_file_make_a_factor_in_all(load, cells, tmp_path, names):
+    doses = {names[0]: [10, 30], names[1]: pd.Categorical([20, 10], ordered=True)}
+    for name, values in doses.items():
+        pd.DataFrame({"dose": values}).to_parquet(tmp_path / f"{name}.parquet")
+    table = load(path="*.parquet")
+    assert cells(table)["dose"] == [str(dose) for name in "ab" for dose in doses[name]]
+    assert table.columns["dose"].levels == ("10", "20", "30")
+    assert table.columns["dose"].ordered

@@ -110,6 +110,18 @@ def long_numbers(name: str) -> str:
     )
 
 
+def labels_beside_codes(name: str, files: Sequence[ShapeCounts]) -> str | None:
+    """Return a fault where joining the files would make two levels of each category."""
+    has_labels = any(own["level"] and not numbers_in(own) for own in files)
+    has_codes = any(numbers_in(own) and not (own["level"] or own["word"]) for own in files)
+    if not (has_labels and has_codes):
+        return None
+    return (
+        f"column {quoted(name)} has labels in some files and bare codes in others. Label every "
+        f"value in every file, or name the codes, as in {key(name, 'recode: {1: low}')}."
+    )
+
+
 def numbers_as_text(name: str, levels: Sequence[str], rows: int) -> str | None:
     """Return a fault for a factor whose many levels are measurements, such as "12 kg" or "<0.5"."""
     measures = [level for level in levels if _MEASURE.fullmatch(level)]

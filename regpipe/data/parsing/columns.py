@@ -125,6 +125,8 @@ class ColumnBuilder:
             declared = rules.kind or rules.text or rules.row_names or counts["level"]
             if counts["long"] and not (declared or counts["word"]):
                 fault = column_warnings.long_numbers(name)
+            if not rules.spec.recode:
+                fault = fault or column_warnings.labels_beside_codes(name, self.file_counts)
             return self._factor(fault, stored=bool(counts["level"]))
         column = Column(self.store.finish(), kind)
         if kind == "number" and not rules.kind:

@@ -27,7 +27,7 @@ class Rules:
     fixed_order: str | None
     text: bool  # The format declares the column to be text.
     has_nulls: bool  # The format has its own way to mark a gap, so the text NA is text.
-    factor: bool  # The format declares the column to be a factor, and holds only its values.
+    factor: bool  # Some file declares the column to be a factor, and holds only its values.
     ordered: bool
     row_names: bool
 
