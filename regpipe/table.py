@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import field
+from dataclasses import field, replace
 from functools import cache
 from typing import Literal, NamedTuple, TypeAlias
 
@@ -34,6 +34,13 @@ class Column:
     levels: tuple[str, ...] = ()
     ordered: bool = False  # As R's `ordered()`, which gets polynomial contrasts.
     contrasts: Contrasts = ()  # Stored with the factor by R's `contrasts<-`.
+    # If the reader found it. Neither a slice nor `replace` copies it, so it is never stale.
+    range: "Range | None" = field(default=None, init=False)
+
+    def with_range(self, found: "Range") -> "Column":
+        column = replace(self)
+        vars(column)["range"] = found
+        return column
 
     def __getitem__(self, rows: slice | Indices | Mask) -> "Column":
         return Column(self.values[rows], self.kind, self.levels, self.ordered, self.contrasts)

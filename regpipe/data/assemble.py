@@ -69,7 +69,7 @@ def assemble(
     def codes_in(column: str) -> dict[float, str]:
         said = {c: label for scan in scans for c, label in scan.non_answers.get(column, {}).items()}
         valid = specs.get(column, ColumnSpec()).valid
-        return missing_codes(column, table.columns[column].values, said, valid)
+        return missing_codes(column, table.columns[column], said, valid)
 
     numbers = [column for column, found in table.columns.items() if found.kind == "number"]
     codes = zip(numbers, each(codes_in, numbers, cluster), strict=True)
@@ -81,7 +81,7 @@ def _with_contrasts(name: str, column: Column, scans: Sequence[Scan]) -> Column:
     stored = {scan.contrasts.get(name, ((), ())) for scan in scans}
     levels, contrasts = stored.pop()
     fits = not stored and levels == tuple(map(tidy, column.levels if levels else ()))
-    return replace(column, contrasts=contrasts) if fits else column
+    return replace(column, contrasts=contrasts) if contrasts and fits else column
 
 
 def _refuse_repeats(name: str, row_names: Column) -> None:

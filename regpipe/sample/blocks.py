@@ -14,7 +14,7 @@ from regpipe.data.remote import array
 from regpipe.data.remote.array import FEW, RemoteArray
 from regpipe.data.spill import release
 from regpipe.errors import InputError, Unfittable, listing
-from regpipe.formula import Expression, Scope
+from regpipe.formula import Expression, Scope, read
 from regpipe.formula.groups import ranks
 from regpipe.frozen import frozen
 from regpipe.sample.lags import Lags, Window
@@ -102,7 +102,7 @@ class Block(Scope):
     @cached_property
     def weights(self) -> Array:
         """The weight of each row in a sum of squares."""
-        return self.precision * self.counts
+        return self.precision * self.counts if self.weighted else np.ones(self.rows)
 
 
 @frozen(eq=False)
@@ -136,7 +136,9 @@ class Sample:
 
     @cached_property
     def _ranges(self) -> dict[Expression, Range]:
-        return {}
+        is_whole = self.index is None and not self.filled
+        columns = self.table.columns.items() if is_whole else ()
+        return {read(name): column.range for name, column in columns if column.range}
 
     @cached_property
     def cluster(self) -> Cluster | None:
@@ -223,6 +225,7 @@ class Sample:
         """Make one pass. `width` is about how many columns `function` holds at once.
 
         Saying all that it `uses` lets blocks of this process's own rows be sent to a cluster.
+        Sums over the rows use `dot`: with a small result, `@` lets no other thread run meanwhile.
         """
         if self.rows <= SMALL:
             yield function(self.whole)

@@ -2,6 +2,7 @@ import errno
 import gzip
 import mmap
 import tempfile
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -166,3 +167,19 @@ def test_many_typographic_minus_signs_are_still_utf_8(load):
     table = load("x,y,z\n" + "".join(f"{x},{y},a\n" for x, y in values).replace("-", "−"))
     assert "UTF-8" in table.notes[0]
     np.testing.assert_array_equal(table.columns["x"].values, values[:, 0])
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_the_range_that_reading_finds_is_that_of_the_values(load, shrink, seed):
+    shrink()
+    rng = np.random.default_rng(seed)
+    words = np.array([f"{value:.2f}" for value in rng.normal(size=ROWS)], dtype=object)
+    odd = ["", "NA", "n/a", "-999", "Inf", "1e9"][seed % 6]
+    start = rng.integers(ROWS - 100)
+    words[start : start + (100 if seed < 6 else 1)] = odd
+    content = "y,x\n" + "".join(f"{row % 7},{word}\n" for row, word in enumerate(words))
+    for column in load(content, {"x": {"missing": ["-999"]}}).columns.values():
+        values = column.values
+        assert column.range == (np.nanmin(values), np.nanmax(values), np.isnan(values).any())
+        assert column[:5].range is None
+        assert replace(column, values=values + 1).range is None

@@ -15,7 +15,7 @@ from regpipe.data.parsing.numbers import GAP_WORDS, amounts, plain
 from regpipe.data.parsing.times import times
 from regpipe.data.parsing.type_inference import Notation, Rules, ShapeCounts, decide, numbers_in
 from regpipe.frozen import frozen
-from regpipe.table import LARGEST_EXACT, Array, Indices, Mask
+from regpipe.table import LARGEST_EXACT, Array, Indices, Mask, Range
 
 _TRUE, _FALSE = ("T", "TRUE", "True", "true"), ("F", "FALSE", "False", "false")
 _PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
@@ -39,10 +39,16 @@ class Chunk:
     levels: Cells = ()
     ordered: bool = False
     bad: BadCells | None = None
+    range: Range | None = None  # Of numbers, found while they are in the processor's cache.
 
 
 def convert(cells: Cells, rules: Rules, notation: Notation | None) -> Chunk:
     """Read cells in the given notation or, with none, in the one that they themselves suggest."""
+    chunk = _parse(cells, rules, notation)
+    return _without_missing_codes(chunk, rules) if chunk.notation.kind == "number" else chunk
+
+
+def _parse(cells: Cells, rules: Rules, notation: Notation | None) -> Chunk:
     kind = notation.kind if notation else rules.kind
     if cells.null_count == len(cells):
         return Chunk(np.full(len(cells), np.nan), Counter(), Notation(kind or "number"))
@@ -53,12 +59,12 @@ def convert(cells: Cells, rules: Rules, notation: Notation | None) -> Chunk:
     rounded = chunk and exact and not rules.kind and _too_long(chunk.values)
     if chunk is None or rounded or kind not in (None, chunk.notation.kind):
         try:
-            chunk = _parse_text(cells, rules, notation)
+            return _parse_text(cells, rules, notation)
         except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
             if pa.types.is_string(cells.type):
                 raise
             return _all_bad(cells)
-    return _without_missing_codes(chunk, rules) if chunk.notation.kind == "number" else chunk
+    return chunk
 
 
 def _too_long(values: Array) -> bool:
@@ -108,13 +114,14 @@ def _without_missing_codes(chunk: Chunk, rules: Rules) -> Chunk:
     values, bad = chunk.values, chunk.bad
     if codes := [code for code in map(number, rules.missing) if code is not None]:
         values = np.where(np.isin(values, [*codes, *map(single_precision, codes)]), np.nan, values)
-    infinite = np.isinf(values)
-    if infinite.any():
-        rows = np.flatnonzero(infinite)
+    found = Range.of(values)
+    if found.low == -np.inf or found.high == np.inf:
+        rows = np.flatnonzero(infinite := np.isinf(values))
         own = BadCells(rows, "Inf" if values[rows[0]] > 0 else "-Inf")
         bad = replace(bad, rows=np.r_[bad.rows, rows]) if bad else own
         values = np.where(infinite, np.nan, values)
-    return replace(chunk, values=values, bad=bad)
+        found = Range.of(values)
+    return replace(chunk, values=values, bad=bad, range=found)
 
 
 def _parse_text(cells: Cells, rules: Rules, notation: Notation | None) -> Chunk:

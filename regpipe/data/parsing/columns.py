@@ -15,7 +15,7 @@ from regpipe.data.parsing.type_inference import Notation, Rules, ShapeCounts, de
 from regpipe.data.scan import Batch, quoted
 from regpipe.errors import suggestion
 from regpipe.frozen import frozen
-from regpipe.table import Array, Column, Indices, dictionary_order
+from regpipe.table import Array, Column, Indices, Range, dictionary_order
 
 MOST_LEVELS = 3_000_000
 _MOST_SORTED = 50_000  # More levels than this are labels, and not worth sorting or comparing.
@@ -80,11 +80,13 @@ class ColumnBuilder:
         self.ordered = rules[0].ordered
         self.first_bad: tuple[str, BadCells, Notation] | None = None
         self.bad_rows: list[Indices] = []
+        self.ranges: list[Range] = []
 
     def add(self, chunk: Chunk, file: int, name: str, batch: Batch, rows_before: int) -> None:
         self.file_counts[file] += chunk.counts
         self.guesses.append((file, chunk.counts, chunk.notation))
         self.ordered |= chunk.ordered
+        self.ranges += [chunk.range] if chunk.range else []
         if bad := chunk.bad:
             self.bad_rows.append(rows_before + bad.rows)
             line = f":{batch.lines[int(bad.rows[0])]}" if batch.lines else ""
@@ -106,7 +108,7 @@ class ColumnBuilder:
         """Return whether each chunk was read in the notation that the whole column calls for."""
         right = self.notations()
         return all(
-            guess.needed_for(counts) == right[file].needed_for(counts)
+            guess == right[file] or guess.needed_for(counts) == right[file].needed_for(counts)
             for file, counts, guess in self.guesses
         )
 
@@ -129,6 +131,8 @@ class ColumnBuilder:
                 fault = fault or column_warnings.labels_beside_codes(name, self.file_counts)
             return self._factor(fault, stored=bool(counts["level"]))
         column = Column(self.store.finish(), kind)
+        if kind == "number":
+            column = column.with_range(Range.joined(self.ranges))
         if kind == "number" and not rules.kind:
             fault = column_warnings.mixed_units(name, counts) or column_warnings.unclear_times(
                 name, counts

@@ -11,7 +11,7 @@ from regpipe.data.parsing.column_warnings import key
 from regpipe.data.remote.array import RemoteArray
 from regpipe.data.scan import quoted
 from regpipe.data.spill import blocks
-from regpipe.table import Array, Range
+from regpipe.table import Array, Column, Range
 
 T = TypeVar("T")
 
@@ -33,10 +33,12 @@ _CODES = _USUAL | _NEIGHBOURS
 
 
 def missing_codes(
-    name: str, values: Array, labelled: Mapping[float, str], valid: Collection[float]
+    name: str, column: Column, labelled: Mapping[float, str], valid: Collection[float]
 ) -> dict[float, str]:
     """Return each likely code among the values, with a message that asks which it is."""
-    reasons = _far_codes(values) | {
+    assert column.range is not None
+    values = column.values
+    reasons = _far_codes(values, column.range) | {
         code: f"labelled {quoted(label)}" for code, label in labelled.items() if code in values
     }
     real = {*valid, *map(single_precision, valid)}
@@ -65,9 +67,9 @@ def _without_codes(block: Array) -> tuple[Range, Counter[float]]:
     return Range.of(block[~coded]), Counter(dict(zip(codes.tolist(), counts.tolist(), strict=True)))
 
 
-def _far_codes(values: Array) -> dict[float, str]:
+def _far_codes(values: Array, ends: Range) -> dict[float, str]:
     """Return the usual codes that lie far from all the values that are not codes."""
-    if all(_CODES.isdisjoint((own.low, own.high)) for own in _by_block(values, Range.of)):
+    if _CODES.isdisjoint((ends.low, ends.high)):
         return {}
     ranges, found = zip(*_by_block(values, _without_codes), strict=True)
     low, high, _ = Range.joined(ranges)

@@ -128,12 +128,14 @@ def _unmatched(old: Hashes, new: Hashes) -> tuple[Mask, Mask]:
 def _hash_rows(table: Table, names: Sequence[str]) -> Hashes:
     # A factor's codes shift when a level arrives, so its text is hashed.
     texts = {name: _hash_texts(table.columns[name].levels) for name in names}
+    complete = {name for name in names if (own := table.columns[name].range) and not own.has_gaps}
 
     def of_block(block: Block) -> Hashes:
         hashes = np.zeros(block.rows, dtype=np.uint64)
         for name in names:
             column = block.frame[name]
-            gaps, bits = np.isnan(column.values), column.values.view(np.uint64)
+            gaps = np.False_ if name in complete else np.isnan(column.values)
+            bits = column.values.view(np.uint64)
             if column.levels:
                 bits = texts[name][np.where(gaps, 0, column.values).astype(np.intp)]
             hashes ^= np.where(gaps, _GAP, bits) if gaps.any() else bits
