@@ -132,13 +132,14 @@ def _part(
     z = (eta - centre) / spread
     powers = np.array([z * z, z * z * z, working])
     weighted = powers * weights  # With so few rows, BLAS is quicker on one at a time.
-    plain = [np.square(np.diff(score)).sum(), squares.sum(), squares @ squares, residual @ residual]
+    steps = np.diff(score)
+    plain = [np.square(steps).sum(), squares.sum(), squares.dot(squares), residual.dot(residual)]
     unweighted = fit.residual_type == "raw" and not block.weighted
     sums = (
-        np.eye(fit.rank) * (block.start == 0) if unweighted else basis.T @ basis,
-        np.array([squares @ basis, np.ones(block.rows) @ basis]),
-        np.array([powers @ row for row in weighted]),
-        np.array([row @ basis for row in weighted]),
+        np.eye(fit.rank) * (block.start == 0) if unweighted else basis.T.dot(basis),
+        np.array([squares.dot(basis), np.ones(block.rows).dot(basis)]),
+        np.array([powers.dot(row) for row in weighted]),
+        np.array([row.dot(basis) for row in weighted]),
         np.array([*plain, *left_out_sums(fit, eta, working, hat, block)]),
     )
     _, studentized, cooks = _influence(fit, residual, score, hat, absorbed)

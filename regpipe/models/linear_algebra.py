@@ -54,11 +54,11 @@ def triangle_of_rows(matrix: Array) -> Array:
         return triangle(matrix)
     # The first column is usually the intercept, and large means are the usual ill conditioning.
     first = matrix[:, 0].copy()
-    if (square := first @ first) < 1e-280:  # Zero, or about to underflow.
+    if (square := first.dot(first)) < 1e-280:  # Zero, or about to underflow.
         return triangle(matrix)
-    means = np.append(0, first @ matrix[:, 1:] / square)
+    means = np.append(0, first.dot(matrix[:, 1:]) / square)
     centred = dger(-1, first, means, a=matrix, overwrite_a=True)
-    if (factor := cholesky(centred.T @ centred, CONDITION)) is None:
+    if (factor := cholesky(centred.T.dot(centred), CONDITION)) is None:
         factor = triangle(centred)
     factor[0] += factor[0, 0] * means
     return factor

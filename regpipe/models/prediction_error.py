@@ -49,5 +49,5 @@ def left_out_errors(
 
 def total_squares(y: Expression, sample: Sample, about: Sample) -> float:
     """Return the weighted sum of squares of `sample` around the weighted mean of `about`."""
-    total, weight = about.total(lambda b: np.array([b.weights @ b.values(y), b.weights.sum()]))
-    return float(sum(sample.map(lambda b: b.weights @ np.square(b.values(y) - total / weight))))
+    total, weight = about.total(lambda b: np.array([b.weights.dot(b.values(y)), b.weights.sum()]))
+    return float(sum(sample.map(lambda b: b.weights.dot(np.square(b.values(y) - total / weight)))))

@@ -64,7 +64,7 @@ class SharedQR:
             if self.parts:
                 total = sum(part.sum(expression) for part in self.parts)
             else:
-                total = sum(self.sample.map(lambda b: float(b.counts @ b.values(expression))))
+                total = sum(self.sample.map(lambda b: float(b.counts.dot(b.values(expression)))))
             self._sums[expression] = total
         return self._sums[expression]
 

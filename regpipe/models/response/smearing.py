@@ -105,10 +105,10 @@ def _log_sums(response: Response, residuals: Array, block: Block) -> Array:
         squares = np.square(unit * block.values(response.slope))
         sizes = weights / (squares if squares.max() < np.inf else np.nan)
         ratios = np.exp(residuals if unit == 1 else unit * residuals, out=residuals)
-        sums[0], sums[1], sums[2] = ratios @ weights, weights.sum(), sizes.sum()
+        sums[0], sums[1], sums[2] = ratios.dot(weights), weights.sum(), sizes.sum()
         q = np.subtract(np.reciprocal(ratios, out=ratios), 1, out=ratios)
-        sums[3] = q @ sizes
-        sums[4] = np.square(q, out=q) @ sizes
+        sums[3] = q.dot(sizes)
+        sums[4] = np.square(q, out=q).dot(sizes)
     return sums.T
 
 
@@ -148,7 +148,7 @@ def _quadrature(values: Array, weights: Array, size: int) -> tuple[Array, Array]
     before, now = np.zeros(len(values)), np.sqrt(weights / total)
     diagonal, beside = list[float](), [0.0]
     while len(diagonal) < size:
-        diagonal.append(values @ (now * now))
+        diagonal.append(values.dot(now * now))
         before, now = now, (values - diagonal[-1]) * now - beside[-1] * before
         beside.append(float(np.linalg.norm(now)))
         if beside[-1] <= 1e-10 * reach or reach == 0:

@@ -164,6 +164,7 @@ def _reduce(terms: Callable[[Part], Terms], factorise: bool, part: Part) -> _Sum
         if factorise:
             information = merge(triangle(dense(piece)) for piece in pieces)
         else:
-            products = (dense(piece.T @ piece) for piece in pieces)
+            products = (dense(piece.T.dot(piece)) for piece in pieces)
             information = sum(products, next(products))
-        return float(part.weights @ loss), score @ matrix, float(np.abs(score).min()), information
+        least = float(np.abs(score).min())
+        return float(part.weights.dot(loss)), matrix.T.dot(score), least, information
