@@ -1,6 +1,7 @@
 """Pass values between Arrow and NumPy. pyarrow's own conversions import pandas, which is slow."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -58,7 +59,12 @@ def matches(words: Cells, pattern: str) -> Mask:
 
 
 def among(words: Cells, choices: Sequence[str]) -> Mask:
-    return mask(pc.is_in(words, texts(choices)))
+    return mask(pc.is_in(words, options=_lookup(*choices)))
+
+
+@lru_cache(64)  # Every batch asks about the same words.
+def _lookup(*choices: str) -> object:
+    return pc.SetLookupOptions(texts(choices))
 
 
 def only(cells: Cells, keep: Mask) -> Cells:

@@ -172,7 +172,10 @@ class WeightedQR(LinearPredictor):
 
     def orthonormal(self, matrix: Array) -> Array:
         """Return the design times R⁻¹, stored by column like the design, for quick sums."""
-        return np.asarray((self.inverse_factor.T @ matrix.T).T)
+        lower, half, basis = self.inverse_factor.T, self.rank // 2, np.empty(matrix.shape[::-1])
+        np.matmul(lower[:half, :half], matrix.T[:half], out=basis[:half])  # The rest of it is 0.
+        np.matmul(lower[half:], matrix.T, out=basis[half:])
+        return basis.T
 
     def absorbed_leverage(self, block: Block, weights: Array) -> Array | float:
         """Return what any absorbed factors add to each row's leverage."""

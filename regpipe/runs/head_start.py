@@ -14,6 +14,7 @@ from regpipe.data.hashing import SMALL_BYTES, files, hashed_ahead
 from regpipe.errors import Faults, RegpipeError, located
 from regpipe.forks import Fork, is_allowed
 from regpipe.report import writers
+from regpipe.runs.store.inputs import program
 from regpipe.study.pipeline import Format
 from regpipe.study.study import Study
 
@@ -48,6 +49,8 @@ def load_ahead(formats: Collection[Format]) -> None:
     _import_numpy()
     import_module("regpipe.runner")
     import_module("regpipe.runs.recording")
+    import_module("filelock")
+    program()
     if writers.has_pages(formats):
         writers.load(formats)
 

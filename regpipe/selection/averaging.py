@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from math import isnan
 
 import numpy as np
 from scipy.special import ndtri, stdtrit
@@ -33,7 +34,7 @@ def term_weights(
     parts += [(others.searched.search.scope.formula, others.terms) for others in subsets]
     for formula, own in parts:
         for term, weight in own.items():
-            weights[term] += float(np.nan_to_num(weight))
+            weights[term] += 0.0 if isnan(weight) else float(weight)
             labels.setdefault(term, formula.label(term))
     weighed = any(np.isfinite(s.weight) for s in ranked)
     return {labels[term]: min(w, 1.0) if weighed else np.nan for term, w in weights.items()}

@@ -33,6 +33,7 @@ from regpipe.table import Array, Indices, Mask
 LEVEL = 0.975  # Two-sided at 5%, since either model could have come first.
 MOST_ROWS = 20_000  # So many independent rows are enough to estimate a standard error.
 ENOUGH_CLUSTERS = 10_000
+MANY_RIVALS = 100  # Fewer take less time than sharing them among processes would save.
 STEPS = 3  # Towards the fit without a group. Each gains a factor of the group's leverage.
 MANY_GROUPS = 20  # For each coefficient. That leverage is then so small that one step will do.
 
@@ -69,7 +70,7 @@ def confidence_set(comparison: Comparison, qr: SharedQR, found: Clusters | None)
             return test.rules_out(distinct[name])
         return not selection.ranks_on_test_rows
 
-    pays = cluster is None and len(rivals) * test.rows.rows > 10 * MOST_ROWS
+    pays = cluster is None and len(rivals) >= MANY_RIVALS
     verdicts = zip(rivals, shared(is_ruled_out, rivals, lambda _: None, pays), strict=True)
     kept = {best, *(name for name, is_out in verdicts if not is_out)}
     near = (

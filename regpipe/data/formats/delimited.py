@@ -30,7 +30,8 @@ from regpipe.study.data_keys import Format
 
 # In order of preference: a file of semicolons often has as many commas in every line.
 _SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "pipes", ",": "commas", " ": "spaces"}
-_WIDE = 64  # Columns. Each has a cost in every block, so a wider file gets larger blocks.
+# Each column has a cost in every block, so a wider or a longer file gets larger blocks.
+_WIDE_COLUMNS, _LONG_BYTES = 64, 150_000_000
 _ENCODINGS = {"cp1252": "Windows-1252"}
 _LINE = re.compile(rb"[^\r\n]*(?:\r\n?|\n|$)")
 _BARE = re.compile(r"-?\d*+\.?\d*+([eE][-+]?\d+)?|NA")
@@ -184,7 +185,8 @@ class _Parser:
         return any("." in cell for cell in cells) and all(map(_BARE.fullmatch, cells))
 
     def _data_blocks(self) -> Iterator[Block]:
-        for block in self.file.blocks(2 if self.layout.width > _WIDE else 1):
+        is_large = self.layout.width > _WIDE_COLUMNS or self.file.path.stat().st_size > _LONG_BYTES
+        for block in self.file.blocks(2 if is_large else 1):
             if (above := min(self.first - block.line, block.lines + 1)) > 0:
                 *_, line = islice(_LINE.finditer(block.content), above)
                 content = block.content[line.end() :]

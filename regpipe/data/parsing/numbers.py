@@ -19,6 +19,7 @@ GAP_WORDS = (
 )
 
 _SHAPES = ("whole", ".", ",", "either .", "either ,")  # As in 1.812 and 1,812.
+_TO_ONE = str.maketrans("23456789", "1" * 8)  # A shape tells only 0 from the other digits.
 _SPACE = "[ \u00a0\u202f\u2009]"
 _MONEY = r"(?:US|CA?|AU?|NZ|HK|R)?\$|[€£¥₹₩₽₺₪]"
 _DIGITS = f"[0-9.,]*[0-9](?:[0-9.,'’]|{_SPACE}[0-9])*(?:[eE][-+]?[0-9]+)?"
@@ -83,7 +84,7 @@ def amounts(words: Cells) -> Amounts:
 def decimal_of(cells: Iterable[str], separator: str = ",") -> Decimal:
     """Return the decimal mark that a sample of a file's cells shows."""
     marked = [cell for cell in dict.fromkeys(cells) if "." in cell or "," in cell]
-    shapes = amounts(texts(marked)).shapes
+    shapes = amounts(texts([*{cell.translate(_TO_ONE) for cell in marked}])).shapes
     point, comma = shapes["."].any(), shapes[","].any()
     if point != comma:
         return "." if point else ","

@@ -29,8 +29,7 @@ def importance(surface: Surface, predictor: Predictor) -> Importance:
     if predictor in surface.elsewhere:
         means = surface.predicted(surface.typical.at({predictor: predictor.values}))[1]
         return Importance(predictor, np.std(LINKS[fit.family.link].of(means), ddof=1))
-    order = np.argsort(predictor.values, kind="stable")
-    matrix = surface.part(columns, surface.typical.at({predictor: predictor.values[order]}))
+    matrix = surface.part(columns, surface.typical.at({predictor: np.sort(predictor.values)}))
     matrix = matrix - matrix[0]
     if not matrix.any() or not surface.estimable(matrix, columns).all():
         return Importance(predictor, np.nan)

@@ -4,7 +4,7 @@ x, I(x^2) and a derived `x > 5` are one predictor, x, since none can change with
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import field, replace
 
 import numpy as np
@@ -16,7 +16,7 @@ from regpipe.frozen import frozen
 from regpipe.models import Model
 from regpipe.sample.blocks import Block
 from regpipe.sample.dataset import Dataset
-from regpipe.table import Array, Column
+from regpipe.table import Array, Column, Range
 
 ROWS = 5_000  # Typical values, spreads and plotted points come from at most this many rows.
 _GROUPING = ("factor", "as.factor", "ordered", "as.ordered", "as.character", "relevel", "cut")
@@ -66,7 +66,7 @@ class Predictor:
         return float(self.values[np.nanargmin(np.abs(self.values - value))])
 
     def rounded(self, value: float) -> float:
-        return _rounded(value, self.column)
+        return _rounded([value], self.column)[0]
 
 
 class Setting(Scope):
@@ -246,19 +246,21 @@ def _marks(
             levels = levels if len(levels) else np.zeros(1)
             counts = np.bincount(np.searchsorted(levels, values), minlength=len(levels))
             return tuple(levels.tolist()), float(levels[counts.argmax()]), True
-    low, middle, high = (
-        _rounded(value, column) for value in np.quantile(values, [0.1, 0.5, 0.9], method="nearest")
-    )
+    low, middle, high = _rounded(np.quantile(values, [0.1, 0.5, 0.9], method="nearest"), column)
     if low == high:  # Nearly every row has one value.
         low, high = float(values.min()), float(values.max())
     return tuple(dict.fromkeys([low, middle, high])), middle, False
 
 
-def _rounded(value: float, column: Column) -> float:
+def _rounded(values: Iterable[float], column: Column) -> list[float]:
     """Round to the digits that matter beside the column's spread, staying within its range."""
-    spread = float(np.nanstd(column.values))
-    if value == 0 or not spread > 0:
-        return float(value)
-    decimals = 1 - int(np.floor(np.log10(min(abs(value), 2 * spread))))
-    short = round(float(value), max(decimals, 0) if abs(value) < 1e5 else decimals)
-    return short if np.nanmin(column.values) <= short <= np.nanmax(column.values) else float(value)
+    spread, (low, high, _) = float(np.nanstd(column.values)), Range.of(column.values)
+
+    def one(value: float) -> float:
+        if value == 0 or not spread > 0:
+            return value
+        decimals = 1 - int(np.floor(np.log10(min(abs(value), 2 * spread))))
+        short = round(value, max(decimals, 0) if abs(value) < 1e5 else decimals)
+        return short if low <= short <= high else value
+
+    return [one(float(value)) for value in values]

@@ -122,7 +122,7 @@ def response(label: str, expression: Expression, target: Target, sample: Sample)
             "compared with the others. Give it a study of its own."
         )
     slope, steps = derivative(expression, y), path(expression, y)
-    flat = sample.mask(lambda b: ~np.isfinite(b.values(apply("log", apply("abs", slope)))))
+    flat = sample.mask(lambda b: ~np.isfinite(b.values(slope)) | (b.values(slope) == 0))
     if flat.any():
         rows = sample.name_rows(np.flatnonzero(flat))
         raise Unfittable(
