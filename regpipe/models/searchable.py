@@ -26,8 +26,8 @@ class MinimisesSquares(Estimator):
 class SubsetFits:
     """Fits of some sets of one model's columns, a row for each."""
 
-    log_likelihood: Array  # As `Likelihood.value`. NaN for a set that was not fitted.
-    k: Array
+    log_likelihood: Array  # As `Likelihood.value`. NaN where there is none.
+    k: Array  # NaN for a set that was not fitted.
     estimates: Array  # NaN for a column that is left out.
     variances: Array  # Classical.
 

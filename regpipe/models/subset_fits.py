@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from regpipe.models.families import Family
-from regpipe.table import Array, Mask
+from regpipe.table import Array, Indices, Mask
 
 CELLS = 1 << 16  # Models times rows in one step, few enough to stay in the processor's cache.
 MOST_PRODUCTS = 1 << 22  # Rows times pairs of columns that are worth keeping.
@@ -23,6 +23,30 @@ class Peaks(NamedTuple):
     information: Array  # X'WX of all the columns, at each model's estimates.
     score: Array  # Likewise X'(y - μ), so that a column can be tried by its score test.
     converged: Mask
+
+
+class CrossProducts:
+    """X'WX of one matrix, under many sets of weights."""
+
+    def __init__(self, matrix: Array) -> None:
+        self.matrix, (rows, width) = matrix, matrix.shape
+        self.suits_batches = rows * width * (width + 1) // 2 <= MOST_PRODUCTS
+
+    @cached_property
+    def _products(self) -> tuple[Array, Indices]:
+        """The product of each pair of columns, and where it is for each cell of X'WX."""
+        first, second = np.triu_indices(width := self.matrix.shape[1])
+        places = np.empty((width, width), np.intp)
+        places[first, second] = places[second, first] = np.arange(len(first))
+        return self.matrix[:, first] * self.matrix[:, second], places
+
+    def __call__(self, weights: Array) -> Array:
+        """Return one for each row of `weights`."""
+        if len(weights) > 2 and self.suits_batches:
+            products, places = self._products
+            return np.asarray((weights @ products)[:, places])
+        scaled = (self.matrix * root[:, None] for root in np.sqrt(weights))
+        return np.array([own.T.dot(own) for own in scaled])
 
 
 class SubsetFitter:
@@ -44,21 +68,14 @@ class SubsetFitter:
         self.family, self.y, self.weights, self.offset = family, y, weights, offset
         self.matrix, self.work = np.asfortranarray(matrix), 0.0
         self._least = float(weights @ family.least_loss(y))
-        self._pairs = np.triu_indices(matrix.shape[1])
+        self.cross_products = CrossProducts(self.matrix)
 
     def of_columns(self, columns: Mask) -> "SubsetFitter":
         """Return a fitter of the same rows with only some of the columns."""
         fitter = copy(self)
         fitter.matrix, fitter.work = self.matrix[:, columns], 0.0
-        fitter._pairs, fitter._products = np.triu_indices(int(columns.sum())), None
+        fitter.cross_products = CrossProducts(fitter.matrix)
         return fitter
-
-    @cached_property
-    def _products(self) -> Array | None:
-        (first, second), matrix = self._pairs, self.matrix
-        if len(matrix) * len(first) > MOST_PRODUCTS:
-            return None
-        return np.asarray(matrix[:, first] * matrix[:, second] * self.weights[:, None])
 
     def fit(self, masks: Mask, starts: Array, tolerance: float = 1e-10) -> Peaks:
         """Stop each model when a step would take under `tolerance` of its deviance off it."""
@@ -88,20 +105,13 @@ class SubsetFitter:
         (count, width), matrix, rows = estimates.shape, self.matrix, len(self.y)
         deviance, score = np.empty(count), np.empty((count, width))
         information, size = np.empty((count, width, width)), max(CELLS // rows, 4)
-        first, second = self._pairs
         with np.errstate(all="ignore"):
             for start in range(0, count, size):
                 some = slice(start, start + size)
                 terms = self.family.terms(self.y, estimates[some] @ matrix.T + self.offset, True)
                 deviance[some] = terms.loss @ self.weights - self._least
                 score[some] = (terms.score * self.weights) @ matrix
-                if count > 2 and self._products is not None:
-                    half = terms.weight @ self._products
-                    information[some, first, second] = information[some, second, first] = half
-                    continue
-                for i, root in enumerate(np.sqrt(terms.weight * self.weights), start):
-                    scaled = matrix * root[:, None]
-                    information[i] = scaled.T @ scaled
+                information[some] = self.cross_products(terms.weight * self.weights)
         self.work += 60 + count * rows * (0.015 + 0.00005 * width * width)
         return deviance, score, information
 

@@ -14,6 +14,8 @@ from regpipe.selection import cross_validation as cv
 from regpipe.selection.candidates import Splitting
 from regpipe.table import Array, Mask
 
+MOST_KEPT = 20_000_000  # Folds times rows times pairs of columns, at about 4 bytes each.
+
 
 def has_simple_means(scope: Model) -> bool:
     """Tell whether a mean follows from the linear predictor and two moments of the residuals."""
@@ -38,6 +40,21 @@ class HeldOut:
     def splits(self) -> Iterator[tuple[SharedQR, Sample]]:
         for repeat in range(cv.repeats(self.splitting)):
             yield from cv.splits(self.qr, self.splitting, repeat)
+
+    def training(self) -> Iterator[SharedQR]:
+        """Yield each fold's training rows. Small ones are kept, with what their fits prepared."""
+        folds = cv.repeats(self.splitting) * self.splitting.spec.folds
+        if folds * self.qr.sample.rows * len(self.scope.columns) ** 2 > MOST_KEPT:
+            yield from (rows for rows, _ in self.splits())
+            return
+        for rows in self._kept:
+            rows.work = 0.0
+            yield rows
+            self.qr.work += rows.work
+
+    @cached_property
+    def _kept(self) -> list[SharedQR]:
+        return [rows for rows, _ in self.splits()]
 
     @cached_property
     def factors(self) -> Array:

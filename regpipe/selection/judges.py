@@ -9,6 +9,7 @@ import numpy as np
 from regpipe.criteria import CRITERIA, CriterionName
 from regpipe.errors import Unfittable
 from regpipe.models import (
+    AdditiveErrors,
     Expansion,
     Fit,
     FitsSubsets,
@@ -83,7 +84,8 @@ def _judge(search: Search, scope: Model, qr: SharedQR, splitting: Splitting) -> 
     alike, like = coded_alike(scope.design), None
     if not isinstance(estimator, MinimisesSquares):
         start = _start(search, scope, qr)
-        like = start if isinstance(start, LinearPredictor) else None
+        if isinstance(start, LinearPredictor) and not isinstance(start, AdditiveErrors):
+            like = start
     elif by_sums and alike:
         return squares_problem(scope, estimator, qr, search.by)
     scorer = _scorer(search, scope, qr, splitting)
@@ -137,12 +139,12 @@ def _held_out_scorer(search: Search, folds: HeldOut, one_by_one: Scorer) -> Scor
 
     def judge(subsets: Sequence[Subset]) -> tuple[Array, Array]:
         member = members_of(subsets, terms)
-        rows = chain([folds.qr], (training for training, _ in folds.splits()))
+        rows = chain([folds.qr], folds.training())
         whole, *parts = (fit_in(fold, qr, member) for fold, qr in enumerate(rows))
         if any(fits.estimates.shape[1] != len(scope.design.columns) for fits in (whole, *parts)):
             return one_by_one(subsets)
         errors = folds.errors(np.nan_to_num([fits.estimates for fits in parts]))
-        usable = np.isfinite([errors, *(fits.log_likelihood for fits in (whole, *parts))]).all(0)
+        usable = np.isfinite([errors, *(fits.k for fits in (whole, *parts))]).all(0)
         return np.where(usable, errors, np.inf), np.isfinite(whole.estimates).sum(1).astype(float)
 
     return judge

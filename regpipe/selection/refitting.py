@@ -52,7 +52,7 @@ def refit(
     batched = len(names) == len(design.columns) and coded_alike(design)
     if batched and isinstance(estimator, FitsSubsets):
         fits = estimator.fit_subsets(scope, qr, columns_of(design, member), near, errors)
-    left = np.isnan(fits.log_likelihood).nonzero()[0]
+    left = np.isnan(fits.k).nonzero()[0]
     models = [search.model(terms, scope) for terms in subsets_of(member[left])]
     for model in models:  # R may code a term otherwise than the scope does.
         names |= zip(model.design.columns, model.design.names, strict=True)
@@ -60,9 +60,10 @@ def refit(
     extra = np.full((len(member), len(names) - fits.estimates.shape[1]), np.nan)
     estimates, variances = (np.hstack([a, extra]) for a in (fits.estimates, fits.variances))
     for row, fit in zip(left, fit_all(models, qr), strict=True):
-        if isinstance(fit, WeightedQR) and fit.likelihood and not fit.flaw:
+        if isinstance(fit, WeightedQR) and not fit.flaw:
             own = [place[column] for column in fit.columns]
-            fits.log_likelihood[row], fits.k[row] = fit.likelihood.value, fit.k
-            estimates[row, own] = fit.estimates
-            variances[row, own] = fit.classical().se(np.eye(fit.rank)) ** 2
+            fits.log_likelihood[row] = fit.likelihood.value if fit.likelihood else np.nan
+            fits.k[row], estimates[row, own] = fit.k, fit.estimates
+            if errors:
+                variances[row, own] = fit.classical().se(np.eye(fit.rank)) ** 2
     return Refitted(SubsetFits(fits.log_likelihood, fits.k, estimates, variances), names)

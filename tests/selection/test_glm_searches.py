@@ -113,10 +113,14 @@ def test_the_floor_is_met_by_one_poisson_count_and_tends_to_the_quadratic():
     assert least_rise(np.array([0.0, 5.0]), 2.0, 1e-6) == pytest.approx([-4, 25 - 20], rel=1e-4)
 
 
-@pytest.mark.parametrize("seed", range(6))
-def test_stepwise_by_cv_makes_the_moves_that_refitting_does(tmp_path, monkeypatch, seed):
+@pytest.mark.parametrize(
+    ("seed", "method"), [*((s, None) for s in range(6)), *((s, "robust") for s in (0, 1, 2, 3, 5))]
+)
+def test_stepwise_by_cv_makes_the_moves_that_refitting_does(tmp_path, monkeypatch, seed, method):
     data, _ = case(3 + 6 * seed)
     keys = {"criteria": ["cv"], "cv": {"folds": 4, "repeats": 2}, "models": stepwise_of(seed)}
+    if method:
+        keys["models"]["s"]["method"], keys["stability"] = method, "off"
     data["w"], data["t"] = 1 + data.index % 3, data.index
     if seed == 1:  # A level that some training rows lack, and a term that is aliased.
         data.loc[0, "g"], data["d"] = "rare", data.a - data.b

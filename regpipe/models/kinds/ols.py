@@ -82,7 +82,7 @@ class Squares(MinimisesSquares, FitsSubsets):
         rss[rank >= qr.sample.rows] = np.nan
         at_unit_rss = self.log_likelihood(1.0, qr) + model.response.log_jacobian(qr)
         variances = unscaled * (rss / np.maximum(n - rank, 1))[:, None]
-        k = rank + 1.0 + model.estimated
+        k = np.where(np.isnan(rss), np.nan, rank + 1.0 + model.estimated)
         return SubsetFits(at_unit_rss - n / 2 * np.log(rss), k, estimates, variances)
 
 

@@ -12,7 +12,7 @@ from regpipe.models.linear_algebra import norms
 from regpipe.models.links import LINKS
 from regpipe.models.qr import SharedQR
 from regpipe.models.searchable import Expansion, SubsetFits
-from regpipe.models.subset_fits import MOST_PRODUCTS, Peaks, SubsetFitter, newton_steps
+from regpipe.models.subset_fits import Peaks, SubsetFitter, newton_steps
 from regpipe.table import Array, Mask
 
 # A variance this many times what an orthogonal column would have means aliasing, separation or too
@@ -57,7 +57,7 @@ class Subsets:
         fits, width = SubsetFits.unknown(*columns.shape), columns.shape[1]
         near = near or self._largest
         # With many rows, a model is quicker on its own columns than in a batch on all of them.
-        together = len(self.fitter.y) * width * (width + 1) // 2 <= MOST_PRODUCTS
+        together = self.fitter.cross_products.suits_batches
         size = max((1 << 20) // width**2, 1) if together else 1
         for first in range(0, len(columns), size):
             masks, fitter = columns[first : first + size], self.fitter
