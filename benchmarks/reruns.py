@@ -12,6 +12,8 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks.common import REGPIPE
+from regpipe.data.hashing import file_state
 from regpipe.report.export.results_json import as_json
 from regpipe.runner import run
 from regpipe.runs.execute import save
@@ -39,7 +41,7 @@ def reruns(folder):
 
     def command(*arguments):
         subprocess.run(
-            [sys.executable, "-m", "regpipe", *arguments],
+            [*REGPIPE, *arguments],
             cwd=folder,
             check=True,
             capture_output=True,
@@ -73,8 +75,42 @@ def first_runs(folder):
         )
 
 
+def saves(folder):
+    """Time from a save to the new page under `regpipe watch`, by the clock."""
+    quiet = subprocess.DEVNULL
+    subprocess.run([*REGPIPE, "init", "--example", "ozone"], cwd=folder, check=True, stdout=quiet)
+    study, page = folder / "ozone.yaml", folder / "reports" / "ozone" / "report.html"
+    text = study.read_text()
+    edits = {
+        "a title": ("title: Ozone", "title: Ozone {}"),
+        "one formula": ("Temp + Wind,", "Temp + I(Wind + {}),"),
+        "a formula that makes 20 candidates": ("Temp * Wind", "Temp * I(Wind + {})"),
+    }
+
+    def wait_for_page(before):
+        while file_state(page) in (before, ()):
+            time.sleep(0.004)
+
+    command = [*REGPIPE, "watch", study.name]
+    with subprocess.Popen(command, cwd=folder, stdout=quiet, stderr=quiet) as watching:
+        try:
+            wait_for_page(())
+            for label, (old, new) in edits.items():
+                times = []
+                for attempt in range(1, 8):
+                    time.sleep(5)  # For the full run that follows a pause.
+                    before, start = file_state(page), time.perf_counter()
+                    study.write_text(text.replace(old, new.format(attempt)))
+                    wait_for_page(before)
+                    times.append(time.perf_counter() - start)
+                print(f"{'saving ' + label:52} {np.median(times):7.3f} s", flush=True)
+                study.write_text(text)
+        finally:
+            watching.terminate()
+
+
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (reruns, first_runs)}
+    parts = {part.__name__: part for part in (reruns, first_runs, saves)}
     for name in sys.argv[1:] or parts:
         with tempfile.TemporaryDirectory() as scratch:
             parts[name](Path(scratch))

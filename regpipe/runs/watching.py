@@ -15,7 +15,7 @@ from regpipe.data.hashing import file_state
 from regpipe.errors import RegpipeError
 from regpipe.report.render.sandbox import started_ahead
 from regpipe.runs.batch import folders, run_job, run_pipeline
-from regpipe.runs.execute import QUICK, Outcome
+from regpipe.runs.execute import Outcome
 from regpipe.runs.memory import Memory
 from regpipe.runs.store.inputs import sources
 from regpipe.runs.tasks import Result, attempt
@@ -24,7 +24,7 @@ from regpipe.study.study import Study
 
 INTERVAL = 0.3  # Seconds between looks at the data. A change must also have stood still this long.
 GLANCE = 0.015  # The same, for the files that people edit.
-PAUSE = 1.0  # After the last save, before the slow formats and the history are renewed.
+PAUSE = 1.0  # After the last save, before the full run.
 MOST_KEPT = 4  # Studies whose results stay in memory.
 
 # A half-typed path can fail in any way. The run reports that, and the watch must outlive it.
@@ -108,9 +108,8 @@ class _Watcher:
             return []
         if len(self.memories) > MOST_KEPT:
             self._keep(labels)
-        is_slow = not {*formats} <= {*QUICK}
         results = [
-            run_job(job, folder, formats, False, self.memories[job.label], quick=is_slow)
+            run_job(job, folder, formats, False, self.memories[job.label], quick=True)
             for job, folder in folders(self.pipeline)
             if job.label in labels
         ]

@@ -77,8 +77,11 @@ def test_only_what_a_save_changes_is_worked_out_again(project, monkeypatch):
         assert (fits, reads) == ([1], [])
 
 
-def test_a_new_formula_is_shown_before_its_bootstrap_and_ends_as_a_plain_run_would(project):
-    with watched(project.write(stability={"resamples": 40}).study) as rounds:
+@pytest.mark.parametrize("formats", [["html"], ["html", "pdf"]])
+def test_a_new_formula_is_shown_before_its_bootstrap_and_ends_as_a_plain_run_would(
+    project, formats
+):
+    with watched(project.write(stability={"resamples": 40}).study, formats=formats) as rounds:
         project.write(models={**MODELS, "ads": "sales ~ ads"})
         (first,) = next(rounds)
         assert "left to the full run" in first.page.read_text()
@@ -186,8 +189,8 @@ def test_the_full_run_after_a_save_does_not_render_the_other_jobs_again(project,
         renderings = calls(monkeypatch, pages, "to_html")
         project.write(title="Second")
         next(rounds)
-        assert [own.skipped for own in next(rounds)] == [True, True, True]
-    assert renderings == [1]
+        assert [own.skipped for own in next(rounds)] == [True, True, False]
+    assert renderings == [1, 1]  # The saved study's page, and its full run.
 
 
 def test_in_a_long_pipeline_only_the_saved_study_is_renewed(project, monkeypatch):
