@@ -62,7 +62,7 @@ def folder(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(pages, "to_pdf", lambda *_: b"%PDF")
     monkeypatch.setattr(webbrowser, "open", lambda _: True)
-    monkeypatch.setattr(watching, "watch", lambda *arguments: islice(watch(*arguments), 1))
+    monkeypatch.setattr(watching, "watch", lambda *own, **named: islice(watch(*own, **named), 1))
     return tmp_path
 
 

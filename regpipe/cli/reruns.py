@@ -1,5 +1,6 @@
 """`regpipe history`, `diff`, `accept`, `watch` and `schedule`."""
 
+import gc
 from pathlib import Path
 from typing import Annotated, get_args
 
@@ -109,7 +110,7 @@ def watch(
     """Run again whenever the study, its data, its texts or its templates are saved."""
     path, chosen = file or default_file(), parse_formats(formats)
     rounds = watching.watch(
-        path, lambda: load_pipeline(path, out, allow or ()).overridden(chosen, data)
+        path, lambda: load_pipeline(path, out, allow or ()).overridden(chosen, data), may_fork=True
     )
     previous = list[Result]()
     try:
@@ -121,6 +122,8 @@ def watch(
                     show_outcome(result)
             previous = results
             say("Watching for changes. Ctrl-C stops.", "dim", stderr=True)
+            if not any(isinstance(own, Outcome) and own.pending for own in results):
+                gc.collect()  # Now, and not in the middle of a later save.
     except KeyboardInterrupt:
         return
 

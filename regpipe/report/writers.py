@@ -63,7 +63,7 @@ def render_report(
     kept_charts.reuse(report)
     if (fork := _ready.get()) and fork.is_running:
         return fork.result(report, formats, template, context, True)
-    return _write(report, formats, template, context)
+    return _write(report, formats, template, context, forks.is_allowed())
 
 
 def _write(
@@ -71,7 +71,7 @@ def _write(
     formats: Collection[Format],
     template: "Template | None",
     context: "Data | None",
-    may_fork: bool = False,
+    may_fork: bool,
 ) -> Written:
     """With `may_fork`, the cores share the charts, or else the PDF and the other formats."""
     from regpipe.report.render.pages import to_pdf

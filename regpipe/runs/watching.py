@@ -11,6 +11,7 @@ from threading import Event
 from time import monotonic
 from typing import Any
 
+from regpipe import forks
 from regpipe.data.hashing import file_state
 from regpipe.errors import RegpipeError
 from regpipe.report.render.sandbox import started_ahead
@@ -32,17 +33,18 @@ _left_to_the_run = suppress(Exception)
 
 
 def watch(
-    file: Path, load: Callable[[], Pipeline], stop: Event | None = None
+    file: Path, load: Callable[[], Pipeline], stop: Event | None = None, may_fork: bool = False
 ) -> Iterator[list[Result]]:
     """Yield the results of one run at once, and of another after each change, until `stop`.
 
     `load` reads the pipeline or study in `file`. Errors are yielded, and the watch goes on.
+    With `may_fork`, the cores share the work of renewing a page.
     """
     watcher = _Watcher(file, load, stop or Event())
     while not watcher.stop.is_set():
         yield watcher.run()
         while True:
-            with watcher.sandbox():
+            with watcher.sandbox(), forks.allowed(may_fork):
                 if not (results := watcher.wait()):
                     break
             yield results

@@ -1,15 +1,19 @@
 """Saving a watched study renews its page at once, and the rest after a pause."""
 
 import json
+import os
+import re
 import shutil
+import sys
 from contextlib import closing, contextmanager
+from functools import partial
 from pathlib import Path
 from threading import Event, Thread, Timer
 
 import pytest
 
 import regpipe
-from regpipe import runner
+from regpipe import forks, runner
 from regpipe.charts.fast import layout
 from regpipe.data import reader
 from regpipe.errors import InputError, RegpipeError
@@ -91,6 +95,24 @@ def test_a_new_formula_is_shown_before_its_bootstrap_and_ends_as_a_plain_run_wou
     assert [last.results] == [o.results for o in regpipe.run_pipeline(project.study, "b").values()]
     first.results["stability"]["bootstrap"] = last.results["stability"]["bootstrap"]
     assert first.results == last.results
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only there does regpipe fork.")
+def test_cores_that_share_a_new_page_draw_the_same_charts_and_keep_them(project, monkeypatch):
+    monkeypatch.setattr(forks, "CORES", 2)
+    monkeypatch.setattr(pages, "_LEAST_SHARED", 2)
+    monkeypatch.setattr(watching, "watch", partial(watching.watch, may_fork=True))
+    with watched(project.study, formats=["html"]) as rounds:
+        copies = calls(monkeypatch, os, "fork")
+        project.write(models={"ads": "sales ~ ads", "none": "sales ~ 1"})
+        shared = next(rounds)[0].page.read_text()
+        made = len(copies)
+        project.write(title="Second")
+        next(rounds)
+    assert len(copies) == made > 0
+    [alone] = regpipe.run_pipeline(project.study, "b", formats=["html"]).values()
+    charts = [{*re.findall(r'svg\+xml;base64,[^"]+', p)} for p in (alone.page.read_text(), shared)]
+    assert set() < charts[0] <= charts[1]
 
 
 def test_a_bootstrap_that_was_just_switched_off_is_not_promised(project):
