@@ -1,5 +1,6 @@
 """A Dask cluster: connecting to it, and sharing work out among its workers."""
 
+import logging
 import threading
 import time
 import uuid
@@ -48,7 +49,7 @@ def connect(address: str) -> Iterator[Cluster]:
             f"cannot reach a Dask scheduler at {address}: {error}. Check the address, and that "
             "`dask scheduler` is running."
         ) from None
-    with client:
+    with _quiet_once_lost(client), client:
         _check_workers(client, address)
         # Through the scheduler, every result crosses the network twice.
         client.direct_to_workers = _reaches_workers(client)
@@ -58,6 +59,20 @@ def connect(address: str) -> Iterator[Cluster]:
                 yield cluster
             finally:
                 remote.reset(token)
+
+
+@contextmanager
+def _quiet_once_lost(client: Any) -> Iterator[None]:
+    """A client that has lost its scheduler logs tracebacks, which would bury the run's message."""
+
+    def is_running(_: logging.LogRecord) -> bool:
+        return bool(client.status == "running")
+
+    (log := logging.getLogger("distributed.client")).addFilter(is_running)
+    try:
+        yield
+    finally:
+        log.removeFilter(is_running)
 
 
 def _check_workers(client: Any, address: str) -> None:
@@ -230,7 +245,10 @@ class _Dask(Cluster):
         self.pending.pop(future, None)
 
     def _lost(self, error: BaseException) -> RegpipeError:
-        return RegpipeError(f"the cluster at {self.address} could not finish: {error!r}")
+        cause = repr(error)
+        if self.client.status != "running":
+            cause = "its scheduler has stopped answering. Start it again, and rerun."
+        return RegpipeError(f"the cluster at {self.address} could not finish: {cause}")
 
     def _seat_workers(self) -> bool:
         """Follow the workers as they come and go, and tell whether there are any."""

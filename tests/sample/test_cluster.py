@@ -1,6 +1,7 @@
 """A real scheduler and worker processes, on loopback."""
 
 import json
+import logging
 import os
 import pickle
 import signal
@@ -291,6 +292,20 @@ def test_losing_every_worker_ends_the_run_with_a_message(monkeypatch):
         local.scale(0)
         with pytest.raises(RegpipeError, match="no workers"):
             pool.submit(time.sleep, 20).result(timeout=30)
+
+
+@pytest.mark.slow  # A cluster without its scheduler takes half a minute to close.
+def test_losing_the_scheduler_is_named_and_logs_no_traceback(monkeypatch, caplog):
+    log = logging.getLogger("distributed.client")
+    monkeypatch.setattr(log, "handlers", [caplog.handler])
+    with start(1) as local, cluster.connect(local.scheduler_address) as pool:
+        task = pool.submit(time.sleep, 1)
+        for stream in list(local.scheduler.client_comms.values()):
+            local.loop.add_callback(local.scheduler.stop)
+            local.loop.add_callback(stream.abort)
+        with pytest.raises(RegpipeError, match="its scheduler has stopped answering"):
+            task.result(timeout=30)
+    assert not [record for record in caplog.records if record.name == log.name]
 
 
 def test_a_pass_goes_on_when_the_only_worker_dies_and_is_restarted(tmp_path):
