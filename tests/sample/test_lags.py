@@ -84,6 +84,14 @@ def test_coded_months_are_followed_though_the_only_new_year_is_missing(tmp_path)
     assert result.chosen.fit.n == 2 * 11
 
 
+@pytest.mark.parametrize(("first", "is_code"), [(202_301, True), (1, False)])
+def test_the_report_says_when_times_were_read_as_codes(tmp_path, first, is_code):
+    result = regpipe.compare(panel(first + np.arange(12)), ["y ~ lag(y)"], **SERIES)
+    result.write(tmp_path, formats=["html"])
+    page = next(tmp_path.rglob("report.html")).read_text()
+    assert ("is read as a code for a month, so that 202501 is one month" in page) == is_code
+
+
 def test_coded_days_are_followed_though_new_years_day_is_missing(tmp_path):
     data = panel(pd.date_range("2020-12-20", "2021-02-05").drop("2021-01-01").strftime("%Y%m%d"))
     result = result_of(tmp_path, data, models={"m": "y ~ lag(y)"}, **SERIES)

@@ -18,7 +18,7 @@ MOST_DERIVED = 100
 def section(result: StudyResult) -> Data:
     variables = result.variables
     leading = dict(leading_variables(result)[:MOST_VARIABLES])
-    dataset, spec = result.dataset, result.study.spec
+    dataset, spec, lags = result.dataset, result.study.spec, result.dataset.sample.lags
     shown = each(
         lambda name: describe(name, leading[name], dataset.sample),
         [name for name in variables if name in leading],
@@ -43,6 +43,8 @@ def section(result: StudyResult) -> Data:
         "centred": [name for name, moved in dataset.centring.items() if moved.scale is None],
         "standardised": [n for n, moved in dataset.centring.items() if moved.scale is not None],
         "weights": spec.weights,
+        "time_code": lags.calendar.code if lags and lags.windows else None,
+        "time": spec.folds.time,
         "reading": inline(" ".join(dataset.table.notes)),
         "variables": _numeric(result, numeric) if numeric else None,
         "more_variables": len(variables) - len(shown),
