@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from regpipe.api.scaffold import first_study
-from regpipe.cli.options import Allow, default_file
+from regpipe.cli.options import Allow, Data, default_file
 from regpipe.cli.terminal import say, show_candidates, show_error
 from regpipe.errors import InputError, RegpipeError, listing
 from regpipe.formatting import counted
@@ -39,7 +39,8 @@ def init(
         ),
     ] = None,
     out: Annotated[
-        Path | None, typer.Option(help="The study file to write, or a folder for it.")
+        Path | None,
+        typer.Option(metavar="PATH", help="The study file to write, or a folder for it."),
     ] = None,
     document: Annotated[
         bool, typer.Option("--document", help="Write a Markdown document that uses the study.")
@@ -84,7 +85,7 @@ def check(
             help="Studies, documents or pipelines. Default: pipeline.yaml.", show_default=False
         ),
     ] = None,
-    data: Annotated[Path | None, typer.Option(help="Use this data file instead.")] = None,
+    data: Data = None,
     allow: Allow = None,
 ) -> None:
     """Check studies and their data, and list the candidates without fitting.

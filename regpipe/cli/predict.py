@@ -52,7 +52,8 @@ def predict(
         bool, typer.Option("--average", help="Add the mean, averaged by Akaike weight.")
     ] = False,
     out: Annotated[
-        Path | None, typer.Option(help="The CSV file to write. Default: standard output.")
+        Path | None,
+        typer.Option(metavar="FILE", help="The CSV file to write. Default: standard output."),
     ] = None,
     decimal: Annotated[
         Literal[".", ","] | None, typer.Option(help="The new rows' decimal mark, if ambiguous.")
