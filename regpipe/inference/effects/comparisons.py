@@ -62,13 +62,18 @@ class Effect:
         return [c for c in self.comparisons if not np.isnan([c.estimate, c.low, c.high]).any()]
 
     @property
+    def tested(self) -> list[Comparison]:
+        """The known comparisons, but for any that the formula fixes, as x:g does where x is 0."""
+        return [c for c in self.known if c.low < c.high] or self.known
+
+    @property
     def is_clear(self) -> bool:
         return any(map(self.is_finding, self.known))
 
     def is_finding(self, found: Comparison) -> bool:
         """Tell whether a comparison may be stated. Of many, one would often stand out by chance."""
-        known = self.known
-        stands_out = len(known) == 1 or min(c.p for c in known) * len(known) < 1 - self.level
+        tested = self.tested
+        stands_out = len(tested) == 1 or any(c.p * len(tested) < 1 - self.level for c in tested)
         return self.survives and stands_out and self.is_significant(found)
 
     def is_significant(self, found: Comparison) -> bool:

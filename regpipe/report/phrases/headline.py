@@ -156,8 +156,11 @@ def _is_bounded(found: Comparison) -> bool:
 def _typical_case(
     phrasing: Phrasing, surface: Surface, effect: Effect, quoted: list[Comparison]
 ) -> str:
-    """Put the first comparison in the response's own units, if it is a ratio or a prediction."""
-    found = quoted[0]
+    """Put a comparison in the response's own units, if it is a ratio or a prediction.
+
+    It is the first whose interval excludes no difference, or else the first.
+    """
+    found = next(filter(effect.is_significant, quoted), quoted[0])
     if effect.scale.kind == "difference" or (effect.scale.is_ratio and not _is_bounded(found)):
         return ""
     before, after, levels = found.before, found.after, ""
@@ -172,8 +175,8 @@ def _typical_case(
     if effect.scale.kind == "odds":
         after = after / (1 - before + after) if phrasing.event or levels else np.nan
     is_small = effect.scale.kind == "ratio" and found.estimate < 2
-    several = len(quoted) > 1
-    return phrasing.typical_case(before, after, several=several, as_change=is_small, levels=levels)
+    place = quoted.index(found) if quoted[1:] else None
+    return phrasing.typical_case(before, after, place=place, as_change=is_small, levels=levels)
 
 
 def _upper_levels(fit: OrderedLevels, eta: Array) -> tuple[float, str]:

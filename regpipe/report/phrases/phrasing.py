@@ -185,17 +185,17 @@ class Phrasing:
         before: float,
         after: float,
         *,
-        several: bool,
+        place: int | None,
         as_change: bool = False,
         levels: str = "",
     ) -> str:
-        """Write a further sentence with two predictions, for the only comparison or the first.
+        """Write a further sentence with two predictions, for the comparison at `place` of several.
 
         They are chances if the response is an event, or if `levels` names some of its levels.
         """
         if not np.isfinite([before, after]).all() or before == after:
             return ""
-        which = "the first" if several else "that"
+        which = "that" if place is None else f"the {('first', 'second', 'third')[place]}"
         if self.event or levels:
             if not (min(before, after) > 0 and max(before, after) <= 1):
                 return ""

@@ -83,7 +83,7 @@ def quoted_comparisons(effect: Effect) -> list[Comparison]:
     """Return the comparisons that a sentence gives: all, or the extremes of many."""
     found = effect.known
     if is_too_many(effect):
-        found = sorted(found, key=lambda c: c.estimate)
+        found = sorted(effect.tested, key=lambda c: c.estimate)
     return found[:1] + found[1:][-1:] if needs_table(effect) else found
 
 
@@ -115,7 +115,7 @@ def _doubt(effect: Effect, quoted: Sequence[Comparison]) -> str:
         return ""
     if not effect.survives:
         return "; but the search alone could have made this appear"
-    return f"; but among {len(effect.known):,} comparisons this could be chance"
+    return f"; but among {len(effect.tested):,} comparisons this could be chance"
 
 
 def one_comparison(phrasing: Phrasing, effect: Effect, found: Comparison) -> Text:

@@ -28,7 +28,7 @@ def sentence(phrasing: Phrasing, effect: ShrunkenEffect, changes: tuple[Change, 
     end = f". It has effects for {rest} too." if len(every) > len(parts) else "."
     first, typical = next(change for change in every if change in largest), ""
     if effect.scale.is_ratio:
-        typical = phrasing.typical_case(first.before, first.after, several=len(parts) > 1)
+        typical = phrasing.typical_case(first.before, first.after, place=0 if parts[1:] else None)
     return (
         Span("strong", phrasing.label(predictor)),
         ": ",

@@ -34,7 +34,7 @@ def subsection(phrasing: Phrasing, summary: EffectSummary) -> Data | None:
     panels = [_panel(phrasing, summary, predictor, names, sets) for predictor in shown]
     shifts = []
     for effect in (effect for effect in effects if effect.is_clear and not effect.moderators):
-        clearest = min(effect.known, key=lambda found: found.p)
+        clearest = min(effect.tested, key=lambda found: found.p)
         marks = effect.predictor.marks
         ends = (marks[0], marks[-1]) if effect.step else (clearest.start, clearest.end)
         shifts.append(_shift(phrasing, summary, effect.predictor, ends, len(fit.labels)))
