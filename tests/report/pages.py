@@ -43,3 +43,7 @@ def holding(text=None, table=None, figure=None):
         sections["across"] = {"formula": "", "votes": 1, "table": None, "figure": figure}
     layout = "regpipe/index/files.html.j2" if table else "regpipe/report.html.j2"
     return Report("Title", sections, layout=layout)
+
+
+def text_of(result):
+    return " ".join(passages(report(result))).replace("\N{NO-BREAK SPACE}", " ")

@@ -16,7 +16,7 @@ from regpipe.report.phrases.headline import headline
 from regpipe.report.render.pages import to_draft, to_pdf
 from regpipe.text import plain
 from tests.helpers import EXAMPLES, example, result_of
-from tests.report.pages import words
+from tests.report.pages import text_of, words
 
 BRIEF = {"report": {"brief": True}}
 JARGON = re.compile(r"\b(CI|AICc?|BIC|R²|p [<=]|residuals?|coefficients?|likelihood|variance)\b|~")
@@ -154,3 +154,61 @@ def test_an_ordinal_odds_ratio_comes_with_typical_chances(tmp_path):
     data = pd.DataFrame(rows, columns=["f", "y"]).sample(frac=1, random_state=0)
     (sentence,) = said(result_of(tmp_path, data, models={"m": "y ~ f"}, family="ordinal"))
     assert sentence.endswith("a chance of 79% against 60% that y is 2 or higher.")
+
+
+@pytest.mark.parametrize("errors", ["classical", "hc3"])
+@pytest.mark.parametrize("family", ["gaussian", "poisson"])
+def test_a_comparison_that_the_formula_fixes_takes_nothing_from_a_finding(tmp_path, family, errors):
+    rng, day = np.random.default_rng(0), np.tile([0, 1, 2, 3, 4], 60)
+    diet = np.repeat(["a", "b", "c"], 100)
+    data = pd.DataFrame({"day": day, "diet": diet})
+    data["y"] = rng.poisson(np.exp(2 + day * np.where(diet == "c", 0.3, 0.1)))
+    keys = {"family": family, "standard_errors": errors}
+    result = result_of(tmp_path, data, models={"m": "y ~ day:diet"}, **keys)
+    [effect] = (e for e in result.effects.effects if e.predictor.name == "diet")
+    assert (len(effect.known), len(effect.tested), effect.is_clear) == (6, 4, True)
+    assert "this could be chance" not in text_of(result)
+    assert "from the same" not in text_of(result)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        {"formula": "claims ~ age + offset(log(holders))", "family": "poisson"},
+        {"formula": "log(claims / holders) ~ age"},
+    ],
+)
+def test_a_model_of_rates_names_its_exposure_and_draws_the_points_at_it(tmp_path, model):
+    rng, age = np.random.default_rng(1), np.repeat(["a", "b", "c"], 11)
+    holders = np.tile(np.arange(500, 3501, 300), 3)
+    claims = rng.poisson(holders * np.repeat([0.2, 0.2, 0.1], 11))
+    data = pd.DataFrame({"age": age, "holders": holders, "claims": claims})
+    result = result_of(tmp_path, data, models={"m": model})
+    for key in ("answer-plot", "effects"):
+        layers = outline.report(result).figures[key].chart.panels[0].layers
+        assert layers[-2].y == pytest.approx(2000 * claims / holders)
+    text = text_of(result)
+    assert "the same holders. In a typical case, holders is 2000" in text
+    assert "each point is scaled to where holders is 2000" in text
+    assert "The second is about" in text  # The first comparison, of b with a, shows nothing.
+
+
+@pytest.mark.parametrize(
+    ("keys", "right", "units"),
+    [
+        ({}, "", "rows, which"),
+        ({"group": "g"}, "", "groups of g, which"),
+        ({}, " + (1 | g)", "groups of g, which"),
+        ({"time": "t"}, "", "rows, in runs of neighbours, which"),
+        ({"group": "g", "time": "t"}, "", "groups of g, which"),
+    ],
+)
+def test_the_report_says_what_the_bootstrap_draws(tmp_path, keys, right, units):
+    rng = np.random.default_rng(2)
+    data = pd.DataFrame(rng.normal(size=(144, 3)), columns=["x", "z", "y"])
+    data = data.assign(g=np.repeat([*"abcdefghijkl"], 12), t=np.arange(144), y=data.y + data.x)
+    models = {"one": f"y ~ x{right}", "two": f"y ~ x + z{right}"}
+    stability = {"resamples": 20, "budget": 50}
+    text = text_of(result_of(tmp_path, data, models=models, stability=stability, **keys))
+    assert f"bootstrap resamples of the {units}" in text
+    assert ("draw runs of neighbours" in text) == ("runs" in units)

@@ -7,11 +7,7 @@ import pytest
 from benchmarks.grouped_verdicts import simulate
 from regpipe.report.outline import report
 from tests.helpers import example, result_of
-from tests.report.pages import passages, table
-
-
-def text_of(result):
-    return " ".join(passages(report(result))).replace("\N{NO-BREAK SPACE}", " ")
+from tests.report.pages import table, text_of
 
 
 def test_the_sleep_study_has_lme4s_figures(tmp_path):

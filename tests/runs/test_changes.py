@@ -38,7 +38,7 @@ def test_the_report_has_the_section_only_once_there_is_a_last_run(project):
     assert "Since the last run" not in page.read_text()
     project.run(weeks(2))
     project.run(pd.concat([weeks(2), week(3, slope=-3)]), ["html"])
-    for words in ("Since the last run", "Since run 2", "60 added", "in each run, give or take"):
+    for words in ("Since the last run", "Since run 2", "60 added", "from run to run, give or take"):
         assert words in page.read_text()
 
 

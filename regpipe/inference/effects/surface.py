@@ -107,6 +107,11 @@ class Surface:
         lost = np.equal.outer(np.arange(len(null)), infinite)
         return np.hstack([null, lost]), np.append(slack, np.zeros(len(infinite)))
 
+    @property
+    def exposures(self) -> list[Predictor]:
+        """The predictors that only an offset or the left side uses."""
+        return [predictor for predictor in self.predictors if not predictor.in_terms]
+
     def moderators(self, predictor: Predictor) -> list[Predictor]:
         together = frozenset().union(*self.partners[predictor])
         return [other for other in self.predictors if other in together]

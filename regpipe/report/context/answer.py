@@ -24,6 +24,7 @@ from regpipe.report.figures import answer_plot
 from regpipe.report.naming import amount, errors_used, inline, label
 from regpipe.report.phrases.headline import Headline, headline
 from regpipe.report.phrases.phrasing import Phrasing
+from regpipe.report.phrases.sentences import held
 from regpipe.result import ModelResult, StudyResult
 from regpipe.selection.validation import Validation
 
@@ -60,6 +61,7 @@ def section(result: StudyResult) -> Data:
         "scope": random_effects.scope(result),
         "search": survival(result.effects),
         "more_predictors": said.more_predictors,
+        "exposures": _exposures(result, said),
         "rows_used": result.dataset.sample.rows,
         "rows_read": result.dataset.table.rows,
         "figures": {key: text for key, text in figures.items() if text != formatting.DASH},
@@ -75,6 +77,15 @@ def section(result: StudyResult) -> Data:
         "more_warnings": more,
     }
     return data | _for_lay_readers(result, said) if brief else data
+
+
+def _exposures(result: StudyResult, said: Headline) -> Data | None:
+    """Name what makes the findings those of a rate, and its typical value."""
+    if not (said.effects and result.effects):
+        return None
+    surface = said.surface or result.effects.surface
+    phrasing, found = Phrasing(result, surface.fit), surface.exposures
+    return {"names": [*map(phrasing.name, found)], "held": held(phrasing, found)} if found else None
 
 
 def _figure(result: StudyResult, said: Headline, shrunken: Data | None) -> Figure | None:

@@ -34,7 +34,7 @@ def section(result: StudyResult) -> Data | None:
         "quantile": phrasing.fit.model.estimator.quantile,
         "response": phrasing.response,
         "left": phrasing.fit.model.response.label,
-        "exposures": [phrasing.name(p) for p in predictors if not p.in_terms],
+        "exposures": [phrasing.name(p) for p in summary.surface.exposures],
         "errors": errors_used(result),
         "scope": random_effects.scope(result),
         "absorbed": [grouping.label for grouping in phrasing.fit.model.design.absorbed],

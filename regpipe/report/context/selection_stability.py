@@ -38,6 +38,7 @@ def firmness(result: StudyResult, chosen: ModelResult) -> Data:
         "ruled_out": bool(chosen.standing.rank) and own not in found.confidence_set,
         "incomplete": bool(failed_rivals([model.standing for model in result.models])),
         "resamples": drawn.resamples if isinstance(drawn, Bootstrap) else 0,
+        "by": {"group": found.group, "time": found.time},
         "share": drawn.share(chosen.standing) if isinstance(drawn, Bootstrap) else None,
         "skipped": isinstance(drawn, str) and len(result.ranked) > 1,
         "near": [standing.name for standing in rivals if standing.name in found.confidence_set],
@@ -73,6 +74,7 @@ def _bootstrap(result: StudyResult, drawn: Bootstrap) -> Data:
     return {
         "searches": bool(result.searches),
         "resamples": drawn.resamples,
+        "by": {"group": result.stability.group, "time": result.stability.time},
         "winners": len(drawn.wins),
         "top": [{"name": win.name, "share": win.share} for win in top if named],
         "table": None if named or len(drawn.wins) == drawn.resamples else Table("wins", columns),

@@ -10,14 +10,34 @@ from regpipe.inference.effects.predictors import ROWS, Predictor
 from regpipe.inference.effects.surface import Surface
 from regpipe.report import naming
 from regpipe.report.phrases.phrasing import Phrasing
+from regpipe.report.phrases.sentences import held
 from regpipe.result import StudyResult
 from regpipe.table import Array
+from regpipe.text import Text
 
 MOST_GROUPS = 8  # More colours than this cannot be told apart.
 
 
 def response_values(surface: Surface) -> Array:
-    return surface.rows.values(surface.fit.model.response.target.expression)
+    """Return the response, scaled to a typical exposure as the fitted values are, if it has one."""
+    y = surface.rows.values(surface.fit.model.response.target.expression)
+    if not (exposures := _scaled_by(surface)):
+        return y
+    with np.errstate(all="ignore"):
+        typical, own = (
+            surface.fit.centre(rows.matrix(surface.expressions) @ surface.estimates, rows)
+            for rows in (surface.typical, surface.typical.at({p: p.values for p in exposures}))
+        )
+        return np.asarray(np.where(np.isfinite(typical / own), y * typical / own, y))
+
+
+def _scaled_by(surface: Surface) -> list[Predictor]:
+    return surface.exposures if surface.scale.kind == "ratio" else []
+
+
+def scaled_to(phrasing: Phrasing, surface: Surface) -> Text | None:
+    """Write "Holders is 139", if the points are scaled to that."""
+    return held(phrasing, exposures) if (exposures := _scaled_by(surface)) else None
 
 
 def axis(phrasing: Phrasing, predictor: Predictor) -> Axis:

@@ -112,6 +112,7 @@ def importance_figure(phrasing: Phrasing, summary: EffectSummary) -> Figure | No
     about = {
         "largest": labels[0],
         "shown": len(shown),
+        "intervals": bool(signed.any()),
         "predictors": len(summary.importances),
         "interactions": any(effect.moderators for effect in summary.effects),
         "sampled": sampled(phrasing.result),
