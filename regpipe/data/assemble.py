@@ -41,9 +41,7 @@ def assemble(
             spec = specs.get(column, ColumnSpec())
             store = RemoteBuffer(cluster) if cluster else ColumnBuffer(len(names))
             stack.callback(store.close)
-            declared = [scan.factors[column] for scan in scans if column in scan.factors]
-            rules = [_rules(column, spec, scan, options, declared) for scan in scans]
-            return ColumnBuilder(column, rules, store)
+            return ColumnBuilder(column, _rules(column, spec, scans, options), store)
 
         builders = {column: new_builder(column) for column in names}
         sizes, notes = _read_batches(name, scans, builders, {}, cluster)
@@ -93,22 +91,25 @@ def _refuse_repeats(name: str, row_names: Column) -> None:
         )
 
 
-def _rules(
-    column: str, spec: ColumnSpec, scan: Scan, options: Format, declared: Sequence[bool]
-) -> Rules:
-    """`declared` tells, for each file that calls the column a factor, whether it is ordered."""
-    return Rules(
-        spec=spec,
-        missing=(*options.missing, *spec.missing),
-        decimal=scan.decimal,
-        fixed_mark=options.decimal,
-        fixed_order=options.dates,
-        text=column in scan.text,
-        has_nulls=scan.has_nulls or column in scan.text,
-        factor=bool(declared),
-        ordered=any(declared),
-        row_names=column == ROW_NAMES,
-    )
+def _rules(column: str, spec: ColumnSpec, scans: Sequence[Scan], options: Format) -> list[Rules]:
+    """Return each file's rules. Those that decide the column's kind are the same in all."""
+    factors = [scan.factors[column] for scan in scans if column in scan.factors]
+    is_text = any(column in scan.text for scan in scans)
+    return [
+        Rules(
+            spec=spec,
+            missing=(*options.missing, *spec.missing),
+            decimal=scan.decimal,
+            fixed_mark=options.decimal,
+            fixed_order=options.dates,
+            text=is_text,
+            has_nulls=scan.has_nulls or column in scan.text,
+            factor=bool(factors),
+            ordered=any(factors),
+            row_names=column == ROW_NAMES,
+        )
+        for scan in scans
+    ]
 
 
 def _read_batches(

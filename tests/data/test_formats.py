@@ -263,5 +263,9 @@ def test_labels_in_one_file_and_codes_in_another_are_not_joined(load, cells, tmp
     frame.to_stata(tmp_path / "a.dta", value_labels={"g": {1: "low", 2: "high"}})
     frame.to_stata(tmp_path / "b.dta", value_labels=labels)
     assert "labels in some files and bare codes in others" in load(path="*.dta").faults["g"]
+    if not labels:
+        half = load(path="*.dta", columns={"g": {"recode": {"1": "low"}}})
+        assert "{2: LABEL}" in half.faults["g"]
+    assert not load(path="*.dta", columns={"g": {"recode": named}}).faults
     assert cells(load(path="*.dta", columns={"g": {"recode": named}}))["g"] == ["low", "high"] * 2
     assert cells(load(path="*.dta", columns={"g": {"type": "number"}}))["g"] == ["1", "2"] * 2

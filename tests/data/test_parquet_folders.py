@@ -63,3 +63,15 @@ def test_categories_in_one_file_make_a_factor_in_all(load, cells, tmp_path, name
     assert cells(table)["dose"] == [str(dose) for name in "ab" for dose in doses[name]]
     assert table.columns["dose"].levels == ("10", "20", "30")
     assert table.columns["dose"].ordered
+
+
+@pytest.mark.parametrize("names", ["ab", "ba"])
+@pytest.mark.parametrize("others", [[10, 30], [10.0, 30.0], [None, None]])
+def test_text_in_one_file_is_never_taken_for_positions(load, cells, tmp_path, names, others):
+    doses = {names[0]: others, names[1]: ["20", "10"]}
+    for name, values in doses.items():
+        pd.DataFrame({"dose": values}).to_parquet(tmp_path / f"{name}.parquet")
+    wanted = [str(int(dose)) if dose else "NA" for name in "ab" for dose in doses[name]]
+    for spec, kind in (({}, "factor"), ({"type": "number"}, "number")):
+        table = load(path="*.parquet", columns={"dose": spec})
+        assert (cells(table)["dose"], table.columns["dose"].kind) == (wanted, kind)

@@ -153,6 +153,7 @@ def rare_results(folder):
     yield result_of(folder, doubling, models={"m": "y ~ x"}, family="poisson")
     separated = {"g": list("aaaabbbb"), "y": [0, 0, 0, 0, 3, 1, 0, 2]}
     yield result_of(folder, separated, models={"m": "y ~ g"}, family="poisson")
+    yield result_of(folder, "birthwt", models={"m": "log(bwt / lwt) ~ smoke"})
     yield from penalised_results(folder)
     yield from question_results(folder)
     for data in (ratings(spread=0.9), ratings(25)):

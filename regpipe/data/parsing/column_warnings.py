@@ -3,12 +3,12 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 import numpy as np
 
 from regpipe.data.arrow import texts
-from regpipe.data.parsing.cells import BadCells
+from regpipe.data.parsing.cells import BadCells, number
 from regpipe.data.parsing.dates import dates
 from regpipe.data.parsing.numbers import GAP_WORDS, amounts
 from regpipe.data.parsing.type_inference import Notation, Rules, ShapeCounts, numbers_in
@@ -110,15 +110,24 @@ def long_numbers(name: str) -> str:
     )
 
 
-def labels_beside_codes(name: str, files: Sequence[ShapeCounts]) -> str | None:
-    """Return a fault where joining the files would make two levels of each category."""
+def labels_beside_codes(
+    name: str, files: Sequence[ShapeCounts], levels: Sequence[str], named: Collection[str]
+) -> str | None:
+    """Return a fault where joining the files would make two levels of a category.
+
+    `named` are the levels that the study's `recode` gives.
+    """
     has_labels = any(own["level"] and not numbers_in(own) for own in files)
     has_codes = any(numbers_in(own) and not (own["level"] or own["word"]) for own in files)
     if not (has_labels and has_codes):
         return None
+    codes = (level for level in levels if level not in named and number(level) is not None)
+    if (code := next(codes, None)) is None:
+        return None
+    example = key(name, f"recode: {{{code}: LABEL}}")
     return (
         f"column {quoted(name)} has labels in some files and bare codes in others. Label every "
-        f"value in every file, or name the codes, as in {key(name, 'recode: {1: low}')}."
+        f"value in every file, or name every code, as in {example}."
     )
 
 

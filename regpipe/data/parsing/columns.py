@@ -127,8 +127,6 @@ class ColumnBuilder:
             declared = rules.kind or rules.text or rules.row_names or counts["level"]
             if counts["long"] and not (declared or counts["word"]):
                 fault = column_warnings.long_numbers(name)
-            if not rules.spec.recode:
-                fault = fault or column_warnings.labels_beside_codes(name, self.file_counts)
             return self._factor(fault, stored=bool(counts["level"]))
         column = Column(self.store.finish(), kind)
         if kind == "number":
@@ -153,6 +151,8 @@ class ColumnBuilder:
             levels = seen or list(rules.spec.levels or ())
         else:
             seen, levels = _sorted_levels(seen, rules)
+        named = rules.spec.recode.values()
+        fault = fault or column_warnings.labels_beside_codes(name, self.file_counts, levels, named)
         as_typed = not (rules.spec.levels or stored or rules.row_names)
         if as_typed and not rules.kind:
             fault = fault or column_warnings.numbers_as_text(name, levels[:1000], self.store.rows)

@@ -25,7 +25,7 @@ class Rules:
     decimal: Decimal  # Of the file as a whole.
     fixed_mark: str | None
     fixed_order: str | None
-    text: bool  # The format declares the column to be text.
+    text: bool  # Some file declares the column to be text.
     has_nulls: bool  # The format has its own way to mark a gap, so the text NA is text.
     factor: bool  # Some file declares the column to be a factor, and holds only its values.
     ordered: bool
