@@ -201,7 +201,8 @@ def _on_test_rows(
 def _check(chosen: ModelResult, qr: SharedQR, seed: int) -> tuple[AssumptionCheck, ...]:
     if isinstance(chosen.fit, Penalised):
         return check_penalised(chosen.fit, qr, seed)
-    return check_model(chosen.safeguards.context) if chosen.safeguards else ()
+    own = chosen.safeguards
+    return check_model(own.context, own.are_robust) if own else ()
 
 
 def _gap_warnings(planned: Plan, chosen: Fit | None) -> Iterator[StudyWarning]:

@@ -39,6 +39,15 @@ def crossed(rng: Generator) -> pd.DataFrame:
     return pd.DataFrame({"g": g, "h": h, "between": between, "within": within, "y": y})
 
 
+def too_spread(rng: Generator, family: str, groups: int = 12) -> pd.DataFrame:
+    """The rows vary more than the family allows: in a funnel, or as negative binomial counts."""
+    data = visits(rng, groups)
+    eta = SLOPE * (data.between + data.within) + SD * rng.normal(size=groups)[data.g]
+    if family == "poisson":
+        return data.assign(y=rng.poisson(np.exp(eta + 1.5) * rng.gamma(3, 1 / 3, len(data))))
+    return data.assign(y=eta + np.exp(0.6 * data.within) * rng.normal(size=len(data)))
+
+
 def covers(term: str) -> Callable[[Results], float]:
     def holds(results: Results) -> float:
         row = next(c for c in results["findings_errors"]["coefficients"] if c["term"] == term)
@@ -84,4 +93,14 @@ SCENARIOS = [
     ),
     mixed("10 groups of counts", 10, "poisson"),
     mixed("30 groups of yes or no", 30, "binomial"),
+    *(
+        Scenario(
+            f"95% intervals of a mixed model: 12 groups, {name}",
+            partial(too_spread, family=family),
+            {"m": "y ~ between + within + (1 | g)"},
+            {"effect between groups": covers("between"), "within": covers("within")},
+            {"family": family, "stability": "off"},
+        )
+        for name, family in (("a funnel", "gaussian"), ("overdispersed counts", "poisson"))
+    ),
 ]

@@ -15,7 +15,7 @@ from regpipe.inference.assumptions import (
     independence,
     overdispersion,
 )
-from regpipe.inference.assumptions.dependence import Dependence
+from regpipe.inference.assumptions.dependence import FEWEST_GROUPS, Dependence
 from regpipe.inference.assumptions.verdict import MIN_DF
 from regpipe.inference.prediction_limits import Limits, limits_that_hold
 from regpipe.models import Clusters, Covariance, ErrorSpec, GroupEffects, WeightedQR, trials_of
@@ -58,14 +58,22 @@ class Safeguards:
         if not fit.errors_hold:
             return "density"
         if self._outermost:
-            return self._fault_of_random_terms()
+            return self._fault_of_mixed_model()
         if fit.family.is_discrete:
             is_wide = overdispersion.is_overdispersed(context)
             return "overdispersion" if is_wide or _understates(context) else None
         return "spread" if constant_variance.uneven(context) or _understates(context) else None
 
-    def _fault_of_random_terms(self) -> Reason | None:
-        """Test whether some estimate varies between groups more than the model says it can."""
+    @property
+    def are_robust(self) -> bool:
+        """Whether the findings' errors allow for uneven spread and for overdispersion."""
+        return self.context.is_robust or self.reason not in (None, "few_groups")
+
+    def _fault_of_mixed_model(self) -> Reason | None:
+        """Test whether some estimate varies between groups more than the model says it can.
+
+        If none does, go by the checks, provided that there are enough groups to cluster by.
+        """
         fit, unit = self.context.fit, np.eye(self.context.fit.rank)[:MOST_SLOPES]
         for by in self._outermost:
             robust = fit.covariance(ErrorSpec("cr2", (by,)), self.context.sample).parts[-1]
@@ -74,8 +82,13 @@ class Safeguards:
             if ((ratios > 1.15) & (p < independence.ALPHA_DECLARED)).any():
                 return "random_terms"
         assert isinstance(fit, GroupEffects)
-        is_few = min(len(table.keys) for table in fit.tables) < FEW_GROUPS
-        return "few_groups" if is_few and np.isinf(self.stated.df) else None
+        fewest = min(len(table.keys) for table in fit.tables)
+        if fewest >= FEWEST_GROUPS:
+            if overdispersion.is_overdispersed(self.context):
+                return "overdispersion"
+            if "constant_variance" in fit.checks and constant_variance.uneven(self.context):
+                return "spread"
+        return "few_groups" if fewest < FEW_GROUPS and np.isinf(self.stated.df) else None
 
     @cached_property
     def _outermost(self) -> list[Clusters]:

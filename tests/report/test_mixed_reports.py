@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from benchmarks.calibration.mixed import too_spread
 from benchmarks.grouped_verdicts import simulate
 from regpipe.report.outline import report
 from tests.helpers import example, result_of
@@ -60,3 +61,18 @@ def test_the_plots_suit_any_number_of_groups(tmp_path, groups, intervals, lines)
     drawn = figures["caterpillar"].chart.panels[0].layers[1].values
     assert (len(drawn), drawn[0], drawn[-1]) == (intervals, effects.min(), effects.max())
     assert len(figures["own-lines"].chart.panels) == lines
+
+
+@pytest.mark.parametrize("groups", [4, 20])
+@pytest.mark.parametrize("family", ["gaussian", "poisson"])
+def test_the_findings_are_said_to_allow_for_spread_only_if_they_do(tmp_path, family, groups):
+    rng = np.random.default_rng(3)
+    data = pd.concat(too_spread(rng, family, groups) for _ in range(3))
+    data["g"] = data.g % groups
+    result = result_of(tmp_path, data, models={"m": "y ~ within + (1 | g)"}, family=family)
+    name = "constant_variance" if family == "gaussian" else "overdispersion"
+    [check] = (check for check in result.assumptions if check.name == name)
+    is_robust = result.chosen.safeguards.covariance.spec.kind == "cr2"
+    assert check.level != "fine"
+    assert ("The findings" in check.reason) == is_robust
+    assert is_robust or groups == 4

@@ -18,12 +18,13 @@ from regpipe.templating import plain_text
 __all__ = ["AssumptionCheck", "CheckContext", "check_model", "check_penalised"]
 
 
-def check_model(context: CheckContext) -> tuple[AssumptionCheck, ...]:
+def check_model(context: CheckContext, robust_errors: bool = True) -> tuple[AssumptionCheck, ...]:
     """Run the checks that the fit names, in its order. One that returns None does not apply."""
     found = {n: import_module(f"{__name__}.{n}").check(context) for n in context.fit.checks}
     known = {
         "binary": context.once(remedies.suits_binomial),
         "allowed_for": context.spec.standard_errors == "auto" or context.is_robust,
+        "robust_errors": robust_errors,
         "has_findings": not context.dataset.filled_in(context.fit.model.design.inputs),
     }
     return tuple(_worded(context.fit, name, own, known) for name, own in found.items() if own)
