@@ -75,3 +75,13 @@ def test_text_in_one_file_is_never_taken_for_positions(load, cells, tmp_path, na
     for spec, kind in (({}, "factor"), ({"type": "number"}, "number")):
         table = load(path="*.parquet", columns={"dose": spec})
         assert (cells(table)["dose"], table.columns["dose"].kind) == (wanted, kind)
+
+
+@pytest.mark.parametrize("store", [list, pd.Categorical])
+def test_a_number_and_its_other_spelling_are_not_made_two_levels(load, cells, tmp_path, store):
+    pd.DataFrame({"dose": [0.5, 1.0]}).to_parquet(tmp_path / "a.parquet")
+    pd.DataFrame({"dose": store(["0.5", "1.0"])}).to_parquet(tmp_path / "b.parquet")
+    assert "numbers in some files and text in others" in load(path="*.parquet").faults["dose"]
+    for spec in ({"type": "number"}, {"recode": {"1.0": "1"}}):
+        table = load(path="*.parquet", columns={"dose": spec})
+        assert (cells(table)["dose"], table.faults) == (["0.5", "1"] * 2, {})

@@ -131,6 +131,19 @@ def labels_beside_codes(
     )
 
 
+def one_number_twice(name: str, levels: Sequence[str]) -> str | None:
+    """Return a fault where one file's number and another's text made two levels, as 1 and 1.0."""
+    first: dict[float, str] = {}
+    for level in levels:
+        if (value := number(level)) is not None and first.setdefault(value, level) != level:
+            return (
+                f"column {quoted(name)} is numbers in some files and text in others, and has both "
+                f"{quoted(first[value])} and {quoted(level)}. Set {key(name, 'type: number')}, "
+                "join them with `recode`, or keep them apart with `type: factor`."
+            )
+    return None
+
+
 def numbers_as_text(name: str, levels: Sequence[str], rows: int) -> str | None:
     """Return a fault for a factor whose many levels are measurements, such as "12 kg" or "<0.5"."""
     measures = [level for level in levels if _MEASURE.fullmatch(level)]

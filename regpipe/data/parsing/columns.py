@@ -153,6 +153,9 @@ class ColumnBuilder:
             seen, levels = _sorted_levels(seen, rules)
         named = rules.spec.recode.values()
         fault = fault or column_warnings.labels_beside_codes(name, self.file_counts, levels, named)
+        is_mixed = rules.partly_text or (stored and not all(c["level"] for c in self.file_counts))
+        if is_mixed and not (rules.spec.type or rules.spec.levels):
+            fault = fault or column_warnings.one_number_twice(name, levels[:_MOST_SORTED])
         as_typed = not (rules.spec.levels or stored or rules.row_names)
         if as_typed and not rules.kind:
             fault = fault or column_warnings.numbers_as_text(name, levels[:1000], self.store.rows)
