@@ -160,11 +160,11 @@ def _resampled(
         return ("each resample would need imputations of its own.",) * 2
     if comparison.repeatable.ranks_on_test_rows:
         return ("the test rows chose the winner, and there is only one set of them.",) * 2
-    units = cv.units(sample, splitting).max() + 1
     too_few = f"it needs at least {MIN_UNITS} independent rows or groups."
-    if sample.rows < MIN_UNITS or units < 2:
+    if sample.rows < MIN_UNITS or cv.units(sample, splitting).max() < 1:
         return too_few, too_few
-    drawn = _bootstrap(comparison, sample, settings) if units >= MIN_UNITS else too_few
+    is_enough = cv.clusters(sample, splitting).max() + 1 >= MIN_UNITS
+    drawn = _bootstrap(comparison, sample, settings) if is_enough else too_few
     if comparison.repeatable.criteria[0] == CHECK_LOSS:
         return drawn, "it measures squared error, which does not judge a quantile."
     formula = winner.candidate.formula
