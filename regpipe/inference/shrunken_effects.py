@@ -32,6 +32,7 @@ class ShrunkenEffect:
     changes: tuple[Change, ...]
     is_conditional: bool  # Whether it holds only at the other predictors' typical values.
     kept_share: float  # Of the folds whose fit keeps any of its columns. NaN without folds.
+    exposures: tuple[Predictor, ...]  # Those that only an offset or the left side uses.
 
 
 def shrunken_effects(
@@ -53,6 +54,7 @@ def shrunken_effects(
     with np.errstate(all="ignore"):
         predictors = find_predictors([model], dataset, rows, described)
         typical, scale = typical_row(predictors), scale_of(fit, rows)
+        exposures = tuple(p for p in predictors if not p.in_terms)
         own = {
             p: sorted({j for name in p.sources for j in columns_of.get(name, ())})
             for p in predictors
@@ -74,7 +76,8 @@ def shrunken_effects(
             share = float(path.kept[:, own[p]].any(axis=1).mean()) if path else np.nan
             is_conditional = interacts or (scale.kind == "predicted" and len(predictors) > 1)
             if changes:
-                effects.append(ShrunkenEffect(p, scale, tuple(changes), is_conditional, share))
+                effect = ShrunkenEffect(p, scale, tuple(changes), is_conditional, share, exposures)
+                effects.append(effect)
     return effects
 
 

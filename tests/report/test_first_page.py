@@ -176,6 +176,8 @@ def test_a_comparison_that_the_formula_fixes_takes_nothing_from_a_finding(tmp_pa
     [
         {"formula": "claims ~ age + offset(log(holders))", "family": "poisson"},
         {"formula": "log(claims / holders) ~ age"},
+        {"formula": "log(claims) ~ age + offset(log(holders))"},
+        {"formula": "I(claims / holders) ~ age"},
     ],
 )
 def test_a_model_of_rates_names_its_exposure_and_draws_the_points_at_it(tmp_path, model):
@@ -189,8 +191,8 @@ def test_a_model_of_rates_names_its_exposure_and_draws_the_points_at_it(tmp_path
         assert layers[-2].y == pytest.approx(2000 * claims / holders)
     text = text_of(result)
     assert "the same holders. In a typical case, holders is 2000" in text
-    assert "each point is scaled to where holders is 2000" in text
-    assert "The second is about" in text  # The first comparison, of b with a, shows nothing.
+    assert "each point is adjusted to where holders is 2000" in text
+    assert re.search("[Tt]he second is", text)  # The first comparison, of b with a, shows nothing.
 
 
 @pytest.mark.parametrize(
@@ -201,6 +203,7 @@ def test_a_model_of_rates_names_its_exposure_and_draws_the_points_at_it(tmp_path
         ({}, " + (1 | g)", "groups of g, which"),
         ({"time": "t"}, "", "rows, in runs of neighbours, which"),
         ({"group": "g", "time": "t"}, "", "groups of g, which"),
+        ({"group": "g", "time": "wave", "derive": {"wave": "t %% 4"}}, "", "groups of g, which"),
     ],
 )
 def test_the_report_says_what_the_bootstrap_draws(tmp_path, keys, right, units):
@@ -212,3 +215,15 @@ def test_the_report_says_what_the_bootstrap_draws(tmp_path, keys, right, units):
     text = text_of(result_of(tmp_path, data, models=models, stability=stability, **keys))
     assert f"bootstrap resamples of the {units}" in text
     assert ("draw runs of neighbours" in text) == ("runs" in units)
+
+
+@pytest.mark.parametrize(
+    ("method", "keys"), [({"method": "ridge"}, {}), ({}, {"focus": "x"}), ({}, BRIEF)]
+)
+def test_every_form_of_the_answer_names_the_exposure(tmp_path, method, keys):
+    rng = np.random.default_rng(4)
+    data = pd.DataFrame({"x": rng.normal(size=99), "z": rng.normal(size=99), "t": range(1, 100)})
+    data["y"] = rng.poisson(data.t * np.exp(data.x / 2))
+    model = {"formula": "y ~ x + z + offset(log(t))", **method}
+    result = result_of(tmp_path, data, models={"m": model}, family="poisson", **keys)
+    assert "In a typical case, t is 50." in words(to_draft(first_page(result)))

@@ -7,6 +7,7 @@ from regpipe import formatting
 from regpipe.criteria import CRITERIA
 from regpipe.errors import ABOUT_GAPS, GRAVE, StudyWarning
 from regpipe.inference.assumptions.verdict import TOO_FEW_ROWS
+from regpipe.inference.effects.predictors import Predictor
 from regpipe.models import Nestable, Penalised
 from regpipe.report.content import Data, Figure
 from regpipe.report.context import questions, test_rows
@@ -61,7 +62,7 @@ def section(result: StudyResult) -> Data:
         "scope": random_effects.scope(result),
         "search": survival(result.effects),
         "more_predictors": said.more_predictors,
-        "exposures": _exposures(result, said),
+        "exposures": _exposures(result, said, shrunken),
         "rows_used": result.dataset.sample.rows,
         "rows_read": result.dataset.table.rows,
         "figures": {key: text for key, text in figures.items() if text != formatting.DASH},
@@ -79,13 +80,17 @@ def section(result: StudyResult) -> Data:
     return data | _for_lay_readers(result, said) if brief else data
 
 
-def _exposures(result: StudyResult, said: Headline) -> Data | None:
-    """Name what makes the findings those of a rate, and its typical value."""
-    if not (said.effects and result.effects):
+def _exposures(result: StudyResult, said: Headline, shrunken: Data | None) -> Data | None:
+    """Name what makes the stated effects those of a rate, and its typical value."""
+    fit, found = result.chosen and result.chosen.fit, list[Predictor]()
+    if said.effects and result.effects:
+        found = (said.surface or result.effects.surface).exposures
+    elif shrunken and shrunken["effects"] and not shrunken["may_be_chance"]:
+        found = [*result.shrunken_effects[0].exposures]
+    if not (fit and found):
         return None
-    surface = said.surface or result.effects.surface
-    phrasing, found = Phrasing(result, surface.fit), surface.exposures
-    return {"names": [*map(phrasing.name, found)], "held": held(phrasing, found)} if found else None
+    phrasing = Phrasing(result, fit)
+    return {"names": [*map(phrasing.name, found)], "held": held(phrasing, found)}
 
 
 def _figure(result: StudyResult, said: Headline, shrunken: Data | None) -> Figure | None:

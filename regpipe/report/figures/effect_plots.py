@@ -86,7 +86,7 @@ def one_by_one(phrasing: Phrasing, summary: EffectSummary, shown: list[Predictor
         "total": total,
         "limits": _limits(phrasing),
         "sampled": plot_parts.sampled(phrasing.result),
-        "scaled": plot_parts.scaled_to(phrasing, surface),
+        "points": plot_parts.about_points(phrasing, surface),
     }
     return Figure("effects", plot_parts.chart(panels, surface), about)
 
@@ -147,7 +147,7 @@ def together(phrasing: Phrasing, surface: Surface, x: Predictor, by: Predictor, 
         "contours": not by.is_categorical,
         "limits": _limits(phrasing) if limits else None,
         "sampled": None if x.is_categorical else plot_parts.sampled(phrasing.result),
-        "scaled": None if x.is_categorical else plot_parts.scaled_to(phrasing, surface),
+        "points": None if x.is_categorical else plot_parts.about_points(phrasing, surface),
     }
     return Figure(key, chart, about)
 

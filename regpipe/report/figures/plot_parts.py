@@ -9,35 +9,46 @@ from regpipe.charts.spec import Axis, Band, Chart, Intervals, Line, Panel, Point
 from regpipe.inference.effects.predictors import ROWS, Predictor
 from regpipe.inference.effects.surface import Surface
 from regpipe.report import naming
+from regpipe.report.content import Data
 from regpipe.report.phrases.phrasing import Phrasing
 from regpipe.report.phrases.sentences import held
 from regpipe.result import StudyResult
 from regpipe.table import Array
-from regpipe.text import Text
 
 MOST_GROUPS = 8  # More colours than this cannot be told apart.
 
 
 def response_values(surface: Surface) -> Array:
-    """Return the response, scaled to a typical exposure as the fitted values are, if it has one."""
-    y = surface.rows.values(surface.fit.model.response.target.expression)
-    if not (exposures := _scaled_by(surface)):
+    """Return the response as it would be at typical exposures, where the fit is drawn."""
+    fit, response = surface.fit, surface.fit.model.response
+    y = surface.rows.values(response.target.expression)
+    if not (exposures := _adjusted_for(surface)):
         return y
+    own, typical = surface.observed, surface.observed.at({p: p.typical for p in exposures})
     with np.errstate(all="ignore"):
-        typical, own = (
-            surface.fit.centre(rows.matrix(surface.expressions) @ surface.estimates, rows)
-            for rows in (surface.typical, surface.typical.at({p: p.values for p in exposures}))
+        before, after = (
+            at.matrix(surface.expressions) @ surface.estimates for at in (own, typical)
         )
-        return np.asarray(np.where(np.isfinite(typical / own), y * typical / own, y))
+        if fit.model.family.link == "identity":  # Each row keeps its residual.
+            found = response.solve(
+                surface.rows.values(response.expression) + after - before, typical
+            )
+        else:
+            found = y * fit.centre(after, typical) / fit.centre(before, own)
+    return np.asarray(np.where(np.isfinite(found), found, y))
 
 
-def _scaled_by(surface: Surface) -> list[Predictor]:
-    return surface.exposures if surface.scale.kind == "ratio" else []
+def _adjusted_for(surface: Surface) -> list[Predictor]:
+    return surface.exposures if surface.fit.model.family.link in ("identity", "log") else []
 
 
-def scaled_to(phrasing: Phrasing, surface: Surface) -> Text | None:
-    """Write "Holders is 139", if the points are scaled to that."""
-    return held(phrasing, exposures) if (exposures := _scaled_by(surface)) else None
+def about_points(phrasing: Phrasing, surface: Surface) -> Data:
+    """Return what a caption adds about the points: "Holders is 139", and if they have weights."""
+    exposures = _adjusted_for(surface)
+    return {
+        "adjusted": held(phrasing, exposures) if exposures else None,
+        "weighted": phrasing.result.dataset.sample.weights is not None,
+    }
 
 
 def axis(phrasing: Phrasing, predictor: Predictor) -> Axis:

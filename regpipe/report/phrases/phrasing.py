@@ -215,7 +215,7 @@ class Phrasing:
         none = float(scale.is_ratio)
         estimate, low, high = found.estimate, found.low, found.high
         if estimate == low == high == none:
-            return "the same"
+            return "the same (as the model assumes)"
         doubt = ", so possibly no difference" if low <= none <= high else ""
         times = scale.is_ratio and estimate >= 2
         values = np.array([estimate, low, high]) - none
