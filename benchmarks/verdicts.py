@@ -112,9 +112,9 @@ def seconds(rows, predictors):
     columns["y"] = Column(columns["x0"].values + rng.normal(size=rows))
     times, check_model = [], runner.check_model
 
-    def timed(context):
+    def timed(*arguments):
         start = time.perf_counter()
-        checks = check_model(context)
+        checks = check_model(*arguments)
         times.append(time.perf_counter() - start)
         return checks
 

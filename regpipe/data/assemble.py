@@ -94,7 +94,7 @@ def _refuse_repeats(name: str, row_names: Column) -> None:
 def _rules(column: str, spec: ColumnSpec, scans: Sequence[Scan], options: Format) -> list[Rules]:
     """Return each file's rules. Those that decide the column's kind are the same in all."""
     factors = [scan.factors[column] for scan in scans if column in scan.factors]
-    texts = [column in scan.text for scan in scans]
+    is_text = any(column in scan.text for scan in scans)
     return [
         Rules(
             spec=spec,
@@ -102,8 +102,8 @@ def _rules(column: str, spec: ColumnSpec, scans: Sequence[Scan], options: Format
             decimal=scan.decimal,
             fixed_mark=options.decimal,
             fixed_order=options.dates,
-            text=any(texts),
-            partly_text=any(texts) and not all(texts),
+            text=is_text,
+            text_here=column in scan.text,
             has_nulls=scan.has_nulls or column in scan.text,
             factor=bool(factors),
             ordered=any(factors),

@@ -85,3 +85,11 @@ def test_a_number_and_its_other_spelling_are_not_made_two_levels(load, cells, tm
     for spec in ({"type": "number"}, {"recode": {"1.0": "1"}}):
         table = load(path="*.parquet", columns={"dose": spec})
         assert (cells(table)["dose"], table.faults) == (["0.5", "1"] * 2, {})
+
+
+@pytest.mark.parametrize("others", [pd.Categorical(["1.1", "1.10"]), [None, None]])
+def test_versions_stay_apart_where_no_file_holds_numbers(load, tmp_path, others):
+    pd.DataFrame({"version": ["1.1", "1.10"]}).to_parquet(tmp_path / "a.parquet")
+    pd.DataFrame({"version": others}).to_parquet(tmp_path / "b.parquet")
+    table = load(path="*.parquet")
+    assert (table.columns["version"].levels, table.faults) == (("1.1", "1.10"), {})

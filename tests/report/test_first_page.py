@@ -227,3 +227,12 @@ def test_every_form_of_the_answer_names_the_exposure(tmp_path, method, keys):
     model = {"formula": "y ~ x + z + offset(log(t))", **method}
     result = result_of(tmp_path, data, models={"m": model}, family="poisson", **keys)
     assert "In a typical case, t is 50." in words(to_draft(first_page(result)))
+
+
+def test_curves_along_an_exposure_are_drawn_over_the_raw_points(tmp_path):
+    rng = np.random.default_rng(5)
+    data = pd.DataFrame({"g": ["a", "b"] * 20, "before": rng.normal(size=40)})
+    data["y"] = data.before + rng.normal(size=40)
+    result = result_of(tmp_path, data, models=["y ~ g + offset(before)", "y ~ offset(before)"])
+    points = outline.report(result).figures["candidate-curves"].chart.panels[0].layers[0]
+    assert points.y == pytest.approx(data.y)

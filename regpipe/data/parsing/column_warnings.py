@@ -14,7 +14,7 @@ from regpipe.data.parsing.numbers import GAP_WORDS, amounts
 from regpipe.data.parsing.type_inference import Notation, Rules, ShapeCounts, numbers_in
 from regpipe.data.scan import quoted
 from regpipe.errors import listing
-from regpipe.table import Array
+from regpipe.table import LARGEST_EXACT, Array
 
 _MEASURE = re.compile(
     r"[<>≤≥~=]*\s*[-+−$€£]?[\d.,]*\d(\s?[^\d\s]{1,9}|\s?[ck]?m[23])?"
@@ -135,7 +135,12 @@ def one_number_twice(name: str, levels: Sequence[str]) -> str | None:
     """Return a fault where one file's number and another's text made two levels, as 1 and 1.0."""
     first: dict[float, str] = {}
     for level in levels:
-        if (value := number(level)) is not None and first.setdefault(value, level) != level:
+        value = number(level)
+        if (
+            value is not None
+            and abs(value) < LARGEST_EXACT
+            and first.setdefault(value, level) != level
+        ):
             return (
                 f"column {quoted(name)} is numbers in some files and text in others, and has both "
                 f"{quoted(first[value])} and {quoted(level)}. Set {key(name, 'type: number')}, "

@@ -11,7 +11,7 @@ import pyarrow as pa
 from regpipe.data.arrow import Cells, positions, texts
 from regpipe.data.parsing import column_warnings
 from regpipe.data.parsing.cells import BadCells, Chunk, find_level, number
-from regpipe.data.parsing.type_inference import Notation, Rules, ShapeCounts, decide
+from regpipe.data.parsing.type_inference import Notation, Rules, ShapeCounts, decide, numbers_in
 from regpipe.data.scan import Batch, quoted
 from regpipe.errors import suggestion
 from regpipe.frozen import frozen
@@ -153,8 +153,9 @@ class ColumnBuilder:
             seen, levels = _sorted_levels(seen, rules)
         named = rules.spec.recode.values()
         fault = fault or column_warnings.labels_beside_codes(name, self.file_counts, levels, named)
-        is_mixed = rules.partly_text or (stored and not all(c["level"] for c in self.file_counts))
-        if is_mixed and not (rules.spec.type or rules.spec.levels):
+        files = zip(self.file_counts, self.rules, strict=True)
+        has_numbers = any(numbers_in(c) and not (c["level"] or r.text_here) for c, r in files)
+        if has_numbers and (rules.text or stored) and not (rules.spec.type or rules.spec.levels):
             fault = fault or column_warnings.one_number_twice(name, levels[:_MOST_SORTED])
         as_typed = not (rules.spec.levels or stored or rules.row_names)
         if as_typed and not rules.kind:

@@ -26,7 +26,7 @@ class Rules:
     fixed_mark: str | None
     fixed_order: str | None
     text: bool  # Some file declares the column to be text.
-    partly_text: bool  # And some other file does not.
+    text_here: bool  # This file does.
     has_nulls: bool  # The format has its own way to mark a gap, so the text NA is text.
     factor: bool  # Some file declares the column to be a factor, and holds only its values.
     ordered: bool

@@ -18,7 +18,7 @@ from regpipe.templating import plain_text
 __all__ = ["AssumptionCheck", "CheckContext", "check_model", "check_penalised"]
 
 
-def check_model(context: CheckContext, robust_errors: bool = True) -> tuple[AssumptionCheck, ...]:
+def check_model(context: CheckContext, robust_errors: bool) -> tuple[AssumptionCheck, ...]:
     """Run the checks that the fit names, in its order. One that returns None does not apply."""
     found = {n: import_module(f"{__name__}.{n}").check(context) for n in context.fit.checks}
     known = {

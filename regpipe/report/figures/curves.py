@@ -1,5 +1,7 @@
 """The leading candidates' fitted curves over the data."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from regpipe.charts.spec import Axis, Layer, Line, Panel
@@ -29,6 +31,8 @@ def candidate_curves(result: StudyResult) -> Figure | None:
     with np.errstate(all="ignore"):
         specified = [errors.fit.model for errors in fitted.values()]
         predictors = find_predictors(specified, result.dataset, rows, result.described)
+    # The curves follow an exposure too, so the points must not be adjusted for it.
+    predictors = [replace(p, in_terms=True) for p in predictors]
     numeric = [p for p in predictors if not p.is_categorical]
     by = next((p for p in predictors if p.is_categorical), None)
     if len(numeric) != 1 or len(predictors) > 2 or (by and len(by.marks) > plot_parts.MOST_GROUPS):

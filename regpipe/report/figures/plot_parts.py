@@ -39,7 +39,12 @@ def response_values(surface: Surface) -> Array:
 
 
 def _adjusted_for(surface: Surface) -> list[Predictor]:
-    return surface.exposures if surface.fit.model.family.link in ("identity", "log") else []
+    model = surface.fit.model
+    is_simple = model.family.link in ("identity", "log") and model.response.shape in (
+        "linear",
+        "log",
+    )
+    return surface.exposures if is_simple else []
 
 
 def about_points(phrasing: Phrasing, surface: Surface) -> Data:
