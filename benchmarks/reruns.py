@@ -1,6 +1,6 @@
 """What keeping a history costs: python -m benchmarks.reruns [PART ...]
 
-Times are the least of several tries, by the clock and in CPU time.
+Times are the least of several tries, by the clock and in CPU time. `saves` gives the median.
 """
 
 import resource

@@ -163,8 +163,10 @@ def _resampled(
     too_few = f"it needs at least {MIN_UNITS} independent rows or groups."
     if sample.rows < MIN_UNITS or cv.units(sample, splitting).max() < 1:
         return too_few, too_few
-    is_enough = cv.clusters(sample, splitting).max() + 1 >= MIN_UNITS
-    drawn = _bootstrap(comparison, sample, settings) if is_enough else too_few
+    unit = cv.clusters(sample, splitting)
+    drawn = (
+        _bootstrap(comparison, sample, unit, settings) if unit.max() + 1 >= MIN_UNITS else too_few
+    )
     if comparison.repeatable.criteria[0] == CHECK_LOSS:
         return drawn, "it measures squared error, which does not judge a quantile."
     formula = winner.candidate.formula
@@ -185,14 +187,15 @@ def _over_budget(needed: float) -> str:
     return f"it is over the work budget. To run it, write `stability: {{budget: {enough:.0f}}}`."
 
 
-def _bootstrap(comparison: Comparison, sample: Sample, settings: Settings) -> Bootstrap | str:
+def _bootstrap(
+    comparison: Comparison, sample: Sample, unit: Indices, settings: Settings
+) -> Bootstrap | str:
     fewest, budget = min(MIN_RESAMPLES, settings.resamples), BOOTSTRAP_BUDGET * settings.budget
     if not fewest:
         return "the study switches it off."
     if fewest * comparison.work > budget:
         return _over_budget(fewest * comparison.work / BOOTSTRAP_BUDGET)
     splitting = comparison.repeatable.splitting
-    unit = cv.clusters(sample, splitting)
     count, rng = int(unit.max()) + 1, np.random.default_rng([splitting.seed, 1 << 20])
 
     def repeat_on(times: Indices) -> tuple[_Winner | None, float]:

@@ -43,7 +43,7 @@ def of_effects(phrasing: Phrasing, summary: EffectSummary, quoted: Sequence[Effe
         "subject": phrasing.subject(),
         "others": len(surface.predictors) > varied,
     }
-    chart = plot_parts.chart([*map(_without_limits, panels)], surface)
+    chart = plot_parts.chart([*map(_without_limits, panels)], plot_parts.response_values(surface))
     return Figure(KEY, replace(chart, legend=bool(about["by"])), about)
 
 

@@ -1,7 +1,5 @@
 """The leading candidates' fitted curves over the data."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from regpipe.charts.spec import Axis, Layer, Line, Panel
@@ -31,8 +29,6 @@ def candidate_curves(result: StudyResult) -> Figure | None:
     with np.errstate(all="ignore"):
         specified = [errors.fit.model for errors in fitted.values()]
         predictors = find_predictors(specified, result.dataset, rows, result.described)
-    # The curves follow an exposure too, so the points must not be adjusted for it.
-    predictors = [replace(p, in_terms=True) for p in predictors]
     numeric = [p for p in predictors if not p.is_categorical]
     by = next((p for p in predictors if p.is_categorical), None)
     if len(numeric) != 1 or len(predictors) > 2 or (by and len(by.marks) > plot_parts.MOST_GROUPS):
@@ -40,7 +36,8 @@ def candidate_curves(result: StudyResult) -> Figure | None:
     surfaces = {name: Surface(e, result.qr, predictors, rows) for name, e in fitted.items()}
     x, first = numeric[0], next(iter(surfaces.values()))
     phrasing = Phrasing(result, first.fit)
-    data = plot_parts.points(phrasing, first, x, by)
+    y = rows.values(first.fit.model.response.target.expression)  # The curves follow any exposure.
+    data = plot_parts.points(phrasing, x, y, by)
     across, up = plot_parts.axis(phrasing, x), Axis(phrasing.axis)
     if by is None:
         curves = [_line(s, x, None, 0, name, i) for i, (name, s) in enumerate(surfaces.items())]
@@ -61,7 +58,7 @@ def candidate_curves(result: StudyResult) -> Figure | None:
         ),
         "sampled": plot_parts.sampled(result),
     }
-    return Figure("candidate-curves", plot_parts.chart(panels, first), about)
+    return Figure("candidate-curves", plot_parts.chart(panels, y), about)
 
 
 def _line(

@@ -79,7 +79,8 @@ def one_by_one(phrasing: Phrasing, summary: EffectSummary, shown: list[Predictor
     surface, total = summary.surface, len(summary.importances)
     grids = {x: values_along(x) for x in shown}
     found = surface.bands([{x: grid} for x, grid in grids.items()])
-    panels = [_panel(phrasing, surface, x, grids[x], b) for x, b in zip(shown, found, strict=True)]
+    y = plot_parts.response_values(surface)
+    panels = [_panel(phrasing, x, y, grids[x], b) for x, b in zip(shown, found, strict=True)]
     about = {
         "names": [phrasing.label(x) for x in shown],
         "by": None,
@@ -88,10 +89,10 @@ def one_by_one(phrasing: Phrasing, summary: EffectSummary, shown: list[Predictor
         "sampled": plot_parts.sampled(phrasing.result),
         "points": plot_parts.about_points(phrasing, surface),
     }
-    return Figure("effects", plot_parts.chart(panels, surface), about)
+    return Figure("effects", plot_parts.chart(panels, y), about)
 
 
-def _panel(phrasing: Phrasing, surface: Surface, x: Predictor, grid: Array, found: Bands) -> Panel:
+def _panel(phrasing: Phrasing, x: Predictor, y: Array, grid: Array, found: Bands) -> Panel:
     wide, narrow = f"{phrasing.confidence} prediction", f"{phrasing.confidence} confidence"
     fitted, cut = f"Fitted {phrasing.statistic}", ""
     if x.is_categorical:
@@ -101,7 +102,6 @@ def _panel(phrasing: Phrasing, surface: Surface, x: Predictor, grid: Array, foun
             Band(i + sides, [low] * 2, [high] * 2, wide, 0, faint=True)
             for i, (low, high) in enumerate(zip(found.pi_low, found.pi_high, strict=True))
         ]
-        y = plot_parts.response_values(surface)
         name = f"{fitted}, with {phrasing.interval_name()}"
         layers: list[Layer] = [
             Points((x.positions + jitter)[shown], y[shown], colour="grey"),
@@ -113,7 +113,7 @@ def _panel(phrasing: Phrasing, surface: Surface, x: Predictor, grid: Array, foun
         limits = [Band(grid, found.pi_low, found.pi_high, wide, 0, faint=True)]
         layers = [
             Band(grid, found.ci_low, found.ci_high, narrow, 0),
-            plot_parts.points(phrasing, surface, x),
+            plot_parts.points(phrasing, x, y),
             Line(grid, found.fit, fitted, 0),
         ]
     layers[:0] = limits if _limits(phrasing) == "drawn" else []
@@ -125,7 +125,7 @@ def together(phrasing: Phrasing, surface: Surface, x: Predictor, by: Predictor, 
     grids = [values_along(x, by, mark) for mark in by.marks]
     runs = surface.bands([{x: grid, by: mark} for grid, mark in zip(grids, by.marks, strict=True)])
     limits = key == "effects" and len(by.marks) <= 3  # More would hide each other.
-    below, above = list[Layer](), list[Layer]()
+    below, above, y = list[Layer](), list[Layer](), plot_parts.response_values(surface)
     names = plot_parts.legend_names(phrasing, by)
     for i, (name, grid, found) in enumerate(zip(names, grids, runs, strict=True)):
         if x.is_categorical:
@@ -136,11 +136,11 @@ def together(phrasing: Phrasing, surface: Surface, x: Predictor, by: Predictor, 
         below.append(Band(grid, found.ci_low, found.ci_high, colour=i))
         above.append(Line(grid, found.fit, name, i))
     if not x.is_categorical:
-        below.append(plot_parts.points(phrasing, surface, x, by if by.is_categorical else None))
+        below.append(plot_parts.points(phrasing, x, y, by if by.is_categorical else None))
     panel = Panel([*below, *above], across(phrasing, x), Axis(phrasing.axis))
-    chart = plot_parts.chart([panel], surface)
+    chart = plot_parts.chart([panel], y)
     if not by.is_categorical:
-        chart = Chart([*chart.panels, _contours(phrasing, surface, x, by)])
+        chart = Chart([*chart.panels, _contours(phrasing, surface, x, by, y)])
     about = {
         "x": phrasing.label(x),
         "by": phrasing.label(by),
@@ -152,12 +152,13 @@ def together(phrasing: Phrasing, surface: Surface, x: Predictor, by: Predictor, 
     return Figure(key, chart, about)
 
 
-def _contours(phrasing: Phrasing, surface: Surface, x: Predictor, y: Predictor) -> Panel:
+def _contours(
+    phrasing: Phrasing, surface: Surface, x: Predictor, y: Predictor, observed: Array
+) -> Panel:
     along, up = np.linspace(*x.ends, 30), np.linspace(*y.ends, 30)
     mesh = np.meshgrid(along, up)
     z = surface.predicted(surface.typical.at({x: mesh[0].ravel(), y: mesh[1].ravel()}))[1]
     # A corner with no data can be predicted far beyond any row, and would take all the colours.
-    observed = plot_parts.response_values(surface)
     z = np.clip(z, observed.min(), observed.max()).reshape(len(up), len(along))
     layers: list[Layer] = [
         Contours(along, up, z, phrasing.axis),

@@ -39,12 +39,8 @@ def response_values(surface: Surface) -> Array:
 
 
 def _adjusted_for(surface: Surface) -> list[Predictor]:
-    model = surface.fit.model
-    is_simple = model.family.link in ("identity", "log") and model.response.shape in (
-        "linear",
-        "log",
-    )
-    return surface.exposures if is_simple else []
+    link, shape = surface.fit.model.family.link, surface.fit.model.response.shape
+    return surface.exposures if link in ("identity", "log") and shape in ("linear", "log") else []
 
 
 def about_points(phrasing: Phrasing, surface: Surface) -> Data:
@@ -84,10 +80,7 @@ def legend_names(phrasing: Phrasing, predictor: Predictor) -> list[str]:
     return [f"{phrasing.label(predictor)}: {name}" for name in names]
 
 
-def points(
-    phrasing: Phrasing, surface: Surface, x: Predictor, by: Predictor | None = None
-) -> Points:
-    y = response_values(surface)
+def points(phrasing: Phrasing, x: Predictor, y: Array, by: Predictor | None = None) -> Points:
     if by is None:
         return Points(x.values, y, colour="grey")
     return Points(x.values, y, groups=by.positions, levels=legend_names(phrasing, by))
@@ -102,10 +95,10 @@ def grid(x: Predictor, count: int, by: Predictor | None = None, level: float = 0
     return np.unique(np.r_[even, np.nanquantile(own, shares) if len(own) else even])
 
 
-def chart(panels: Sequence[Panel], surface: Surface) -> Chart:
-    """Set panels of the response side by side."""
+def chart(panels: Sequence[Panel], y: Array) -> Chart:
+    """Set panels side by side, framed about the points `y`."""
     aspect = {1: 0.5, 4: 0.55}.get(len(panels))
-    return Chart(_framed(panels, response_values(surface)), aspect=aspect, share_y=True)
+    return Chart(_framed(panels, y), aspect=aspect, share_y=True)
 
 
 def _framed(panels: Sequence[Panel], y: Array) -> list[Panel]:
